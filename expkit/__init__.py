@@ -1,0 +1,50 @@
+"""A Jupyter kit for the experimental analysis of optimization algorithms."""
+
+from importlib import import_module as _import_module
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "InputError",
+    "InputWarning",
+    "attainment",
+    "explore",
+    "plots",
+    "read_fronts",
+    "read_runs",
+    "read_traces",
+    "sample_path",
+    "solvers",
+    "widgets",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from expkit import attainment, plots, solvers, widgets
+    from expkit.errors import InputError, InputWarning
+    from expkit.readers import read_fronts, read_runs, read_traces
+    from expkit.samples import sample_path
+    from expkit.widgets import explore
+
+# Names load on first use, so that `import expkit` does not wait for pandas or plotly.
+_HOMES = {
+    "InputError": "errors",
+    "InputWarning": "errors",
+    "explore": "widgets",
+    "read_fronts": "readers",
+    "read_runs": "readers",
+    "read_traces": "readers",
+    "sample_path": "samples",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(_import_module(f"expkit.{_HOMES[name]}"), name)
+    if name in __all__:
+        return _import_module(f"expkit.{name}")
+    raise AttributeError(f"module 'expkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,120 @@
+"""What every result offers, and one table as HTML, LaTeX and CSV. Users' text stays text in each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from expkit.tables import is_number_column
+from expkit.text import number
+
+# Without these classes JupyterLab typesets a name such as "$a$" as a formula.
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+MOST_HTML_ROWS = 60
+
+_LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # At the start of a row these two would be arguments of the \\ before them.
+        "[": "{[}",
+        "*": "{*}",
+        "\n": " ",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+        "−": "$-$",
+    }
+)
+
+
+class Result(ABC):
+    """A conclusion, its caveats and its table, all from the same numbers."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """The conclusion in one plain sentence."""
+
+    @property
+    @abstractmethod
+    def caveats(self) -> tuple[str, ...]:
+        """What a reader should know before trusting the summary."""
+
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame:
+        """The result's table, unrounded."""
+
+    def to_latex(self) -> str:
+        """The table as a LaTeX tabular, for the booktabs package."""
+        return table_latex(self.to_frame())
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{type(self).__name__}: {self.summary}", *self.caveats])
+
+    def _repr_html_(self) -> str:
+        body = f"<p>{escape(self.summary)}</p>{table_html(self.to_frame())}{caveats_html(self.caveats)}"
+        return f'<div class="{NO_MATH}">{body}</div>'
+
+
+def caveats_html(caveats: Iterable[str]) -> str:
+    return "".join(f'<p class="ek-caveat">{escape(caveat)}</p>' for caveat in caveats)
+
+
+def table_html(frame: pd.DataFrame) -> str:
+    flat = _flat(frame.head(MOST_HTML_ROWS))
+    styles = [f' style="text-align:{"right" if right else "left"}"' for right in _right_aligned(flat)]
+
+    def row(tag: str, cells: Iterable[str]) -> str:
+        pairs = zip(cells, styles, strict=True)
+        return "<tr>" + "".join(f"<{tag}{style}>{escape(cell)}</{tag}>" for cell, style in pairs) + "</tr>"
+
+    body = "".join(row("td", cells) for cells in _display_rows(flat))
+    html = f"<table><thead>{row('th', map(str, flat.columns))}</thead><tbody>{body}</tbody></table>"
+    if len(frame) > MOST_HTML_ROWS:
+        html += f"<p>The first {MOST_HTML_ROWS} of {len(frame):,} rows are shown.</p>"
+    return html
+
+
+def table_latex(frame: pd.DataFrame) -> str:
+    flat = _flat(frame)
+
+    def row(cells: Iterable[str]) -> str:
+        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+
+    alignment = "".join("r" if right else "l" for right in _right_aligned(flat))
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", row(map(str, flat.columns)), r"\midrule"]
+    return "\n".join([*lines, *map(row, _display_rows(flat)), r"\bottomrule", r"\end{tabular}", ""])
+
+
+def table_csv(frame: pd.DataFrame) -> str:
+    """CSV in which a spreadsheet finds no formula: text that starts like one gets an apostrophe."""
+
+    def inert(cell: object) -> object:
+        return "'" + cell if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    flat = _flat(frame).astype(object)
+    return flat.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
+
+
+def _right_aligned(frame: pd.DataFrame) -> list[bool]:
+    return [is_number_column(column) for _, column in frame.items()]
+
+
+def _display_rows(frame: pd.DataFrame) -> list[list[str]]:
+    def shown(cell: object) -> str:
+        if pd.isna(cell):
+            return "none"
+        return number(float(cell)) if isinstance(cell, float | np.floating) else str(cell)
+
+    return [[shown(cell) for cell in cells] for cells in frame.itertuples(index=False, name=None)]

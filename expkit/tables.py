@@ -1,0 +1,148 @@
+"""The three tables (runs, fronts, traces): their reserved columns, directions and selections."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from expkit.errors import InputError
+from expkit.text import count, listing
+
+Kind = Literal["runs", "fronts", "traces"]
+Maximize = bool | str | Sequence[bool] | Sequence[str] | Mapping[str, bool] | None
+
+KEYS = ("algorithm", "instance", "run")
+RESERVED = ("seed", "status", "cutoff", "solved", "wall_time", "cpu_time")
+DIRECTION_PREFIX = "maximize_"
+# The name given where a table has no column for the instance, or no file to name the algorithm.
+UNNAMED = "unnamed"
+
+
+def is_number_column(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def measures(table: pd.DataFrame) -> list[str]:
+    """The numeric columns without a role: the objectives of fronts, the measures of runs."""
+    return [
+        name
+        for name in table.columns
+        if name not in KEYS + RESERVED
+        and not str(name).startswith(DIRECTION_PREFIX)
+        and is_number_column(table[name])
+    ]
+
+
+def require_keys(table: object, reader: str) -> None:
+    """Refuse anything that is not one of our tables, and point to the reader that makes one."""
+    advice = f"Pass it through ek.{reader}(...) first."
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"Expected a DataFrame, got {type(table).__name__}. {advice}")
+    missing = [key for key in KEYS if key not in table.columns]
+    if missing:
+        raise InputError(f"The table has no column {listing(missing)}. {advice}")
+    if table.empty:
+        raise InputError("The table has no rows.")
+
+
+def names(table: pd.DataFrame, key: str) -> list[str]:
+    """The algorithms or instances, in order of appearance."""
+    return [str(name) for name in table[key].unique()]
+
+
+def choose(what: str, wanted: object, choices: Sequence[str]) -> str:
+    """The one `what` that the caller means. It may be left out only where there is no choice."""
+    if wanted is None:
+        if len(choices) == 1:
+            return choices[0]
+        raise InputError(f"There are {count(len(choices), what)}: {listing(choices)}. Choose one with {what}=.")
+    if str(wanted) not in choices:
+        raise InputError(f"There is no {what} {wanted!r}. The choices are {listing(choices)}.")
+    return str(wanted)
+
+
+def one_instance(table: pd.DataFrame, instance: str | None) -> tuple[str, pd.DataFrame]:
+    choices = names(table, "instance")
+    chosen = choose("instance", instance, choices)
+    return chosen, table if len(choices) == 1 else table[table["instance"].astype(str) == chosen]
+
+
+def as_list(value: str | Sequence[str]) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+def stated_directions(maximize: Maximize, columns: Sequence[str], known: Sequence[str] = ()) -> dict[str, bool]:
+    """What `maximize=` says of `columns`. A dict may be silent on some; `known` may be named too."""
+    if maximize is None:
+        return {}
+    if isinstance(maximize, bool | np.bool_):
+        return dict.fromkeys(columns, bool(maximize))
+    if isinstance(maximize, Mapping):
+        stated = {name: bool(flag) for name, flag in maximize.items()}
+    else:
+        items = [maximize] if isinstance(maximize, str) else list(maximize)
+        if all(isinstance(item, str) for item in items):
+            stated = dict.fromkeys(columns, False) | {str(item): True for item in items}
+        elif len(items) == len(columns) and all(item in (True, False) for item in items):
+            stated = {name: bool(flag) for name, flag in zip(columns, items, strict=True)}
+        else:
+            raise InputError(
+                f"maximize= is {maximize!r}. Give one True or False for each of {listing(columns)}, "
+                "or the names of those to maximise."
+            )
+    unknown = [name for name in stated if name not in (*columns, *known)]
+    if unknown:
+        raise InputError(f"maximize= names {listing(unknown)}, but the choices are {listing(columns)}.")
+    return stated
+
+
+def directions(table: pd.DataFrame, columns: Sequence[str], maximize: Maximize) -> tuple[bool, ...]:
+    """Whether each column is maximised: by the argument, else by the table, else not."""
+    stated = stated_directions(maximize, columns, measures(table))
+    for name in columns:
+        flags = table.get(f"{DIRECTION_PREFIX}{name}")
+        if name not in stated and flags is not None:
+            values = flags.dropna().unique()
+            if len(values) > 1:
+                raise InputError(
+                    f"Column {flags.name!r} is both true and false on one instance. Say which with maximize=."
+                )
+            stated[name] = bool(values.any())
+    return tuple(stated.get(name, False) for name in columns)
+
+
+def describe_directions(columns: Sequence[str], maximize: Sequence[bool]) -> str:
+    """`f1 and f2 minimised`, for a verdict."""
+    parts = []
+    for flag, word in ((False, "minimised"), (True, "maximised")):
+        chosen = [name for name, up in zip(columns, maximize, strict=True) if up == flag]
+        if chosen:
+            parts.append(f"{listing(chosen, quote=False)} {word}")
+    return ", ".join(parts)
+
+
+def failure_caveats(table: pd.DataFrame) -> tuple[str, ...]:
+    """A count of the runs whose status is not ok."""
+    if "status" not in table:
+        return ()
+    status = table["status"].astype("str").str.lower()
+    failed = table.assign(status=status)[status.notna() & (status != "ok")].drop_duplicates(list(KEYS))
+    if failed.empty:
+        return ()
+    kinds = ", ".join(f"{amount} {name}" for name, amount in failed["status"].value_counts().items())
+    total = len(table.drop_duplicates(list(KEYS)))
+    return (f"{len(failed)} of {total} runs have a status other than ok ({kinds}); they are included.",)
+
+
+def empty_runs(table: pd.DataFrame, objectives: np.ndarray) -> np.ndarray:
+    """Which rows of fronts stand for an empty run: no objective has a value, and the run has no other row."""
+    alone = ~table.duplicated([key for key in KEYS if key in table], keep=False).to_numpy()
+    return alone & np.isnan(objectives).all(axis=1)
+
+
+def bad_objective(name: str, value: float) -> str:
+    return (
+        f"objective {name!r} is {'infinite' if np.isinf(value) else 'missing (NaN)'}. Correct or remove the "
+        "point; a run without points is one row with every objective empty."
+    )

@@ -1,0 +1,36 @@
+"""Numbers, counts and lists as they appear in sentences."""
+
+import re
+from collections.abc import Iterable
+
+
+def number(value: float) -> str:
+    """Whole numbers in full, others to six digits."""
+    if abs(value) < 1e15 and (value == int(value) or abs(value) >= 1e6):
+        return f"{value + 0.0:,.0f}"
+    return f"{value:,.6g}"
+
+
+def percent(share: float) -> str:
+    """A share as a percentage that shows 0% and 100% only when they are exact."""
+    whole = f"{share:.0%}"
+    return f"{100 * share:.4g}%" if whole in ("0%", "100%") else whole
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listing(items: Iterable[object], *, most: int = 12, quote: bool = True) -> str:
+    """`'a', 'b' and 'c'`, cut short after `most` items."""
+    names = [repr(str(item)) if quote else str(item) for item in items]
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    if len(names) <= 1:
+        return "".join(names) or "none"
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def natural_order(name: str) -> list[int | str]:
+    """Sort key that puts `run2` before `run10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))]
