@@ -1,0 +1,90 @@
+"""Result files -> runs, fronts and traces tables.
+
+A source is a file, folder, archive, glob or DataFrame; the format is told by content.
+docs/formats.md describes the formats, the options and the limits.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from expkit.errors import InputWarning
+from expkit.readers.options import Options
+from expkit.readers.reading import Source, read
+from expkit.tables import Kind, Maximize
+
+__all__ = ["read_fronts", "read_runs", "read_traces"]
+
+_Columns = Mapping[str, str | Sequence[str]] | None
+
+
+def read_runs(
+    *sources: Source,
+    columns: _Columns = None,
+    wide: bool | Sequence[str] | None = None,
+    maximize: Maximize = None,
+    pattern: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """A table with one row per run: `algorithm`, `instance`, `run`, then the file's measures.
+
+    columns: roles for columns, such as `{"instance": ["Size", "Radius"]}`.
+    wide: the algorithm columns of a wide table; True for all numeric ones, False for a long table.
+    maximize: where larger is better; stored in `maximize_<name>` columns, which analyses follow.
+    pattern: roles in each file's path, such as `"{algorithm}/{instance}.csv"`.
+    decimal, sheet, encoding: answers to what an ambiguous file leaves open.
+    """
+    options = Options(
+        columns=columns, wide=wide, maximize=maximize, pattern=pattern, decimal=decimal, sheet=sheet, encoding=encoding
+    )
+    return _table(sources, "runs", options)
+
+
+def read_fronts(
+    *sources: Source,
+    columns: _Columns = None,
+    objectives: Sequence[str] | None = None,
+    maximize: Maximize = None,
+    pattern: str | None = None,
+    split_runs: bool | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """A table with one row per point: `algorithm`, `instance`, `run`, then the objectives.
+
+    objectives: the objective columns, by default all numeric ones without a role. For a file
+        without a header, either some of `f1`, `f2`, ... or a new name for each column.
+    split_runs: whether blank or comment lines separate runs in a file with a header.
+    The other options are those of `read_runs`.
+    """
+    options = Options(columns, objectives, maximize, None, pattern, split_runs, decimal, sheet, encoding)
+    return _table(sources, "fronts", options)
+
+
+def read_traces(
+    *sources: Source,
+    columns: _Columns = None,
+    maximize: Maximize = None,
+    pattern: str | None = None,
+    split_runs: bool | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """A table with one row per improvement: `algorithm`, `instance`, `run`, `time`, `best`.
+
+    The options are those of `read_fronts`.
+    """
+    options = Options(columns, None, maximize, None, pattern, split_runs, decimal, sheet, encoding)
+    return _table(sources, "traces", options)
+
+
+def _table(sources: Sequence[Source], kind: Kind, options: Options) -> pd.DataFrame:
+    reading = read(sources, kind, options)
+    for message in reading.warnings:
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return reading.table

@@ -1,0 +1,156 @@
+"""The parts from several files -> one table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from expkit.errors import InputError
+from expkit.readers import checks, frames
+from expkit.readers.options import Options
+from expkit.readers.roles import algorithm_names
+from expkit.readers.shapes import Part
+from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, measures, stated_directions
+from expkit.text import listing
+
+
+def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
+    _name_keys(parts, warnings)
+    _share_spellings(parts)
+    if kind == "fronts":
+        _require_same_objectives(parts)
+    table = pd.concat([part.table for part in parts], ignore_index=True)
+    origin = np.repeat(np.arange(len(parts)), [len(part.table) for part in parts])
+    table["run"] = _runs(table, parts, origin, kind)
+    _check_runs(table, parts, origin, kind, warnings)
+    first = [*KEYS, *{"runs": [], "fronts": measures(table), "traces": ["time", "best"]}[kind]]
+    if kind == "fronts":
+        extras = [name for name in table if name not in (*first, *RESERVED) and not name.startswith(DIRECTION_PREFIX)]
+        table = table.astype(dict.fromkeys(extras, "category"))
+    if kind == "traces":
+        table = _in_time_order(table, parts, origin, warnings)
+    table = table[[*first, *(name for name in table if name not in first)]]
+    directed = ["best"] if kind == "traces" else measures(table)
+    flags = stated_directions(options.maximize, directed)
+    return table.assign(**{DIRECTION_PREFIX + name: flag for name, flag in flags.items()})
+
+
+def _name_keys(parts: Sequence[Part], warnings: list[str]) -> None:
+    nameless = [part for part in parts if "algorithm" not in part.table]
+    if sum(part.grid.format == frames.NAME for part in nameless) > 1:
+        raise InputError("Several DataFrames have no algorithm column. Add one, as in frame.assign(algorithm='GA').")
+    names = algorithm_names([part.grid.name for part in nameless])
+    for part, name in zip(nameless, names, strict=True):
+        part.table["algorithm"] = UNNAMED if part.grid.format == frames.NAME else name
+    if any("/" in name for name in names):
+        warnings.append(
+            f"Files in different folders share a name, so the algorithms are called {listing(names, most=4)}. "
+            "If the paths name instances or runs, say how, as in pattern='{algorithm}/{instance}'."
+        )
+    unplaced = [part for part in parts if "instance" not in part.table]
+    for part in unplaced:
+        part.table["instance"] = UNNAMED
+    if 0 < len(unplaced) < len(parts):
+        warnings.append(
+            f"Unlike the other files, {listing(part.grid.name for part in unplaced)} has no instance column; "
+            f"its instance is called {UNNAMED!r}."
+        )
+
+
+def _share_spellings(parts: Sequence[Part]) -> None:
+    """`Cost` in one file and `cost` in the next are one column."""
+    spellings: dict[str, str] = {}
+    for part in parts:
+        known = {name: spellings.setdefault(name.casefold(), name) for name in part.table}
+        part.table = part.table.rename(columns={old: new for old, new in known.items() if new not in part.table})
+
+
+def _require_same_objectives(parts: Sequence[Part]) -> None:
+    first = measures(parts[0].table)
+    for part in parts[1:]:
+        if set(measures(part.table)) != set(first):
+            raise InputError(
+                f"{parts[0].grid.name} has the objectives {listing(first)}, but {part.grid.name} has "
+                f"{listing(measures(part.table))}. Read them apart, or name the shared ones with objectives=."
+            )
+
+
+def _runs(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, kind: Kind) -> pd.Series:
+    """Run labels. Those that we number go on from file to file, and past the ones that files state."""
+    stated = [part.table["run"] for part in parts if not part.numbered]
+    numeric = all(pd.api.types.is_integer_dtype(runs) for runs in stated)
+    if len(stated) == len(parts):
+        return table["run"] if numeric else table["run"].astype("str")
+    ours = np.array([part.numbered for part in parts])[origin]
+    rows = table.loc[ours, ["algorithm", "instance"]]
+    if kind == "runs":
+        numbers = rows.groupby(["algorithm", "instance"], sort=False).cumcount() + 1
+    elif len(parts) == 1 and table["run"].iloc[-1] == 1:
+        return table["run"]
+    else:
+        rows = rows.assign(file=origin[ours], run=table.loc[ours, "run"])
+        run = rows.groupby(list(rows.columns), sort=False).ngroup().to_numpy()
+        starts = rows.iloc[np.unique(run, return_index=True)[1]]
+        order = starts.groupby(["algorithm", "instance"], sort=False).cumcount().to_numpy()
+        numbers = pd.Series(order[run] + 1, rows.index)
+    if not stated:
+        return numbers
+    theirs = pd.concat(stated).set_axis(table.index[~ours])
+    if not numeric:
+        return pd.concat([theirs.astype("str"), numbers.astype("str")]).sort_index()
+    highest = theirs.reindex(table.index).groupby([table["algorithm"], table["instance"]]).transform("max")
+    return pd.concat([theirs, numbers + highest[ours].fillna(0).astype(np.int64)]).sort_index()
+
+
+def _check_runs(
+    table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, kind: Kind, warnings: list[str]
+) -> None:
+    """Different runs under one label would be merged by every analysis."""
+    keys = list(KEYS)
+
+    def describe(row: int) -> str:
+        algorithm, instance, run = table.loc[row, keys]
+        return f"run {run} of {algorithm!r}" + ("" if instance == UNNAMED else f" on {instance!r}")
+
+    if all(part.numbered for part in parts):
+        return
+    if kind == "runs":
+        repeated = table.duplicated(keys)
+        if repeated.any():
+            others = [name for name in table if name not in keys]
+            apart = checks.separating_columns(table, keys, others)
+            warnings.append(
+                f"{repeated.sum():,} rows repeat the label of an earlier run, first {describe(repeated.idxmax())}. "
+                + (f"{listing(apart)} tells them apart. " if apart else "")
+                + "All were kept; assign roles with columns=, or read the file as fronts or traces."
+            )
+        return
+    if len(parts) > 1:
+        files = table[keys].assign(file=origin).drop_duplicates()
+        shared = files[files.duplicated(keys, keep=False)]
+        if len(shared):
+            both = shared.merge(shared[keys].head(1))["file"].head(2)
+            raise InputError(
+                f"Both {listing(parts[file].grid.name for file in both)} hold {describe(shared.index[0])}. "
+                "Number the runs apart; or, if the files are instances, say pattern='{instance}'."
+            )
+    if "seed" in table:
+        seeds = table[[*keys, "seed"]].dropna().drop_duplicates()
+        if (repeated := seeds.duplicated(keys)).any():
+            warnings.append(
+                f"There are several seeds in {describe(repeated.idxmax())}. "
+                "If each is a run, say columns={'run': ['run', 'seed']}."
+            )
+
+
+def _in_time_order(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, warnings: list[str]) -> pd.DataFrame:
+    run = table.groupby(list(KEYS), sort=False).ngroup()
+    backwards = table["time"].groupby(run).diff() < 0
+    if not backwards.any():
+        return table
+    row = backwards.idxmax()
+    part = parts[origin[row]]
+    if part.numbered:
+        where = part.grid.where(part.table.index[row - np.argmax(origin == origin[row])])
+        warnings.append(f"{where}: the time goes back. If another run starts there, the file needs a run column.")
+    return table.iloc[np.lexsort((table["time"], run))].reset_index(drop=True)

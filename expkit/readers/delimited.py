@@ -1,0 +1,203 @@
+"""Text tables: CSV, TSV, semicolons or spaces under a header; and run sets, which have none."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from expkit.errors import InputError
+from expkit.readers.grid import Grid, name_columns, tidy_rows
+from expkit.readers.header import SAMPLE_ROWS, Layout, Row, find_layout, is_number
+from expkit.readers.options import Options
+from expkit.readers.sources import File
+from expkit.readers.vocabulary import ROLE_WORDS, is_measure_name, plain
+from expkit.text import count
+
+# The rarer a sign is inside a cell, the sooner it is tried as the separator.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_QUOTED = r'"(?:[^"]|"")*"'
+_MOST_COLUMNS = 20_000
+
+
+def read(file: File, options: Options) -> Grid | None:
+    text = file.text
+    if not text or (found := _sniff(text)) is None:
+        return None
+    separator, layout = found
+    parts = text.split("\n", layout.line if layout.header else layout.line - 1)
+    above, body = parts[: layout.line - 1], parts[-1] if len(parts) > layout.line - (not layout.header) else ""
+    if layout.width > _MOST_COLUMNS:
+        raise InputError(f"{file.name} has {layout.width:,} columns, over the limit of {_MOST_COLUMNS:,}.")
+    if layout.header is None:
+        grid = _run_sets(file.name, body, separator, layout)
+    else:
+        grid = _table(file.name, body, separator, layout.header, layout)
+    title = [line.strip() for line in above if line.strip(" \t,;") and not line.lstrip().startswith("#")]
+    if title:
+        grid.notes.append(f"{count(len(title), 'line')} above the table passed over, from {title[0][:60]!r}")
+    return grid
+
+
+def _sniff(text: str) -> tuple[str, Layout] | None:
+    lines = list(islice(_content_lines(text), SAMPLE_ROWS))
+    comment = _comment_above(text, lines[0][0]) if lines else None
+    layouts: list[tuple[str, Layout]] = []
+    for separator in _SEPARATORS:
+        rows = [(number, cells) for number, line in lines if any(cells := _split(line, separator))]
+        if separator == " " or any(len(cells) > 1 for _, cells in rows):
+            layout = find_layout(rows)
+            if comment and not (layout and layout.header):
+                layout = _commented_header(comment, separator, rows, text) or layout
+            if layout and (layout.width > 1 or separator == " "):
+                layouts.append((separator, layout))
+    if any(separator == " " and not layout.header for separator, layout in layouts):
+        # Run sets mix tabs and spaces freely.
+        layouts = [found for found in layouts if found[0] != "\t" or found[1].header]
+    # A header beats none, which would take it for a title.
+    return min(layouts, key=lambda found: (not found[1].certain, not found[1].header), default=None)
+
+
+def _content_lines(text: str) -> Iterator[tuple[int, str]]:
+    number, position = 1, 0
+    for match in re.finditer(r"(?m)^[ \t]*[^#\s].*", text):
+        number += text.count("\n", position, match.start())
+        position = match.start()
+        yield number, match.group()[: 50 * _MOST_COLUMNS]
+
+
+def _comment_above(text: str, line: int) -> tuple[int, str] | None:
+    if line == 1:
+        return None
+    above = text.split("\n", line - 1)[-2].strip()
+    return (line - 1, above.lstrip("# ")) if above.startswith("#") else None
+
+
+def _commented_header(comment: tuple[int, str], separator: str, rows: list[Row], text: str) -> Layout | None:
+    """A header behind `#`, as NumPy writes it. Comments that recur, like `# run 1`, are none."""
+    line, cells = comment[0], _split(comment[1], separator)
+    if not rows or len(cells) != len(rows[0][1]) or any(map(is_number, cells)):
+        return None
+    roles = any(plain(cell) in ROLE_WORDS for cell in cells)
+    if not all(map(is_number, rows[0][1])):
+        return Layout(cells, line, len(cells), certain=roles)
+    is_only = not re.search(r"(?m)^[ \t]*#", text.split("\n", line)[-1])
+    has_gaps = any(b[0] - a[0] > 1 for a, b in zip(rows, rows[1:], strict=False))
+    if is_only and ((roles and len(cells) > 2) or (any(map(is_measure_name, cells)) and not has_gaps)):
+        return Layout(cells, line, len(cells), certain=True)
+    return None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = re.sub(r"\s#.*", "", line) if is_number(line.split()[0] if line.split() else "") else line
+        line = line.replace("\t", " ").strip()
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    except csv.Error:  # A field of more than 128 KiB: no table.
+        return []
+
+
+def _run_sets(name: str, body: str, separator: str, layout: Layout) -> Grid:
+    if "#" in body:
+        body = re.sub(r"#.*", "", body)
+    grid = _parse(name, body, separator, layout.width, layout.line, None)
+    cells = name_columns(name, [""] * layout.width, grid.cells)
+    grid.cells = cells.set_axis([f"f{i + 1}" for i in range(cells.shape[1])], axis=1)
+    grid.format, grid.has_header = "run sets", False
+    return grid
+
+
+def _table(name: str, body: str, separator: str, header: list[str], layout: Layout) -> Grid:
+    first = next(_content_lines(body), (0, ""))[1]
+    if layout.width == len(header) + 1:
+        if first.rstrip().endswith(separator) and separator not in " \t":
+            header = [*header, ""]
+        elif separator == " " or first.startswith('"'):
+            header = ["", *header]  # R writes no header cell above row names.
+        elif first.endswith(separator):
+            header = [*header, ""]
+    elif layout.width == len(header) - 1 and not header[-1]:
+        header = header[:-1]
+    grid = _parse(name, body, separator, len(header), layout.line + 1, header)
+    grid.cells = name_columns(name, header, grid.cells)
+    return grid
+
+
+def _parse(name: str, body: str, separator: str, width: int, first_line: int, header: list[str] | None) -> Grid:
+    """Split the text into cells. The index counts records, which are lines unless a cell spans several."""
+    quotes = body.count('"')
+    body = _tighten(body, separator, quoted=quotes > 0)
+    skipped: list[int] = []
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
+        if not ragged:
+            if row.text.strip(f" \t{separator}") and not (row.text.lstrip().startswith("#") and "\n" not in row.text):
+                ragged.append(row)
+            else:
+                skipped.append(row.number - 1)
+        return "skip" if len(ragged) == 0 or quotes else "error"
+
+    columns = [str(i) for i in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            io.BytesIO((body if body.endswith("\n") else body + "\n").encode()),
+            pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=2**24),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=quotes > 0,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_other_width,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise InputError(f"{name} cannot be split into cells: {error}. Is a quote left open?") from None
+        table = pa.table({column: pa.array([], pa.large_string()) for column in columns})
+    cells = table.to_pandas()
+    if skipped:
+        cells.index = np.delete(np.arange(len(cells) + len(skipped)), skipped)
+
+    def breaks(rows: pd.DataFrame) -> pd.Series:
+        return sum((column.str.count("\n") for _, column in rows.items()), pd.Series(0, rows.index))
+
+    def locate(record: int) -> str:
+        return f"line {first_line + record + (breaks(cells[cells.index < record]).sum() if quotes else 0)}"
+
+    if ragged:
+        row = ragged[0]
+        raise InputError(
+            f"{name}, {locate(row.number - 1)}: {count(row.actual_columns, 'value')} separated by "
+            f"{_SEPARATORS[separator]}, where {'the header has' if header else 'the other lines have'} {width}: "
+            f"{row.text[:80]!r}. Complete or remove the line, and put quotes round text that holds the separator."
+        )
+    if quotes % 2 and (spanning := breaks(cells)).any():
+        raise InputError(f"{name}, {locate(spanning[spanning > 0].index[-1])}: a quote is never closed. Close it.")
+    kept, gaps = tidy_rows(cells, header)
+    if header and separator == " ":
+        # Between spaces a comment often has as many words as the table has columns.
+        data = (kept.iloc[:, 0] != "#").to_numpy()
+        kept, gaps = kept[data], (gaps + np.cumsum(~data))[data]
+    return Grid(name, f"table ({_SEPARATORS[separator]})", kept, locate, separator=separator, gaps=gaps)
+
+
+def _tighten(body: str, separator: str, *, quoted: bool) -> str:
+    """Leave one separator between cells, and none of the padding that would hide an opening quote."""
+    if separator != " ":
+        if f'{separator} "' in body:
+            return re.sub(rf'({_QUOTED})|(?<={re.escape(separator)}) +(?=")', r"\1", body)
+        return body
+    if quoted:
+        body = re.sub(rf"({_QUOTED})|[ \t]+", lambda match: match[1] or " ", body)
+    else:
+        body = body.replace("\t", " ")
+        while "  " in body:
+            body = body.replace("  ", " ")
+    return body.replace("\n ", "\n").replace(" \n", "\n").strip(" ")

@@ -1,0 +1,32 @@
+"""A DataFrame as a source."""
+
+import hashlib
+
+import pandas as pd
+
+from expkit.readers.grid import ROW_NAMES, Grid, name_columns
+from expkit.readers.sources import Input
+from expkit.tables import is_number_column
+
+NAME = "DataFrame"
+
+
+def read(frame: pd.DataFrame) -> tuple[Grid, Input]:
+    labels = frame.index
+    has_labels = any(labels.names) or not pd.api.types.is_numeric_dtype(labels.dtype)
+    frame = frame.reset_index(drop=not has_labels or labels.names[0] in frame.columns, allow_duplicates=True)
+    # "Unnamed: 0" is what pandas.read_csv calls an empty header cell.
+    header = ["" if name == "Unnamed: 0" else str(name) for name in frame.columns]
+    if has_labels and labels.names == [None]:
+        header[0] = ROW_NAMES
+    columns = {
+        position: column if is_number_column(column) else column.astype("str").fillna("").str.strip()
+        for position, (_, column) in enumerate(frame.items())
+    }
+    cells = name_columns(NAME, header, pd.DataFrame(columns, copy=False))
+    cells = cells[~(cells.isna() | (cells == "")).all(axis=1)]
+    digest = hashlib.sha256(repr(header).encode())
+    if not cells.empty:
+        digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
+    grid = Grid(NAME, NAME, cells, lambda record: f"row {labels[record]}")
+    return grid, Input(NAME, int(cells.memory_usage(index=False).sum()), digest.hexdigest())

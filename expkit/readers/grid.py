@@ -1,0 +1,60 @@
+"""What a format makes of a file: named columns whose roles and types are still open."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from expkit.errors import InputError
+
+# The name of a first column under an empty header cell, where R and pandas put row names.
+ROW_NAMES = "row"
+
+
+@dataclass
+class Grid:
+    name: str
+    format: str
+    # Text, unless the format has types. The index numbers the records, for `locate`.
+    cells: pd.DataFrame
+    locate: Callable[[int], str]
+    has_header: bool = True
+    separator: str | None = None
+    # Per row, how many blank or comment gaps lie above it.
+    gaps: np.ndarray | None = None
+    # What was passed over, for the account of what was read.
+    notes: list[str] = field(default_factory=list)
+
+    def where(self, record: int) -> str:
+        return f"{self.name}, {self.locate(record)}"
+
+
+def name_columns(source: str, header: Sequence[str], cells: pd.DataFrame) -> pd.DataFrame:
+    """Put the header on the cells, without the columns that have neither name nor content."""
+    columns: dict[str, pd.Series] = {}
+    for position, (label, (_, column)) in enumerate(zip(header, cells.items(), strict=True)):
+        name = " ".join(label.split())
+        if not name:
+            if (column.isna() | (column == "")).all():
+                continue
+            name = f"column {position + 1}" if columns or ROW_NAMES in header else ROW_NAMES
+        if name in columns:
+            raise InputError(f"{source}: two columns are called {name!r}. Rename one of them.")
+        columns[name] = column
+    return pd.DataFrame(columns, index=cells.index, copy=False)
+
+
+def tidy_rows(cells: pd.DataFrame, header: Sequence[str] | None) -> tuple[pd.DataFrame, np.ndarray]:
+    """Trim the text, and drop empty rows and repeats of the header. Also counts the gaps so made."""
+    cells = pd.DataFrame({name: column.str.strip() for name, column in cells.items()}, copy=False)
+    dropped = np.zeros(len(cells), dtype=bool)
+    for model in ([""] * cells.shape[1], header or ()):
+        rows = np.arange(len(cells) if model else 0)
+        for position, text in enumerate(model):
+            column = cells.iloc[:, position]
+            rows = rows[((column if position == 0 else column.iloc[rows]) == text).to_numpy()]
+        dropped[rows] = True
+    kept = cells[~dropped] if dropped.any() else cells
+    records = kept.index.to_numpy()
+    return kept, np.cumsum(np.diff(records, prepend=records[:1]) > 1)

@@ -1,0 +1,74 @@
+"""The readers' options, declared once for the functions, the loader widget and the command line."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from expkit.errors import InputError
+from expkit.tables import Maximize
+
+
+def _option(label: str, help: str, example: str) -> Any:
+    return field(default=None, metadata={"label": label, "help": help, "example": example})
+
+
+@dataclass(frozen=True)
+class Options:
+    columns: Mapping[str, str | Sequence[str]] | None = _option(
+        "Roles", "Which columns play which role.", "instance=Size+Radius,run=trial"
+    )
+    objectives: Sequence[str] | None = _option("Objectives", "The objective columns.", "cost,time")
+    maximize: Maximize = _option("Maximised", "The columns in which larger is better, or all.", "f2")
+    wide: bool | Sequence[str] | None = _option(
+        "Wide table", "The algorithm columns of a wide table; yes for all numeric ones, no if long.", "GA,SA"
+    )
+    pattern: str | None = _option(
+        "File pattern", "Roles taken from the end of each file's path.", "{algorithm}/{instance}.dat"
+    )
+    split_runs: bool | None = _option(
+        "Gaps end runs", "Whether blank or comment lines below a header separate runs.", "yes"
+    )
+    decimal: str | None = _option("Decimal mark", "A point or a comma, where the file is ambiguous.", ",")
+    sheet: str | None = _option("Sheet", "The worksheet to read.", "Results")
+    encoding: str | None = _option("Encoding", "The text encoding, if not UTF or Windows-1252.", "shift_jis")
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal= is {self.decimal!r}; it must be '.' or ','.")
+        if self.columns is not None and not isinstance(self.columns, Mapping):
+            raise InputError("columns= maps roles to columns, as in columns={'instance': ['Size', 'Radius']}.")
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+OPTION_HELP = {option.name: option.metadata for option in fields(Options)}
+
+
+def parse_yes_no(text: str) -> bool | None:
+    return {"yes": True, "true": True, "no": False, "false": False}.get(text.strip().lower())
+
+
+def split_names(text: str) -> list[str]:
+    """Split at commas, but not inside brackets, as in `GA(mu=1,lambda=5),SA`."""
+    return [name.strip() for name in re.split(r",(?![^()\[\]]*[)\]])", text) if name.strip()]
+
+
+def parse_option(name: str, text: str) -> Any:
+    """An option as typed on the command line or into a field."""
+    flag = parse_yes_no(text)
+    if name == "columns":
+        pairs = [item.partition("=") for item in split_names(text)]
+        if not all(equals for _, equals, _ in pairs):
+            raise InputError(f"Roles are written as {OPTION_HELP[name]['example']}, not {text!r}.")
+        return {role.strip(): [part.strip() for part in parts.split("+")] for role, _, parts in pairs}
+    if name == "split_runs":
+        if flag is None:
+            raise InputError(f"split_runs= is {text!r}; it must be yes or no.")
+        return flag
+    if name == "maximize" and text.lower() == "all":
+        return True
+    if name in ("maximize", "wide") and flag is not None:
+        return flag
+    return split_names(text) if name in ("objectives", "maximize", "wide") else text

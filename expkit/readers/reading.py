@@ -1,0 +1,119 @@
+"""Sources -> a table, with an account of how it was read."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from expkit.errors import InputError
+from expkit.readers import frames, registry
+from expkit.readers.combine import combine
+from expkit.readers.grid import Grid
+from expkit.readers.options import Options
+from expkit.readers.roles import Roles, roles_in_path
+from expkit.readers.shapes import guess_kind, shape
+from expkit.readers.sources import File, Input, Walk
+from expkit.tables import Kind
+from expkit.text import count, listing
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+# Each input is logged here, which is how an exported notebook learns what its cells read.
+input_log = logging.getLogger("expkit.inputs")
+
+
+@dataclass(frozen=True)
+class FileAccount:
+    name: str
+    format: str
+    rows: int
+    roles: Roles
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: pd.DataFrame
+    kind: Kind
+    options: Options
+    inputs: tuple[Input, ...]
+    files: tuple[FileAccount, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Files split into cells. Their columns can be offered to the user even if their roles are unclear."""
+
+    grids: tuple[Grid, ...]
+    inputs: tuple[Input, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for grid in self.grids for name in grid.cells))
+
+
+def read(sources: Sequence[Source], kind: Kind | None, options: Options) -> Reading:
+    return interpret(parse(sources, options), kind, options)
+
+
+def parse(sources: Sequence[Source], options: Options) -> Parsed:
+    sources = [item for source in sources for item in (source if isinstance(source, list | tuple) else [source])]
+    if not sources:
+        raise InputError("There is nothing to read. Give a file, folder, archive, glob or DataFrame.")
+    for source in sources:
+        if not isinstance(source, str | os.PathLike | pd.DataFrame):
+            raise InputError(f"A source is a path, glob or DataFrame, not {type(source).__name__}.")
+    grids: list[Grid] = []
+    inputs: list[Input] = []
+    passed_over: list[str] = []
+    if paths := [source for source in sources if not isinstance(source, pd.DataFrame)]:
+        walk = Walk(paths, options.encoding)
+        for file in walk:
+            fits = options.pattern is None or roles_in_path(file.name, options.pattern) is not None
+            if fits and (grid := registry.read_file(file, options)):
+                grids.append(grid)
+            elif file.named:
+                raise InputError(_why_not(file) if fits else f"{file.name} does not fit pattern={options.pattern!r}.")
+            else:
+                passed_over.append(file.name if file.data.strip() else f"{file.name} (empty)")
+        inputs += walk.inputs
+    for frame in (source for source in sources if isinstance(source, pd.DataFrame)):
+        grid, record = frames.read(frame)
+        grids.append(grid)
+        inputs.append(record)
+    reason = "in no known format" if options.pattern is None else f"not result files that fit pattern={options.pattern!r}"
+    if not grids:
+        raise InputError(f"Nothing could be read. Files seen, {reason}: {listing(passed_over)}. {registry.accepted()}")
+    warnings = [f"Passed over {count(len(passed_over), 'file')}, {reason}: {listing(passed_over)}."] * bool(passed_over)
+    for record in inputs:
+        input_log.debug("read %s", record.name, extra={"input": record})
+    return Parsed(tuple(grids), tuple(inputs), tuple(warnings))
+
+
+def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
+    kind = kind or guess_kind(parsed.grids[0], options)
+    warnings = list(parsed.warnings)
+    parts = []
+    for grid in parsed.grids:
+        from_path = roles_in_path(grid.name, options.pattern) if options.pattern else None
+        parts.append(shape(replace(grid, cells=grid.cells.copy(deep=False)), kind, options, from_path or {}, warnings))
+    table = combine(parts, kind, options, warnings)
+    files = tuple(
+        FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
+        for part in parts
+    )
+    return Reading(table, kind, options, parsed.inputs, files, tuple(warnings))
+
+
+def _why_not(file: File) -> str:
+    if not file.data.strip():
+        return f"{file.name} is empty."
+    if file.text is None:
+        seen = "is not text in UTF-8, UTF-16 or Windows-1252 (name another with encoding=)"
+    else:
+        seen = f"starts with {file.text.lstrip()[:60]!r}, and no header row above rows with numbers was found"
+    return f"{file.name} is in no known format: it {seen}. {registry.accepted()}"

@@ -1,0 +1,40 @@
+"""The formats that readers know. A new format is one module and one line here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from expkit.readers import delimited, json_lines, spreadsheet
+from expkit.readers.grid import Grid
+from expkit.readers.options import Options
+from expkit.readers.sources import File
+
+
+@dataclass(frozen=True)
+class Format:
+    description: str
+    # None if the content is of another format; InputError if it is of this one, but damaged.
+    read: Callable[[File, Options], Grid | None]
+
+
+# Tried in order, so the formats with the plainest signature come first.
+FORMATS = [
+    Format("xlsx workbooks", spreadsheet.read),
+    Format("JSON Lines", json_lines.read),
+    Format(
+        "text tables with a header row (commas, semicolons, tabs or spaces); "
+        "run sets (numbers only, with blank or # lines between runs)",
+        delimited.read,
+    ),
+]
+
+
+def read_file(file: File, options: Options) -> Grid | None:
+    for candidate in FORMATS:
+        if (grid := candidate.read(file, options)) is not None:
+            return grid
+    return None
+
+
+def accepted() -> str:
+    formats = "; ".join(candidate.description for candidate in FORMATS)
+    return f"Accepted are: {formats}. They may be packed as gz, xz, bz2, zip or tar."

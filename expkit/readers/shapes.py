@@ -1,0 +1,215 @@
+"""One grid -> one part of a runs, fronts or traces table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from expkit.errors import InputError
+from expkit.readers import checks, wide
+from expkit.readers.cells import Cells, as_run_labels
+from expkit.readers.grid import ROW_NAMES, Grid
+from expkit.readers.options import Options
+from expkit.readers.roles import TEXT, Roles, find_column, find_roles
+from expkit.readers.vocabulary import aliases, is_objective_name, plain
+from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, Kind, as_list, bad_objective, empty_runs, is_number_column, measures
+from expkit.text import count, listing
+
+_NUMERIC_ROLES = ("time", "best", "cutoff", "wall_time", "cpu_time")
+
+
+@dataclass
+class Part:
+    grid: Grid
+    # Lacks `algorithm` or `instance` where the file does; the index numbers the file's records.
+    table: pd.DataFrame
+    roles: Roles
+    # The runs were numbered by us, so the numbering may go on in the next file.
+    numbered: bool
+
+
+def guess_kind(grid: Grid, options: Options) -> Kind:
+    """What a file most likely holds, where the caller does not say."""
+    if options.objectives:
+        return "fronts"
+    if options.wide is not None:
+        return "runs"
+    if not grid.has_header:
+        return "fronts" if grid.cells.shape[1] > 1 else "runs"
+    headers = {plain(name): name for name in grid.cells}
+    given = options.columns or {}
+
+    def having(kind: Kind, role: str) -> list[str]:
+        if role in given:
+            return [find_column(grid, name, "columns") for name in as_list(given[role])]
+        return [name for word, name in headers.items() if word in (role, *aliases(kind)[role])]
+
+    runs = having("fronts", "run") + having("fronts", "seed")
+    keys = having("fronts", "algorithm") + having("fronts", "instance") + runs
+    if not runs:
+        if "best" in given or "bestsofar" in headers:
+            return "traces"
+        return "fronts" if options.split_runs or sum(map(is_objective_name, grid.cells)) > 1 else "runs"
+    others = [name for name in grid.cells if name not in keys and plain(name) not in map(plain, RESERVED)]
+    sample = grid.cells.head(20_000)
+    if sum(map(is_objective_name, others)) < 2 and (
+        not sample.duplicated(keys).any() or checks.separating_columns(sample, keys, others)
+    ):
+        return "runs"
+    if having("traces", "time") and ("best" in given or any("best" in plain(name) for name in others)):
+        return "traces"
+    cells = Cells(grid, options.decimal, [])
+    return "fronts" if sum(is_number_column(cells.inferred(name)) for name in others) > 1 else "runs"
+
+
+def shape(grid: Grid, kind: Kind, options: Options, from_path: Mapping[str, str], warnings: list[str]) -> Part:
+    if grid.cells.empty:
+        raise InputError(f"{grid.name} has a header but no rows of data.")
+    checks.refuse_totals(grid)
+    if not grid.has_header:
+        _name_bare_columns(grid, kind, options)
+    roles, rivals = find_roles(grid, kind, options)
+    cells = Cells(grid, options.decimal, warnings)
+    table = _typed(grid, cells, kind, options, roles, rivals)
+    for role, name in from_path.items():
+        if role in table:
+            raise InputError(f"{grid.name} has a column for the {role}, so pattern= must not name it too.")
+        labels = pd.Series(name, index=table.index, dtype="str")
+        table[role] = as_run_labels(labels) if role == "run" else labels
+    checks.warn_of_rivals(grid, table, roles, rivals, warnings)
+    if kind == "runs":
+        table = wide.lengthen(grid, cells, table, roles, options, warnings)
+    numbered = "run" not in table and (kind == "runs" or "seed" not in table)
+    if "run" not in table and kind != "runs":
+        if numbered:
+            table["run"] = _runs_between_gaps(grid, options, warnings)
+        else:
+            table["run"] = cells.run_labels(roles["seed"])
+    if kind == "traces":
+        _complete_trace(grid, table, roles)
+    if "instance" not in table:
+        checks.warn_of_hidden_instances(grid, table, kind, options, warnings)
+    if kind == "fronts":
+        table = _front(grid, table, options, warnings)
+    return Part(grid, table, roles, numbered)
+
+
+def _name_bare_columns(grid: Grid, kind: Kind, options: Options) -> None:
+    """Columns without a header are `f1`, `f2`, ... unless their number says more."""
+    width = grid.cells.shape[1]
+    if options.columns or options.wide:
+        return
+    if kind == "fronts":
+        names = as_list(options.objectives or [])
+        if len(names) == width and not any(map(is_objective_name, names)):
+            grid.cells.columns = names
+        return
+    names = ["value"] if kind == "runs" else ["time", "best"]
+    if width != len(names):
+        raise InputError(
+            f"{grid.name} has {count(width, 'column')} of numbers and no header, so it cannot be read as {kind}. "
+            "Add a header row, or assign the columns f1, f2, ... with columns=. If the rows are points of "
+            "objective space, read it as fronts."
+        )
+    grid.cells.columns = names
+
+
+def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, roles: Roles, rivals: Roles) -> pd.DataFrame:
+    """Role columns under their role's name, then the others under their own."""
+    columns: dict[str, pd.Series] = {}
+    for role, names in roles.items():
+        if role == "run":
+            columns[role] = cells.run_labels(names)
+        elif role in KEYS:
+            columns[role] = cells.labels(names, role)
+        elif role in _NUMERIC_ROLES:
+            columns[role] = cells.numbers(names[0])
+        elif role == "solved":
+            columns[role] = cells.flags(names[0])
+        elif role == "status":
+            columns[role] = cells.text(names[0])
+        elif role == "seed":
+            seeds = cells.text(names[0])
+            columns[role] = seeds if seeds.isna().any() else as_run_labels(seeds)
+    objectives = [find_column(grid, name, "objectives") for name in as_list(options.objectives or [])]
+    # The parts of a joint role, such as Size and Radius, ride along as features.
+    spent = {names[0] for role, names in roles.items() if len(names) == 1 and role != TEXT}
+    as_text = {*roles.get(TEXT, [])}
+    if kind == "fronts":
+        as_text |= {name for role in KEYS for name in roles.get(role, []) + rivals[role]}
+        as_text |= {name for name in grid.cells if objectives and name not in objectives}
+    for name in [*objectives, *(name for name in grid.cells if name not in objectives)]:
+        if name in spent:
+            continue
+        if name.lower().startswith(DIRECTION_PREFIX):
+            name, column = DIRECTION_PREFIX + name[len(DIRECTION_PREFIX) :], cells.flags(name)
+        elif name in objectives:
+            column = cells.numbers(name)
+        elif name == ROW_NAMES:
+            column = cells.text(name)
+            if column.str.fullmatch(r"\d+").all() and (np.diff(column.astype(float)) > 0).all():
+                continue  # Row numbers, as R and pandas write them.
+        else:
+            column = cells.text(name) if name in as_text else cells.inferred(name)
+        while name in columns or name in KEYS + RESERVED:
+            name += "_in_file"
+        columns[name] = column
+    return pd.DataFrame(columns, copy=False)
+
+
+def _runs_between_gaps(grid: Grid, options: Options, warnings: list[str]) -> np.ndarray | int:
+    """Run numbers for a file without a run column."""
+    if grid.gaps is None or grid.gaps[-1] == grid.gaps[0] or options.split_runs is False:
+        return 1
+    if options.split_runs or not grid.has_header:
+        return np.unique(grid.gaps, return_inverse=True)[1] + 1
+    where = grid.where(grid.cells.index[np.argmax(grid.gaps > grid.gaps[0])])
+    if grid.separator in (" ", "\t"):
+        raise InputError(
+            f"{where} follows a blank or comment line, and there is no run column. "
+            "Say split_runs=True if such gaps separate runs, or split_runs=False if the file is one run."
+        )
+    warnings.append(
+        f"{where} follows an empty row. With no run column, the file was read as one run; "
+        "if empty rows separate runs, say split_runs=True."
+    )
+    return 1
+
+
+def _front(grid: Grid, table: pd.DataFrame, options: Options, warnings: list[str]) -> pd.DataFrame:
+    objectives = measures(table)
+    blank = [name for name in objectives if table[name].isna().all()]
+    if not options.objectives and 0 < len(blank) < len(objectives):
+        warnings.append(f"{grid.name}: {listing(blank)} holds no values, so it is not an objective.")
+        table, objectives = table.drop(columns=blank), [name for name in objectives if name not in blank]
+    if not objectives:
+        raise InputError(
+            f"{grid.name} has no numeric column to serve as an objective. Its columns are "
+            f"{listing(grid.cells.columns)}; name the objectives with objectives=."
+        )
+    table = table.astype(dict.fromkeys(objectives, float))
+    values = table[objectives].to_numpy()
+    wrong = ~np.isfinite(values)
+    if wrong.any():
+        wrong[empty_runs(table, values)] = False
+    if wrong.any():
+        row, axis = np.argwhere(wrong)[0]
+        raise InputError(f"{grid.where(table.index[row])}: {bad_objective(objectives[axis], values[row, axis])}")
+    return table
+
+
+def _complete_trace(grid: Grid, table: pd.DataFrame, roles: Roles) -> None:
+    others = [name for name in measures(table) if name not in ("time", "best")]
+    if "best" not in table and "time" in table and len(others) == 1:
+        table.rename(columns={others[0]: "best"}, inplace=True)
+        roles["best"] = others
+    for role in ("time", "best"):
+        if role not in table:
+            raise InputError(
+                f"{grid.name} has no column for {role!r}, which traces need. Its columns are "
+                f"{listing(grid.cells.columns)}; assign one with columns={{{role!r}: ...}}."
+            )
+    wrong = ~np.isfinite(table["time"])
+    if wrong.any():
+        raise InputError(f"{grid.where(wrong.idxmax())}: the time is missing or infinite. Correct or remove the row.")

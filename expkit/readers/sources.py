@@ -1,0 +1,260 @@
+"""Paths, folders, globs and archives -> files in memory. Nothing is ever unpacked to disk."""
+
+import bz2
+import glob
+import gzip
+import hashlib
+import io
+import lzma
+import os
+import re
+import tarfile
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import charset_normalizer
+
+from expkit.errors import InputError
+from expkit.text import natural_order
+
+# Limits on one call of a reader.
+MAX_BYTES = 2**30
+MAX_UNPACKED_BYTES = 2**30
+MAX_FILES = 100_000
+MAX_NESTING = 4
+
+_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+# zipfile's complaints about passwords, unknown methods and garbled directories.
+_UNSUPPORTED = (RuntimeError, ValueError)
+
+
+@dataclass(frozen=True)
+class Input:
+    """What a report records of one file on disk, or of a DataFrame."""
+
+    name: str
+    size: int
+    sha256: str
+
+
+@dataclass
+class File:
+    """One plain file, after unpacking."""
+
+    name: str
+    data: bytes
+    # Named by the user, as opposed to found in a folder or archive, where strangers are passed over.
+    named: bool
+    encoding: str | None = None
+
+    @cached_property
+    def text(self) -> str | None:
+        """The content with `\\n` line ends, or None if it is not text."""
+        if self.encoding:
+            try:
+                text = self.data.decode(self.encoding)
+            except (UnicodeError, LookupError) as error:
+                raise InputError(f"{self.name} cannot be read with encoding={self.encoding!r}: {error}.") from None
+        else:
+            match = charset_normalizer.from_bytes(
+                self.data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+            ).best()
+            if match is None:
+                return None
+            text = str(match)
+        if "\r" in text:
+            # \r\r\n is one line end: Python's csv module writes it on Windows.
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+
+
+def is_workbook(data: bytes) -> bool:
+    if not data.startswith(b"PK\x03\x04"):
+        return False
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
+def size_text(size: int) -> str:
+    for unit, factor in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if size >= factor:
+            return f"{size / factor:.4g} {unit}"
+    return f"{size} bytes"
+
+
+class Walk:
+    """The files under some sources, within the limits."""
+
+    def __init__(self, sources: Sequence[str | os.PathLike[str]], encoding: str | None) -> None:
+        self.inputs: list[Input] = []
+        self._sources = sources
+        self._encoding = encoding
+        self._unpacked = 0
+        self._files = 0
+
+    def __iter__(self) -> Iterator[File]:
+        try:
+            for path, name, named in self._on_disk():
+                data = path.read_bytes()
+                self.inputs.append(Input(name, len(data), hashlib.sha256(data).hexdigest()))
+                yield from self._unpack(name, data, named, depth=0)
+        except OSError as error:
+            raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
+
+    def _on_disk(self) -> list[tuple[Path, str, bool]]:
+        """Each file with its name below the folder that holds all sources. Sizes are checked before reading."""
+        tops = [found for source in self._sources for found in _matches(source)]
+        try:
+            root: Path | None = Path(os.path.commonpath([path.parent for path, _ in tops]))
+        except ValueError:  # Different drives on Windows.
+            root = None
+        found: dict[Path, tuple[Path, str, bool]] = {}
+        size = 0
+        for top, named in tops:
+            for path in _below(top) if top.is_dir() else [top]:
+                name = _printable((path.relative_to(root) if root else path).as_posix())
+                if path.resolve() in found:
+                    continue
+                found[path.resolve()] = (path, name, named and path == top)
+                self._count_files(name, 1)
+                size += path.stat().st_size
+                if size > MAX_BYTES:
+                    raise InputError(
+                        f"With {name} the input is {size_text(size)}, over the limit of "
+                        f"{size_text(MAX_BYTES)}. Read it in parts."
+                    )
+        return list(found.values())
+
+    def _unpack(self, name: str, data: bytes, named: bool, depth: int) -> Iterator[File]:
+        if depth > MAX_NESTING:
+            raise InputError(f"{name} is packed more than {MAX_NESTING} levels deep, which is the limit.")
+        try:
+            members = self._members(name, data)
+        except InputError:
+            raise
+        except _DAMAGE + _UNSUPPORTED as error:
+            raise InputError(f"{name} cannot be unpacked: {error}. Is it damaged or incomplete?") from None
+        if members is None:
+            yield File(name, data, named, self._encoding)
+            return
+        for inner, content in sorted(members, key=lambda member: natural_order(member[0])):
+            if not inner:
+                yield from self._unpack(name, content, named, depth + 1)
+            elif not any(map(_is_clutter, PurePosixPath(inner).parts)):
+                yield from self._unpack(f"{name}/{PurePosixPath(inner)}", content, False, depth + 1)
+
+    def _members(self, name: str, data: bytes) -> list[tuple[str, bytes]] | None:
+        """An archive's files, or a compressed file's one nameless content. None for a plain file."""
+        for magic, opener in _DECOMPRESSORS.items():
+            if re.match(magic, data):
+                content = io.BytesIO()
+                with opener(io.BytesIO(data)) as stream:
+                    while chunk := stream.read(2**22):
+                        self._count_unpacked(name, len(chunk))
+                        content.write(chunk)
+                return [("", content.getvalue())]
+        if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return self._zip_members(name, data)
+        try:
+            tarfile.TarInfo.frombuf(data[: tarfile.BLOCKSIZE], "utf-8", "replace")
+        except tarfile.HeaderError:
+            return None
+        return self._tar_members(name, data)
+
+    def _zip_members(self, name: str, data: bytes) -> list[tuple[str, bytes]] | None:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            entries = archive.infolist()
+            self._count_files(name, len(entries))
+            self._count_unpacked(name, sum(entry.file_size for entry in entries))
+            if is_workbook(data):
+                return None
+            members = []
+            for entry in entries:
+                if not entry.is_dir():
+                    # Reading by the declared size bounds the memory even if the declaration is false.
+                    with archive.open(entry) as stream:
+                        inner = _printable(entry.filename.replace("\\", "/"))
+                        members.append((inner, stream.read(entry.file_size + 1)))
+            return members
+
+    def _tar_members(self, name: str, data: bytes) -> list[tuple[str, bytes]]:
+        members = []
+        with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+            for entry in archive:
+                self._count_files(name, 1)
+                if entry.issparse():  # Other members are no larger than the bytes already counted.
+                    self._count_unpacked(name, entry.size)
+                if entry.isfile() and (stream := archive.extractfile(entry)):
+                    members.append((_printable(entry.name), stream.read()))
+            if data[archive.offset : archive.offset + tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
+                raise EOFError("the archive has no proper end")
+        return members
+
+    def _count_files(self, name: str, files: int) -> None:
+        self._files += files
+        if self._files > MAX_FILES:
+            raise InputError(
+                f"With {name} there are more than {MAX_FILES:,} files and archive members, "
+                "which is the limit. Read them in parts."
+            )
+
+    def _count_unpacked(self, name: str, size: int) -> None:
+        self._unpacked += size
+        if self._unpacked > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"With {name} the input unpacks to more than {size_text(MAX_UNPACKED_BYTES)}, "
+                "which is the limit. Read it in parts."
+            )
+
+
+def _matches(source: str | os.PathLike[str]) -> list[tuple[Path, bool]]:
+    """The paths that a source stands for, and whether each was named outright."""
+    text = os.path.expanduser(source)  # noqa: PTH111 - Path.expanduser raises on names such as ~$book.xlsx
+    if not text:
+        raise InputError("The path is empty. Give a file, folder, archive or glob.")
+    if Path(text).exists():
+        paths, named = [text], True
+    else:
+        paths, named = sorted(glob.glob(text, recursive=True), key=natural_order), False  # noqa: PTH207
+    found = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - a link keeps its own name
+    found = [path for path in found if path.is_file() or path.is_dir()]
+    if not found:
+        raise InputError(f"No file or folder matches {text!r}. Relative paths start at {Path.cwd()}.")
+    return [(path, named) for path in found]
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    seen = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        real = Path(parent).resolve()
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted((name for name in folders if not _is_clutter(name)), key=natural_order)
+        paths = (Path(parent, name) for name in sorted(files, key=natural_order) if not _is_clutter(name))
+        yield from (path for path in paths if path.is_file())
+
+
+def _printable(name: str) -> str:
+    """A file name as valid text, with accents composed as in the files' contents."""
+    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
+
+
+def _is_clutter(name: str) -> bool:
+    """Hidden files, and what macOS, Excel and Python leave beside the data."""
+    return name != ".." and (name.startswith((".", "~$")) or name in ("__MACOSX", "__pycache__"))

@@ -1,0 +1,52 @@
+"""The header spellings that readers know."""
+
+import re
+
+from expkit.tables import RESERVED, Kind
+
+_KEYS = {
+    "algorithm": "alg algo algorithms algorithmname algorithmid algname algid solver solvername method "
+    "heuristic optimizer optimiser configuration config",
+    "instance": "inst instances instancename instanceid testinstance problem prob problemname problemid "
+    "benchmark dataset",
+    "run": "runs runid runno runnumber rep repetition replicate replication repeat trial execution executionid",
+}
+_TRACE = {
+    "time": "t seconds runtime elapsed evaluations evaluation evals fevals nfe iteration iterations iter "
+    "generation step steps",
+    "best": "bestsofar bestvalue bestcost bestfitness value cost fitness objective quality",
+}
+_MEASURE_WORDS = (
+    "best cost cpu error eval evals evaluation evaluations fitness gap hv hypervolume igd iterations length "
+    "loss makespan memory obj objective quality result runtime score seconds steps time value accuracy"
+)
+
+
+def plain(name: str) -> str:
+    """A header without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def aliases(kind: Kind) -> dict[str, list[str]]:
+    """Each role of a kind of table, with its other spellings."""
+    roles = _KEYS | dict.fromkeys(RESERVED, "") | {"seed": "randomseed rngseed"}
+    if kind == "fronts":
+        roles["run"] += " set"  # As in R's eaf.
+    elif kind == "traces":
+        roles |= _TRACE
+    else:
+        roles["time"] = ""
+    return {role: spellings.split() for role, spellings in roles.items()}
+
+
+ROLE_WORDS = frozenset(word for role, others in aliases("fronts").items() for word in (plain(role), *others))
+
+
+def is_objective_name(name: str) -> bool:
+    return re.fullmatch(r"(f|obj|objective)\d+", plain(name)) is not None
+
+
+def is_measure_name(name: str) -> bool:
+    """Whether a header such as `best_cost` or `Time (s)` names a quantity, not an algorithm."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return is_objective_name(name) or any(word in _MEASURE_WORDS.split() for word in words)
