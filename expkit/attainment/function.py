@@ -1,0 +1,217 @@
+"""The empirical attainment function (EAF) of each algorithm on one instance."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit import tables
+from expkit.attainment.difference import Difference
+from expkit.attainment.goals import GoalAttainment, Slice
+from expkit.attainment.runs import Goal, Runs, Space, level_of
+from expkit.errors import InputError
+from expkit.results import Result
+from expkit.text import count, listing
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EAF(Result):
+    """How often each algorithm's runs attain each goal. Made by `eaf`; all values are in the user's units."""
+
+    _space: Space
+    _runs: Mapping[str, Runs]
+    # The algorithms of the whole table, so that each keeps its colour from instance to instance.
+    _roster: tuple[str, ...]
+    _failures: tuple[str, ...]
+
+    @property
+    def instance(self) -> str:
+        return self._space.instance
+
+    @property
+    def objectives(self) -> tuple[str, ...]:
+        return self._space.objectives
+
+    @property
+    def maximize(self) -> tuple[bool, ...]:
+        return self._space.maximize
+
+    @property
+    def algorithms(self) -> tuple[str, ...]:
+        return tuple(self._runs)
+
+    @property
+    def n_runs(self) -> dict[str, int]:
+        """By algorithm, empty runs included."""
+        return {name: len(runs) for name, runs in self._runs.items()}
+
+    def surface(self, percentile: float = 50, *, algorithm: str | None = None) -> pd.DataFrame:
+        """The corners of the region that at least `percentile` percent of the runs attain.
+
+        0 is the best surface (one run suffices) and 100 the worst. The first objective goes from good to bad.
+        """
+        runs = self._runs[self._one(algorithm)]
+        corners = runs.surface(level_of(percentile, len(runs)))
+        return pd.DataFrame(self._space.flip(corners), columns=list(self.objectives))
+
+    def probability(self, goal: Goal, *, algorithm: str | None = None) -> float:
+        """The share of runs with a point at least as good as `goal` in every objective."""
+        return float(self._runs[self._one(algorithm)].attains(self._space.goal(goal)).mean())
+
+    def attaining_runs(self, goal: Goal, *, algorithm: str | None = None) -> list[Any]:
+        """The labels of the runs that attain `goal`."""
+        runs = self._runs[self._one(algorithm)]
+        return [runs.labels[i] for i in np.flatnonzero(runs.attains(self._space.goal(goal)))]
+
+    def at(self, goal: Goal, *, algorithms: Sequence[str] | None = None) -> GoalAttainment:
+        """Each algorithm's probability of attaining `goal`, and the runs that do."""
+        chosen = self._some(algorithms)
+        return GoalAttainment(
+            goal=tuple(self._space.flip(self._space.goal(goal)).tolist()),
+            runs={name: self.attaining_runs(goal, algorithm=name) for name in chosen},
+            _eaf=self,
+        )
+
+    def slice(self, objective: str, value: float, *, algorithms: Sequence[str] | None = None) -> Slice:
+        """The distribution over runs of the other objective, with `objective` at least as good as `value`."""
+        axis = self.objectives.index(tables.choose("objective", objective, self.objectives))
+        if not isinstance(value, int | float | np.number) or np.isnan(value):
+            raise InputError(f"A slice is taken at a number, not at {value!r}.")
+        signs = self._space.signs
+        best = {name: self._runs[name].best_within(axis, value * signs[axis]) for name in self._some(algorithms)}
+        return Slice(objective, float(value), _best=best, _eaf=self)
+
+    def difference(self, a: str | None = None, b: str | None = None) -> Difference:
+        """The EAF of `a` minus that of `b`. With two algorithms, the names may be left out."""
+        return Difference.between(self, *self._pair(a, b))
+
+    @property
+    def summary(self) -> str:
+        runs = sum(self.n_runs.values())
+        return f"{count(len(self._runs), 'algorithm')} with {count(runs, 'run')} in all ({self._space.context})."
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self._caveats(self.algorithms)
+
+    def to_frame(self) -> pd.DataFrame:
+        """By algorithm: runs, points, and the best value of each objective that half of the runs reach."""
+        rows = {}
+        for name, runs in self._runs.items():
+            best = np.full((len(runs), len(self.objectives)), np.inf)
+            for axis in range(best.shape[1]):
+                np.minimum.at(best[:, axis], runs.run, runs.points[:, axis])
+            median = np.sort(best, axis=0)[level_of(50, len(runs)) - 1]
+            rows[name] = [len(runs), len(runs.points), *self._space.flip(np.where(median < np.inf, median, np.nan))]
+        columns = ["runs", "points", *(f"median best {name}" for name in self.objectives)]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("algorithm")
+
+    def _one(self, algorithm: str | None) -> str:
+        return tables.choose("algorithm", algorithm, self.algorithms)
+
+    def _some(self, algorithms: Sequence[str] | None) -> list[str]:
+        if algorithms is None:
+            return list(self.algorithms)
+        if not len(algorithms):
+            raise InputError(f"No algorithm is chosen. The choices are {listing(self.algorithms)}.")
+        return [self._one(name) for name in dict.fromkeys(tables.as_list(algorithms))]
+
+    def _pair(self, a: str | None, b: str | None) -> tuple[str, str]:
+        if a is not None and b is not None:
+            if self._one(a) == self._one(b):
+                raise InputError(f"A difference takes two algorithms, but both are {a!r}.")
+            return str(a), str(b)
+        if len(self.algorithms) != 2:
+            raise InputError(f"Name two algorithms to compare. The choices are {listing(self.algorithms)}.")
+        first, second = self.algorithms
+        is_swapped = (a is not None and self._one(a) == second) or (b is not None and self._one(b) == first)
+        return (second, first) if is_swapped else (first, second)
+
+    def _caveats(self, algorithms: Sequence[str]) -> tuple[str, ...]:
+        caveats = list(self._failures)
+        for name in algorithms:
+            runs = self._runs[name]
+            if empty := int((np.bincount(runs.run, minlength=len(runs)) == 0).sum()):
+                caveats.append(f"{name}: {empty} of {count(len(runs), 'run')} without points, attaining nothing.")
+        if single := [name for name in algorithms if len(self._runs[name]) == 1]:
+            caveats.append(f"There is only one run of {listing(single, quote=False)}, so all its levels coincide.")
+        return tuple(caveats)
+
+
+def eaf(
+    fronts: pd.DataFrame,
+    *,
+    instance: str | None = None,
+    objectives: Sequence[str] | None = None,
+    maximize: tables.Maximize = None,
+) -> EAF:
+    """The empirical attainment function of every algorithm on one instance.
+
+    A run attains a goal if one of its points is at least as good in every objective
+    (Grunert da Fonseca, Fonseca and Hall, 2001). Row order and dominated points do not matter.
+
+    instance: needed if the table has several.
+    objectives: two of the numeric columns; needed if there are more.
+    maximize: True, the names of the maximised objectives, a flag for each, or a dict.
+
+    >>> fronts = pd.DataFrame({"algorithm": "a", "instance": "i", "run": [1, 1, 2, 2],
+    ...                        "f1": [1, 4, 2, 3], "f2": [4, 1, 3, 2]})
+    >>> eaf(fronts).surface(100).values.tolist()
+    [[2.0, 4.0], [4.0, 2.0]]
+    >>> eaf(fronts).probability((2, 3))
+    0.5
+    """
+    tables.require_keys(fronts, "read_fronts")
+    instance, rows = tables.one_instance(fronts, instance)
+    objectives = _objectives(rows, objectives)
+    space = Space(instance, objectives, tables.directions(rows, objectives, maximize))
+    points = space.flip(rows[list(objectives)].to_numpy(dtype=float, na_value=np.nan))
+    algorithm, names = _codes(rows, "algorithm", sort=False)
+    run, labels = _codes(rows, "run", sort=True)
+    is_point = _check_points(rows, points, objectives)
+    by_algorithm = {}
+    for code, name in enumerate(names):
+        own = algorithm == code
+        present = np.bincount(run[own], minlength=len(labels)) > 0
+        own &= is_point
+        position = np.cumsum(present) - 1
+        by_algorithm[str(name)] = Runs.of(points.compress(own, axis=0), position[run[own]], labels[present].tolist())
+    roster = tuple(by_algorithm) if rows is fronts else tuple(tables.names(fronts, "algorithm"))
+    return EAF(space, by_algorithm, roster, tables.failure_caveats(rows))
+
+
+def _objectives(rows: pd.DataFrame, wanted: Sequence[str] | None) -> tuple[str, ...]:
+    available = tables.measures(rows)
+    chosen = available if wanted is None else tables.as_list(wanted)
+    for name in chosen:
+        if name not in rows or not tables.is_number_column(rows[name]):
+            raise InputError(f"There is no numeric column {name!r}. The objectives are {listing(available)}.")
+    if len(chosen) != 2 or chosen[0] == chosen[1]:
+        raise InputError(
+            f"Attainment surfaces take two objectives, not {listing(chosen)}. Choose two with objectives=."
+        )
+    return tuple(chosen)
+
+
+def _codes(rows: pd.DataFrame, key: str, *, sort: bool) -> tuple[np.ndarray, pd.Index]:
+    codes, labels = pd.factorize(rows[key], sort=sort)
+    if (codes < 0).any():
+        raise InputError(f"Row {rows.index[codes.argmin()]} has no {key}. Fill it in, or remove the row.")
+    return codes, labels
+
+
+def _check_points(rows: pd.DataFrame, points: np.ndarray, objectives: Sequence[str]) -> np.ndarray:
+    """Which rows are points. The others must stand for empty runs."""
+    finite = np.isfinite(points)
+    if finite.all():
+        return np.ones(len(points), dtype=bool)
+    wrong = ~finite & ~tables.empty_runs(rows, points)[:, None]
+    if wrong.any():
+        row, axis = np.argwhere(wrong)[0]
+        algorithm, run = rows["algorithm"].iloc[row], rows["run"].iloc[row]
+        raise InputError(
+            f"Row {rows.index[row]} (run {run} of {algorithm!r}): {tables.bad_objective(objectives[axis], points[row, axis])}"
+        )
+    return finite[:, 0]

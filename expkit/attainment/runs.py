@@ -1,0 +1,128 @@
+"""Runs as arrays. Every objective is minimised here; `Space` converts from and to the user's units."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit.errors import InputError
+from expkit.tables import UNNAMED, describe_directions
+from expkit.text import listing, number
+
+Goal = Sequence[float] | Mapping[str, float] | pd.Series | np.ndarray
+
+
+@dataclass(frozen=True)
+class Space:
+    """The objectives of one instance."""
+
+    instance: str
+    objectives: tuple[str, ...]
+    maximize: tuple[bool, ...]
+
+    def flip(self, points: Any) -> np.ndarray:
+        """Negate the maximised objectives, on the way in and again on the way out."""
+        return np.asarray(points, dtype=float) * self.signs + 0.0  # Adding 0 clears a negative zero.
+
+    @property
+    def signs(self) -> np.ndarray:
+        return np.where(self.maximize, -1.0, 1.0)
+
+    def goal(self, goal: Goal) -> np.ndarray:
+        """A user's goal, checked and flipped."""
+        try:
+            named = isinstance(goal, Mapping) or (isinstance(goal, pd.Series) and goal.index.dtype != int)
+            values = np.array([goal[name] for name in self.objectives] if named else goal, dtype=float, ndmin=1)  # type: ignore[call-overload]
+        except (KeyError, TypeError, ValueError):
+            values = np.empty(0)
+        if values.shape != (len(self.objectives),) or np.isnan(values).any():
+            raise InputError(f"A goal is one number for each of {listing(self.objectives)}, not {goal!r}.")
+        return self.flip(values)
+
+    def bound(self, axis: int, value: float) -> str:
+        """`f1 ≤ 12`, for a value in the user's units."""
+        return f"{self.objectives[axis]} {'≥' if self.maximize[axis] else '≤'} {number(value)}"
+
+    def describe_goal(self, goal: Sequence[float]) -> str:
+        return listing((self.bound(axis, value) for axis, value in enumerate(goal)), quote=False)
+
+    @property
+    def context(self) -> str:
+        """The instance and directions, which every verdict states."""
+        directions = describe_directions(self.objectives, self.maximize)
+        return directions if self.instance == UNNAMED else f"{self.instance}; {directions}"
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The points of some runs, sorted by the first objective."""
+
+    points: np.ndarray
+    # For each point, its run's position in `labels`. An empty run has a label and no point.
+    run: np.ndarray
+    labels: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, points: np.ndarray, run: np.ndarray, labels: Sequence[Any]) -> "Runs":
+        order = np.argsort(points[:, 0])
+        return cls(points.take(order, axis=0), run.take(order).astype(np.int32), tuple(labels))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def pooled_with(self, other: "Runs") -> "Runs":
+        points = np.concatenate([self.points, other.points])
+        order = np.argsort(points[:, 0], kind="stable")  # Merges the two sorted halves in linear time.
+        run = np.concatenate([self.run, other.run + len(self)])
+        return Runs(points.take(order, axis=0), run.take(order), self.labels + other.labels)
+
+    def attains(self, goal: np.ndarray) -> np.ndarray:
+        """For each run, whether one of its points is at least as good as the goal in every objective."""
+        attained = np.zeros(len(self), dtype=bool)
+        attained[self.run[(self.points <= goal).all(axis=1)]] = True
+        return attained
+
+    def best_within(self, axis: int, limit: float) -> np.ndarray:
+        """Each run's best value of the other objective, among its points up to `limit`; inf if none."""
+        inside = self.points[:, axis] <= limit
+        best = np.full(len(self), np.inf)
+        np.minimum.at(best, self.run[inside], self.points[inside, 1 - axis])
+        return best
+
+    def surface(self, level: int) -> np.ndarray:
+        """The minimal goals that at least `level` runs attain, by rising first objective."""
+        from expkit.attainment.sweep import level_corners
+
+        return level_corners(self.points, self.run, len(self), level)
+
+    def staircases(self) -> list[np.ndarray]:
+        """Each run's own nondominated points."""
+        order = np.lexsort((self.points[:, 1], self.points[:, 0], self.run))
+        fronts = np.split(self.points[order], np.searchsorted(self.run[order], np.arange(1, len(self))))
+        return [front[front[:, 1] < np.minimum.accumulate(np.r_[np.inf, front[:-1, 1]])] for front in fronts]
+
+
+def level_of(percentile: float, n_runs: int) -> int:
+    """The number of runs that make up `percentile` percent, rounded up; at least one."""
+    if not isinstance(percentile, int | float | np.number) or not 0 <= percentile <= 100:
+        raise InputError(f"A percentile is a number from 0 to 100, not {percentile!r}.")
+    # The tolerance keeps rounding noise, as in 100 * (0.1 + 0.2), from asking for one more run.
+    return max(1, math.ceil(Fraction(float(percentile)) * n_runs / 100 - Fraction(1, 10**9)))
+
+
+def weighted_counts(points: np.ndarray, run: np.ndarray, weights: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+    """For each goal of a rising grid, the total weight of the runs that attain it. Rows follow `ys`."""
+    lowest = np.full((len(weights), len(xs) + 1), len(ys))
+    cell = run.astype(np.intp) * (len(xs) + 1) + np.searchsorted(xs, points[:, 0])
+    np.minimum.at(lowest.reshape(-1), cell, np.searchsorted(ys, points[:, 1]))
+    lowest = np.minimum.accumulate(lowest, axis=1)[:, :-1]
+    starts = np.bincount(
+        (lowest * len(xs) + np.arange(len(xs))).ravel(),
+        weights=np.repeat(weights, len(xs)),
+        minlength=(len(ys) + 1) * len(xs),
+    )
+    return starts.reshape(len(ys) + 1, len(xs))[:-1].cumsum(axis=0)
