@@ -1,8 +1,9 @@
 """What every result offers, and one table as HTML, LaTeX and CSV. Users' text stays text in each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,9 @@ _LATEX = str.maketrans(
 class Result(ABC):
     """A conclusion, its caveats and its table, all from the same numbers."""
 
+    # The table's columns that hold probabilities, which are shown to three digits.
+    _shares: ClassVar[tuple[str, ...]] = ()
+
     @property
     @abstractmethod
     def summary(self) -> str:
@@ -53,21 +57,18 @@ class Result(ABC):
 
     def to_latex(self) -> str:
         """The table as a LaTeX tabular, for the booktabs package."""
-        return table_latex(self.to_frame())
+        return table_latex(self.to_frame(), self._shares)
 
     def __repr__(self) -> str:
         return "\n".join([f"{type(self).__name__}: {self.summary}", *self.caveats])
 
     def _repr_html_(self) -> str:
-        body = f"<p>{escape(self.summary)}</p>{table_html(self.to_frame())}{caveats_html(self.caveats)}"
-        return f'<div class="{NO_MATH}">{body}</div>'
+        table = table_html(self.to_frame(), self._shares)
+        caveats = "".join(f'<p class="ek-caveat">{escape(caveat)}</p>' for caveat in self.caveats)
+        return f'<div class="{NO_MATH}"><p>{escape(self.summary)}</p>{table}{caveats}</div>'
 
 
-def caveats_html(caveats: Iterable[str]) -> str:
-    return "".join(f'<p class="ek-caveat">{escape(caveat)}</p>' for caveat in caveats)
-
-
-def table_html(frame: pd.DataFrame) -> str:
+def table_html(frame: pd.DataFrame, shares: Sequence[str] = ()) -> str:
     flat = _flat(frame.head(MOST_HTML_ROWS))
     styles = [f' style="text-align:{"right" if right else "left"}"' for right in _right_aligned(flat)]
 
@@ -75,14 +76,14 @@ def table_html(frame: pd.DataFrame) -> str:
         pairs = zip(cells, styles, strict=True)
         return "<tr>" + "".join(f"<{tag}{style}>{escape(cell)}</{tag}>" for cell, style in pairs) + "</tr>"
 
-    body = "".join(row("td", cells) for cells in _display_rows(flat))
+    body = "".join(row("td", cells) for cells in _display_rows(flat, shares))
     html = f"<table><thead>{row('th', map(str, flat.columns))}</thead><tbody>{body}</tbody></table>"
     if len(frame) > MOST_HTML_ROWS:
         html += f"<p>The first {MOST_HTML_ROWS} of {len(frame):,} rows are shown.</p>"
     return html
 
 
-def table_latex(frame: pd.DataFrame) -> str:
+def table_latex(frame: pd.DataFrame, shares: Sequence[str] = ()) -> str:
     flat = _flat(frame)
 
     def row(cells: Iterable[str]) -> str:
@@ -90,7 +91,7 @@ def table_latex(frame: pd.DataFrame) -> str:
 
     alignment = "".join("r" if right else "l" for right in _right_aligned(flat))
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", row(map(str, flat.columns)), r"\midrule"]
-    return "\n".join([*lines, *map(row, _display_rows(flat)), r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join([*lines, *map(row, _display_rows(flat, shares)), r"\bottomrule", r"\end{tabular}", ""])
 
 
 def table_csv(frame: pd.DataFrame) -> str:
@@ -111,10 +112,15 @@ def _right_aligned(frame: pd.DataFrame) -> list[bool]:
     return [is_number_column(column) for _, column in frame.items()]
 
 
-def _display_rows(frame: pd.DataFrame) -> list[list[str]]:
-    def shown(cell: object) -> str:
+def _display_rows(frame: pd.DataFrame, shares: Sequence[str]) -> list[list[str]]:
+    def shown(cell: object, is_share: bool) -> str:
         if pd.isna(cell):
             return "none"
-        return number(float(cell)) if isinstance(cell, float | np.floating) else str(cell)
+        if not isinstance(cell, float | np.floating):
+            return str(cell)
+        if is_share:
+            return f"{cell:.2g}" if 0 < abs(cell) < 0.001 else f"{cell:.3f}"
+        return number(float(cell))
 
-    return [[shown(cell) for cell in cells] for cells in frame.itertuples(index=False, name=None)]
+    flags = [name in shares for name in frame.columns]
+    return [list(map(shown, cells, flags)) for cells in frame.itertuples(index=False, name=None)]

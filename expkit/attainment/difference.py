@@ -29,6 +29,7 @@ class Difference(Result):
     _scale: int
     # Rows of (weight sum, goal) for the largest lead of `a` and of `b`.
     _extremes: np.ndarray
+    _shares = ("largest lead",)
 
     @classmethod
     def between(cls, eaf: "EAF", a: str, b: str) -> "Difference":
@@ -52,7 +53,10 @@ class Difference(Result):
 
     def grid(self, xs: Sequence[float] | np.ndarray, ys: Sequence[float] | np.ndarray) -> np.ndarray:
         """The difference at every goal (x, y), with a row for each of `ys`."""
-        axes = [np.asarray(values, dtype=float) * sign for values, sign in zip((xs, ys), self._eaf._space.signs, strict=True)]
+        axes = [
+            np.asarray(values, dtype=float) * sign
+            for values, sign in zip((xs, ys), self._eaf._space.signs, strict=True)
+        ]
         if any(axis.ndim != 1 or np.isnan(axis).any() for axis in axes):
             raise InputError("A grid takes two lists of numbers, one for each objective.")
         (columns, column), (rows, row) = (np.unique(axis, return_inverse=True) for axis in axes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -104,9 +105,20 @@ class EAF(Result):
             for axis in range(best.shape[1]):
                 np.minimum.at(best[:, axis], runs.run, runs.points[:, axis])
             median = np.sort(best, axis=0)[level_of(50, len(runs)) - 1]
-            rows[name] = [len(runs), len(runs.points), *self._space.flip(np.where(median < np.inf, median, np.nan))]
+            rows[name] = [
+                len(runs),
+                len(runs.points),
+                *self._space.flip(np.where(median < np.inf, median, np.nan)),
+            ]
         columns = ["runs", "points", *(f"median best {name}" for name in self.objectives)]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("algorithm")
+
+    @cached_property
+    def _extent(self) -> np.ndarray:
+        """The least and the greatest of each minimised objective, for each algorithm that has points."""
+        filled = [runs.points for runs in self._runs.values() if len(runs.points)]
+        ends = [[[end(column) for column in points.T] for end in (np.min, np.max)] for points in filled]
+        return np.reshape(ends, (-1, len(self.objectives)))
 
     def _one(self, algorithm: str | None) -> str:
         return tables.choose("algorithm", algorithm, self.algorithms)
@@ -211,7 +223,6 @@ def _check_points(rows: pd.DataFrame, points: np.ndarray, objectives: Sequence[s
     if wrong.any():
         row, axis = np.argwhere(wrong)[0]
         algorithm, run = rows["algorithm"].iloc[row], rows["run"].iloc[row]
-        raise InputError(
-            f"Row {rows.index[row]} (run {run} of {algorithm!r}): {tables.bad_objective(objectives[axis], points[row, axis])}"
-        )
+        fault = tables.bad_objective(objectives[axis], points[row, axis])
+        raise InputError(f"Row {rows.index[row]} (run {run} of {algorithm!r}): {fault}")
     return finite[:, 0]

@@ -25,6 +25,7 @@ class GoalAttainment(Result):
     # By algorithm, the labels of the runs that attain it.
     runs: Mapping[str, list[Any]]
     _eaf: "EAF"
+    _shares = ("probability",)
 
     @property
     def summary(self) -> str:
@@ -45,8 +46,7 @@ class GoalAttainment(Result):
     def to_frame(self) -> pd.DataFrame:
         totals = self._eaf.n_runs
         rows = {
-            name: (len(runs) / totals[name], len(runs), totals[name], _ranges(runs))
-            for name, runs in self.runs.items()
+            name: (len(runs) / totals[name], len(runs), totals[name], _ranges(runs)) for name, runs in self.runs.items()
         }
         columns = ["probability", "attained", "runs", "attaining runs"]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("algorithm")

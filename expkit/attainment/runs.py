@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from expkit.errors import InputError
 from expkit.tables import UNNAMED, describe_directions
 from expkit.text import listing, number
 
-Goal = Sequence[float] | Mapping[str, float] | pd.Series | np.ndarray
+Goal: TypeAlias = Sequence[float] | Mapping[str, float] | pd.Series | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Space:
         """A user's goal, checked and flipped."""
         try:
             named = isinstance(goal, Mapping) or (isinstance(goal, pd.Series) and goal.index.dtype != int)
-            values = np.array([goal[name] for name in self.objectives] if named else goal, dtype=float, ndmin=1)  # type: ignore[call-overload]
+            given: Any = goal
+            values = np.array([given[name] for name in self.objectives] if named else given, dtype=float, ndmin=1)
         except (KeyError, TypeError, ValueError):
             values = np.empty(0)
         if values.shape != (len(self.objectives),) or np.isnan(values).any():
@@ -57,7 +59,7 @@ class Space:
         return directions if self.instance == UNNAMED else f"{self.instance}; {directions}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Runs:
     """The points of some runs, sorted by the first objective."""
 
@@ -65,6 +67,7 @@ class Runs:
     # For each point, its run's position in `labels`. An empty run has a label and no point.
     run: np.ndarray
     labels: tuple[Any, ...]
+    _surfaces: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, points: np.ndarray, run: np.ndarray, labels: Sequence[Any]) -> "Runs":
@@ -97,8 +100,11 @@ class Runs:
         """The minimal goals that at least `level` runs attain, by rising first objective."""
         from expkit.attainment.sweep import level_corners
 
-        return level_corners(self.points, self.run, len(self), level)
+        if level not in self._surfaces:
+            self._surfaces[level] = level_corners(self.points, self.run, len(self), level)
+        return self._surfaces[level]
 
+    @cached_property
     def staircases(self) -> list[np.ndarray]:
         """Each run's own nondominated points."""
         order = np.lexsort((self.points[:, 1], self.points[:, 0], self.run))
@@ -114,7 +120,9 @@ def level_of(percentile: float, n_runs: int) -> int:
     return max(1, math.ceil(Fraction(float(percentile)) * n_runs / 100 - Fraction(1, 10**9)))
 
 
-def weighted_counts(points: np.ndarray, run: np.ndarray, weights: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+def weighted_counts(
+    points: np.ndarray, run: np.ndarray, weights: np.ndarray, xs: np.ndarray, ys: np.ndarray
+) -> np.ndarray:
     """For each goal of a rising grid, the total weight of the runs that attain it. Rows follow `ys`."""
     lowest = np.full((len(weights), len(xs) + 1), len(ys))
     cell = run.astype(np.intp) * (len(xs) + 1) + np.searchsorted(xs, points[:, 0])

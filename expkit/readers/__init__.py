@@ -38,7 +38,13 @@ def read_runs(
     decimal, sheet, encoding: answers to what an ambiguous file leaves open.
     """
     options = Options(
-        columns=columns, wide=wide, maximize=maximize, pattern=pattern, decimal=decimal, sheet=sheet, encoding=encoding
+        columns=columns,
+        wide=wide,
+        maximize=maximize,
+        pattern=pattern,
+        decimal=decimal,
+        sheet=sheet,
+        encoding=encoding,
     )
     return _table(sources, "runs", options)
 

@@ -12,9 +12,8 @@ from expkit.readers.grid import Grid
 from expkit.tables import is_number_column
 
 _MISSING = ["", "na", "n/a", "nan", "-nan", "null", "none", "-", "?", "<na>"]
-_FLAGS = {word: True for word in ("true", "t", "yes", "y", "1", "1.0")} | {
-    word: False for word in ("false", "f", "no", "n", "0", "0.0")
-}
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+_FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _POINT = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)"
 _COMMA = r"[-+]?\d*,\d+(e[-+]?\d+)?"
 _GROUPED = "[-+]?[1-9]\\d{0,2}([%s' \u00a0\u202f]\\d{3})+(%s\\d+)?"

@@ -20,7 +20,7 @@ def refuse_totals(grid: Grid) -> None:
     if len(grid.cells) < 3:
         return
     for record, row in grid.cells.tail(3).iterrows():
-        name = next((name for name, cell in row.items() if cell != ""), None)
+        name = next((name for name, cell in row.items() if cell != ""), "")
         label = row.get(name)
         if isinstance(label, str) and plain(label) in _SUMMARY_WORDS:
             column = grid.cells[name]
@@ -61,9 +61,7 @@ def warn_of_hidden_instances(
         if name not in (*KEYS, *RESERVED, "time", "best", "value") and not name.startswith(DIRECTION_PREFIX)
     ]
     numeric = measures(table)
-    if kind == "fronts" and (options.objectives or len(numeric) <= 2):
-        candidates = [name for name in candidates if name not in numeric]
-    elif kind == "runs" and len(numeric) == 1:
+    if (kind == "fronts" and (options.objectives or len(numeric) <= 2)) or (kind == "runs" and len(numeric) == 1):
         candidates = [name for name in candidates if name not in numeric]
     candidates = [name for name in candidates if not (name in numeric and is_measure_name(name))]
     within = ["algorithm"] if "algorithm" in table else []

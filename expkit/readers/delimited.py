@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,10 @@ def read(file: File, options: Options) -> Grid | None:
         return None
     separator, layout = found
     parts = text.split("\n", layout.line if layout.header else layout.line - 1)
-    above, body = parts[: layout.line - 1], parts[-1] if len(parts) > layout.line - (not layout.header) else ""
+    above, body = (
+        parts[: layout.line - 1],
+        parts[-1] if len(parts) > layout.line - (not layout.header) else "",
+    )
     if layout.width > _MOST_COLUMNS:
         raise InputError(f"{file.name} has {layout.width:,} columns, over the limit of {_MOST_COLUMNS:,}.")
     if layout.header is None:
@@ -87,7 +90,7 @@ def _commented_header(comment: tuple[int, str], separator: str, rows: list[Row],
     if not all(map(is_number, rows[0][1])):
         return Layout(cells, line, len(cells), certain=roles)
     is_only = not re.search(r"(?m)^[ \t]*#", text.split("\n", line)[-1])
-    has_gaps = any(b[0] - a[0] > 1 for a, b in zip(rows, rows[1:], strict=False))
+    has_gaps = any(b[0] - a[0] > 1 for a, b in pairwise(rows))
     if is_only and ((roles and len(cells) > 2) or (any(map(is_measure_name, cells)) and not has_gaps)):
         return Layout(cells, line, len(cells), certain=True)
     return None

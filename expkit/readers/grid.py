@@ -23,6 +23,8 @@ class Grid:
     separator: str | None = None
     # Per row, how many blank or comment gaps lie above it.
     gaps: np.ndarray | None = None
+    # Columns that are text even where they look like numbers.
+    text_columns: frozenset[str] = frozenset()
     # What was passed over, for the account of what was read.
     notes: list[str] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from expkit.errors import InputError
-from expkit.tables import Maximize
+from expkit.tables import Kind, Maximize
 
 
 def _option(label: str, help: str, example: str) -> Any:
@@ -41,6 +41,14 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
+
+
+# The options that make no sense for a kind of table.
+_IDLE = {"runs": ("objectives", "split_runs"), "fronts": ("wide",), "traces": ("objectives", "wide")}
+
+
+def applies(option: str, kind: Kind) -> bool:
+    return option not in _IDLE[kind]
 
 
 OPTION_HELP = {option.name: option.metadata for option in fields(Options)}

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -11,14 +12,14 @@ from expkit.errors import InputError
 from expkit.readers import frames, registry
 from expkit.readers.combine import combine
 from expkit.readers.grid import Grid
-from expkit.readers.options import Options
+from expkit.readers.options import Options, applies
 from expkit.readers.roles import Roles, roles_in_path
 from expkit.readers.shapes import guess_kind, shape
 from expkit.readers.sources import File, Input, Walk
 from expkit.tables import Kind
 from expkit.text import count, listing
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 # Each input is logged here, which is how an exported notebook learns what its cells read.
 input_log = logging.getLogger("expkit.inputs")
@@ -85,7 +86,9 @@ def parse(sources: Sequence[Source], options: Options) -> Parsed:
         grid, record = frames.read(frame)
         grids.append(grid)
         inputs.append(record)
-    reason = "in no known format" if options.pattern is None else f"not result files that fit pattern={options.pattern!r}"
+    reason = (
+        "in no known format" if options.pattern is None else f"not result files that fit pattern={options.pattern!r}"
+    )
     if not grids:
         raise InputError(f"Nothing could be read. Files seen, {reason}: {listing(passed_over)}. {registry.accepted()}")
     warnings = [f"Passed over {count(len(passed_over), 'file')}, {reason}: {listing(passed_over)}."] * bool(passed_over)
@@ -96,6 +99,8 @@ def parse(sources: Sequence[Source], options: Options) -> Parsed:
 
 def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
     kind = kind or guess_kind(parsed.grids[0], options)
+    if idle := [name for name in options.given() if not applies(name, kind)]:
+        raise InputError(f"{idle[0]}= does not apply to {kind}. Leave it out, or read the data as another kind.")
     warnings = list(parsed.warnings)
     parts = []
     for grid in parsed.grids:

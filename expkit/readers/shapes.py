@@ -13,7 +13,17 @@ from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, Roles, find_column, find_roles
 from expkit.readers.vocabulary import aliases, is_objective_name, plain
-from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, Kind, as_list, bad_objective, empty_runs, is_number_column, measures
+from expkit.tables import (
+    DIRECTION_PREFIX,
+    KEYS,
+    RESERVED,
+    Kind,
+    as_list,
+    bad_objective,
+    empty_runs,
+    is_number_column,
+    measures,
+)
 from expkit.text import count, listing
 
 _NUMERIC_ROLES = ("time", "best", "cutoff", "wall_time", "cpu_time")
@@ -135,7 +145,7 @@ def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, roles: Roles,
     objectives = [find_column(grid, name, "objectives") for name in as_list(options.objectives or [])]
     # The parts of a joint role, such as Size and Radius, ride along as features.
     spent = {names[0] for role, names in roles.items() if len(names) == 1 and role != TEXT}
-    as_text = {*roles.get(TEXT, [])}
+    as_text = {*roles.get(TEXT, []), *grid.text_columns}
     if kind == "fronts":
         as_text |= {name for role in KEYS for name in roles.get(role, []) + rivals[role]}
         as_text |= {name for name in grid.cells if objectives and name not in objectives}

@@ -1,0 +1,119 @@
+"""The difference between two attainment functions."""
+
+from typing import Literal
+
+import numpy as np
+
+from expkit.attainment import Difference
+from expkit.attainment.runs import Goal, level_of
+from expkit.plots import fields, theme
+from expkit.plots.plane import Plane, Range, Reference
+from expkit.plots.theme import Spec
+from expkit.tables import choose
+
+STYLES = ("map", "panels", "full")
+_TICKS = np.linspace(0, 1, 6)
+
+
+def attainment_difference(
+    difference: Difference,
+    *,
+    style: Literal["map", "panels", "full"] = "map",
+    reference: Reference = None,
+    goal: Goal | None = None,
+    log_x: bool = False,
+    log_y: bool = False,
+    range_x: Range = None,
+    range_y: Range = None,
+) -> Spec:
+    """Where each algorithm attains goals more often, in five bands; a difference below 0.2 is blank.
+
+    On top are the best and worst surface of all runs together, and each algorithm's median, dashed.
+    The shading is sampled over the window, so to look closer pass `range_x` and `range_y`, or use the explorer.
+
+    style: "map" for one diverging map, "panels" for one panel in favour of each algorithm,
+        "full" for the two attainment functions side by side.
+    The other options are those of `attainment_surfaces`.
+    """
+    choose("style", style, STYLES)
+    eaf, pair = difference._eaf, (difference.a, difference.b)
+    plane = Plane.of(eaf, reference, (log_x, log_y), (range_x, range_y))
+    colours = theme.colours(eaf._roster, pair)
+    runs = [eaf._runs[name] for name in pair]
+    weights = np.split(difference._weights, [len(runs[0])])
+    a, b = (theme.label(name, 24) for name in pair)
+
+    def lead(sign: int, **look: object) -> Spec:
+        groups = [(own, sign * weight) for own, weight in zip(runs, weights, strict=True)]
+        hover = plane.hover(f"{' − '.join((a, b)[::sign])}: %{{z:+.2f}}")
+        return fields.heatmap(plane.space, groups, difference._scale, hovertemplate=hover, zmax=1, **look)
+
+    pooled = difference._pooled
+    overlay = [
+        plane.line(
+            plane.path(runs_of.surface(level_of(50, len(runs_of)))),
+            f"{theme.label(name)}: median",
+            {"color": colours[name], "width": 1.6, "dash": "dash"},
+            name=f"{theme.label(name)}, median",
+            legendgroup=f"median {i}",
+            showlegend=True,
+        )
+        for i, (name, runs_of) in enumerate(zip(pair, runs, strict=True))
+    ]
+    for level, title in ((1, "best"), (len(pooled), "worst")):
+        line = {"color": theme.GREY, "width": 1.2}
+        key = {"name": "best and worst of all runs", "legendgroup": "envelope", "showlegend": level == 1}
+        overlay.append(plane.line(plane.path(pooled.surface(level)), f"{title} of all runs", line, **key))
+    overlay += plane.marks(goal)
+
+    if style == "map":
+        ticks = np.r_[-_TICKS[:0:-1], _TICKS[1:]]
+        bar = _colour_bar(f"← {b} leads   |   {a} leads →", ticks)
+        shading = lead(1, zmin=-1, colorscale=fields.bands(*(colours[name] for name in pair)), colorbar=bar)
+        return {"data": [shading, *overlay], "layout": plane.layout(height=520)}
+
+    traces, titles = [], []
+    layout = plane.layout(height=500)
+    for side, name in enumerate(pair):
+        axes = {"xaxis": "x2", "yaxis": "y2"} if side else {}
+        quantity = "share of runs that attain the goal" if style == "full" else "lead in attainment probability"
+        bar = _colour_bar(quantity if side else None, _TICKS) | {
+            "x": 1.01,
+            "xpad": 6 + 14 * side,
+            "showticklabels": bool(side),
+        }
+        look = {"zmin": 0, "colorscale": fields.bands(colours[name]), "colorbar": bar, **axes}
+        if style == "panels":
+            traces.append(lead(1 - 2 * side, **look))
+        else:
+            hover = plane.hover(f"{theme.label(name)}: %{{z:.0%}}")
+            group = (runs[side], np.ones(len(runs[side])))
+            traces.append(fields.heatmap(plane.space, [group], len(runs[side]), hovertemplate=hover, zmax=1, **look))
+        traces += [trace | axes | ({"showlegend": False} if side else {}) for trace in overlay]
+        text = ("in favour of " if style == "panels" else "") + theme.label(name, 32)
+        place = {
+            "xref": "paper",
+            "yref": "paper",
+            "x": 0.24 + 0.52 * side,
+            "y": 1,
+            "xanchor": "center",
+            "yanchor": "bottom",
+        }
+        titles.append({"text": f"<b>{text}</b>", "showarrow": False, **place})
+    layout["xaxis2"] = plane.axis(0) | {"domain": [0.52, 1], "anchor": "y2", "matches": "x", "nticks": 4}
+    layout["yaxis2"] = plane.axis(1) | {"anchor": "x2", "matches": "y", "showticklabels": False, "title": {}}
+    layout["xaxis"] |= {"domain": [0, 0.48], "nticks": 4}
+    layout["legend"] |= {"y": 1.07}
+    return {"data": traces, "layout": layout | {"annotations": titles}}
+
+
+def _colour_bar(title: str | None, ticks: np.ndarray) -> Spec:
+    return {
+        "title": {"text": title, "side": "right", "font": {"size": 13}},
+        "tickvals": ticks.tolist(),
+        "ticktext": [f"{abs(tick):.1f}\u2002" for tick in ticks],
+        "thickness": 14,
+        "outlinecolor": theme.GREY,
+        "outlinewidth": 0.5,
+        "ypad": 0,
+    }

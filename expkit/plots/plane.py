@@ -1,0 +1,131 @@
+"""The plane of two objectives: its axes, and the staircases and marks drawn on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from expkit.attainment import EAF
+from expkit.attainment.runs import Goal, Space
+from expkit.errors import InputError
+from expkit.plots import theme
+from expkit.plots.theme import Spec
+from expkit.tables import measures
+from expkit.text import listing, number
+
+Range = tuple[float, float] | None
+Reference: TypeAlias = pd.DataFrame | np.ndarray | Sequence[Sequence[float]] | None
+
+_PADDING = 0.04
+
+
+def padded_range(name: str, values: np.ndarray, log: bool, wanted: Range = None) -> tuple[float, float]:
+    """The range of an axis, in the user's units."""
+    low, high = wanted or ((values.min(), values.max()) if len(values) else (1.0, 1.0))
+    if wanted and not low < high:
+        raise InputError(f"The range of {name!r} must be (low, high), not {wanted!r}.")
+    if log and low <= 0:
+        raise InputError(f"A log axis needs positive values, but {name!r} goes down to {number(low)}.")
+    if wanted:
+        return float(low), float(high)
+    if log:
+        factor = (high / low) ** _PADDING if high > low else 1.1
+        return float(low / factor), float(high * factor)
+    margin = (high - low) * _PADDING or abs(low) * 0.1 or 1.0
+    return float(low - margin), float(high + margin)
+
+
+def objective_axis(name: str, maximize: bool, limits: tuple[float, float], log: bool) -> Spec:
+    title = f"{theme.label(name)} ({'maximised' if maximize else 'minimised'})"
+    span = np.log10(limits).tolist() if log else list(limits)
+    ticks = {"dtick": "D2"} if log and 1 <= span[1] - span[0] < 3 else {}
+    return theme.axis(title, type="log" if log else "linear", range=span, minorloglabels="complete", **ticks)
+
+
+@dataclass(frozen=True)
+class Plane:
+    space: Space
+    ranges: tuple[tuple[float, float], ...]
+    logs: tuple[bool, bool]
+    reference: np.ndarray | None
+
+    @classmethod
+    def of(cls, eaf: EAF, reference: Reference, logs: tuple[bool, bool], ranges: tuple[Range, Range]) -> "Plane":
+        """Frame the points of all algorithms, so that figures of one EAF share their axes."""
+        points = _reference_points(reference, eaf.objectives)
+        extent = eaf._space.flip(eaf._extent)
+        if points is not None:
+            extent = np.concatenate([extent, points])
+        limits = (padded_range(eaf.objectives[i], extent[:, i], logs[i], ranges[i]) for i in range(2))
+        return cls(eaf._space, tuple(limits), logs, points)
+
+    def axis(self, i: int) -> Spec:
+        return objective_axis(self.space.objectives[i], self.space.maximize[i], self.ranges[i], self.logs[i])
+
+    def layout(self, **settings: Any) -> Spec:
+        """`meta.goals` tells the explorer that a click on the plane picks a goal."""
+        return theme.layout(xaxis=self.axis(0), yaxis=self.axis(1), meta={"goals": True}, **settings)
+
+    def path(self, corners: np.ndarray) -> np.ndarray:
+        """Minimised corners -> a staircase in the user's units that runs on to the edges."""
+        edge = self.space.flip(np.transpose(self.ranges)).max(axis=0)
+        if not len(corners):
+            return self.space.flip([edge])
+        edge = np.maximum(edge, [corners[-1, 0], corners[0, 1]])
+        return self.space.flip(np.vstack([[corners[0, 0], edge[1]], corners, [edge[0], corners[-1, 1]]]))
+
+    def line(self, path: np.ndarray, hover: str | None, line: Spec, **style: Any) -> Spec:
+        trace = {
+            "type": "scatter",
+            "mode": "lines",
+            "x": path[:, 0],
+            "y": path[:, 1],
+            "line": {"shape": "hv", **line},
+            "showlegend": False,
+            **style,
+        }
+        return trace | ({"hovertemplate": self.hover(hover)} if hover else {"hoverinfo": "skip"})
+
+    def hover(self, title: str) -> str:
+        x, y = (theme.label(name) for name in self.space.objectives)
+        return f"{title}<br>{x}: %{{x:,.8~r}}<br>{y}: %{{y:,.8~r}}<extra></extra>"
+
+    def marks(self, goal: Goal | None) -> list[Spec]:
+        """The reference set and the goal."""
+        marks = []
+        if self.reference is not None:
+            marks.append(
+                self._points("reference", self.reference, {"symbol": "diamond-open", "size": 6, "color": theme.GREY})
+            )
+        if goal is not None:
+            outline = {"color": "white", "width": 1.5}
+            marker = {"symbol": "x", "size": 13, "color": "#222222", "line": outline}
+            marks.append(self._points("goal", self.space.flip([self.space.goal(goal)]), marker))
+        return marks
+
+    def _points(self, name: str, points: np.ndarray, marker: Spec) -> Spec:
+        return {
+            "type": "scatter",
+            "mode": "markers",
+            "x": points[:, 0],
+            "y": points[:, 1],
+            "name": name,
+            "marker": marker,
+            "hovertemplate": self.hover(name),
+        }
+
+
+def _reference_points(reference: Reference, objectives: Sequence[str]) -> np.ndarray | None:
+    if reference is None:
+        return None
+    if isinstance(reference, pd.DataFrame):
+        reference = reference[list(objectives) if set(objectives) <= set(reference) else measures(reference)]
+    try:
+        points = np.array(reference, dtype=float, ndmin=2)
+    except (TypeError, ValueError):
+        points = np.empty((0, 0))
+    if points.shape[1:] != (len(objectives),) or not np.isfinite(points).all():
+        raise InputError(f"A reference set has a finite number for each of {listing(objectives)} in every row.")
+    return points

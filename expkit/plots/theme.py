@@ -1,0 +1,86 @@
+"""One look for every figure.
+
+A figure is first built as a spec: plotly's own dict form, with NumPy arrays. Specs skip plotly's
+validation, which would cost more than a slider step may take.
+"""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from expkit.text import natural_order
+
+Spec = dict[str, Any]
+
+# Okabe and Ito's colours without black and yellow, which vanish on one of the two themes; then two of Tol's.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933", "#AA4499")
+GREY = "#808080"
+FAINT = "rgba(128,128,128,0.4)"
+CLEAR = "rgba(0,0,0,0)"
+
+
+def colours(roster: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:
+    """A colour for each chosen algorithm, by its place among all names, so that it is the same everywhere.
+
+    Past the palette's size, a chosen algorithm whose colour is taken gets the next free one.
+    """
+    found: dict[str, str] = {}
+    wanted = set(chosen)
+    for place, name in enumerate(sorted(roster, key=natural_order)):
+        if name in wanted:
+            turn = [PALETTE[(place + step) % len(PALETTE)] for step in range(len(PALETTE))]
+            found[name] = next((colour for colour in turn if colour not in found.values()), turn[0])
+    return found
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def label(text: str, most: int = 60) -> str:
+    """Users' text, which plotly must not take for markup, a formula or a template."""
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
+    return escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def axis(title: str | None, **settings: Any) -> Spec:
+    return {
+        "title": {"text": title, "standoff": 10, "font": {"size": 14}},
+        "automargin": True,
+        "showline": True,
+        "mirror": True,
+        "linecolor": GREY,
+        "ticks": "outside",
+        "tickcolor": GREY,
+        "gridcolor": "rgba(128,128,128,0.15)",
+        "zeroline": False,
+        "exponentformat": "power",
+        "minexponent": 7,
+        "separatethousands": True,
+        **settings,
+    }
+
+
+def layout(height: int = 480, **settings: Any) -> Spec:
+    return {
+        "template": {},
+        "height": height,
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 13, "color": "#222222"},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "margin": {"l": 70, "r": 30, "t": 40, "b": 55},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "bgcolor": CLEAR},
+        "showlegend": True,
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},
+        # The first would upload the figure to Plotly's cloud.
+        "modebar": {"remove": ["sendChartToCloud", "lasso2d", "select2d", "autoScale2d"]},
+        **settings,
+    }
+
+
+def legend_entry(name: str, **style: Any) -> Spec:
+    """A trace that draws nothing but its key."""
+    return {"type": "scatter", "x": [None], "y": [None], "mode": "lines", "name": name, **style}
