@@ -1,0 +1,11 @@
+"""What each analysis shows. A new analysis adds its view to this list."""
+
+from expkit.readers.reading import Reading
+from expkit.views.attainment import AttainmentView
+from expkit.views.base import View
+
+VIEWS: tuple[type[View], ...] = (AttainmentView,)
+
+
+def fitting(reading: Reading) -> list[type[View]]:
+    return [view for view in VIEWS if view.misfit(reading) is None]

@@ -1,0 +1,78 @@
+"""What was read, and the Python that reads it again."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from expkit import tables
+from expkit.readers.reading import FileAccount, Reading
+from expkit.text import count, listing
+from expkit.views.blocks import Block, Sentence, Table, call
+
+_PREVIEW_ROWS = 8
+
+
+def summary(reading: Reading) -> str:
+    table = reading.table
+    algorithms, instances = tables.names(table, "algorithm"), tables.names(table, "instance")
+    runs = len(table) if reading.kind == "runs" else len(table.drop_duplicates(list(tables.KEYS)))
+    columns = directed_columns(reading)
+    points = table[columns].notna().any(axis=1).sum()
+    rows = {"runs": "", "fronts": f", {count(points, 'point')}", "traces": f", {count(len(table), 'row')}"}
+    formats = listing(dict.fromkeys(file.format for file in reading.files), quote=False)
+    files = reading.files[0].name if len(reading.files) == 1 else count(len(reading.files), "file")
+    text = (
+        f"{reading.kind.capitalize()} from {files}{'' if files == formats else f', read as {formats}'}: "
+        f"{count(len(algorithms), 'algorithm')}, {count(len(instances), 'instance')}, "
+        f"{count(runs, 'run')}{rows[reading.kind]}"
+    )
+    directions = tables.describe_directions(columns, maximised(reading))
+    return f"{text}; {directions}." if directions else f"{text}."
+
+
+def directed_columns(reading: Reading) -> list[str]:
+    return ["best"] if reading.kind == "traces" else tables.measures(reading.table)
+
+
+def maximised(reading: Reading) -> tuple[bool, ...]:
+    """The directions on the first instance."""
+    return tables.directions(reading.table.head(1), directed_columns(reading), None)
+
+
+def details(reading: Reading) -> list[Block]:
+    table = reading.table
+    groups = table.groupby("algorithm", sort=False)
+    runs = table if reading.kind == "runs" else table.drop_duplicates(list(tables.KEYS))
+    by_algorithm = pd.DataFrame(
+        {
+            "instances": groups["instance"].nunique(),
+            "runs": runs.groupby("algorithm", sort=False).size(),
+            "rows": groups.size(),
+        }
+    )
+    files = pd.DataFrame(
+        [(file.name, file.format, file.rows, _roles(file)) for file in reading.files],
+        columns=["file", "format", "rows", "roles"],
+    )
+    return [
+        Table(files, "files"),
+        Table(by_algorithm, "algorithms"),
+        Sentence(f"The instances are {listing(tables.names(table, 'instance'))}. The table begins:", "note"),
+        Table(table.head(_PREVIEW_ROWS).reset_index(drop=True), "first_rows"),
+    ]
+
+
+def doubts(reading: Reading) -> list[Block]:
+    return [Sentence(text, "caveat") for text in (*reading.warnings, *tables.failure_caveats(reading.table))]
+
+
+def reading_code(kind: tables.Kind, sources: Sequence[str], options: dict[str, object]) -> str:
+    """`sources` are expressions."""
+    return f"{kind} = " + call(f"ek.read_{kind}", *sources, **options)
+
+
+def _roles(file: FileAccount) -> str:
+    roles = [f"{role}: {listing(names, most=4, quote=False)}" for role, names in file.roles.items()]
+    if "algorithm" not in file.roles:
+        roles.insert(0, "algorithm: from the file's name")
+    return "; ".join([*roles, *file.notes])

@@ -1,0 +1,108 @@
+"""A view is the one place that says what an analysis shows: its controls, and its sections of blocks."""
+
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from expkit.errors import InputError
+from expkit.readers.reading import Reading
+from expkit.readers.sources import Input
+from expkit.results import Result
+from expkit.tables import Kind
+from expkit.text import listing
+from expkit.views.blocks import Block
+from expkit.views.controls import Control, Settings
+
+_MOST_CACHED = 64
+Cached = TypeVar("Cached")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    draw: Callable[[Any, Settings], list[Block]]
+    # The controls shown with this section. Those of no section stand above all.
+    controls: tuple[str, ...] = ()
+    # Those that work in a report, where every combination is drawn beforehand.
+    offline: tuple[str, ...] = ()
+    # Shown below whichever tab is open, not in a tab of its own.
+    is_pinned: bool = False
+    # Stands in the explorer while there is nothing to draw. A report leaves the section out.
+    prompt: str = ""
+
+
+@dataclass(frozen=True)
+class State:
+    """A value for every control, and what each could be."""
+
+    settings: dict[str, Any]
+    domains: dict[str, Any]
+
+
+class View(ABC):
+    title: ClassVar[str]
+    kind: ClassVar[Kind]
+    controls: ClassVar[tuple[Control, ...]]
+    sections: ClassVar[tuple[Section, ...]]
+    # A report repeats the view for each value of this control, unless it was given one.
+    chapters: ClassVar[str | None] = None
+
+    def __init__(self, reading: Reading) -> None:
+        if reason := self.misfit(reading):
+            raise InputError(reason)
+        self.table = reading.table
+        self._cache: OrderedDict[Hashable, Any] = OrderedDict()
+
+    @classmethod
+    def misfit(cls, reading: Reading) -> str | None:
+        """Why this view cannot show the data, or None if it can."""
+        return None if reading.kind == cls.kind else f"{cls.title} take {cls.kind}, not {reading.kind}."
+
+    @abstractmethod
+    def result(self, settings: Settings) -> Result:
+        """The result behind the sections."""
+
+    @abstractmethod
+    def prelude(self, settings: Settings) -> list[str]:
+        """The code that the blocks' code builds on. The table is in a variable named after its kind."""
+
+    def inputs(self, settings: Settings) -> tuple[Input, ...]:
+        """The files that settings name, for a report's record."""
+        return ()
+
+    def colours(self, settings: Settings) -> dict[str, str]:
+        """The colours of the chosen algorithms."""
+        return {}
+
+    def settle(self, given: Settings, *, strict: bool = True) -> State:
+        """Fill in defaults. A value that does not fit the data is refused, or if not `strict` reset."""
+        known = [control.name for control in self.controls]
+        if unknown := [name for name in given if name not in known]:
+            raise InputError(f"There is no setting {listing(unknown)}. The settings are {listing(known, most=40)}.")
+        state = State({}, {})
+        for control in self.controls:
+            domain = state.domains[control.name] = control.domain(self, state.settings)
+            if given.get(control.name) is not None:
+                try:
+                    state.settings[control.name] = control.accept(given[control.name], domain)
+                    continue
+                except InputError:
+                    if strict:
+                        raise
+            default = control.default(self, state.settings) if callable(control.default) else control.default
+            state.settings[control.name] = control.initial(domain) if default is None else default
+        return state
+
+    def cached(self, key: Hashable, compute: Callable[[], Cached]) -> Cached:
+        if key not in self._cache:
+            self._cache[key] = compute()
+            if len(self._cache) > _MOST_CACHED:
+                self._cache.popitem(last=False)
+        self._cache.move_to_end(key)
+        return self._cache[key]
+
+    @classmethod
+    def control(cls, name: str) -> Control:
+        return next(control for control in cls.controls if control.name == name)

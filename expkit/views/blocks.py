@@ -1,0 +1,73 @@
+"""What a view shows. Text in a block is plain; whoever displays it escapes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+import pandas as pd
+
+from expkit.plots.theme import Spec
+from expkit.results import Result
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    # "verdict" for a conclusion, "note" for how to read, "caveat" for a doubt, "error" for a failure.
+    tone: str = "verdict"
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame
+    # Names the downloads.
+    name: str
+    # The columns that hold probabilities.
+    shares: tuple[str, ...] = ()
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    spec: Spec
+    name: str
+    code: str = ""
+
+
+Block = Sentence | Table | Figure
+
+
+def call(function: str, *arguments: str, **options: Any) -> str:
+    """The text of a call: positional arguments as code, options as values."""
+    parts = [*arguments, *(f"{name}={value!r}" for name, value in options.items())]
+    line = f"{function}({', '.join(parts)})"
+    return line if len(line) <= 100 else f"{function}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+
+
+class Code(str):
+    """Text that `call` writes without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def figure(plot: Callable[..., Spec], result: Result, expression: str, **options: Any) -> Figure:
+    """A plot of `result`, with the call that draws it again from the result's `expression`."""
+    defaults = signature(plot).parameters
+    shown = {
+        name: Code(name) if isinstance(value, pd.DataFrame) else value
+        for name, value in options.items()
+        if isinstance(value, pd.DataFrame) or value != defaults[name].default
+    }
+    code = call(f"ek.plots.{plot.__name__}", expression, **shown) + ".show()"
+    return Figure(plot(result, **options), plot.__name__, code)
+
+
+def table(result: Result, name: str) -> Table:
+    return Table(result.to_frame(), name, result._shares)
+
+
+def caveats(result: Result) -> list[Block]:
+    return [Sentence(text, "caveat") for text in result.caveats]

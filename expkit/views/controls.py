@@ -1,0 +1,174 @@
+"""Controls as data. The live widgets, a report's sliders and the command line's flags derive from these."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from expkit.errors import InputError
+from expkit.readers.options import split_names
+from expkit.tables import as_list, choose
+from expkit.text import listing, number
+
+Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control(ABC):
+    name: str
+    label: str
+    help: str
+    # What can be chosen. Like a callable default, it is given the view and the settings declared before it.
+    domain: Callable[[Any, Settings], Any] = lambda view, settings: None
+    default: Any = None
+    # The settings whose change makes this one's value meaningless. New data does so too.
+    resets_with: tuple[str, ...] = ()
+
+    @abstractmethod
+    def accept(self, value: Any, domain: Any) -> Any:
+        """The value in its usual form, or InputError."""
+
+    def initial(self, domain: Any) -> Any:
+        """The value where no default is declared."""
+        return None
+
+    def parse(self, text: str) -> Any:
+        """A value as typed on the command line."""
+        return text
+
+    def show(self, value: Any) -> str:
+        return "none" if value is None else str(value)
+
+    def steps(self, value: Any, domain: Any, most: int) -> Sequence[Any]:
+        """The values to offer where there is no kernel, the present one among them."""
+        return [value]
+
+    def _numbers(self, values: Any, amount: int) -> tuple[float, ...]:
+        try:
+            numbers = tuple(map(float, values.split(",") if isinstance(values, str) else values))
+        except (TypeError, ValueError):
+            numbers = ()
+        if len(numbers) != amount or not all(map(math.isfinite, numbers)):
+            wanted = "a number" if amount == 1 else f"{amount} numbers, separated by commas"
+            raise InputError(f"{self.name} must be {wanted}, not {values[0] if amount == 1 else values!r}.")
+        return tuple(int(value) if value.is_integer() and abs(value) < 1e15 else value for value in numbers)
+
+
+class Choice(Control):
+    """One of several names."""
+
+    def accept(self, value: Any, domain: Sequence[str]) -> str:
+        return choose(self.label.lower(), value, domain)
+
+    def initial(self, domain: Sequence[str]) -> str | None:
+        return domain[0] if domain else None
+
+    def steps(self, value: Any, domain: Sequence[str], most: int) -> Sequence[Any]:
+        return domain or [value]
+
+
+class Choices(Control):
+    """At least one of several names."""
+
+    def accept(self, value: Any, domain: Sequence[str]) -> list[str]:
+        if not as_list(value):
+            raise InputError(f"Choose at least one of {listing(domain)}.")
+        return [choose(self.label.lower().removesuffix("s"), name, domain) for name in dict.fromkeys(as_list(value))]
+
+    def parse(self, text: str) -> list[str]:
+        return split_names(text)
+
+    def show(self, value: Any) -> str:
+        return ", ".join(value)
+
+
+class Toggle(Control):
+    def accept(self, value: Any, domain: None) -> bool:
+        return bool(value)
+
+    def initial(self, domain: None) -> bool:
+        return False
+
+    def show(self, value: Any) -> str:
+        return "yes" if value else "no"
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    step: float
+    # Whether values outside are wrong, or merely off the slider.
+    is_strict: bool = True
+
+    @classmethod
+    def covering(cls, low: float, high: float) -> "Scale":
+        """One to a few hundred round steps."""
+        rough = (high - low) / 100 or abs(low) / 100 or 1.0
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = max(factor * power for factor in (1, 2, 5) if factor * power <= rough * (1 + 1e-9))
+        return cls(tidy(math.floor(low / step) * step), tidy((math.floor(high / step) + 1) * step), step, False)
+
+    def nearest(self, value: float) -> float:
+        return tidy(self.low + round((value - self.low) / self.step) * self.step)
+
+
+def tidy(value: float) -> float:
+    """Without the noise that multiples of 0.1 pick up."""
+    return float(f"{value:.14g}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slider(Control):
+    unit: str = ""
+    # A report offers at most this many positions.
+    report_steps: int = 100
+
+    def accept(self, value: Any, domain: Scale) -> Any:
+        return self._within([value], 1, domain)[0]
+
+    def show(self, value: Any) -> str:
+        return number(value) + self.unit
+
+    def steps(self, value: Any, domain: Scale, most: int) -> Sequence[Any]:
+        total = round((domain.high - domain.low) / domain.step)
+        stride = math.ceil(total / min(most, self.report_steps))
+        return sorted({value, *(tidy(domain.low + i * domain.step) for i in (*range(0, total, stride), total))})
+
+    def _within(self, values: Any, amount: int, scale: Scale) -> tuple[float, ...]:
+        numbers = self._numbers(values, amount)
+        for value in numbers:
+            if scale.is_strict and not scale.low <= value <= scale.high:
+                raise InputError(f"{self.name} must be from {scale.low:g} to {scale.high:g}, not {value:g}.")
+        return tuple(value if isinstance(value, int) else tidy(value) for value in numbers)
+
+
+class Span(Slider):
+    """A low and a high value."""
+
+    def accept(self, value: Any, domain: Scale) -> Any:
+        return tuple(sorted(self._within(value, 2, domain)))
+
+    def show(self, value: Any) -> str:
+        return f"{number(value[0])} to {number(value[1])}{self.unit}"
+
+    def steps(self, value: Any, domain: Scale, most: int) -> Sequence[Any]:
+        return [value]
+
+
+class Point(Control):
+    """A value for each of the domain's names, or None. A click on a figure sets it."""
+
+    def accept(self, value: Any, domain: Sequence[str]) -> tuple[float, ...] | None:
+        return None if value is None else self._numbers(value, len(domain))
+
+    def show(self, value: Any) -> str:
+        return "none" if value is None else ", ".join(map(str, value))
+
+
+class Path(Control):
+    """A file to read, or None."""
+
+    def accept(self, value: Any, domain: None) -> str | None:
+        return str(value).strip() or None if value else None
