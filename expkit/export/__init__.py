@@ -1,0 +1,1 @@
+"""Views or a notebook -> one HTML file that needs neither network nor kernel."""

@@ -1,0 +1,146 @@
+// One plotly figure that follows the page's theme and width, keeps its zoom, and reports clicked goals.
+
+const DOUBLE_CLICK_MS = 280;
+const PLOT_CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, typesetMath: false };
+
+function element(tag, className, text) {
+  return Object.assign(document.createElement(tag), { className: className ?? "", textContent: text ?? "" });
+}
+
+function smallButton(text, title, action) {
+  return Object.assign(element("button", "ek-small", text), { type: "button", title, onclick: action });
+}
+
+function download(name, type, ...parts) {
+  const url = URL.createObjectURL(new Blob(parts, { type }));
+  Object.assign(element("a"), { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60000);
+}
+
+class FigureView {
+  // `plotly` is a promise of the library. `onGoal` is left out where nothing could answer.
+  constructor(plotly, onGoal) {
+    Object.assign(this, { plotly, onGoal, zoom: null, revision: 0, drawing: Promise.resolve() });
+    this.plot = element("div", "ek-plot");
+    this.reset = smallButton("Reset zoom", "Or double-click the figure", () => this.setZoom(null));
+    const tools = element("div", "ek-tools");
+    tools.append(element("span", "", "Drag to zoom"), this.reset, smallButton("SVG", "Download the figure", () => this.save()));
+    this.el = element("div", "ek-figure");
+    this.el.append(this.plot, tools);
+    this.plot.addEventListener("pointerdown", (event) => this.press(event));
+    this.resizes = new ResizeObserver(() => this.el.clientWidth !== this.width && this.draw());
+    this.resizes.observe(this.el);
+    this.themes = new MutationObserver(() => this.draw());
+    this.themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+  }
+
+  show({ figure, name }) {
+    const { xaxis, yaxis } = figure.layout;
+    const frame = JSON.stringify([xaxis, yaxis].map((axis) => [axis?.title, axis?.type, axis?.range]));
+    if (frame !== this.frame) this.zoom = null;
+    Object.assign(this, { spec: figure, name, frame });
+    this.plot.style.minHeight = `${figure.layout.height ?? 450}px`;
+    return this.draw();
+  }
+
+  setZoom(zoom) {
+    this.zoom = zoom;
+    return this.draw();
+  }
+
+  // Draws queue up one deep: a figure that is behind skips to the newest spec.
+  draw() {
+    if (!this.isQueued) {
+      this.isQueued = true;
+      this.drawing = this.drawing.then(() => this.plotly).then((Plotly) => {
+        this.isQueued = false;
+        return this.paint(Plotly);
+      }).catch((error) => this.plot.replaceChildren(element("p", "ek-error", `The figure failed: ${error}`)));
+    }
+    return this.drawing;
+  }
+
+  async paint(Plotly) {
+    this.width = this.el.clientWidth;
+    if (!this.width || !this.spec) return;
+    const { data, layout } = this.current();
+    if (layout.paper_bgcolor === "white") {
+      const clear = "rgba(0,0,0,0)", color = getComputedStyle(this.el).color;
+      Object.assign(layout, { paper_bgcolor: clear, plot_bgcolor: clear, font: { ...layout.font, color } });
+    }
+    this.reset.hidden = !this.zoom;
+    const isNew = !this.plot.on;
+    await Plotly.react(this.plot, { data, layout, frames: this.spec.frames, config: PLOT_CONFIG });
+    if (isNew) {
+      this.plot.on("plotly_relayout", (change) => {
+        if (!Object.keys(change).some((key) => /^[xy]axis\d*\.range/.test(key))) return;
+        const { xaxis, yaxis } = this.plot._fullLayout;
+        this.setZoom({ x: [...xaxis.range], y: [...yaxis.range] });
+      });
+    }
+  }
+
+  // The spec at the present zoom and width, with its fields sampled.
+  current() {
+    const layout = structuredClone(this.spec.layout);
+    Object.assign(layout, { width: layout.width ?? this.width, height: layout.height ?? 450, uirevision: this.frame });
+    for (const name of ["xaxis", "yaxis", ...Object.keys(layout).filter((key) => /^[xy]axis\d/.test(key))]) {
+      const axis = (layout[name] ??= {});
+      axis.uirevision = ++this.revision; // We keep the zoom ourselves.
+      if (this.zoom && (name.length === 5 || axis.matches)) Object.assign(axis, { range: [...this.zoom[name[0]]], autorange: false });
+    }
+    const data = this.spec.data.map((trace) => {
+      if (!trace.meta?.field) return { ...trace };
+      const [xaxis, yaxis] = ["x", "y"].map((letter) => layout[`${letter}axis${trace[`${letter}axis`]?.slice(1) ?? ""}`]);
+      const [from, to] = xaxis.domain ?? [0, 1];
+      // plotly paints a map on log axes cell by cell, which is several times slower.
+      const density = xaxis.type === "log" || yaxis.type === "log" ? 0.6 : 1;
+      const cells = [(layout.width - 150) * (to - from), layout.height - 90].map((pixels) => Math.max(50, Math.round(pixels * density)));
+      return { ...trace, meta: undefined, ...sampleField(trace.meta.field, xaxis, yaxis, ...cells) };
+    });
+    return { data, layout };
+  }
+
+  // plotly reports clicks only on traces, and at the trace's position. A goal can be anywhere.
+  press(down) {
+    if (down.button || !down.target.classList.contains("nsewdrag")) return;
+    const box = down.target.getBoundingClientRect();
+    document.addEventListener("pointerup", (up) => {
+      if (Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > 4) return;
+      const isSecond = Boolean(this.click);
+      clearTimeout(this.click);
+      this.click = null;
+      if (isSecond) return this.setZoom(null);
+      const { xaxis, yaxis } = this.plot._fullLayout;
+      const goal = [valueAt(xaxis, down.clientX - box.left), valueAt(yaxis, down.clientY - box.top)];
+      this.click = setTimeout(() => {
+        this.click = null;
+        if (this.spec.layout.meta?.goals) this.onGoal?.(goal);
+      }, DOUBLE_CLICK_MS);
+    }, { once: true });
+  }
+
+  async save() {
+    const { data, layout } = this.current();
+    data.forEach((trace, i) => (trace.visible = this.plot.data[i]?.visible));
+    const image = await (await this.plotly).toImage(
+      { data, layout, config: PLOT_CONFIG },
+      { format: "svg", width: layout.width, height: layout.height, imageDataOnly: true },
+    );
+    download(`${this.name}.svg`, "image/svg+xml", image);
+  }
+
+  dispose() {
+    this.resizes.disconnect();
+    this.themes.disconnect();
+    this.spec = null;
+    this.drawing.then(() => this.plotly).then((Plotly) => Plotly.purge(this.plot));
+  }
+}
+
+// The value under a pixel, with no more digits than the pixel can tell.
+function valueAt(axis, pixel) {
+  const value = axis.p2c(pixel);
+  const power = Math.floor(Math.log10(Math.abs(axis.p2c(pixel + 1) - value)));
+  return Number(`${Math.round(value / 10 ** power)}e${power}`);
+}

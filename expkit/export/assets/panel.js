@@ -1,0 +1,50 @@
+// A list of blocks (see export/wire.py). Figures stay in place from one list to the next.
+
+const ARRAY_TYPES = { f8: Float64Array, i4: Int32Array };
+
+function withArrays(value, arrays) {
+  if (Array.isArray(value)) return value.map((item) => withArrays(item, arrays));
+  if (value === null || typeof value !== "object") return value;
+  if ("$array" in value) return arrays[value.$array];
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withArrays(item, arrays)]));
+}
+
+class Panel {
+  constructor(el, plotly, onGoal) {
+    Object.assign(this, { el, plotly, onGoal, figures: [] });
+  }
+
+  show(blocks, arrays) {
+    const drawn = [];
+    const nodes = blocks.map((block) => {
+      if (!block.figure) return this.text(block);
+      const figure = (this.figures[drawn.length] ??= new FigureView(this.plotly, this.onGoal));
+      drawn.push(figure.show(withArrays(block, arrays)));
+      return figure.el;
+    });
+    this.figures.splice(drawn.length).forEach((figure) => figure.dispose());
+    for (const child of [...this.el.childNodes]) if (!nodes.includes(child)) child.remove();
+    nodes.forEach((node, i) => this.el.children[i] === node || this.el.insertBefore(node, this.el.children[i] ?? null));
+    return Promise.all(drawn);
+  }
+
+  text({ html, name, csv, tex }) {
+    const node = element("div");
+    node.innerHTML = html;
+    if (csv !== undefined) {
+      const tools = element("div", "ek-tools");
+      tools.append(
+        // The byte order mark makes Excel read UTF-8.
+        smallButton("CSV", "Download the table", () => download(`${name}.csv`, "text/csv", "\ufeff", csv)),
+        smallButton("LaTeX", "Download the table", () => download(`${name}.tex`, "text/x-tex", tex)),
+      );
+      node.className = "ek-table-row";
+      node.append(tools);
+    }
+    return node;
+  }
+
+  dispose() {
+    this.show([], []);
+  }
+}

@@ -1,0 +1,76 @@
+"""A view as HTML whose controls work without a kernel, because every position is drawn beforehand."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+from itertools import islice
+from typing import Any
+
+from expkit.export.wire import Packer, block_html
+from expkit.views.base import Section, State, View
+from expkit.views.blocks import Block
+from expkit.views.controls import Settings, Slider
+
+# A section with more combinations than this keeps its present one, and says so.
+MOST_VARIANTS = 250
+
+
+def blocks_html(blocks: Sequence[Block]) -> str:
+    packer = Packer()
+    return _group(packer, [_panel(blocks)], [{"controls": [], "variants": [[[], packer.blocks(blocks)]], "start": 0}])
+
+
+def view_html(view: View, settings: Settings, *, most_steps: int = 100) -> str:
+    """All sections of a view. A slider has at most `most_steps` steps."""
+    state = view.settle(settings)
+    packer = Packer()
+    parts, panels = [], []
+    for section in view.sections:
+        blocks = section.draw(view, state.settings)
+        if not blocks:
+            continue
+        live = section.offline
+        states = list(islice(_combinations(view, state, live, most_steps), MOST_VARIANTS + 1))
+        if len(states) > MOST_VARIANTS:
+            live, states = (), [state]
+        controls = [view.control(name) for name in live]
+        labels = [[control.show(each.settings[control.name]) for control in controls] for each in states]
+        start = [[each.settings[name] for name in live] for each in states].index(
+            [state.settings[name] for name in live]
+        )
+        variants = [
+            [shown, packer.blocks(blocks if i == start else section.draw(view, each.settings))]
+            for i, (shown, each) in enumerate(zip(labels, states, strict=True))
+        ]
+        inputs = [{"name": each.name, "label": each.label, "isSlider": isinstance(each, Slider)} for each in controls]
+        panels.append({"controls": inputs, "variants": variants, "start": start})
+        parts.append(f"<h3>{escape(section.title)}</h3>{_panel(blocks)}{_fixed(view, section, state, live)}")
+    return _group(packer, parts, panels)
+
+
+def _combinations(view: View, state: State, names: Sequence[str], most_steps: int) -> Iterator[State]:
+    if not names:
+        yield state
+        return
+    name, later = names[0], names[1:]
+    for value in view.control(name).steps(state.settings[name], state.domains[name], most_steps):
+        changed = state
+        if value != state.settings[name]:
+            kept = {key: held for key, held in state.settings.items() if name not in view.control(key).resets_with}
+            changed = view.settle(kept | {name: value}, strict=False)
+        yield from _combinations(view, changed, later, most_steps)
+
+
+def _fixed(view: View, section: Section, state: State, live: Sequence[str]) -> str:
+    controls = [view.control(name) for name in section.controls if name not in live]
+    shown = "; ".join(f"{each.label.lower()}: {each.show(state.settings[each.name])}" for each in controls)
+    return f'<p class="ek-note">Fixed in this report: {escape(shown)}.</p>' if shown else ""
+
+
+def _panel(blocks: Sequence[Block]) -> str:
+    """The text stands in the page itself, so that it can be read and searched without scripts."""
+    return f'<div class="ek-panel">{"".join(map(block_html, blocks))}</div>'
+
+
+def _group(packer: Packer, parts: Sequence[str], panels: list[dict[str, Any]]) -> str:
+    data = f'<script type="application/x-expkit">{packer.compressed(panels)}</script>'
+    return f'<div class="ek ek-group">{"".join(parts)}{data}</div>'

@@ -1,0 +1,163 @@
+"""Run a notebook, and turn it into one page."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import jinja2
+import nbformat
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from latex2mathml.converter import convert
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbconvert import HTMLExporter
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from pygments.formatters import HtmlFormatter
+
+from expkit.errors import InputError
+from expkit.export.fragments import blocks_html
+from expkit.export.page import page
+from expkit.readers.options import Options
+from expkit.readers.sources import Input
+from expkit.tables import Kind
+from expkit.views.account import reading_code
+from expkit.views.blocks import Figure
+
+# With the user's files, a cell tagged `data:fronts` reads them instead, and cells tagged `sample` are left out.
+DATA_TAG, SAMPLE_TAG = "data:", "sample"
+_PLOTLY = "application/vnd.plotly.v1+json"
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def export(path: Path, data: Sequence[str] = (), options: Options | None = None) -> str:
+    options = options or Options()
+    try:
+        content = path.read_bytes()
+        notebook = nbformat.reads(content.decode("utf-8-sig"), as_version=4)
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise InputError(f"{path} cannot be read as a notebook: {getattr(error, 'strerror', None) or error}.") from None
+    if data:
+        _point_at(notebook, path, data, options)
+    elif options.given():
+        raise InputError("Reading options apply to your own files. Name those with --data.")
+    record = _run(notebook, path)
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            _make_static(output.get("data", {}))
+    exporter = _Exporter(template_name="basic", embed_images=True, exclude_anchor_links=True)
+    exporter.exclude_input_prompt = exporter.exclude_output_prompt = True
+    body, _ = exporter.from_notebook_node(notebook, {"metadata": {"path": str(path.parent)}})
+    sources = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    title = next((match[1] for source in sources if (match := re.match(r"# (.+)", source))), path.stem)
+    own = Input(path.name, len(content), hashlib.sha256(content).hexdigest())
+    return page(
+        title,
+        body,
+        inputs=[own, *(Input(**each) for each in record["inputs"])],
+        settings=[*((name, repr(value)) for name, value in options.given().items()), *record["settings"]],
+        seed="as the cells above set it",
+        style=HtmlFormatter().get_style_defs(".highlight"),
+    )
+
+
+def _point_at(notebook: Any, path: Path, data: Sequence[str], options: Options) -> None:
+    notebook.cells = [cell for cell in notebook.cells if SAMPLE_TAG not in cell.metadata.get("tags", [])]
+    # The kernel runs beside the notebook, so paths must hold from there.
+    sources = [repr(Path(source).absolute().as_posix()) for source in map(os.path.expanduser, data)]
+    found = False
+    for cell in notebook.cells:
+        for kind in get_args(Kind):
+            if DATA_TAG + kind in cell.metadata.get("tags", []):
+                cell.source = reading_code(kind, sources, options.given())
+                # The page goes to other people: it shows the files' names, not the folders that hold them.
+                cell.metadata["shown"] = reading_code(kind, [repr(Path(each).name) for each in data], options.given())
+                found = True
+    if not found:
+        raise InputError(
+            f"{path.name} has no cell that --data could replace. Tag the cell that reads the data "
+            "with data:fronts, data:runs or data:traces."
+        )
+
+
+def _run(notebook: Any, path: Path) -> dict[str, Any]:
+    module = "__import__('expkit.export.kernel').export.kernel"  # Leaves no name in the notebook's scope.
+    first, last = (nbformat.v4.new_code_cell(f"{module}.{step}()") for step in ("begin", "end"))
+    cells = notebook.cells
+    notebook.cells = [first, *cells, last]
+    # No installed kernels are searched, so the notebook runs in the Python that has this expkit.
+    manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    if os.name == "posix":  # Private sockets, where a port would be open to the machine's other users.
+        sockets = tempfile.TemporaryDirectory(prefix="expkit-")
+        manager.transport, manager.ip = "ipc", str(Path(sockets.name, "kernel"))
+    client = NotebookClient(notebook, km=manager, store_widget_state=False, record_timing=False)
+    try:
+        client.execute(cwd=str(path.parent), env=os.environ | {"PLOTLY_RENDERER": "plotly_mimetype"}, cleanup_kc=True)
+    except CellExecutionError as error:
+        number = max(i for i, cell in enumerate(notebook.cells) if _has_failed(cell))
+        raise InputError(f"{path.name} stopped in cell {number}: {error.ename}: {error.evalue}") from None
+    except DeadKernelError:
+        raise InputError(f"{path.name} stopped, because its kernel died.") from None
+    notebook.cells = cells
+    for cell in cells:
+        cell.source = cell.metadata.pop("shown", cell.source)
+    return cast(
+        dict[str, Any],
+        json.loads("".join(output.text for output in last.outputs if output.get("name") == "stdout")),
+    )
+
+
+def _has_failed(cell: Any) -> bool:
+    return any(output.output_type == "error" for output in cell.get("outputs", []))
+
+
+def _make_static(data: dict[str, Any]) -> None:
+    """Replace the outputs that need a kernel or a library from the network."""
+    if _PLOTLY in data:
+        figure = data.pop(_PLOTLY)
+        data["text/html"] = blocks_html(
+            [Figure({"data": figure["data"], "layout": figure.get("layout", {})}, "figure")]
+        )
+    elif data.pop(_WIDGET, None):
+        data.setdefault("text/html", '<p class="ek-note">A widget stands here in the notebook. It needs a kernel.</p>')
+    elif "text/latex" in data and "text/html" not in data:
+        data["text/markdown"] = data.pop("text/latex")
+
+
+def _mathml(latex: str, display: str) -> str:
+    # latex2mathml prints the & of `aligned` as text, but knows its twin.
+    source = re.sub(r"\\(begin|end)\{aligned\}", r"\\\1{align*}", latex)
+    try:
+        return str(convert(source, display=display))
+    except Exception:  # It has a dozen unrelated errors. A formula that it cannot read stays legible as code.
+        return f"<code>{escape(latex)}</code>"
+
+
+class _MathRenderer(IPythonRenderer):
+    def inline_math(self, body: str) -> str:
+        return _mathml(body, "inline")
+
+    def block_math(self, body: str) -> str:
+        return _mathml(body, "block")
+
+    def latex_environment(self, name: str, body: str) -> str:
+        return _mathml(body if name.startswith("equation") else rf"\begin{{{name}}}{body}\end{{{name}}}", "block")
+
+
+class _Exporter(HTMLExporter):
+    @jinja2.pass_context
+    def markdown2html(self, context: Any, source: str) -> str:
+        renderer = _MathRenderer(
+            escape=False,
+            attachments=context.get("cell", {}).get("attachments", {}),
+            embed_images=True,
+            path=context["resources"]["metadata"]["path"],
+            exclude_anchor_links=True,
+        )
+        return str(MarkdownWithMath(renderer=renderer).render(source))

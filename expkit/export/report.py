@@ -1,0 +1,82 @@
+"""The report on some data: what was read, and every analysis that fits."""
+
+from collections.abc import Sequence
+from html import escape
+
+from expkit.errors import InputError
+from expkit.export.fragments import blocks_html, view_html
+from expkit.export.page import page
+from expkit.readers.reading import Reading
+from expkit.tables import UNNAMED, names
+from expkit.text import listing
+from expkit.views import account
+from expkit.views.base import View
+from expkit.views.blocks import Sentence
+from expkit.views.controls import Choices, Settings
+
+MOST_CHAPTERS = 24
+# Beyond this many rows or chapters, sliders take coarser steps to keep the file small.
+_MANY_ROWS, _MANY_CHAPTERS = 1_000_000, 4
+
+
+def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str | None = None) -> str:
+    lead = [Sentence(account.summary(reading), "note"), *account.doubts(reading)]
+    if not views:
+        lead.append(Sentence(f"No analysis fits these {reading.kind} yet, so this report shows what was read.", "note"))
+    inputs = list(reading.inputs)
+    record = [
+        ("read as", reading.kind),
+        *((name, repr(value)) for name, value in reading.options.given().items()),
+    ]
+    parts = []
+    for view, given in views:
+        chapters, left_out = _chapters(view, given)
+        if left_out:
+            advice = f"Ask for one with --{view.chapters}."
+            lead.append(
+                Sentence(
+                    f"The first {len(chapters)} are shown; left out are {listing(left_out)}. {advice}",
+                    "caveat",
+                )
+            )
+        is_large = len(reading.table) > _MANY_ROWS or len(chapters) > _MANY_CHAPTERS
+        for settings in chapters:
+            name = settings.get(view.chapters or "", UNNAMED)
+            heading = view.title if name == UNNAMED else f"{view.title}: {name}"
+            parts.append(f"<h2>{escape(heading)}</h2>{view_html(view, settings, most_steps=20 if is_large else 100)}")
+            record.append((heading, describe(view, settings)))
+            inputs += view.inputs(settings)
+    body = f"{blocks_html(lead)}{''.join(parts)}<h2>What was read</h2>{blocks_html(account.details(reading))}"
+    algorithms = listing(names(reading.table, "algorithm"), most=3, quote=False)
+    title = title or f"Results of {algorithms}"
+    return page(title, f"<h1>{escape(title)}</h1>{body}", inputs=inputs, settings=record)
+
+
+def describe(view: View, settings: Settings) -> str:
+    return "; ".join(f"{name}: {view.control(name).show(value)}" for name, value in settings.items())
+
+
+def _chapters(view: View, given: Settings) -> tuple[list[Settings], list[str]]:
+    """The settings of each chapter, and the chapters past the limit."""
+    key = view.chapters
+    if key is None or key in given:
+        return [view.settle(given).settings], []
+    values = view.settle({}).domains[key]
+    chapters: list[Settings] = []
+    errors = []
+    for value in values[:MOST_CHAPTERS]:
+        try:
+            chapters.append(view.settle({**given, key: value}).settings)
+        except InputError as error:
+            # An algorithm may be missing on some instances. That is no reason to refuse the others.
+            errors.append(error)
+            domains = view.settle({key: value}).domains
+            present = {
+                name: [item for item in held if item in domains[name]]
+                for name, held in given.items()
+                if isinstance(view.control(name), Choices)
+            }
+            chapters.append(view.settle({**given, **present, key: value}, strict=False).settings)
+    if len(errors) == len(chapters):
+        raise errors[0]
+    return chapters, values[MOST_CHAPTERS:]
