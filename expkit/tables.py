@@ -28,9 +28,7 @@ def measures(table: pd.DataFrame) -> list[str]:
     return [
         name
         for name in table.columns
-        if name not in KEYS + RESERVED
-        and not str(name).startswith(DIRECTION_PREFIX)
-        and is_number_column(table[name])
+        if name not in KEYS + RESERVED and not str(name).startswith(DIRECTION_PREFIX) and is_number_column(table[name])
     ]
 
 

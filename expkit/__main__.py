@@ -1,0 +1,3 @@
+from expkit.cli import app
+
+app(prog_name="expkit")

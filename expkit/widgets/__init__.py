@@ -1,0 +1,26 @@
+"""Live explorers for JupyterLab."""
+
+from typing import Any
+
+from expkit.readers.reading import Source
+from expkit.samples import sample_path
+from expkit.views.attainment import AttainmentView
+from expkit.widgets.explorer import Explorer
+
+__all__ = ["Explorer", "attainment", "explore"]
+
+
+def explore(*sources: Source, **options: Any) -> Explorer:
+    """An explorer for whatever the sources hold; with none, for the sample data.
+
+    Keywords are the readers' options and the explorer's settings.
+    """
+    return Explorer(sources or [sample_path("qap")], None, options)
+
+
+def attainment(*sources: Source, **options: Any) -> Explorer:
+    """An explorer of attainment surfaces, for a fronts table or files; with none, for the sample data.
+
+    Keywords are the options of `read_fronts` and the explorer's settings, such as `level=25`.
+    """
+    return Explorer(sources or [sample_path("qap")], AttainmentView, options)

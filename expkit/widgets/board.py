@@ -1,0 +1,140 @@
+"""One view, live: its controls, and its sections in tabs."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+import ipywidgets
+
+from expkit.errors import InputError
+from expkit.views.base import Section, View
+from expkit.views.blocks import Block, Sentence
+from expkit.views.controls import Choices, Point, Settings
+from expkit.widgets.inputs import Input
+from expkit.widgets.parts import Panel, row, styled
+
+Guard = Callable[[], AbstractContextManager[None]]
+
+
+class _Watched(Mapping[str, Any]):
+    """Settings that note which of them a section reads, so that it is redrawn only when those change."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.read: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        return self.read.setdefault(name, self._settings[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._settings)
+
+    def __len__(self) -> int:
+        return len(self._settings)
+
+
+class Board(ipywidgets.VBox):
+    def __init__(self, view: View, given: Settings, guard: Guard, on_change: Callable[[], None]) -> None:
+        """`guard` wraps whatever the user sets off, to show progress and errors."""
+        self.view, self.state = view, view.settle(given)
+        # Only what the user chose: the rest follows the data.
+        self._given = dict(given)
+        self._guard, self._on_change = guard, on_change
+        self._drawn_with: dict[Section, dict[str, Any]] = {}
+        self.inputs = {control.name: Input(control, self._changed) for control in view.controls}
+        self.panels = {section: Panel(self._clicked) for section in view.sections}
+        self._tabbed = [section for section in view.sections if not section.is_pinned]
+        self.tabs = ipywidgets.Tab(
+            [self._box(each) for each in self._tabbed], titles=[each.title for each in self._tabbed]
+        )
+        self.tabs.observe(self._opened, "selected_index")
+        placed = {name for section in view.sections for name in section.controls}
+        shared = row(*(each.widget for name, each in self.inputs.items() if name not in placed))
+        pinned = [styled(self._box(section), "ek-pinned") for section in view.sections if section.is_pinned]
+        super().__init__([shared, self.tabs, *pinned])
+        self._refresh()
+
+    def switch(self, view: View) -> None:
+        """Show new data. Choices that still exist stay; places in the old data do not."""
+        given = {name: value for name, value in self._given.items() if not view.control(name).resets_with}
+        # A choice among the old algorithms would hide the new ones.
+        offered = view.settle({}).domains
+        given = {
+            name: value
+            for name, value in given.items()
+            if not isinstance(view.control(name), Choices) or offered[name] == self.state.domains[name]
+        }
+        self.view, self.state, self._given = view, view.settle(given, strict=False), given
+        self._drawn_with.clear()
+        for panel in self.panels.values():
+            panel.show([])
+        self._refresh()
+
+    def set(self, changes: Settings) -> None:
+        """Change settings; one that does not fit is refused, and nothing changes."""
+        try:
+            kept = {name: value for name, value in self._given.items() if name not in changes}
+            trial = self.view.settle({**kept, **changes}, strict=False).settings
+            moved = {name for name, value in trial.items() if value != self.state.settings[name]}
+            kept = {
+                name: trial[name]
+                for name, value in kept.items()
+                if not moved & set(self.view.control(name).resets_with) and trial[name] == self.state.settings[name]
+            }
+            state = self.view.settle({**kept, **changes})
+            self.view.inputs(state.settings)
+            self.state, self._given = state, {name: state.settings[name] for name in (*kept, *changes)}
+        finally:
+            self._refresh()
+
+    def code(self) -> list[str]:
+        """The Python that gives what is on show."""
+        shown = [block.code for section in self._visible() for block in self.panels[section].blocks if block.code]
+        return [*self.view.prelude(self.state.settings), *shown]
+
+    def _box(self, section: Section) -> ipywidgets.VBox:
+        return ipywidgets.VBox([row(*(self.inputs[name].widget for name in section.controls)), self.panels[section]])
+
+    def _visible(self) -> list[Section]:
+        return [
+            self._tabbed[self.tabs.selected_index or 0],
+            *(each for each in self.view.sections if each.is_pinned),
+        ]
+
+    def _refresh(self) -> None:
+        settings = self.state.settings
+        for section, panel in self.panels.items():
+            before = self._drawn_with.get(section)
+            if before is not None and all(settings[name] == value for name, value in before.items()):
+                continue
+            if section in self._visible():
+                watched = _Watched(settings)
+                blocks: list[Block] = []
+                try:
+                    blocks = self._draw(section, watched)
+                    self._drawn_with[section] = watched.read
+                finally:
+                    panel.show(blocks)
+            elif self._drawn_with.pop(section, None) is not None:
+                panel.show([])  # Its tab must not open on a figure of other settings.
+        colours = self.view.colours(settings)
+        for name, each in self.inputs.items():
+            each.show(settings[name], self.state.domains[name], colours)
+        self._on_change()
+
+    def _draw(self, section: Section, settings: Settings) -> list[Block]:
+        try:
+            return section.draw(self.view, settings) or [Sentence(section.prompt, "note")]
+        except InputError as error:
+            return [Sentence(str(error), "error")]
+
+    def _changed(self, name: str, value: Any) -> None:
+        with self._guard():
+            self.set({name: None if value == "" else value})
+
+    def _clicked(self, goal: list[float]) -> None:
+        self._changed(next(each.name for each in self.view.controls if isinstance(each, Point)), goal)
+
+    def _opened(self, _: object) -> None:
+        with self._guard():
+            self._refresh()

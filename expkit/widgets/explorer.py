@@ -1,0 +1,162 @@
+"""An explorer: a loader, the view that fits the data, and the ways to take the result along."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from html import escape
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+import pandas as pd
+
+from expkit import views
+from expkit.errors import InputError
+from expkit.export import kernel, page
+from expkit.export.fragments import blocks_html, view_html
+from expkit.export.report import describe, report
+from expkit.readers.options import OPTION_HELP, Options
+from expkit.readers.reading import Reading, Source
+from expkit.results import Result
+from expkit.views import account
+from expkit.views.base import View
+from expkit.views.blocks import Sentence
+from expkit.widgets.board import Board
+from expkit.widgets.loader import Loader
+from expkit.widgets.parts import button, no_math, row, styled, text_area
+
+
+class Explorer(ipywidgets.VBox):
+    """Made by `ek.explore` and the functions of `ek.widgets`."""
+
+    def __init__(self, sources: Sequence[Source], view: type[View] | None, options: Mapping[str, Any]) -> None:
+        self._view_type = view
+        self._board: Board | None = None
+        self._error: str | None = None
+        self._saved: Path | None = None
+        self._message, self._python, self._outcome = text_area(), text_area(), text_area()
+        self._progress = styled(ipywidgets.HTML(), "ek-progress")
+        self._stage = ipywidgets.VBox()
+        self._loader = Loader(view.kind if view else None, self._guard, self._adopt)
+        self._shows_python = ipywidgets.ToggleButton(description="Show the Python", layout={"width": "auto"})
+        self._shows_python.observe(lambda _: self._show_python(), "value")
+        self._download = button("Download it", self._send_report)
+        self._download.layout.display = "none"
+        save = button("Save report", self._save, button_style="primary")
+        footer = row(save, self._shows_python, self._outcome, self._download)
+        super().__init__([self._loader, self._message, self._progress, self._stage, footer, self._python])
+        styled(self, "ek", "ek-explorer")
+        reading_options = Options(**{name: value for name, value in options.items() if name in OPTION_HELP})
+        with self._guard():  # A question about the files can then be answered in the widget.
+            self._loader.load(sources, reading_options)
+        if kernel.record:
+            self._reading()  # Nobody is there to answer, so the export stops.
+        settings = {name: value for name, value in options.items() if name not in OPTION_HELP}
+        if settings and self._loader.reading:
+            self.set(**settings)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The table on show."""
+        return self._reading().table.copy(deep=False)
+
+    @property
+    def result(self) -> Result:
+        """The result behind the figures, for the present settings."""
+        board = self._live()
+        return board.view.result(board.state.settings)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self._board.state.settings) if self._board else {}
+
+    @property
+    def code(self) -> str:
+        """The Python that reproduces what is on show."""
+        return "\n".join(["import expkit as ek", "", self._loader.code(), *(self._board.code() if self._board else [])])
+
+    @property
+    def error(self) -> str | None:
+        """The message on show, if the last action failed."""
+        return self._error
+
+    def set(self, **settings: Any) -> None:
+        """Change settings, as the controls do."""
+        self._live().set(settings)
+
+    def save_report(self, path: str | os.PathLike[str]) -> Path:
+        """Write the present data and settings as one offline HTML file."""
+        shown = [(self._board.view, self._board.state.settings)] if self._board else []
+        page.write(Path(path), report(self._reading(), shown))
+        return Path(path)
+
+    def _reading(self) -> Reading:
+        if self._loader.reading is None:
+            raise InputError(f"The explorer has no data. {self._error or ''}".strip())
+        return self._loader.reading
+
+    def _live(self) -> Board:
+        kind = self._reading().kind
+        if self._board is None:
+            raise InputError(f"No analysis fits these {kind} yet. The table is in .data.")
+        return self._board
+
+    def _adopt(self, reading: Reading) -> None:
+        view_type = self._view_type or next(iter(views.fitting(reading)), None)
+        if view_type is None:
+            self._board = None
+            self._loader.drawer.selected_index = 1
+        elif self._board and type(self._board.view) is view_type:
+            self._board.switch(view_type(reading))
+        else:
+            self._board = Board(view_type(reading), {}, self._guard, self._show_python)
+        self._stage.children = [self._board] if self._board else []
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        """A widget's callback swallows exceptions, so show them here."""
+        self._progress.add_class("ek-busy")
+        try:
+            yield
+            self._error = None
+        except InputError as error:
+            self._error = str(error)
+        except Exception as error:
+            self._error = f"Something went wrong inside expkit. {type(error).__name__}: {error}"
+        finally:
+            self._progress.remove_class("ek-busy")
+        self._message.value = no_math(
+            f'<p class="ek-error" role="alert">{escape(self._error)}</p>' if self._error else ""
+        )
+        self._show_python()
+
+    def _show_python(self) -> None:
+        self._python.value = no_math(f"<pre>{escape(self.code)}</pre>" if self._shows_python.value else "")
+
+    def _save(self) -> None:
+        self._outcome.value = "Saving…"
+        with self._guard():
+            names = (Path("report.html" if number == 1 else f"report-{number}.html") for number in count(1))
+            self._saved = self.save_report(next(name for name in names if not name.exists())).absolute()
+            self._download.layout.display = None
+        self._outcome.value = no_math(escape(self._error or f"Saved {self._saved}"))
+
+    def _send_report(self) -> None:
+        with self._guard():
+            if self._saved:
+                self._loader.drop_zone.send({"download": self._saved.name}, [self._saved.read_bytes()])
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        if kernel.record is None:
+            return super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
+        reading = self._reading()
+        html = blocks_html([Sentence(account.summary(reading), "note"), *account.doubts(reading)])
+        if self._board is None:
+            return {"text/html": html + blocks_html(account.details(reading))}
+        view, settings = self._board.view, self._board.state.settings
+        kernel.record.settings.append((view.title, describe(view, settings)))
+        return {"text/html": html + view_html(view, settings)}
+
+    def __repr__(self) -> str:
+        return "An expkit explorer. Run the cell in JupyterLab to use it."

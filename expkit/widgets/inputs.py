@@ -1,0 +1,73 @@
+"""A live widget for each kind of control."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ipywidgets
+
+from expkit.views import controls
+from expkit.widgets.parts import Chips, styled
+
+_FIT = {"description_width": "initial"}
+
+
+class Input:
+    """Shows a control's value and domain, and reports what the user makes of it."""
+
+    def __init__(self, control: controls.Control, on_change: Callable[[str, Any], None]) -> None:
+        self._control = control
+        self._is_showing = False
+        self.widget = styled(_widget(control), f"ek-control-{control.name}")
+        self._on_change = on_change
+        self.widget.observe(self._changed, "value")
+
+    def _changed(self, change: Mapping[str, Any]) -> None:
+        if not self._is_showing:
+            self._on_change(self._control.name, change["new"])
+
+    def show(self, value: Any, domain: Any, colours: Mapping[str, str]) -> None:
+        self._is_showing = True
+        try:
+            with self.widget.hold_sync():
+                self._show(value, domain, colours)
+        finally:
+            self._is_showing = False
+
+    def _show(self, value: Any, domain: Any, colours: Mapping[str, str]) -> None:
+        widget, control = self.widget, self._control
+        if isinstance(control, controls.Choice):
+            if tuple(domain) != widget.options:
+                widget.options = tuple(domain)
+            widget.layout.display = "none" if control.name == "instance" and len(domain) == 1 else None
+        elif isinstance(control, controls.Choices):
+            widget.options, widget.colours = list(domain), dict(colours)
+        elif isinstance(control, controls.Slider):
+            held = value if isinstance(control, controls.Span) else (value,)
+            low, high = min(domain.low, *held), max(domain.high, *held)
+            if (low, high) != (widget.min, widget.max):
+                widget.max = max(high, widget.max)  # The bounds may never cross, even in passing.
+                widget.min, widget.max = low, high
+            decimals = max(0, -math.floor(math.log10(domain.step)))
+            widget.step, widget.readout_format = domain.step, f".{decimals}f" if decimals < 10 else ".4e"
+        elif isinstance(control, controls.Point):
+            widget.placeholder = ", ".join(domain)
+        if isinstance(widget, ipywidgets.Text):
+            value = "" if value is None else control.show(value)
+        widget.value = value
+
+
+def _widget(control: controls.Control) -> Any:
+    common = {"description": control.label, "tooltip": control.help, "style": _FIT}
+    if isinstance(control, controls.Choices):
+        return Chips(label=control.label)
+    if isinstance(control, controls.Choice):
+        return ipywidgets.Dropdown(**common)
+    if isinstance(control, controls.Toggle):
+        return ipywidgets.Checkbox(indent=False, **common)
+    if isinstance(control, controls.Slider):
+        slider = ipywidgets.FloatRangeSlider if isinstance(control, controls.Span) else ipywidgets.FloatSlider
+        unit = f" ({control.unit})" if control.unit else ""
+        return slider(**common | {"description": control.label + unit})
+    placeholder = "path of a file" if isinstance(control, controls.Path) else ""
+    return ipywidgets.Text(continuous_update=False, placeholder=placeholder, **common)

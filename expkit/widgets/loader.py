@@ -1,0 +1,114 @@
+"""Takes the user's files by drop, picker or path, and shows what was read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+import ipywidgets
+import pandas as pd
+
+from expkit.errors import InputError
+from expkit.export.wire import block_html
+from expkit.readers.options import Options
+from expkit.readers.reading import Reading, Source, interpret, parse
+from expkit.samples import sample_files
+from expkit.tables import Kind
+from expkit.views import account
+from expkit.widgets.board import Guard
+from expkit.widgets.parts import Panel, button, no_math, row, styled, text_area
+from expkit.widgets.role_editor import RoleEditor
+from expkit.widgets.uploads import DropZone, Upload
+
+
+@dataclass(frozen=True)
+class _Batch:
+    sources: tuple[Source, ...]
+    # Held so that their folders last as long as the sources may be read again.
+    uploads: tuple[Upload, ...] = ()
+
+
+class Loader(ipywidgets.VBox):
+    def __init__(self, kind: Kind | None, guard: Guard, on_read: Callable[[Reading], None]) -> None:
+        """`on_read` may refuse the data with an InputError; the last good data then stays."""
+        self.reading: Reading | None = None
+        self._kind, self._guard, self._on_read = kind, guard, on_read
+        self._good = self._tried = _Batch(())
+        self.drop_zone = DropZone(self._uploaded, self._failed)
+        self.path = ipywidgets.Text(placeholder="or the path of a file, folder or glob", continuous_update=False)
+        self.path.observe(lambda _: self._typed(), "value")
+        self.adds = ipywidgets.Checkbox(description="Add to the loaded files", indent=False)
+        self.editor = RoleEditor(kind, self._corrected)
+        self.summary, self.details = text_area(), Panel()
+        self.drawer = ipywidgets.Accordion(
+            [self.editor, self.details], titles=["Correct roles and directions", "What was read"]
+        )
+        self.drawer.observe(lambda _: self._show_details(), "selected_index")
+        ways = row(styled(self.path, "ek-path"), button("Load", self._typed), self.adds)
+        super().__init__([styled(ipywidgets.Box([self.drop_zone, ways]), "ek-loader"), self.summary, self.drawer])
+
+    def load(self, sources: Sequence[Source], options: Options) -> None:
+        self._read(_Batch(tuple(sources)), self._kind, options)
+
+    def code(self) -> str:
+        if self.reading is None:
+            return ""
+        sources = [self._expression(source) for source in self._good.sources]
+        code = account.reading_code(self.reading.kind, sources, self.reading.options.given())
+        if any(isinstance(source, pd.DataFrame) for source in self._good.sources):
+            return f"# `table` is the DataFrame that the explorer was given.\n{code}"
+        return f"# Put the uploaded files beside the notebook.\n{code}" if self._good.uploads else code
+
+    def _expression(self, source: Source) -> str:
+        if isinstance(source, pd.DataFrame):
+            return "table"
+        path = Path(source)
+        if path in sample_files().values():
+            return f"ek.sample_path({path.stem!r})"
+        return repr(path.name if any(path.parent == each.root for each in self._good.uploads) else str(source))
+
+    def _read(self, batch: _Batch, kind: Kind | None, options: Options) -> None:
+        self._tried, columns = batch, []
+        try:
+            parsed = parse(batch.sources, options)
+            columns = parsed.columns
+            reading = interpret(parsed, kind, options)
+            self._on_read(reading)
+        except InputError as error:
+            self.editor.show(columns, None, kind, options)
+            if "=" in str(error):  # It names an option, which the editor offers.
+                self.drawer.selected_index = 0
+            raise InputError(f"{error}\nThe earlier data is still shown." if self.reading else str(error)) from None
+        self.reading, self._good = reading, batch
+        self.editor.show(columns, reading, kind, options)
+        doubts = "".join(map(block_html, account.doubts(reading)))
+        self.summary.value = no_math(f'<p class="ek-read">{escape(account.summary(reading))}</p>{doubts}')
+        self._show_details()
+
+    def _show_details(self) -> None:
+        is_open = self.drawer.selected_index == 1
+        self.details.show(account.details(self.reading) if self.reading and is_open else [])
+
+    def _take(self, batch: _Batch) -> None:
+        with self._guard():
+            if self.adds.value and self.reading:
+                both = _Batch(self._good.sources + batch.sources, self._good.uploads + batch.uploads)
+                self._read(both, self.reading.kind, self.reading.options)
+            else:
+                self._read(batch, self._kind, Options())
+
+    def _uploaded(self, upload: Upload) -> None:
+        self._take(_Batch(tuple(upload.paths), (upload,)))
+
+    def _typed(self) -> None:
+        # Windows puts quotes round a copied path.
+        if path := self.path.value.strip().strip('"'):
+            self._take(_Batch((path,)))
+
+    def _corrected(self) -> None:
+        with self._guard():
+            self._read(self._tried, *self.editor.chosen())
+
+    def _failed(self, message: str) -> None:
+        with self._guard():
+            raise InputError(message)

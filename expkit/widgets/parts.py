@@ -1,0 +1,88 @@
+"""The few widgets that ipywidgets lacks."""
+
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from typing import Any, ClassVar
+
+import anywidget
+import ipywidgets
+import traitlets
+from plotly.offline import get_plotlyjs
+
+from expkit.export import wire
+from expkit.results import NO_MATH
+from expkit.views.blocks import Block
+
+
+def script(name: str) -> str:
+    return (files("expkit.widgets") / "assets" / name).read_text("utf-8")
+
+
+def styled(widget: Any, *classes: str) -> Any:
+    for name in classes:
+        widget.add_class(name)
+    return widget
+
+
+def row(*children: Any) -> ipywidgets.Box:
+    return styled(ipywidgets.Box(children), "ek-row")
+
+
+def button(text: str, action: Callable[[], object], **look: Any) -> ipywidgets.Button:
+    widget = ipywidgets.Button(description=text, layout={"width": "auto"}, **look)
+    widget.on_click(lambda _: action())
+    return widget
+
+
+def text_area() -> ipywidgets.HTML:
+    """For HTML that holds users' text."""
+    return styled(ipywidgets.HTML(), "ek-text")
+
+
+def no_math(html: str) -> str:
+    return f'<div class="{NO_MATH}">{html}</div>' if html else ""
+
+
+class Panel(anywidget.AnyWidget):
+    """Shows blocks.
+
+    They travel as messages, not as traits, so neither the user's data nor plotly.js is ever part
+    of a notebook's saved widget state. A view that appears later, as after a reload, asks for them.
+    """
+
+    _esm = wire.panel_script() + script("panel_widget.js")
+    # The pages that were sent plotly.js. They ask again while they wait for a busy kernel.
+    _served: ClassVar[set[str]] = set()
+
+    def __init__(self, on_goal: Callable[[list[float]], None] | None = None) -> None:
+        super().__init__()
+        self.blocks: Sequence[Block] = ()
+        self._on_goal = on_goal
+        self._is_watched = False
+        self.on_msg(self._receive)
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        if self._is_watched:
+            packer = wire.Packer()
+            self.send({"blocks": packer.blocks(blocks), "types": packer.types}, packer.buffers)
+
+    def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        if "watch" in message:
+            self._is_watched = True
+            self.show(self.blocks)
+        elif "plotly" in message and message["plotly"] not in self._served:
+            self._served.add(message["plotly"])
+            self.send({"plotly": True}, [get_plotlyjs().encode()])
+        elif "goal" in message and self._on_goal:
+            self._on_goal(message["goal"])
+
+
+class Chips(anywidget.AnyWidget):
+    """Any number of names, each toggled by a click."""
+
+    _esm = script("chips.js")
+    label = traitlets.Unicode().tag(sync=True)
+    options = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    value = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    colours = traitlets.Dict().tag(sync=True)

@@ -1,0 +1,94 @@
+"""Lets the user correct roles and directions, and answer a reader's questions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, get_args
+
+import ipywidgets
+
+from expkit.readers.options import OPTION_HELP, Options, applies, parse_option
+from expkit.readers.reading import Reading
+from expkit.tables import KEYS, Kind, measures
+from expkit.views import account
+from expkit.widgets.parts import Chips, button, row, styled
+
+_TYPED = ("pattern", "split_runs", "wide", "decimal", "sheet", "encoding")
+_ROLES = (*KEYS, "time", "best", "text")
+_LABELS = {"text": "Keep as text", "objectives": "Objectives", "maximize": "Maximised"}
+_AUTOMATIC = "automatic"
+
+
+class RoleEditor(ipywidgets.VBox):
+    def __init__(self, kind: Kind | None, on_apply: Callable[[], object]) -> None:
+        """With a `kind`, the user cannot choose another."""
+        self._fixed_kind = kind
+        fit = {"description_width": "initial"}
+        self.kind = ipywidgets.Dropdown(options=[_AUTOMATIC, *get_args(Kind)], description="Read as", style=fit)
+        self.chips = {
+            name: styled(Chips(label=_LABELS.get(name, name.capitalize())), f"ek-role-{name}")
+            for name in (*_ROLES, "objectives", "maximize")
+        }
+        self.fields = {
+            name: ipywidgets.Text(
+                description=OPTION_HELP[name]["label"],
+                placeholder=f"{name}, e.g. {OPTION_HELP[name]['example']}",
+                tooltip=OPTION_HELP[name]["help"],
+                style=fit,
+            )
+            for name in _TYPED
+            if kind is None or applies(name, kind)
+        }
+        self.apply = button("Apply", on_apply, button_style="primary")
+        self._options = Options()
+        self._shown: dict[str, Any] = {}
+        typed = row(*([] if kind else [self.kind]), *self.fields.values(), self.apply)
+        super().__init__([*self.chips.values(), typed])
+        self.add_class("ek-roles")
+
+    def show(self, columns: Sequence[str], reading: Reading | None, kind: Kind | None, options: Options) -> None:
+        """Offer the file's columns, with the roles that they got; `reading` is None if that failed."""
+        self._options = options
+        self.kind.value = kind or _AUTOMATIC
+        kind = reading.kind if reading else kind
+        found = reading.files[0].roles if reading else options.columns or {}
+        for name, chips in self.chips.items():
+            offered, value = list(columns), list(found.get(name, []))
+            if name == "objectives":
+                value = measures(reading.table) if reading else []
+            elif name == "maximize" and reading:
+                offered = account.directed_columns(reading)
+                value = [each for each, up in zip(offered, account.maximised(reading), strict=True) if up]
+            is_idle = (name in ("time", "best") and kind != "traces") or (
+                name == "objectives" and kind in ("runs", "traces")
+            )
+            chips.options, chips.value = offered, [each for each in value if each in offered]
+            chips.layout.display = "none" if is_idle or not offered else None
+        for name, field in self.fields.items():
+            held = getattr(options, name)
+            if isinstance(held, bool):
+                held = "yes" if held else "no"
+            field.value = held if isinstance(held, str) else ",".join(held or [])
+        self._shown = {name: widget.value for name, widget in (self.chips | self.fields).items()}
+
+    def chosen(self) -> tuple[Kind | None, Options]:
+        """The options in force, with what the user has changed since `show`."""
+        changed = {
+            name: each.value for name, each in (self.chips | self.fields).items() if each.value != self._shown[name]
+        }
+        roles = {name: changed.pop(name) for name in _ROLES if name in changed}
+        options = {
+            name: parse_option(name, value.strip()) if value.strip() else None
+            for name, value in changed.items()
+            if name in self.fields
+        }
+        taken = {column for columns in roles.values() for column in columns}
+        if roles:
+            options["columns"] = {**(self._options.columns or {}), **roles}
+        objectives = changed.get("objectives", self._options.objectives) or []
+        options["objectives"] = [name for name in objectives if name not in taken] or None
+        if "maximize" in changed or self._options.maximize is not None:
+            flags = self.chips["maximize"]
+            kept = [name for name in options["objectives"] or flags.options if name not in taken]
+            options["maximize"] = [name for name in flags.value if name in kept] or False
+        kind = self._fixed_kind or (None if self.kind.value == _AUTOMATIC else self.kind.value)
+        return kind, replace(self._options, **options)

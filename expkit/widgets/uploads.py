@@ -1,0 +1,102 @@
+"""The drop zone. Files arrive in chunks, because one large message would end the connection unnoticed."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from expkit.errors import InputError
+from expkit.export import wire
+from expkit.readers import sources
+from expkit.text import natural_order
+from expkit.widgets.parts import script
+
+
+class Upload:
+    """The files of one drop, in a temporary folder that goes when this object does."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="expkit-upload-")
+        self.root = Path(self._folder.name).resolve()
+        self._bytes = 0
+        self._files = 0
+
+    @property
+    def paths(self) -> list[Path]:
+        return sorted(self.root.iterdir(), key=lambda path: natural_order(path.name))
+
+    def write(self, name: str, offset: int, content: bytes | memoryview) -> None:
+        parts = [part for part in name.replace("\\", "/").split("/") if part]
+        path = self.root.joinpath(*parts)
+        if not parts or ".." in parts or "\0" in name or not path.resolve().is_relative_to(self.root):
+            raise InputError(f"{name!r} is not a usable file name. Rename the file.")
+        self._bytes += len(content)
+        self._files += offset == 0
+        refuse_too_much(self._bytes, self._files)
+        try:
+            if offset != (path.stat().st_size if path.exists() else 0):
+                raise InputError(f"{name} arrived twice or in part. Drop files of one name inside their folders.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                file.write(content)
+        except OSError as error:
+            raise InputError(f"{name} could not be stored: {error.strerror}.") from None
+
+    def discard(self) -> None:
+        self._folder.cleanup()
+
+
+def refuse_too_much(size: int, files: int) -> None:
+    if size > sources.MAX_BYTES or files > sources.MAX_FILES:
+        raise InputError(
+            f"The upload has {sources.size_text(size)} in {files:,} files. "
+            f"The limits are {sources.size_text(sources.MAX_BYTES)} and {sources.MAX_FILES:,} files."
+        )
+
+
+class DropZone(anywidget.AnyWidget):
+    _esm = script("drop_zone.js")
+    # Every explorer has one drop zone, so the explorer's styles ride on it.
+    _css = wire.asset("blocks.css") + script("explorer.css")
+    # Small enough for hosted notebooks that take 1 MB a message.
+    chunk_bytes = traitlets.Int(900_000).tag(sync=True)
+
+    def __init__(self, on_upload: Callable[[Upload], None], on_error: Callable[[str], None]) -> None:
+        super().__init__()
+        self._on_upload, self._on_error = on_upload, on_error
+        self._upload: Upload | None = None
+        self.on_msg(self._receive)
+
+    def _receive(self, _: object, message: dict[str, Any], buffers: Sequence[memoryview]) -> None:
+        """Every message is answered, and the browser sends only a few ahead."""
+        try:
+            self._step(message, buffers)
+        except InputError as error:
+            self._abandon()
+            self._on_error(str(error))
+        finally:
+            self.send({"answer": message["id"], "ok": self._upload is not None})
+
+    def _step(self, message: dict[str, Any], buffers: Sequence[memoryview]) -> None:
+        if "begin" in message:
+            self._abandon()
+            refuse_too_much(*message["begin"])
+            self._upload = Upload()
+        elif "failed" in message:
+            raise InputError(f"The upload failed: {message['failed']}")
+        elif self._upload and "pieces" in message:
+            content, start = memoryview(buffers[0] if buffers else b""), 0
+            for name, offset, size in message["pieces"]:
+                self._upload.write(name, offset, content[start : start + size])
+                start += size
+        elif self._upload:
+            upload, self._upload = self._upload, None
+            self._on_upload(upload)
+
+    def _abandon(self) -> None:
+        if self._upload:
+            self._upload.discard()
+        self._upload = None
