@@ -119,7 +119,7 @@ def _display_rows(frame: pd.DataFrame, shares: Sequence[str]) -> list[list[str]]
         if not isinstance(cell, float | np.floating):
             return str(cell)
         if is_share:
-            return f"{cell:.2g}" if 0 < abs(cell) < 0.001 else f"{cell:.3f}"
+            return f"{cell:.2g}" if 0 < abs(float(cell)) < 0.001 else f"{cell:.3f}"
         return number(float(cell))
 
     flags = [name in shares for name in frame.columns]

@@ -133,7 +133,7 @@ class EAF(Result):
     def _pair(self, a: str | None, b: str | None) -> tuple[str, str]:
         if a is not None and b is not None:
             if self._one(a) == self._one(b):
-                raise InputError(f"A difference takes two algorithms, but both are {a!r}.")
+                raise InputError(f"A difference takes two algorithms, not {a!r} twice.")
             return str(a), str(b)
         if len(self.algorithms) != 2:
             raise InputError(f"Name two algorithms to compare. The choices are {listing(self.algorithms)}.")

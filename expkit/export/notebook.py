@@ -24,14 +24,16 @@ from pygments.formatters import HtmlFormatter
 from expkit.errors import InputError
 from expkit.export.fragments import blocks_html
 from expkit.export.page import page
+from expkit.export.wire import block_html
 from expkit.readers.options import Options
 from expkit.readers.sources import Input
 from expkit.tables import Kind
 from expkit.views.account import reading_code
-from expkit.views.blocks import Figure
+from expkit.views.blocks import Figure, Sentence
 
 # With the user's files, a cell tagged `data:fronts` reads them instead, and cells tagged `sample` are left out.
-DATA_TAG, SAMPLE_TAG = "data:", "sample"
+# A cell tagged `optional` may not suit those files, as a comparison does not suit one algorithm.
+DATA_TAG, SAMPLE_TAG, OPTIONAL_TAG = "data:", "sample", "optional"
 _PLOTLY = "application/vnd.plotly.v1+json"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -49,6 +51,9 @@ def export(path: Path, data: Sequence[str] = (), options: Options | None = None)
         raise InputError("Reading options apply to your own files. Name those with --data.")
     record = _run(notebook, path)
     for cell in notebook.cells:
+        if OPTIONAL_TAG in cell.metadata.get("tags", []) and _has_failed(cell):
+            note = block_html(Sentence(f"This step does not suit the data. {cell.outputs[-1].evalue}", "note"))
+            cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": note})]
         for output in cell.get("outputs", []):
             _make_static(output.get("data", {}))
     exporter = _Exporter(template_name="basic", embed_images=True, exclude_anchor_links=True)
@@ -73,6 +78,8 @@ def _point_at(notebook: Any, path: Path, data: Sequence[str], options: Options) 
     sources = [repr(Path(source).absolute().as_posix()) for source in map(os.path.expanduser, data)]
     found = False
     for cell in notebook.cells:
+        if OPTIONAL_TAG in cell.metadata.get("tags", []):
+            cell.metadata["tags"].append("raises-exception")
         for kind in get_args(Kind):
             if DATA_TAG + kind in cell.metadata.get("tags", []):
                 cell.source = reading_code(kind, sources, options.given())
@@ -140,6 +147,13 @@ def _mathml(latex: str, display: str) -> str:
 
 
 class _MathRenderer(IPythonRenderer):
+    def block_html(self, html: str) -> str:
+        # Embedding images also closes open tags, which would unfold every <details>.
+        return str(super().block_html(html)) if "<img" in html else html
+
+    def inline_html(self, html: str) -> str:
+        return str(super().inline_html(html)) if "<img" in html else html
+
     def inline_math(self, body: str) -> str:
         return _mathml(body, "inline")
 

@@ -59,12 +59,7 @@ class Packer:
         if isinstance(block, Sentence):
             return {"html": block_html(block)}
         downloads = {"csv": table_csv(block.frame), "tex": table_latex(block.frame, block.shares)}
-        return {
-            "html": block_html(block),
-            "name": block.name,
-            "csv": table_csv(frame),
-            "tex": table_latex(frame),
-        }
+        return {"html": block_html(block), "name": block.name, **downloads}
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):

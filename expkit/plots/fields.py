@@ -12,8 +12,8 @@ import numpy as np
 from expkit.attainment.runs import Runs, Space, weighted_counts
 from expkit.plots.theme import Spec, translucent
 
-_COLUMNS, _ROWS = 700, 450
-_BAND_OPACITIES = (0.0, 0.16, 0.33, 0.52, 0.74)
+_COLUMNS, _ROWS = 600, 360
+_BAND_OPACITIES = (0.0, 0.2, 0.38, 0.57, 0.78)
 # A value on the edge between two bands, such as 18/90, belongs to the stronger one.
 _EDGE = 1e-7
 

@@ -67,7 +67,11 @@ def attainment_surfaces(
         colour, group = colours[name], f"algorithm {eaf.algorithms.index(name)}"
         if band is not None:
             edge = {"color": theme.translucent(colour, 0.45), "width": 0.8}
-            shade = {"fill": "tonexty", "fillcolor": theme.translucent(colour, min(0.14, 0.45 / len(chosen)))}
+            shade = {
+                "fill": "tonexty",
+                "hoveron": "points",
+                "fillcolor": theme.translucent(colour, min(0.14, 0.45 / len(chosen))),
+            }
             behind.append(surface(name, min(band), edge, legendgroup=group))
             behind.append(surface(name, max(band), edge, legendgroup=group, **shade))
         if raw_runs:

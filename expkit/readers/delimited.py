@@ -27,7 +27,7 @@ _MOST_COLUMNS = 20_000
 
 def read(file: File, options: Options) -> Grid | None:
     text = file.text
-    if not text or (found := _sniff(text)) is None:
+    if not text or re.match(r"\s*\{", text) or (found := _sniff(text)) is None:
         return None
     separator, layout = found
     parts = text.split("\n", layout.line if layout.header else layout.line - 1)
@@ -194,8 +194,8 @@ def _parse(name: str, body: str, separator: str, width: int, first_line: int, he
 def _tighten(body: str, separator: str, *, quoted: bool) -> str:
     """Leave one separator between cells, and none of the padding that would hide an opening quote."""
     if separator != " ":
-        if f'{separator} "' in body:
-            return re.sub(rf'({_QUOTED})|(?<={re.escape(separator)}) +(?=")', r"\1", body)
+        if ' "' in body:
+            return re.sub(rf'({_QUOTED})|(?<![^\n{re.escape(separator)}]) +(?=")', r"\1", body)
         return body
     if quoted:
         body = re.sub(rf"({_QUOTED})|[ \t]+", lambda match: match[1] or " ", body)

@@ -10,7 +10,7 @@ from expkit.readers.vocabulary import ROLE_WORDS, is_measure_name, plain
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
 # Generous on purpose: it finds the body of a table. The cells are converted strictly later.
-_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([e][-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([e][-+]?\d+)?|inf|infinity|nan?)", re.IGNORECASE)
 # A line of data, split at the wrong separator.
 _UNSPLIT_NUMBERS = re.compile(r"[-+\d][-+\d.eE]*([,;|\s]+[-+\d][-+\d.eE]*)+[,;|]?")
 

@@ -1,4 +1,4 @@
-"""JSON Lines: one object a line. Nested objects become columns such as `params.size`."""
+"""JSON Lines, or one JSON array of objects. Nested objects become columns such as `params.size`."""
 
 import json
 import re
@@ -10,34 +10,41 @@ import pandas as pd
 from expkit.errors import InputError
 from expkit.readers.grid import Grid, name_columns
 from expkit.readers.options import Options
-from expkit.readers.sources import File
+from expkit.readers.sources import File, as_typed
+
+# Numbers stay as written, so that they take the same path as the cells of a CSV file.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 
 def read(file: File, options: Options) -> Grid | None:
-    text = file.text
-    if not text or not re.match(r'\s*\{[ \t]*".*:', text):
+    text = file.text or ""
+    if re.match(r'\s*\{[ \t]*".*:', text):
+        unit = "line"
+        records = {i: _decoded(file, line, i) for i, line in enumerate(text.split("\n"), 1) if line.strip()}
+    elif re.match(r'\s*\[\s*\{\s*"', text):
+        unit, records = "record", dict(enumerate(_decoded(file, text, 1), 1))
+    else:
         return None
-    # Numbers stay as written, so that they take the same path as the cells of a CSV file.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    records = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            try:
-                record = decoder.decode(line)
-                if not isinstance(record, dict):
-                    raise ValueError("not an object")
-                records[number] = dict(_flatten(record, ""))
-            except (ValueError, RecursionError) as error:
-                raise InputError(
-                    f"{file.name}, line {number}: {line[:80]!r} is not a JSON object "
-                    f"({getattr(error, 'msg', error)}). Mend or remove the line."
-                ) from None
+    for number, record in records.items():
+        if not isinstance(record, dict):
+            raise InputError(f"{file.name}, {unit} {number} is not a JSON object. Mend or remove it.")
     try:
-        cells = pd.DataFrame(list(records.values()), index=list(records), dtype="str").fillna("")
-    except UnicodeError as error:
-        raise InputError(f"{file.name} holds text that is not valid Unicode ({error}).") from None
+        rows = [dict(_flatten(record, "")) for record in records.values()]
+        cells = pd.DataFrame(rows, index=list(records), dtype="str").fillna("")
+    except (UnicodeError, RecursionError) as error:
+        raise InputError(f"{file.name} cannot be made into a table ({error}).") from None
     cells = name_columns(file.name, list(cells.columns), cells)
-    return Grid(file.name, "JSON Lines", cells, lambda number: f"line {number}")
+    return Grid(file.name, "JSON Lines" if unit == "line" else "JSON", cells, lambda number: f"{unit} {number}")
+
+
+def _decoded(file: File, text: str, first_line: int) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise InputError(
+            f"{file.name}, line {line} is not a JSON object ({getattr(error, 'msg', error)}). Mend or remove it."
+        ) from None
 
 
 def _flatten(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
@@ -45,6 +52,6 @@ def _flatten(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.")
         elif isinstance(value, str):
-            yield prefix + key, value.strip()
+            yield prefix + key, as_typed(value).strip()
         else:
             yield prefix + key, "" if value is None else json.dumps(value).replace('"', "")

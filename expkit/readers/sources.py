@@ -76,7 +76,12 @@ class File:
         if "\r" in text:
             # \r\r\n is one line end: Python's csv module writes it on Windows.
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-        return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+        return as_typed(text.removeprefix("\ufeff"))
+
+
+def as_typed(text: str) -> str:
+    """Names that look alike should be alike, whatever macOS or a web page made of their accents and spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def is_workbook(data: bytes) -> bool:
@@ -251,8 +256,8 @@ def _below(folder: Path) -> Iterator[Path]:
 
 
 def _printable(name: str) -> str:
-    """A file name as valid text, with accents composed as in the files' contents."""
-    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
+    """A file name as valid text."""
+    return as_typed(name.encode(errors="surrogateescape").decode(errors="replace"))
 
 
 def _is_clutter(name: str) -> bool:

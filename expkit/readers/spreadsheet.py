@@ -10,7 +10,7 @@ from expkit.errors import InputError
 from expkit.readers.grid import Grid, name_columns, tidy_rows
 from expkit.readers.header import SAMPLE_ROWS, find_layout, is_number
 from expkit.readers.options import Options
-from expkit.readers.sources import File, is_workbook
+from expkit.readers.sources import File, as_typed, is_workbook
 from expkit.tables import choose
 from expkit.text import listing
 
@@ -51,7 +51,7 @@ def _rows(name: str, sheet: Any) -> list[list[str]]:
     sheet.reset_dimensions()  # Some programs declare a wrong size, which would cut the table short.
     rows, width = [], 1
     for values in sheet.iter_rows(values_only=True):
-        row = ["" if value is None else str(value).strip() for value in values]
+        row = ["" if value is None else as_typed(str(value)).strip() for value in values]
         while row and not row[-1]:
             row.pop()
         rows.append(row)

@@ -54,10 +54,12 @@ def details(reading: Reading) -> list[Block]:
         [(file.name, file.format, file.rows, _roles(file)) for file in reading.files],
         columns=["file", "format", "rows", "roles"],
     )
+    instances = tables.names(table, "instance")
+    named = "" if instances == [tables.UNNAMED] else f"The instances are {listing(instances)}. "
     return [
         Table(files, "files"),
         Table(by_algorithm, "algorithms"),
-        Sentence(f"The instances are {listing(tables.names(table, 'instance'))}. The table begins:", "note"),
+        Sentence(f"{named}The table begins:", "note"),
         Table(table.head(_PREVIEW_ROWS).reset_index(drop=True), "first_rows"),
     ]
 

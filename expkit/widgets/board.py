@@ -66,8 +66,6 @@ class Board(ipywidgets.VBox):
         }
         self.view, self.state, self._given = view, view.settle(given, strict=False), given
         self._drawn_with.clear()
-        for panel in self.panels.values():
-            panel.show([])
         self._refresh()
 
     def set(self, changes: Settings) -> None:
@@ -107,6 +105,7 @@ class Board(ipywidgets.VBox):
             before = self._drawn_with.get(section)
             if before is not None and all(settings[name] == value for name, value in before.items()):
                 continue
+            self._drawn_with.pop(section, None)
             if section in self._visible():
                 watched = _Watched(settings)
                 blocks: list[Block] = []
@@ -115,7 +114,7 @@ class Board(ipywidgets.VBox):
                     self._drawn_with[section] = watched.read
                 finally:
                     panel.show(blocks)
-            elif self._drawn_with.pop(section, None) is not None:
+            elif panel.blocks:
                 panel.show([])  # Its tab must not open on a figure of other settings.
         colours = self.view.colours(settings)
         for name, each in self.inputs.items():
