@@ -1,0 +1,163 @@
+"""Measure speed and memory as ratios to a peer in the same run: `python tests/benchmarks/run.py [NAME ...]`.
+
+Prints the rows of docs/performance.md. It needs ../shared/data, and chromium for `slider`.
+"""
+
+import lzma
+import statistics
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import moocore
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+import expkit as ek
+
+TESTS = Path(__file__).resolve().parents[1]
+MO_SETS = TESTS.parents[1] / "shared" / "data" / "mo-sets"
+ALG = [MO_SETS / f"ALG_{number}_dat.xz" for number in (1, 2)]
+
+
+def seconds(*actions, repeats=7):
+    """Median times. The actions take turns, so that a busy moment hits all alike."""
+    times = [[] for _ in actions]
+    for _ in range(repeats + 1):
+        for action, own in zip(actions, times, strict=True):
+            start = time.perf_counter()
+            action()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in times]
+
+
+def peak_megabytes(action):
+    """The peak of what Python and NumPy allocate, plus that of Arrow."""
+    default = pa.default_memory_pool()
+    POOLS.append(pool := pa.proxy_memory_pool(default))
+    pa.set_memory_pool(pool)
+    tracemalloc.start()
+    action()
+    peak = tracemalloc.get_traced_memory()[1] + pool.max_memory()
+    tracemalloc.stop()
+    pa.set_memory_pool(default)
+    return peak / 1e6
+
+
+POOLS = []  # A pool must outlive its buffers.
+
+
+def row(what, measured, target=""):
+    print(f"| {what} | {measured} | {target} |", flush=True)
+
+
+def scaling(what, small, large, repeats=5):
+    times = seconds(small, large, repeats=repeats)
+    sizes = peak_megabytes(small), peak_megabytes(large)
+    time_part = f"{times[1] / times[0]:.1f} times the time ({times[0]:.3g} s to {times[1]:.3g} s)"
+    memory_part = f"{sizes[1] / sizes[0]:.1f} times the memory ({sizes[0]:.0f} to {sizes[1]:.0f} MB)"
+    row(what, f"{time_part}, {memory_part}", "about 12 at most")
+
+
+def tenfold(fronts):
+    """Ten points for each, spread along the front so that they stay nondominated and distinct."""
+    many = fronts.loc[fronts.index.repeat(10)].reset_index(drop=True)
+    shift = np.tile(np.arange(10), len(fronts)) * 0.1
+    return many.assign(f1=many["f1"] + shift, f2=many["f2"] - shift)
+
+
+def difference_map(fronts):
+    """From the table to the exact largest differences and a map of 500 x 500 goals."""
+    difference = ek.attainment.eaf(fronts).difference()
+    return difference.grid(*(np.linspace(fronts[name].min(), fronts[name].max(), 500) for name in ("f1", "f2")))
+
+
+def difference(folder):
+    fronts, arrays = ek.read_fronts(*ALG), [moocore.read_datasets(path) for path in ALG]
+    ours, figure, peer = seconds(
+        lambda: difference_map(fronts),
+        lambda: ek.plots.attainment_difference(ek.attainment.eaf(fronts).difference()),
+        lambda: moocore.eafdiff(*arrays, rectangles=True),
+    )
+    row("Difference map", f"{peer / ours:.0f} times faster than `eafdiff` ({ours:.3f} s, {peer:.2f} s)", "10 times")
+    row("The same as a finished plotly figure", f"{peer / figure:.0f} times faster ({figure:.3f} s)")
+    many = tenfold(fronts)
+    scaling("Difference map, ten times the points", lambda: difference_map(fronts), lambda: difference_map(many))
+
+
+def reading(folder):
+    rng = np.random.default_rng(0)
+    paths = []
+    for rows in (1_000_000, 10_000_000):
+        number = np.arange(rows)
+        keys = {
+            "algorithm": pd.Categorical.from_codes(number * 10 // rows, [f"solver{i}" for i in range(10)]),
+            "instance": pd.Categorical.from_codes(number * 1000 // rows % 100, [f"graph{i}" for i in range(100)]),
+        }
+        values = {"cost": rng.random(rows).round(6), "size": rng.integers(10**6, size=rows)}
+        paths.append(folder / f"{rows}.csv")
+        pd.DataFrame(keys | {"run": number % (rows // 1000)} | values).to_csv(paths[-1], index=False)
+    for read in (ek.read_runs, ek.read_fronts):
+        ours, peer = seconds(lambda read=read: read(paths[0]), lambda: pd.read_csv(paths[0]))
+        measured = f"{ours / peer:.1f} times `pandas.read_csv` ({ours:.2f} s, {peer:.2f} s)"
+        row(f"`{read.__name__}`, a million rows", measured, "4 times at most")
+    scaling("`read_runs`, ten times the rows", lambda: ek.read_runs(paths[0]), lambda: ek.read_runs(paths[1]), 3)
+    for copies in (1, 10):
+        (folder / f"{copies}.dat").write_bytes((lzma.decompress(ALG[1].read_bytes()) + b"\n") * copies)
+    scaling("Run sets, ten times the points", *(lambda n=n: ek.read_fronts(folder / f"{n}.dat") for n in (1, 10)))
+
+
+def report(folder):
+    fronts = ek.read_fronts(*ALG)
+    many = tenfold(fronts)
+    paths = folder / "small.html", folder / "large.html"
+    scaling(
+        "Report, ten times the points",
+        lambda: ek.explore(fronts).save_report(paths[0]),
+        lambda: ek.explore(many).save_report(paths[1]),
+        repeats=2,
+    )
+    sizes = [path.stat().st_size / 1e6 for path in paths]
+    row("Report size", f"{sizes[0]:.1f} MB; {sizes[1]:.1f} MB for ten times the points", "10 MB")
+
+
+KEY_TO_PAINT = """(plot) => {
+    window.painted = new Promise((done) => document.addEventListener("keydown", ({timeStamp}) => {
+        // A task queued from an animation frame runs once that frame is painted.
+        plot.once("plotly_afterplot", () =>
+            requestAnimationFrame(() => setTimeout(() => done(performance.now() - timeStamp))));
+    }, {once: true, capture: true}));
+}"""
+
+
+def slider(folder):
+    sys.path.insert(0, str(TESTS))
+    import browsing
+
+    fronts = ek.read_fronts(*ALG)
+    with browsing.jupyterlab(folder) as lab, browsing.chromium() as browser:
+        for name, table, target in (("", fronts, "150 ms"), (", ten times the points", tenfold(fronts), "")):
+            table.to_csv(lab.folder / "fronts.csv", index=False)
+            page = browsing.new_page(browser, height=1000)
+            lab.open(page, f"{len(table)}.ipynb", "import expkit as ek\nek.explore('fronts.csv')")
+            plot = page.locator(".ek-plot").first
+            browsing.surface(plot, "ALG_1_dat", 50)
+            times = []
+            for _ in range(25):
+                page.wait_for_timeout(300)
+                plot.evaluate(KEY_TO_PAINT)
+                page.locator(".ek-control-level .noUi-handle").press("ArrowRight")
+                times.append(page.evaluate("window.painted"))
+            row(f"Slider key to paint in JupyterLab{name}", f"{statistics.median(times):.0f} ms, median", target)
+            page.context.close()
+
+
+BENCHMARKS = {each.__name__: each for each in (difference, reading, report, slider)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as scratch:
+            BENCHMARKS[name](Path(scratch))

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=80, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+def unavailable(reason):
+    """Skip, except in CI, where a skip would hide that a test never runs."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Other people's real run files, which may not be part of this repository."""
+    if not SHARED_DATA.is_dir():
+        unavailable("the real run files are not in ../shared/data")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def alg_files(shared):
+    return [shared / "mo-sets" / f"ALG_{number}_dat.xz" for number in (1, 2)]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    import browsing
+
+    if browsing.CHROMIUM is None:
+        unavailable("browser tests need chromium on PATH, or its path in BROWSER_PATH")
+    with browsing.chromium() as instance:
+        yield instance
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(content, name="results.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write_file

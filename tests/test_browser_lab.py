@@ -1,0 +1,120 @@
+"""The explorer in a real JupyterLab, started by `expkit lab`."""
+
+import hashlib
+import json
+
+import browsing
+import moocore
+import numpy as np
+import pytest
+from browsing import command, drop, in_kernel, open_offline, pixel_of, surface
+from playwright.sync_api import expect
+
+EXPLORER = "import expkit as ek\nexplorer = ek.widgets.attainment()\nexplorer"
+SAMPLE = "10 long searches"
+expect.set_options(timeout=browsing.TIMEOUT_MS)
+
+
+@pytest.fixture(scope="module")
+def lab(browser, tmp_path_factory):
+    with browsing.jupyterlab(tmp_path_factory.mktemp("jupyter")) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    page = browsing.new_page(browser)
+    yield page
+    page.context.close()
+
+
+def test_from_dropped_files_to_an_offline_report(lab, page, browser, alg_files):
+    lab.open(page, "whole.ipynb", EXPLORER)
+    plot = page.locator(".ek-plot").first
+    surface(plot, SAMPLE, 50)
+    drop(page, *alg_files)
+    expect(page.get_by_text("2 algorithms, 1 instance, 180 runs, 88,778 points")).to_be_visible()
+    data = dict(zip(("ALG_1_dat", "ALG_2_dat"), map(moocore.read_datasets, alg_files), strict=True))
+
+    def expected(name, level):
+        return moocore.eaf(data[name][:, :2], data[name][:, 2], percentiles=[100 * (level - 0.5) / 90])[:, :2].tolist()
+
+    assert surface(plot, "ALG_1_dat", 50) == expected("ALG_1_dat", 45)
+    page.locator(".ek-control-level .noUi-handle").press("ArrowRight")
+    for name in data:
+        assert surface(plot, name, 51) == expected(name, 46)
+
+    page.mouse.click(*pixel_of(plot, 7e9, 5.3e9))
+    expect(page.get_by_text("is attained by")).to_be_visible()
+    goal = in_kernel(page, "explorer.settings['goal']")
+    assert goal == pytest.approx([7e9, 5.3e9], rel=0.005)
+    for name, points in data.items():
+        runs = np.unique(points[(points[:, :2] <= goal).all(axis=1), 2]).astype(int)
+        cells = page.locator(".ek-pinned tr", has_text=name).locator("td").all_text_contents()
+        assert cells[1:4] == [f"{len(runs) / 90:.3f}", str(len(runs)), "90"]
+        spans = [[int(end) for end in span.split("–")] for span in cells[4].split(", ")]
+        assert [run for span in spans for run in range(span[0], span[-1] + 1)] == runs.tolist()
+
+    page.get_by_role("tab", name="Difference").click()
+    expect(page.locator(".heatmaplayer image")).to_be_visible()
+    page.get_by_role("tab", name="Slice").click()
+    expect(page.get_by_text("the median of the best f2")).to_be_visible()
+
+    page.get_by_role("button", name="Save report").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download it").click()
+    assert download.value.path().read_bytes() == (lab.folder / "report.html").read_bytes()
+    assert in_kernel(page, "explorer.error") is None and page.errors == []
+
+    report = open_offline(browser, lab.folder / "report.html")
+    saved = report.locator(".ek-plot").first
+    assert surface(saved, "ALG_1_dat", 51) == expected("ALG_1_dat", 46)
+    report.locator("input[name=level]").press("End")
+    assert surface(saved, "ALG_2_dat", 100) == expected("ALG_2_dat", 90)
+    expect(report.get_by_text("is attained by")).to_be_visible()
+    expect(report.get_by_text(hashlib.sha256(alg_files[0].read_bytes()).hexdigest())).to_be_visible()
+    assert report.requests_made == report.errors == []
+
+
+def test_large_uploads_folders_errors_and_a_reload(lab, page, write, tmp_path):
+    lab.open(page, "uploads.ipynb", EXPLORER)
+    plot = page.locator(".ek-plot").first
+    surface(plot, SAMPLE, 50)
+
+    run = "".join(f"{x:.18e} {y:.18e}\n" for x, y in np.random.default_rng(1).random((20_000, 2)))
+    large = write((run + "\n") * 100, "large.dat")
+    assert large.stat().st_size > 100_000_000
+    page.locator(".ek-drop input").first.set_input_files(large)
+    expect(page.get_by_text("100 runs, 2,000,000 points")).to_be_visible()
+    assert (
+        in_kernel(page, "explorer._loader.reading.inputs[0].sha256") == hashlib.sha256(large.read_bytes()).hexdigest()
+    )
+
+    for number in range(130):  # More than a browser lists at once.
+        write(f"alg,run,f1,f2\nGA,{number},{number},1\n", f"study/part {number % 2}/{number}.csv")
+        write(f"alg,run,f1,f2\nSA,{number},1,{number}\n", f"study/{number}.csv")
+    drop(page, tmp_path / "study")
+    expect(page.get_by_text("260 files")).to_contain_text("2 algorithms, 1 instance, 260 runs")
+
+    drop(page, write("1 2\n3\n4 5\n", "ragged.dat"))
+    expect(page.get_by_role("alert").filter(has_text="ragged.dat, line 2")).to_be_visible()
+    page.get_by_role("button", name="SA", exact=True).click()
+    expect(page.locator(".legendtext", has_text="other algorithms")).to_be_visible()
+
+    command(page, "docmanager:save")
+    page.goto(f"{lab.url}/lab/tree/uploads.ipynb")
+    assert surface(plot, "GA", 50) == [[64, 1]]
+
+
+def test_ten_figures_leave_a_small_notebook(lab, page):
+    lab.open(page, "ten.ipynb", "import expkit as ek\nfor _ in range(10):\n    display(ek.widgets.attainment())")
+    page.wait_for_function("document.querySelectorAll('.ek-plot.js-plotly-plot').length == 10")
+    command(page, "@jupyter-widgets/jupyterlab-manager:saveWidgetState")
+    page.wait_for_function(
+        """async () => { const notebook = jupyterapp.shell.currentWidget; await notebook.context.save();
+                         return notebook.model.getMetadata('widgets') }"""
+    )
+    page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+    saved = (lab.folder / "ten.ipynb").read_text("utf-8")
+    assert json.loads(saved)["metadata"]["widgets"]
+    assert len(saved) < 3_000_000

@@ -1,0 +1,113 @@
+"""Saved pages, opened offline in Chromium."""
+
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import brute_force as brute
+import moocore
+import nbformat
+import numpy as np
+import pytest
+from browsing import open_offline, surface, zoom
+from playwright.sync_api import expect
+
+import expkit as ek
+from expkit.samples import bundled
+
+NASTY = ["</script><script>window.hacked=1</script>", "$x^2$ <b>&amp;\"' %{y}"]
+
+
+def expkit(*arguments):
+    subprocess.run([sys.executable, "-m", "expkit", *map(str, arguments)], check=True)
+
+
+def map_cells(plot):
+    """Some cells of the map on show, as (x, y, value) at their centres."""
+    return plot.evaluate(
+        """(plot) => { const {x, y, z} = plot.data[0], cells = [];
+            for (let row = 3; row < z.length; row += 19) for (let column = 3; column < x.length - 1; column += 37)
+                cells.push([(x[column] + x[column + 1]) / 2, (y[row] + y[row + 1]) / 2, z[row][column]]);
+            return cells }"""
+    )
+
+
+def test_the_report_from_the_shell_works_offline(browser, alg_files, tmp_path):
+    expkit("report", *alg_files, "-o", path := tmp_path / "report.html")
+    assert path.stat().st_size < 10_000_000
+    page = open_offline(browser, path)
+    page.locator("input[name=level]").fill("80")
+    expect(page.get_by_text("at least 72 of 90 runs")).to_be_visible()
+    data = moocore.read_datasets(alg_files[1])
+    expected = moocore.eaf(data[:, :2], data[:, 2], percentiles=[80])[:, :2]
+    assert surface(page.locator(".ek-plot").first, "ALG_2_dat", 80) == expected.tolist()
+
+    page.locator("select[name=a]").select_option(label="ALG_2_dat")
+    expect(page.locator("select[name=b] option")).to_have_text(["ALG_1_dat"])
+    plot = page.locator(".ek-plot").nth(1)
+    for window in (((9e9, 4.2e9), (11e9, 3.2e9)), ((10.4e9, 3.8e9), (10.6e9, 3.6e9))):
+        zoom(plot, *window)
+        page.wait_for_function("([plot, x]) => plot.data[0].x[0] > x", arg=[plot.element_handle(), 0.99 * window[0][0]])
+    difference = ek.attainment.eaf(ek.read_fronts(*alg_files)).difference("ALG_2_dat", "ALG_1_dat")
+    cells = map_cells(plot)
+    assert len({value for *_, value in cells}) > 10
+    assert [value for *_, value in cells] == [difference.at(goal) for *goal, _ in cells]
+    plot.locator(".nsewdrag").dblclick()
+    page.wait_for_function("(plot) => plot.data[0].x[0] < 5e9", arg=plot.element_handle())
+    assert page.requests_made == page.errors == []
+
+
+@pytest.mark.parametrize("maximize", [(True, False), (False, True)])
+def test_the_browser_s_map_follows_the_directions(browser, tmp_path, maximize):
+    a, b = np.random.default_rng(0).random((2, 4, 3, 2)).tolist()
+    explorer = ek.widgets.attainment(brute.fronts(a=[*a, []], b=b), maximize=maximize)
+    page = open_offline(browser, explorer.save_report(tmp_path / "report.html"))
+    cells = map_cells(page.locator(".ek-plot").nth(1))
+    assert [value for *_, value in cells] == [explorer.result.difference().at(goal) for *goal, _ in cells]
+
+
+def test_users_text_stays_text_in_the_page_and_its_downloads(browser, tmp_path):
+    table = brute.fronts(**{name: [[(1, 2)], [(2, i)]] for i, name in enumerate(NASTY)})
+    table = table.rename(columns={"f1": "<i>cost"}).assign(instance=NASTY[0])
+    page = open_offline(browser, ek.widgets.attainment(table, goal=(2, 2)).save_report(tmp_path / "report.html"))
+    assert page.evaluate("window.hacked") is None
+    assert page.locator(".legendtext").all_text_contents()[:2] == NASTY
+    expect(page.locator(".xtitle").first).to_have_text("<i>cost (minimised)")
+    expect(page.locator("h2").first).to_contain_text(NASTY[0])
+    for button, text in (("SVG", "<i>cost"), ("CSV", NASTY[0]), ("LaTeX", r"\$x\textasciicircum{}2\$")):
+        with page.expect_download() as download:
+            page.get_by_role("button", name=button).first.click()
+        content = download.value.path().read_text("utf-8")
+        assert text in ("".join(ElementTree.fromstring(content).itertext()) if button == "SVG" else content)
+    assert page.requests_made == page.errors == []
+
+
+@pytest.mark.parametrize("notebook", sorted(bundled("notebooks").glob("*.ipynb")), ids=lambda path: path.name)
+def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_path, notebook):
+    expkit("export", notebook, "-o", path := tmp_path / "notebook.html")
+    page = open_offline(browser, path)
+    plots = page.locator(".ek-plot")
+    assert plots.count() == plots.filter(has=page.locator(".main-svg")).count() > 5
+    expect(page.locator("math[display=block]").first).to_be_visible()
+    assert "$" not in page.inner_text("main") and "does not suit" not in page.inner_text("main")
+    expect(page.locator("details pre").first).to_be_hidden()
+    # The explorer's tabs are all laid out, and its slider needs no kernel.
+    expect(page.get_by_role("heading", name="Difference", exact=True).first).to_be_visible()
+    page.locator("input[name=level]").first.fill("100")
+    page.wait_for_function(
+        "[...document.querySelectorAll('.ek-verdict')].some(p => /least (\\d+) of \\1 /.test(p.innerText))"
+    )
+    assert page.requests_made == page.errors == []
+
+
+def test_other_widgets_are_labelled_and_aligned_formulas_are_clean(browser, tmp_path):
+    cells = [
+        nbformat.v4.new_markdown_cell(r"$$\begin{aligned} a &= b \\ c &< d \end{aligned}$$"),
+        nbformat.v4.new_code_cell("import ipywidgets\nipywidgets.IntSlider()"),
+    ]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), notebook := tmp_path / "own.ipynb")
+    expkit("export", notebook)
+    page = open_offline(browser, tmp_path / "own.html")
+    expect(page.get_by_text("It needs a kernel")).to_be_visible()
+    assert "a=b" in page.locator("math").text_content() and "&" not in page.locator("math").text_content()
+    assert page.requests_made == page.errors == []

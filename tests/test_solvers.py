@@ -1,0 +1,45 @@
+import runpy
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+import expkit as ek
+from expkit.samples import bundled
+
+
+@pytest.mark.parametrize("correlation", [-1, -0.75, 0, 0.75])
+def test_the_flows_have_the_correlation_asked_for(correlation):
+    flows = ek.solvers.random_qap(80, correlation=correlation, rng=1).flows
+    pairs = np.triu_indices(80, 1)
+    assert np.corrcoef(flows[0][pairs], flows[1][pairs])[0, 1] == pytest.approx(correlation, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tabu_search_finds_the_optimum_of_every_weight_on_a_small_instance(seed):
+    problem = ek.solvers.random_qap(7, correlation=-0.5, rng=seed)
+    every = np.array([problem.costs(np.array(order)) for order in permutations(range(7))])
+    front = ek.solvers.weighted_tabu_search(problem, weights=5, iterations=1000, rng=seed).to_numpy()
+    weights = np.array([[4 - i, i] for i in range(5)]).T
+    assert (front @ weights).min(axis=0).tolist() == (every @ weights).min(axis=0).tolist()
+    assert (np.diff(front[:, 0]) > 0).all() and (np.diff(front[:, 1]) < 0).all()
+
+
+def test_an_asymmetric_problem_is_refused():
+    with pytest.raises(ek.InputError, match="symmetric"):
+        ek.solvers.BiObjectiveQAP(np.array([[0, 1], [2, 0]]), np.zeros((2, 2, 2)))
+
+
+def test_the_sample_holds_real_runs():
+    make = runpy.run_path(str(bundled("sample_data") / "make.py"))
+    sample = ek.read_fronts(ek.sample_path("qap")).set_index(["instance", "algorithm", "run"]).sort_index()
+    key = ("correlation 0", "100 short searches", 7)
+    assert sorted(sample.loc[key].to_numpy().tolist()) == make["qap_run"](*key).iloc[:, 3:].to_numpy().tolist()
+
+
+def test_the_sample_shows_what_the_notebook_says():
+    fronts = ek.read_fronts(ek.sample_path("qap"))
+    widths = fronts.groupby("instance")["cost 1"].agg(np.ptp)
+    assert widths["correlation -0.75"] > 3 * widths["correlation +0.75"]
+    leads = ek.attainment.eaf(fronts, instance="correlation -0.75").difference().largest
+    assert leads["100 short searches"] > 2 * leads["10 long searches"] > 0
