@@ -36,6 +36,12 @@ def test_instances_and_seeds_are_kept_apart(write):
     assert runs["run"].tolist() == [1, 2] * 4
 
 
+@pytest.mark.parametrize("rows", ["a,1\na,1\nb,1", "a,1\nb,1\na,1", "a,x\nb,x\na,x"])
+def test_a_repeated_run_is_kept_with_a_warning(write, rows):
+    with pytest.warns(ek.InputWarning, match="1 rows repeat the label of an earlier run, first run . of 'a'"):
+        assert len(ek.read_runs(write("alg,run,cost\n" + rows.replace("\n", ",5\n") + ",5\n"))) == 3
+
+
 def test_the_run_of_a_front_comes_from_the_seed_or_is_the_file(write):
     assert ek.read_fronts(write("seed,f1,f2\n7,1,2\n9,2,1\n"))["run"].tolist() == [7, 9]
     files = [write("alg,f1,f2\na,1,2\na,2,1\n", name) for name in ("x.csv", "y.csv")]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from expkit.errors import InputWarning
 from expkit.readers.options import Options
-from expkit.readers.reading import Source, read
+from expkit.readers.reading import Source, interpret, parse
 from expkit.tables import Kind, Maximize
 
 __all__ = ["read_fronts", "read_runs", "read_traces"]
@@ -90,7 +90,7 @@ def read_traces(
 
 
 def _table(sources: Sequence[Source], kind: Kind, options: Options) -> pd.DataFrame:
-    reading = read(sources, kind, options)
+    reading = interpret(parse(sources, options, hashes=False), kind, options)
     for message in reading.warnings:
         warnings.warn(message, InputWarning, stacklevel=3)
     return reading.table

@@ -1,6 +1,9 @@
 """Text cells -> numbers, flags and labels. Whole columns convert at once; lines are sought only on failure."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -176,15 +179,20 @@ def as_run_labels(text: pd.Series) -> pd.Series:
 
 
 def _cast(text: pd.Series) -> pd.Series | None:
-    array = pa.array(text)
+    chunks = pa.chunked_array(text).chunks
     for target in (pa.int64(), pa.uint64(), pa.float64()):
+        convert = partial(_cast_chunk, target=target)
         try:
-            # A failing cast reads the whole column, so try it on the first cells.
-            pc.cast(array[:100], target)
-            numbers = pc.cast(array, target)
+            convert(chunks[0][:100])  # A failing cast reads on to the end, so try it on the first cells.
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                parts = list((pool.map if len(chunks) > 1 else map)(convert, chunks))
         except pa.ArrowInvalid:
             continue
-        if target != pa.float64() and pc.any(pc.starts_with(array, "0x")).as_py():
-            return None  # Arrow takes these for hexadecimal numbers.
-        return pd.Series(numbers.to_numpy(zero_copy_only=False), index=text.index)
+        return pd.Series(np.concatenate(parts), index=text.index, copy=False)
     return None
+
+
+def _cast_chunk(text: pa.Array, target: pa.DataType) -> np.ndarray:
+    if target != pa.float64() and pc.any(pc.starts_with(text, "0x")).as_py():
+        raise pa.ArrowInvalid("Arrow would take this for a hexadecimal number")
+    return np.asarray(pc.cast(text, target))

@@ -20,7 +20,7 @@ def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[
     if kind == "fronts":
         _require_same_objectives(parts)
     table = pd.concat([part.table for part in parts], ignore_index=True)
-    origin = np.repeat(np.arange(len(parts)), [len(part.table) for part in parts])
+    origin = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.table) for part in parts])
     table["run"] = _runs(table, parts, origin, kind)
     _check_runs(table, parts, origin, kind, warnings)
     first = [*KEYS, *{"runs": [], "fronts": measures(table), "traces": ["time", "best"]}[kind]]
@@ -115,8 +115,8 @@ def _check_runs(
     if all(part.numbered for part in parts):
         return
     if kind == "runs":
-        repeated = table.duplicated(keys)
-        if repeated.any():
+        if _repeats_a_run(table):
+            repeated = table.duplicated(keys)
             others = [name for name in table if name not in keys]
             apart = checks.separating_columns(table, keys, others)
             warnings.append(
@@ -141,6 +141,19 @@ def _check_runs(
                 f"There are several seeds in {describe(repeated.idxmax())}. "
                 "If each is a run, say columns={'run': ['run', 'seed']}."
             )
+
+
+def _repeats_a_run(table: pd.DataFrame) -> bool:
+    """Files mostly list the runs of one algorithm and instance together and in order, which is quick to confirm."""
+    if pd.api.types.is_integer_dtype(table["run"]):
+        starts = np.zeros(len(table), dtype=bool)
+        starts[0] = True
+        for key in ("algorithm", "instance"):
+            starts[1:] |= np.asarray(table[key].array[1:] != table[key].array[:-1])
+        run = table["run"].to_numpy()
+        if (starts[1:] | (run[1:] > run[:-1])).all() and not table[starts].duplicated(["algorithm", "instance"]).any():
+            return False
+    return bool(table.duplicated(list(KEYS)).any())
 
 
 def _in_time_order(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, warnings: list[str]) -> pd.DataFrame:

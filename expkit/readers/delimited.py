@@ -1,10 +1,10 @@
 """Text tables: CSV, TSV, semicolons or spaces under a header; and run sets, which have none."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -134,39 +134,12 @@ def _table(name: str, body: str, separator: str, header: list[str], layout: Layo
 
 def _parse(name: str, body: str, separator: str, width: int, first_line: int, header: list[str] | None) -> Grid:
     """Split the text into cells. The index counts records, which are lines unless a cell spans several."""
-    quotes = body.count('"')
+    quotes = body.count('"') if '"' in body else 0
     body = _tighten(body, separator, quoted=quotes > 0)
-    skipped: list[int] = []
-    ragged: list[pyarrow.csv.InvalidRow] = []
-
-    def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
-        if not ragged:
-            if row.text.strip(f" \t{separator}") and not (row.text.lstrip().startswith("#") and "\n" not in row.text):
-                ragged.append(row)
-            else:
-                skipped.append(row.number - 1)
-        return "skip" if len(ragged) == 0 or quotes else "error"
-
-    columns = [str(i) for i in range(width)]
     try:
-        table = pyarrow.csv.read_csv(
-            io.BytesIO((body if body.endswith("\n") else body + "\n").encode()),
-            pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=2**24),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=quotes > 0,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_other_width,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string()), check_utf8=False),
-        )
+        cells, row = _records((body if body.endswith("\n") else body + "\n").encode(), separator, width, quotes > 0)
     except pa.ArrowInvalid as error:
-        if not ragged:
-            raise InputError(f"{name} cannot be split into cells: {error}. Is a quote left open?") from None
-        table = pa.table({column: pa.array([], pa.large_string()) for column in columns})
-    cells = table.to_pandas()
-    if skipped:
-        cells.index = np.delete(np.arange(len(cells) + len(skipped)), skipped)
+        raise InputError(f"{name} cannot be split into cells: {error}. Is a quote left open?") from None
 
     def breaks(rows: pd.DataFrame) -> pd.Series:
         return sum((column.str.count("\n") for _, column in rows.items()), pd.Series(0, rows.index))
@@ -174,8 +147,7 @@ def _parse(name: str, body: str, separator: str, width: int, first_line: int, he
     def locate(record: int) -> str:
         return f"line {first_line + record + (breaks(cells[cells.index < record]).sum() if quotes else 0)}"
 
-    if ragged:
-        row = ragged[0]
+    if row:
         raise InputError(
             f"{name}, {locate(row.number - 1)}: {count(row.actual_columns, 'value')} separated by "
             f"{_SEPARATORS[separator]}, where {'the header has' if header else 'the other lines have'} {width}: "
@@ -191,10 +163,41 @@ def _parse(name: str, body: str, separator: str, width: int, first_line: int, he
     return Grid(name, f"table ({_SEPARATORS[separator]})", kept, locate, separator=separator, gaps=gaps)
 
 
+def _records(data: bytes, separator: str, width: int, quoted: bool) -> tuple[pd.DataFrame, Any]:
+    """The records of the right width, and the first ragged one. Blank and comment lines may have any width."""
+    columns = [str(i) for i in range(width)]
+    other: list[int] = []
+    ragged: list[Any] = []
+
+    def note(row: Any) -> str:
+        is_comment = row.text.lstrip().startswith("#") and "\n" not in row.text
+        if not ragged and not is_comment and row.text.strip(f" \t{separator}"):
+            ragged.append(row)
+        other.append(row.number - 1)
+        return "skip"
+
+    def split(handler: Callable[[Any], str] | None) -> pd.DataFrame:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=columns, use_threads=handler is None, block_size=2**22),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False, invalid_row_handler=handler
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string()), check_utf8=False),
+        ).to_pandas()
+
+    try:
+        return split(None), None
+    except pa.ArrowInvalid:  # Only a single thread can number the rows.
+        cells = split(note)
+    cells.index = np.delete(np.arange(len(cells) + len(other)), other)
+    return cells, next(iter(ragged), None)
+
+
 def _tighten(body: str, separator: str, *, quoted: bool) -> str:
     """Leave one separator between cells, and none of the padding that would hide an opening quote."""
     if separator != " ":
-        if ' "' in body:
+        if quoted and ' "' in body:
             return re.sub(rf'({_QUOTED})|(?<![^\n{re.escape(separator)}]) +(?=")', r"\1", body)
         return body
     if quoted:

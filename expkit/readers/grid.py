@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from expkit.errors import InputError
 
@@ -49,14 +50,24 @@ def name_columns(source: str, header: Sequence[str], cells: pd.DataFrame) -> pd.
 
 def tidy_rows(cells: pd.DataFrame, header: Sequence[str] | None) -> tuple[pd.DataFrame, np.ndarray]:
     """Trim the text, and drop empty rows and repeats of the header. Also counts the gaps so made."""
-    cells = pd.DataFrame({name: column.str.strip() for name, column in cells.items()}, copy=False)
+    cells = pd.DataFrame({name: _trimmed(column) for name, column in cells.items()}, copy=False)
     dropped = np.zeros(len(cells), dtype=bool)
     for model in ([""] * cells.shape[1], header or ()):
         rows = np.arange(len(cells) if model else 0)
         for position, text in enumerate(model):
-            column = cells.iloc[:, position]
-            rows = rows[((column if position == 0 else column.iloc[rows]) == text).to_numpy()]
+            if len(rows):
+                column = cells.iloc[:, position]
+                rows = rows[((column if position == 0 else column.iloc[rows]) == text).to_numpy()]
         dropped[rows] = True
     kept = cells[~dropped] if dropped.any() else cells
+    if kept.empty or kept.index[-1] - kept.index[0] == len(kept) - 1:
+        return kept, np.zeros(len(kept), dtype=np.int64)
     records = kept.index.to_numpy()
     return kept, np.cumsum(np.diff(records, prepend=records[:1]) > 1)
+
+
+def _trimmed(column: pd.Series) -> pd.Series:
+    """Most columns are printable ASCII without a space, which their bytes show far sooner than trimming."""
+    buffers = (chunk.buffers()[2] for chunk in pa.chunked_array(column).chunks)
+    is_bare = all(np.frombuffer(buffer, np.int8).min() > ord(" ") for buffer in buffers if buffer)
+    return column if is_bare else column.str.strip()

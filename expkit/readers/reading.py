@@ -61,7 +61,8 @@ def read(sources: Sequence[Source], kind: Kind | None, options: Options) -> Read
     return interpret(parse(sources, options), kind, options)
 
 
-def parse(sources: Sequence[Source], options: Options) -> Parsed:
+def parse(sources: Sequence[Source], options: Options, *, hashes: bool = True) -> Parsed:
+    """Without `hashes` the files on disk are not recorded, which saves a fifth of the time."""
     sources = [item for source in sources for item in (source if isinstance(source, list | tuple) else [source])]
     if not sources:
         raise InputError("There is nothing to read. Give a file, folder, archive, glob or DataFrame.")
@@ -72,7 +73,7 @@ def parse(sources: Sequence[Source], options: Options) -> Parsed:
     inputs: list[Input] = []
     passed_over: list[str] = []
     if paths := [source for source in sources if not isinstance(source, pd.DataFrame)]:
-        walk = Walk(paths, options.encoding)
+        walk = Walk(paths, options.encoding, hashes=hashes or input_log.isEnabledFor(logging.DEBUG))
         for file in walk:
             fits = options.pattern is None or roles_in_path(file.name, options.pattern) is not None
             if fits and (grid := registry.read_file(file, options)):

@@ -212,7 +212,7 @@ def _front(grid: Grid, table: pd.DataFrame, options: Options, warnings: list[str
 def _complete_trace(grid: Grid, table: pd.DataFrame, roles: Roles) -> None:
     others = [name for name in measures(table) if name not in ("time", "best")]
     if "best" not in table and "time" in table and len(others) == 1:
-        table.rename(columns={others[0]: "best"}, inplace=True)
+        table["best"] = table.pop(others[0])
         roles["best"] = others
     for role in ("time", "best"):
         if role not in table:

@@ -101,7 +101,8 @@ def size_text(size: int) -> str:
 class Walk:
     """The files under some sources, within the limits."""
 
-    def __init__(self, sources: Sequence[str | os.PathLike[str]], encoding: str | None) -> None:
+    def __init__(self, sources: Sequence[str | os.PathLike[str]], encoding: str | None, *, hashes: bool) -> None:
+        self._hashes = hashes
         self.inputs: list[Input] = []
         self._sources = sources
         self._encoding = encoding
@@ -112,7 +113,8 @@ class Walk:
         try:
             for path, name, named in self._on_disk():
                 data = path.read_bytes()
-                self.inputs.append(Input(name, len(data), hashlib.sha256(data).hexdigest()))
+                if self._hashes:
+                    self.inputs.append(Input(name, len(data), hashlib.sha256(data).hexdigest()))
                 yield from self._unpack(name, data, named, depth=0)
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None

@@ -127,8 +127,9 @@ def report(folder):
 KEY_TO_PAINT = """(plot) => {
     window.painted = new Promise((done) => document.addEventListener("keydown", ({timeStamp}) => {
         // A task queued from an animation frame runs once that frame is painted.
-        plot.once("plotly_afterplot", () =>
-            requestAnimationFrame(() => setTimeout(() => done(performance.now() - timeStamp))));
+        const stop = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - timeStamp)));
+        const line = plot.querySelectorAll(".js-line")[4];  // The first algorithm's surface, above the two bands.
+        new MutationObserver(stop).observe(line, {attributeFilter: ["d"]});
     }, {once: true, capture: true}));
 }"""
 
@@ -147,7 +148,7 @@ def slider(folder):
             browsing.surface(plot, "ALG_1_dat", 50)
             times = []
             for _ in range(25):
-                page.wait_for_timeout(300)
+                page.wait_for_timeout(700)
                 plot.evaluate(KEY_TO_PAINT)
                 page.locator(".ek-control-level .noUi-handle").press("ArrowRight")
                 times.append(page.evaluate("window.painted"))

@@ -1,6 +1,7 @@
 // One plotly figure that follows the page's theme and width, keeps its zoom, and reports clicked goals.
 
 const DOUBLE_CLICK_MS = 280;
+const REST_MS = 400;
 const PLOT_CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, typesetMath: false };
 
 function element(tag, className, text) {
@@ -69,6 +70,7 @@ class FigureView {
       Object.assign(layout, { paper_bgcolor: clear, plot_bgcolor: clear, font: { ...layout.font, color } });
     }
     this.reset.hidden = !this.zoom;
+    if (await this.moveLines(Plotly, data)) return;
     const isNew = !this.plot.on;
     await Plotly.react(this.plot, { data, layout, frames: this.spec.frames, config: PLOT_CONFIG });
     if (isNew) {
@@ -78,6 +80,24 @@ class FigureView {
         this.setZoom({ x: [...xaxis.range], y: [...yaxis.range] });
       });
     }
+  }
+
+  // A slider mostly moves lines within the same axes. Moving just those takes a fraction of a full
+  // redraw, which follows once the slider rests and brings the legend up to date.
+  async moveLines(Plotly, data) {
+    const rest = data.map(({ x, y, name, meta, hovertemplate, ...look }) => (look.type === "scatter" ? look : null));
+    const look = !rest.includes(null) && JSON.stringify([this.spec.layout, this.zoom, this.width, getComputedStyle(this.el).color, rest]);
+    const isSame = look && look === this.look;
+    this.look = look;
+    clearTimeout(this.resting);
+    if (!isSame) return false;
+    const moved = data.map(({ x, y, meta, hovertemplate }) => ({ x, y, meta, hovertemplate }));
+    await Plotly.animate(this.plot, { data: moved }, { mode: "immediate", transition: { duration: 0 }, frame: { duration: 0, redraw: false } });
+    this.resting = setTimeout(() => {
+      this.look = null;
+      this.draw();
+    }, REST_MS);
+    return true;
   }
 
   // The spec at the present zoom and width, with its fields sampled.
