@@ -11,10 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from expkit.errors import InputError
-from expkit.readers.grid import Grid
+from expkit.readers.grid import Grid, StoredNumber
 from expkit.tables import is_number_column
 
 _MISSING = ["", "na", "n/a", "nan", "-nan", "null", "none", "-", "?", "<na>"]
+# What people write in place of a result.
+_FAILURES = "-- --- – — to t/o t.o. tl tle timeout mo m/o memout oom dnf fail failed error"
+NO_RESULT = [*_MISSING, *_FAILURES.split()]
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _POINT = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)"
@@ -64,10 +67,10 @@ class Cells:
         self._refuse(flags.isna(), name, "expected true or false")
         return flags.astype(bool)
 
-    def numbers(self, name: str) -> pd.Series:
+    def numbers(self, name: str, way_out: str = "") -> pd.Series:
         """A column that must hold numbers. Missing ones are NaN."""
         numbers = self._plain_numbers(name)
-        return self._written_numbers(name, "") if numbers is None else numbers
+        return self._written_numbers(name, way_out) if numbers is None else numbers
 
     def inferred(self, name: str) -> pd.Series:
         """Numbers if at least half of the cells look like numbers, otherwise text."""
@@ -83,7 +86,7 @@ class Cells:
             return self.flags(name)
         numeric = counts[distinct.str.fullmatch(_NUMBER_LIKE)].sum()
         if 2 * numeric >= present.sum():
-            return self._written_numbers(name, f" If the column is text, say columns={{'text': [{name!r}]}}.")
+            return self._written_numbers(name, text_advice(name))
         if numeric:
             self._warnings.append(
                 f"{self._grid.name}: column {name!r} holds {numeric:,} numbers among {present.sum():,} values, "
@@ -119,6 +122,8 @@ class Cells:
         if not text.str.isascii().all():
             text = text.str.normalize("NFKC").str.replace("−", "-")
         missing = text.isin(_MISSING)
+        stored, digits = self._stored(name), text
+        text = text.mask(stored, "0")
         mark = self._decimal or self._decimal_mark(name, text)
         other = "." if mark == "," else ","
         grouped = text.str.fullmatch(_GROUPED % (other, f"[{mark}]"))
@@ -143,7 +148,15 @@ class Cells:
             name,
             f"expected a number such as 12.5. Correct the cell, or leave it empty.{way_out}",
         )
-        return _cast(text.mask(missing, "nan").str.removeprefix("+"))
+        return _cast(text.mask(stored, digits).mask(missing, "nan").str.removeprefix("+"))
+
+    def _stored(self, name: str) -> np.ndarray:
+        """Which cells were numbers before they were text."""
+        cells = self._grid.cells
+        originals = self._grid.originals.get(cells.columns.get_loc(name))
+        if originals is None:
+            return np.zeros(len(cells), dtype=bool)
+        return np.array([isinstance(cell, StoredNumber | float) for cell in originals.loc[cells.index]], dtype=bool)
 
     def _decimal_mark(self, name: str, text: pd.Series) -> str:
         commas = text.str.fullmatch(_COMMA)
@@ -165,6 +178,10 @@ class Cells:
             cell = self._grid.cells.at[record, name]
             found = "empty" if pd.isna(cell) or cell == "" else repr(str(cell)[:60])
             raise InputError(f"{self._grid.where(record)}: {name!r} is {found}, {advice.removesuffix('.')}.")
+
+
+def text_advice(name: str) -> str:
+    return f" If the column is text, say columns={{'text': [{name!r}]}}."
 
 
 def as_run_labels(text: pd.Series) -> pd.Series:

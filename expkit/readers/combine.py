@@ -1,24 +1,29 @@
 """The parts from several files -> one table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from expkit.errors import InputError
 from expkit.readers import checks, frames
+from expkit.readers.cells import Cells, text_advice
 from expkit.readers.options import Options
 from expkit.readers.roles import algorithm_names
 from expkit.readers.shapes import Part
-from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, measures, stated_directions
+from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures, stated_directions
 from expkit.text import listing
 
 
 def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
+    _warn_of_pooled_files(parts, warnings)
     _name_keys(parts, warnings)
     _share_spellings(parts)
     if kind == "fronts":
         _require_same_objectives(parts)
+    elif len(parts) > 1:
+        _share_types(parts, options, warnings)
     table = pd.concat([part.table for part in parts], ignore_index=True)
     origin = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.table) for part in parts])
     table["run"] = _runs(table, parts, origin, kind)
@@ -33,6 +38,22 @@ def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[
     directed = ["best"] if kind == "traces" else measures(table)
     flags = stated_directions(options.maximize, directed)
     return table.assign(**{DIRECTION_PREFIX + name: flag for name, flag in flags.items()})
+
+
+def _warn_of_pooled_files(parts: Sequence[Part], warnings: list[str]) -> None:
+    """Files that compare the same algorithms, and name neither instance nor run, are often one instance each."""
+    bare = [part for part in parts if part.numbered and "algorithm" in part.roles and "instance" not in part.table]
+    bare = [part for part in bare if part.grid.format != frames.NAME]
+    if len(bare) < 2:
+        return
+    # Seeds that differ from file to file show that the files are further runs.
+    runs = pd.concat([part.table.filter(["algorithm", "seed"]).drop_duplicates() for part in bare])
+    if runs.loc[runs.duplicated().to_numpy(), "algorithm"].nunique() > 1:
+        warnings.append(
+            f"{listing(part.grid.name for part in bare)} hold the same algorithms and name no instance, so they were "
+            "read as runs on one instance. If each file is an instance, say pattern='{instance}'; if a run, "
+            "pattern='{run}'."
+        )
 
 
 def _name_keys(parts: Sequence[Part], warnings: list[str]) -> None:
@@ -63,6 +84,16 @@ def _share_spellings(parts: Sequence[Part]) -> None:
     for part in parts:
         known = {name: spellings.setdefault(name.casefold(), name) for name in part.table}
         part.table = part.table.rename(columns={old: new for old, new in known.items() if new not in part.table})
+
+
+def _share_types(parts: Sequence[Part], options: Options, warnings: list[str]) -> None:
+    """A measure holds numbers in every file, even in one where all its cells are `-`."""
+    numeric = {name for part in parts for name in measures(part.table) if part.table[name].notna().any()}
+    for part in parts:
+        for name in [name for name in part.table if name in numeric and not is_number_column(part.table[name])]:
+            text = part.table.loc[~part.table.index.duplicated(), [name]].astype("str").fillna("")
+            cells = Cells(replace(part.grid, cells=text, originals={}), options.decimal, warnings)
+            part.table[name] = cells.numbers(name, text_advice(name)).reindex(part.table.index)
 
 
 def _require_same_objectives(parts: Sequence[Part]) -> None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from expkit.errors import InputError
-from expkit.readers.grid import Grid, name_columns, tidy_rows
+from expkit.readers.grid import Grid, drop_comments, name_columns, tidy_rows
 from expkit.readers.header import SAMPLE_ROWS, Layout, Row, find_layout, is_number
 from expkit.readers.options import Options
 from expkit.readers.sources import File
@@ -27,7 +27,7 @@ _MOST_COLUMNS = 20_000
 
 def read(file: File, options: Options) -> Grid | None:
     text = file.text
-    if not text or re.match(r"\s*\{", text) or (found := _sniff(text)) is None:
+    if not text or re.match(r"\s*\{", text) or (found := _sniff(text, options)) is None:
         return None
     separator, layout = found
     parts = text.split("\n", layout.line if layout.header else layout.line - 1)
@@ -47,14 +47,14 @@ def read(file: File, options: Options) -> Grid | None:
     return grid
 
 
-def _sniff(text: str) -> tuple[str, Layout] | None:
+def _sniff(text: str, options: Options) -> tuple[str, Layout] | None:
     lines = list(islice(_content_lines(text), SAMPLE_ROWS))
     comment = _comment_above(text, lines[0][0]) if lines else None
     layouts: list[tuple[str, Layout]] = []
     for separator in _SEPARATORS:
         rows = [(number, cells) for number, line in lines if any(cells := _split(line, separator))]
         if separator == " " or any(len(cells) > 1 for _, cells in rows):
-            layout = find_layout(rows)
+            layout = find_layout(rows, options.wide, spaces=separator == " ")
             if comment and not (layout and layout.header):
                 layout = _commented_header(comment, separator, rows, text) or layout
             if layout and (layout.width > 1 or separator == " "):
@@ -62,6 +62,8 @@ def _sniff(text: str) -> tuple[str, Layout] | None:
     if any(separator == " " and not layout.header for separator, layout in layouts):
         # Run sets mix tabs and spaces freely.
         layouts = [found for found in layouts if found[0] != "\t" or found[1].header]
+    if options.decimal == "," and any(separator != "," for separator, _ in layouts):
+        layouts = [found for found in layouts if found[0] != "," or found[1].header]
     # A header beats none, which would take it for a title.
     return min(layouts, key=lambda found: (not found[1].certain, not found[1].header), default=None)
 
@@ -121,7 +123,7 @@ def _table(name: str, body: str, separator: str, header: list[str], layout: Layo
     if layout.width == len(header) + 1:
         if first.rstrip().endswith(separator) and separator not in " \t":
             header = [*header, ""]
-        elif separator == " " or first.startswith('"'):
+        elif _has_row_names(body, separator, layout.width):
             header = ["", *header]  # R writes no header cell above row names.
         elif first.endswith(separator):
             header = [*header, ""]
@@ -130,6 +132,15 @@ def _table(name: str, body: str, separator: str, header: list[str], layout: Layo
     grid = _parse(name, body, separator, len(header), layout.line + 1, header)
     grid.cells = name_columns(name, header, grid.cells)
     return grid
+
+
+def _has_row_names(body: str, separator: str, width: int) -> bool:
+    """Whether the rows start with distinct quoted names, or count up. Any other extra cell is a mistake."""
+    lines = [line for _, line in islice(_content_lines(body), SAMPLE_ROWS) if len(_split(line, separator)) == width]
+    names = [_split(line, separator)[0] for line in lines]
+    if all(line.lstrip().startswith('"') for line in lines):
+        return len(set(names)) == len(names)
+    return any(names == [str(start + i) for i in range(len(names))] for start in (0, 1))
 
 
 def _parse(name: str, body: str, separator: str, width: int, first_line: int, header: list[str] | None) -> Grid:
@@ -156,11 +167,10 @@ def _parse(name: str, body: str, separator: str, width: int, first_line: int, he
     if quotes % 2 and (spanning := breaks(cells)).any():
         raise InputError(f"{name}, {locate(spanning[spanning > 0].index[-1])}: a quote is never closed. Close it.")
     kept, gaps = tidy_rows(cells, header)
-    if header and separator == " ":
-        # Between spaces a comment often has as many words as the table has columns.
-        data = (kept.iloc[:, 0] != "#").to_numpy()
-        kept, gaps = kept[data], (gaps + np.cumsum(~data))[data]
-    return Grid(name, f"table ({_SEPARATORS[separator]})", kept, locate, separator=separator, gaps=gaps)
+    grid = Grid(name, f"table ({_SEPARATORS[separator]})", kept, locate, separator=separator, gaps=gaps)
+    if "#" in body:
+        drop_comments(grid)
+    return grid
 
 
 def _records(data: bytes, separator: str, width: int, quoted: bool) -> tuple[pd.DataFrame, Any]:

@@ -29,6 +29,11 @@ def read(frame: pd.DataFrame) -> tuple[Grid, Input]:
     if not cells.empty:
         digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
     grid = Grid(NAME, NAME, cells, lambda record: f"row {labels[record]}")
+    grid.originals = {
+        cells.columns.get_loc(name): column
+        for name, (_, column) in zip(header, frame.items(), strict=True)
+        if name in cells and column.dtype == object
+    }
     categories = (name for name, kind in zip(header, frame.dtypes, strict=True) if kind == "category")
     grid.text_columns = frozenset(categories)
     return grid, Input(NAME, int(cells.memory_usage(index=False).sum()), digest.hexdigest())

@@ -13,6 +13,10 @@ from expkit.errors import InputError
 ROW_NAMES = "row"
 
 
+class StoredNumber(str):
+    """The digits of a cell that its format stores as a number, so that no decimal mark is in doubt."""
+
+
 @dataclass
 class Grid:
     name: str
@@ -28,6 +32,11 @@ class Grid:
     text_columns: frozenset[str] = frozenset()
     # What was passed over, for the account of what was read.
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # By position, the columns as they were before they became text, where the format has types.
+    originals: dict[int, pd.Series] = field(default_factory=dict)
+    # The roles that pattern= found in the file's path.
+    from_path: dict[str, str] = field(default_factory=dict)
 
     def where(self, record: int) -> str:
         return f"{self.name}, {self.locate(record)}"
@@ -64,6 +73,24 @@ def tidy_rows(cells: pd.DataFrame, header: Sequence[str] | None) -> tuple[pd.Dat
         return kept, np.zeros(len(kept), dtype=np.int64)
     records = kept.index.to_numpy()
     return kept, np.cumsum(np.diff(records, prepend=records[:1]) > 1)
+
+
+def drop_comments(grid: Grid) -> None:
+    """A row that was commented out has as many cells as the others. `#1` may be a name, so that stays."""
+    if grid.cells.empty:
+        return
+    first = grid.cells.iloc[:, 0]
+    data = ~(first.str.startswith("# ") | ((first == "#") & (grid.separator == " "))).to_numpy()
+    if grid.gaps is not None:
+        grid.gaps = (grid.gaps + np.cumsum(~data))[data]
+    grid.cells = grid.cells[data]
+    marked = first[data & first.str.startswith("#")]
+    if (twins := marked.str[1:].isin(first.unique())).any():
+        name = marked[twins].iloc[0]
+        grid.warnings.append(
+            f"{grid.where(twins.idxmax())}: {name!r} was read as a name, beside {name[1:]!r}. "
+            "If the row is a comment, put a space after the #."
+        )
 
 
 def _trimmed(column: pd.Series) -> pd.Series:

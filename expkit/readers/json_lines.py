@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.readers.grid import Grid, name_columns
+from expkit.readers.grid import Grid, StoredNumber, name_columns
 from expkit.readers.options import Options
 from expkit.readers.sources import File, as_typed
 
 # Numbers stay as written, so that they take the same path as the cells of a CSV file.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_DECODER = json.JSONDecoder(parse_float=StoredNumber, parse_int=str, parse_constant=str)
 
 
 def read(file: File, options: Options) -> Grid | None:
@@ -30,11 +30,14 @@ def read(file: File, options: Options) -> Grid | None:
             raise InputError(f"{file.name}, {unit} {number} is not a JSON object. Mend or remove it.")
     try:
         rows = [dict(_flatten(record, "")) for record in records.values()]
-        cells = pd.DataFrame(rows, index=list(records), dtype="str").fillna("")
+        originals = pd.DataFrame(rows, index=list(records), dtype=object).fillna("")
+        originals = name_columns(file.name, list(originals.columns), originals)
+        cells = originals.astype("str")
     except (UnicodeError, RecursionError) as error:
         raise InputError(f"{file.name} cannot be made into a table ({error}).") from None
-    cells = name_columns(file.name, list(cells.columns), cells)
-    return Grid(file.name, "JSON Lines" if unit == "line" else "JSON", cells, lambda number: f"{unit} {number}")
+    grid = Grid(file.name, "JSON Lines" if unit == "line" else "JSON", cells, lambda number: f"{unit} {number}")
+    grid.originals = dict(enumerate(column for _, column in originals.items()))
+    return grid
 
 
 def _decoded(file: File, text: str, first_line: int) -> Any:
@@ -51,6 +54,8 @@ def _flatten(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, StoredNumber):
+            yield prefix + key, value
         elif isinstance(value, str):
             yield prefix + key, as_typed(value).strip()
         else:

@@ -1,9 +1,12 @@
 """The readers' options, declared once for the functions, the loader widget and the command line."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from expkit.errors import InputError
 from expkit.tables import Kind, Maximize
@@ -34,6 +37,13 @@ class Options:
     encoding: str | None = _option("Encoding", "The text encoding, if not UTF or Windows-1252.", "shift_jis")
 
     def __post_init__(self) -> None:
+        for name in ("objectives", "wide", "maximize"):
+            value = getattr(self, name)
+            if isinstance(value, pd.Index | np.ndarray | np.bool_):
+                object.__setattr__(self, name, value.tolist())
+        names = [] if self.objectives is None else self.objectives
+        if not isinstance(names, Iterable) or not all(isinstance(name, str) for name in names):
+            raise InputError(f"objectives= is {names!r}; it takes column names as text, such as ['f1', 'f2'].")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal= is {self.decimal!r}; it must be '.' or ','.")
         if self.columns is not None and not isinstance(self.columns, Mapping):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -14,8 +15,8 @@ from expkit.readers.combine import combine
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options, applies
 from expkit.readers.roles import Roles, roles_in_path
-from expkit.readers.shapes import guess_kind, shape
-from expkit.readers.sources import File, Input, Walk
+from expkit.readers.shapes import empty_run, guess_kind, shape
+from expkit.readers.sources import File, Input, Walk, is_workbook
 from expkit.tables import Kind
 from expkit.text import count, listing
 
@@ -23,6 +24,7 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 # Each input is logged here, which is how an exported notebook learns what its cells read.
 input_log = logging.getLogger("expkit.inputs")
+_EMPTY = "empty file"
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,13 @@ def parse(sources: Sequence[Source], options: Options, *, hashes: bool = True) -
     if paths := [source for source in sources if not isinstance(source, pd.DataFrame)]:
         walk = Walk(paths, options.encoding, hashes=hashes or input_log.isEnabledFor(logging.DEBUG))
         for file in walk:
-            fits = options.pattern is None or roles_in_path(file.name, options.pattern) is not None
-            if fits and (grid := registry.read_file(file, options)):
-                grids.append(grid)
+            from_path = roles_in_path(walk.folder + file.name, options.pattern) if options.pattern else {}
+            fits = from_path is not None
+            grid = registry.read_file(file, options) if fits else None
+            if not grid and "run" in (from_path or {}) and _is_blank(file):
+                grid = Grid(file.name, _EMPTY, pd.DataFrame(), str)
+            if grid:
+                grids.append(replace(grid, from_path=from_path or {}))
             elif file.named:
                 raise InputError(_why_not(file) if fits else f"{file.name} does not fit pattern={options.pattern!r}.")
             else:
@@ -90,23 +96,32 @@ def parse(sources: Sequence[Source], options: Options, *, hashes: bool = True) -
     reason = (
         "in no known format" if options.pattern is None else f"not result files that fit pattern={options.pattern!r}"
     )
-    if not grids:
+    if all(grid.format == _EMPTY for grid in grids):
+        passed_over += [f"{grid.name} (empty)" for grid in grids]
         raise InputError(f"Nothing could be read. Files seen, {reason}: {listing(passed_over)}. {registry.accepted()}")
     warnings = [f"Passed over {count(len(passed_over), 'file')}, {reason}: {listing(passed_over)}."] * bool(passed_over)
+    warnings += [warning for grid in grids for warning in grid.warnings]
     for record in inputs:
         input_log.debug("read %s", record.name, extra={"input": record})
     return Parsed(tuple(grids), tuple(inputs), tuple(warnings))
 
 
 def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
-    kind = kind or guess_kind(parsed.grids[0], options)
+    kind = kind or guess_kind(next(grid for grid in parsed.grids if grid.format != _EMPTY), options)
     if idle := [name for name in options.given() if not applies(name, kind)]:
         raise InputError(f"{idle[0]}= does not apply to {kind}. Leave it out, or read the data as another kind.")
     warnings = list(parsed.warnings)
-    parts = []
-    for grid in parsed.grids:
-        from_path = roles_in_path(grid.name, options.pattern) if options.pattern else None
-        parts.append(shape(replace(grid, cells=grid.cells.copy(deep=False)), kind, options, from_path or {}, warnings))
+    grids = [replace(grid, cells=grid.cells.copy(deep=False)) for grid in parsed.grids]
+    if kind != "fronts" and (blank := [grid.name for grid in grids if grid.format == _EMPTY]):
+        warnings.append(f"Passed over {count(len(blank), 'empty file')}: {listing(blank)}.")
+        grids = [grid for grid in grids if grid.format != _EMPTY]
+    takes_empty_runs = kind == "fronts" and not all(grid.cells.empty for grid in grids)
+    shaped = {
+        i: shape(grid, kind, options, warnings)
+        for i, grid in enumerate(grids)
+        if not (grid.cells.empty and (grid.format == _EMPTY or (takes_empty_runs and "run" in grid.from_path)))
+    }
+    parts = [shaped.get(i) or empty_run(grid, next(iter(shaped.values()))) for i, grid in enumerate(grids)]
     table = combine(parts, kind, options, warnings)
     files = tuple(
         FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
@@ -115,9 +130,15 @@ def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
     return Reading(table, kind, options, parsed.inputs, files, tuple(warnings))
 
 
+def _is_blank(file: File) -> bool:
+    return not file.data.strip() or (file.text is not None and not re.search(r"(?m)^[ \t]*[^#\s]", file.text))
+
+
 def _why_not(file: File) -> str:
     if not file.data.strip():
         return f"{file.name} is empty."
+    if is_workbook(file.data):
+        return f"{file.name} is a workbook, but no table was found in it. A table is a header above rows with numbers."
     if file.text is None:
         seen = "is not text in UTF-8, UTF-16 or Windows-1252 (name another with encoding=)"
     else:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from expkit.errors import InputError
-from expkit.readers.grid import Grid
+from expkit.readers.grid import ROW_NAMES, Grid
+from expkit.readers.header import SAMPLE_ROWS, is_number
 from expkit.readers.options import Options
-from expkit.readers.vocabulary import aliases, plain
+from expkit.readers.vocabulary import ROLE_WORDS, aliases, is_measure_name, plain, without_unit
 from expkit.tables import KEYS, Kind, as_list
 from expkit.text import listing
 
@@ -52,7 +53,11 @@ def find_roles(grid: Grid, kind: Kind, options: Options) -> tuple[Roles, Roles]:
     rivals: Roles = {}
     for role, spellings in known.items():
         exact = [name for name in free if plain(name) == plain(role)]
-        alike = [name for name in free if plain(name) in spellings]
+        alike = [name for name in free if name not in exact and _is_alias(grid, name, kind, role, spellings)]
+        if role == "best":  # `best_f` says more than `value`.
+            alike = [name for name in alike if "best" in plain(name)] or alike
+        if role == "algorithm" and kind == "runs" and role not in roles and not exact:
+            alike = [name for name in alike if not _is_an_algorithm(grid, name, free, options)]
         if role not in roles:
             claims = [role] if role in exact else exact or alike
             if len(claims) > 1:
@@ -65,6 +70,42 @@ def find_roles(grid: Grid, kind: Kind, options: Options) -> tuple[Roles, Roles]:
     return {role: names for role, names in roles.items() if names}, rivals
 
 
+def _sample(grid: Grid, name: str) -> list[str]:
+    return [cell for cell in grid.cells[name].head(SAMPLE_ROWS).dropna().astype("str") if cell]
+
+
+def _holds_numbers(grid: Grid, name: str) -> bool:
+    cells = _sample(grid, name)
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _is_alias(grid: Grid, name: str, kind: Kind, role: str, spellings: list[str]) -> bool:
+    if kind == "traces" and role in ("time", "best"):
+        return without_unit(name) in (role, *spellings)
+    if plain(name) == "prob" and _holds_numbers(grid, name) and not all(map(str.isdigit, _sample(grid, name))):
+        return False  # A probability.
+    return plain(name) in spellings
+
+
+def _is_an_algorithm(grid: Grid, name: str, free: list[str], options: Options) -> bool:
+    """Whether a column such as `heuristic` holds one algorithm's results, not the algorithms' names."""
+    if (
+        options.wide is False
+        or plain(name).endswith(("id", "config", "configuration"))
+        or not _holds_numbers(grid, name)
+    ):
+        return False
+    if options.wide:
+        return True
+    others = [other for other in free if other != ROW_NAMES and plain(other) not in ROLE_WORDS]
+    if beside := [other for other in others if not is_measure_name(other) and _holds_numbers(grid, other)]:
+        raise InputError(
+            f"{grid.name}: {name!r} holds numbers, so it may be one algorithm beside {listing(beside)}. "
+            f"If so, say wide=True; if it numbers the algorithms, say columns={{'algorithm': {name!r}}}."
+        )
+    return False
+
+
 def roles_in_path(name: str, pattern: str) -> dict[str, str] | None:
     """The roles that a pattern such as `{algorithm}/{instance}.dat` finds at the end of a path."""
     parts = re.split(r"(\{\w*\}|\*)", pattern.replace("\\", "/"))
@@ -73,12 +114,27 @@ def roles_in_path(name: str, pattern: str) -> dict[str, str] | None:
         raise InputError(
             f"pattern= is {pattern!r}. It takes {{algorithm}}, {{instance}} and {{run}}, each at most once, and *."
         )
-    expression = "".join(
-        re.escape(part) if i % 2 == 0 else "[^/]*" if part == "*" else f"(?P<{part[1:-1]}>[^/]+?)"
-        for i, part in enumerate(parts)
-    )
-    match = re.search(f"(?:^|/){expression}{_EXTENSIONS.pattern}", name, re.IGNORECASE)
-    return match.groupdict() if match else None
+
+    def match(field: str, run: str | None) -> dict[str, str] | None:
+        pieces = [re.escape(part) for part in parts]
+        for i in range(1, len(parts), 2):
+            role = parts[i][1:-1]
+            # The last field must leave the extension.
+            text = (role == "run" and run) or (field if i < len(parts) - 2 else "[^/]+?")
+            pieces[i] = f"(?P<{role}>{text})" if role else "[^/]*"
+        found = re.search(f"(?:^|/){''.join(pieces)}{_EXTENSIONS.pattern}", name, re.IGNORECASE)
+        return found.groupdict() if found else None
+
+    # A run is a whole number where it can be, which settles `NSGA_II_1`.
+    for run in (r"(?<!\d)\d+(?!\d)", None):
+        if shortest := match("[^/]+?", run):
+            if shortest != (longest := match("[^/]+", run)):
+                raise InputError(
+                    f"{PurePosixPath(name).name} fits pattern={pattern!r} in several ways, such as {shortest} and "
+                    f"{longest}. Rename the files so that what separates the fields occurs nowhere else."
+                )
+            return shortest
+    return None
 
 
 def algorithm_names(paths: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """One grid -> one part of a runs, fronts or traces table."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from expkit.readers.cells import Cells, as_run_labels
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, Roles, find_column, find_roles
-from expkit.readers.vocabulary import aliases, is_objective_name, plain
+from expkit.readers.vocabulary import COUNTERS, aliases, is_objective_name, plain, without_unit
 from expkit.tables import (
     DIRECTION_PREFIX,
     KEYS,
@@ -53,10 +52,22 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
     def having(kind: Kind, role: str) -> list[str]:
         if role in given:
             return [find_column(grid, name, "columns") for name in as_list(given[role])]
-        return [name for word, name in headers.items() if word in (role, *aliases(kind)[role])]
+        spelling = without_unit if kind == "traces" else plain
+        return [name for name in grid.cells if spelling(name) in (role, *aliases(kind)[role])]
 
     runs = having("fronts", "run") + having("fronts", "seed")
     keys = having("fronts", "algorithm") + having("fronts", "instance") + runs
+    times, bests = having("traces", "time"), having("traces", "best")
+    # Time against cost may as well be a front, so one of the two names must speak of progress.
+    if bests and sum(map(is_objective_name, grid.cells)) < 2:
+        says_best = any("best" in plain(name) for name in bests)
+        sample = grid.cells.head(20_000)
+        steps = [_steps(sample, name, keys) for name in times if says_best or without_unit(name) in COUNTERS.split()]
+        rises = any((step >= 0).all() and 3 * (step > 0).sum() >= len(sample) for step in steps)
+        # Without a run column the rows may be runs, whose results go up and down.
+        gains = _steps(sample, bests[0], keys)
+        if rises and (runs or (gains <= 0).all() or (gains >= 0).all()):
+            return "traces"
     if not runs:
         if "best" in given or "bestsofar" in headers:
             return "traces"
@@ -67,13 +78,19 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
         not sample.duplicated(keys).any() or checks.separating_columns(sample, keys, others)
     ):
         return "runs"
-    if having("traces", "time") and ("best" in given or any("best" in plain(name) for name in others)):
+    if times and ("best" in given or any("best" in plain(name) for name in others)):
         return "traces"
     cells = Cells(grid, options.decimal, [])
     return "fronts" if sum(is_number_column(cells.inferred(name)) for name in others) > 1 else "runs"
 
 
-def shape(grid: Grid, kind: Kind, options: Options, from_path: Mapping[str, str], warnings: list[str]) -> Part:
+def _steps(cells: pd.DataFrame, name: str, keys: list[str]) -> pd.Series:
+    """How a column changes from each row to the next with the same keys."""
+    values = pd.to_numeric(cells[name].astype("str").str.replace(",", "."), errors="coerce")
+    return (values.groupby([cells[key] for key in keys]) if keys else values).diff().dropna()
+
+
+def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part:
     if grid.cells.empty:
         raise InputError(f"{grid.name} has a header but no rows of data.")
     checks.refuse_totals(grid)
@@ -82,11 +99,9 @@ def shape(grid: Grid, kind: Kind, options: Options, from_path: Mapping[str, str]
     roles, rivals = find_roles(grid, kind, options)
     cells = Cells(grid, options.decimal, warnings)
     table = _typed(grid, cells, kind, options, roles, rivals)
-    for role, name in from_path.items():
-        if role in table:
-            raise InputError(f"{grid.name} has a column for the {role}, so pattern= must not name it too.")
-        labels = pd.Series(name, index=table.index, dtype="str")
-        table[role] = as_run_labels(labels) if role == "run" else labels
+    if not (grid.has_header or options.columns or options.objectives):
+        checks.refuse_bare_labels(grid, table)
+    _add_path_roles(grid, table)
     checks.warn_of_rivals(grid, table, roles, rivals, warnings)
     if kind == "runs":
         table = wide.lengthen(grid, cells, table, roles, options, warnings)
@@ -98,11 +113,39 @@ def shape(grid: Grid, kind: Kind, options: Options, from_path: Mapping[str, str]
             table["run"] = cells.run_labels(roles["seed"])
     if kind == "traces":
         _complete_trace(grid, table, roles)
+    # One column may raise several doubts, which are easier to settle side by side.
+    doubts: list[str] = []
+    if "algorithm" not in table:
+        checks.warn_of_hidden_algorithms(grid, table, kind, roles, rivals, doubts)
     if "instance" not in table:
-        checks.warn_of_hidden_instances(grid, table, kind, options, warnings)
+        checks.warn_of_hidden_instances(grid, table, kind, options, doubts)
+    if kind == "fronts" and not options.objectives:
+        checks.warn_of_stray_objectives(grid, table, numbered, doubts)
+    if doubts:
+        warnings.append(" ".join(doubts))
     if kind == "fronts":
         table = _front(grid, table, options, warnings)
     return Part(grid, table, roles, numbered)
+
+
+def empty_run(grid: Grid, model: Part) -> Part:
+    """The run of a file without points, with the objectives of another file."""
+    if unknown := [role for role in ("algorithm", "instance") if role in model.roles]:
+        raise InputError(
+            f"{grid.name} is an empty run, and its path does not name the {unknown[0]}. "
+            "Give it a header, and one row with every objective empty."
+        )
+    table = pd.DataFrame(np.nan, index=[0], columns=measures(model.table))
+    _add_path_roles(grid, table)
+    return Part(grid, table, {}, numbered=False)
+
+
+def _add_path_roles(grid: Grid, table: pd.DataFrame) -> None:
+    for role, name in grid.from_path.items():
+        if role in table:
+            raise InputError(f"{grid.name} has a column for the {role}, so pattern= must not name it too.")
+        labels = pd.Series(name, index=table.index, dtype="str")
+        table[role] = as_run_labels(labels) if role == "run" else labels
 
 
 def _name_bare_columns(grid: Grid, kind: Kind, options: Options) -> None:

@@ -108,6 +108,8 @@ class Walk:
         self._encoding = encoding
         self._unpacked = 0
         self._files = 0
+        # The folder that holds all sources, which the files' names leave out.
+        self.folder = ""
 
     def __iter__(self) -> Iterator[File]:
         try:
@@ -126,6 +128,7 @@ class Walk:
             root: Path | None = Path(os.path.commonpath([path.parent for path, _ in tops]))
         except ValueError:  # Different drives on Windows.
             root = None
+        self.folder = _printable(root.as_posix()) + "/" if root else ""
         found: dict[Path, tuple[Path, str, bool]] = {}
         size = 0
         for top, named in tops:

@@ -9,12 +9,20 @@ _KEYS = {
     "heuristic optimizer optimiser configuration config",
     "instance": "inst instances instancename instanceid testinstance problem prob problemname problemid "
     "benchmark dataset",
-    "run": "runs runid runno runnumber rep repetition replicate replication repeat trial execution executionid",
+    "run": "runs "
+    + " ".join(
+        word + suffix
+        for word in ("run", "rep", "repetition", "replicate", "replication", "repeat", "trial", "execution")
+        for suffix in ("", "id", "idx", "index", "no", "nr", "num", "number")
+        if word + suffix != "run"
+    ),
 }
+# Measures of effort that, unlike seconds, are hardly ever an objective.
+COUNTERS = "evaluations evaluation evals fevals nfe iteration iterations iter generation step steps"
 _TRACE = {
-    "time": "t seconds runtime elapsed evaluations evaluation evals fevals nfe iteration iterations iter "
-    "generation step steps",
-    "best": "bestsofar bestvalue bestcost bestfitness value cost fitness objective quality",
+    "time": f"t seconds runtime elapsed elapsedtime times timesec timems {COUNTERS}",
+    "best": "bestsofar bestvalue bestcost bestfitness bestf fbest besty bestobj bestobjective bestscore bestfound "
+    "value cost fitness objective quality",
 }
 _MEASURE_WORDS = (
     "best cost cpu error eval evals evaluation evaluations fitness gap hv hypervolume igd iterations length "
@@ -25,6 +33,11 @@ _MEASURE_WORDS = (
 def plain(name: str) -> str:
     """A header without case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def without_unit(name: str) -> str:
+    """A plain header, less a unit in brackets as in `Time (s)`."""
+    return plain(re.sub(r"[(\[].*[)\]]$", "", name))
 
 
 def aliases(kind: Kind) -> dict[str, list[str]]:
@@ -40,6 +53,8 @@ def aliases(kind: Kind) -> dict[str, list[str]]:
 
 
 ROLE_WORDS = frozenset(word for role, others in aliases("fronts").items() for word in (plain(role), *others))
+
+INSTANCE_WORDS = frozenset(["instance", *_KEYS["instance"].split()])
 
 
 def is_objective_name(name: str) -> bool:

@@ -1,11 +1,13 @@
 """Wide tables, with a column per algorithm -> long ones."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from expkit.errors import InputError
 from expkit.readers import checks
-from expkit.readers.cells import Cells
+from expkit.readers.cells import NO_RESULT, Cells
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.options import Options
 from expkit.readers.roles import Roles, find_column
@@ -27,6 +29,8 @@ def lengthen(
     blocks = table.drop(columns=algorithms, errors="ignore")
     if "algorithm" in blocks:
         raise InputError(f"{grid.name} names its algorithms already, so it is not wide. Leave out wide=.")
+    if options.wide in (None, True):
+        _warn_of_failed_algorithms(grid, blocks, warnings)
     if "value" in blocks:
         blocks = blocks.rename(columns={"value": "value_in_file"})
     if "instance" not in blocks and "run" not in blocks and "seed" not in blocks:
@@ -53,7 +57,9 @@ def _algorithm_columns(
         return []
     features = checks.even_groupings(table[numeric], numeric)
     likely = [name for name in numeric if name not in features] or numeric
-    if any(map(is_measure_name, numeric)) and len(likely) < 4:
+    # One "best" among several unknown names is too little: BestFit is an algorithm.
+    is_measured = any(is_measure_name(re.sub("(?i)best", "", name)) for name in numeric)
+    if (is_measured or 2 * sum(map(is_measure_name, numeric)) >= len(likely)) and len(likely) < 4:
         return []
     one_row_each = "instance" in table and table["instance"].is_unique
     if one_row_each and len(numeric) > 2 and not features and not any(map(is_measure_name, numeric)):
@@ -67,6 +73,16 @@ def _algorithm_columns(
         f"{grid.name} has no algorithm column, and {listing(numeric)} may be algorithms or measures. "
         f"Name the algorithm columns, as in wide={shown}, or say wide=False if the file holds one algorithm."
     )
+
+
+def _warn_of_failed_algorithms(grid: Grid, blocks: pd.DataFrame, warnings: list[str]) -> None:
+    """An algorithm that never gave a result has a column without a number."""
+    texts = [name for name in blocks if name not in KEYS + RESERVED and blocks[name].dtype == "str"]
+    if failed := [name for name in texts if blocks[name].dropna().str.lower().isin(NO_RESULT).all()]:
+        warnings.append(
+            f"{grid.name}: there is no number in {listing(failed)}, so that was not read as an algorithm. "
+            "To keep it, name every algorithm with wide=[...], and leave the cells of failed runs empty."
+        )
 
 
 def _rows_as_instances(grid: Grid, blocks: pd.DataFrame, roles: Roles, warnings: list[str]) -> pd.DataFrame:
