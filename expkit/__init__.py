@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "InputWarning",
+    "at_budget",
     "attainment",
     "explore",
     "plots",
@@ -15,6 +16,8 @@ __all__ = [
     "read_traces",
     "sample_path",
     "solvers",
+    "time_to_target",
+    "traces_to_fronts",
     "widgets",
 ]
 
@@ -24,17 +27,21 @@ if TYPE_CHECKING:
     from expkit.errors import InputError, InputWarning
     from expkit.readers import read_fronts, read_runs, read_traces
     from expkit.samples import sample_path
+    from expkit.traces import at_budget, time_to_target, traces_to_fronts
     from expkit.widgets import explore
 
 # Names load on first use, so that `import expkit` does not wait for pandas or plotly.
 _HOMES = {
     "InputError": "errors",
     "InputWarning": "errors",
+    "at_budget": "traces",
     "explore": "widgets",
     "read_fronts": "readers",
     "read_runs": "readers",
     "read_traces": "readers",
     "sample_path": "samples",
+    "time_to_target": "traces",
+    "traces_to_fronts": "traces",
 }
 
 

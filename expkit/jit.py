@@ -1,11 +1,34 @@
 """Compilation of the hot loops. Import this late: numba takes a third of a second to load."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from expkit.text import COMPILING
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):
+    """Says why a first call is slow. Loading from the cache raises no event."""
+
+    def __init__(self) -> None:
+        self._announced: set[str] = set()
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("expkit.") and (topic := module.split(".")[1]) not in self._announced:
+            self._announced.add(topic)
+            print(f"{COMPILING} the loops of {topic}. This takes a few seconds, once.", file=sys.stderr, flush=True)
+
+    def on_end(self, ended: Any) -> None:
+        """The call's result says that it is over."""
+
+
+event.register("numba:compile", _Announcer())
 
 
 def compiled(function: Function) -> Function:

@@ -1,7 +1,7 @@
 """The three tables (runs, fronts, traces): their reserved columns, directions and selections."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -76,6 +76,10 @@ def stated_directions(maximize: Maximize, columns: Sequence[str], known: Sequenc
         return {}
     if isinstance(maximize, bool | np.bool_):
         return dict.fromkeys(columns, bool(maximize))
+    if not isinstance(maximize, Iterable) or (
+        isinstance(maximize, Mapping) and any(flag not in (True, False) for flag in maximize.values())
+    ):
+        raise InputError(f"maximize= is {maximize!r}. Directions are True for larger is better, and False otherwise.")
     if isinstance(maximize, Mapping):
         stated = {name: bool(flag) for name, flag in maximize.items()}
     else:
@@ -144,3 +148,24 @@ def bad_objective(name: str, value: float) -> str:
         f"objective {name!r} is {'infinite' if np.isinf(value) else 'missing (NaN)'}. Correct or remove the "
         "point; a run without points is one row with every objective empty."
     )
+
+
+def for_instance(option: str, value: Any, instance: str) -> Any:
+    """An option that is one value for all instances, or a dict of them."""
+    if not isinstance(value, Mapping):
+        return value
+    if instance not in value:
+        raise InputError(f"{option}= has no entry for the instance {instance!r}, only for {listing(value)}.")
+    return value[instance]
+
+
+def with_run_columns(table: pd.DataFrame, source: pd.DataFrame, skip: Sequence[str]) -> pd.DataFrame:
+    """Carry over the columns of `source` that are constant within each run, such as a seed or a parameter."""
+    keys = list(KEYS)
+    others = [name for name in source if name not in (*table, *skip) and not str(name).startswith(DIRECTION_PREFIX)]
+    if not others:
+        return table
+    runs = source.astype({"algorithm": "str", "instance": "str"}).groupby(keys, sort=False, observed=True)
+    # A run's status is the one that it ended with.
+    kept = [name for name in others if name == "status" or runs[name].nunique().max() <= 1]
+    return table.join(runs[kept].last(), on=keys) if kept else table

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+COMPILING = "expkit: compiling"
+
 
 def number(value: float) -> str:
     """Whole numbers in full, others to six digits."""
@@ -34,3 +36,10 @@ def listing(items: Iterable[object], *, most: int = 12, quote: bool = True) -> s
 def natural_order(name: str) -> list[int | str]:
     """Sort key that puts `run2` before `run10`."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+
+
+def p_value(value: float) -> str:
+    """Two digits, or more where those would round to a usual level."""
+    rounded = float(f"{value:.2g}")
+    digits = 4 if rounded in (0.001, 0.005, 0.01, 0.025, 0.05, 0.1) else 2
+    return f"p = {float(f'{value:.{digits}g}'):.10f}".rstrip("0").rstrip(".")

@@ -153,6 +153,8 @@ TWO = brute.fronts(a=CROSSING, b=CROSSING)
         (lambda: eaf(TWO).difference("a", "a"), "two algorithms"),
         (lambda: eaf(TWO, objectives=["f1", "x"]), "no numeric column 'x'"),
         (lambda: eaf(TWO, maximize=["x"]), "maximize= names 'x'"),
+        (lambda: eaf(TWO, maximize={"f1": "min"}), "Directions are True"),
+        (lambda: eaf(TWO, maximize=1), "Directions are True"),
         (lambda: eaf(TWO, maximize=[True]), "one True or False for each"),
         (lambda: eaf(TWO.drop(columns="run")), "no column 'run'.*read_fronts"),
         (lambda: eaf(TWO.assign(run=None)), "Row 0 has no run"),

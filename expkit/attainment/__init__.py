@@ -1,7 +1,27 @@
 """Empirical attainment functions: how often an algorithm's runs reach each goal in objective space."""
 
 from expkit.attainment.difference import Difference
+from expkit.attainment.families import MultistageTest, PairwiseTests, multistage_test, pairwise_tests
 from expkit.attainment.function import EAF, eaf
 from expkit.attainment.goals import GoalAttainment, Slice
+from expkit.attainment.moments import Bias, SecondOrder, Vorobev
+from expkit.attainment.permutation import PermutationTest, permutation_test
+from expkit.attainment.quality import indicators
 
-__all__ = ["EAF", "Difference", "GoalAttainment", "Slice", "eaf"]
+__all__ = [
+    "EAF",
+    "Bias",
+    "Difference",
+    "GoalAttainment",
+    "MultistageTest",
+    "PairwiseTests",
+    "PermutationTest",
+    "SecondOrder",
+    "Slice",
+    "Vorobev",
+    "eaf",
+    "indicators",
+    "multistage_test",
+    "pairwise_tests",
+    "permutation_test",
+]

@@ -76,7 +76,7 @@ class Difference(Result):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        chance = "These are observed differences, not a test: with few runs, large ones arise by chance."
+        chance = "These are observed differences, and some arise by chance. permutation_test tells which are real."
         return (chance, *self._eaf._caveats([self.a, self.b]))
 
     def to_frame(self) -> pd.DataFrame:

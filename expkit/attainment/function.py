@@ -11,7 +11,8 @@ import pandas as pd
 from expkit import tables
 from expkit.attainment.difference import Difference
 from expkit.attainment.goals import GoalAttainment, Slice
-from expkit.attainment.runs import Goal, Runs, Space, level_of
+from expkit.attainment.moments import Bias, SecondOrder, Vorobev
+from expkit.attainment.runs import Goal, Points, Runs, Space, level_of
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import count, listing
@@ -26,6 +27,8 @@ class EAF(Result):
     # The algorithms of the whole table, so that each keeps its colour from instance to instance.
     _roster: tuple[str, ...]
     _failures: tuple[str, ...]
+    # For a slice, the extent of the whole, so that figures keep their axes as the slice moves.
+    _outer_extent: np.ndarray | None = None
 
     @property
     def instance(self) -> str:
@@ -77,6 +80,7 @@ class EAF(Result):
 
     def slice(self, objective: str, value: float, *, algorithms: Sequence[str] | None = None) -> Slice:
         """The distribution over runs of the other objective, with `objective` at least as good as `value`."""
+        self._space.require_plane("A slice")
         axis = self.objectives.index(tables.choose("objective", objective, self.objectives))
         if not isinstance(value, int | float | np.number) or np.isnan(value):
             raise InputError(f"A slice is taken at a number, not at {value!r}.")
@@ -86,7 +90,56 @@ class EAF(Result):
 
     def difference(self, a: str | None = None, b: str | None = None) -> Difference:
         """The EAF of `a` minus that of `b`. With two algorithms, the names may be left out."""
+        self._space.require_plane("A difference")
         return Difference.between(self, *self._pair(a, b))
+
+    def within(self, limits: Mapping[str, float]) -> "EAF":
+        """A slice: the EAF of the other objectives, over the points at least as good as each limit."""
+        space = self._space
+        held = [self.objectives.index(tables.choose("objective", name, self.objectives)) for name in limits]
+        free = [axis for axis in range(len(self.objectives)) if axis not in held]
+        if not free:
+            raise InputError("A slice leaves at least one objective free. For a limit on each, use .probability().")
+        goal = space.goal(dict(zip(self.objectives, space.signs * np.inf, strict=True)) | dict(limits))
+        sliced = {}
+        for name, runs in self._runs.items():
+            inside = (runs.points <= goal).all(axis=1)
+            sliced[name] = Runs.of(runs.points[inside][:, free], runs.run[inside], runs.labels)
+        words = tuple(space.bound(axis, value) for axis, value in zip(held, limits.values(), strict=True))
+        objectives, maximize = zip(*((space.objectives[axis], space.maximize[axis]) for axis in free), strict=True)
+        plane = Space(self.instance, objectives, maximize, space.limits + words)
+        return EAF(plane, sliced, self._roster, self._failures, self._extent[:, free])
+
+    def joint_probability(self, goals: Sequence[Goal], *, algorithm: str | None = None) -> float:
+        """The share of runs that attain all k goals: the attainment function of order k."""
+        runs = self._runs[self._one(algorithm)]
+        rows = goals.to_dict("records") if isinstance(goals, pd.DataFrame) else goals
+        return float(np.mean(np.all([runs.attains(self._space.goal(goal)) for goal in rows], axis=0)))
+
+    def covariance(self, first: Goal, second: Goal, *, algorithm: str | None = None) -> float:
+        """Positive if the runs that attain one goal tend to attain the other. Between -1/4 and 1/4."""
+        alone = self.probability(first, algorithm=algorithm) * self.probability(second, algorithm=algorithm)
+        return self.joint_probability([first, second], algorithm=algorithm) - alone
+
+    def variance(self, goal: Goal, *, algorithm: str | None = None) -> float:
+        """Of whether a run attains the goal; not of the EAF as an estimate."""
+        return self.covariance(goal, goal, algorithm=algorithm)
+
+    def second_order(self, goal: Goal, *, algorithm: str | None = None) -> SecondOrder:
+        """One goal's joint probability and covariance with all others."""
+        self._space.require_plane("A second-order map")
+        return SecondOrder(self._one(algorithm), self, tuple(self._space.flip(self._space.goal(goal)).tolist()))
+
+    def bias(self, front: Points, *, reference_point: Goal | None = None, algorithm: str | None = None) -> Bias:
+        """What a known front attains, minus the EAF. The default reference point is that of `indicators`."""
+        points = self._space.flip(self._space.points(front))
+        reference = tuple(self._space.flip(self._reference_point(reference_point)).tolist())
+        return Bias(self._one(algorithm), self, reference, Runs.of(points, np.zeros(len(points)), ["front"]))
+
+    def vorobev(self, *, reference_point: Goal | None = None, algorithm: str | None = None) -> Vorobev:
+        """The Vorob'ev median, expectation and deviation. The default reference point is that of `indicators`."""
+        reference = tuple(self._space.flip(self._reference_point(reference_point)).tolist())
+        return Vorobev(self._one(algorithm), self, reference)
 
     @property
     def summary(self) -> str:
@@ -116,9 +169,27 @@ class EAF(Result):
     @cached_property
     def _extent(self) -> np.ndarray:
         """The least and the greatest of each minimised objective, for each algorithm that has points."""
+        if self._outer_extent is not None:
+            return self._outer_extent
         filled = [runs.points for runs in self._runs.values() if len(runs.points)]
         ends = [[[end(column) for column in points.T] for end in (np.min, np.max)] for points in filled]
         return np.reshape(ends, (-1, len(self.objectives)))
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The best and the worst of each minimised objective among the runs' own nondominated points."""
+        points = np.concatenate([front for runs in self._runs.values() for front in runs.fronts])
+        if not len(points):
+            raise InputError("No run has a point, so there is no default reference. Give a reference_point.")
+        return points.min(axis=0), points.max(axis=0)
+
+    def _reference_point(self, given: Goal | None) -> np.ndarray:
+        if given is not None:
+            if not np.isfinite(point := self._space.goal(given)).all():
+                raise InputError(f"A reference point must be finite, not {given!r}.")
+            return point
+        low, high = self._bounds
+        return high + 0.1 * np.where(high > low, high - low, 1.0)
 
     def _one(self, algorithm: str | None) -> str:
         return tables.choose("algorithm", algorithm, self.algorithms)
@@ -142,11 +213,13 @@ class EAF(Result):
         return (second, first) if is_swapped else (first, second)
 
     def _caveats(self, algorithms: Sequence[str]) -> tuple[str, ...]:
-        caveats = list(self._failures)
+        caveats, where = list(self._failures), " in this slice" if self._space.limits else ""
         for name in algorithms:
             runs = self._runs[name]
             if empty := int((np.bincount(runs.run, minlength=len(runs)) == 0).sum()):
-                caveats.append(f"{name}: {empty} of {count(len(runs), 'run')} without points, attaining nothing.")
+                caveats.append(
+                    f"{name}: {empty} of {count(len(runs), 'run')} without points{where}, attaining nothing."
+                )
         if single := [name for name in algorithms if len(self._runs[name]) == 1]:
             caveats.append(f"There is only one run of {listing(single, quote=False)}, so all its levels coincide.")
         return tuple(caveats)
@@ -165,7 +238,7 @@ def eaf(
     (Grunert da Fonseca, Fonseca and Hall, 2001). Row order and dominated points do not matter.
 
     instance: needed if the table has several.
-    objectives: two of the numeric columns; needed if there are more.
+    objectives: some of the numeric columns; by default all.
     maximize: True, the names of the maximised objectives, a flag for each, or a dict.
 
     >>> fronts = pd.DataFrame({"algorithm": "a", "instance": "i", "run": [1, 1, 2, 2],
@@ -200,10 +273,8 @@ def _objectives(rows: pd.DataFrame, wanted: Sequence[str] | None) -> tuple[str, 
     for name in chosen:
         if name not in rows or not tables.is_number_column(rows[name]):
             raise InputError(f"There is no numeric column {name!r}. The objectives are {listing(available)}.")
-    if len(chosen) != 2 or chosen[0] == chosen[1]:
-        raise InputError(
-            f"Attainment surfaces take two objectives, not {listing(chosen)}. Choose two with objectives=."
-        )
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise InputError(f"Expected one or more distinct numeric columns as objectives, not {listing(chosen)}.")
     return tuple(chosen)
 
 

@@ -84,6 +84,11 @@ class Slice(Result):
             f"{number(float(self._shown(median))) if median < np.inf else 'not reached'} for {name}"
             for name, median in sorted(medians.items(), key=lambda item: item[1])
         ]
+        if space.objectives == ("time", "best"):
+            question = (
+                f"time to reach {space.bound(1, self.value)}" if self._axis else f"best at time {number(self.value)}"
+            )
+            return f"The median {question} is {listing(parts, most=_MOST_NAMED, quote=False)} ({space.context})."
         return (
             f"With {space.bound(self._axis, self.value)}, the median of the best {self.other} "
             f"({'larger' if space.maximize[1 - self._axis] else 'smaller'} is better) is "

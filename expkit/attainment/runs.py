@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.tables import UNNAMED, describe_directions
+from expkit.tables import UNNAMED, describe_directions, measures
 from expkit.text import listing, number
 
 Goal: TypeAlias = Sequence[float] | Mapping[str, float] | pd.Series | np.ndarray
+Points: TypeAlias = pd.DataFrame | np.ndarray | Sequence[Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Space:
     instance: str
     objectives: tuple[str, ...]
     maximize: tuple[bool, ...]
+    # The limits on other objectives, in words, if this is a slice.
+    limits: tuple[str, ...] = ()
 
     def flip(self, points: Any) -> np.ndarray:
         """Negate the maximised objectives, on the way in and again on the way out."""
@@ -45,6 +48,27 @@ class Space:
             raise InputError(f"A goal is one number for each of {listing(self.objectives)}, not {goal!r}.")
         return self.flip(values)
 
+    def points(self, given: Points) -> np.ndarray:
+        """A user's set of points, checked. A table gives its columns by name, or else its numeric ones in order."""
+        if isinstance(given, pd.DataFrame):
+            given = given[list(self.objectives) if set(self.objectives) <= set(given) else measures(given)]
+        try:
+            points = np.array(given, dtype=float, ndmin=2)
+        except (TypeError, ValueError):
+            points = np.empty((0, 0))
+        if not len(points) or points.shape[1:] != (len(self.objectives),) or not np.isfinite(points).all():
+            raise InputError(
+                f"A set of points has a finite number for each of {listing(self.objectives)} in every row."
+            )
+        return points
+
+    def require_plane(self, what: str) -> None:
+        if len(self.objectives) != 2:
+            raise InputError(
+                f"{what} takes two objectives, not {listing(self.objectives)}. "
+                "Choose two with objectives=, or slice the others with .within()."
+            )
+
     def bound(self, axis: int, value: float) -> str:
         """`f1 ≤ 12`, for a value in the user's units."""
         return f"{self.objectives[axis]} {'≥' if self.maximize[axis] else '≤'} {number(value)}"
@@ -56,7 +80,7 @@ class Space:
     def context(self) -> str:
         """The instance and directions, which every verdict states."""
         directions = describe_directions(self.objectives, self.maximize)
-        return directions if self.instance == UNNAMED else f"{self.instance}; {directions}"
+        return "; ".join([*[self.instance][: self.instance != UNNAMED], *self.limits, directions])
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,18 +122,50 @@ class Runs:
 
     def surface(self, level: int) -> np.ndarray:
         """The minimal goals that at least `level` runs attain, by rising first objective."""
-        from expkit.attainment.sweep import level_corners
-
         if level not in self._surfaces:
-            self._surfaces[level] = level_corners(self.points, self.run, len(self), level)
+            self._surfaces[level] = self._corners(level)
         return self._surfaces[level]
 
+    def _corners(self, level: int) -> np.ndarray:
+        objectives = self.points.shape[1]
+        if objectives == 2:
+            from expkit.attainment.sweep import level_corners
+
+            return level_corners(self.points, self.run, len(self), level)
+        filled = [front for front in self.fronts if len(front)]
+        if objectives > 3:
+            raise InputError("Surfaces take at most three objectives. Choose some, or slice the others with .within().")
+        if level > len(filled):
+            return np.empty((0, objectives))
+        if objectives == 1:
+            return np.sort(np.concatenate(filled), axis=0)[level - 1 : level]
+        import moocore
+
+        # It wants the points grouped by run, knows no empty run, and rounds the percentile up.
+        sets = np.repeat(np.arange(len(filled)), [len(front) for front in filled]) + 1
+        corners = moocore.eaf(np.concatenate(filled), sets, percentiles=[100 * (level - 0.5) / len(filled)])[:, :3]
+        return np.unique(moocore.filter_dominated(corners), axis=0)
+
     @cached_property
-    def staircases(self) -> list[np.ndarray]:
-        """Each run's own nondominated points."""
-        order = np.lexsort((self.points[:, 1], self.points[:, 0], self.run))
-        fronts = np.split(self.points[order], np.searchsorted(self.run[order], np.arange(1, len(self))))
-        return [front[front[:, 1] < np.minimum.accumulate(np.r_[np.inf, front[:-1, 1]])] for front in fronts]
+    def fronts(self) -> list[np.ndarray]:
+        """Each run's own nondominated points, by rising first objective."""
+        import moocore
+
+        order = np.argsort(self.run, kind="stable")
+        runs = np.split(self.points[order], np.searchsorted(self.run[order], np.arange(1, len(self))))
+        if self.points.shape[1] == 1:
+            return [points[:1] for points in runs]
+        return [moocore.filter_dominated(points) if len(points) else points for points in runs]
+
+    def mean_hypervolume(self, reference: np.ndarray) -> float:
+        return float(np.mean([hypervolume(front, reference) for front in self.fronts]))
+
+
+def hypervolume(points: np.ndarray, reference: np.ndarray) -> float:
+    import moocore
+
+    inside = points[(points < reference).all(axis=1)]
+    return float(moocore.hypervolume(inside, ref=reference)) if len(inside) else 0.0
 
 
 def level_of(percentile: float, n_runs: int) -> int:

@@ -61,8 +61,7 @@ def extreme_sums(points: np.ndarray, run: np.ndarray, weights: np.ndarray) -> np
             low, high = min(low, new), max(high, old)
         if i + 1 < len(points) and points[i + 1, 0] == x:
             continue
-        # The prefix just above the changed ones may have been hidden inside a tie until now.
-        for k in range(max(low - 1, 0), high + 1):
+        for k in range(low, high + 1):
             if best[k] < best[k + 1]:
                 total = sums[k + 1]
                 if total > extremes[0, 0] or total < extremes[1, 0]:

@@ -1,0 +1,98 @@
+"""Fronts -> runs: one number per run and quality indicator."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit import tables
+from expkit.attainment.function import EAF, eaf
+from expkit.attainment.runs import Goal, Points, hypervolume
+from expkit.errors import InputError, InputWarning
+from expkit.text import count
+
+# Whether larger is better.
+_INDICATORS = {"hypervolume": True, "igd": False, "igd_plus": False, "epsilon": False}
+
+
+def indicators(
+    fronts: pd.DataFrame,
+    *,
+    names: Sequence[str] = tuple(_INDICATORS),
+    reference_point: Goal | Mapping[str, Goal] | None = None,
+    reference_set: Points | Mapping[str, Points] | None = None,
+    normalize: bool | None = None,
+    objectives: Sequence[str] | None = None,
+    maximize: tables.Maximize = None,
+) -> pd.DataFrame:
+    """A runs table with the hypervolume, IGD, IGD+ and additive epsilon of every run, computed by moocore.
+
+    All runs on an instance share one scale and one reference, which the column `reference` states.
+    A run without points has hypervolume 0 and infinite distances.
+
+    reference_point: in the objectives' units, or a dict by instance. By default a tenth of the range
+        beyond the worst value of each objective.
+    reference_set: the same for the distances. By default the nondominated points of all runs together.
+    normalize: map each objective's range to 0 (best) to 1 (worst). By default, unless a reference is given.
+    """
+    tables.require_keys(fronts, "read_fronts")
+    chosen = [tables.choose("indicator", name, list(_INDICATORS)) for name in tables.as_list(names)]
+    if normalize is None:
+        normalize = reference_point is None and reference_set is None
+    parts = []
+    for _, rows in fronts.groupby("instance", sort=False, observed=True, dropna=False):
+        result = eaf(rows, objectives=objectives, maximize=maximize)
+        point, front = reference_point, reference_set
+        if isinstance(point, Mapping) and not set(result.objectives) <= set(point):
+            point = tables.for_instance("reference_point", point, result.instance)
+        front = tables.for_instance("reference_set", front, result.instance)
+        parts.append(_of_instance(result, chosen, point, front, normalize))
+    table = pd.concat(parts, ignore_index=True)
+    table = table.assign(**{tables.DIRECTION_PREFIX + name: _INDICATORS[name] for name in chosen})
+    return tables.with_run_columns(table, fronts, skip=objectives or tables.measures(fronts))
+
+
+def _of_instance(result: EAF, chosen: list[str], point: Any, front: Any, normalize: bool) -> pd.DataFrame:
+    import moocore
+
+    space = result._space
+    keys = [(name, result.instance, label) for name, runs in result._runs.items() for label in runs.labels]
+    sets = [points for runs in result._runs.values() for points in runs.fronts]
+    pooled = np.concatenate(sets)
+    if not len(pooled):
+        raise InputError(f"No run on instance {result.instance!r} has a point, so there is nothing to measure.")
+    best = moocore.filter_dominated(pooled) if front is None and pooled.shape[1] > 1 else pooled.min(axis=0)[None]
+    if front is not None:
+        best = space.flip(space.points(front))
+    low, high = result._bounds
+    reference = result._reference_point(point)
+    origin, unit = (low, np.where(high > low, high - low, 1.0)) if normalize else (0.0, 1.0)
+    sets, best = [(points - origin) / unit for points in sets], (best - origin) / unit
+    distances = {"igd": moocore.igd, "igd_plus": moocore.igd_plus, "epsilon": moocore.epsilon_additive}
+    table = pd.DataFrame(keys, columns=list(tables.KEYS))
+    for name in chosen:
+        if name == "hypervolume":
+            table[name] = [hypervolume(points, (reference - origin) / unit) for points in sets]
+        else:
+            table[name] = [distances[name](points, ref=best) if len(points) else np.inf for points in sets]
+    shown = _exactly(space.flip(reference))
+    if outside := sum(
+        len(points) > 0 and volume == 0 for points, volume in zip(sets, table.get("hypervolume", []), strict=False)
+    ):
+        warnings.warn(
+            f"The hypervolume is 0 for {outside} of {count(len(sets), 'run')}: none of their points is better than the "
+            f"reference point {shown} in every objective ({space.context}). Choose a worse reference_point.",
+            InputWarning,
+            stacklevel=3,
+        )
+    scale = (
+        f"{_exactly(space.flip(low))} to {_exactly(space.flip(high))} scaled to 0 to 1" if normalize else "not scaled"
+    )
+    source = "nondominated among all runs" if front is None else "given"
+    return table.assign(reference=f"point {shown}; set of {count(len(best), 'point')}, {source}; {scale}")
+
+
+def _exactly(point: np.ndarray) -> str:
+    return f"({', '.join(f'{value:.12g}' for value in point)})"

@@ -1,0 +1,80 @@
+"""The compiled sweep that finds the goals whose difference exceeds a threshold."""
+
+import numpy as np
+
+from expkit.attainment.sweep import promote
+from expkit.jit import compiled
+
+# The columns of a rectangle. The peak is its most extreme signed sum, and lies at (PEAK_X, PEAK_Y).
+LEFT, RIGHT, BOTTOM, TOP, PEAK, PEAK_X, PEAK_Y, REGION = range(8)
+
+
+@compiled
+def _root(parents: list[int], item: int) -> int:
+    while parents[item] != item:
+        parents[item] = parents[parents[item]]
+        item = parents[item]
+    return item
+
+
+@compiled
+def rectangles_beyond(points: np.ndarray, run: np.ndarray, weights: np.ndarray, threshold: int) -> np.ndarray:
+    """Disjoint rectangles that cover the goals whose weight sum is beyond ±threshold.
+
+    Those of one sign that share an edge have the same REGION. Left and bottom edges belong to them.
+    """
+    n_runs = len(weights)
+    best = np.full(n_runs + 1, np.inf)
+    order, place = np.arange(n_runs), np.arange(n_runs)
+    found, parents = np.empty((64, 8)), [0][:0]
+    was_open, is_open = np.empty(n_runs, dtype=np.int64), np.empty(n_runs, dtype=np.int64)
+    n_were, has_moved = 0, False
+    for i in range(len(points)):
+        x = points[i, 0]
+        if points[i, 1] < best[place[run[i]]]:
+            promote(best, order, place, run[i], points[i, 1])
+            has_moved = True
+        if not has_moved or (i + 1 < len(points) and points[i + 1, 0] == x):
+            continue
+        has_moved = False
+        for w in range(n_were):
+            found[was_open[w], RIGHT] = x
+        n_are, total, peak, bottom, peak_y = 0, 0, 0, 0.0, 0.0
+        for k in range(n_runs + 1):  # Climb the vertical line at x, through stretches of one sign.
+            y = best[k]
+            if y < np.inf:
+                total += weights[order[k]]
+                if y == best[k + 1]:
+                    continue
+            value = total if y < np.inf and abs(total) > threshold else 0
+            if peak != 0 and value * peak <= 0:
+                own = -1
+                for w in range(n_were):
+                    old = was_open[w]
+                    if found[old, PEAK] * peak > 0 and found[old, BOTTOM] == bottom and found[old, TOP] == y:
+                        own = old
+                if own < 0:
+                    own = len(parents)
+                    parents.append(own)
+                    if own == len(found):
+                        found = np.concatenate((found, found))
+                    found[own, LEFT], found[own, BOTTOM], found[own, TOP], found[own, PEAK] = x, bottom, y, 0
+                    for w in range(n_were):
+                        old = was_open[w]
+                        if found[old, PEAK] * peak > 0 and found[old, BOTTOM] < y and bottom < found[old, TOP]:
+                            parents[_root(parents, old)] = own
+                if abs(peak) > abs(found[own, PEAK]):
+                    found[own, PEAK], found[own, PEAK_X], found[own, PEAK_Y] = peak, x, peak_y
+                found[own, RIGHT] = np.inf
+                is_open[n_are] = own
+                n_are, peak = n_are + 1, 0
+            if y == np.inf:
+                break
+            if peak == 0:
+                bottom = y
+            if abs(value) > abs(peak):
+                peak, peak_y = value, y
+        was_open, is_open, n_were = is_open, was_open, n_are
+    for own in range(len(parents)):
+        found[own, REGION] = _root(parents, own)
+    return found[: len(parents)]
