@@ -2,6 +2,7 @@ import runpy
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import expkit as ek
@@ -43,3 +44,27 @@ def test_the_sample_shows_what_the_notebook_says():
     assert widths["correlation -0.75"] > 3 * widths["correlation +0.75"]
     leads = ek.attainment.eaf(fronts, instance="correlation -0.75").difference().largest
     assert leads["100 short searches"] > 2 * leads["10 long searches"] > 0
+
+
+def test_tsp_searches_find_real_tours_near_the_optima_of_a_small_instance():
+    distances = ek.solvers.random_tsp(8, rng=0)
+    tours = np.array([(0, *rest) for rest in permutations(range(1, 8))])
+    lengths = distances[:, tours, np.roll(tours, 1, axis=1)].sum(axis=2).T
+    for strategy in ("restart", "two-phase"):
+        front = ek.solvers.weighted_tsp_search(distances, strategy=strategy, steps=3, kicks=200, rng=0)
+        assert all(point in lengths.tolist() for point in front.to_numpy().tolist())
+        assert front.min().tolist() == pytest.approx(lengths.min(axis=0), rel=0.02)
+    trace = ek.solvers.tsp_trace(distances, strategy="restart", searches=50, rng=0)
+    assert trace.iloc[-1].tolist() == [50, lengths[:, 0].min()] and trace["best"].is_monotonic_decreasing
+
+
+@pytest.mark.parametrize("name", ["tsp", "tsp3", "traces"])
+def test_the_tsp_samples_hold_real_runs(name):
+    made = runpy.run_path(str(bundled("sample_data") / "make.py"))[name](runs=1)
+    assert made.to_numpy().tolist() == pd.read_csv(ek.sample_path(name)).query("run == 1").to_numpy().tolist()
+
+
+def test_the_two_phase_search_leans_toward_its_first_objective():
+    regions = ek.attainment.permutation_test(ek.read_fronts(ek.sample_path("tsp")), rng=1).regions
+    places = regions.groupby("in favour of")["at f1"]
+    assert places.max()["two-phase"] < places.min()["restart"]
