@@ -172,3 +172,13 @@ def zoom(plot, corner, opposite):
     mouse.down()
     mouse.move(*pixel_of(plot, *opposite), steps=4)
     mouse.up()
+
+
+def map_cells(plot):
+    """Some cells of the map on show, as (x, y, value) at their centres."""
+    return plot.evaluate(
+        """(plot) => { const {x, y, z} = plot.data[0], cells = [];
+            for (let row = 3; row < z.length; row += 19) for (let column = 3; column < x.length - 1; column += 37)
+                cells.push([(x[column] + x[column + 1]) / 2, (y[row] + y[row + 1]) / 2, z[row][column]]);
+            return cells }"""
+    )

@@ -118,3 +118,39 @@ def test_ten_figures_leave_a_small_notebook(lab, page):
     saved = (lab.folder / "ten.ipynb").read_text("utf-8")
     assert json.loads(saved)["metadata"]["widgets"]
     assert len(saved) < 3_000_000
+
+
+def test_significant_regions_second_order_and_a_third_objective(lab, page):
+    lab.open(page, "tests.ipynb", "import expkit as ek\nexplorer = ek.explore(ek.sample_path('tsp'))\nexplorer")
+    page.get_by_role("tab", name="Difference").click()
+    expect(page.get_by_text("Each wins somewhere")).to_be_visible()
+    page.locator(".ek-control-alpha .noUi-handle:visible").press("ArrowRight")
+    expect(page.get_by_text("critical value at 0.051")).to_be_visible()
+    row = page.locator(".ek-zooms").nth(1)
+    x, y = (float(cell.replace(",", "")) for cell in row.locator("td").all_text_contents()[3:])
+    row.click()
+    page.wait_for_function(
+        """([plot, x, y]) => { const [[left, right], [low, high]] = [plot.layout.xaxis.range, plot.layout.yaxis.range];
+                               return left < x && x < right && low < y && y < high && high - low < 2000 }""",
+        arg=[page.locator(".ek-plot:visible").first.element_handle(), x, y],
+    )
+
+    page.get_by_role("tab", name="Second order").click()
+    expect(page.get_by_text("covariance with the goal")).to_be_visible()
+    plot = page.locator(".ek-plot:visible").first
+    page.mouse.click(*pixel_of(plot, 15_000, 21_500))
+    expect(page.get_by_text("is attained by")).to_be_visible()
+    goal = in_kernel(page, "explorer.settings['goal']")
+    page.wait_for_function("([plot, x]) => plot.data.at(-1).x[0] == x", arg=[plot.element_handle(), goal[0]])
+    cells = browsing.map_cells(plot)
+    expected = f"[explorer.result.covariance(c[:2], {goal}, algorithm='two-phase') for c in {cells}]"
+    assert [value for *_, value in cells] == pytest.approx(in_kernel(page, expected))
+    assert any(value for *_, value in cells)
+
+    drop(page, lab.folder / "sample_data" / "tsp3.csv")
+    expect(page.get_by_text("f3 ≤ 27,200").first).to_be_visible()
+    page.locator(".ek-control-z_at .noUi-handle").press("ArrowRight")
+    expect(page.get_by_text("f3 ≤ 27,400").first).to_be_visible()
+    page.get_by_role("tab", name="All objectives").click()
+    expect(page.locator(".ek-plot canvas:visible").first).to_be_visible()
+    assert in_kernel(page, "explorer.error") is None and page.errors == []

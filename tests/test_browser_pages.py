@@ -9,7 +9,7 @@ import moocore
 import nbformat
 import numpy as np
 import pytest
-from browsing import open_offline, surface, zoom
+from browsing import map_cells, open_offline, surface, zoom
 from playwright.sync_api import expect
 
 import expkit as ek
@@ -22,16 +22,6 @@ def expkit(*arguments):
     subprocess.run([sys.executable, "-m", "expkit", *map(str, arguments)], check=True)
 
 
-def map_cells(plot):
-    """Some cells of the map on show, as (x, y, value) at their centres."""
-    return plot.evaluate(
-        """(plot) => { const {x, y, z} = plot.data[0], cells = [];
-            for (let row = 3; row < z.length; row += 19) for (let column = 3; column < x.length - 1; column += 37)
-                cells.push([(x[column] + x[column + 1]) / 2, (y[row] + y[row + 1]) / 2, z[row][column]]);
-            return cells }"""
-    )
-
-
 def test_the_report_from_the_shell_works_offline(browser, alg_files, tmp_path):
     expkit("report", *alg_files, "-o", path := tmp_path / "report.html")
     assert path.stat().st_size < 10_000_000
@@ -42,7 +32,7 @@ def test_the_report_from_the_shell_works_offline(browser, alg_files, tmp_path):
     expected = moocore.eaf(data[:, :2], data[:, 2], percentiles=[80])[:, :2]
     assert surface(page.locator(".ek-plot").first, "ALG_2_dat", 80) == expected.tolist()
 
-    page.locator("select[name=a]").select_option(label="ALG_2_dat")
+    page.locator("select[name=a]").first.select_option(label="ALG_2_dat")
     expect(page.locator("select[name=b] option")).to_have_text(["ALG_1_dat"])
     plot = page.locator(".ek-plot").nth(1)
     for window in (((9e9, 4.2e9), (11e9, 3.2e9)), ((10.4e9, 3.8e9), (10.6e9, 3.6e9))):
@@ -52,6 +42,9 @@ def test_the_report_from_the_shell_works_offline(browser, alg_files, tmp_path):
     cells = map_cells(plot)
     assert len({value for *_, value in cells}) > 10
     assert [value for *_, value in cells] == [difference.at(goal) for *goal, _ in cells]
+    expect(page.get_by_text("Each wins somewhere")).to_be_visible()
+    page.locator("input[name=alpha]").fill("0")
+    expect(page.get_by_text("critical value at 0.001")).to_be_visible()
     plot.locator(".nsewdrag").dblclick()
     page.wait_for_function("(plot) => plot.data[0].x[0] < 5e9", arg=plot.element_handle())
     assert page.requests_made == page.errors == []
@@ -64,6 +57,14 @@ def test_the_browser_s_map_follows_the_directions(browser, tmp_path, maximize):
     page = open_offline(browser, explorer.save_report(tmp_path / "report.html"))
     cells = map_cells(page.locator(".ek-plot").nth(1))
     assert [value for *_, value in cells] == [explorer.result.difference().at(goal) for *goal, _ in cells]
+
+
+def test_the_browser_s_variance_map(browser, tmp_path):
+    explorer = ek.widgets.anytime(map="variance")
+    page = open_offline(browser, explorer.save_report(tmp_path / "report.html"))
+    cells = map_cells(page.locator(".ek-plot", has_text="variance"))
+    expected = [explorer.result.variance(goal, algorithm="iterated") for *goal, _ in cells]
+    assert [value for *_, value in cells] == pytest.approx(expected) and any(expected)
 
 
 def test_users_text_stays_text_in_the_page_and_its_downloads(browser, tmp_path):

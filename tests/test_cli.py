@@ -81,7 +81,7 @@ def test_a_report_on_runs_shows_what_was_read(shared, tmp_path):
         (["--algorithms", "XY"], "no algorithm 'XY'"),
         (["--maximize", "f3"], "maximize= names 'f3'"),
         (["--columns", "nonsense"], "Roles are written as"),
-        (["--kind", "traces", "--level", "5"], "--level has no use"),
+        (["--kind", "runs", "--columns", "instance=f1", "--level", "5"], "--level has no use"),
         (["-o", "nowhere/out.html"], "folder that exists"),
         (["-o", "GA.dat"], "left alone"),
     ],

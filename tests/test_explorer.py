@@ -13,7 +13,7 @@ import expkit as ek
 from expkit.plots.fields import rasterised
 from expkit.readers import sources
 from expkit.views.attainment import AttainmentView
-from expkit.views.blocks import Figure, Sentence
+from expkit.views.blocks import Figure, Sentence, Table
 
 LONG, SHORT = "10 long searches", "100 short searches"
 FRONT = "1 4\n4 1\n\n2 3\n3 2\n"
@@ -61,7 +61,7 @@ def test_the_level_slider_redraws_the_surface(explorer):
 
 
 def test_only_the_sections_that_read_a_setting_are_redrawn(explorer):
-    (before,) = blocks(explorer, "Difference", Figure)
+    before = blocks(explorer, "Difference", Figure)[0]
     explorer.set(level=10)
     assert blocks(explorer, "Difference", Figure)[0] is before
     explorer.set(log_x=True)
@@ -115,7 +115,7 @@ def test_a_bad_file_shows_its_error_and_keeps_the_last_good_data(explorer, conte
 
 
 def test_a_callback_that_raises_shows_its_message(explorer, monkeypatch):
-    monkeypatch.setattr("expkit.views.attainment.level_of", lambda *_: 1 / 0)
+    monkeypatch.setattr("expkit.views.attainment.sections.level_of", lambda *_: 1 / 0)
     control(explorer, "level").value = 10
     assert "ZeroDivisionError" in explorer._message.value
     assert not blocks(explorer, "Surfaces", Figure)
@@ -165,16 +165,75 @@ def test_a_reader_s_question_can_be_answered_in_the_widget(write):
     assert explorer.data["value"].tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("title", ["Surfaces", "Difference", "Slice"])
+@pytest.mark.parametrize("title", ["Surfaces", "Difference", "Second order", "Slice"])
 def test_the_python_on_show_draws_the_same_figure(title, write, monkeypatch):
     reference = str(write("3400000 4000000\n", "best.dat"))
     explorer = ek.widgets.attainment(maximize=["cost 2"], x="cost 2", reference=reference, level=30, log_y=True)
     explorer.set(goal=(3.7e6, 3.9e6), style="panels", raw_runs=True, algorithms=[SHORT])
-    (figure,) = blocks(explorer, title, Figure)
+    assert_code_draws(explorer, title, monkeypatch)
+
+
+@pytest.mark.parametrize("title", ["Surfaces", "All objectives", "Difference"])
+def test_the_python_on_show_slices_a_third_objective(title, monkeypatch):
+    assert_code_draws(ek.widgets.attainment(ek.sample_path("tsp3"), x="f3", z_at=30_000), title, monkeypatch)
+
+
+@pytest.mark.parametrize("title", ["Convergence", "Budget or target"])
+def test_the_python_on_show_converts_traces(title, monkeypatch):
+    assert_code_draws(ek.widgets.anytime(log_x=True, slice="best"), title, monkeypatch)
+
+
+def assert_code_draws(explorer, title, monkeypatch):
+    expected = [go.Figure(rasterised(figure.spec)).to_json() for figure in blocks(explorer, title, Figure)]
     shown = []
-    monkeypatch.setattr(go.Figure, "show", lambda self: shown.append(self))
+    monkeypatch.setattr(go.Figure, "show", lambda self: shown.append(self.to_json()))
     exec(explorer.code, {})
-    assert shown[0].to_json() == go.Figure(rasterised(figure.spec)).to_json()
+    assert shown == expected != []
+
+
+def test_alpha_and_the_pair_s_order_change_the_verdict_without_relabelling(monkeypatch):
+    explorer = ek.widgets.attainment(ek.sample_path("tsp"))
+    assert blocks(explorer, "Difference", Sentence)[0].text.startswith("Each wins somewhere")
+    monkeypatch.delattr("expkit.attainment.permutation.relabel")
+    before = blocks(explorer, "Difference", Table)[-1].frame["critical value"][0]
+    control(explorer, "alpha").value = 0.001
+    control(explorer, "a").value = "restart"
+    assert "level 0.001" in blocks(explorer, "Difference", Sentence)[0].text
+    assert blocks(explorer, "Difference", Table)[-1].frame["critical value"][0] > before
+    assert explorer.error is None
+
+
+def test_heavy_tests_wait_for_their_button_and_go_with_the_pair():
+    together, apart = [[(0, 5), (5, 0)], [(5, 5)]] * 30, [[(0, 5)], [(5, 0)]] * 30
+    explorer = ek.widgets.attainment(brute.fronts(a=together, b=apart, c=apart))
+    assert len(blocks(explorer, "More tests", Table)) == 1  # All pairs are quick here.
+    control(explorer, "multistage").value = True
+    assert "order 2 does" in blocks(explorer, "More tests", Sentence)[-1].text
+    scope = {"table": explorer.data}
+    exec(explorer.code, scope)
+    shown = [block.frame for block in blocks(explorer, "More tests", Table)]
+    assert shown[0].equals(scope["pairs"].to_frame()) and shown[1].equals(scope["stages"].to_frame())
+    control(explorer, "b").value = "c"
+    assert control(explorer, "multistage").value is False
+
+
+def test_a_third_objective_brings_its_slider_and_tab(explorer, write):
+    assert control(explorer, "z_at").layout.display == "none"
+    explorer._loader.path.value = str(write("1 1 5\n2 2 1\n\n3 3 3\n", "a.dat"))
+    assert control(explorer, "z_at").layout.display is None and "All objectives" in explorer._board.tabs.titles
+    control(explorer, "z_at").value = 2
+    assert explorer.result.surface(0).to_numpy().tolist() == [[2, 2]]
+    control(explorer, "y").value = "f3"
+    assert (explorer.settings["z"], explorer.result.objectives, explorer.error) == ("f2", ("f1", "f3"), None)
+
+
+def test_nine_objectives_and_real_traces_are_explored(shared):
+    many = ek.explore(shared / "mo-sets" / "ran.10pts.9d.10")
+    assert "ignores f4" in blocks(many, "Surfaces", Sentence)[-1].text
+    assert len(blocks(many, "All objectives", Figure)[1].spec["layout"]["xaxis"]["ticktext"]) == 9
+    traces = ek.explore(shared / "tables" / "gcp2x2.csv", slice_at=0.5)
+    assert "The median best at time 0.5" in blocks(traces, "Budget or target", Sentence)[0].text
+    assert blocks(traces, "Difference", Figure) and traces.error is None
 
 
 @pytest.mark.parametrize("name", ["../out.dat", "a/../../out.dat", "..\\out.dat", "/"])
@@ -223,4 +282,4 @@ def test_runs_without_points_are_shown_with_a_caveat():
 
 def test_every_control_of_a_section_is_declared():
     declared = {control.name for control in AttainmentView.controls}
-    assert all({*section.offline} <= {*section.controls} <= declared for section in AttainmentView.sections)
+    assert all({*section.offline, *section.controls} <= declared for section in AttainmentView.sections)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import expkit as ek
 from expkit.attainment import eaf
 from expkit.plots import fields, theme
+from expkit.plots.many_objectives import visible_faces
 
 A, B = [[(1, 4), (4, 1)], [(2, 3), (3, 2)]], [[(2, 2)], [(5, 5)], [(3, 3), (4, 4)]]
 FRONTS = brute.fronts(a=A, b=B)
@@ -101,3 +102,64 @@ def test_of_forty_algorithms_the_chosen_have_distinct_colours_and_the_rest_are_g
     drawn = surfaces(ek.plots.attainment_surfaces(result, percentiles=50, algorithms=["s0", "s8", "s16"]))
     colours = [trace.line.color for trace in drawn.values()]
     assert (colours.count(theme.FAINT), len(set(colours))) == (37, 4)
+
+
+@settings(max_examples=8)
+@given(brute.run_sets(), st.sampled_from(brute.goals()))
+def test_maps_of_one_algorithm_hold_their_statistic_at_their_cells(runs, goal):
+    result = eaf(brute.fronts(a=[*runs, [(2, 2)]]))
+    second, bias = result.second_order(goal), result.bias([(0, 1), (1, 0)])
+    vorobev = result.vorobev()
+    corners = vorobev.expectation.to_numpy()
+    maps = [
+        (ek.plots.attainment_second_order(second), lambda z: result.covariance(z, goal)),
+        (ek.plots.attainment_second_order(second, quantity="variance"), result.variance),
+        (
+            ek.plots.attainment_second_order(second, quantity="joint probability"),
+            lambda z: result.joint_probability([z, goal]),
+        ),
+        (ek.plots.attainment_bias(bias), bias.at),
+        (ek.plots.attainment_vorobev(vorobev), lambda z: (corners <= z).all(axis=1).any() - result.probability(z)),
+    ]
+    for figure, statistic in maps:
+        heatmap = figure.data[0]
+        for row, column in np.random.default_rng(0).integers(0, heatmap.z.shape, (30, 2)):
+            centre = heatmap.x[column : column + 2].mean(), heatmap.y[row : row + 2].mean()
+            assert heatmap.z[row, column] == pytest.approx(statistic(centre), abs=1e-6)
+
+
+@given(brute.run_sets(3, most_points=12))
+def test_the_faces_of_a_3d_surface_are_its_boundary_once(runs):
+    attained = np.reshape([bool(brute.attaining(runs, goal)) for goal in brute.goals(3)], (6, 6, 6))
+    drawn = np.zeros((3, 6, 6, 6), dtype=int)
+    for face in visible_faces(np.reshape(brute.surface(runs, 1, 3), (-1, 3)), np.full(3, 6.0)).astype(int):
+        low, high = face.min(axis=0), face.max(axis=0)
+        drawn[(np.argmin(high - low), *map(slice, low, np.maximum(high, low + 1)))] += 1
+    assert drawn.tolist() == [np.diff(attained.astype(int), axis=axis, prepend=0).tolist() for axis in range(3)]
+
+
+def test_parallel_coordinates_put_the_best_at_the_bottom():
+    result = eaf(brute.fronts(3, a=[[(1, 10, 5), (3, 20, 4), (2, 15, 0)]]), maximize="f2")
+    assert ek.plots.parallel_coordinates(result).data[0].y.reshape(-1, 4)[:, :3].tolist() == [
+        [0, 1, 1],
+        [0.5, 0.5, 0],
+        [1, 0, 0.8],
+    ]
+
+
+def test_a_test_is_drawn_with_its_regions_and_null_distribution():
+    test = ek.attainment.permutation_test(brute.fronts(a=[[(1, 4)]] * 5, b=[[(4, 1)]] * 5))
+    figure = ek.plots.attainment_difference(test)
+    marks = [trace for trace in figure.data if trace.type == "scatter" and trace.mode == "markers+text"]
+    assert [points(trace) for trace in marks] == [[[1, 4]], [[4, 1]]]
+    assert points(next(trace for trace in figure.data if trace.meta == {"significant": "a"}))[:2] == [
+        [1, 4],
+        [4, figure.layout.yaxis.range[1]],
+    ]
+    bars, critical, observed = ek.plots.attainment_null(test).data
+    assert (bars.x[-1], bars.y[-1], observed.x[0], critical.x[0]) == (1, test.pvalue, 1, test.critical_value)
+
+
+def test_a_plot_of_the_wrong_thing_says_what_it_takes():
+    with pytest.raises(ek.InputError, match="Difference or PermutationTest, not EAF"):
+        ek.plots.attainment_difference(eaf(FRONTS))

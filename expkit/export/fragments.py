@@ -8,9 +8,9 @@ from typing import Any
 from expkit.export.wire import Packer, block_html
 from expkit.views.base import Section, State, View
 from expkit.views.blocks import Block
-from expkit.views.controls import Settings, Slider
+from expkit.views.controls import Action, Settings, Slider
 
-# A section with more combinations than this keeps its present one, and says so.
+# A section with more combinations than this fixes its last controls, and says so.
 MOST_VARIANTS = 250
 
 
@@ -25,13 +25,14 @@ def view_html(view: View, settings: Settings, *, most_steps: int = 100) -> str:
     packer = Packer()
     parts, panels = [], []
     for section in view.sections:
-        blocks = section.draw(view, state.settings)
+        blocks = section.draw(view, state.settings) if section.applies(view) else []
         if not blocks:
             continue
-        live = section.offline
-        states = list(islice(_combinations(view, state, live, most_steps), MOST_VARIANTS + 1))
-        if len(states) > MOST_VARIANTS:
-            live, states = (), [state]
+        for amount in range(len(section.offline), -1, -1):
+            live = section.offline[:amount]
+            states = list(islice(_combinations(view, state, live, most_steps), MOST_VARIANTS + 1))
+            if len(states) <= MOST_VARIANTS:
+                break
         controls = [view.control(name) for name in live]
         labels = [[control.show(each.settings[control.name]) for control in controls] for each in states]
         start = [[each.settings[name] for name in live] for each in states].index(
@@ -62,6 +63,7 @@ def _combinations(view: View, state: State, names: Sequence[str], most_steps: in
 
 def _fixed(view: View, section: Section, state: State, live: Sequence[str]) -> str:
     controls = [view.control(name) for name in section.controls if name not in live]
+    controls = [each for each in controls if not isinstance(each, Action)]
     shown = "; ".join(f"{each.label.lower()}: {each.show(state.settings[each.name])}" for each in controls)
     return f'<p class="ek-note">Fixed in this report: {escape(shown)}.</p>' if shown else ""
 

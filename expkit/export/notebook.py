@@ -28,6 +28,7 @@ from expkit.export.wire import block_html
 from expkit.readers.options import Options
 from expkit.readers.sources import Input
 from expkit.tables import Kind
+from expkit.text import COMPILING
 from expkit.views.account import reading_code
 from expkit.views.blocks import Figure, Sentence
 
@@ -54,6 +55,8 @@ def export(path: Path, data: Sequence[str] = (), options: Options | None = None)
         if OPTIONAL_TAG in cell.metadata.get("tags", []) and _has_failed(cell):
             note = block_html(Sentence(f"This step does not suit the data. {cell.outputs[-1].evalue}", "note"))
             cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": note})]
+        if "outputs" in cell:
+            cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
         for output in cell.get("outputs", []):
             _make_static(output.get("data", {}))
     exporter = _Exporter(template_name="basic", embed_images=True, exclude_anchor_links=True)
@@ -67,7 +70,7 @@ def export(path: Path, data: Sequence[str] = (), options: Options | None = None)
         body,
         inputs=[own, *(Input(**each) for each in record["inputs"])],
         settings=[*((name, repr(value)) for name, value in options.given().items()), *record["settings"]],
-        seed="as the cells above set it",
+        seed="as the cells and the settings above give it",
         style=HtmlFormatter().get_style_defs(".highlight"),
     )
 
@@ -118,6 +121,10 @@ def _run(notebook: Any, path: Path) -> dict[str, Any]:
         dict[str, Any],
         json.loads("".join(output.text for output in last.outputs if output.get("name") == "stdout")),
     )
+
+
+def _is_progress(output: Any) -> bool:
+    return output.get("name") == "stderr" and output.text.startswith(("\r", COMPILING))
 
 
 def _has_failed(cell: Any) -> bool:

@@ -24,7 +24,7 @@ def page(
     *,
     inputs: Iterable[Input],
     settings: Sequence[tuple[str, str]],
-    seed: str = "none: no analysis here draws random numbers",
+    seed: str,
     style: str = "",
 ) -> str:
     """`body` and `style` are trusted; all else is escaped."""

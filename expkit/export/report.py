@@ -28,7 +28,7 @@ def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str 
         ("read as", reading.kind),
         *((name, repr(value)) for name, value in reading.options.given().items()),
     ]
-    parts = []
+    parts, seeds = [], set()
     for view, given in views:
         chapters, left_out = _chapters(view, given)
         if left_out:
@@ -46,14 +46,25 @@ def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str 
             parts.append(f"<h2>{escape(heading)}</h2>{view_html(view, settings, most_steps=20 if is_large else 100)}")
             record.append((heading, describe(view, settings)))
             inputs += view.inputs(settings)
+            seeds |= {settings["seed"]} if "seed" in settings else set()
     body = f"{blocks_html(lead)}{''.join(parts)}<h2>What was read</h2>{blocks_html(account.details(reading))}"
     algorithms = listing(names(reading.table, "algorithm"), most=3, quote=False)
     title = title or f"Results of {algorithms}"
-    return page(title, f"<h1>{escape(title)}</h1>{body}", inputs=inputs, settings=record)
+    return page(
+        title,
+        f"<h1>{escape(title)}</h1>{body}",
+        inputs=inputs,
+        settings=record,
+        seed=listing(sorted(seeds), quote=False),
+    )
 
 
 def describe(view: View, settings: Settings) -> str:
-    return "; ".join(f"{name}: {view.control(name).show(value)}" for name, value in settings.items())
+    return "; ".join(
+        f"{name}: {view.control(name).show(value)}"
+        for name, value in settings.items()
+        if view.control(name).applies(view)
+    )
 
 
 def _chapters(view: View, given: Settings) -> tuple[list[Settings], list[str]]:

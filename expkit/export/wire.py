@@ -59,7 +59,7 @@ class Packer:
         if isinstance(block, Sentence):
             return {"html": block_html(block)}
         downloads = {"csv": table_csv(block.frame), "tex": table_latex(block.frame, block.shares)}
-        return {"html": block_html(block), "name": block.name, **downloads}
+        return {"html": block_html(block), "name": block.name, "windows": self._value(block.windows), **downloads}
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from expkit.attainment import Difference
+from expkit.attainment import Difference, PermutationTest
 from expkit.attainment.runs import Goal, level_of
-from expkit.plots import fields, theme
+from expkit.plots import fields, inference, theme
 from expkit.plots.plane import Plane, Range, Reference
 from expkit.plots.theme import Spec
 from expkit.tables import choose
@@ -16,7 +16,7 @@ _TICKS = np.linspace(0, 1, 6)
 
 
 def attainment_difference(
-    difference: Difference,
+    difference: Difference | PermutationTest,
     *,
     style: Literal["map", "panels", "full"] = "map",
     reference: Reference = None,
@@ -29,6 +29,7 @@ def attainment_difference(
     """Where each algorithm attains goals more often, in five bands; a difference below 0.2 is blank.
 
     On top are the best and worst surface of all runs together, and each algorithm's median, dashed.
+    Given a first-order test, it also outlines the significant regions and numbers the strongest.
     The shading is sampled over the window, so to look closer pass `range_x` and `range_y`, or use the explorer.
 
     style: "map" for one diverging map, "panels" for one panel in favour of each algorithm,
@@ -36,6 +37,9 @@ def attainment_difference(
     The other options are those of `attainment_surfaces`.
     """
     choose("style", style, STYLES)
+    test = difference if isinstance(difference, PermutationTest) else None
+    if isinstance(difference, PermutationTest):
+        difference = difference._difference
     eaf, pair = difference._eaf, (difference.a, difference.b)
     plane = Plane.of(eaf, reference, (log_x, log_y), (range_x, range_y))
     colours = theme.colours(eaf._roster, pair)
@@ -48,7 +52,6 @@ def attainment_difference(
         hover = plane.hover(f"{' − '.join((a, b)[::sign])}: %{{z:+.2f}}")
         return fields.heatmap(plane.space, groups, difference._scale, hovertemplate=hover, zmax=1, **look)
 
-    pooled = difference._pooled
     overlay = [
         plane.line(
             plane.path(runs_of.surface(level_of(50, len(runs_of)))),
@@ -60,10 +63,9 @@ def attainment_difference(
         )
         for i, (name, runs_of) in enumerate(zip(pair, runs, strict=True))
     ]
-    for level, title in ((1, "best"), (len(pooled), "worst")):
-        line = {"color": theme.GREY, "width": 1.2}
-        key = {"name": "best and worst of all runs", "legendgroup": "envelope", "showlegend": level == 1}
-        overlay.append(plane.line(plane.path(pooled.surface(level)), f"{title} of all runs", line, **key))
+    overlay += plane.envelope(difference._pooled, "best and worst of all runs")
+    if test:
+        overlay += inference.region_traces(test, plane, colours)
     overlay += plane.marks(goal)
 
     if style == "map":
@@ -108,12 +110,4 @@ def attainment_difference(
 
 
 def _colour_bar(title: str | None, ticks: np.ndarray) -> Spec:
-    return {
-        "title": {"text": title, "side": "right", "font": {"size": 13}},
-        "tickvals": ticks.tolist(),
-        "ticktext": [f"{abs(tick):.1f}\u2002" for tick in ticks],
-        "thickness": 14,
-        "outlinecolor": theme.GREY,
-        "outlinewidth": 0.5,
-        "ypad": 0,
-    }
+    return theme.colour_bar(title, tickvals=ticks.tolist(), ticktext=[f"{abs(tick):.1f}\u2002" for tick in ticks])

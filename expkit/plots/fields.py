@@ -74,4 +74,6 @@ def _sampled(trace: Spec, layout: Spec) -> Spec:
         for group in field["groups"]
     )
     values = np.asarray(sums)[:: steps[1], :: steps[0]] / field["scale"]
+    if field.get("variance"):
+        values *= 1 - values
     return trace | {"x": edges[0], "y": edges[1], "z": values.astype(np.float32), "meta": None}

@@ -1,22 +1,19 @@
 """The plane of two objectives: its axes, and the staircases and marks drawn on it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from expkit.attainment import EAF
-from expkit.attainment.runs import Goal, Space
+from expkit.attainment.runs import Goal, Points, Runs, Space
 from expkit.errors import InputError
 from expkit.plots import theme
 from expkit.plots.theme import Spec
-from expkit.tables import measures
-from expkit.text import listing, number
+from expkit.text import number
 
 Range = tuple[float, float] | None
-Reference: TypeAlias = pd.DataFrame | np.ndarray | Sequence[Sequence[float]] | None
+Reference: TypeAlias = Points | None
 
 _PADDING = 0.04
 
@@ -28,6 +25,10 @@ def padded_range(name: str, values: np.ndarray, log: bool, wanted: Range = None)
         raise InputError(f"The range of {name!r} must be (low, high), not {wanted!r}.")
     if log and low <= 0:
         raise InputError(f"A log axis needs positive values, but {name!r} goes down to {number(low)}.")
+    if max(abs(low), abs(high)) > 1e300:
+        raise InputError(
+            f"{name!r} reaches beyond ±1e300, which cannot be drawn. Remove the points that mark failures so."
+        )
     if wanted:
         return float(low), float(high)
     if log:
@@ -54,7 +55,8 @@ class Plane:
     @classmethod
     def of(cls, eaf: EAF, reference: Reference, logs: tuple[bool, bool], ranges: tuple[Range, Range]) -> "Plane":
         """Frame the points of all algorithms, so that figures of one EAF share their axes."""
-        points = _reference_points(reference, eaf.objectives)
+        eaf._space.require_plane("This figure")
+        points = None if reference is None else eaf._space.points(reference)
         extent = eaf._space.flip(eaf._extent)
         if points is not None:
             extent = np.concatenate([extent, points])
@@ -68,9 +70,22 @@ class Plane:
         """`meta.goals` tells the explorer that a click on the plane picks a goal."""
         return theme.layout(xaxis=self.axis(0), yaxis=self.axis(1), meta={"goals": True}, **settings)
 
+    @property
+    def worst_corner(self) -> np.ndarray:
+        """Of the window, minimised."""
+        return self.space.flip(np.transpose(self.ranges)).max(axis=0)
+
+    def envelope(self, runs: Runs, name: str) -> list[Spec]:
+        """The best and the worst surface, in grey."""
+        line, key = {"color": theme.GREY, "width": 1.2}, {"name": name, "legendgroup": "envelope"}
+        return [
+            self.line(self.path(runs.surface(level)), title, line, showlegend=title == "best", **key)
+            for level, title in ((1, "best"), (len(runs), "worst"))
+        ]
+
     def path(self, corners: np.ndarray) -> np.ndarray:
         """Minimised corners -> a staircase in the user's units that runs on to the edges."""
-        edge = self.space.flip(np.transpose(self.ranges)).max(axis=0)
+        edge = self.worst_corner
         if not len(corners):
             return self.space.flip([edge])
         edge = np.maximum(edge, [corners[-1, 0], corners[0, 1]])
@@ -115,17 +130,3 @@ class Plane:
             "marker": marker,
             "hovertemplate": self.hover(name),
         }
-
-
-def _reference_points(reference: Reference, objectives: Sequence[str]) -> np.ndarray | None:
-    if reference is None:
-        return None
-    if isinstance(reference, pd.DataFrame):
-        reference = reference[list(objectives) if set(objectives) <= set(reference) else measures(reference)]
-    try:
-        points = np.array(reference, dtype=float, ndmin=2)
-    except (TypeError, ValueError):
-        points = np.empty((0, 0))
-    if points.shape[1:] != (len(objectives),) or not np.isfinite(points).all():
-        raise InputError(f"A reference set has a finite number for each of {listing(objectives)} in every row.")
-    return points

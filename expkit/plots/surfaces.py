@@ -44,9 +44,9 @@ def attainment_surfaces(
     """
     plane = Plane.of(eaf, reference, (log_x, log_y), (range_x, range_y))
     levels = np.atleast_1d(percentiles).tolist()
-    if not levels or (band is not None and len(band) != 2):
+    if not levels or (band is not None and np.shape(band) != (2,)):
         raise InputError(f"Expected at least one percentile and a band of two, got {percentiles!r} and {band!r}.")
-    chosen = eaf._some(eaf.algorithms[: len(theme.PALETTE)] if algorithms is None else algorithms)
+    chosen = theme.in_colour(eaf, algorithms)
     colours = theme.colours(eaf._roster, chosen)
     for level in levels:
         level_of(level, 1)
@@ -101,10 +101,22 @@ def attainment_surfaces(
     return {"data": [*behind, *lines, *keys, *plane.marks(goal)], "layout": plane.layout()}
 
 
+def convergence(
+    eaf: EAF,
+    *,
+    band: tuple[float, float] = (25, 75),
+    algorithms: Sequence[str] | None = None,
+    log_x: bool = False,
+    log_y: bool = False,
+) -> Spec:
+    """The median best value over time, in a band of two percentiles, for an EAF of `traces_to_fronts`."""
+    return attainment_surfaces(eaf, percentiles=50, band=band, algorithms=algorithms, log_x=log_x, log_y=log_y)
+
+
 def _raw_runs(plane: Plane, runs: Runs, colour: str, group: str) -> Spec:
     """All runs in one trace, with gaps between them."""
     gap = np.full((1, 2), np.nan)
-    path = np.concatenate([part for front in runs.staircases for part in (plane.path(front), gap)])
+    path = np.concatenate([part for front in runs.fronts for part in (plane.path(front), gap)])
     line = {"color": theme.translucent(colour, 0.3), "width": 0.6}
     return plane.line(path, None, line, legendgroup=group, meta={"raw_runs": len(runs)})
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
+from expkit.attainment import EAF
 from expkit.text import natural_order
 
 Spec = dict[str, Any]
@@ -16,6 +17,8 @@ Spec = dict[str, Any]
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933", "#AA4499")
 GREY = "#808080"
 FAINT = "rgba(128,128,128,0.4)"
+# For what is no algorithm: an observed statistic, a known front.
+ACCENT = "#9467BD"
 CLEAR = "rgba(0,0,0,0)"
 
 
@@ -31,6 +34,11 @@ def colours(roster: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:
             turn = [PALETTE[(place + step) % len(PALETTE)] for step in range(len(PALETTE))]
             found[name] = next((colour for colour in turn if colour not in found.values()), turn[0])
     return found
+
+
+def in_colour(eaf: EAF, algorithms: Sequence[str] | None) -> list[str]:
+    """The algorithms asked for; by default as many as there are colours."""
+    return eaf._some(eaf.algorithms[: len(PALETTE)] if algorithms is None else algorithms)
 
 
 def translucent(colour: str, opacity: float) -> str:
@@ -81,6 +89,11 @@ def layout(height: int = 480, **settings: Any) -> Spec:
     }
 
 
+def colour_bar(title: str | None, **settings: Any) -> Spec:
+    look = {"thickness": 14, "outlinecolor": GREY, "outlinewidth": 0.5, "ypad": 0}
+    return {"title": {"text": title, "side": "right", "font": {"size": 13}}, **look, **settings}
+
+
 def legend_entry(name: str, **style: Any) -> Spec:
-    """A trace that draws nothing but its key."""
+    """A line that draws nothing but its key, unless `style` gives it points."""
     return {"type": "scatter", "x": [None], "y": [None], "mode": "lines", "name": name, **style}

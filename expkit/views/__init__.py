@@ -1,10 +1,10 @@
 """What each analysis shows. A new analysis adds its view to this list."""
 
 from expkit.readers.reading import Reading
-from expkit.views.attainment import AttainmentView
+from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.base import View
 
-VIEWS: tuple[type[View], ...] = (AttainmentView,)
+VIEWS: tuple[type[View], ...] = (AttainmentView, AnytimeView)
 
 
 def fitting(reading: Reading) -> list[type[View]]:

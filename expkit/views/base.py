@@ -15,7 +15,7 @@ from expkit.text import listing
 from expkit.views.blocks import Block
 from expkit.views.controls import Control, Settings
 
-_MOST_CACHED = 64
+_MOST_CACHED = 128
 Cached = TypeVar("Cached")
 
 
@@ -31,6 +31,9 @@ class Section:
     is_pinned: bool = False
     # Stands in the explorer while there is nothing to draw. A report leaves the section out.
     prompt: str = ""
+    applies: Callable[[Any], bool] = lambda view: True
+    # False for a section that only gives a report a slider which the explorer has above all tabs.
+    is_live: bool = True
 
 
 @dataclass(frozen=True)

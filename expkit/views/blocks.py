@@ -1,6 +1,6 @@
 """What a view shows. Text in a block is plain; whoever displays it escapes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
@@ -26,6 +26,8 @@ class Table:
     name: str
     # The columns that hold probabilities.
     shares: tuple[str, ...] = ()
+    # For each row, the axis ranges to which a click on it zooms the section's first figure.
+    windows: Sequence[Spec] = ()
     code: str = ""
 
 

@@ -24,6 +24,8 @@ class Control(ABC):
     default: Any = None
     # The settings whose change makes this one's value meaningless. New data does so too.
     resets_with: tuple[str, ...] = ()
+    # Whether the view's data gives this control a use.
+    applies: Callable[[Any], bool] = lambda view: True
 
     @abstractmethod
     def accept(self, value: Any, domain: Any) -> Any:
@@ -94,6 +96,19 @@ class Toggle(Control):
         return "yes" if value else "no"
 
 
+class Action(Toggle):
+    """A button for heavy work. Its result stays until one of `resets_with` changes."""
+
+
+class Whole(Control):
+    """A whole number, zero or more."""
+
+    def accept(self, value: Any, domain: None) -> int:
+        if not str(value).strip().isdecimal():
+            raise InputError(f"{self.name} must be a whole number, not {value!r}.")
+        return int(value)
+
+
 @dataclass(frozen=True)
 class Scale:
     low: float
@@ -105,7 +120,9 @@ class Scale:
     @classmethod
     def covering(cls, low: float, high: float) -> "Scale":
         """One to a few hundred round steps."""
-        rough = (high - low) / 100 or abs(low) / 100 or 1.0
+        rough = high / 100 - low / 100 or abs(low) / 100 or 1.0
+        if max(abs(low), abs(high)) > 1e300:
+            raise InputError("Values beyond ±1e300 cannot be shown. Remove the points that mark failures so.")
         power = 10.0 ** math.floor(math.log10(rough))
         step = max(factor * power for factor in (1, 2, 5) if factor * power <= rough * (1 + 1e-9))
         return cls(tidy(math.floor(low / step) * step), tidy((math.floor(high / step) + 1) * step), step, False)
@@ -124,6 +141,8 @@ class Slider(Control):
     unit: str = ""
     # A report offers at most this many positions.
     report_steps: int = 100
+    # Or just these.
+    report_values: tuple[float, ...] = ()
 
     def accept(self, value: Any, domain: Scale) -> Any:
         return self._within([value], 1, domain)[0]
@@ -132,6 +151,8 @@ class Slider(Control):
         return number(value) + self.unit
 
     def steps(self, value: Any, domain: Scale, most: int) -> Sequence[Any]:
+        if self.report_values:
+            return sorted({value, *self.report_values})
         total = round((domain.high - domain.low) / domain.step)
         stride = math.ceil(total / min(most, self.report_steps))
         return sorted({value, *(tidy(domain.low + i * domain.step) for i in (*range(0, total, stride), total))})

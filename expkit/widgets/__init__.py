@@ -4,10 +4,10 @@ from typing import Any
 
 from expkit.readers.reading import Source
 from expkit.samples import sample_path
-from expkit.views.attainment import AttainmentView
+from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.widgets.explorer import Explorer
 
-__all__ = ["Explorer", "attainment", "explore"]
+__all__ = ["Explorer", "anytime", "attainment", "explore"]
 
 
 def explore(*sources: Source, **options: Any) -> Explorer:
@@ -24,3 +24,8 @@ def attainment(*sources: Source, **options: Any) -> Explorer:
     Keywords are the options of `read_fronts` and the explorer's settings, such as `level=25`.
     """
     return Explorer(sources or [sample_path("qap")], AttainmentView, options)
+
+
+def anytime(*sources: Source, **options: Any) -> Explorer:
+    """An explorer of convergence, budgets and targets, for a traces table or files; with none, for the sample."""
+    return Explorer(sources or [sample_path("traces")], AnytimeView, options)

@@ -42,15 +42,15 @@ class Board(ipywidgets.VBox):
         self._guard, self._on_change = guard, on_change
         self._drawn_with: dict[Section, dict[str, Any]] = {}
         self.inputs = {control.name: Input(control, self._changed) for control in view.controls}
-        self.panels = {section: Panel(self._clicked) for section in view.sections}
-        self._tabbed = [section for section in view.sections if not section.is_pinned]
-        self.tabs = ipywidgets.Tab(
-            [self._box(each) for each in self._tabbed], titles=[each.title for each in self._tabbed]
-        )
+        self.panels = {section: Panel(self._clicked) for section in view.sections if section.is_live}
+        self._boxes = {section: self._box(section) for section in self.panels}
+        self._tabbed: list[Section] = []
+        self.tabs = ipywidgets.Tab()
+        self._lay_tabs()
         self.tabs.observe(self._opened, "selected_index")
         placed = {name for section in view.sections for name in section.controls}
         shared = row(*(each.widget for name, each in self.inputs.items() if name not in placed))
-        pinned = [styled(self._box(section), "ek-pinned") for section in view.sections if section.is_pinned]
+        pinned = [styled(self._boxes[section], "ek-pinned") for section in view.sections if section.is_pinned]
         super().__init__([shared, self.tabs, *pinned])
         self._refresh()
 
@@ -66,6 +66,7 @@ class Board(ipywidgets.VBox):
         }
         self.view, self.state, self._given = view, view.settle(given, strict=False), given
         self._drawn_with.clear()
+        self._lay_tabs()
         self._refresh()
 
     def set(self, changes: Settings) -> None:
@@ -90,12 +91,20 @@ class Board(ipywidgets.VBox):
         shown = [block.code for section in self._visible() for block in self.panels[section].blocks if block.code]
         return [*self.view.prelude(self.state.settings), *shown]
 
+    def _lay_tabs(self) -> None:
+        tabbed = [each for each in self.panels if not each.is_pinned and each.applies(self.view)]
+        if tabbed != self._tabbed:
+            self._tabbed = tabbed
+            with self.tabs.hold_sync():
+                self.tabs.children = [self._boxes[each] for each in tabbed]
+                self.tabs.titles, self.tabs.selected_index = [each.title for each in tabbed], 0
+
     def _box(self, section: Section) -> ipywidgets.VBox:
         return ipywidgets.VBox([row(*(self.inputs[name].widget for name in section.controls)), self.panels[section]])
 
     def _visible(self) -> list[Section]:
         return [
-            self._tabbed[self.tabs.selected_index or 0],
+            self._tabbed[min(self.tabs.selected_index or 0, len(self._tabbed) - 1)],
             *(each for each in self.view.sections if each.is_pinned),
         ]
 
@@ -118,7 +127,9 @@ class Board(ipywidgets.VBox):
                 panel.show([])  # Its tab must not open on a figure of other settings.
         colours = self.view.colours(settings)
         for name, each in self.inputs.items():
-            each.show(settings[name], self.state.domains[name], colours)
+            each.show(
+                settings[name], self.state.domains[name], colours, applies=self.view.control(name).applies(self.view)
+            )
         self._on_change()
 
     def _draw(self, section: Section, settings: Settings) -> list[Block]:

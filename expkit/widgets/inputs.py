@@ -26,7 +26,9 @@ class Input:
         if not self._is_showing:
             self._on_change(self._control.name, change["new"])
 
-    def show(self, value: Any, domain: Any, colours: Mapping[str, str]) -> None:
+    def show(self, value: Any, domain: Any, colours: Mapping[str, str], *, applies: bool) -> None:
+        is_idle = not applies or (self._control.name == "instance" and len(domain) == 1)
+        self.widget.layout.display = "none" if is_idle else None
         self._is_showing = True
         try:
             with self.widget.hold_sync():
@@ -39,7 +41,6 @@ class Input:
         if isinstance(control, controls.Choice):
             if tuple(domain) != widget.options:
                 widget.options = tuple(domain)
-            widget.layout.display = "none" if control.name == "instance" and len(domain) == 1 else None
         elif isinstance(control, controls.Choices):
             widget.options, widget.colours = list(domain), dict(colours)
         elif isinstance(control, controls.Slider):
@@ -63,6 +64,8 @@ def _widget(control: controls.Control) -> Any:
         return Chips(label=control.label)
     if isinstance(control, controls.Choice):
         return ipywidgets.Dropdown(**common)
+    if isinstance(control, controls.Action):
+        return ipywidgets.ToggleButton(layout={"width": "auto"}, **common)
     if isinstance(control, controls.Toggle):
         return ipywidgets.Checkbox(indent=False, **common)
     if isinstance(control, controls.Slider):

@@ -50,8 +50,8 @@ class Panel(anywidget.AnyWidget):
     of a notebook's saved widget state. A view that appears later, as after a reload, asks for them.
     """
 
-    _esm = wire.panel_script() + script("panel_widget.js")
-    # The pages that were sent plotly.js. They ask again while they wait for a busy kernel.
+    _esm = script("panel_widget.js")
+    # The pages that were sent the scripts. They ask again while they wait for a busy kernel.
     _served: ClassVar[set[str]] = set()
 
     def __init__(self, on_goal: Callable[[list[float]], None] | None = None) -> None:
@@ -71,9 +71,9 @@ class Panel(anywidget.AnyWidget):
         if "watch" in message:
             self._is_watched = True
             self.show(self.blocks)
-        elif "plotly" in message and message["plotly"] not in self._served:
-            self._served.add(message["plotly"])
-            self.send({"plotly": True}, [get_plotlyjs().encode()])
+        elif "scripts" in message and message["scripts"] not in self._served:
+            self._served.add(message["scripts"])
+            self.send({"scripts": True}, [wire.panel_script().encode(), get_plotlyjs().encode()])
         elif "goal" in message and self._on_goal:
             self._on_goal(message["goal"])
 

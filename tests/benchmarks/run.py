@@ -88,6 +88,31 @@ def difference(folder):
     scaling("Difference map, ten times the points", lambda: difference_map(fronts), lambda: difference_map(many))
 
 
+def permutation(folder):
+    def on(paths):
+        arrays = [moocore.read_datasets(path) for path in paths]
+        return ek.read_fronts(*paths), lambda: moocore.eafdiff(*arrays)
+
+    def test(fronts, **options):
+        return lambda: ek.attainment.permutation_test(fronts, rng=1, **options).pvalue
+
+    def against_eafdiff(what, action, eafdiff, target, repeats=7):
+        ours, peer = seconds(action, eafdiff, repeats=repeats)
+        row(what, f"{ours / peer:.2f} `eafdiff` calls ({ours:.3f} s, {peer:.3f} s)", target)
+
+    fronts, eafdiff = on(ALG)
+    against_eafdiff("Order 1, 10,000 permutations", test(fronts), eafdiff, "1 at most, aiming for 0.33")
+    scaling("Order 1, ten times the points", test(fronts), test(tenfold(fronts)), repeats=3)
+    sizes = [peak_megabytes(test(fronts, permutations=amount)) for amount in (10_000, 100_000)]
+    row("Order 1, ten times the permutations", f"{sizes[0]:.0f} MB to {sizes[1]:.0f} MB", "no growth")
+    fronts, eafdiff = on(sorted(MO_SETS.glob("wrots*")))
+    against_eafdiff(
+        "Order 2, wrots, 1,000 permutations", test(fronts, order=2, permutations=1000), eafdiff, "30 at most", 3
+    )
+    fronts = ek.read_fronts(MO_SETS / "spherical-250-10-3d.txt", MO_SETS / "uniform-250-10-3d.txt")
+    row("Order 1, three objectives, 10 + 10 runs of 250 points", f"{seconds(test(fronts), repeats=1)[0]:.1f} s")
+
+
 def reading(folder):
     rng = np.random.default_rng(0)
     paths = []
@@ -156,7 +181,7 @@ def slider(folder):
             page.context.close()
 
 
-BENCHMARKS = {each.__name__: each for each in (difference, reading, report, slider)}
+BENCHMARKS = {each.__name__: each for each in (difference, permutation, reading, report, slider)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:

@@ -25,7 +25,8 @@ class FigureView {
     this.plot = element("div", "ek-plot");
     this.reset = smallButton("Reset zoom", "Or double-click the figure", () => this.setZoom(null));
     const tools = element("div", "ek-tools");
-    tools.append(element("span", "", "Drag to zoom"), this.reset, smallButton("SVG", "Download the figure", () => this.save()));
+    this.hint = element("span", "", "Drag to zoom");
+    tools.append(this.hint, this.reset, smallButton("SVG", "Download the figure", () => this.save()));
     this.el = element("div", "ek-figure");
     this.el.append(this.plot, tools);
     this.plot.addEventListener("pointerdown", (event) => this.press(event));
@@ -40,6 +41,7 @@ class FigureView {
     const frame = JSON.stringify([xaxis, yaxis].map((axis) => [axis?.title, axis?.type, axis?.range]));
     if (frame !== this.frame) this.zoom = null;
     Object.assign(this, { spec: figure, name, frame });
+    this.hint.hidden = "scene" in figure.layout;
     this.plot.style.minHeight = `${figure.layout.height ?? 450}px`;
     return this.draw();
   }

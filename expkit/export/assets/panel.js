@@ -28,9 +28,17 @@ class Panel {
     return Promise.all(drawn);
   }
 
-  text({ html, name, csv, tex }) {
+  text({ html, name, csv, tex, windows }) {
     const node = element("div");
     node.innerHTML = html;
+    windows?.forEach((window, i) => {
+      const zoom = () => {
+        this.figures[0].setZoom(window);
+        this.figures[0].el.scrollIntoView({ block: "nearest", behavior: "smooth" });
+      };
+      const onkeydown = (event) => event.key === "Enter" && zoom();
+      Object.assign(node.querySelector("tbody").rows[i], { className: "ek-zooms", tabIndex: 0, onclick: zoom, onkeydown });
+    });
     if (csv !== undefined) {
       const tools = element("div", "ek-tools");
       tools.append(

@@ -40,6 +40,7 @@ function sampleField(field, xaxis, yaxis, width, height) {
   }
   for (const row of rows) {
     for (let column = 0; column < width; column++) row[column] /= field.scale;
+    if (field.variance) row.forEach((share, column) => (row[column] = share * (1 - share)));
     if (field.signs[0] < 0) row.reverse();
   }
   return { x: xs.edges, y: ys.edges, z: field.signs[1] < 0 ? rows.reverse() : rows };

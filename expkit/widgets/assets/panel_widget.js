@@ -1,49 +1,49 @@
-// The live side of a panel. plotly.js comes from the kernel, once for the whole page.
+// The live side of a panel. The scripts that show blocks, and plotly.js, come from the kernel once for the whole page.
 
 const ASK_AGAIN_MS = 3000;
+const shared = (window.expkitScripts ??= { token: Math.random().toString(36), askedAt: 0, hasArrived: false });
+shared.blocks ??= new Promise((resolve) => (shared.giveBlocks = resolve));
+shared.plotly ??= new Promise((resolve) => (shared.givePlotly = resolve));
 
-const library = (window.expkitPlotly ??= (() => {
-  const shared = { token: Math.random().toString(36), askedAt: 0, isLoaded: false };
-  shared.ready = new Promise((resolve) => (shared.resolve = resolve));
-  return shared;
-})());
+async function load(...source) {
+  const url = URL.createObjectURL(new Blob(source, { type: "text/javascript" }));
+  return import(url).finally(() => URL.revokeObjectURL(url));
+}
 
-async function receivePlotly(source) {
-  if (library.isLoaded) return;
-  library.isLoaded = true;
+function receiveScripts([blocks, plotly]) {
+  if (shared.hasArrived) return;
+  shared.hasArrived = true;
+  shared.giveBlocks(load(blocks, "export { Panel, ARRAY_TYPES };"));
   // With an AMD loader about, the bundle would register there and not on the window.
-  const url = URL.createObjectURL(new Blob(["const define = undefined;", source], { type: "text/javascript" }));
-  await import(url);
-  URL.revokeObjectURL(url);
-  library.resolve(window.Plotly);
+  shared.givePlotly(load("const define = undefined;", plotly).then(() => window.Plotly));
 }
 
 function render({ model, el }) {
   el.classList.add("ek-panel", "tex2jax_ignore", "mathjax_ignore");
-  const panel = new Panel(el, library.ready, (goal) => model.send({ goal }));
-  el.append(element("p", "ek-note", "Waiting for the kernel…"));
+  el.innerHTML = '<p class="ek-note">Waiting for the kernel…</p>';
+  const panel = shared.blocks.then(({ Panel }) => new Panel(el, shared.plotly, (goal) => model.send({ goal })));
   // Any panel may ask, and again later, since the one that asked first may have lost its kernel.
   const ask = () => {
-    if (library.isLoaded) return clearInterval(timer);
-    if (Date.now() - library.askedAt < ASK_AGAIN_MS) return;
-    library.askedAt = Date.now();
-    model.send({ plotly: library.token });
+    if (shared.hasArrived) return clearInterval(timer);
+    if (Date.now() - shared.askedAt < ASK_AGAIN_MS) return;
+    shared.askedAt = Date.now();
+    model.send({ scripts: shared.token });
   };
   const timer = setInterval(ask, ASK_AGAIN_MS + Math.random() * 1000);
-  const receive = (message, buffers) => {
-    if (message.plotly) receivePlotly(buffers[0]);
-    if (!message.blocks) return;
+  const receive = async (message, buffers) => {
+    if (message.scripts) return receiveScripts(buffers);
+    const { ARRAY_TYPES } = await shared.blocks;
     // Copied, because a message's buffers need not be aligned.
-    const bytes = (view) => view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength);
-    panel.show(message.blocks, message.types.map((type, i) => new ARRAY_TYPES[type](buffers[i] ? bytes(buffers[i]) : 0)));
+    const bytes = (view) => (view ? view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength) : 0);
+    (await panel).show(message.blocks, message.types.map((type, i) => new ARRAY_TYPES[type](bytes(buffers[i]))));
   };
   model.on("msg:custom", receive);
-  model.send({ watch: true });
   ask();
+  model.send({ watch: true });
   return () => {
     clearInterval(timer);
     model.off("msg:custom", receive);
-    panel.dispose();
+    panel.then((shown) => shown.dispose());
   };
 }
 

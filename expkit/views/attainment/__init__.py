@@ -1,0 +1,194 @@
+"""The views of fronts and of traces: their controls and sections."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from expkit import tables
+from expkit.plots import theme
+from expkit.plots.differences import STYLES
+from expkit.plots.moments import QUANTITIES
+from expkit.readers.reading import Reading
+from expkit.traces import traces_to_fronts
+from expkit.views.attainment import sections as draw
+from expkit.views.attainment.data import PLANE, FrontsView
+from expkit.views.base import Section
+from expkit.views.controls import Action, Choice, Choices, Path, Point, Scale, Settings, Slider, Span, Toggle, Whole
+
+_PERCENT = Scale(0, 100, 1)
+
+
+def _has_third(view: FrontsView) -> bool:
+    return len(view.objectives) > 2
+
+
+class AttainmentView(FrontsView):
+    title = "Attainment surfaces"
+    kind: ClassVar[tables.Kind] = "fronts"
+
+    controls = (
+        Choice(name="instance", label="Instance", help="The instance to show.", domain=lambda view, _: view.instances),
+        Choice(
+            name="x",
+            label="Horizontal axis",
+            help="The objective on the horizontal axis.",
+            domain=lambda view, _: view.objectives,
+        ),
+        Choice(
+            name="y",
+            label="Vertical axis",
+            help="The objective on the vertical axis.",
+            domain=lambda view, settings: view.objectives_but(settings["x"]),
+        ),
+        Toggle(name="log_x", label="Log x", help="A logarithmic horizontal axis.", resets_with=("x",)),
+        Toggle(name="log_y", label="Log y", help="A logarithmic vertical axis.", resets_with=("y",)),
+        Path(name="reference", label="Reference set", help="A file of points to mark.", resets_with=("instance",)),
+        Choice(
+            name="z",
+            label="Sliced objective",
+            help="With three or more objectives, the one that is held to a limit.",
+            domain=lambda view, settings: view.objectives_but(settings["x"], settings["y"]),
+            applies=_has_third,
+        ),
+        Slider(
+            name="z_at",
+            label="Its limit",
+            help="The value at which the third objective is sliced.",
+            domain=lambda view, settings: view.scale(settings, settings["z"]),
+            default=lambda view, settings: view.middle(settings, settings["z"]),
+            resets_with=("instance", "z"),
+            report_steps=20,
+            applies=_has_third,
+        ),
+        Choices(
+            name="algorithms",
+            label="Algorithms",
+            help="The algorithms in colour, separated by commas; the others are grey.",
+            domain=FrontsView.algorithms,
+            default=lambda view, settings: view.algorithms(settings)[: len(theme.PALETTE)],
+        ),
+        Slider(
+            name="level",
+            label="Level",
+            help="The percentage of runs that attain the surface; 0 is the best and 100 the worst.",
+            domain=lambda view, settings: _PERCENT,
+            default=50,
+            unit="%",
+        ),
+        Span(
+            name="band",
+            label="Band",
+            help="Two levels to shade between, such as 25,75.",
+            domain=lambda view, settings: _PERCENT,
+            default=lambda view, settings: (25, 75) if view.kind == "traces" else (0, 100),
+            unit="%",
+        ),
+        Toggle(name="raw_runs", label="Raw runs", help="Draw each run's own front."),
+        Choice(name="a", label="Algorithm", help="The first algorithm of the pair.", domain=FrontsView.comparable),
+        Choice(
+            name="b",
+            label="Rival",
+            help="The second algorithm of the pair.",
+            domain=lambda view, settings: [name for name in view.comparable(settings) if name != settings["a"]],
+        ),
+        Slider(
+            name="alpha",
+            label="Alpha",
+            help="The level of the tests.",
+            domain=lambda view, settings: Scale(0.001, 0.2, 0.001),
+            default=0.05,
+            report_values=(0.001, 0.01, 0.05, 0.1),
+        ),
+        Choice(
+            name="style",
+            label="Style",
+            help="The difference as one map, as two panels, or both functions in full.",
+            domain=lambda view, settings: STYLES,
+        ),
+        Whole(name="seed", label="Seed", help="The seed of the permutation tests.", default=1),
+        Action(
+            name="all_pairs",
+            label="Test all pairs",
+            help="Test every pair of the chosen algorithms on all objectives, with Holm's correction.",
+            default=FrontsView.are_pairs_quick,
+            resets_with=("instance", "algorithms", "seed"),
+        ),
+        Action(
+            name="multistage",
+            label="Test orders 1 and 2",
+            help="Test the pair on all objectives, on single goals and then on pairs of goals.",
+            resets_with=("instance", "a", "b", "seed"),
+        ),
+        Choice(name="map", label="Map", help="What the second-order map shows.", domain=lambda view, _: QUANTITIES),
+        Choice(
+            name="slice",
+            label="Fixed objective",
+            help="The objective that the slice holds to a value: for traces, time for a budget or best for a target.",
+            domain=lambda view, settings: [settings["x"], settings["y"]],
+        ),
+        Slider(
+            name="slice_at",
+            label="Limit",
+            help="The value at which to slice.",
+            domain=lambda view, settings: view.scale(settings, settings["slice"]),
+            default=lambda view, settings: view.middle(settings, settings["slice"]),
+            resets_with=(*PLANE, "slice"),
+            report_steps=30,
+        ),
+        Point(
+            name="goal",
+            label="Goal",
+            help="A goal to look up, such as 12.5,300.",
+            domain=lambda view, settings: (settings["x"], settings["y"]),
+            resets_with=PLANE,
+        ),
+    )
+
+    sections: ClassVar[tuple[Section, ...]] = (
+        Section("Surfaces", draw.surfaces, ("level", "band", "raw_runs"), offline=("level",)),
+        Section("Through the third objective", draw.surfaces, offline=("z_at",), applies=_has_third, is_live=False),
+        Section("All objectives", draw.all_objectives, ("level",), applies=_has_third),
+        Section(
+            "Difference",
+            draw.difference,
+            ("a", "b", "style", "alpha"),
+            offline=("a", "b", "alpha", "style"),
+            prompt="A difference takes two algorithms, and this instance has one.",
+        ),
+        Section(
+            "More tests",
+            draw.more_tests,
+            ("all_pairs", "a", "b", "multistage", "alpha", "seed"),
+            offline=("alpha",),
+            prompt="With two or more algorithms, press a button. These tests use all objectives and can take a while.",
+        ),
+        Section("Second order", draw.second_order, ("a", "map"), offline=("a", "map")),
+        Section("Slice", draw.slice_, ("slice", "slice_at"), offline=("slice", "slice_at")),
+        Section(
+            "Goal",
+            draw.goal,
+            ("goal",),
+            is_pinned=True,
+            prompt="Click a goal in the plane of objectives, or type one, to see which runs attain it.",
+        ),
+    )
+
+
+class AnytimeView(AttainmentView):
+    """A trace is a front in time and quality, so the same sections serve, under the names of this field."""
+
+    title = "Anytime attainment"
+    kind = "traces"
+    sections = tuple(
+        replace(
+            section, title={"Surfaces": "Convergence", "Slice": "Budget or target"}.get(section.title, section.title)
+        )
+        for section in AttainmentView.sections
+    )
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.table = traces_to_fronts(reading.table)
+        self.objectives = tables.measures(self.table)
+
+    def prelude(self, settings: Settings) -> list[str]:
+        return ["fronts = ek.traces_to_fronts(traces)", *super().prelude(settings)]

@@ -1,0 +1,146 @@
+"""What the attainment controls and sections ask of the data, computed once."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from expkit import tables
+from expkit.attainment import EAF, PermutationTest, eaf, permutation_test
+from expkit.errors import InputError
+from expkit.plots import theme
+from expkit.readers.options import Options
+from expkit.readers.reading import Reading, read
+from expkit.readers.sources import Input
+from expkit.readers.vocabulary import is_objective_name
+from expkit.text import listing
+from expkit.views.base import View
+from expkit.views.blocks import call
+from expkit.views.controls import Scale, Settings
+
+PLANE = ("instance", "x", "y")
+# Up to this many points, summed over pairs, testing all pairs takes a few seconds at most.
+_QUICK_POINTS, _QUICK_POINTS_BEYOND_THE_PLANE = 500_000, 10_000
+
+
+class FrontsView(View):
+    chapters = "instance"
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.instances = tables.names(self.table, "instance")
+        # f1 and f2 go on the axes sooner than a stray numeric column.
+        self.objectives = sorted(tables.measures(self.table), key=lambda name: not is_objective_name(name))
+
+    @classmethod
+    def misfit(cls, reading: Reading) -> str | None:
+        objectives = tables.measures(reading.table)
+        if reading.kind == cls.kind == "fronts" and len(objectives) < 2:
+            return f"Attainment surfaces take two objectives, but the data has only {listing(objectives)}."
+        return super().misfit(reading)
+
+    def result(self, settings: Settings) -> EAF:
+        """The EAF of the plane on show."""
+        shown, z = self.of_axes(settings), settings["z"]
+        if z is None:
+            return shown
+        return self.cached(("within", shown, settings["z_at"]), lambda: shown.within({z: settings["z_at"]}))
+
+    def prelude(self, settings: Settings) -> list[str]:
+        line = "eaf = " + self.eaf_code(settings, self.axes(settings))
+        lines = [line + (f".within({ {settings['z']: settings['z_at']}!r})" if settings["z"] else "")]
+        if settings["reference"]:
+            lines.append(f"reference = ek.read_fronts({settings['reference']!r})")
+            lines.append(f"reference = reference[{self._reference_columns(settings)!r}].to_numpy()")
+        return lines
+
+    def inputs(self, settings: Settings) -> tuple[Input, ...]:
+        return self._reference(settings).inputs if settings["reference"] else ()
+
+    def colours(self, settings: Settings) -> dict[str, str]:
+        return theme.colours(self.whole(settings)._roster, settings["algorithms"])
+
+    def axes(self, settings: Settings) -> list[str]:
+        return [settings[axis] for axis in "xyz" if settings[axis] is not None]
+
+    def of_axes(self, settings: Settings) -> EAF:
+        return self._eaf(settings, self.axes(settings))
+
+    def whole(self, settings: Settings) -> EAF:
+        return self._eaf(settings, self.objectives)
+
+    def eaf_code(self, settings: Settings, objectives: list[str]) -> str:
+        instance = {} if self.instances == [tables.UNNAMED] else {"instance": settings["instance"]}
+        return call("ek.attainment.eaf", "fronts", **instance, objectives=objectives)
+
+    def test(self, settings: Settings) -> PermutationTest:
+        """The first-order test of the pair in the plane. Neither alpha nor the pair's order relabels again."""
+        result, a, b, seed = self.result(settings), settings["a"], settings["b"], settings["seed"]
+        done = self.cached(("test", result, frozenset((a, b)), seed), lambda: permutation_test(result, a, b, rng=seed))
+        alpha = settings["alpha"]
+        return self.cached(("read", done, a, alpha), lambda: replace(done, a=a, b=b, alpha=alpha))
+
+    def plane_options(self, settings: Settings) -> dict[str, Any]:
+        """The options that the figures of the plane share."""
+        reference = None
+        if settings["reference"]:
+            points = self._reference(settings).table[self._reference_columns(settings)]
+            reference = points.set_axis([settings["x"], settings["y"]], axis=1)
+        return {"reference": reference} | {name: settings[name] for name in ("goal", "log_x", "log_y")}
+
+    def objectives_but(self, *taken: str) -> list[str]:
+        return [name for name in self.objectives if name not in taken]
+
+    def algorithms(self, settings: Settings) -> list[str]:
+        return list(self.whole(settings).algorithms)
+
+    def comparable(self, settings: Settings) -> list[str]:
+        return settings["algorithms"] if len(settings["algorithms"]) > 1 else self.algorithms(settings)
+
+    def are_pairs_quick(self, settings: Settings) -> bool:
+        """Whether all pairs say more than the one on show, and need no button."""
+        chosen = self.comparable(settings)
+        points = sum(len(self.whole(settings)._runs[name].points) for name in chosen) * (len(chosen) - 1)
+        if len(self.objectives) > 2:
+            return 1 < len(chosen) <= 4 and points <= _QUICK_POINTS_BEYOND_THE_PLANE
+        return 2 < len(chosen) <= len(theme.PALETTE) and points <= _QUICK_POINTS
+
+    def scale(self, settings: Settings, objective: str | None) -> Scale:
+        low, _, high = self._quantiles(settings, objective)
+        return Scale.covering(low, high)
+
+    def middle(self, settings: Settings, objective: str | None) -> float:
+        """Near the median point, where most runs have something to show."""
+        return self.scale(settings, objective).nearest(self._quantiles(settings, objective)[1])
+
+    def _quantiles(self, settings: Settings, objective: str | None) -> list[float]:
+        whole = self.whole(settings)
+
+        def compute() -> list[float]:
+            axis = self.objectives.index(objective) if objective else 0
+            values = np.concatenate([runs.points[:, axis] for runs in whole._runs.values()]) * whole._space.signs[axis]
+            return np.quantile(values, [0, 0.5, 1], method="lower").tolist() if len(values) else [0.0, 0.0, 1.0]
+
+        return self.cached(("quantiles", whole, objective), compute) if objective else [0.0, 0.0, 1.0]
+
+    def _eaf(self, settings: Settings, objectives: list[str]) -> EAF:
+        instance = settings["instance"]
+        return self.cached(
+            ("eaf", instance, *objectives), lambda: eaf(self.table, instance=instance, objectives=objectives)
+        )
+
+    def _reference(self, settings: Settings) -> Reading:
+        path = settings["reference"]
+        return self.cached(("reference", path), lambda: read([path], "fronts", Options()))
+
+    def _reference_columns(self, settings: Settings) -> list[str]:
+        """The reference file's columns for the two axes: by name, or else by position."""
+        axes = [settings["x"], settings["y"]]
+        own, theirs = tables.measures(self.table), tables.measures(self._reference(settings).table)
+        if set(axes) <= set(theirs):
+            return axes
+        if len(own) != len(theirs):
+            raise InputError(
+                f"The reference set has the columns {listing(theirs)}, but the objectives are {listing(own)}."
+            )
+        return [theirs[own.index(name)] for name in axes]
