@@ -148,9 +148,29 @@ def test_significant_regions_second_order_and_a_third_objective(lab, page):
     assert any(value for *_, value in cells)
 
     drop(page, lab.folder / "sample_data" / "tsp3.csv")
-    expect(page.get_by_text("f3 ≤ 27,200").first).to_be_visible()
+    expect(page.locator(".ek-control-z_at .widget-readout")).to_have_text("27200")
     page.locator(".ek-control-z_at .noUi-handle").press("ArrowRight")
     expect(page.get_by_text("f3 ≤ 27,400").first).to_be_visible()
     page.get_by_role("tab", name="All objectives").click()
     expect(page.locator(".ek-plot canvas:visible").first).to_be_visible()
     assert in_kernel(page, "explorer.error") is None and page.errors == []
+
+
+def test_the_explorer_recovers_where_the_page_was_too_busy_to_load_it(lab, page, write):
+    # anywidget's patience runs out at once, until the first failure has been reported for a while.
+    page.add_init_script(
+        """const timeout = AbortSignal.timeout.bind(AbortSignal); let first;
+           AbortSignal.timeout = (ms) => {
+               if (ms != 2000 || Date.now() - (first ??= Date.now()) > 2000) return timeout(ms);
+               const now = new AbortController();
+               queueMicrotask(() => now.abort());
+               return now.signal;
+           };"""
+    )
+    lab.open(page, "busy.ipynb", EXPLORER)
+    plot = page.locator(".ek-plot").first
+    assert surface(plot, SAMPLE, 50)
+    assert any("Failed to initialize" in error for error in page.errors)
+    drop(page, write("1 2\n", "GA.dat"))
+    assert surface(plot, "GA", 50) == [[1, 2]]
+    expect(page.get_by_role("button", name="GA", exact=True)).to_be_visible()

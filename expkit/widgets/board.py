@@ -11,7 +11,7 @@ from expkit.views.base import Section, View
 from expkit.views.blocks import Block, Sentence
 from expkit.views.controls import Choices, Point, Settings
 from expkit.widgets.inputs import Input
-from expkit.widgets.parts import Panel, row, styled
+from expkit.widgets.parts import Panel, row, settle_parts, styled
 
 Guard = Callable[[], AbstractContextManager[None]]
 
@@ -52,6 +52,8 @@ class Board(ipywidgets.VBox):
         shared = row(*(each.widget for name, each in self.inputs.items() if name not in placed))
         pinned = [styled(self._boxes[section], "ek-pinned") for section in view.sections if section.is_pinned]
         super().__init__([shared, self.tabs, *pinned])
+        for box in (shared, *self._boxes.values()):
+            settle_parts(box)
         self._refresh()
 
     def switch(self, view: View) -> None:

@@ -24,7 +24,7 @@ from expkit.views.base import View
 from expkit.views.blocks import Sentence
 from expkit.widgets.board import Board
 from expkit.widgets.loader import Loader
-from expkit.widgets.parts import button, no_math, row, styled, text_area
+from expkit.widgets.parts import button, no_math, row, settle_parts, styled, text_area
 
 
 class Explorer(ipywidgets.VBox):
@@ -47,6 +47,7 @@ class Explorer(ipywidgets.VBox):
         footer = row(save, self._shows_python, self._outcome, self._download)
         super().__init__([self._loader, self._message, self._progress, self._stage, footer, self._python])
         styled(self, "ek", "ek-explorer")
+        settle_parts(self)
         reading_options = Options(**{name: value for name, value in options.items() if name in OPTION_HELP})
         with self._guard():  # A question about the files can then be answered in the widget.
             self._loader.load(sources, reading_options)

@@ -27,14 +27,14 @@ class Input:
             self._on_change(self._control.name, change["new"])
 
     def show(self, value: Any, domain: Any, colours: Mapping[str, str], *, applies: bool) -> None:
-        is_idle = not applies or (self._control.name == "instance" and len(domain) == 1)
-        self.widget.layout.display = "none" if is_idle else None
         self._is_showing = True
         try:
             with self.widget.hold_sync():
                 self._show(value, domain, colours)
         finally:
             self._is_showing = False
+        is_idle = not applies or (self._control.name == "instance" and len(domain) == 1)
+        self.widget.layout.display = "none" if is_idle else None
 
     def _show(self, value: Any, domain: Any, colours: Mapping[str, str]) -> None:
         widget, control = self.widget, self._control

@@ -14,8 +14,8 @@ from expkit.results import NO_MATH
 from expkit.views.blocks import Block
 
 
-def script(name: str) -> str:
-    return (files("expkit.widgets") / "assets" / name).read_text("utf-8")
+def script(*names: str) -> str:
+    return "".join((files("expkit.widgets") / "assets" / name).read_text("utf-8") for name in names)
 
 
 def styled(widget: Any, *classes: str) -> Any:
@@ -43,14 +43,43 @@ def no_math(html: str) -> str:
     return f'<div class="{NO_MATH}">{html}</div>' if html else ""
 
 
-class Panel(anywidget.AnyWidget):
+class Part(anywidget.AnyWidget):
+    """A widget with a script of its own, which starts again if the browser was too busy to load it."""
+
+    def __init__(self, **traits: Any) -> None:
+        super().__init__(**traits)
+        self._box: Any = None
+        self._restarts_left = 3
+        self.on_msg(self._check)
+
+    def _check(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        if "ping" in message:
+            self.send({"pong": True})
+        elif "deaf" in message and self._restarts_left:
+            self._restarts_left -= 1
+            deaf, self.comm, self._model_id = self.comm, None, None  # type: ignore[has-type]
+            self.open()
+            if self._box:
+                self._box.send_state("children")
+            deaf.close()
+
+
+def settle_parts(box: Any) -> None:
+    """Tell the parts below a box which box shows them."""
+    for child in getattr(box, "children", ()):
+        if isinstance(child, Part):
+            child._box = box
+        settle_parts(child)
+
+
+class Panel(Part):
     """Shows blocks.
 
     They travel as messages, not as traits, so neither the user's data nor plotly.js is ever part
     of a notebook's saved widget state. A view that appears later, as after a reload, asks for them.
     """
 
-    _esm = script("panel_widget.js")
+    _esm = script("panel_widget.js", "part.js")
     # The pages that were sent the scripts. They ask again while they wait for a busy kernel.
     _served: ClassVar[set[str]] = set()
 
@@ -78,10 +107,10 @@ class Panel(anywidget.AnyWidget):
             self._on_goal(message["goal"])
 
 
-class Chips(anywidget.AnyWidget):
+class Chips(Part):
     """Any number of names, each toggled by a click."""
 
-    _esm = script("chips.js")
+    _esm = script("chips.js", "part.js")
     label = traitlets.Unicode().tag(sync=True)
     options = traitlets.List(traitlets.Unicode()).tag(sync=True)
     value = traitlets.List(traitlets.Unicode()).tag(sync=True)

@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import anywidget
 import traitlets
 
 from expkit.errors import InputError
 from expkit.export import wire
 from expkit.readers import sources
 from expkit.text import natural_order
-from expkit.widgets.parts import script
+from expkit.widgets.parts import Part, script
 
 
 class Upload:
@@ -57,8 +56,8 @@ def refuse_too_much(size: int, files: int) -> None:
         )
 
 
-class DropZone(anywidget.AnyWidget):
-    _esm = script("drop_zone.js")
+class DropZone(Part):
+    _esm = script("drop_zone.js", "part.js")
     # Every explorer has one drop zone, so the explorer's styles ride on it.
     _css = wire.asset("blocks.css") + script("explorer.css")
     # Small enough for hosted notebooks that take 1 MB a message.
@@ -72,6 +71,8 @@ class DropZone(anywidget.AnyWidget):
 
     def _receive(self, _: object, message: dict[str, Any], buffers: Sequence[memoryview]) -> None:
         """Every message is answered, and the browser sends only a few ahead."""
+        if "id" not in message:
+            return
         try:
             self._step(message, buffers)
         except InputError as error:

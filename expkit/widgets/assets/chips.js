@@ -24,5 +24,3 @@ function render({ model, el }) {
   model.on("change:colours", mark);
   build();
 }
-
-export default { render };

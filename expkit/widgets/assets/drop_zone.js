@@ -105,5 +105,3 @@ function render({ model, el }) {
   }
   return () => listening.abort();
 }
-
-export default { render };

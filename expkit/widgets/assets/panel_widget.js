@@ -22,23 +22,26 @@ function render({ model, el }) {
   el.classList.add("ek-panel", "tex2jax_ignore", "mathjax_ignore");
   el.innerHTML = '<p class="ek-note">Waiting for the kernel…</p>';
   const panel = shared.blocks.then(({ Panel }) => new Panel(el, shared.plotly, (goal) => model.send({ goal })));
-  // Any panel may ask, and again later, since the one that asked first may have lost its kernel.
+  // Any panel that hears the kernel may ask, and again later, since the first may have lost its kernel.
+  let hears = false;
   const ask = () => {
     if (shared.hasArrived) return clearInterval(timer);
-    if (Date.now() - shared.askedAt < ASK_AGAIN_MS) return;
+    if (!hears || Date.now() - shared.askedAt < ASK_AGAIN_MS) return;
     shared.askedAt = Date.now();
     model.send({ scripts: shared.token });
   };
   const timer = setInterval(ask, ASK_AGAIN_MS + Math.random() * 1000);
   const receive = async (message, buffers) => {
     if (message.scripts) return receiveScripts(buffers);
+    if (!message.blocks) return;
+    hears = true;
+    ask();
     const { ARRAY_TYPES } = await shared.blocks;
     // Copied, because a message's buffers need not be aligned.
     const bytes = (view) => (view ? view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength) : 0);
     (await panel).show(message.blocks, message.types.map((type, i) => new ARRAY_TYPES[type](bytes(buffers[i]))));
   };
   model.on("msg:custom", receive);
-  ask();
   model.send({ watch: true });
   return () => {
     clearInterval(timer);
@@ -46,5 +49,3 @@ function render({ model, el }) {
     panel.then((shown) => shown.dispose());
   };
 }
-
-export default { render };
