@@ -28,6 +28,11 @@ def page(browser):
     page.context.close()
 
 
+def lasting(errors):
+    """On a busy machine anywidget may time out, from which the explorer recovers; the last test shows that."""
+    return [error for error in errors if "Failed to initialize model" not in error]
+
+
 def test_from_dropped_files_to_an_offline_report(lab, page, browser, alg_files):
     lab.open(page, "whole.ipynb", EXPLORER)
     plot = page.locator(".ek-plot").first
@@ -64,7 +69,7 @@ def test_from_dropped_files_to_an_offline_report(lab, page, browser, alg_files):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download it").click()
     assert download.value.path().read_bytes() == (lab.folder / "report.html").read_bytes()
-    assert in_kernel(page, "explorer.error") is None and page.errors == []
+    assert in_kernel(page, "explorer.error") is None and lasting(page.errors) == []
 
     report = open_offline(browser, lab.folder / "report.html")
     saved = report.locator(".ek-plot").first
@@ -153,7 +158,7 @@ def test_significant_regions_second_order_and_a_third_objective(lab, page):
     expect(page.get_by_text("f3 ≤ 27,400").first).to_be_visible()
     page.get_by_role("tab", name="All objectives").click()
     expect(page.locator(".ek-plot canvas:visible").first).to_be_visible()
-    assert in_kernel(page, "explorer.error") is None and page.errors == []
+    assert in_kernel(page, "explorer.error") is None and lasting(page.errors) == []
 
 
 def test_the_explorer_recovers_where_the_page_was_too_busy_to_load_it(lab, page, write):
