@@ -45,13 +45,12 @@ class Board(ipywidgets.VBox):
         self.panels = {section: Panel(self._clicked) for section in view.sections if section.is_live}
         self._boxes = {section: self._box(section) for section in self.panels}
         self._tabbed: list[Section] = []
-        self.tabs = ipywidgets.Tab()
+        self._tab_holder = ipywidgets.VBox()
         self._lay_tabs()
-        self.tabs.observe(self._opened, "selected_index")
         placed = {name for section in view.sections for name in section.controls}
         shared = row(*(each.widget for name, each in self.inputs.items() if name not in placed))
         pinned = [styled(self._boxes[section], "ek-pinned") for section in view.sections if section.is_pinned]
-        super().__init__([shared, self.tabs, *pinned])
+        super().__init__([shared, self._tab_holder, *pinned])
         for box in (shared, *self._boxes.values()):
             settle_parts(box)
         self._refresh()
@@ -97,16 +96,17 @@ class Board(ipywidgets.VBox):
         tabbed = [each for each in self.panels if not each.is_pinned and each.applies(self.view)]
         if tabbed != self._tabbed:
             self._tabbed = tabbed
-            with self.tabs.hold_sync():
-                self.tabs.children = [self._boxes[each] for each in tabbed]
-                self.tabs.titles, self.tabs.selected_index = [each.title for each in tabbed], 0
+            # A new widget, because one that is on show can lose its titles when its children change.
+            self.tabs = ipywidgets.Tab([self._boxes[each] for each in tabbed], titles=[each.title for each in tabbed])
+            self.tabs.observe(self._opened, "selected_index")
+            self._tab_holder.children = [self.tabs]
 
     def _box(self, section: Section) -> ipywidgets.VBox:
         return ipywidgets.VBox([row(*(self.inputs[name].widget for name in section.controls)), self.panels[section]])
 
     def _visible(self) -> list[Section]:
         return [
-            self._tabbed[min(self.tabs.selected_index or 0, len(self._tabbed) - 1)],
+            self._tabbed[self.tabs.selected_index or 0],
             *(each for each in self.view.sections if each.is_pinned),
         ]
 

@@ -30,7 +30,9 @@ class FrontsView(View):
         super().__init__(reading)
         self.instances = tables.names(self.table, "instance")
         # f1 and f2 go on the axes sooner than a stray numeric column.
-        self.objectives = sorted(tables.measures(self.table), key=lambda name: not is_objective_name(name))
+        self.objectives = tables.measures(self.table)
+        if sum(map(is_objective_name, self.objectives)) > 1:
+            self.objectives.sort(key=lambda name: not is_objective_name(name))
 
     @classmethod
     def misfit(cls, reading: Reading) -> str | None:
