@@ -37,7 +37,7 @@ class Input:
         self.widget.layout.display = "none" if is_idle else None
 
     def _show(self, value: Any, domain: Any, colours: Mapping[str, str]) -> None:
-        widget, control = self.widget, self._control
+        widget, control, is_rescaled = self.widget, self._control, False
         if isinstance(control, controls.Choice):
             if tuple(domain) != widget.options:
                 widget.options = tuple(domain)
@@ -46,7 +46,7 @@ class Input:
         elif isinstance(control, controls.Slider):
             held = value if isinstance(control, controls.Span) else (value,)
             low, high = min(domain.low, *held), max(domain.high, *held)
-            if (low, high) != (widget.min, widget.max):
+            if is_rescaled := (low, high) != (widget.min, widget.max):
                 widget.max = max(high, widget.max)  # The bounds may never cross, even in passing.
                 widget.min, widget.max = low, high
             decimals = max(0, -math.floor(math.log10(domain.step)))
@@ -56,6 +56,9 @@ class Input:
         if isinstance(widget, ipywidgets.Text):
             value = "" if value is None else control.show(value)
         widget.value = value
+        if is_rescaled:
+            # The browser applies changes in the order sent, and would clamp the value to the old bounds.
+            widget.send_state(["min", "max", "step", "value"])
 
 
 def _widget(control: controls.Control) -> Any:
