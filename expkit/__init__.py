@@ -9,6 +9,7 @@ __all__ = [
     "InputWarning",
     "at_budget",
     "attainment",
+    "compare",
     "explore",
     "plots",
     "read_fronts",
@@ -23,7 +24,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from expkit import attainment, plots, solvers, widgets
+    from expkit import attainment, compare, plots, solvers, widgets
     from expkit.errors import InputError, InputWarning
     from expkit.readers import read_fronts, read_runs, read_traces
     from expkit.samples import sample_path

@@ -1,5 +1,6 @@
 """The three tables (runs, fronts, traces): their reserved columns, directions and selections."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -13,7 +14,9 @@ Kind = Literal["runs", "fronts", "traces"]
 Maximize = bool | str | Sequence[bool] | Sequence[str] | Mapping[str, bool] | None
 
 KEYS = ("algorithm", "instance", "run")
-RESERVED = ("seed", "status", "cutoff", "solved", "wall_time", "cpu_time")
+CLOCKS = ("wall_time", "cpu_time")
+RESERVED = ("seed", "status", "cutoff", "solved", *CLOCKS)
+_FAILURE = re.compile(r"timed?[ _-]?(out|limit)|mem[ _-]?out|out of mem|error|crash|fail|abort|kill", re.IGNORECASE)
 DIRECTION_PREFIX = "maximize_"
 # The name given where a table has no column for the instance, or no file to name the algorithm.
 UNNAMED = "unnamed"
@@ -30,6 +33,56 @@ def measures(table: pd.DataFrame) -> list[str]:
         for name in table.columns
         if name not in KEYS + RESERVED and not str(name).startswith(DIRECTION_PREFIX) and is_number_column(table[name])
     ]
+
+
+def outcomes(runs: pd.DataFrame) -> list[str]:
+    """The measures of runs that can tell algorithms apart, without the features of instances."""
+    numeric = [*measures(runs), *(name for name in CLOCKS if name in runs and is_number_column(runs[name]))]
+    instance = pd.factorize(runs["instance"], use_na_sentinel=False)[0]
+    last = np.zeros(instance.max() + 1, dtype=int)
+    last[instance] = np.arange(len(instance))
+    columns = {name: runs[name].to_numpy(float, na_value=np.nan) for name in numeric}
+    varying = [
+        name for name, values in columns.items() if not np.array_equal(values, values[last][instance], equal_nan=True)
+    ]
+    return varying or numeric
+
+
+def choose_measure(runs: pd.DataFrame, value: str | None) -> str:
+    """The column that the caller means. It may be left out where one measure varies within instances."""
+    if value is None:
+        found = outcomes(runs)
+        if not found:
+            raise InputError("The table has no numeric column to compare.")
+        return choose("value", None, [name for name in found if name not in CLOCKS] or found)
+    if not isinstance(value, str) or value not in runs:
+        raise InputError(f"There is no measure {value!r}. The choices are {listing(outcomes(runs))}.")
+    if not pd.api.types.is_numeric_dtype(runs[value]):
+        raise InputError(f"Column {value!r} holds text, not numbers. The measures are {listing(outcomes(runs))}.")
+    return value
+
+
+def maximised_rows(runs: pd.DataFrame, value: str, maximize: Maximize) -> np.ndarray:
+    """For each row, whether larger is better. The table may say so instance by instance."""
+    stated = stated_directions(maximize, [value], measures(runs))
+    flags = runs.get(DIRECTION_PREFIX + value)
+    if value in stated or flags is None:
+        return np.full(len(runs), stated.get(value, False))
+    by_instance = flags.astype(float).groupby(pd.factorize(runs["instance"])[0])
+    if (by_instance.max() > by_instance.min()).any():
+        raise InputError(f"Column {flags.name!r} is both true and false on one instance. Say which with maximize=.")
+    return by_instance.transform("max").to_numpy() == 1
+
+
+def failed_rows(runs: pd.DataFrame, value: str) -> np.ndarray:
+    """The runs that did not finish: by their status, and for `time` also by `solved`."""
+    failed = np.zeros(len(runs), dtype=bool)
+    if "status" in runs:
+        codes, words = pd.factorize(runs["status"], use_na_sentinel=False)
+        failed |= np.array([_FAILURE.search(str(word)) is not None for word in words])[codes]
+    if value == "time" and "solved" in runs:
+        failed |= runs["solved"].astype(float).to_numpy() == 0
+    return failed
 
 
 def require_keys(table: object, reader: str) -> None:

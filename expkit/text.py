@@ -40,6 +40,10 @@ def natural_order(name: str) -> list[int | str]:
 
 def p_value(value: float) -> str:
     """Two digits, or more where those would round to a usual level."""
+    if value < 1e-300:
+        return "p < 1e-300"
+    if value < 1e-5:
+        return f"p = {value:.1e}"
     rounded = float(f"{value:.2g}")
     digits = 4 if rounded in (0.001, 0.005, 0.01, 0.025, 0.05, 0.1) else 2
     return f"p = {float(f'{value:.{digits}g}'):.10f}".rstrip("0").rstrip(".")

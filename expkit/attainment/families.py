@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit.arguments import Seed, check_alpha
 from expkit.attainment.difference import points_of
 from expkit.attainment.function import EAF
-from expkit.attainment.permutation import PermutationTest, Seed, as_eaf, check_alpha, permutation_test
+from expkit.attainment.permutation import PermutationTest, as_eaf, permutation_test
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import count, listing

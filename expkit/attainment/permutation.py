@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit.arguments import Seed, check_alpha
 from expkit.attainment.difference import Difference, points_of
 from expkit.attainment.function import EAF, eaf
 from expkit.attainment.regions import Regions
@@ -19,7 +20,6 @@ from expkit.results import Result
 from expkit.text import p_value
 
 Alternative = Literal["two-sided", "greater", "less"]
-Seed = np.random.Generator | int | None
 MOST_PERMUTATIONS = 10**8
 
 
@@ -156,11 +156,6 @@ class PermutationTest(Result):
         if self.order != 1:
             raise InputError("Regions of goals belong to the test of order 1; order 2 is about pairs of goals.")
         return Regions.beyond(self._difference, self._threshold, list(self._leads))
-
-
-def check_alpha(alpha: float) -> None:
-    if not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
-        raise InputError(f"alpha is a number between 0 and 1, such as 0.05, not {alpha!r}.")
 
 
 def as_eaf(

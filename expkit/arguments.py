@@ -1,0 +1,27 @@
+"""Checks of the arguments that many analyses share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from expkit.errors import InputError
+from expkit.text import listing
+
+Seed = np.random.Generator | int | None
+
+
+def check_alpha(alpha: float) -> None:
+    if not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
+        raise InputError(f"alpha is a number between 0 and 1, such as 0.05, not {alpha!r}.")
+
+
+def one_of(option: str, value: object, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise InputError(f"{option}= is {value!r}. The choices are {listing(choices)}.")
+    return value.lower()
+
+
+def whole(option: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{option}= is a whole number, {least} or more, not {value!r}.")
+    return int(value)
