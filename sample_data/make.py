@@ -2,13 +2,16 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from expkit import solvers
+from expkit.solvers.clique import greedy_clique
+from expkit.solvers.colouring import Method
+from expkit.solvers.graphs import GraphKind
 
 HERE = Path(__file__).parent
 SEED = 2010
@@ -19,6 +22,27 @@ QAP_RUNS = 30
 QAP_CORRELATIONS = {"correlation -0.75": -0.75, "correlation 0": 0.0, "correlation +0.75": 0.75}
 # Weights, and iterations per weight and facility: the same effort in all.
 QAP_ALGORITHMS = {"10 long searches": (10, 100), "100 short searches": (100, 10)}
+
+COLOURING_RUNS = 10
+COLOURING_ITERATIONS = 200
+LONG_COLOURING_ITERATIONS = 20 * COLOURING_ITERATIONS
+LONG_COLOURING_METHODS: tuple[Method, ...] = ("iterated-greedy", "tabu")  # Annealing adds time, but no record.
+COLOURING_ALGORITHMS: dict[str, Method] = {
+    "Greedy": "greedy",
+    "DSATUR": "dsatur",
+    "RLF": "rlf",
+    "Iterated greedy": "iterated-greedy",
+    "Tabu search": "tabu",
+    "Annealing": "annealing",
+}
+PLANTED_COLOURS = 8
+GRAPH_DENSITIES: dict[GraphKind, float] = {"uniform": 0.5, "geometric": 0.3, "planted": 0.25, "hubs": 0.2}
+GRAPHS = {
+    f"{kind}-{vertices}-{number}": (kind, vertices, number)
+    for kind in GRAPH_DENSITIES
+    for vertices in (25, 50, 100, 200, 400)
+    for number in (1, 2)
+}
 
 
 def labelled(rows: pd.DataFrame, algorithm: str, instance: str, run: int) -> pd.DataFrame:
@@ -63,7 +87,53 @@ def traces(runs: int = 30) -> pd.DataFrame:
     return tsp_runs(1, runs, {name: partial(search, strategy=name) for name in ("iterated", "restart")})
 
 
+def graph_rng(instance: str, *stream: int) -> np.random.Generator:
+    kind, vertices, number = GRAPHS[instance]
+    return np.random.default_rng([SEED, 20, list(GRAPH_DENSITIES).index(kind), vertices, number, *stream])
+
+
+def sample_graph(instance: str) -> np.ndarray:
+    kind, vertices, _ = GRAPHS[instance]
+    colours = PLANTED_COLOURS if kind == "planted" else None
+    return solvers.random_graph(
+        vertices, kind=kind, density=GRAPH_DENSITIES[kind], colours=colours, rng=graph_rng(instance)
+    )
+
+
+@cache  # Both colouring tables need them.
+def colouring_runs(instance: str) -> pd.DataFrame:
+    graph, (kind, vertices, _) = sample_graph(instance), GRAPHS[instance]
+    rows = []
+    for a, (name, method) in enumerate(COLOURING_ALGORITHMS.items()):
+        for run in range(1, COLOURING_RUNS + 1):
+            rng = graph_rng(instance, a, run)
+            found = solvers.colour_graph(graph, method=method, iterations=COLOURING_ITERATIONS, rng=rng)
+            rows.append((name, instance, run, kind, vertices, found.colours, found.steps))
+    return pd.DataFrame(rows, columns=["algorithm", "instance", "run", "class", "vertices", "colours", "steps"])
+
+
+def colouring() -> pd.DataFrame:
+    return pd.concat(map(colouring_runs, GRAPHS))
+
+
+def graph_facts(instance: str) -> dict[str, str | float]:
+    graph, (kind, vertices, _) = sample_graph(instance), GRAPHS[instance]
+    edges, lower_bound = int(graph.sum()) // 2, len(greedy_clique(graph))
+    best = min(colouring_runs(instance)["colours"].min(), PLANTED_COLOURS if kind == "planted" else vertices)
+    rng = graph_rng(instance, 0, COLOURING_RUNS + 1)
+    for method in LONG_COLOURING_METHODS:
+        if best > lower_bound:
+            found = solvers.colour_graph(graph, method=method, iterations=LONG_COLOURING_ITERATIONS, rng=rng)
+            best = min(best, found.colours)
+    density = round(2 * edges / (vertices * (vertices - 1)), 3)
+    return {"instance": instance, "edges": edges, "density": density, "lower_bound": lower_bound, "best_known": best}
+
+
+def colouring_instances() -> pd.DataFrame:
+    return pd.DataFrame(map(graph_facts, GRAPHS))
+
+
 if __name__ == "__main__":
-    samples = {make.__name__: make for make in (qap, tsp, tsp3, traces)}
+    samples = {make.__name__: make for make in (qap, tsp, tsp3, traces, colouring, colouring_instances)}
     for name in sys.argv[1:] or samples:
         samples[name]().to_csv(HERE / f"{name}.csv", index=False, lineterminator="\n")
