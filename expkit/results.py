@@ -1,7 +1,7 @@
 """What every result offers, and one table as HTML, LaTeX and CSV. Users' text stays text in each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import ClassVar
 
@@ -14,6 +14,12 @@ from expkit.text import number
 # Without these classes JupyterLab typesets a name such as "$a$" as a formula.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 MOST_HTML_ROWS = 60
+
+# For each cell of a table, less its index: 0 for plain, BEST or TIED.
+Marks = np.ndarray
+BEST, TIED = 1, 2
+_HTML_MARKS = ("{}", "<b>{}</b>", "<u>{}</u>")
+_LATEX_MARKS = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")
 
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
@@ -31,6 +37,8 @@ _LATEX = str.maketrans(
         "≤": r"$\leq$",
         "≥": r"$\geq$",
         "−": "$-$",
+        "±": r"$\pm$",
+        "†": r"$^\dagger$",
     }
 )
 
@@ -68,30 +76,34 @@ class Result(ABC):
         return f'<div class="{NO_MATH}"><p>{escape(self.summary)}</p>{table}{caveats}</div>'
 
 
-def table_html(frame: pd.DataFrame, shares: Sequence[str] = ()) -> str:
+def table_html(frame: pd.DataFrame, shares: Sequence[str] = (), marks: Marks | None = None) -> str:
     flat = _flat(frame.head(MOST_HTML_ROWS))
-    styles = [f' style="text-align:{"right" if right else "left"}"' for right in _right_aligned(flat)]
+    styles = [f' style="text-align:{"right" if right else "left"}"' for right in _right_aligned(flat, marks)]
 
     def row(tag: str, cells: Iterable[str]) -> str:
-        pairs = zip(cells, styles, strict=True)
-        return "<tr>" + "".join(f"<{tag}{style}>{escape(cell)}</{tag}>" for cell, style in pairs) + "</tr>"
+        return "<tr>" + "".join(f"<{tag}{style}>{cell}</{tag}>" for cell, style in zip(cells, styles, strict=True))
 
-    body = "".join(row("td", cells) for cells in _display_rows(flat, shares))
-    html = f"<table><thead>{row('th', map(str, flat.columns))}</thead><tbody>{body}</tbody></table>"
+    head, *rows = _marked(flat, shares, marks, escape, _HTML_MARKS)
+    body = "".join(row("td", cells) + "</tr>" for cells in rows)
+    html = f"<table><thead>{row('th', head)}</tr></thead><tbody>{body}</tbody></table>"
     if len(frame) > MOST_HTML_ROWS:
         html += f"<p>The first {MOST_HTML_ROWS} of {len(frame):,} rows are shown.</p>"
     return html
 
 
-def table_latex(frame: pd.DataFrame, shares: Sequence[str] = ()) -> str:
+def latex_text(text: str) -> str:
+    return text.translate(_LATEX)
+
+
+def table_latex(frame: pd.DataFrame, shares: Sequence[str] = (), marks: Marks | None = None, footer: int = 0) -> str:
+    """The last `footer` rows stand below a rule."""
     flat = _flat(frame)
-
-    def row(cells: Iterable[str]) -> str:
-        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
-
-    alignment = "".join("r" if right else "l" for right in _right_aligned(flat))
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", row(map(str, flat.columns)), r"\midrule"]
-    return "\n".join([*lines, *map(row, _display_rows(flat, shares)), r"\bottomrule", r"\end{tabular}", ""])
+    head, *rows = (" & ".join(cells) + r" \\" for cells in _marked(flat, shares, marks, latex_text, _LATEX_MARKS))
+    if footer:
+        rows.insert(-footer, r"\midrule")
+    alignment = "".join("r" if right else "l" for right in _right_aligned(flat, marks))
+    opening = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"]
+    return "\n".join([*opening, *rows, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def table_csv(frame: pd.DataFrame) -> str:
@@ -108,14 +120,29 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
 
 
-def _right_aligned(frame: pd.DataFrame) -> list[bool]:
-    return [is_number_column(column) for _, column in frame.items()]
+def _right_aligned(frame: pd.DataFrame, marks: Marks | None) -> list[bool]:
+    first_marked = frame.shape[1] - (0 if marks is None else marks.shape[1])
+    return [is_number_column(column) or i >= first_marked for i, (_, column) in enumerate(frame.items())]
+
+
+def _marked(
+    frame: pd.DataFrame, shares: Sequence[str], marks: Marks | None, quote: Callable[[str], str], looks: Sequence[str]
+) -> list[list[str]]:
+    """The header and the rows, as markup."""
+    rows = [list(map(quote, cells)) for cells in (map(str, frame.columns), *_display_rows(frame, shares))]
+    if marks is not None:
+        for row, column in np.argwhere(marks[: len(frame)]):
+            place = column - marks.shape[1]
+            rows[row + 1][place] = looks[marks[row, column]].format(rows[row + 1][place])
+    return rows
 
 
 def _display_rows(frame: pd.DataFrame, shares: Sequence[str]) -> list[list[str]]:
     def shown(cell: object, is_share: bool) -> str:
         if pd.isna(cell):
             return "none"
+        if isinstance(cell, bool | np.bool_):
+            return "yes" if cell else "no"
         if not isinstance(cell, float | np.floating):
             return str(cell)
         if is_share:

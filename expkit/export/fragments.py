@@ -25,7 +25,7 @@ def view_html(view: View, settings: Settings, *, most_steps: int = 100) -> str:
     packer = Packer()
     parts, panels = [], []
     for section in view.sections:
-        blocks = section.draw(view, state.settings) if section.applies(view) else []
+        blocks = view.draw(section, state.settings) if section.applies(view) else []
         if not blocks:
             continue
         for amount in range(len(section.offline), -1, -1):
@@ -39,7 +39,7 @@ def view_html(view: View, settings: Settings, *, most_steps: int = 100) -> str:
             [state.settings[name] for name in live]
         )
         variants = [
-            [shown, packer.blocks(blocks if i == start else section.draw(view, each.settings))]
+            [shown, packer.blocks(blocks if i == start else view.draw(section, each.settings))]
             for i, (shown, each) in enumerate(zip(labels, states, strict=True))
         ]
         inputs = [{"name": each.name, "label": each.label, "isSlider": isinstance(each, Slider)} for each in controls]
@@ -63,7 +63,7 @@ def _combinations(view: View, state: State, names: Sequence[str], most_steps: in
 
 def _fixed(view: View, section: Section, state: State, live: Sequence[str]) -> str:
     controls = [view.control(name) for name in section.controls if name not in live]
-    controls = [each for each in controls if not isinstance(each, Action)]
+    controls = [each for each in controls if not isinstance(each, Action) and each.applies(view, state.settings)]
     shown = "; ".join(f"{each.label.lower()}: {each.show(state.settings[each.name])}" for each in controls)
     return f'<p class="ek-note">Fixed in this report: {escape(shown)}.</p>' if shown else ""
 

@@ -63,7 +63,7 @@ def describe(view: View, settings: Settings) -> str:
     return "; ".join(
         f"{name}: {view.control(name).show(value)}"
         for name, value in settings.items()
-        if view.control(name).applies(view)
+        if view.control(name).applies(view, settings)
     )
 
 
@@ -71,13 +71,13 @@ def _chapters(view: View, given: Settings) -> tuple[list[Settings], list[str]]:
     """The settings of each chapter, and the chapters past the limit."""
     key = view.chapters
     if key is None or key in given:
-        return [view.settle(given).settings], []
+        return [view.for_report(given)], []
     values = view.settle({}).domains[key]
     chapters: list[Settings] = []
     errors = []
     for value in values[:MOST_CHAPTERS]:
         try:
-            chapters.append(view.settle({**given, key: value}).settings)
+            chapters.append(view.for_report({**given, key: value}))
         except InputError as error:
             # An algorithm may be missing on some instances. That is no reason to refuse the others.
             errors.append(error)

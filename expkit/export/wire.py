@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from expkit.results import table_csv, table_html, table_latex
+from expkit.results import MOST_HTML_ROWS, table_csv, table_html, table_latex
 from expkit.views.blocks import Block, Figure, Sentence
 
 
@@ -28,7 +28,7 @@ def block_html(block: Block) -> str:
         return f'<p class="ek-{block.tone}">{escape(block.text)}</p>'
     if isinstance(block, Figure):
         return '<p class="ek-note">The figure appears once scripts may run.</p>'
-    return f'<div class="ek-table">{table_html(block.frame, block.shares)}</div>'
+    return f'<div class="ek-table">{table_html(block.frame, block.shares, block.marks)}</div>'
 
 
 class Packer:
@@ -58,8 +58,9 @@ class Packer:
             return {"figure": self._value(block.spec), "name": block.name}
         if isinstance(block, Sentence):
             return {"html": block_html(block)}
-        downloads = {"csv": table_csv(block.frame), "tex": table_latex(block.frame, block.shares)}
-        return {"html": block_html(block), "name": block.name, "windows": self._value(block.windows), **downloads}
+        downloads = block.downloads or {"csv": table_csv(block.frame), "tex": table_latex(block.frame, block.shares)}
+        clicks = {"windows": self._value(block.windows), "picks": list(block.picks[:MOST_HTML_ROWS])}
+        return {"html": block_html(block), "name": block.name, **clicks, **downloads}
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):

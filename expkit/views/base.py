@@ -12,7 +12,7 @@ from expkit.readers.sources import Input
 from expkit.results import Result
 from expkit.tables import Kind
 from expkit.text import listing
-from expkit.views.blocks import Block
+from expkit.views.blocks import Block, Sentence
 from expkit.views.controls import Control, Settings
 
 _MOST_CACHED = 128
@@ -97,6 +97,17 @@ class View(ABC):
             default = control.default(self, state.settings) if callable(control.default) else control.default
             state.settings[control.name] = control.initial(domain) if default is None else default
         return state
+
+    def for_report(self, given: Settings) -> Settings:
+        """The settings of a chapter, for which nobody is there to choose."""
+        return self.settle(given).settings
+
+    def draw(self, section: Section, settings: Settings) -> list[Block]:
+        """Settings that do not suit one section leave the others standing."""
+        try:
+            return section.draw(self, settings)
+        except InputError as error:
+            return [Sentence(str(error), "error")]
 
     def cached(self, key: Hashable, compute: Callable[[], Cached]) -> Cached:
         if key not in self._cache:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from expkit.plots.theme import Spec
-from expkit.results import Result
+from expkit.results import Marks, Result
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class Table:
     # For each row, the axis ranges to which a click on it zooms the section's first figure.
     windows: Sequence[Spec] = ()
     code: str = ""
+    # For each row, the settings that a click on it chooses.
+    picks: Sequence[dict[str, str]] = ()
+    marks: Marks | None = None
+    # The text of the "csv" and "tex" files, where they hold more than `frame`.
+    downloads: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,10 @@ class Control(ABC):
     default: Any = None
     # The settings whose change makes this one's value meaningless. New data does so too.
     resets_with: tuple[str, ...] = ()
-    # Whether the view's data gives this control a use.
-    applies: Callable[[Any], bool] = lambda view: True
+    # Whether the view's data and the settings give this control a use.
+    applies: Callable[[Any, Settings], bool] = lambda view, settings: True
+    # Puts a shared control behind "More settings".
+    is_advanced: bool = False
 
     @abstractmethod
     def accept(self, value: Any, domain: Any) -> Any:
@@ -107,6 +109,20 @@ class Whole(Control):
         if not str(value).strip().isdecimal():
             raise InputError(f"{self.name} must be a whole number, not {value!r}.")
         return int(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(Control):
+    """A typed number, or None."""
+
+    # What None stands for.
+    blank: str
+
+    def accept(self, value: Any, domain: None) -> float:
+        return self._numbers([value], 1)[0]
+
+    def show(self, value: Any) -> str:
+        return self.blank if value is None else str(value)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ from typing import Any
 
 import ipywidgets
 
-from expkit.errors import InputError
 from expkit.views.base import Section, View
 from expkit.views.blocks import Block, Sentence
-from expkit.views.controls import Choices, Point, Settings
+from expkit.views.controls import Choices, Settings
 from expkit.widgets.inputs import Input
 from expkit.widgets.parts import Panel, row, settle_parts, styled
 
@@ -42,13 +41,16 @@ class Board(ipywidgets.VBox):
         self._guard, self._on_change = guard, on_change
         self._drawn_with: dict[Section, dict[str, Any]] = {}
         self.inputs = {control.name: Input(control, self._changed) for control in view.controls}
-        self.panels = {section: Panel(self._clicked) for section in view.sections if section.is_live}
+        self.panels = {section: Panel(self._picked) for section in view.sections if section.is_live}
         self._boxes = {section: self._box(section) for section in self.panels}
         self._tabbed: list[Section] = []
         self._tab_holder = ipywidgets.VBox()
         self._lay_tabs()
         placed = {name for section in view.sections for name in section.controls}
-        shared = row(*(each.widget for name, each in self.inputs.items() if name not in placed))
+        unplaced = [control for control in view.controls if control.name not in placed]
+        shared = ipywidgets.VBox([row(*(self.inputs[each.name].widget for each in unplaced if not each.is_advanced))])
+        if advanced := [self.inputs[each.name].widget for each in unplaced if each.is_advanced]:
+            shared.children += (ipywidgets.Accordion([row(*advanced)], titles=["More settings"]),)
         pinned = [styled(self._boxes[section], "ek-pinned") for section in view.sections if section.is_pinned]
         super().__init__([shared, self._tab_holder, *pinned])
         for box in (shared, *self._boxes.values()):
@@ -121,7 +123,7 @@ class Board(ipywidgets.VBox):
                 watched = _Watched(settings)
                 blocks: list[Block] = []
                 try:
-                    blocks = self._draw(section, watched)
+                    blocks = self.view.draw(section, watched) or [Sentence(section.prompt, "note")]
                     self._drawn_with[section] = watched.read
                 finally:
                     panel.show(blocks)
@@ -129,23 +131,21 @@ class Board(ipywidgets.VBox):
                 panel.show([])  # Its tab must not open on a figure of other settings.
         colours = self.view.colours(settings)
         for name, each in self.inputs.items():
-            each.show(
-                settings[name], self.state.domains[name], colours, applies=self.view.control(name).applies(self.view)
-            )
+            applies = self.view.control(name).applies(self.view, settings)
+            each.show(settings[name], self.state.domains[name], colours, applies=applies)
         self._on_change()
-
-    def _draw(self, section: Section, settings: Settings) -> list[Block]:
-        try:
-            return section.draw(self.view, settings) or [Sentence(section.prompt, "note")]
-        except InputError as error:
-            return [Sentence(str(error), "error")]
 
     def _changed(self, name: str, value: Any) -> None:
         with self._guard():
             self.set({name: None if value == "" else value})
 
-    def _clicked(self, goal: list[float]) -> None:
-        self._changed(next(each.name for each in self.view.controls if isinstance(each, Point)), goal)
+    def _picked(self, settings: Settings) -> None:
+        """Take settings from a click on a figure or table, and open the tab that has their controls."""
+        with self._guard():
+            self.set(settings)
+        homes = [i for i, section in enumerate(self._tabbed) if set(settings) <= set(section.controls)]
+        if homes and self.tabs.selected_index not in homes:
+            self.tabs.selected_index = homes[0]
 
     def _opened(self, _: object) -> None:
         with self._guard():

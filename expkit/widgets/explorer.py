@@ -1,8 +1,7 @@
 """An explorer: a loader, the view that fits the data, and the ways to take the result along."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from html import escape
 from itertools import count
 from pathlib import Path
@@ -23,37 +22,44 @@ from expkit.views import account
 from expkit.views.base import View
 from expkit.views.blocks import Sentence
 from expkit.widgets.board import Board
+from expkit.widgets.guarded import Guarded
 from expkit.widgets.loader import Loader
 from expkit.widgets.parts import button, no_math, row, settle_parts, styled, text_area
 
 
-class Explorer(ipywidgets.VBox):
+class Explorer(Guarded):
     """Made by `ek.explore` and the functions of `ek.widgets`."""
 
-    def __init__(self, sources: Sequence[Source], view: type[View] | None, options: Mapping[str, Any]) -> None:
-        self._view_type = view
+    def __init__(
+        self, sources: Sequence[Source], view: type[View] | Sequence[type[View]] | None, options: Mapping[str, Any]
+    ) -> None:
+        super().__init__()
+        self._offered = (view,) if isinstance(view, type) else tuple(view or views.VIEWS)
+        self._takes_any_data = view is None
+        self._wanted = [name for name in options if name not in OPTION_HELP]
         self._board: Board | None = None
-        self._error: str | None = None
         self._saved: Path | None = None
-        self._message, self._python, self._outcome = text_area(), text_area(), text_area()
-        self._progress = styled(ipywidgets.HTML(), "ek-progress")
+        self._python, self._outcome = text_area(), text_area()
         self._stage = ipywidgets.VBox()
-        self._loader = Loader(view.kind if view else None, self._guard, self._adopt)
+        self._analyses = styled(ipywidgets.ToggleButtons(style={"button_width": "auto"}), "ek-analyses")
+        self._analyses.observe(self._chose_analysis, "value")
+        self._is_adopting = False
+        kinds = {each.kind for each in self._offered}
+        self._loader = Loader(kinds.pop() if len(kinds) == 1 else None, self._guard, self._adopt)
         self._shows_python = ipywidgets.ToggleButton(description="Show the Python", layout={"width": "auto"})
         self._shows_python.observe(lambda _: self._show_python(), "value")
         self._download = button("Download it", self._send_report)
         self._download.layout.display = "none"
         save = button("Save report", self._save, button_style="primary")
         footer = row(save, self._shows_python, self._outcome, self._download)
-        super().__init__([self._loader, self._message, self._progress, self._stage, footer, self._python])
-        styled(self, "ek", "ek-explorer")
+        self.children = [self._loader, self._message, self._progress, self._stage, footer, self._python]
         settle_parts(self)
         reading_options = Options(**{name: value for name, value in options.items() if name in OPTION_HELP})
         with self._guard():  # A question about the files can then be answered in the widget.
             self._loader.load(sources, reading_options)
         if kernel.record:
             self._reading()  # Nobody is there to answer, so the export stops.
-        settings = {name: value for name, value in options.items() if name not in OPTION_HELP}
+        settings = {name: options[name] for name in self._wanted}
         if settings and self._loader.reading:
             self.set(**settings)
 
@@ -77,11 +83,6 @@ class Explorer(ipywidgets.VBox):
         """The Python that reproduces what is on show."""
         return "\n".join(["import expkit as ek", "", self._loader.code(), *(self._board.code() if self._board else [])])
 
-    @property
-    def error(self) -> str | None:
-        """The message on show, if the last action failed."""
-        return self._error
-
     def set(self, **settings: Any) -> None:
         """Change settings, as the controls do."""
         self._live().set(settings)
@@ -104,32 +105,35 @@ class Explorer(ipywidgets.VBox):
         return self._board
 
     def _adopt(self, reading: Reading) -> None:
-        view_type = self._view_type or next(iter(views.fitting(reading)), None)
-        if view_type is None:
+        fitting = [each for each in self._offered if each.misfit(reading) is None]
+        if not fitting and not self._takes_any_data:
+            nearest = min(self._offered, key=lambda each: each.kind != reading.kind)
+            raise InputError(nearest.misfit(reading))
+        if not fitting:
             self._board = None
             self._loader.drawer.selected_index = 1
-        elif self._board and type(self._board.view) is view_type:
-            self._board.switch(view_type(reading))
+        elif self._board and type(self._board.view) in fitting:
+            self._board.switch(type(self._board.view)(reading))
         else:
-            self._board = Board(view_type(reading), {}, self._guard, self._show_python)
-        self._stage.children = [self._board] if self._board else []
+            best = min(fitting, key=lambda each: not {one.name for one in each.controls} >= set(self._wanted))
+            self._board = Board(best(reading), {}, self._guard, self._show_python)
+        self._is_adopting = True
+        self._analyses.options = [(each.title, each) for each in fitting]
+        self._analyses.value = self._board and type(self._board.view)
+        self._is_adopting = False
+        self._lay_stage()
 
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        """A widget's callback swallows exceptions, so show them here."""
-        self._progress.add_class("ek-busy")
-        try:
-            yield
-            self._error = None
-        except InputError as error:
-            self._error = str(error)
-        except Exception as error:
-            self._error = f"Something went wrong inside expkit. {type(error).__name__}: {error}"
-        finally:
-            self._progress.remove_class("ek-busy")
-        self._message.value = no_math(
-            f'<p class="ek-error" role="alert">{escape(self._error)}</p>' if self._error else ""
-        )
+    def _chose_analysis(self, change: Mapping[str, Any]) -> None:
+        if not self._is_adopting:
+            with self._guard():
+                self._board = Board(change["new"](self._reading()), {}, self._guard, self._show_python)
+                self._lay_stage()
+
+    def _lay_stage(self) -> None:
+        choice = [self._analyses] if len(self._analyses.options) > 1 else []
+        self._stage.children = [*choice, self._board] if self._board else []
+
+    def _after_action(self) -> None:
         self._show_python()
 
     def _show_python(self) -> None:

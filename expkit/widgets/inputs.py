@@ -33,8 +33,7 @@ class Input:
                 self._show(value, domain, colours)
         finally:
             self._is_showing = False
-        is_idle = not applies or (self._control.name == "instance" and len(domain) == 1)
-        self.widget.layout.display = "none" if is_idle else None
+        self.widget.layout.display = None if applies else "none"
 
     def _show(self, value: Any, domain: Any, colours: Mapping[str, str]) -> None:
         widget, control, is_rescaled = self.widget, self._control, False
@@ -75,5 +74,5 @@ def _widget(control: controls.Control) -> Any:
         slider = ipywidgets.FloatRangeSlider if isinstance(control, controls.Span) else ipywidgets.FloatSlider
         unit = f" ({control.unit})" if control.unit else ""
         return slider(**common | {"description": control.label + unit})
-    placeholder = "path of a file" if isinstance(control, controls.Path) else ""
+    placeholder = "path of a file" if isinstance(control, controls.Path) else getattr(control, "blank", "")
     return ipywidgets.Text(continuous_update=False, placeholder=placeholder, **common)

@@ -83,10 +83,10 @@ class Panel(Part):
     # The pages that were sent the scripts. They ask again while they wait for a busy kernel.
     _served: ClassVar[set[str]] = set()
 
-    def __init__(self, on_goal: Callable[[list[float]], None] | None = None) -> None:
+    def __init__(self, on_pick: Callable[[dict[str, Any]], None] | None = None) -> None:
         super().__init__()
         self.blocks: Sequence[Block] = ()
-        self._on_goal = on_goal
+        self._on_pick = on_pick
         self._is_watched = False
         self.on_msg(self._receive)
 
@@ -103,8 +103,8 @@ class Panel(Part):
         elif "scripts" in message and message["scripts"] not in self._served:
             self._served.add(message["scripts"])
             self.send({"scripts": True}, [wire.panel_script().encode(), get_plotlyjs().encode()])
-        elif "goal" in message and self._on_goal:
-            self._on_goal(message["goal"])
+        elif "pick" in message and self._on_pick:
+            self._on_pick(message["pick"])
 
 
 class Chips(Part):

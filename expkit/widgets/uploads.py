@@ -8,7 +8,6 @@ from typing import Any
 import traitlets
 
 from expkit.errors import InputError
-from expkit.export import wire
 from expkit.readers import sources
 from expkit.text import natural_order
 from expkit.widgets.parts import Part, script
@@ -59,7 +58,6 @@ def refuse_too_much(size: int, files: int) -> None:
 class DropZone(Part):
     _esm = script("drop_zone.js", "part.js")
     # Every explorer has one drop zone, so the explorer's styles ride on it.
-    _css = wire.asset("blocks.css") + script("explorer.css")
     # Small enough for hosted notebooks that take 1 MB a message.
     chunk_bytes = traitlets.Int(900_000).tag(sync=True)
 

@@ -1,4 +1,4 @@
-// One plotly figure that follows the page's theme and width, keeps its zoom, and reports clicked goals.
+// One plotly figure that follows the page's theme and width, keeps its zoom, and reports clicks.
 
 const DOUBLE_CLICK_MS = 280;
 const REST_MS = 400;
@@ -19,9 +19,9 @@ function download(name, type, ...parts) {
 }
 
 class FigureView {
-  // `plotly` is a promise of the library. `onGoal` is left out where nothing could answer.
-  constructor(plotly, onGoal) {
-    Object.assign(this, { plotly, onGoal, zoom: null, revision: 0, drawing: Promise.resolve() });
+  // `plotly` is a promise of the library. `onPick` gets the settings that a click stands for.
+  constructor(plotly, onPick) {
+    Object.assign(this, { plotly, onPick, zoom: null, revision: 0, drawing: Promise.resolve() });
     this.plot = element("div", "ek-plot");
     this.reset = smallButton("Reset zoom", "Or double-click the figure", () => this.setZoom(null));
     const tools = element("div", "ek-tools");
@@ -41,7 +41,7 @@ class FigureView {
     const frame = JSON.stringify([xaxis, yaxis].map((axis) => [axis?.title, axis?.type, axis?.range]));
     if (frame !== this.frame) this.zoom = null;
     Object.assign(this, { spec: figure, name, frame });
-    this.hint.hidden = "scene" in figure.layout;
+    this.hint.hidden = "scene" in figure.layout || Boolean(xaxis?.fixedrange);
     this.plot.style.minHeight = `${figure.layout.height ?? 450}px`;
     return this.draw();
   }
@@ -137,7 +137,11 @@ class FigureView {
       const goal = [valueAt(xaxis, down.clientX - box.left), valueAt(yaxis, down.clientY - box.top)];
       this.click = setTimeout(() => {
         this.click = null;
-        if (this.spec.layout.meta?.goals) this.onGoal?.(goal);
+        const { goals, pairs } = this.spec.layout.meta ?? {};
+        if (goals) this.onPick({ goal });
+        // A matrix has an algorithm at each whole number of both axes.
+        const [b, a] = goal.map((place) => pairs?.[Math.round(place)]);
+        if (a !== undefined && b !== undefined && a !== b) this.onPick({ a, b });
       }, DOUBLE_CLICK_MS);
     }, { once: true });
   }

@@ -17,8 +17,9 @@ async function unpack(text) {
   return { panels: head.value, arrays };
 }
 
-function revive(el, { controls, variants, start }, arrays) {
-  const panel = new Panel(el, Promise.resolve(window.Plotly));
+// `takers` holds, for each panel of the group, a function that shows picked settings if that panel has them.
+function revive(el, { controls, variants, start }, arrays, takers) {
+  const panel = new Panel(el, Promise.resolve(window.Plotly), (pick) => takers.some((take) => take(pick)));
   let chosen = variants[start];
   // What a control offers can depend on those before it.
   const sharing = (labels, count) => variants.filter(([own]) => labels.slice(0, count).every((label, i) => own[i] === label));
@@ -53,6 +54,15 @@ function revive(el, { controls, variants, start }, arrays) {
     inputs.forEach(({ update }) => update());
     return panel.show(chosen[1], arrays);
   }
+  takers.push((pick) => {
+    const wanted = controls.map(({ name }, i) => pick[name] ?? chosen[0][i]);
+    const [variant] = sharing(wanted, wanted.length);
+    if (!variant || !Object.keys(pick).every((key) => controls.some(({ name }) => name === key))) return false;
+    chosen = variant;
+    refresh();
+    el.previousElementSibling.scrollIntoView({ behavior: "smooth" });
+    return true;
+  });
   if (inputs.length) {
     const bar = element("div", "ek-controls");
     bar.append(...inputs.map(({ field }) => field));
@@ -63,8 +73,9 @@ function revive(el, { controls, variants, start }, arrays) {
 
 for (const group of document.querySelectorAll(".ek-group")) {
   const { panels, arrays } = await unpack(group.querySelector("script[type='application/x-expkit']").textContent);
+  const takers = [];
   for (const [i, el] of group.querySelectorAll(".ek-panel").entries()) {
-    await revive(el, panels[i], arrays);
+    await revive(el, panels[i], arrays, takers);
     await new Promise((resume) => setTimeout(resume)); // Lets the reader scroll while a long page is drawn.
   }
 }

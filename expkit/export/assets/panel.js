@@ -10,15 +10,15 @@ function withArrays(value, arrays) {
 }
 
 class Panel {
-  constructor(el, plotly, onGoal) {
-    Object.assign(this, { el, plotly, onGoal, figures: [] });
+  constructor(el, plotly, onPick) {
+    Object.assign(this, { el, plotly, onPick, figures: [] });
   }
 
   show(blocks, arrays) {
     const drawn = [];
     const nodes = blocks.map((block) => {
       if (!block.figure) return this.text(block);
-      const figure = (this.figures[drawn.length] ??= new FigureView(this.plotly, this.onGoal));
+      const figure = (this.figures[drawn.length] ??= new FigureView(this.plotly, this.onPick));
       drawn.push(figure.show(withArrays(block, arrays)));
       return figure.el;
     });
@@ -28,17 +28,18 @@ class Panel {
     return Promise.all(drawn);
   }
 
-  text({ html, name, csv, tex, windows }) {
+  text({ html, name, csv, tex, windows, picks }) {
     const node = element("div");
     node.innerHTML = html;
-    windows?.forEach((window, i) => {
-      const zoom = () => {
-        this.figures[0].setZoom(window);
-        this.figures[0].el.scrollIntoView({ block: "nearest", behavior: "smooth" });
-      };
-      const onkeydown = (event) => event.key === "Enter" && zoom();
-      Object.assign(node.querySelector("tbody").rows[i], { className: "ek-zooms", tabIndex: 0, onclick: zoom, onkeydown });
+    const rows = node.querySelector("tbody")?.rows ?? [];
+    const onRow = (i, className, onclick) => rows[i] && Object.assign(rows[i], {
+      className, tabIndex: 0, onclick, onkeydown: (event) => event.key === "Enter" && onclick(),
     });
+    windows?.forEach((window, i) => onRow(i, "ek-zooms", () => {
+      this.figures[0].setZoom(window);
+      this.figures[0].el.scrollIntoView({ block: "nearest", behavior: "smooth" });
+    }));
+    picks?.forEach((pick, i) => onRow(i, "ek-picks", () => this.onPick(pick)));
     if (csv !== undefined) {
       const tools = element("div", "ek-tools");
       tools.append(

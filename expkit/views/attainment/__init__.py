@@ -17,7 +17,7 @@ from expkit.views.controls import Action, Choice, Choices, Path, Point, Scale, S
 _PERCENT = Scale(0, 100, 1)
 
 
-def _has_third(view: FrontsView) -> bool:
+def _has_third(view: FrontsView, settings: Settings | None = None) -> bool:
     return len(view.objectives) > 2
 
 
@@ -26,7 +26,13 @@ class AttainmentView(FrontsView):
     kind: ClassVar[tables.Kind] = "fronts"
 
     controls = (
-        Choice(name="instance", label="Instance", help="The instance to show.", domain=lambda view, _: view.instances),
+        Choice(
+            name="instance",
+            label="Instance",
+            help="The instance to show.",
+            domain=lambda view, _: view.instances,
+            applies=lambda view, _: len(view.instances) > 1,
+        ),
         Choice(
             name="x",
             label="Horizontal axis",

@@ -21,7 +21,7 @@ function receiveScripts([blocks, plotly]) {
 function render({ model, el }) {
   el.classList.add("ek-panel", "tex2jax_ignore", "mathjax_ignore");
   el.innerHTML = '<p class="ek-note">Waiting for the kernel…</p>';
-  const panel = shared.blocks.then(({ Panel }) => new Panel(el, shared.plotly, (goal) => model.send({ goal })));
+  const panel = shared.blocks.then(({ Panel }) => new Panel(el, shared.plotly, (pick) => model.send({ pick })));
   // Any panel that hears the kernel may ask, and again later, since the first may have lost its kernel.
   let hears = false;
   const ask = () => {
