@@ -195,7 +195,9 @@ def success_curves(
     """The share of runs that reach `target` within each budget. Every instance has the same weight."""
     tables.require_keys(traces, "read_traces")
     needed = [*tables.KEYS, "time", "best", "status", tables.DIRECTION_PREFIX + "best"]
-    runs = time_to_target(traces[traces.columns.intersection(needed)], target, maximize=maximize)
+    # Categories spare the conversion from hashing the names again and again.
+    slim = traces[traces.columns.intersection(needed)].astype({"algorithm": "category", "instance": "category"})
+    runs = time_to_target(slim, target, maximize=maximize)
     grid = Grid(runs)
     shared, caveats = grid.shared_instances("Select the algorithms or instances to compare.")
     times, kept = grid.values("time"), shared[grid.instance]

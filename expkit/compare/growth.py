@@ -19,6 +19,8 @@ from expkit.text import count, listing, number
 MODELS = ("power law", "exponential")
 _ENOUGH_SIZES = 5
 _ENOUGH_INSTANCES = 5
+# With two instances of each size, a 95% interval covers the truth only about 70% of the time.
+_LEAST_INSTANCES = 3
 # Slopes and errors of logarithms that differ by less are equal but for rounding.
 _ROUNDING = 1e-9
 _ENDS = ("", " low", " high")
@@ -61,7 +63,10 @@ class Scaling(Result):
 
     @property
     def crossovers(self) -> pd.DataFrame:
-        """The size at which two power laws meet, and whether both algorithms were measured there."""
+        """The size at which two power laws meet, and whether both algorithms were measured there.
+
+        A crossing is doubtful if the intervals of the two exponents overlap.
+        """
         fits = self._fitted
         exponents, points = fits["exponent"].to_numpy(), [self._points[name] for name in fits.index]
         sizes = np.array([measured[[0, -1]] for measured, _ in points])
@@ -73,7 +78,10 @@ class Scaling(Result):
         low, high = np.maximum(sizes[flat, 0], sizes[steep, 0]), np.minimum(sizes[flat, 1], sizes[steep, 1])
         inside = (low * (1 - _ROUNDING) <= at) & (at <= high * (1 + _ROUNDING))
         pairs = {"smaller before": fits.index[steep], "smaller after": fits.index[flat]}
-        return pd.DataFrame({**pairs, "size": at, "within range": inside}).sort_values("size", ignore_index=True)
+        doubtful = fits["exponent low"].to_numpy()[steep] <= fits["exponent high"].to_numpy()[flat]
+        return pd.DataFrame({**pairs, "size": at, "within range": inside, "doubtful": doubtful}).sort_values(
+            "size", ignore_index=True
+        )
 
     @property
     def summary(self) -> str:
@@ -101,9 +109,12 @@ class Scaling(Result):
             (~fitted, "There is no fit for {}, with fewer than two usable sizes."),
             (fits["sizes"] == 2, "Both laws pass through the two sizes of {}, so there is no error and no trend."),
             (fits["sizes"].between(3, _ENOUGH_SIZES - 1), "The fits of {} rest on fewer than five sizes; add some."),
-            (fitted & (fewest == 1), "There are no intervals for {}: they need several instances of every size."),
             (
-                fitted & fewest.between(2, _ENOUGH_INSTANCES - 1),
+                fitted & (fewest < _LEAST_INSTANCES),
+                "There are no intervals for {}: they need three instances of every size.",
+            ),
+            (
+                fitted & fewest.between(_LEAST_INSTANCES, _ENOUGH_INSTANCES - 1),
                 "The intervals of {} may be too narrow, as some size has fewer than five instances.",
             ),
             (unbounded, "The intervals of {} are unbounded: in many resamples a median is unfinished or 0."),
@@ -131,12 +142,12 @@ class Scaling(Result):
     def _crossover_caveats(self) -> list[str]:
         crossovers, found = self.crossovers, []
         for inside, where in ((True, "within the measured sizes"), (False, "by extrapolation only")):
-            rows = crossovers[crossovers["within range"] == inside]
+            rows = crossovers[(crossovers["within range"] == inside) & ~crossovers["doubtful"]]
             # A crossing below the first size is no news.
             rows = rows[inside | (rows["size"] > self._used.index.get_level_values("size").min())]
             pairs = [
                 f"{after} falls below {before} at {rounded(size)}"
-                for before, after, size, _ in rows[np.isfinite(rows["size"])].itertuples(index=False)
+                for before, after, size, *_ in rows[np.isfinite(rows["size"])].itertuples(index=False)
             ]
             if pairs:
                 found.append(f"The power laws cross {where}: {listing(pairs, most=MOST_NAMED, quote=False)}.")
@@ -247,11 +258,11 @@ def _middle(ordered: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.n
 def _resampled_medians(
     ordered: np.ndarray, starts: np.ndarray, counts: np.ndarray, resamples: int, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """Bootstrap medians, a column for each size; None if some size has a single instance.
+    """Bootstrap medians, a column for each size; None if some size has too few instances.
 
     The middle draws of a resample are order statistics of uniform numbers, so they can be drawn without the rest.
     """
-    if counts.min() < 2:
+    if counts.min() < _LEAST_INSTANCES:
         return None
     rank, shape = (counts + 1) // 2, (resamples, len(counts))
     lower = rng.beta(rank, counts - rank + 1, shape)

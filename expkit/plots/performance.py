@@ -19,6 +19,7 @@ _RATES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 # A shape for each colour, for print in black and white.
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
 _SYMBOLS = dict(zip(theme.PALETTE, _SHAPES, strict=True)) | {theme.FAINT: "circle"}
+_BESIDE = {"x": 1.02, "y": 1, "tracegroupgap": 0, "bgcolor": theme.CLEAR}
 _MOST_TICKS = 40
 _MOST_SIZE_TICKS = 10
 _MOST_STEPS = 2000
@@ -76,7 +77,7 @@ def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
         "hoverongaps": False,
         "hovertemplate": "%{x}, %{y}: %{z:.0%}<extra></extra>",
     }
-    ticks = _named_ticks(columns, 24) | {"tickangle": -45} if gap else {}
+    ticks = _named_ticks(columns, 24) | {"tickangle": -90, "tickfont": {"size": 10}} if gap else {}
     layout = _rows(rows, theme.axis("instance, from easy to hard", showgrid=False, **ticks))
     layout["yaxis"]["showgrid"] = False
     layout["height"] += 90 * gap
@@ -151,7 +152,7 @@ def scaling_fits(result: Scaling, *, algorithms: Sequence[str] | None = None, mo
     xaxis = _size_axis(result, np.unique(used["size"]), log=model != "exponential")
     heights = np.concatenate([trace["y"] for trace in traces])
     yaxis = theme.axis(f"median {theme.label(result.value)}", **_log_scale(heights.min(), heights.max(), room=0.05))
-    return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis)}
+    return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, legend=_BESIDE)}
 
 
 def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) -> Spec:
@@ -180,7 +181,10 @@ def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) ->
         traces.append(trace | key | ({"error_y": _bars(y, low, high, colour)} if name in coloured else {}))
     has_bars = np.isfinite(slopes["slope low"]).any()
     title = f"local exponent, with {100 * (1 - result.alpha):g}% interval" if has_bars else "local exponent"
-    return {"data": traces, "layout": theme.layout(420, xaxis=_size_axis(result, sizes), yaxis=theme.axis(title))}
+    return {
+        "data": traces,
+        "layout": theme.layout(420, xaxis=_size_axis(result, sizes), yaxis=theme.axis(title), legend=_BESIDE),
+    }
 
 
 def _chosen(names: Sequence[str], algorithms: Sequence[str]) -> list[str]:
@@ -207,7 +211,7 @@ def _drawn(names: Sequence[str], algorithms: Sequence[str] | None) -> Iterator[t
             {"name": others, "legendgroup": "grey", "showlegend": name == grey[0], "legendrank": 999},
         )
     for place, name in enumerate(name for name in names if name in colours):
-        yield name, colours[name], {"name": theme.label(name), "legendgroup": str(place), "legendrank": place}
+        yield name, colours[name], {"name": theme.label(name, 32), "legendgroup": str(place), "legendrank": place}
 
 
 def _bars(centres: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> Spec:
@@ -242,7 +246,7 @@ def _log_scale(low: float, high: float, room: float = 0) -> Spec:
 
 
 def _size_axis(result: Scaling, sizes: np.ndarray, log: bool = True) -> Spec:
-    title = f"n ({theme.label(result.size)})"
+    title = "n" if result.size == "n" else f"n ({theme.label(result.size)})"
     if not log:
         return theme.axis(title)
     scale = _log_scale(sizes[0], sizes[-1], room=0.04)

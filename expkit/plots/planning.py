@@ -98,7 +98,10 @@ def severity_curve(result: Severity, *, sizes: Sequence[int] = (), observed_sign
     title = "observed significance of δ" if observed_significance else "severity of “difference exceeds δ”"
     zero = {"zeroline": True, "zerolinecolor": theme.FAINT}
     xaxis = theme.axis("true difference δ (positive favours the claim)", range=span, **zero)
-    return {"data": traces, "layout": theme.layout(_HEIGHT, xaxis=xaxis, yaxis=theme.axis(title, range=_SHARES))}
+    return {
+        "data": traces,
+        "layout": theme.layout(_HEIGHT + 20 * len(others), xaxis=xaxis, yaxis=theme.axis(title, range=_SHARES)),
+    }
 
 
 def _point(name: str, x: float, y: float, symbol: str) -> Spec:
