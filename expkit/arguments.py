@@ -1,11 +1,12 @@
 """Checks of the arguments that many analyses share."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from expkit.errors import InputError
-from expkit.text import listing
+from expkit.text import listing, number
 
 Seed = np.random.Generator | int | None
 
@@ -25,3 +26,12 @@ def whole(option: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{option}= is a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def finite(option: str, value: object, least: float = -math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        raise InputError(f"{option}= is a number, not {value!r}.")
+    if not math.isfinite(value) or value < least:
+        bound = f", {number(least)} or more" if least > -math.inf else ""
+        raise InputError(f"{option}= is a finite number{bound}, not {value!r}.")
+    return float(value)

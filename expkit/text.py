@@ -1,5 +1,6 @@
 """Numbers, counts and lists as they appear in sentences."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -11,6 +12,13 @@ def number(value: float) -> str:
     if abs(value) < 1e15 and (value == int(value) or abs(value) >= 1e6):
         return f"{value + 0.0:,.0f}"
     return f"{value:,.6g}"
+
+
+def rough(value: float, digits: int = 3) -> str:
+    """An estimate: a few digits, but all those before the point."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    return number(round(value) if 10 ** (digits - 1) <= abs(value) < 1e15 else float(f"{value:.{digits}g}"))
 
 
 def percent(share: float) -> str:

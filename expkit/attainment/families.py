@@ -12,6 +12,7 @@ from expkit.arguments import Seed, check_alpha
 from expkit.attainment.difference import points_of
 from expkit.attainment.function import EAF
 from expkit.attainment.permutation import PermutationTest, as_eaf, permutation_test
+from expkit.compare.corrections import adjust
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import count, listing
@@ -89,9 +90,8 @@ class PairwiseTests(Result):
         """A row for each pair. Who is ahead is judged at the level that Holm's procedure gave the pair."""
         pvalues = np.array([test.pvalue for test in self.tests])
         order = np.argsort(pvalues, kind="stable")
-        remaining, adjusted = np.empty((2, len(order)))
+        remaining, adjusted = np.empty(len(order)), adjust(pvalues)
         remaining[order] = np.arange(len(order), 0, -1)
-        adjusted[order] = np.minimum(1, np.maximum.accumulate((pvalues * remaining)[order]))
         rows = []
         for test, left, pvalue in zip(self.tests, remaining, adjusted, strict=True):
             winners = list(test.at_level(self.alpha / left).winners) if pvalue <= self.alpha else []

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit.arguments import finite
 from expkit.compare.measures import (
     MOST_NAMED,
-    TOLERANCE,
     Grid,
     PerInstance,
     describe_target,
@@ -17,7 +17,7 @@ from expkit.compare.measures import (
     order_within,
     successes,
 )
-from expkit.compare.planning import finite
+from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import count, listing, number, percent
@@ -148,6 +148,8 @@ class SuccessCurves(Result):
     # By algorithm, the times of its steps and the rates from then on.
     _steps: Mapping[str, tuple[np.ndarray, np.ndarray]]
     _caveats: tuple[str, ...]
+    # All algorithms of the table, which fix the colours, where some were left out.
+    _roster: tuple[str, ...] = ()
     _shares = ("SR at the widest gap", "final SR")
 
     @property

@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from expkit import tables
 from expkit.arguments import Seed, check_alpha, one_of, whole
 from expkit.compare.measures import MOST_NAMED, Grid, order_within
-from expkit.compare.planning import rounded
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import count, listing, number
+from expkit.text import count, listing, number, rough
 
 MODELS = ("power law", "exponential")
 _ENOUGH_SIZES = 5
@@ -50,6 +49,8 @@ class Scaling(Result):
     # By algorithm, between neighbouring sizes.
     local_slopes: pd.DataFrame
     _failures: tuple[str, ...]
+    # All algorithms of the table, which fix the colours, where some were left out.
+    _roster: tuple[str, ...] = ()
 
     def predict(self, sizes: ArrayLike, algorithm: str | None = None, *, model: str = "power law") -> np.ndarray:
         """The fitted median at these sizes."""
@@ -146,7 +147,7 @@ class Scaling(Result):
             # A crossing below the first size is no news.
             rows = rows[inside | (rows["size"] > self._used.index.get_level_values("size").min())]
             pairs = [
-                f"{after} falls below {before} at {rounded(size)}"
+                f"{after} falls below {before} at {rough(size)}"
                 for before, after, size, *_ in rows[np.isfinite(rows["size"])].itertuples(index=False)
             ]
             if pairs:

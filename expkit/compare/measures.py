@@ -11,6 +11,7 @@ from scipy import stats
 
 from expkit import tables
 from expkit.arguments import check_alpha, whole
+from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError, InputWarning
 from expkit.results import Result
 from expkit.text import count, listing, natural_order, number, percent
@@ -18,8 +19,6 @@ from expkit.text import count, listing, natural_order, number, percent
 # One number, one for each instance, or the name of a column.
 PerInstance = float | Mapping[str, float] | str
 
-# Relative. It covers rounding in sums of floats, and keeps whole numbers below a trillion apart.
-TOLERANCE = 1e-12
 MOST_NAMED = 4
 _QUANTILES = {"min": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1.0}
 
@@ -146,6 +145,8 @@ class Performance(Result):
     _table: pd.DataFrame
     _summary: str
     _caveats: tuple[str, ...]
+    # All algorithms of the table, which fix the colours, where some were left out.
+    _roster: tuple[str, ...] = ()
     _shares = ("SR", "SR low", "SR high")
 
     @property

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import optimize, stats
 
-from expkit.arguments import Seed, check_alpha, one_of, whole
+from expkit.arguments import Seed, check_alpha, finite, one_of, whole
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import count, number, percent
@@ -29,21 +29,6 @@ _SIMULATED = ("signed rank", "mann-whitney")
 _LARGEST_N = 2**24
 _LARGEST_SIMULATED = 200
 _LARGEST_EXACT = 49
-
-
-def finite(option: str, value: object, least: float = -math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
-        raise InputError(f"{option}= is a number, not {value!r}.")
-    if not math.isfinite(value) or value < least:
-        bound = f", {number(least)} or more" if least > -math.inf else ""
-        raise InputError(f"{option}= is a finite number{bound}, not {value!r}.")
-    return float(value)
-
-
-def rounded(value: float, digits: int = 3) -> str:
-    """An estimate, to so many significant digits."""
-    short = f"{value:.{digits}g}"
-    return short if abs(value) >= 1e9 else number(float(short))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from expkit.arguments import check_alpha, whole
-from expkit.compare.planning import finite, rounded
+from expkit.arguments import check_alpha, finite, whole
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import p_value
+from expkit.text import p_value, rough
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,13 +70,13 @@ class Severity(Result):
 
     @property
     def summary(self) -> str:
-        observed = f"The observed difference of {rounded(self.difference)} (positive favours the claim)"
+        observed = f"The observed difference of {rough(self.difference)} (positive favours the claim)"
         if self.standard_error == 0:
             return f"{observed} has a standard error of 0, so its severity cannot be judged."
         verdict, claim = (
-            ("significant", f"exceeds {rounded(self.bound)}")
+            ("significant", f"exceeds {rough(self.bound)}")
             if self.is_significant
-            else ("not significant", f"is at most {rounded(self.upper_bound)}")
+            else ("not significant", f"is at most {rough(self.upper_bound)}")
         )
         sentence = (
             f"{observed} is {verdict} (one-sided {p_value(self.pvalue)}); with severity {1 - self.alpha:g}, "
@@ -90,7 +89,7 @@ class Severity(Result):
             state = "is warranted"
         elif self.upper_bound <= self.relevant:
             state = "is ruled out"
-        return f"{sentence}, and a relevant one, above {rounded(self.relevant)}, {state}."
+        return f"{sentence}, and a relevant one, above {rough(self.relevant)}, {state}."
 
     @property
     def caveats(self) -> tuple[str, ...]:

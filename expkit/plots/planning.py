@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from expkit.compare.planning import Power, rounded
+from expkit.compare.planning import Power
 from expkit.compare.severities import Severity
 from expkit.errors import InputError
 from expkit.plots import theme
 from expkit.plots.theme import Spec
+from expkit.text import rough
 
 _HEIGHT = 400
 _SHARES = [-0.02, 1.02]
@@ -86,14 +87,14 @@ def severity_curve(result: Severity, *, sizes: Sequence[int] = (), observed_sign
             }
         )
     if result.relevant is not None:
-        traces.append(_rule(f"relevant: {rounded(result.relevant)}", [result.relevant] * 2, _SHARES))
-    traces.append(_point(f"observed: {rounded(centre)}", centre, 0.5, "circle"))
+        traces.append(_rule(f"relevant: {rough(result.relevant)}", [result.relevant] * 2, _SHARES))
+    traces.append(_point(f"observed: {rough(centre)}", centre, 0.5, "circle"))
     if result.standard_error:
         bounds = {"lower": (result.bound, "diamond")}
         if not result.is_significant:
             bounds["upper"] = (result.upper_bound, "square")
         for side, (bound, symbol) in bounds.items():
-            name = f"{side} {100 * (1 - result.alpha):g}% bound: {rounded(bound)}"
+            name = f"{side} {100 * (1 - result.alpha):g}% bound: {rough(bound)}"
             traces.append(_point(name, bound, float(height(result, bound)), symbol))
     title = "observed significance of δ" if observed_significance else "severity of “difference exceeds δ”"
     zero = {"zeroline": True, "zerolinecolor": theme.FAINT}

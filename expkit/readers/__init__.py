@@ -28,6 +28,7 @@ def read_runs(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    instances: Source | None = None,
 ) -> pd.DataFrame:
     """A table with one row per run: `algorithm`, `instance`, `run`, then the file's measures.
 
@@ -36,6 +37,7 @@ def read_runs(
     maximize: where larger is better; stored in `maximize_<name>` columns, which analyses follow.
     pattern: roles in each file's path, such as `"{algorithm}/{instance}.csv"`.
     decimal, sheet, encoding: answers to what an ambiguous file leaves open.
+    instances: a side table with a row for each instance, whose columns are joined to the runs.
     """
     options = Options(
         columns=columns,
@@ -45,6 +47,7 @@ def read_runs(
         decimal=decimal,
         sheet=sheet,
         encoding=encoding,
+        instances=instances,
     )
     return _table(sources, "runs", options)
 
@@ -59,6 +62,7 @@ def read_fronts(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    instances: Source | None = None,
 ) -> pd.DataFrame:
     """A table with one row per point: `algorithm`, `instance`, `run`, then the objectives.
 
@@ -67,7 +71,7 @@ def read_fronts(
     split_runs: whether blank or comment lines separate runs in a file with a header.
     The other options are those of `read_runs`.
     """
-    options = Options(columns, objectives, maximize, None, pattern, split_runs, decimal, sheet, encoding)
+    options = Options(columns, objectives, maximize, None, pattern, split_runs, decimal, sheet, encoding, instances)
     return _table(sources, "fronts", options)
 
 
@@ -80,12 +84,13 @@ def read_traces(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    instances: Source | None = None,
 ) -> pd.DataFrame:
     """A table with one row per improvement: `algorithm`, `instance`, `run`, `time`, `best`.
 
     The options are those of `read_fronts`.
     """
-    options = Options(columns, None, maximize, None, pattern, split_runs, decimal, sheet, encoding)
+    options = Options(columns, None, maximize, None, pattern, split_runs, decimal, sheet, encoding, instances)
     return _table(sources, "traces", options)
 
 

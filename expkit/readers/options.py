@@ -35,6 +35,9 @@ class Options:
     decimal: str | None = _option("Decimal mark", "A point or a comma, where the file is ambiguous.", ",")
     sheet: str | None = _option("Sheet", "The worksheet to read.", "Results")
     encoding: str | None = _option("Encoding", "The text encoding, if not UTF or Windows-1252.", "shift_jis")
+    instances: Any = _option(
+        "Side table", "A table with a row for each instance: its class, features or best known value.", "instances.csv"
+    )
 
     def __post_init__(self) -> None:
         for name in ("objectives", "wide", "maximize"):

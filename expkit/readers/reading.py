@@ -10,7 +10,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.readers import frames, registry
+from expkit.readers import frames, registry, side_table
 from expkit.readers.combine import combine
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options, applies
@@ -127,7 +127,22 @@ def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
         FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
         for part in parts
     )
-    return Reading(table, kind, options, parsed.inputs, files, tuple(warnings))
+    inputs = parsed.inputs
+    if options.instances is not None:
+        table, side_inputs = with_instances(table, kind, options, warnings)
+        inputs += side_inputs
+    return Reading(table, kind, options, inputs, files, tuple(warnings))
+
+
+def with_instances(
+    table: pd.DataFrame, kind: Kind, options: Options, warnings: list[str]
+) -> tuple[pd.DataFrame, tuple[Input, ...]]:
+    """The table with the columns of the side table, and the record of that one."""
+    side = parse([options.instances], Options(decimal=options.decimal, encoding=options.encoding))
+    if len(side.grids) != 1:
+        raise InputError(f"instances= takes one table, not {listing(grid.name for grid in side.grids)}.")
+    warnings += side.warnings
+    return side_table.join(table, kind, side.grids[0], options.decimal, warnings), side.inputs
 
 
 def _is_blank(file: File) -> bool:

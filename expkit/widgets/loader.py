@@ -15,6 +15,7 @@ from expkit.readers.reading import Reading, Source, interpret, parse
 from expkit.samples import sample_files
 from expkit.tables import Kind
 from expkit.views import account
+from expkit.views.blocks import Code
 from expkit.widgets.board import Guard
 from expkit.widgets.parts import Panel, button, no_math, row, styled, text_area
 from expkit.widgets.role_editor import RoleEditor
@@ -54,14 +55,17 @@ class Loader(ipywidgets.VBox):
         if self.reading is None:
             return ""
         sources = [self._expression(source) for source in self._good.sources]
-        code = account.reading_code(self.reading.kind, sources, self.reading.options.given())
+        options = self.reading.options.given()
+        if "instances" in options:
+            options["instances"] = Code(self._expression(options["instances"], "side_table"))
+        code = account.reading_code(self.reading.kind, sources, options)
         if any(isinstance(source, pd.DataFrame) for source in self._good.sources):
             return f"# `table` is the DataFrame that the explorer was given.\n{code}"
         return f"# Put the uploaded files beside the notebook.\n{code}" if self._good.uploads else code
 
-    def _expression(self, source: Source) -> str:
+    def _expression(self, source: Source, frame_name: str = "table") -> str:
         if isinstance(source, pd.DataFrame):
-            return "table"
+            return frame_name
         path = Path(source)
         if path in sample_files().values():
             return f"ek.sample_path({path.stem!r})"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 import ipywidgets
+import pandas as pd
 
 from expkit.readers.options import OPTION_HELP, Options, applies, parse_option
 from expkit.readers.reading import Reading
@@ -12,7 +13,7 @@ from expkit.tables import KEYS, Kind, measures
 from expkit.views import account
 from expkit.widgets.parts import Chips, button, row, styled
 
-_TYPED = ("pattern", "split_runs", "wide", "decimal", "sheet", "encoding")
+_TYPED = ("pattern", "split_runs", "wide", "decimal", "sheet", "encoding", "instances")
 _ROLES = (*KEYS, "time", "best", "text")
 _LABELS = {"text": "Keep as text", "objectives": "Objectives", "maximize": "Maximised"}
 _AUTOMATIC = "automatic"
@@ -67,6 +68,8 @@ class RoleEditor(ipywidgets.VBox):
             held = getattr(options, name)
             if isinstance(held, bool):
                 held = "yes" if held else "no"
+            elif name == "instances" and held is not None:
+                held = "a DataFrame" if isinstance(held, pd.DataFrame) else str(held)
             field.value = held if isinstance(held, str) else ",".join(held or [])
         self._shown = {name: widget.value for name, widget in (self.chips | self.fields).items()}
 

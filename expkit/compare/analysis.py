@@ -1,0 +1,146 @@
+"""The calls that take a runs table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from expkit import tables
+from expkit.arguments import Seed, check_alpha
+from expkit.compare.comparison import Comparison
+from expkit.compare.matrix import Method
+from expkit.compare.preparation import Measure, prepare, scaled
+from expkit.compare.single import sampling
+from expkit.compare.slices import SlicedComparison, slices_of
+from expkit.compare.ties import TOLERANCE, settle
+from expkit.compare.transformations import Reference
+from expkit.errors import InputError
+from expkit.readers.options import Options
+from expkit.readers.reading import Source, with_instances
+from expkit.text import listing
+
+MOST_ALGORITHMS = 300
+MOST_SLICES = 5000
+
+
+def analyze(
+    runs: pd.DataFrame,
+    value: str | None = None,
+    *,
+    family: str = "rank",
+    maximize: tables.Maximize = None,
+    by: str | Sequence[str] | None = None,
+    alpha: float = 0.05,
+    algorithms: Sequence[str] | None = None,
+    control: str | None = None,
+    correction: str = "holm",
+    pair_test: str | None = None,
+    question: str = "class",
+    transformation: str = "none",
+    best: Reference = None,
+    worst: Reference = None,
+    instances: Source | None = None,
+    missing: str = "drop",
+    failures: str = "worst",
+    tolerance: float = TOLERANCE,
+    permutations: int = 10_000,
+    rng: Seed = None,
+) -> Comparison | SlicedComparison:
+    """Which algorithm is better? Tells the design from the data, and runs its global and pairwise tests.
+
+    value: the measure; it may be left out where there is only one.
+    family: `"rank"`, `"parametric"`, `"permutation"` or `"ks"`.
+    by: columns whose slices each get a verdict, such as `"instance"` or `"class"`.
+    algorithms, control: those to compare; and one to test the others against, in place of all pairs.
+    correction: `"holm"`, `"bonferroni"`, `"tukey"` (parametric), `"nemenyi"` (rank) or `"none"`.
+    pair_test: in the rank family, `"wilcoxon"` (signed-rank or Mann-Whitney), `"conover"` or `"sign"`.
+    question: with several runs on several instances, whether to speak of their `"class"` or of these `"instances"`.
+    transformation, best, worst: see `transform`.
+    instances: a side table with a row for each instance, as in `read_runs`.
+    missing: `"drop"` runs without a value and incomplete instances, rank them `"worst"`, or `"raise"`.
+    failures: rank runs that failed or timed out `"worst"`, or take them as `"recorded"`.
+    tolerance: values that differ by less than this share of their size are tied.
+    """
+    check_alpha(alpha)
+    runs, value, notes = _joined(runs, value, instances)
+    roster = tuple(tables.names(runs, "algorithm"))
+    chosen = list(roster)
+    if algorithms is not None:
+        chosen = [tables.choose("algorithm", name, roster) for name in dict.fromkeys(tables.as_list(algorithms))]
+        runs = runs[runs["algorithm"].astype("str").isin(chosen)]
+    if not 2 <= len(chosen) <= MOST_ALGORITHMS:
+        found = f"there are {len(chosen):,}. Choose some with algorithms=" if chosen[1:] else f"got {listing(chosen)}"
+        raise InputError(f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, but {found}.")
+    control = None if control is None else tables.choose("control", control, chosen)
+    measure = Measure(value, maximize, transformation, best, worst, missing, failures, tolerance)
+    method = Method(family, correction, pair_test, question, control, sampling(permutations, rng))
+
+    def compare(rows: pd.DataFrame, method: Method) -> Comparison:
+        costs = prepare(rows, measure)
+        if len(costs.algorithms) < 2 or control not in (None, *costs.algorithms):
+            raise InputError(f"There are runs of only {listing(costs.algorithms)}.")
+        if len(costs.instances) == 1 and by is not None:
+            method = method.for_one_instance()
+        absent = [name for name in chosen if name not in costs.algorithms]
+        own = [f"There are no runs of {listing(absent, quote=False)}."] if absent else []
+        return Comparison._of(replace(costs, caveats=(*notes, *own, *costs.caveats)), method, alpha, roster)
+
+    if by is None:
+        return compare(runs, method)
+    slices = slices_of(runs, tables.as_list(by))
+    if len(slices) > MOST_SLICES:
+        raise InputError(f"by={by!r} makes {len(slices):,} slices, and the limit is {MOST_SLICES:,}. Choose some rows.")
+    done, skipped = {}, {}
+    for name, rows in slices.items():
+        try:
+            done[name] = compare(runs.iloc[rows], method)
+        except InputError as error:
+            skipped[name] = str(error)
+    if not done:
+        raise InputError(next(iter(skipped.values())))
+    return SlicedComparison(done, ", ".join(tables.as_list(by)), skipped)
+
+
+def transform(
+    runs: pd.DataFrame,
+    value: str | None,
+    transformation: str,
+    *,
+    maximize: tables.Maximize = None,
+    best: Reference = None,
+    worst: Reference = None,
+    instances: Source | None = None,
+) -> pd.DataFrame:
+    """The runs with a new column, such as `relative_error`, and its direction. Each instance is transformed alone.
+
+    transformation: `"relative error"`, `"invariant error"`, `"standard score"`, `"rank"` or `"log"`.
+    best, worst: for the errors, a number, a dict by instance, or a column. By default a column such as
+        `best_known` or `optimum`, else the best and the worst run. The column `reference` says which.
+    """
+    runs, value, notes = _joined(runs, value, instances)
+    measure = Measure(value, maximize, transformation, best, worst, failures="recorded")
+    costs, method = scaled(runs, measure), measure.transformation
+    up = tables.maximised_rows(runs, value, maximize) & (method in ("none", "log", "standard score"))
+    new = pd.Series(np.where(costs.failed, np.inf, costs.cost))
+    if method == "rank":
+        for rows in new.groupby(costs.instance).indices.values():
+            rows = rows[new.iloc[rows].notna()]
+            finite = np.minimum(new.iloc[rows].to_numpy(), 1e200)
+            new.iloc[rows] = settle(finite, np.nan_to_num(costs.scale[rows]) * TOLERANCE)[1] if len(rows) else []
+    elif method == "standard score":
+        by_instance = pd.Series(costs.cost).groupby(costs.instance)
+        deviation = by_instance.transform("std")
+        new = (new - by_instance.transform("mean")) / deviation.where(deviation > 0, 1)
+    name = method.replace(" ", "_")
+    added = {name: new.to_numpy() * np.where(up, -1, 1) + 0.0, tables.DIRECTION_PREFIX + name: up}
+    references = [note for note in (*notes, *costs.caveats) if note not in tables.failure_caveats(runs)]
+    return runs.assign(**added, **({"reference": " ".join(references)} if references else {}))
+
+
+def _joined(runs: pd.DataFrame, value: str | None, instances: Source | None) -> tuple[pd.DataFrame, str, list[str]]:
+    tables.require_keys(runs, "read_runs")
+    notes: list[str] = []
+    if instances is not None:
+        runs = with_instances(runs, "runs", Options(instances=instances), notes)[0]
+    return runs, tables.choose_measure(runs, value), notes

@@ -1,0 +1,285 @@
+"""The result of comparing algorithms on one set of instances."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from html import escape
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from expkit import tables
+from expkit.arguments import Seed, check_alpha
+from expkit.compare import doubts, matrix, parametric, rank_tests, studentized, verdicts
+from expkit.compare.assumptions import Assumptions
+from expkit.compare.corrections import adjust
+from expkit.compare.costs import Blocks, Costs
+from expkit.compare.effects import Dominance, EffectSizes, dominance, effect_table
+from expkit.compare.paper_table import ResultsTable, results_table
+from expkit.compare.severities import Severity, severity
+from expkit.errors import InputError
+from expkit.results import NO_MATH, Result, table_html
+
+# With no more instances than this, no rank test of a pair can reach the level 0.05.
+FEW_INSTANCES = 5
+_TINY = np.finfo(float).tiny
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result):
+    """Made by `analyze`."""
+
+    _costs: Costs
+    _method: matrix.Method
+    _tests: matrix.Tests
+    alpha: float
+    # All algorithms of the table, which fix the colours.
+    _roster: tuple[str, ...]
+    _shares = ("pvalue", "adjusted pvalue", "a12", "a12 low", "a12 high")
+
+    @classmethod
+    def _of(cls, costs: Costs, method: matrix.Method, alpha: float, roster: tuple[str, ...]) -> "Comparison":
+        return cls(costs, method, matrix.run_tests(costs, method), alpha, roster)
+
+    @property
+    def statistic(self) -> float:
+        """Of the global test. With two algorithms that is the test of the pair."""
+        return float(self._tests.overall.statistic)
+
+    @property
+    def pvalue(self) -> float:
+        return max(float(self._tests.overall.pvalue), _TINY)
+
+    @property
+    def df(self) -> tuple[float, ...]:
+        return self._tests.overall.df
+
+    @property
+    def test(self) -> str:
+        """The name of the global test."""
+        return self._tests.overall.name
+
+    @property
+    def effect_size(self) -> tuple[str, float] | None:
+        """The name and value of the global effect, such as Kendall's W."""
+        return self._tests.overall.effect
+
+    @property
+    def design(self) -> str:
+        return matrix.design_of(self._costs)
+
+    @property
+    def question(self) -> str:
+        """`"class"` if the verdict reaches beyond the instances that were run, else `"instances"`."""
+        is_fixed = self.design == matrix.ONE_INSTANCE or matrix.uses_replicates(self._costs, self._method)
+        return "instances" if is_fixed else "class"
+
+    @property
+    def description(self) -> str:
+        """The design that was found, the question that is answered, and the tests."""
+        return verdicts.description(self)
+
+    @property
+    def summary(self) -> str:
+        return verdicts.summary(self)
+
+    @cached_property
+    def caveats(self) -> tuple[str, ...]:
+        return doubts.caveats(self)
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """Best first: by mean rank in the rank and ks families, else by mean. Each instance weighs the same."""
+        costs, tests = self._costs, self._tests
+        values = costs.samples if self.design == matrix.ONE_INSTANCE else costs.means.cost[..., 0].T
+        columns = {
+            "mean rank": tests.mean_ranks,
+            "mean": tests.means * costs.sign + 0.0,
+            "median": np.array([np.median(each) for each in values]) * costs.sign + 0.0,
+            "runs": costs.sizes.sum(axis=0),
+        }
+        if costs.failed.any():
+            columns["failed"] = np.bincount(costs.algorithm[costs.failed], minlength=len(costs.algorithms))
+        table = pd.DataFrame(columns, index=pd.Index(costs.algorithms, name="algorithm")).iloc[tests.order]
+        if self._method.control is None:
+            return table.assign(beats=self._beats.sum(axis=1)[tests.order], beaten=self._beats.sum(axis=0)[tests.order])
+        control = costs.algorithms.index(self._method.control)
+        words = np.select([self._beats[:, control], self._beats[control]], ["better", "worse"], "undecided").astype(
+            object
+        )
+        words[control] = "control"
+        return table.assign(**{"against control": words[tests.order]})
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """A row for each tested pair. `a` is the higher ranked or the control, and differences are a less b."""
+        costs, tests = self._costs, self._tests
+        names, (a, b) = np.array(costs.algorithms, dtype=object), tests.pairs.T
+        difference, margin = tests.differences.mean * costs.sign + 0.0, tests.differences.margin(self.alpha)
+        low, high = self._dominance.interval(self.alpha)
+        columns = {"a": names[a], "b": names[b], "difference": difference}
+        columns |= {"low": difference - margin, "high": difference + margin}
+        columns |= {"a12": self._dominance.share[a, b], "a12 low": low[a, b], "a12 high": high[a, b]}
+        if self.design != matrix.ONE_INSTANCE:
+            won, lost = self._wins[a, b], self._wins[b, a]
+            columns |= {"wins": won, "ties": len(costs.instances) - won - lost, "losses": lost}
+        columns |= {"statistic": tests.pairwise.statistic, "pvalue": np.maximum(tests.pairwise.pvalue, _TINY)}
+        columns |= {"adjusted pvalue": self._adjusted, "significant": self._adjusted <= self.alpha}
+        columns["better"] = np.select([self._beats[a, b], self._beats[b, a]], [names[a], names[b]], "neither")
+        return pd.DataFrame(columns)
+
+    @property
+    def best(self) -> list[str]:
+        """The first algorithm, and those that it does not beat significantly."""
+        order = self._tests.order
+        return [self._costs.algorithms[j] for j in order if not self._beats[order[0], j]]
+
+    @cached_property
+    def groups(self) -> list[list[str]]:
+        """Sets of algorithms without a significant pair, which together hold every tested pair that is not."""
+        order, (a, b) = self._tests.order, self._tests.pairs.T
+        is_alike = np.eye(len(order), dtype=bool)
+        is_alike[a, b] = is_alike[b, a] = self._adjusted > self.alpha
+        if self._method.control is None:
+            cover = _cover(is_alike[np.ix_(order, order)])
+        else:
+            cover = [members] if len(members := np.flatnonzero(is_alike[a[0], order])) > 1 else []
+        return [[self._costs.algorithms[j] for j in order[members]] for members in cover]
+
+    @cached_property
+    def per_instance(self) -> dict[str, "Comparison"]:
+        """The same comparison on each instance alone."""
+        method = self._method.for_one_instance()
+        return {
+            name: Comparison._of(self._costs.of_instance(i), method, self.alpha, self._roster)
+            for i, name in enumerate(self._costs.instances)
+        }
+
+    @property
+    def minimal_significant_difference(self) -> float:
+        """Of means by Tukey; in the rank family, of mean ranks by Nemenyi, or by Conover with Bonferroni."""
+        return self._least_difference[1]
+
+    def at_level(self, alpha: float) -> "Comparison":
+        """The same tests, read at another level."""
+        check_alpha(alpha)
+        other = replace(self, alpha=alpha)
+        vars(other).update({name: vars(self)[name] for name in ("_dominance", "_wins") if name in vars(self)})
+        return other
+
+    def assumptions(self) -> Assumptions:
+        """Checks of the residuals of this design's linear model."""
+        return Assumptions(parametric.anova(self._tests.data), self._costs.sign, self._costs.measure, self.alpha)
+
+    def effect_sizes(self, a: str | None = None, b: str | None = None, *, rng: Seed = None) -> EffectSizes:
+        """Of one pair, by default the first two. With several instances, those are what is resampled."""
+        (i, j), costs = self._pair(a, b), self._costs
+        data: Costs | Blocks
+        if self.design == matrix.ONE_INSTANCE:
+            data = Costs.of_samples([costs.samples[i], costs.samples[j]], 0)
+        else:
+            data = Blocks.of(costs.means.cost[:, [i, j], 0], costs.means.scale[:, [i, j], 0], 0)
+        a12 = np.array([each[i, j] for each in (self._dominance.share, *self._dominance.interval(self.alpha))])
+        table = effect_table(data, a12, costs.sign, self.alpha, _RESAMPLES, np.random.default_rng(rng))
+        return EffectSizes(table, (costs.algorithms[i], costs.algorithms[j]), costs.context, self.alpha)
+
+    def severity(self, a: str | None = None, b: str | None = None, *, relevant: float | None = None) -> Severity:
+        """How well the data support each size of the lead of `a` over `b` in the mean."""
+        pair = self._pair(a, b)
+        lead = parametric.differences(self._tests.data, np.array([pair]))
+        if not lead.df[0]:
+            raise InputError("With one run each, a difference has no standard error, and so no severity.")
+        return severity(
+            -lead.mean[0], lead.standard_error[0], df=float(lead.df[0]), alpha=self.alpha, relevant=relevant
+        )
+
+    def results_table(self) -> ResultsTable:
+        """Instances by algorithms, with the best and its ties marked, for a paper."""
+        return results_table(self)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.ranking
+
+    def _repr_html_(self) -> str:
+        texts = [("verdict", self.summary), ("note", self.description)]
+        lead, caveats = (
+            "".join(f'<p class="ek-{tone}">{escape(text)}</p>' for tone, text in part)
+            for part in (texts, [("caveat", caveat) for caveat in self.caveats])
+        )
+        return f'<div class="{NO_MATH}">{lead}{table_html(self.ranking)}{caveats}</div>'
+
+    def _pair(self, a: str | None, b: str | None) -> tuple[int, int]:
+        names = self._ranked
+        a = tables.choose("algorithm", next(name for name in names if name != b) if a is None else a, names)
+        rivals = [name for name in names if name != a]
+        b = tables.choose("rival", rivals[0] if b is None else b, rivals)
+        return self._costs.algorithms.index(a), self._costs.algorithms.index(b)
+
+    @property
+    def _ranked(self) -> list[str]:
+        return [self._costs.algorithms[j] for j in self._tests.order]
+
+    @property
+    def _is_by_rank(self) -> bool:
+        return self._method.family in matrix.BY_RANK
+
+    @property
+    def _has_few_instances(self) -> bool:
+        is_class = self.design == matrix.REPLICATED and self.question == "class"
+        has_replicates = bool(self._costs.sizes.max(axis=1).min() > 1)
+        return is_class and has_replicates and len(self._costs.instances) <= FEW_INSTANCES
+
+    @cached_property
+    def _adjusted(self) -> np.ndarray:
+        correction, pvalues = self._method.correction, self._tests.pairwise.pvalue
+        return np.maximum(pvalues if correction in ("tukey", "nemenyi") else adjust(pvalues, correction), _TINY)
+
+    @cached_property
+    def _beats(self) -> np.ndarray:
+        """Whether each row's algorithm is significantly better than each column's."""
+        beats, (a, b) = np.zeros((len(self._tests.order),) * 2, dtype=bool), self._tests.pairs.T
+        is_significant, direction = self._adjusted <= self.alpha, self._tests.pairwise.direction
+        beats[a, b], beats[b, a] = is_significant & (direction < 0), is_significant & (direction > 0)
+        return beats
+
+    @cached_property
+    def _dominance(self) -> Dominance:
+        return dominance(self._costs)
+
+    @cached_property
+    def _wins(self) -> np.ndarray:
+        return rank_tests.wins(self._costs.means)
+
+    @property
+    def _least_difference(self) -> tuple[str, float]:
+        """The test that has one threshold for all pairs, and that threshold."""
+        data, k = self._tests.data, len(self._tests.order)
+        if isinstance(data, Costs) and not data.is_balanced:
+            raise InputError("A minimal significant difference needs equally many runs of each algorithm.")
+        n = data.cost.size / k
+        if not self._is_by_rank:
+            model = parametric.anova(data)
+            return "Tukey", studentized.critical_value(self.alpha, k, model.df) * np.sqrt(model.error_variance / n)
+        if isinstance(data, Blocks) and data.cost.shape[2] == 1 and self._method.pair_test != "conover":
+            return "Nemenyi", studentized.critical_value(self.alpha, k, np.inf) * rank_tests.mean_rank_error(data)
+        variance, df = rank_tests.rank_error(data)
+        return "Conover with Bonferroni", special.stdtrit(df, 1 - self.alpha / (k * (k - 1))) * np.sqrt(
+            2 * variance / n
+        )
+
+
+def _cover(is_alike: np.ndarray) -> list[np.ndarray]:
+    """Maximal cliques that cover all edges, grown from the widest uncovered pair. All cliques could be too many."""
+    uncovered, cliques = np.triu(is_alike, 1), []
+    for first in range(len(is_alike)):
+        while uncovered[first].any():
+            last = np.flatnonzero(uncovered[first])[-1]
+            fits, members = is_alike[first] & is_alike[last], []
+            for candidate in np.roll(np.arange(len(is_alike)), -first):
+                if fits[candidate]:
+                    members.append(candidate)
+                    fits &= is_alike[candidate]
+            uncovered[np.ix_(members, members)] = False
+            cliques.append(np.sort(members))
+    return sorted(cliques, key=lambda members: (members[0], members[-1]))

@@ -1,0 +1,137 @@
+"""How large a difference is: in the measure's units, in standard deviations, and as a chance to win."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from expkit.compare.costs import Blocks, Costs
+from expkit.compare.outcomes import batches, ratio
+from expkit.compare.parametric import differences
+from expkit.results import Result
+from expkit.text import percent, rough
+
+# Longer samples are thinned to this many quantiles for the Hodges-Lehmann shift, which looks at all pairs of values.
+_MOST_FOR_SHIFT = 2000
+ONE_PAIR = np.array([[0, 1]])
+
+
+@dataclass(frozen=True)
+class Dominance:
+    """Vargha and Delaney's A12 of each row's algorithm over each column's: P(it is smaller) + P(a tie) / 2."""
+
+    share: np.ndarray
+    variance: np.ndarray
+    # The independent units behind it: instances, or the runs of the smaller sample.
+    units: np.ndarray
+
+    def interval(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's, for as many trials as would give this variance. Unlike a bootstrap it has width at 0 and 1."""
+        share = self.share
+        trials = np.where(self.variance > 1e-20, ratio(share * (1 - share), self.variance), self.units)
+        weight = special.ndtri(1 - alpha / 2) ** 2 / np.maximum(trials, self.units)
+        margin = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
+        low, high = (np.clip((share + weight / 2 + side * margin) / (1 + weight), 0, 1) for side in (-1, 1))
+        return np.minimum(low, share), np.maximum(high, share)
+
+
+def dominance(costs: Costs) -> Dominance:
+    """Runs meet only on their own instance, and every instance has the same weight."""
+    sizes, order = costs.sizes, costs.by_cell
+    b, k = sizes.shape
+    group, cell_starts = costs.tie_group[order], np.cumsum(sizes) - sizes.ravel()
+    groups_by_algorithm = np.split(group[np.argsort(costs.algorithm[order], kind="stable")], np.cumsum(sizes.sum(0)))
+    share, variance = np.empty((2, k, k))
+    for j in range(k):
+        counts = np.bincount(groups_by_algorithm[j], minlength=costs.tie_group[-1] + 1)
+        # Twice the number of j's runs that come before each run, where a tie counts half.
+        ahead = (2 * np.cumsum(counts) - counts)[group]
+        on_earlier_instances = 2 * (np.cumsum(sizes[:, j]) - sizes[:, j])[:, None]
+        within = np.add.reduceat(ahead, cell_starts).reshape(b, k) - on_earlier_instances * sizes
+        by_instance = within / (2 * sizes * sizes[:, j, None])
+        share[j] = by_instance.mean(axis=0)
+        if b > 1:
+            variance[j] = by_instance.var(axis=0, ddof=1) / b
+        else:  # DeLong's: the spread of each run's own share, from both sides.
+            squares = np.add.reduceat((ahead / (2 * sizes[0, j]) - np.repeat(share[j], sizes[0])) ** 2, cell_starts)
+            variance[j] = squares / (sizes[0] * np.maximum(sizes[0] - 1, 1))
+    if b > 1:
+        return Dominance(share, variance, np.full((k, k), b))
+    return Dominance(share, variance + variance.T, np.minimum.outer(sizes[0], sizes[0]))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EffectSizes(Result):
+    """Made by `effect_sizes` and `Comparison.effect_sizes`. Differences are the first less the second."""
+
+    _table: pd.DataFrame
+    _names: tuple[str, str]
+    _context: str
+    alpha: float
+
+    @property
+    def summary(self) -> str:
+        a, b = self._names
+        (mean, low, high), (share, least, most) = self._table.loc[["mean difference", "A12"]].to_numpy()
+        return (
+            f"The mean of {a} less that of {b} is {rough(mean)} ({percent(1 - self.alpha)} interval {rough(low)} to "
+            f"{rough(high)}), and {a} wins with probability {share:.2f} ({least:.2f} to {most:.2f}; {self._context})."
+        )
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        if np.isfinite(self._table.to_numpy()).all():
+            return ()
+        return ("Where an effect or a bound is infinite, the values are too few, or vary too little, to limit it.",)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._table.copy()
+
+
+def effect_table(
+    data: Costs | Blocks, a12: np.ndarray, sign: float, alpha: float, resamples: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Of two algorithms, paired if they come as blocks. `a12` is its estimate and bounds."""
+    mean = differences(data, ONE_PAIR)
+    rows = {"mean difference": sign * mean.mean + np.array([0, -1, 1]) * mean.margin(alpha)}
+    if isinstance(data, Blocks):
+        samples = [sign * (data.cost[:, 0, 0] - data.cost[:, 1, 0])]
+    else:
+        samples = [sign * sample for sample in data.samples]
+    rows["Hodges-Lehmann shift"] = _shift(samples, alpha)
+    drawn = [
+        _standardised([rng.choice(sample, (batch.stop - batch.start, len(sample))) for sample in samples])
+        for batch in batches(resamples, sum(map(len, samples)))
+    ]
+    bounds = np.quantile(np.concatenate(drawn), [alpha / 2, 1 - alpha / 2], method="nearest")
+    d, total = np.array([_standardised(samples), *bounds]), sum(map(len, samples))
+    if len(samples) == 1:
+        rows["paired d"] = d
+    else:
+        rows |= {"Cohen's d": d, "Hedges' g": d * (1 - 3 / (4 * total - 9)) if total > 3 else d}
+    rows |= {"A12": a12, "Cliff's delta": 2 * a12 - 1}
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["estimate", "low", "high"]).rename_axis("effect") + 0.0
+
+
+def _standardised(samples: list[np.ndarray]) -> np.ndarray:
+    mean = samples[0].mean(axis=-1) - (samples[1].mean(axis=-1) if len(samples) > 1 else 0)
+    squares = sum((sample - sample[..., :1]).var(axis=-1) * sample.shape[-1] for sample in samples)
+    return ratio(mean, np.sqrt(squares / max(1, sum(sample.shape[-1] - 1 for sample in samples))))
+
+
+def _shift(samples: list[np.ndarray], alpha: float) -> np.ndarray:
+    """The median of all differences or Walsh averages, and the interval that inverts the rank test."""
+    n, m = len(samples[0]), len(samples[-1])
+    middles = (np.arange(_MOST_FOR_SHIFT) + 0.5) / _MOST_FOR_SHIFT
+    kept = [sample if len(sample) <= _MOST_FOR_SHIFT else np.quantile(sample, middles) for sample in samples]
+    if len(samples) == 1:
+        values = (np.add.outer(kept[0], kept[0]) / 2)[np.triu_indices(len(kept[0]))]
+        total, variance = n * (n + 1) / 2, n * (n + 1) * (2 * n + 1) / 24
+    else:
+        values, total, variance = np.subtract.outer(*kept).ravel(), n * m, n * m * (n + m + 1) / 12
+    outside = np.floor(total / 2 + 0.5 + special.ndtri(alpha / 2) * np.sqrt(variance))
+    if outside < 1:
+        return np.array([np.median(values), -np.inf, np.inf])
+    values, place = np.sort(values), int((outside - 1) * len(values) / total)
+    return np.array([np.median(values), values[place], values[-1 - place]])

@@ -1,0 +1,178 @@
+"""Rank tests: Kruskal-Wallis, Friedman, their post-hoc tests, Mann-Whitney, signed ranks and signs."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from expkit.compare import studentized, ties
+from expkit.compare.costs import Blocks, Costs
+from expkit.compare.outcomes import (
+    NO_VARIANCE,
+    Overall,
+    Pairs,
+    Pairwise,
+    batches,
+    log_labellings,
+    ratio,
+    sided,
+    t_pvalues,
+)
+
+# As in R, samples smaller than this get exact p-values.
+_EXACT_BELOW = 50
+_NORMAL = "normal approximation with continuity correction"
+
+
+def kruskal_wallis(costs: Costs) -> Overall:
+    sizes, ranks = costs.sizes[0], costs.ranks
+    between = sizes @ (costs.cell_means(ranks)[0] - ranks.mean()) ** 2
+    statistic, df = float(ratio(between, ranks.var(ddof=1))), len(sizes) - 1
+    effect = ("epsilon squared", statistic / (len(ranks) - 1))
+    return Overall("Kruskal-Wallis test", statistic, special.chdtrc(df, statistic), (df,), effect)
+
+
+def friedman(blocks: Blocks) -> Overall:
+    """All runs on an instance are ranked together, so their order plays no part."""
+    b, k, r = blocks.ranks.shape
+    centred = blocks.ranks - (k * r + 1) / 2
+    statistic = float(ratio((k * r - 1) * (centred.sum(axis=(0, 2)) ** 2).sum(), r * (centred**2).sum()))
+    name, effect = ("Friedman test", "Kendall's W") if r == 1 else ("replicated Friedman test", "epsilon squared")
+    return Overall(name, statistic, special.chdtrc(k - 1, statistic), (k - 1,), (effect, statistic / (b * (k * r - 1))))
+
+
+def rank_error(data: Costs | Blocks) -> tuple[float, int]:
+    """The variance of a rank about its algorithm's mean rank, as Conover has it, and its degrees of freedom."""
+    if isinstance(data, Costs):
+        residuals = data.ranks - data.cell_means(data.ranks)[0][data.algorithm]
+        df = len(residuals) - len(data.algorithms)
+    else:
+        residuals = data.ranks - data.ranks.mean(axis=(0, 2), keepdims=True)
+        df = residuals.size - sum(residuals.shape[:2]) + 1
+    return float((residuals**2).sum()) / max(df, 1), max(df, 1)
+
+
+def conover(data: Costs | Blocks, pairs: Pairs) -> Pairwise:
+    if isinstance(data, Costs):
+        means, sizes = data.cell_means(data.ranks)[0], data.sizes[0]
+        chance = np.exp(-log_labellings(sizes[pairs]))
+    else:
+        b, k, r = data.ranks.shape
+        means, sizes = data.ranks.mean(axis=(0, 2)), np.full(k, b * r)
+        chance = np.exp(-b * log_labellings(np.array([r, r])))
+    variance, df = rank_error(data)
+    t = ratio(means[pairs[:, 0]] - means[pairs[:, 1]], np.sqrt(variance * (1 / sizes[pairs]).sum(axis=1)))
+    caveats = (NO_VARIANCE,) * bool(np.isinf(t).any())
+    return Pairwise("Conover test", t, t_pvalues(t, df, chance, "two-sided"), t, caveats=caveats)
+
+
+def mean_rank_error(blocks: Blocks) -> float:
+    """The standard deviation of a mean rank in Nemenyi's test."""
+    b, k, _ = blocks.ranks.shape
+    return float(np.sqrt(k * (k + 1) / (12 * b)))
+
+
+def nemenyi(blocks: Blocks, pairs: Pairs) -> Pairwise:
+    means = blocks.ranks.mean(axis=(0, 2))
+    k, error = len(means), mean_rank_error(blocks)
+    q = (means[pairs[:, 0]] - means[pairs[:, 1]]) / error
+    smallest = float(studentized.survival(np.array((k - 1) / error), k, np.inf))
+    return Pairwise("Nemenyi test", abs(q), studentized.survival(abs(q), k, np.inf), q, smallest=smallest)
+
+
+def mann_whitney(costs: Costs, pairs: Pairs, alternative: str = "two-sided", exact: bool = True) -> Pairwise:
+    """The statistic is R's W: in how many pairs of runs the first algorithm's is the larger."""
+    k, group = len(costs.algorithms), costs.tie_group
+    larger, cubes = np.empty((2, k, k))
+    for j in range(k):
+        counts = np.bincount(group[costs.algorithm == j], minlength=group[-1] + 1)
+        larger[:, j] = np.bincount(costs.algorithm, (np.cumsum(counts) - counts / 2)[group])
+        cubes[:, j] = np.bincount(costs.algorithm, (counts**2.0)[group])
+    a, b = pairs.T
+    n, m = costs.sizes[0][pairs].T.astype(float)
+    tied = cubes[a, a] + cubes[b, b] + 3 * (cubes[a, b] + cubes[b, a]) - (n + m)
+    u, total = larger[a, b], n + m
+    variance = n * m / 12 * np.maximum(0, total + 1 - tied / (total * (total - 1)))
+    less, greater = _normal_tails(u - n * m / 2, variance)
+    # On few runs with ties the approximation can fall below what any labelling gives.
+    chance = np.exp(-log_labellings(costs.sizes[0][pairs]))
+    if exact:
+        less, greater = np.maximum(less, chance), np.maximum(greater, chance)
+    is_exact = exact & (tied == 0) & (np.maximum(n, m) < _EXACT_BELOW)
+    for sizes in set(zip(n[is_exact], m[is_exact], strict=True)):
+        rows, at_most = is_exact & (n == sizes[0]) & (m == sizes[1]), _rank_sum_cdf(*sorted(map(int, sizes)))
+        less[rows], greater[rows] = at_most[u[rows].astype(int)], at_most[(n * m - u)[rows].astype(int)]
+    pvalues, smallest = sided(less, greater, alternative), sided(chance, chance, alternative)
+    return Pairwise("Mann-Whitney test", u, pvalues, u - n * m / 2, _method(is_exact), smallest)
+
+
+def signed_rank(blocks: Blocks, pairs: Pairs, alternative: str = "two-sided", exact: bool = True) -> Pairwise:
+    """The statistic is the rank sum of the positive differences. Zero differences are dropped."""
+    cost, slack = np.ascontiguousarray(blocks.cost[..., 0].T), blocks.scale[..., 0].T * blocks.tolerance
+    positive, n, less, greater = np.empty((4, len(pairs)))
+    for rows in batches(len(pairs), cost.shape[1]):
+        a, b = pairs[rows].T
+        differences = cost[a] - cost[b]
+        order = np.argsort(abs(differences))
+        differences = np.take_along_axis(differences, order, 1)
+        is_zero = differences == 0
+        noise = np.take_along_axis(np.maximum(slack[a], slack[b]), order, 1)
+        is_first = ties.tie_starts(abs(differences), noise) | np.diff(is_zero, prepend=True)
+        ranks = np.where(is_zero, 0, ties.midranks(is_first) - is_zero.sum(axis=1, keepdims=True))
+        positive[rows], n[rows] = (ranks * (differences > 0)).sum(axis=1), (~is_zero).sum(axis=1)
+        total = n[rows] * (n[rows] + 1) / 2
+        less[rows], greater[rows] = _normal_tails(positive[rows] - total / 2, (ranks**2).sum(axis=1) / 4)
+        for i in np.flatnonzero(exact & (n[rows] < _EXACT_BELOW)):
+            at_most = _signed_rank_cdf(tuple((2 * ranks[i, ~is_zero[i]]).astype(int).tolist()))
+            doubled = int(2 * positive[rows.start + i])
+            less[rows.start + i], greater[rows.start + i] = at_most[doubled], at_most[-1 - doubled]
+    pvalues, smallest = sided(less, greater, alternative), sided(0.5**n, 0.5**n, alternative)
+    method = _method(exact & (n < _EXACT_BELOW))
+    return Pairwise("signed-rank test", positive, pvalues, positive - n * (n + 1) / 4, method, smallest)
+
+
+def wins(blocks: Blocks) -> np.ndarray:
+    """On how many instances each row's algorithm has a smaller mean than each column's."""
+    means = blocks.cost[..., 0]
+    return np.array([(column[:, None] < means).sum(axis=0) for column in means.T])
+
+
+def sign(blocks: Blocks, pairs: Pairs, alternative: str = "two-sided") -> Pairwise:
+    """The statistic is the number of wins. Ties are dropped."""
+    table, (a, b) = wins(blocks), pairs.T
+    won, lost = table[a, b], table[b, a]
+    n = won + lost
+    pvalues = sided(special.bdtr(lost, n, 0.5), special.bdtr(won, n, 0.5), alternative)
+    return Pairwise("sign test", won, pvalues, lost - won, "exact", sided(0.5**n, 0.5**n, alternative))
+
+
+def _method(is_exact: np.ndarray) -> str:
+    if is_exact.all():
+        return "exact"
+    return f"exact for {is_exact.sum():,} of the pairs, else {_NORMAL}" if is_exact.any() else _NORMAL
+
+
+def _normal_tails(excess: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    deviation = np.sqrt(variance)
+    return special.ndtr(ratio(0.5 + excess, deviation)), special.ndtr(ratio(0.5 - excess, deviation))
+
+
+@lru_cache(maxsize=512)
+def _signed_rank_cdf(doubled_ranks: tuple[int, ...]) -> np.ndarray:
+    ways = np.zeros(sum(doubled_ranks) + 1)
+    ways[0] = 1
+    for rank in doubled_ranks:
+        ways[rank:] += ways[:-rank]
+    return np.cumsum(ways) / ways.sum()
+
+
+@lru_cache(maxsize=512)
+def _rank_sum_cdf(n: int, m: int) -> np.ndarray:
+    """The counts are the coefficients of a Gaussian binomial, built in whole numbers since its terms cancel."""
+    ways = np.zeros(n * m + 1, dtype=object)
+    ways[0] = 1
+    for i in range(1, n + 1):
+        ways[m + i :] -= ways[: -(m + i)].copy()
+        for start in range(i):
+            ways[start::i] = np.cumsum(ways[start::i])
+    return (np.cumsum(ways) / ways.sum()).astype(float)

@@ -1,0 +1,143 @@
+"""A comparison for each instance, class or range of a column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from expkit.compare import verdicts
+from expkit.compare.comparison import Comparison
+from expkit.compare.corrections import adjust
+from expkit.errors import InputError
+from expkit.results import Result
+from expkit.tables import is_number_column
+from expkit.text import count, listing, natural_order, number
+
+# A numeric column with more values than this is cut at its quartiles.
+MOST_LEVELS = 20
+MISSING_LEVEL = "(missing)"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SlicedComparison(Result):
+    """Made by `analyze` with `by=`. Index it by a slice's name for that slice's `Comparison`."""
+
+    slices: dict[str, Comparison]
+    by: str
+    # Why the other slices have no verdict.
+    _skipped: dict[str, str]
+    _shares = ("pvalue", "adjusted pvalue")
+
+    def __getitem__(self, name: object) -> Comparison:
+        for key in (str(name), f"{self.by} {name}"):
+            if key in self.slices:
+                return self.slices[key]
+        raise InputError(f"There is no slice {name!r}. The choices are {listing(self.slices)}.")
+
+    @property
+    def statistic(self) -> pd.Series:
+        return self._series("statistic")
+
+    @property
+    def pvalue(self) -> pd.Series:
+        return self._series("pvalue")
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        return pd.concat({name: each.ranking for name, each in self.slices.items()}, names=[self.by])
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        return pd.concat({name: each.pairs for name, each in self.slices.items()}, names=[self.by]).droplevel(1)
+
+    @property
+    def summary(self) -> str:
+        first = next(iter(self.slices.values()))
+        findings = verdicts.by_finding(self.slices, "on" if self.by == "instance" else "for")
+        return f"{findings} (level {first.alpha:g}; {first._costs.context})."
+
+    @cached_property
+    def caveats(self) -> tuple[str, ...]:
+        where: dict[str, list[str]] = {}
+        for name, reason in self._skipped.items():
+            where.setdefault(f"No verdict. {reason}", []).append(name)
+        for name, each in self.slices.items():
+            for caveat in each.caveats:
+                where.setdefault(caveat, []).append(name)
+        texts = [
+            text
+            if len(names) == len(self.slices) and not self._skipped
+            else f"{listing(names, most=4, quote=False)}: {text}"
+            for text, names in where.items()
+        ]
+        if len(texts) > 6:
+            texts[6:] = [f"The single comparisons, in .slices, have {count(len(texts) - 6, 'more caveat')}."]
+        exploratory = (
+            "Slices chosen after looking at the results are exploratory: confirm what they show on new runs. "
+            "Each verdict is at the full level; the adjusted p-values allow for the number of slices."
+        )
+        return (exploratory, *texts) if len(self.slices) > 1 else tuple(texts)
+
+    def at_level(self, alpha: float) -> "SlicedComparison":
+        """The same tests, read at another level."""
+        return replace(self, slices={name: each.at_level(alpha) for name, each in self.slices.items()})
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each slice: its global test, the first algorithm, and those that it does not beat."""
+        rows = [
+            (
+                len(each._costs.instances),
+                each.test,
+                each.pvalue,
+                each.best[0],
+                listing(each.best[1:], most=4, quote=False),
+            )
+            for each in self.slices.values()
+        ]
+        table = pd.DataFrame(
+            rows, self.pvalue.index, ["instances", "test", "pvalue", "first", "not significantly behind"]
+        )
+        table.insert(3, "adjusted pvalue", adjust(table["pvalue"]))
+        return table.drop(columns="instances") if self.by == "instance" else table
+
+    def _series(self, name: str) -> pd.Series:
+        return pd.Series({key: getattr(each, name) for key, each in self.slices.items()}, name=name).rename_axis(
+            self.by
+        )
+
+
+def slices_of(runs: pd.DataFrame, by: Sequence[str]) -> dict[str, np.ndarray]:
+    """The rows of each slice, under a name that explains itself."""
+    if (unknown := [name for name in by if name not in runs or name == "algorithm"]) or not by:
+        choices = listing((name for name in runs if name != "algorithm"), most=30)
+        raise InputError(f"by= names {listing(unknown)}, but the choices are {choices}.")
+    levels = [_levels(runs, name) for name in by]
+    rows = pd.Series(np.arange(len(runs))).groupby([codes for codes, _ in levels]).indices
+    return {
+        ", ".join(names[code] for code, (_, names) in zip(np.atleast_1d(key), levels, strict=True)): rows[key]
+        for key in sorted(rows)
+    }
+
+
+def _levels(runs: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
+    codes, found = pd.factorize(runs[name])
+    values = pd.Series(list(found))
+    if name != "instance" and is_number_column(values):
+        keys, each = values.to_numpy(), values.to_numpy()
+        if len(values) > MOST_LEVELS:
+            keys = np.searchsorted(np.quantile(each[codes[codes >= 0]], [0.25, 0.5, 0.75], method="lower"), each)
+        places = np.unique(keys, return_inverse=True)[1]
+        spans = [dict.fromkeys((part.min(), part.max())) for _, part in values.groupby(places)]
+        labels = [f"{name} " + " to ".join(map(_exactly, span)) for span in spans]
+    else:
+        labels = sorted(set(map(str, found)), key=lambda text: (natural_order(text), text))
+        places = pd.Index(labels).get_indexer(list(map(str, found)))
+    return np.append(places, len(labels))[codes], [*labels, MISSING_LEVEL]
+
+
+def _exactly(value: float) -> str:
+    """Distinct values need distinct names."""
+    short = number(value).replace(",", "")
+    return short if float(short) == value else repr(float(value))

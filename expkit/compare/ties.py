@@ -1,0 +1,36 @@
+"""Ranks in which values that differ only by rounding noise are tied."""
+
+import numpy as np
+
+# Relative. Sums of doubles stay well within it, and whole numbers up to 1e12 stay apart.
+TOLERANCE = 1e-13
+
+
+def midranks(is_first: np.ndarray) -> np.ndarray:
+    """The ranks along the last axis of sorted values, given which of them start a group of ties."""
+    starts = np.flatnonzero(is_first)
+    sizes = np.diff(starts, append=is_first.size)
+    return np.repeat(starts % is_first.shape[-1] + (sizes + 1) / 2, sizes).reshape(is_first.shape)
+
+
+def tie_starts(ordered: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """Which sorted values lie further from the one before than the slack of either."""
+    is_first = np.ones(ordered.shape, dtype=bool)
+    is_first[..., 1:] = np.diff(ordered) > np.maximum(slack[..., 1:], slack[..., :-1])
+    return is_first
+
+
+def settle(values: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row with its tied values made equal, and its ranks."""
+    order = np.argsort(values, axis=-1)
+    ordered = np.take_along_axis(values, order, -1)
+    is_first = tie_starts(ordered, np.take_along_axis(slack, order, -1))
+    equalised, ranks = np.empty((2, *values.shape))
+    np.put_along_axis(equalised, order, ordered[is_first][np.cumsum(is_first) - 1].reshape(values.shape), -1)
+    np.put_along_axis(ranks, order, midranks(is_first), -1)
+    return equalised, ranks
+
+
+def grouped_order(groups: np.ndarray) -> np.ndarray:
+    """A stable order by group number. NumPy sorts 16-bit keys in linear time."""
+    return np.argsort(groups.astype(np.uint16) if groups.max(initial=0) < 2**16 else groups, kind="stable")

@@ -1,0 +1,52 @@
+"""Facts about instances, such as a class or the best known value, joined to a table."""
+
+import pandas as pd
+
+from expkit import tables
+from expkit.errors import InputError
+from expkit.readers.cells import Cells
+from expkit.readers.grid import ROW_NAMES, Grid
+from expkit.readers.vocabulary import INSTANCE_WORDS, plain
+from expkit.text import count, listing
+
+
+def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, decimal: str | None, warnings: list[str]) -> pd.DataFrame:
+    codes, found = pd.factorize(table["instance"], use_na_sentinel=False)
+    instances = pd.Index(found).astype("str")
+    facts = _facts(grid, Cells(grid, decimal, warnings), instances)
+    if len(lacking := instances.difference(facts.index, sort=False)):
+        spare = facts.index.difference(instances, sort=False)
+        unused = f" Its rows for {listing(spare, most=6)} match no instance." if len(spare) else ""
+        warnings.append(f"{grid.name} has no row for {count(len(lacking), 'instance')}: {listing(lacking)}.{unused}")
+    rows = facts.reindex(instances).iloc[codes].set_axis(table.index)
+    for name in [name for name in rows if name in table]:
+        theirs = rows.pop(name)
+        if (differs := theirs.notna() & (theirs.astype(object) != table[name].astype(object))).any():
+            raise InputError(
+                f"Both the results and {grid.name} have a column {name!r}, and they differ on the instance "
+                f"{table.loc[differs, 'instance'].iloc[0]!r}. Rename one of them."
+            )
+    if kind == "fronts":  # There a numeric column would be an objective.
+        rows = rows.astype(dict.fromkeys(tables.measures(rows), "category"))
+    return table.assign(**dict(rows.items()))
+
+
+def _facts(grid: Grid, cells: Cells, instances: pd.Index) -> pd.DataFrame:
+    """A row for each instance, indexed by its name."""
+    names = list(grid.cells)
+    named = [name for name in names if plain(name) in INSTANCE_WORDS]
+    matches = {name: instances.isin(cells.text(name)).sum() for name in named or names}
+    key = max(matches, key=lambda name: matches[name], default=None)
+    if key is None or not matches[key]:
+        begins = f"; its column {key!r} has {listing(cells.text(key), most=3)}" if key else ""
+        raise InputError(f"{grid.name} names none of the instances {listing(instances, most=3)}{begins}.")
+    columns = {
+        name: cells.flags(name) if name.startswith(tables.DIRECTION_PREFIX) else cells.inferred(name)
+        for name in names
+        if name not in (key, ROW_NAMES)
+    }
+    facts = pd.DataFrame({**columns, "instance": cells.labels([key], "instance")}).drop_duplicates()
+    if (again := facts["instance"].duplicated()).any():
+        name = facts.loc[again, "instance"].iloc[0]
+        raise InputError(f"{grid.where(again.idxmax())}: the instance {name!r} has a second, different row.")
+    return facts.set_index("instance")
