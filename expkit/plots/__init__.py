@@ -7,7 +7,18 @@ from typing import ParamSpec, get_args, get_type_hints
 import plotly.graph_objects as go
 
 from expkit.errors import InputError
-from expkit.plots import differences, inference, many_objectives, moments, surfaces
+from expkit.plots import (
+    differences,
+    distributions,
+    inference,
+    many_objectives,
+    moments,
+    pairs,
+    performance,
+    planning,
+    rankings,
+    surfaces,
+)
 from expkit.plots.fields import rasterised
 from expkit.plots.theme import Spec
 
@@ -21,7 +32,23 @@ __all__ = [
     "attainment_surfaces",
     "attainment_vorobev",
     "convergence",
+    "critical_difference",
+    "ecdfs",
+    "instance_distributions",
+    "local_slopes",
+    "msd_intervals",
+    "pair_differences",
+    "pair_matrix",
     "parallel_coordinates",
+    "performance_profiles",
+    "power_curve",
+    "ranking_by_slice",
+    "residuals",
+    "scaling_fits",
+    "severity_curve",
+    "success_over_time",
+    "success_rates",
+    "win_tie_loss",
 ]
 
 _Arguments = ParamSpec("_Arguments")
@@ -49,4 +76,20 @@ attainment_surface_3d = _figure(many_objectives.attainment_surface_3d)
 attainment_surfaces = _figure(surfaces.attainment_surfaces)
 attainment_vorobev = _figure(moments.attainment_vorobev)
 convergence = _figure(surfaces.convergence)
+critical_difference = _figure(rankings.critical_difference)
+ecdfs = _figure(distributions.ecdfs)
+instance_distributions = _figure(distributions.instance_distributions)
+local_slopes = _figure(performance.local_slopes)
+msd_intervals = _figure(rankings.msd_intervals)
+pair_differences = _figure(pairs.pair_differences)
+pair_matrix = _figure(pairs.pair_matrix)
 parallel_coordinates = _figure(many_objectives.parallel_coordinates)
+performance_profiles = _figure(distributions.performance_profiles)
+power_curve = _figure(planning.power_curve)
+ranking_by_slice = _figure(rankings.ranking_by_slice)
+residuals = _figure(distributions.residuals)
+scaling_fits = _figure(performance.scaling_fits)
+severity_curve = _figure(planning.severity_curve)
+success_over_time = _figure(performance.success_over_time)
+success_rates = _figure(performance.success_rates)
+win_tie_loss = _figure(pairs.win_tie_loss)

@@ -1,25 +1,20 @@
 """Success rates, their growth with the budget, and the growth of effort with size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from expkit import tables
 from expkit.arguments import one_of
 from expkit.compare.ceilings import SuccessCurves
 from expkit.compare.growth import MODELS, Scaling
 from expkit.compare.measures import Performance
 from expkit.errors import InputError
-from expkit.plots import theme
+from expkit.plots import series, theme
 from expkit.plots.theme import Spec
 from expkit.text import natural_order, number
 
 _RATES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
-# A shape for each colour, for print in black and white.
-_SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
-_SYMBOLS = dict(zip(theme.PALETTE, _SHAPES, strict=True)) | {theme.FAINT: "circle"}
-_BESIDE = {"x": 1.02, "y": 1, "tracegroupgap": 0, "bgcolor": theme.CLEAR}
 _MOST_TICKS = 40
 _MOST_SIZE_TICKS = 10
 _MOST_STEPS = 2000
@@ -35,7 +30,7 @@ def success_rates(result: Performance, *, algorithms: Sequence[str] | None = Non
             return _rate_map(table["SR"], algorithms)
         table = table.droplevel("instance").sort_values("SR", ascending=False, kind="stable")
     names = list(table.index)
-    colours = _colours(names, algorithms)
+    colours = series.colours(result._roster, names, algorithms)
     traces = []
     for place, (name, row) in enumerate(table.iterrows()):
         colour, rate = colours.get(name, theme.GREY), row["SR"]
@@ -45,21 +40,21 @@ def success_rates(result: Performance, *, algorithms: Sequence[str] | None = Non
                 "mode": "markers",
                 "x": np.array([rate]),
                 "y": [place],
-                "error_x": _bars(np.array([rate]), row["SR low"], row["SR high"], colour),
+                "error_x": series.bars(np.array([rate]), row["SR low"], row["SR high"], colour),
                 "marker": {"color": colour, "size": 10},
                 "name": theme.label(name),
                 "hovertemplate": f"%{{x:.1%}} ({row['SR low']:.1%} to {row['SR high']:.1%}) of {row['runs']:,.0f} runs",
             }
         )
     xaxis = theme.axis(f"success rate, with {100 * (1 - result.alpha):g}% Wilson interval", **_RATES)
-    return {"data": traces, "layout": _rows(names, xaxis)}
+    return {"data": traces, "layout": series.rows(names, xaxis)}
 
 
 def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
     """The most successful algorithm on top, and the easiest instance first."""
     cells = rates.unstack("instance")
     if algorithms is not None:
-        cells = cells.loc[_chosen(list(cells.index), algorithms)]
+        cells = cells.loc[series.chosen(list(cells.index), algorithms)]
     rows, columns = (
         sorted(means.index, key=lambda name: (-means[name], natural_order(name)))
         for means in (cells.mean(axis=axis).fillna(0).round(9) for axis in (1, 0))
@@ -67,7 +62,7 @@ def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
     gap = 1 if len(columns) <= _MOST_TICKS else 0
     heatmap = {
         "type": "heatmap",
-        "z": cells.loc[rows, columns].to_numpy(float),
+        "z": list(cells.loc[rows, columns].to_numpy(float)),
         "zmin": 0,
         "zmax": 1,
         "xgap": gap,
@@ -77,8 +72,8 @@ def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
         "hoverongaps": False,
         "hovertemplate": "%{x}, %{y}: %{z:.0%}<extra></extra>",
     }
-    ticks = _named_ticks(columns, 24) | {"tickangle": -90, "tickfont": {"size": 10}} if gap else {}
-    layout = _rows(rows, theme.axis("instance, from easy to hard", showgrid=False, **ticks))
+    ticks = series.named_ticks(columns, 24) | {"tickangle": -90, "tickfont": {"size": 10}} if gap else {}
+    layout = series.rows(rows, theme.axis("instance, from easy to hard", showgrid=False, **ticks))
     layout["yaxis"]["showgrid"] = False
     layout["height"] += 90 * gap
     return {"data": [heatmap], "layout": layout}
@@ -91,7 +86,7 @@ def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None
     log = log and first > 0
     start, end = first / 1.5 if log else min(first, 0), curves.end or 1
     traces = []
-    for name, colour, key in _drawn(curves.algorithms, algorithms):
+    for name, colour, key in series.drawn(curves._roster, curves.algorithms, algorithms):
         times, rates = steps[name].index.to_numpy(float), steps[name].to_numpy(float)
         if len(times) > _MOST_STEPS:  # Steps of a fraction of a pixel are merged.
             kept = np.diff(np.floor(rates * _MOST_STEPS), append=np.inf) > 0
@@ -112,7 +107,7 @@ def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None
         line = {"color": theme.GREY, "dash": "dash", "width": 1.3}
         name = f"widest gap, at {number(curves.budget)}"
         traces.append(theme.legend_entry(name, x=[curves.budget] * 2, y=_RATES["range"], line=line, hoverinfo="name"))
-    scale = _log_scale(start, end) if log else {"range": [start, end]}
+    scale = series.log_scale(start, end) if log else {"range": [start, end]}
     axes = {"xaxis": theme.axis("budget (time)", **scale), "yaxis": theme.axis("success rate", **_RATES)}
     return {"data": traces, "layout": theme.layout(420, **axes)}
 
@@ -125,7 +120,7 @@ def scaling_fits(result: Scaling, *, algorithms: Sequence[str] | None = None, mo
     model = one_of("model", model, ("better", *MODELS))
     used = result.medians[result.medians["used"]].reset_index()
     traces = []
-    for name, colour, key in _drawn(list(result.fits.index), algorithms):
+    for name, colour, key in series.drawn(result._roster, list(result.fits.index), algorithms):
         points, fit = used[used["algorithm"] == name], result.fits.loc[name]
         sizes = points["size"].to_numpy(float)
         if len(points) >= 2:
@@ -144,22 +139,30 @@ def scaling_fits(result: Scaling, *, algorithms: Sequence[str] | None = None, mo
                 "mode": "markers",
                 "x": sizes,
                 "y": points["median"].to_numpy(float),
-                "marker": {"color": colour, "symbol": _SYMBOLS[colour], "size": 5 if colour == theme.FAINT else 8},
+                "marker": {
+                    "color": colour,
+                    "symbol": series.SYMBOLS[colour],
+                    "size": 5 if colour == theme.FAINT else 8,
+                },
                 "hovertemplate": f"{theme.label(name)}: %{{y:,.4g}} at %{{x:,}}<extra></extra>",
                 **key,
             }
         )
     xaxis = _size_axis(result, np.unique(used["size"]), log=model != "exponential")
     heights = np.concatenate([trace["y"] for trace in traces])
-    yaxis = theme.axis(f"median {theme.label(result.value)}", **_log_scale(heights.min(), heights.max(), room=0.05))
-    return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, legend=_BESIDE)}
+    yaxis = theme.axis(
+        f"median {theme.label(result.value)}", **series.log_scale(heights.min(), heights.max(), room=0.05)
+    )
+    return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
 
 
 def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) -> Spec:
     """The slopes between neighbouring sizes, with their intervals. Under a power law they are level."""
     slopes = result.local_slopes
     sizes = np.union1d(slopes["from"], slopes["to"])
-    drawn = [entry for entry in _drawn(list(result.fits.index), algorithms) if entry[0] in slopes.index]
+    drawn = [
+        entry for entry in series.drawn(result._roster, list(result.fits.index), algorithms) if entry[0] in slopes.index
+    ]
     coloured = [name for name, colour, _ in drawn if colour != theme.FAINT]
     # Side by side, so that intervals do not hide each other.
     step = np.log(sizes[-1] / sizes[0]) / (len(sizes) - 1) * 0.035
@@ -175,81 +178,23 @@ def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) ->
             "y": y,
             "customdata": own[["from", "to"]].to_numpy(float),
             "line": {"color": colour, "width": 1.6},
-            "marker": {"symbol": _SYMBOLS[colour], "size": 8 if name in coloured else 4},
+            "marker": {"symbol": series.SYMBOLS[colour], "size": 8 if name in coloured else 4},
             "hovertemplate": theme.label(name) + ": %{y:.2f} from %{customdata[0]} to %{customdata[1]}<extra></extra>",
         }
-        traces.append(trace | key | ({"error_y": _bars(y, low, high, colour)} if name in coloured else {}))
+        traces.append(trace | key | ({"error_y": series.bars(y, low, high, colour)} if name in coloured else {}))
     has_bars = np.isfinite(slopes["slope low"]).any()
     title = f"local exponent, with {100 * (1 - result.alpha):g}% interval" if has_bars else "local exponent"
     return {
         "data": traces,
-        "layout": theme.layout(420, xaxis=_size_axis(result, sizes), yaxis=theme.axis(title), legend=_BESIDE),
+        "layout": theme.layout(420, xaxis=_size_axis(result, sizes), yaxis=theme.axis(title), legend=series.BESIDE),
     }
-
-
-def _chosen(names: Sequence[str], algorithms: Sequence[str]) -> list[str]:
-    wanted = dict.fromkeys(tables.as_list(algorithms))
-    if not wanted:
-        raise InputError("algorithms= is empty. Name at least one, or leave it out.")
-    return [tables.choose("algorithm", name, names) for name in wanted]
-
-
-def _colours(names: Sequence[str], algorithms: Sequence[str] | None) -> dict[str, str]:
-    """For those asked for, or else the first, as far as there are colours."""
-    return theme.colours(names, (names if algorithms is None else _chosen(names, algorithms))[: len(theme.PALETTE)])
-
-
-def _drawn(names: Sequence[str], algorithms: Sequence[str] | None) -> Iterator[tuple[str, str, Spec]]:
-    """Each algorithm with its colour and its place in the legend. The grey ones come first, to lie behind."""
-    colours = _colours(names, algorithms)
-    grey = [name for name in names if name not in colours]
-    for name in grey:
-        others = theme.label(name) if len(grey) == 1 else f"{len(grey)} others"
-        yield (
-            name,
-            theme.FAINT,
-            {"name": others, "legendgroup": "grey", "showlegend": name == grey[0], "legendrank": 999},
-        )
-    for place, name in enumerate(name for name in names if name in colours):
-        yield name, colours[name], {"name": theme.label(name, 32), "legendgroup": str(place), "legendrank": place}
-
-
-def _bars(centres: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> Spec:
-    """An interval that is unbounded or missing gets no bar."""
-    above, below = (np.where(np.isfinite(high - low), length, np.nan) for length in (high - centres, centres - low))
-    return {"type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.4, "width": 3}
-
-
-def _named_ticks(names: Sequence[str], most: int) -> Spec:
-    return {"tickvals": list(range(len(names))), "ticktext": [theme.label(name, most) for name in names]}
-
-
-def _rows(names: Sequence[str], xaxis: Spec) -> Spec:
-    """A layout with a row for each algorithm."""
-    yaxis = theme.axis(None, range=[len(names) - 0.5, -0.5], **_named_ticks(names, 32))
-    height = 100 + len(names) * (36 if len(names) <= 10 else 19)
-    margin = {"l": 70, "r": 30, "t": 20, "b": 55}
-    return theme.layout(max(height, 180), xaxis=xaxis, yaxis=yaxis, showlegend=False, margin=margin)
-
-
-def _log_scale(low: float, high: float, room: float = 0) -> Spec:
-    """Ticks with whole labels: plotly's own show a bare 2 for 200."""
-    first, last = float(np.log10(low)), float(np.log10(high))
-    pad = room * (last - first or 1)
-    scale: Spec = {"type": "log", "range": [first - pad, last + pad]}
-    if last - first >= 3.5:
-        return scale | {"dtick": int((last - first) // 8) + 1}
-    if last - first < 1:
-        return scale
-    ticks = [step * 10.0**power for power in range(int(np.floor(first)), int(last) + 2) for step in (1, 2, 5)]
-    return scale | {"tickvals": ticks, "ticktext": [number(tick) for tick in ticks]}
 
 
 def _size_axis(result: Scaling, sizes: np.ndarray, log: bool = True) -> Spec:
     title = "n" if result.size == "n" else f"n ({theme.label(result.size)})"
     if not log:
         return theme.axis(title)
-    scale = _log_scale(sizes[0], sizes[-1], room=0.04)
+    scale = series.log_scale(sizes[0], sizes[-1], room=0.04)
     gaps = np.diff(np.log(sizes))
     if len(sizes) <= _MOST_SIZE_TICKS and gaps.min() > gaps.sum() / 15:
         scale |= {"tickvals": sizes.tolist(), "ticktext": [number(size) for size in sizes]}

@@ -1,0 +1,160 @@
+"""The runs themselves, and what a linear model leaves of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from expkit import tables
+from expkit.compare import Assumptions, Comparison
+from expkit.errors import InputError
+from expkit.plots import series, theme
+from expkit.plots.rankings import measure_axis
+from expkit.plots.theme import Spec
+
+MOST_PANELS = 12
+_MOST_POINTS, _MOST_DOTTED = 1500, 40
+_SHARES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
+
+
+def panels_of(result: Comparison) -> list[str]:
+    """The instances that get a panel by default: all, or an even spread of them."""
+    instances = result._costs.instances
+    return [instances[i] for i in series.thinned(len(instances), MOST_PANELS)]
+
+
+def instance_distributions(
+    result: Comparison, *, instances: Sequence[str] | None = None, algorithms: Sequence[str] | None = None
+) -> Spec:
+    """Box plots of the runs, in a panel for each of up to 12 instances. By default the best eight algorithms."""
+    costs = result._costs
+    shown = panels_of(result) if instances is None else tables.as_list(instances)
+    if not 0 < len(shown) <= MOST_PANELS:
+        raise InputError(f"instances= takes from 1 to {MOST_PANELS} names, not {len(shown):,}.")
+    colours = series.colours(result._roster, result._ranked, algorithms)
+    names, columns = [name for name in result._ranked if name in colours], min(len(shown), 2 if len(shown) == 4 else 3)
+    rows, panel = -(-len(shown) // columns), len(names) * (36 if len(shown) == 1 else 19)
+    height = rows * (panel + 62) - 62
+    traces, titles, axes = [], [], {}
+    for place, instance in enumerate(shown):
+        first = costs.instances.index(tables.choose("instance", instance, costs.instances)) * len(costs.algorithms)
+        (row, column), suffix = divmod(place, columns), str(place + 1) if place else ""
+        for y, name in enumerate(names):
+            sample = costs.samples[first + costs.algorithms.index(name)] * costs.sign
+            box = _box(sample[series.thinned(len(sample), _MOST_POINTS)], colours[name])
+            traces.append(box | {"y0": y, "name": theme.label(name), "xaxis": f"x{suffix}", "yaxis": f"y{suffix}"})
+        across = [column * 1.03 / columns, min(1, (column + 1) * 1.03 / columns - 0.03)]
+        top = 1 - row * (panel + 62) / height
+        title = measure_axis(result) if place >= len(shown) - columns else None
+        common = {"fixedrange": len(shown) > 1, "tickfont": {"size": 13 if len(shown) == 1 else 11}}
+        ticks = series.named_ticks(names, 24) | {"showticklabels": not column, "ticks": "", "showgrid": False}
+        axes[f"xaxis{suffix}"] = theme.axis(title, domain=across, anchor=f"y{suffix}", nticks=7, **common)
+        place_y = {"domain": [max(0, top - panel / height), top], "anchor": f"x{suffix}"}
+        axes[f"yaxis{suffix}"] = theme.axis(None, range=[len(names) - 0.5, -0.5], **place_y, **ticks, **common)
+        if instance != tables.UNNAMED:
+            heading = {"text": theme.label(instance, 36), "showarrow": False, "xanchor": "center", "yanchor": "bottom"}
+            titles.append({"xref": "paper", "yref": "paper", "x": sum(across) / 2, "y": top, **heading})
+    return {"data": traces, "layout": theme.layout(height + 95, annotations=titles, showlegend=False, **axes)}
+
+
+def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
+    """The share of runs that reach each value, so that higher is better. Every instance has the same weight."""
+    costs = result._costs
+    weights = 1 / (costs.sizes.ravel()[costs.cell] * len(costs.instances))
+    finished = costs.cost[~costs.failed] if not costs.failed.all() else costs.cost
+    low, high = finished.min(), finished.max()
+    is_log = costs.sign > 0 and 0 < low < high / 200
+    pad = 0.03 * (high - low or abs(high) or 1)
+    ends = np.array([low / 1.3, high * 1.3] if is_log else [low - pad, high + pad])
+    traces = []
+    for name, colour, key in series.drawn(result._roster, result._ranked, algorithms):
+        own = (costs.algorithm == costs.algorithms.index(name)) & ~costs.failed
+        x, y = _steps(costs.cost[own], weights[own], *ends)
+        traces.append(_curve(name, x * costs.sign, y, colour, "%{y:.0%} of runs reach %{x:,.6~r}") | key)
+    scale = series.log_scale(*ends) if is_log else {"range": (ends * costs.sign).tolist()}
+    axes = {"xaxis": theme.axis(measure_axis(result), **scale), "yaxis": theme.axis("runs that reach it", **_SHARES)}
+    return {"data": traces, "layout": theme.layout(400, legend=series.BESIDE, **axes)}
+
+
+def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
+    """Dolan and Moré's profiles: the share of instances on which a mean is within a factor of the best one.
+
+    Transformed values, and those that are not all positive, go by their distance from the best. A cell whose runs
+    all failed is never within reach.
+    """
+    costs = result._costs
+    means, is_finished = costs.means.cost[..., 0], costs.cell_means(costs.failed * 1.0) < 1
+    best = means.min(axis=1, keepdims=True)
+    is_ratio = not costs.is_transformed and bool((means * costs.sign > 0)[is_finished].all())
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gaps = (means / best) ** costs.sign if is_ratio else means - best
+    start = float(is_ratio)
+    widest = gaps[is_finished].max(initial=start)
+    is_log = is_ratio and widest > 10
+    end = widest * 1.2 if is_log else widest + 0.04 * (widest - start or 1)
+    traces = []
+    for name, colour, key in series.drawn(result._roster, result._ranked, algorithms):
+        j = costs.algorithms.index(name)
+        own = gaps[is_finished[:, j], j]
+        x, y = _steps(own, np.full(len(own), 1 / len(means)), start, end)
+        y[0] = y[x == start].max()
+        traces.append(_curve(name, x, y, colour, "within %{x:,.4~r} on %{y:.0%} of the instances") | key)
+    title = measure_axis(result, "factor from the best " if is_ratio else "distance from the best ")
+    xaxis = theme.axis(title, **(series.log_scale(start, end) if is_log else {"range": [start, end]}))
+    yaxis = theme.axis("instances within it", **_SHARES)
+    return {"data": traces, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
+
+
+def residuals(checks: Assumptions) -> Spec:
+    """The residuals against normal quantiles, and against the fitted values. Many are thinned, but not the extremes."""
+    order, n = np.argsort(checks.residuals), len(checks.residuals)
+    tails = np.flatnonzero(np.minimum(np.arange(n), np.arange(n)[::-1]) < 50)
+    kept = np.union1d(series.thinned(n, _MOST_POINTS), tails)
+    y, x = checks.residuals[order[kept]], special.ndtri((kept + 0.625) / (n + 0.25))
+    lower, upper = np.quantile(checks.residuals, [0.25, 0.75])
+    line = (lower + upper) / 2 + x[[0, -1]] * (upper - lower) / (2 * special.ndtri(0.75))
+    marker = {"color": theme.translucent(theme.PALETTE[0], 0.55), "size": 5}
+    dots = {"type": "scatter", "mode": "markers", "y": y, "marker": marker, "hoverinfo": "x+y"}
+    data = [
+        theme.legend_entry("normal", x=x[[0, -1]], y=line, line={"color": theme.GREY, "width": 1.2}, hoverinfo="skip"),
+        dots | {"x": x},
+        dots | {"x": checks.fitted[order[kept]], "xaxis": "x2", "yaxis": "y2"},
+    ]
+    zero = {"zeroline": True, "zerolinecolor": theme.GREY, "fixedrange": True}
+    axes = {
+        "xaxis": theme.axis("normal quantile", domain=[0, 0.48], fixedrange=True),
+        "yaxis": theme.axis("residual", fixedrange=True),
+        "xaxis2": theme.axis(theme.label(f"fitted {checks._measure}"), domain=[0.52, 1], anchor="y2", fixedrange=True),
+        "yaxis2": theme.axis(None, anchor="x2", matches="y", showticklabels=False, **zero),
+    }
+    return {"data": data, "layout": theme.layout(360, showlegend=False, **axes)}
+
+
+def _box(sample: np.ndarray, colour: str) -> Spec:
+    return {
+        "type": "box",
+        "orientation": "h",
+        "x": sample,
+        "width": 0.62,
+        "boxpoints": "all" if len(sample) <= _MOST_DOTTED else "outliers",
+        "pointpos": 0,
+        "jitter": 0.6,
+        "marker": {"color": colour, "size": 3.5, "opacity": 0.7},
+        "line": {"color": colour, "width": 1.3},
+        "fillcolor": theme.translucent(colour, 0.15),
+        "hoverinfo": "x+name",
+    }
+
+
+def _steps(values: np.ndarray, weights: np.ndarray, start: float, end: float) -> tuple[np.ndarray, np.ndarray]:
+    distinct, groups = np.unique(values, return_inverse=True)
+    shares = np.cumsum(np.bincount(groups, weights))
+    # Steps of a fraction of a pixel are merged.
+    kept = np.diff(np.floor(shares * _MOST_POINTS), append=np.inf) > 0
+    return np.r_[start, distinct[kept], end], np.r_[0, shares[kept], weights.sum()]
+
+
+def _curve(name: str, x: np.ndarray, y: np.ndarray, colour: str, hover: str) -> Spec:
+    line = {"color": colour, "width": 1 if colour == theme.FAINT else 2.2, "shape": "hv"}
+    text = f"{theme.label(name)}: {hover}<extra></extra>"
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hovertemplate": text}
