@@ -15,6 +15,7 @@ from expkit.text import count
 
 # Whether larger is better.
 _INDICATORS = {"hypervolume": True, "igd": False, "igd_plus": False, "epsilon": False}
+_MOST_HYPERVOLUME_WORK = 1e11
 
 
 def indicators(
@@ -52,6 +53,16 @@ def indicators(
     table = pd.concat(parts, ignore_index=True)
     table = table.assign(**{tables.DIRECTION_PREFIX + name: _INDICATORS[name] for name in chosen})
     return tables.with_run_columns(table, fronts, skip=objectives or tables.measures(fronts))
+
+
+def quick_indicators(fronts: pd.DataFrame) -> list[str]:
+    """Without the hypervolume where it could take hours: for d objectives its cost grows as points ** (d - 2)."""
+    objectives = len(tables.measures(fronts))
+    if objectives > 3:
+        sizes = fronts.groupby(list(tables.KEYS), sort=False, observed=True).size().to_numpy()
+        if np.logaddexp.reduce((objectives - 2) * np.log(sizes)) > np.log(_MOST_HYPERVOLUME_WORK):
+            return ["igd_plus", "igd", "epsilon"]
+    return list(_INDICATORS)
 
 
 def _of_instance(result: EAF, chosen: list[str], point: Any, front: Any, normalize: bool) -> pd.DataFrame:

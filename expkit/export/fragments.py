@@ -7,7 +7,7 @@ from typing import Any
 
 from expkit.export.wire import Packer, block_html
 from expkit.views.base import Section, State, View
-from expkit.views.blocks import Block
+from expkit.views.blocks import Block, Sentence
 from expkit.views.controls import Action, Settings, Slider
 
 # A section with more combinations than this fixes its last controls, and says so.
@@ -24,10 +24,13 @@ def view_html(view: View, settings: Settings, *, most_steps: int = 100) -> str:
     state = view.settle(settings)
     packer = Packer()
     parts, panels = [], []
+    errors: list[Sentence] = []
     for section in view.sections:
         blocks = view.draw(section, state.settings) if section.applies(view) else []
-        if not blocks:
+        # What keeps several sections from being drawn is said once.
+        if not blocks or (isinstance(blocks[0], Sentence) and blocks[0] in errors):
             continue
+        errors += [block for block in blocks if isinstance(block, Sentence) and block.tone == "error"]
         for amount in range(len(section.offline), -1, -1):
             live = section.offline[:amount]
             states = list(islice(_combinations(view, state, live, most_steps), MOST_VARIANTS + 1))

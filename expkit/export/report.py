@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from html import escape
 
+import pandas as pd
+
 from expkit.errors import InputError
 from expkit.export.fragments import blocks_html, view_html
 from expkit.export.page import page
@@ -26,10 +28,13 @@ def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str 
     inputs = list(reading.inputs)
     record = [
         ("read as", reading.kind),
-        *((name, repr(value)) for name, value in reading.options.given().items()),
+        *(
+            (name, "a DataFrame" if isinstance(value, pd.DataFrame) else repr(value))
+            for name, value in reading.options.given().items()
+        ),
     ]
     parts, seeds = [], set()
-    for view, given in views:
+    for view, given in sorted(views, key=lambda shown: not shown[0].leads_report):
         chapters, left_out = _chapters(view, given)
         if left_out:
             advice = f"Ask for one with --{view.chapters}."
@@ -43,7 +48,9 @@ def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str 
         for settings in chapters:
             name = settings.get(view.chapters or "", UNNAMED)
             heading = view.title if name == UNNAMED else f"{view.title}: {name}"
-            parts.append(f"<h2>{escape(heading)}</h2>{view_html(view, settings, most_steps=20 if is_large else 100)}")
+            preface = view.preface(given, settings)
+            parts.append(f"<h2>{escape(heading)}</h2>{blocks_html(preface) if preface else ''}")
+            parts.append(view_html(view, settings, most_steps=20 if is_large else 100))
             record.append((heading, describe(view, settings)))
             inputs += view.inputs(settings)
             seeds |= {settings["seed"]} if "seed" in settings else set()

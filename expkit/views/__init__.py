@@ -3,8 +3,9 @@
 from expkit.readers.reading import Reading
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.base import View
+from expkit.views.comparison import BudgetView, IndicatorView, RunsView
 
-VIEWS: tuple[type[View], ...] = (AttainmentView, AnytimeView)
+VIEWS: tuple[type[View], ...] = (AttainmentView, AnytimeView, RunsView, IndicatorView, BudgetView)
 
 
 def fitting(reading: Reading) -> list[type[View]]:

@@ -51,6 +51,8 @@ class View(ABC):
     sections: ClassVar[tuple[Section, ...]]
     # A report repeats the view for each value of this control, unless it was given one.
     chapters: ClassVar[str | None] = None
+    # Puts the view before the others in a report.
+    leads_report: ClassVar[bool] = False
 
     def __init__(self, reading: Reading) -> None:
         if reason := self.misfit(reading):
@@ -101,6 +103,10 @@ class View(ABC):
     def for_report(self, given: Settings) -> Settings:
         """The settings of a chapter, for which nobody is there to choose."""
         return self.settle(given).settings
+
+    def preface(self, given: Settings, settings: Settings) -> list[Block]:
+        """What a chapter says of the choices that `for_report` made."""
+        return []
 
     def draw(self, section: Section, settings: Settings) -> list[Block]:
         """Settings that do not suit one section leave the others standing."""

@@ -209,3 +209,16 @@ class Path(Control):
 
     def accept(self, value: Any, domain: None) -> str | None:
         return str(value).strip() or None if value else None
+
+
+# Views that share a setting's name share its flag on the command line.
+ALGORITHMS_HELP = "The algorithms to show and compare, separated by commas. Among surfaces the others are grey."
+ALPHA = Slider(
+    name="alpha",
+    label="Alpha",
+    help="The level of the tests.",
+    domain=lambda view, settings: Scale(0.001, 0.2, 0.001),
+    default=0.05,
+    report_values=(0.001, 0.01, 0.05, 0.1),
+)
+SEED = Whole(name="seed", label="Seed", help="The seed of permutations and resamples.", default=1)

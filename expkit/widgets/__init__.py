@@ -5,9 +5,11 @@ from typing import Any
 from expkit.readers.reading import Source
 from expkit.samples import sample_path
 from expkit.views.attainment import AnytimeView, AttainmentView
+from expkit.views.comparison import BudgetView, IndicatorView, RunsView
 from expkit.widgets.explorer import Explorer
+from expkit.widgets.simulations import Simulation, simulation
 
-__all__ = ["Explorer", "anytime", "attainment", "explore"]
+__all__ = ["Explorer", "Simulation", "anytime", "attainment", "compare", "explore", "simulation"]
 
 
 def explore(*sources: Source, **options: Any) -> Explorer:
@@ -29,3 +31,11 @@ def attainment(*sources: Source, **options: Any) -> Explorer:
 def anytime(*sources: Source, **options: Any) -> Explorer:
     """An explorer of convergence, budgets and targets, for a traces table or files; with none, for the sample."""
     return Explorer(sources or [sample_path("traces")], AnytimeView, options)
+
+
+def compare(*sources: Source, **options: Any) -> Explorer:
+    """An explorer of rankings and tests, for runs, fronts or traces; with no source, for the sample of colourings.
+
+    Keywords are the readers' options and the explorer's settings, such as `family="parametric"` or `by="class"`.
+    """
+    return Explorer(sources or [sample_path("colouring")], (RunsView, IndicatorView, BudgetView), options)

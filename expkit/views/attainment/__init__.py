@@ -12,7 +12,21 @@ from expkit.traces import traces_to_fronts
 from expkit.views.attainment import sections as draw
 from expkit.views.attainment.data import PLANE, FrontsView
 from expkit.views.base import Section
-from expkit.views.controls import Action, Choice, Choices, Path, Point, Scale, Settings, Slider, Span, Toggle, Whole
+from expkit.views.controls import (
+    ALGORITHMS_HELP,
+    ALPHA,
+    SEED,
+    Action,
+    Choice,
+    Choices,
+    Path,
+    Point,
+    Scale,
+    Settings,
+    Slider,
+    Span,
+    Toggle,
+)
 
 _PERCENT = Scale(0, 100, 1)
 
@@ -68,7 +82,7 @@ class AttainmentView(FrontsView):
         Choices(
             name="algorithms",
             label="Algorithms",
-            help="The algorithms in colour, separated by commas; the others are grey.",
+            help=ALGORITHMS_HELP,
             domain=FrontsView.algorithms,
             default=lambda view, settings: view.algorithms(settings)[: len(theme.PALETTE)],
         ),
@@ -96,21 +110,14 @@ class AttainmentView(FrontsView):
             help="The second algorithm of the pair.",
             domain=lambda view, settings: [name for name in view.comparable(settings) if name != settings["a"]],
         ),
-        Slider(
-            name="alpha",
-            label="Alpha",
-            help="The level of the tests.",
-            domain=lambda view, settings: Scale(0.001, 0.2, 0.001),
-            default=0.05,
-            report_values=(0.001, 0.01, 0.05, 0.1),
-        ),
+        ALPHA,
         Choice(
             name="style",
             label="Style",
             help="The difference as one map, as two panels, or both functions in full.",
             domain=lambda view, settings: STYLES,
         ),
-        Whole(name="seed", label="Seed", help="The seed of the permutation tests.", default=1),
+        SEED,
         Action(
             name="all_pairs",
             label="Test all pairs",

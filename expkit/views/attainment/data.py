@@ -1,12 +1,14 @@
 """What the attainment controls and sections ask of the data, computed once."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from expkit import tables
-from expkit.attainment import EAF, PermutationTest, eaf, permutation_test
+from expkit.attainment import EAF, PermutationTest, eaf, indicators, permutation_test
+from expkit.attainment.quality import quick_indicators
+from expkit.compare import Comparison, analyze
 from expkit.errors import InputError
 from expkit.plots import theme
 from expkit.readers.options import Options
@@ -15,7 +17,7 @@ from expkit.readers.sources import Input
 from expkit.readers.vocabulary import is_objective_name
 from expkit.text import listing
 from expkit.views.base import View
-from expkit.views.blocks import call
+from expkit.views.blocks import Block, Sentence, call
 from expkit.views.controls import Scale, Settings
 
 PLANE = ("instance", "x", "y")
@@ -58,6 +60,44 @@ class FrontsView(View):
 
     def inputs(self, settings: Settings) -> tuple[Input, ...]:
         return self._reference(settings).inputs if settings["reference"] else ()
+
+    def for_report(self, given: Settings) -> Settings:
+        """The pair to test is the top two by a quality indicator."""
+        settings = self.settle(given).settings
+        if (ranking := self._ranking(given, settings)) is None:
+            return settings
+        in_colour = given.get("algorithms") or [
+            name for name in self.algorithms(settings) if name in ranking._ranked[: len(theme.PALETTE)]
+        ]
+        return self.settle(
+            {**given, "algorithms": in_colour, "a": ranking._ranked[0], "b": ranking._ranked[1]}
+        ).settings
+
+    def preface(self, given: Settings, settings: Settings) -> list[Block]:
+        if (ranking := self._ranking(given, settings)) is None:
+            return []
+        order = listing(ranking._ranked, quote=False)
+        text = (
+            f"By {ranking._costs.measure} the order is {order}, so the difference below is that of the top two. "
+            "They were chosen on these same runs."
+        )
+        return [Sentence(ranking.summary), Sentence(text, "note")]
+
+    def _ranking(self, given: Settings, settings: Settings) -> Comparison | None:
+        """None where there is no pair to choose."""
+        chosen = settings["algorithms"] if given.get("algorithms") else self.algorithms(settings)
+        if self.kind != "fronts" or given.get("a") or given.get("b") or len(chosen) < 3:
+            return None
+
+        def rank() -> Comparison | None:
+            rows, name = tables.one_instance(self.table, settings["instance"])[1], quick_indicators(self.table)[0]
+            try:
+                runs = indicators(rows, names=[name])
+                return cast(Comparison, analyze(runs, name, algorithms=chosen, alpha=settings["alpha"]))
+            except InputError:  # No run has a point, or the algorithms are too many.
+                return None
+
+        return self.cached(("ranking", settings["instance"], settings["alpha"], *chosen), rank)
 
     def colours(self, settings: Settings) -> dict[str, str]:
         return theme.colours(self.whole(settings)._roster, settings["algorithms"])

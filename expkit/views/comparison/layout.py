@@ -1,0 +1,205 @@
+"""The controls and sections that all comparisons share."""
+
+from dataclasses import replace
+
+from expkit.compare import matrix
+from expkit.compare.preparation import FAILURES, MISSING
+from expkit.compare.transformations import TRANSFORMATIONS
+from expkit.plots.pairs import NUMBERS
+from expkit.views.base import Section
+from expkit.views.comparison import sections as draw
+from expkit.views.comparison.data import ALL, NONE, ComparisonView
+from expkit.views.controls import ALGORITHMS_HELP, ALPHA, SEED, Choice, Choices, Control, Number, Settings, Span
+
+
+def _pair_tests(view: ComparisonView, settings: Settings) -> list[str]:
+    if settings["family"] != "rank" or settings["correction"] == "nemenyi":
+        return [NONE]
+    if not view.has_several(settings):
+        return ["wilcoxon", "conover"]
+    return ["conover"] if settings["question"] == "instances" and view.has_replicates else list(matrix.PAIR_TESTS)
+
+
+def _sizes(view: ComparisonView) -> list[str]:
+    return [name for name, values in view.columns.numbers.items() if len(values) >= 3 and values[0] > 0]
+
+
+VALUE = Choice(name="value", label="Measure", help="What to compare.", domain=lambda view, _: view.measures())
+TARGET = Number(
+    name="target",
+    label="Target",
+    help="The value that a successful run reaches.",
+    blank="best known",
+    resets_with=("value",),
+)
+
+CONTROLS: tuple[Control, ...] = (
+    Choice(
+        name="better",
+        label="Better is",
+        help="Whether smaller or larger values are better.",
+        domain=lambda view, settings: view.directions(settings),
+        resets_with=("value",),
+        applies=lambda view, _: view.kind == "runs",
+    ),
+    Choice(
+        name="transformation",
+        label="Transformation",
+        help="Puts the values of different instances on one scale.",
+        domain=lambda view, _: TRANSFORMATIONS,
+    ),
+    Choices(
+        name="algorithms",
+        label="Algorithms",
+        help=ALGORITHMS_HELP,
+        domain=lambda view, _: view.algorithms,
+        default=lambda view, _: view.algorithms,
+    ),
+    Choice(
+        name="instance",
+        label="Instance",
+        help="The instance to show.",
+        domain=lambda view, _: [ALL, *view.instances],
+        applies=lambda view, _: len(view.instances) > 1,
+    ),
+    Choice(
+        name="where",
+        label="Filter by",
+        help="A column, such as a class, of which only some values are kept.",
+        domain=lambda view, _: [NONE, *view.columns.labels],
+        applies=lambda view, _: bool(view.columns.labels),
+    ),
+    Choice(
+        name="range_of",
+        label="Range of",
+        help="A numeric column, such as a size, of which only a range is kept.",
+        domain=lambda view, _: [NONE, *view.columns.numbers],
+        applies=lambda view, _: bool(view.columns.numbers),
+    ),
+    Span(
+        name="between",
+        label="Between",
+        help="The range to keep, such as 100,500.",
+        domain=ComparisonView.span,
+        default=lambda view, settings: (view.span(settings).low, view.span(settings).high),
+        resets_with=("range_of",),
+        applies=lambda view, settings: settings["range_of"] != NONE,
+    ),
+    Choices(
+        name="among",
+        label="Values",
+        help="The values to keep, separated by commas.",
+        domain=lambda view, settings: view.columns.labels.get(settings["where"], [ALL]),
+        default=lambda view, settings: view.columns.labels.get(settings["where"], [ALL]),
+        resets_with=("where",),
+        applies=lambda view, settings: settings["where"] != NONE,
+    ),
+    Choice(
+        name="family",
+        label="Tests",
+        help="The family of tests: rank, parametric, permutation or, on one instance, ks.",
+        domain=lambda view, settings: matrix.FAMILIES[: -1 if view.has_several(settings) else None],
+    ),
+    Choice(
+        name="correction",
+        label="Correction",
+        help="How p-values allow for the number of pairs.",
+        domain=ComparisonView.corrections,
+    ),
+    ALPHA,
+    Choice(
+        name="control",
+        label="Control",
+        help="Test the others against this algorithm, in place of all pairs.",
+        domain=lambda view, settings: [NONE, *settings["algorithms"]],
+        is_advanced=True,
+    ),
+    Choice(
+        name="question",
+        label="Verdict on the",
+        help="Whether the verdict is about the class of the instances, or these very instances.",
+        domain=lambda view, settings: ["class"] if settings["correction"] == "nemenyi" else matrix.QUESTIONS,
+        applies=lambda view, settings: view.has_several(settings) and view.has_replicates,
+        is_advanced=True,
+    ),
+    Choice(
+        name="pair_test",
+        label="Test of pairs",
+        help="In the rank family: wilcoxon, conover or sign.",
+        domain=_pair_tests,
+        applies=lambda view, settings: settings["pair_test"] != NONE,
+        is_advanced=True,
+    ),
+    Choice(
+        name="missing",
+        label="Missing results",
+        help="Drop the instances on which an algorithm has no result, or rank it worst there.",
+        domain=lambda view, _: MISSING[:2] if view.kind == "runs" else MISSING[1::-1],
+        is_advanced=True,
+    ),
+    Choice(
+        name="failures",
+        label="Failed runs",
+        help="Rank runs that failed or timed out worst, or take their values as recorded.",
+        domain=lambda view, _: FAILURES,
+        is_advanced=True,
+    ),
+    replace(SEED, is_advanced=True),
+    Choice(name="numbers", label="Numbers", help="What the matrix of pairs says.", domain=lambda view, _: NUMBERS),
+    Choice(
+        name="a",
+        label="Algorithm",
+        help="The first algorithm of the pair.",
+        domain=lambda view, settings: settings["algorithms"],
+        default=lambda view, settings: view.ranked(settings)[0],
+    ),
+    Choice(
+        name="b",
+        label="Rival",
+        help="The second algorithm of the pair.",
+        domain=lambda view, settings: [name for name in settings["algorithms"] if name != settings["a"]],
+        default=lambda view, settings: next((name for name in view.ranked(settings) if name != settings["a"]), None),
+    ),
+    Number(
+        name="relevant",
+        label="Smallest lead that matters",
+        help="In the units of the measure.",
+        blank="not given",
+        resets_with=("value", "transformation"),
+    ),
+    Choice(
+        name="by", label="Slice by", help="The column whose slices get a verdict each.", domain=ComparisonView.slicers
+    ),
+    Choice(
+        name="size",
+        label="Size",
+        help="The column against which to fit how the measure grows.",
+        domain=lambda view, _: [NONE, *_sizes(view)],
+    ),
+)
+
+
+def sections(*of_performance: str) -> tuple[Section, ...]:
+    return (
+        Section("Ranking", draw.ranking, offline=("alpha",)),
+        Section(
+            "Pairs",
+            draw.pairs,
+            ("numbers",),
+            offline=("numbers", "alpha"),
+            applies=lambda view: len(view.algorithms) > 2,
+        ),
+        Section("One pair", draw.one_pair, ("a", "b", "relevant"), offline=("a", "b")),
+        Section("Slices", draw.slices, ("by",), offline=("by",), applies=lambda view: bool(view.slicers({}))),
+        Section("Distributions", draw.distributions),
+        Section("Table", draw.paper_table),
+        Section("Performance", draw.measures, of_performance),
+        Section(
+            "Scaling",
+            draw.growth,
+            ("size",),
+            prompt="Choose the column with the instances' size, and a measure of effort above.",
+            applies=lambda view: bool(_sizes(view)),
+        ),
+        Section("Checks", draw.checks),
+    )

@@ -1,0 +1,160 @@
+"""What each section of the comparison shows."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from expkit.compare import Comparison, floor_and_ceiling, matrix, performance, scaling, verdicts
+from expkit.compare.transformations import best_known_column
+from expkit.errors import InputError
+from expkit.plots import distributions as spread
+from expkit.plots import theme
+from expkit.plots.pairs import pair_differences, pair_matrix, win_tie_loss
+from expkit.plots.performance import local_slopes, scaling_fits, success_rates
+from expkit.plots.planning import severity_curve
+from expkit.plots.rankings import critical_difference, msd_intervals, ranking_by_slice
+from expkit.results import MOST_HTML_ROWS, table_csv
+from expkit.views.blocks import Block, Code, Sentence, Table, call, caveats, figure, table
+from expkit.views.comparison.data import NONE, ComparisonView
+from expkit.views.controls import Settings
+
+_RESULT = "comparison"
+_PAIR_COLUMNS = ["a", "b", "difference", "a12", "wins", "ties", "losses", "pvalue", "adjusted pvalue", "better"]
+
+
+def ranking(view: ComparisonView, settings: Settings) -> list[Block]:
+    result = view.result(settings)
+    blocks: list[Block] = [Sentence(result.summary, code=f"print({_RESULT}.summary)")]
+    if result._has_few_instances:
+        each = {**settings, "by": "instance"}
+        blocks.append(table(view.sliced(each), "instances"))
+    blocks += [figure(critical_difference, result, _RESULT), table(result, "ranking")]
+    if settings["correction"] in ("tukey", "nemenyi"):
+        blocks += _if_possible(msd_intervals, result)
+    doubts = [Sentence(text, "caveat") for text in view.doubts(settings)]
+    return [*blocks, Sentence(result.description, "note"), *caveats(result), *doubts]
+
+
+def pairs(view: ComparisonView, settings: Settings) -> list[Block]:
+    result = view.result(settings)
+    frame = result.pairs
+    shown = frame[[name for name in _PAIR_COLUMNS if name in frame]]
+    picks = frame[["a", "b"]].head(MOST_HTML_ROWS).to_dict("records")
+    listed = Table(shown, "pairs", result._shares, code=f"{_RESULT}.pairs", picks=picks)
+    text = (
+        f"{frame['significant'].sum():,} of {len(frame):,} pairs differ significantly at level {result.alpha:g}, "
+        "and are marked. Click a cell or a row for that pair's details."
+    )
+    plots = [figure(pair_matrix, result, _RESULT, numbers=settings["numbers"])]
+    if result.design != matrix.ONE_INSTANCE:
+        plots.append(figure(win_tie_loss, result, _RESULT))
+    return [Sentence(text), *plots, listed]
+
+
+def one_pair(view: ComparisonView, settings: Settings) -> list[Block]:
+    result, a, b, seed = view.result(settings), settings["a"], settings["b"], settings["seed"]
+    effects = result.effect_sizes(a, b, rng=seed)
+    if result.design == matrix.ONE_INSTANCE:
+        plot = figure(spread.ecdfs, result, _RESULT, algorithms=[a, b])
+    else:
+        plot = figure(pair_differences, result, _RESULT, a=a, b=b)
+    code = call(f"{_RESULT}.effect_sizes", repr(a), repr(b), rng=seed)
+    blocks: list[Block] = [Sentence(verdicts.pair_summary(result, a, b)), plot]
+    blocks += [Sentence(effects.summary, "note", code), table(effects, "effect_sizes"), *caveats(effects)]
+    try:
+        severity = result.severity(a, b, relevant=settings["relevant"])
+    except InputError as error:
+        return [*blocks, Sentence(str(error), "note")]
+    code = "severity = " + call(f"{_RESULT}.severity", repr(a), repr(b), relevant=settings["relevant"])
+    lead = f"How large is the lead of {a} in the mean, by a one-sided t test of this pair alone? {severity.summary}"
+    return [*blocks, Sentence(lead, "note", code), figure(severity_curve, severity, "severity")]
+
+
+def slices(view: ComparisonView, settings: Settings) -> list[Block]:
+    result = view.sliced(settings)
+    key = "A filled mark is not significantly behind the first of its slice."
+    return [
+        Sentence(result.summary, code="sliced = " + view.analysis_code(settings, by=settings["by"])),
+        *caveats(result)[:1],
+        figure(ranking_by_slice, result, "sliced"),
+        Sentence(key, "note"),
+        table(result, "slices"),
+        *caveats(result)[1:],
+    ]
+
+
+def distributions(view: ComparisonView, settings: Settings) -> list[Block]:
+    result = view.result(settings)
+    total, blocks = len(result._costs.instances), list[Block]()
+    if len(result._ranked) > len(theme.PALETTE):
+        blocks.append(Sentence(f"The best {len(theme.PALETTE)} are in colour. Choose fewer to see others.", "note"))
+    if result.design != matrix.ONE_RUN:
+        some = f", for {spread.MOST_PANELS} of the {total:,}. Filter to see others" * (total > spread.MOST_PANELS)
+        text = "Quartiles of the runs" + (f" on each instance{some}." if total > 1 else ".")
+        blocks += [Sentence(text, "note"), figure(spread.instance_distributions, result, _RESULT)]
+    if total > 1:
+        text = "On how many instances each algorithm comes this close to the best. Higher is better."
+        blocks += [Sentence(text, "note"), figure(spread.performance_profiles, result, _RESULT)]
+    pooled = " Runs on all instances are pooled, which is most telling after a transformation." * (total > 1)
+    text = f"How many runs reach each value. Higher is better.{pooled}"
+    return [*blocks, Sentence(text, "note"), figure(spread.ecdfs, result, _RESULT)]
+
+
+def paper_table(view: ComparisonView, settings: Settings) -> list[Block]:
+    result = view.result(settings)
+    printed = view.cached(("table", result), result.results_table)
+    downloads = {"csv": table_csv(printed.to_frame()), "tex": printed.to_latex()}
+    code = f"print({_RESULT}.results_table().to_latex())"
+    listed = Table(printed._text, "results", code=code, marks=printed._marks, downloads=downloads)
+    return [Sentence(printed.summary, "note"), listed]
+
+
+def checks(view: ComparisonView, settings: Settings) -> list[Block]:
+    result = view.result(settings).assumptions()
+    needed = "These matter for the parametric family. " * (settings["family"] != "parametric")
+    blocks: list[Block] = [Sentence(needed + result.summary, code=f"checks = {_RESULT}.assumptions()")]
+    if result.to_frame().empty:
+        return blocks
+    return [*blocks, figure(spread.residuals, result, "checks"), table(result, "assumptions"), *caveats(result)]
+
+
+def measures(view: ComparisonView, settings: Settings) -> list[Block]:
+    (rows, source), value, options = _chosen(view, settings), settings["value"], view.direction(settings)
+    if view.kind != "traces":
+        target = best_known_column(rows, value) if settings["target"] is None else settings["target"]
+        options |= {} if target is None else {"target": target}
+    result = replace(performance(rows, value, alpha=settings["alpha"], **options), _roster=tuple(view.algorithms))
+    code = "measures = " + call("ek.compare.performance", source, repr(value), alpha=settings["alpha"], **options)
+    blocks: list[Block] = [Sentence(result.summary, code=code), table(result, "performance"), *caveats(result)]
+    if result.success is not None:
+        limits = floor_and_ceiling(rows, value, **options)
+        code = call("ek.compare.floor_and_ceiling", source, repr(value), **options)
+        blocks += [figure(success_rates, result, "measures"), Sentence(limits.summary, "note", code)]
+    return [*blocks, *view.success(settings)]
+
+
+def growth(view: ComparisonView, settings: Settings) -> list[Block]:
+    if settings["size"] == NONE:
+        return []
+    (rows, source), value = _chosen(view, settings), settings["value"]
+    options = {"size": settings["size"], "alpha": settings["alpha"], "rng": settings["seed"]}
+    result = replace(scaling(rows, value, **options), _roster=tuple(view.algorithms))
+    code = "growth = " + call("ek.compare.scaling", source, repr(value), **options)
+    plots = [figure(plot, result, "growth") for plot in (scaling_fits, local_slopes)]
+    return [Sentence(result.summary, code=code), *plots, table(result, "scaling"), *caveats(result)]
+
+
+def _chosen(view: ComparisonView, settings: Settings) -> tuple[pd.DataFrame, Code]:
+    """The runs of the chosen algorithms, and their expression."""
+    rows, names = view.rows(settings)[0], settings["algorithms"]
+    if len(names) == len(view.algorithms):
+        return rows, Code("runs")
+    return rows[rows["algorithm"].isin(names)], Code(f"runs[runs['algorithm'].isin({names!r})]")
+
+
+def _if_possible(plot: Any, result: Comparison) -> list[Block]:
+    try:
+        return [figure(plot, result, _RESULT)]
+    except InputError as error:
+        return [Sentence(str(error), "note")]

@@ -1,0 +1,16 @@
+"""Views without data: each repeats a random experiment whose truth is known, and sets the outcome beside theory."""
+
+from expkit.views.simulations import topics
+from expkit.views.simulations.base import SimulationView
+
+TOPICS: dict[str, type[SimulationView]] = {
+    "sign test": topics.SignTest,
+    "central limit": topics.CentralLimit,
+    "estimators": topics.Estimators,
+    "intervals": topics.Intervals,
+    "errors": topics.Errors,
+    "power": topics.Power,
+    "multiple testing": topics.MultipleTesting,
+    "severity": topics.Severity,
+    "regression": topics.Regression,
+}
