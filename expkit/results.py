@@ -14,6 +14,7 @@ from expkit.text import number
 # Without these classes JupyterLab typesets a name such as "$a$" as a formula.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 MOST_HTML_ROWS = 60
+_WIDEST_UNWRAPPED = 32
 
 # For each cell of a table, less its index: 0 for plain, BEST or TIED.
 Marks = np.ndarray
@@ -78,14 +79,19 @@ class Result(ABC):
 
 def table_html(frame: pd.DataFrame, shares: Sequence[str] = (), marks: Marks | None = None) -> str:
     flat = _flat(frame.head(MOST_HTML_ROWS))
+    head, *rows = _marked(flat, shares, marks, escape, _HTML_MARKS)
     styles = [f' style="text-align:{"right" if right else "left"}"' for right in _right_aligned(flat, marks)]
+    # Only columns of sentences may wrap.
+    wraps = [any(len(cells[i]) > _WIDEST_UNWRAPPED for cells in rows) for i in range(len(head))]
+    unwrapped = [
+        style if wrap else f'{style[:-1]};white-space:nowrap"' for style, wrap in zip(styles, wraps, strict=True)
+    ]
 
-    def row(tag: str, cells: Iterable[str]) -> str:
+    def row(tag: str, cells: Iterable[str], styles: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}{style}>{cell}</{tag}>" for cell, style in zip(cells, styles, strict=True))
 
-    head, *rows = _marked(flat, shares, marks, escape, _HTML_MARKS)
-    body = "".join(row("td", cells) + "</tr>" for cells in rows)
-    html = f"<table><thead>{row('th', head)}</tr></thead><tbody>{body}</tbody></table>"
+    body = "".join(row("td", cells, unwrapped) + "</tr>" for cells in rows)
+    html = f"<table><thead>{row('th', head, styles)}</tr></thead><tbody>{body}</tbody></table>"
     if len(frame) > MOST_HTML_ROWS:
         html += f"<p>The first {MOST_HTML_ROWS} of {len(frame):,} rows are shown.</p>"
     return html

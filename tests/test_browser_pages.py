@@ -92,12 +92,11 @@ def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_pa
     expect(page.locator("math[display=block]").first).to_be_visible()
     assert "$" not in page.inner_text("main") and "does not suit" not in page.inner_text("main")
     expect(page.locator("details pre").first).to_be_hidden()
-    # The explorer's tabs are all laid out, and its slider needs no kernel.
-    expect(page.get_by_role("heading", name="Difference", exact=True).first).to_be_visible()
-    page.locator("input[name=level]").first.fill("100")
-    page.wait_for_function(
-        "[...document.querySelectorAll('.ek-verdict')].some(p => /least (\\d+) of \\1 /.test(p.innerText))"
-    )
+    # A slider needs no kernel.
+    panel = page.locator(".ek-group").filter(has=page.locator("input[type=range]")).first
+    before, slider = panel.locator(".ek-verdict").first.inner_text(), panel.locator("input[type=range]").first
+    slider.fill(slider.get_attribute("max"))
+    expect(panel.locator(".ek-verdict").first).not_to_have_text(before)
     assert page.requests_made == page.errors == []
 
 

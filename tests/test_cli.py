@@ -62,7 +62,7 @@ def test_a_report_has_a_chapter_for_each_instance_unless_one_is_chosen(write, tm
     monkeypatch.setattr("expkit.export.report.MOST_CHAPTERS", 2)
     html = written(tmp_path, "report", path, "--algorithms", "a,b")
     assert re.findall("<h2>Attainment surfaces: (.)", html) == ["i", "j"]
-    assert re.findall("; algorithms: (.*?);", html) == ["a, b", "a"]
+    assert re.findall("; algorithms: (.*?);", html) == ["a, b", "a, b", "a"]
     assert "left out are &#x27;k&#x27;" in html
     assert re.findall("<h2>Attainment surfaces: (.)", written(tmp_path, "report", path, "--instance", "k")) == ["k"]
 

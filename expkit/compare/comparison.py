@@ -36,7 +36,7 @@ class Comparison(Result):
     alpha: float
     # All algorithms of the table, which fix the colours.
     _roster: tuple[str, ...]
-    _shares = ("pvalue", "adjusted pvalue", "a12", "a12 low", "a12 high")
+    _shares = ("mean rank", "pvalue", "adjusted pvalue", "a12", "a12 low", "a12 high")
 
     @classmethod
     def _of(cls, costs: Costs, method: matrix.Method, alpha: float, roster: tuple[str, ...]) -> "Comparison":
@@ -207,7 +207,7 @@ class Comparison(Result):
             "".join(f'<p class="ek-{tone}">{escape(text)}</p>' for tone, text in part)
             for part in (texts, [("caveat", caveat) for caveat in self.caveats])
         )
-        return f'<div class="{NO_MATH}">{lead}{table_html(self.ranking)}{caveats}</div>'
+        return f'<div class="{NO_MATH}">{lead}{table_html(self.ranking, self._shares)}{caveats}</div>'
 
     def _pair(self, a: str | None, b: str | None) -> tuple[int, int]:
         names = self._ranked

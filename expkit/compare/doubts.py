@@ -92,11 +92,6 @@ def _of_pairs(result: "Comparison") -> Iterator[str]:
         yield f"The {pairs:,} p-values are uncorrected, so some pairs will look significant by chance alone."
     if method.correction in ("tukey", "nemenyi") and method.control is not None and len(names) > 2:
         yield "This correction covers all pairs, which is cautious against a control. Holm's covers only those tested."
-    if tests.pairwise.name in ("signed-rank test", "sign test"):
-        a, b = tests.pairs.T
-        if zeros := (len(result._costs.instances) - result._wins[a, b] - result._wins[b, a]).max():
-            amount = f"{'up to ' * (pairs > 1)}{zeros:,}"
-            yield f"The {tests.pairwise.name} leaves out the instances on which a pair ties: {amount}."
     place = np.argsort(tests.order)
     if upsets := [(i, j) for i, j in np.argwhere(result._beats) if place[i] > place[j]]:
         shown = listing((f"{names[i]} beats {names[j]}" for i, j in upsets), most=3, quote=False)

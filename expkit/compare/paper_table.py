@@ -69,7 +69,7 @@ def results_table(result: "Comparison") -> ResultsTable:
     marks = np.where(means == means.min(axis=1, keepdims=True), BEST, 0)
     failed = costs.cell_means(costs.failed * 1.0)
     caption = f"{'Mean ± standard deviation of ' if costs.sizes.max() > 1 else 'Values of '}{costs.measure}"
-    caption += f" ({costs.context}). The best of each row is bold."
+    caption += f" ({costs.context.removeprefix(costs.measure).strip()}). The best of each row is bold."
     family = "parametric" if result._method.family == "parametric" else "rank"
     method = replace(result._method, family=family, correction="holm", pair_test=None, control=None)
     test = ""

@@ -85,21 +85,18 @@ class SlicedComparison(Result):
         return replace(self, slices={name: each.at_level(alpha) for name, each in self.slices.items()})
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each slice: its global test, the first algorithm, and those that it does not beat."""
+        """A row for each slice: its global p-value, the first algorithm, and those that it does not beat."""
         rows = [
             (
                 len(each._costs.instances),
-                each.test,
                 each.pvalue,
                 each.best[0],
                 listing(each.best[1:], most=4, quote=False),
             )
             for each in self.slices.values()
         ]
-        table = pd.DataFrame(
-            rows, self.pvalue.index, ["instances", "test", "pvalue", "first", "not significantly behind"]
-        )
-        table.insert(3, "adjusted pvalue", adjust(table["pvalue"]))
+        table = pd.DataFrame(rows, self.pvalue.index, ["instances", "pvalue", "first", "not significantly behind"])
+        table.insert(2, "adjusted pvalue", adjust(table["pvalue"]))
         return table.drop(columns="instances") if self.by == "instance" else table
 
     def _series(self, name: str) -> pd.Series:

@@ -105,6 +105,10 @@ def description(result: "Comparison") -> str:
             f"Tests: {result.test} (statistic {rough(result.statistic, 5)}{df}{effect}), then for {which} "
             f"the {tests.pairwise.name}{exactness}{CORRECTED.get(method.correction, '')}."
         )
+    if tests.pairwise.name in ("signed-rank test", "sign test"):
+        a, b = tests.pairs.T
+        if zeros := (len(costs.instances) - result._wins[a, b] - result._wins[b, a]).max():
+            used += f" It leaves out the instances on which a pair ties: {'up to ' * (len(a) > 1)}{zeros:,}."
     return f"Design: {design}. Question: {question}. {used}"
 
 

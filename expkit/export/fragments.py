@@ -8,7 +8,7 @@ from typing import Any
 from expkit.export.wire import Packer, block_html
 from expkit.views.base import Section, State, View
 from expkit.views.blocks import Block, Sentence
-from expkit.views.controls import Action, Settings, Slider
+from expkit.views.controls import Action, Number, Settings, Slider
 
 # A section with more combinations than this fixes its last controls, and says so.
 MOST_VARIANTS = 250
@@ -67,6 +67,7 @@ def _combinations(view: View, state: State, names: Sequence[str], most_steps: in
 def _fixed(view: View, section: Section, state: State, live: Sequence[str]) -> str:
     controls = [view.control(name) for name in section.controls if name not in live]
     controls = [each for each in controls if not isinstance(each, Action) and each.applies(view, state.settings)]
+    controls = [each for each in controls if not isinstance(each, Number) or state.settings[each.name] is not None]
     shown = "; ".join(f"{each.label.lower()}: {each.show(state.settings[each.name])}" for each in controls)
     return f'<p class="ek-note">Fixed in this report: {escape(shown)}.</p>' if shown else ""
 

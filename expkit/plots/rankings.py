@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import optimize
 
 from expkit.compare import Comparison, SlicedComparison
 from expkit.compare.costs import Blocks
@@ -12,7 +13,7 @@ from expkit.plots.theme import Spec
 from expkit.text import listing, rough
 
 # In pixels.
-_ROW, _BAR_GAP, _LETTER = 22, 13, 7.4
+_ROW, _FAN, _BAR_GAP, _LETTER = 22, 24, 13, 7.4
 _MOST_SLICES_AS_LINES = 24
 
 
@@ -38,13 +39,17 @@ def critical_difference(result: Comparison) -> Spec:
     pad = 0.05 * (high - low or abs(high) or 1)
     left, right = (low - pad, high + pad)[::direction]
     gap = _BAR_GAP if len(result.groups) <= 15 else 8
-    top, half = 14 + gap * len(result.groups), -(-len(names) // 2)
+    top, half = _FAN + gap * len(result.groups), -(-len(names) // 2)
+    # Lines that start close together fan out, so that each dot has a place of its own.
+    apart = direction * (high - low + 2 * pad) * min(0.025, 0.8 / len(names)) * np.arange(len(names))
+    lanes = optimize.isotonic_regression(places - apart, increasing=direction > 0).x
+    lanes = np.clip(lanes, *sorted([left + (right - left) / 50, right - (right - left) / 50 - apart[-1]])) + apart
     traces, labels = [], []
-    for i, (name, place) in enumerate(zip(names, places, strict=True)):
+    for i, (name, place, lane) in enumerate(zip(names, places, lanes, strict=True)):
         is_left, colour = i < half, colours.get(name, theme.GREY)
         depth, edge = top + _ROW * (0.5 + (i if is_left else len(names) - 1 - i)), left if is_left else right
         line = {"color": colour, "width": 1.6 if name in colours else 0.7}
-        path = {"x": np.array([place, place, edge]), "y": np.array([0, depth, depth])}
+        path = {"x": np.array([place, lane, lane, edge]), "y": np.array([0, _FAN - 8, depth, depth])}
         traces.append({"type": "scatter", "mode": "lines", **path, "line": line, "hoverinfo": "skip"})
         text = [theme.label(name, 30), f'<span style="color:{theme.GREY}">{_shown(place, places, result)}</span>']
         anchor = {"xanchor": "right", "xshift": -4} if is_left else {"xanchor": "left", "xshift": 4}
@@ -56,8 +61,8 @@ def critical_difference(result: Comparison) -> Spec:
             {
                 "type": "scatter",
                 "mode": "lines+markers",
-                "x": places[[names.index(name) for name in group]],
-                "y": np.full(len(group), 14 + gap * row),
+                "x": lanes[[names.index(name) for name in group]],
+                "y": np.full(len(group), _FAN + gap * row),
                 "line": {"color": theme.GREY, "width": gap * 0.3},
                 "marker": dots | {"line": {"color": "white", "width": 0.8}},
                 "meta": {"group": group},

@@ -26,7 +26,8 @@ def summary(reading: Reading) -> str:
         f"{count(len(algorithms), 'algorithm')}, {count(len(instances), 'instance')}, "
         f"{count(runs, 'run')}{rows[reading.kind]}"
     )
-    directions = tables.describe_directions(columns, maximised(reading))
+    directed = tables.outcomes(table) if reading.kind == "runs" else columns
+    directions = tables.describe_directions(directed, tables.directions(table.head(1), directed, None))
     return f"{text}; {directions}." if directions else f"{text}."
 
 

@@ -15,8 +15,10 @@ import moocore
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import stats
 
 import expkit as ek
+from expkit.compare import studentized
 
 TESTS = Path(__file__).resolve().parents[1]
 MO_SETS = TESTS.parents[1] / "shared" / "data" / "mo-sets"
@@ -149,6 +151,46 @@ def report(folder):
     row("Report size", f"{sizes[0]:.1f} MB; {sizes[1]:.1f} MB for ten times the points", "10 MB")
 
 
+def comparison(folder):
+    rng, paths = np.random.default_rng(0), []
+    for instances in (1000, 10_000):
+        instance, algorithm, run = np.indices((instances, 50, 20)).reshape(3, -1)
+        cost = rng.normal(1000, 100, instances)[instance] + 0.02 * algorithm + rng.normal(size=len(run))
+        keys = {
+            "algorithm": pd.Categorical.from_codes(algorithm, [f"solver{i}" for i in range(50)]),
+            "instance": pd.Categorical.from_codes(instance, [f"graph{i}" for i in range(instances)]),
+        }
+        paths.append(folder / f"{instances}.csv")
+        pd.DataFrame(keys | {"run": run + 1, "cost": cost.round(4)}).to_csv(paths[-1], index=False)
+    runs, many = map(ek.read_runs, paths)
+
+    def analysis(table, **options):
+        result = ek.compare.analyze(table, **options)
+        return result.summary, result.caveats, result.ranking, result.pairs
+
+    ours, peer = seconds(lambda: analysis(runs), lambda: pd.read_csv(paths[0]))
+    measured = f"{ours / peer:.1f} times `pandas.read_csv` ({ours:.2f} s, {peer:.2f} s)"
+    row("Comparison of 50 algorithms × 1,000 instances × 20 runs", measured, "10 times at most")
+    scaling("Comparison, ten times the instances", lambda: analysis(runs), lambda: analysis(many), 2)
+
+    def tukey():
+        studentized._log_range_tail.cache_clear()
+        return studentized.survival(ranges, 50, 48_951)
+
+    ranges = np.linspace(0.1, 8, 1225)
+    ours, peer = seconds(tukey, lambda: stats.studentized_range.sf(ranges, 50, 48_951), repeats=1)
+    row("1,225 Tukey p-values", f"{peer / ours:.0f} times faster than SciPy ({ours:.2f} s, {peer:.1f} s)", "no freeze")
+    explorer, names = ek.explore(runs), runs["algorithm"].unique()  # Shuffling these evades the cache.
+    for name, change in (
+        ("another alpha", lambda: explorer.set(alpha=rng.uniform(0.01, 0.1))),
+        (
+            "Tukey's test",
+            lambda: explorer.set(family="parametric", correction="tukey", algorithms=rng.permutation(names)),
+        ),
+    ):
+        row(f"Explorer on that table, {name}", f"{seconds(change, repeats=3)[0]:.2f} s in the kernel")
+
+
 KEY_TO_PAINT = """(plot) => {
     window.painted = new Promise((done) => document.addEventListener("keydown", ({timeStamp}) => {
         // A task queued from an animation frame runs once that frame is painted.
@@ -181,7 +223,7 @@ def slider(folder):
             page.context.close()
 
 
-BENCHMARKS = {each.__name__: each for each in (difference, permutation, reading, report, slider)}
+BENCHMARKS = {each.__name__: each for each in (difference, permutation, reading, report, comparison, slider)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:
