@@ -38,6 +38,8 @@ def measures(table: pd.DataFrame) -> list[str]:
 def outcomes(runs: pd.DataFrame) -> list[str]:
     """The measures of runs that can tell algorithms apart, without the features of instances."""
     numeric = [*measures(runs), *(name for name in CLOCKS if name in runs and is_number_column(runs[name]))]
+    if len(numeric) < 2:
+        return numeric
     instance = pd.factorize(runs["instance"], use_na_sentinel=False)[0]
     last = np.zeros(instance.max() + 1, dtype=int)
     last[instance] = np.arange(len(instance))

@@ -179,3 +179,21 @@ def test_the_explorer_recovers_where_the_page_was_too_busy_to_load_it(lab, page,
     drop(page, write("1 2\n", "GA.dat"))
     assert surface(plot, "GA", 50) == [[1, 2]]
     expect(page.get_by_role("button", name="GA", exact=True)).to_be_visible()
+
+
+def test_a_comparison_follows_its_controls_and_a_click_opens_a_pair(lab, page):
+    lab.open(page, "compare.ipynb", "import expkit as ek\nexplorer = ek.widgets.compare()\nexplorer")
+    verdict = page.locator(".ek-verdict:visible").first
+    expect(verdict).to_contain_text("40 instances stand for, Tabu search ranks first")
+    page.locator(".ek-control-where select").select_option("class")
+    for name in ("uniform", "planted"):
+        page.locator(".ek-control-among").get_by_role("button", name=name).click()
+        expect(verdict).to_contain_text(f"{30 if name == 'uniform' else 20} instances stand for")
+    expect(verdict).to_contain_text("DSATUR ranks first")
+    page.get_by_role("tab", name="Pairs").click()
+    plot = page.locator(".ek-plot:visible", has_text="chance that the row wins")
+    expect(plot).to_be_visible()
+    page.mouse.click(*pixel_of(plot, 5, 0))
+    expect(verdict).to_contain_text("DSATUR is significantly better than Greedy")
+    assert in_kernel(page, "[explorer.settings[side] for side in 'ab']") == ["DSATUR", "Greedy"]
+    assert lasting(page.errors) == []

@@ -9,7 +9,7 @@ import moocore
 import nbformat
 import numpy as np
 import pytest
-from browsing import map_cells, open_offline, surface, zoom
+from browsing import map_cells, open_offline, pixel_of, surface, zoom
 from playwright.sync_api import expect
 
 import expkit as ek
@@ -80,6 +80,17 @@ def test_users_text_stays_text_in_the_page_and_its_downloads(browser, tmp_path):
             page.get_by_role("button", name=button).first.click()
         content = download.value.path().read_text("utf-8")
         assert text in ("".join(ElementTree.fromstring(content).itertext()) if button == "SVG" else content)
+    assert page.requests_made == page.errors == []
+
+
+def test_a_click_in_a_report_opens_a_pair_and_the_table_downloads(browser, tmp_path):
+    expkit("report", bundled("sample_data") / "colouring.csv", "-o", path := tmp_path / "report.html")
+    page = open_offline(browser, path)
+    page.mouse.click(*pixel_of(page.locator(".ek-plot", has_text="chance that the row wins"), 5, 3))
+    expect(page.get_by_text("RLF is significantly better than Greedy")).to_be_in_viewport()
+    with page.expect_download() as download:
+        page.locator(".ek-table-row", has_text="±").get_by_role("button", name="LaTeX").click()
+    assert r"mean rank & \textbf{2.45} & \underline{3.04} & 3.04" in download.value.path().read_text("utf-8")
     assert page.requests_made == page.errors == []
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -48,8 +49,11 @@ class Costs:
 
     def settled(self) -> "Costs":
         """Puts the runs in order, and makes costs within the tolerance equal."""
-        order = np.argsort(self.cost)
-        runs = self.take(order[ties.grouped_order(self.instance[order])])
+        order = ties.grouped_order(self.instance)
+        grouped, ends = self.cost[order], np.cumsum(np.bincount(self.instance)).tolist()
+        for start, end in pairwise([0, *ends]):  # Short sorts stay in the cache.
+            order[start:end] = order[start:end][grouped[start:end].argsort()]
+        runs = self.take(order)
         is_first = ties.tie_starts(runs.cost, runs.scale * self.tolerance)
         is_first[runs.instance_starts[:-1]] = True
         cost = runs.cost[is_first][np.cumsum(is_first) - 1]

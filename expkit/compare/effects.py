@@ -38,27 +38,26 @@ class Dominance:
 
 def dominance(costs: Costs) -> Dominance:
     """Runs meet only on their own instance, and every instance has the same weight."""
-    sizes, order = costs.sizes, costs.by_cell
-    b, k = sizes.shape
-    group, cell_starts = costs.tie_group[order], np.cumsum(sizes) - sizes.ravel()
-    groups_by_algorithm = np.split(group[np.argsort(costs.algorithm[order], kind="stable")], np.cumsum(sizes.sum(0)))
-    share, variance = np.empty((2, k, k))
-    for j in range(k):
-        counts = np.bincount(groups_by_algorithm[j], minlength=costs.tie_group[-1] + 1)
-        # Twice the number of j's runs that come before each run, where a tie counts half.
-        ahead = (2 * np.cumsum(counts) - counts)[group]
-        on_earlier_instances = 2 * (np.cumsum(sizes[:, j]) - sizes[:, j])[:, None]
-        within = np.add.reduceat(ahead, cell_starts).reshape(b, k) - on_earlier_instances * sizes
-        by_instance = within / (2 * sizes * sizes[:, j, None])
-        share[j] = by_instance.mean(axis=0)
-        if b > 1:
-            variance[j] = by_instance.var(axis=0, ddof=1) / b
-        else:  # DeLong's: the spread of each run's own share, from both sides.
-            squares = np.add.reduceat((ahead / (2 * sizes[0, j]) - np.repeat(share[j], sizes[0])) ** 2, cell_starts)
-            variance[j] = squares / (sizes[0] * np.maximum(sizes[0] - 1, 1))
-    if b > 1:
-        return Dominance(share, variance, np.full((k, k), b))
-    return Dominance(share, variance + variance.T, np.minimum.outer(sizes[0], sizes[0]))
+    b, k = costs.sizes.shape
+    if b == 1:
+        return _on_one_instance(costs)
+    from expkit.compare.loops import shares_won
+
+    share, variance = shares_won(costs.algorithm, costs.cost, costs.instance_starts, k)
+    return Dominance(share.T, variance.T / b, np.full((k, k), b))
+
+
+def _on_one_instance(costs: Costs) -> Dominance:
+    """The variance is DeLong's: the spread of each run's own share, from both sides."""
+    sizes, group = costs.sizes[0], costs.tie_group
+    share, variance = np.empty((2, len(sizes), len(sizes)))
+    for j, size in enumerate(sizes):
+        counts = np.bincount(group[costs.algorithm == j], minlength=group[-1] + 1)
+        ahead = (np.cumsum(counts) - counts / 2)[group]
+        share[j] = np.bincount(costs.algorithm, ahead) / (size * sizes)
+        squares = np.bincount(costs.algorithm, (ahead / size - share[j][costs.algorithm]) ** 2)
+        variance[j] = squares / (sizes * np.maximum(sizes - 1, 1))
+    return Dominance(share, variance + variance.T, np.minimum.outer(sizes, sizes))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -94,7 +93,7 @@ def effect_table(
 ) -> pd.DataFrame:
     """Of two algorithms, paired if they come as blocks. `a12` is its estimate and bounds."""
     mean = differences(data, ONE_PAIR)
-    rows = {"mean difference": sign * mean.mean + np.array([0, -1, 1]) * mean.margin(alpha)}
+    rows = {"mean difference": sign * mean.mean + np.r_[0, -mean.margin(alpha), mean.margin(alpha)]}
     if isinstance(data, Blocks):
         samples = [sign * (data.cost[:, 0, 0] - data.cost[:, 1, 0])]
     else:

@@ -180,12 +180,12 @@ def comparison(folder):
     ranges = np.linspace(0.1, 8, 1225)
     ours, peer = seconds(tukey, lambda: stats.studentized_range.sf(ranges, 50, 48_951), repeats=1)
     row("1,225 Tukey p-values", f"{peer / ours:.0f} times faster than SciPy ({ours:.2f} s, {peer:.1f} s)", "no freeze")
-    explorer, names = ek.explore(runs), runs["algorithm"].unique()  # Shuffling these evades the cache.
+    explorer, names = ek.explore(runs), runs["algorithm"].unique()  # Leaving one out at random evades the cache.
     for name, change in (
         ("another alpha", lambda: explorer.set(alpha=rng.uniform(0.01, 0.1))),
         (
-            "Tukey's test",
-            lambda: explorer.set(family="parametric", correction="tukey", algorithms=rng.permutation(names)),
+            "a new analysis with Tukey's test",
+            lambda: explorer.set(family="parametric", correction="tukey", algorithms=rng.permutation(names)[1:]),
         ),
     ):
         row(f"Explorer on that table, {name}", f"{seconds(change, repeats=3)[0]:.2f} s in the kernel")
