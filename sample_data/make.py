@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from expkit import solvers
+from expkit.solvers.augmentation import Construction, Kind, Neighbourhood, Weights
 from expkit.solvers.clique import greedy_clique
 from expkit.solvers.colouring import Method
 from expkit.solvers.graphs import GraphKind
@@ -42,6 +45,18 @@ GRAPHS = {
     for kind in GRAPH_DENSITIES
     for vertices in (25, 50, 100, 200, 400)
     for number in (1, 2)
+}
+
+AUGMENTATION_VERTICES = 100
+AUGMENTATION_RUNS = 3
+AUGMENTATION_STEPS = 20_000  # Short, so that few runs reach the optimum.
+AUGMENTATION_DENSITIES = {"sparse": 0.1, "medium": 0.2, "dense": 0.4}
+AUGMENTATION_INSTANCES = {
+    "-".join(map(str, levels)): levels
+    for levels in product(get_args(Kind), AUGMENTATION_DENSITIES, get_args(Weights), range(1, 6))
+}
+AUGMENTATION_ALGORITHMS = {
+    "-".join(map(str, levels)): levels for levels in product(get_args(Construction), get_args(Neighbourhood), (1, 3, 5))
 }
 
 
@@ -133,7 +148,31 @@ def colouring_instances() -> pd.DataFrame:
     return pd.DataFrame(map(graph_facts, GRAPHS))
 
 
+def augmentation_runs(instance: str) -> pd.DataFrame:
+    kind, density, weights, _ = AUGMENTATION_INSTANCES[instance]
+    stream = [SEED, 30, list(AUGMENTATION_INSTANCES).index(instance)]
+    rng = np.random.default_rng(stream)
+    problem = solvers.random_augmentation(
+        AUGMENTATION_VERTICES, kind=kind, density=AUGMENTATION_DENSITIES[density], weights=weights, rng=rng
+    )
+    rows = []
+    for a, (name, (construction, neighbourhood, k)) in enumerate(AUGMENTATION_ALGORITHMS.items()):
+        for run in range(1, AUGMENTATION_RUNS + 1):
+            rng = np.random.default_rng([*stream, a, run])
+            found = solvers.augment_tree(
+                problem, construction=construction, neighbourhood=neighbourhood, k=k, steps=AUGMENTATION_STEPS, rng=rng
+            )
+            gap = round(100 * (found.weight - problem.optimum) / problem.optimum, 3)
+            rows.append((name, instance, run, kind, density, weights, construction, neighbourhood, k, gap))
+    factors = ["type", "density", "weights", "construction", "neighbourhood", "k"]
+    return pd.DataFrame(rows, columns=["algorithm", "instance", "run", *factors, "gap"])
+
+
+def augmentation() -> pd.DataFrame:
+    return pd.concat(map(augmentation_runs, AUGMENTATION_INSTANCES))
+
+
 if __name__ == "__main__":
-    samples = {make.__name__: make for make in (qap, tsp, tsp3, traces, colouring, colouring_instances)}
+    samples = {make.__name__: make for make in (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation)}
     for name in sys.argv[1:] or samples:
         samples[name]().to_csv(HERE / f"{name}.csv", index=False, lineterminator="\n")

@@ -1,14 +1,18 @@
 """Small real optimizers and instance generators, which make the sample data."""
 
+from expkit.solvers.augmentation import AugmentationProblem, augment_tree, random_augmentation
 from expkit.solvers.colouring import GraphColouring, colour_graph
 from expkit.solvers.graphs import random_graph
 from expkit.solvers.qap import BiObjectiveQAP, random_qap, weighted_tabu_search
 from expkit.solvers.tsp import random_tsp, tsp_trace, weighted_tsp_search
 
 __all__ = [
+    "AugmentationProblem",
     "BiObjectiveQAP",
     "GraphColouring",
+    "augment_tree",
     "colour_graph",
+    "random_augmentation",
     "random_graph",
     "random_qap",
     "random_tsp",
