@@ -18,6 +18,10 @@ def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, decimal: str | None
         spare = facts.index.difference(instances, sort=False)
         unused = f" Its rows for {listing(spare, most=6)} match no instance." if len(spare) else ""
         warnings.append(f"{grid.name} has no row for {count(len(lacking), 'instance')}: {listing(lacking)}.{unused}")
+    # An instance that is "solved", or whose status is "time limit", says nothing of how a run ended.
+    if own := [name for name in facts if name in ("status", "solved", "seed", "run", "algorithm", *tables.CLOCKS)]:
+        facts = facts.rename(columns={name: f"instance_{name}" for name in own})
+        warnings.append(f"{grid.name} describes instances, not runs, so 'instance_' was put before {listing(own)}.")
     rows = facts.reindex(instances).iloc[codes].set_axis(table.index)
     for name in [name for name in rows if name in table]:
         theirs = rows.pop(name)
