@@ -22,8 +22,17 @@ BEST, TIED = 1, 2
 _HTML_MARKS = ("{}", "<b>{}</b>", "<u>{}</u>")
 _LATEX_MARKS = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")
 
+# Breaks the line within a cell of LaTeX.
+LINE_BREAK = "\u2028"
+
+# pdflatex knows no Greek in text, and names such as (μ+λ)-ES are common. The other capitals look Latin.
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi chi "
+    "psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega mu epsilon"
+)
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: f"$\\{name}$" for sign, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩµϵ", _GREEK.split(), strict=True)}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -37,6 +46,7 @@ _LATEX = str.maketrans(
         "\n": " ",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
+        "∞": r"$\infty$",
         "−": "$-$",
         "±": r"$\pm$",
         "†": r"$^\dagger$",
@@ -98,7 +108,8 @@ def table_html(frame: pd.DataFrame, shares: Sequence[str] = (), marks: Marks | N
 
 
 def latex_text(text: str) -> str:
-    return text.translate(_LATEX)
+    lines = r"\\".join(text.translate(_LATEX).split(LINE_BREAK))
+    return rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{lines}\end{{tabular}}" if LINE_BREAK in text else lines
 
 
 def table_latex(frame: pd.DataFrame, shares: Sequence[str] = (), marks: Marks | None = None, footer: int = 0) -> str:

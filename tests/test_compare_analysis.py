@@ -1,5 +1,7 @@
 """What `analyze` makes of designs, directions, ties, failures and gaps."""
 
+import shutil
+import subprocess
 from itertools import combinations
 
 import numpy as np
@@ -262,3 +264,63 @@ def test_the_results_table_marks_the_best_and_its_ties():
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         analyze(noisy(30, 3, 2), **options)
+
+
+def in_one_order(instances, algorithms, runs=1):
+    return runs_of(np.arange(instances * algorithms * runs).reshape(instances, algorithms, runs))
+
+
+def test_a_control_is_advised_only_where_it_could_help():
+    # Three algorithms: 2 / 2^b is multiplied by 3 for all pairs, and by 2 against a control.
+    assert analyze(in_one_order(6, 3)).caveats[-1].endswith("It takes more instances.")
+    assert analyze(in_one_order(6, 3), alpha=0.07).caveats[-1].endswith("It takes more instances, or a control.")
+
+
+def test_a_verdict_tells_what_the_global_test_found_and_which_pairs_were_tested():
+    assert "differ overall, but no pair differs" in analyze(in_one_order(6, 3)).summary
+    assert "overall" not in analyze(in_one_order(2, 3)).summary
+    assert "no pair with b differs" in analyze(in_one_order(6, 3), control="b").summary
+    assert "Only pairs with b" in analyze(in_one_order(2, 3, 4), control="b", by="instance").caveats[-1]
+
+
+def test_a_chance_of_winning_owns_up_to_ties():
+    assert "probability 0.62, if a tie counts half" in analyze(runs_of([[[1, 1, 1, 1], [1, 1, 1, 2]]])).summary
+    assert "tie" not in analyze(in_one_order(1, 2, 4)).summary
+
+
+def test_runs_that_all_failed_tie_without_being_equal():
+    result = analyze(in_one_order(3, 2).assign(status="timeout"))
+    assert "tie, as failed runs do" in result.summary and "easier instances" in " ".join(result.caveats)
+
+
+def test_minimising_what_is_solved_is_doubted():
+    assert (
+        "larger solved usually is" in analyze(in_one_order(3, 2).assign(solved=[True, False] * 3), "solved").caveats[0]
+    )
+
+
+def test_a_side_table_s_status_fails_no_run():
+    side = pd.DataFrame({"instance": ["i1", "i2"], "status": ["optimal", "time limit"], "optimum": [0, 2]})
+    result = analyze(in_one_order(2, 2), "cost", instances=side)
+    assert "failed" not in result.ranking and "'instance_' was put before 'status'" in result.caveats[0]
+
+
+def test_the_table_s_caption_claims_only_what_was_tested():
+    runs = in_one_order(8, 3, 3)
+    assert "not significantly behind a" in analyze(runs).results_table().summary
+    assert "mean rank" not in analyze(runs, control="b").results_table().summary
+    assert "On 8 instances the runs are too few" in analyze(runs).results_table().summary
+    assert "too few" not in analyze(in_one_order(8, 3, 5)).results_table().summary
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_large_table_with_awkward_names_fits_the_page(tmp_path):
+    names = ["(μ+λ)-ES", "a_b&c%#{}~^\\", "[x]*<y>|", "W" * 30, "Δ≤∞", *(f"solver {i}" for i in range(35))]
+    runs = runs_of(np.random.default_rng(0).normal(1000, 50, (150, 40, 2)), names)
+    latex = analyze(runs.replace({"i1": "folder/" + "long_name" * 12})).results_table().to_latex()
+    assert latex.count(r"\pm$") == 150 * 40 + 1  # The caption has one.
+    document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{latex}\end{{document}}"
+    (tmp_path / "table.tex").write_text(document, "utf-8")
+    log = subprocess.run(["pdflatex", "-interaction=batchmode", "table"], cwd=tmp_path, capture_output=True)
+    assert log.returncode == 0
+    assert not any(word in (tmp_path / "table.log").read_bytes() for word in (b"Overfull", b"too large"))

@@ -51,14 +51,14 @@ def _of_instances(result: "Comparison") -> Iterator[str]:
     is_floor = costs.cell_means(costs.failed * 1.0).min(axis=1) >= _NEARLY_ALWAYS
     at_best = costs.cell_means((costs.tie_group == costs.tie_group[costs.instance_starts[costs.instance]]) * 1.0)
     is_ceiling = (at_best.min(axis=1) >= _NEARLY_ALWAYS) & ~is_floor
-    for flagged, effect in (
-        (is_floor, "nearly all runs fail: a floor effect"),
-        (is_ceiling, "all or nearly all runs tie: a ceiling or floor effect"),
+    for flagged, effect, cure in (
+        (is_floor, "nearly all runs fail: a floor effect", "a larger budget or easier instances"),
+        (is_ceiling, "all or nearly all runs tie: a ceiling or floor effect", "another budget or other instances"),
     ):
         if flagged.any():
             names = listing(np.array(costs.instances)[flagged], most=3, quote=False)
             where = f"On {flagged.sum():,} of {len(flagged):,} instances ({names})" if len(flagged) > 1 else "Here"
-            yield f"{where} {effect}. Nothing is dropped, but another budget or harder instances would tell more."
+            yield f"{where} {effect}. Nothing is dropped, but {cure} would tell more."
     uses_sizes = result._method.family != "rank" or result._tests.pairwise.name == "signed-rank test"
     if uses_sizes and isinstance(data, Blocks) and ranges.any():
         narrow, wide = np.quantile(ranges[ranges > 0], [0.1, 0.9], method="nearest")
@@ -80,9 +80,10 @@ def _of_pairs(result: "Comparison") -> Iterator[str]:
         corrected = f", or {min(1, smallest * factor):.3g} once corrected" if factor > 1 else ""
         wanted = "runs" if result.question == "instances" else "instances"
         wanted = "permutations" if tests.pairwise.method.endswith("permutations") else wanted
+        would_control_do = method.control is None and smallest * (len(names) - 1) <= result.alpha and factor > 1
         yield (
             f"No pair can be significant: the {tests.pairwise.name}'s p cannot fall below {smallest:.3g}{corrected}. "
-            f"It takes more {wanted}{', or a control' if factor > 1 and method.control is None else ''}."
+            f"It takes more {wanted}{', or a control' * would_control_do}."
         )
     elif result.pvalue <= result.alpha and not is_significant.any():
         yield "The global test finds a difference, but no single pair shows it."

@@ -1,20 +1,31 @@
 """The table of results that a paper prints."""
 
-from dataclasses import dataclass, replace
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from html import escape
+from itertools import pairwise, product
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from expkit.compare import matrix
+from expkit.compare import parametric, rank_tests
 from expkit.compare.corrections import adjust
-from expkit.results import BEST, NO_MATH, TIED, Marks, Result, latex_text, table_html, table_latex
+from expkit.compare.verdicts import CORRECTED
+from expkit.results import BEST, LINE_BREAK, NO_MATH, TIED, Marks, Result, latex_text, table_html, table_latex
+from expkit.text import count
 
 if TYPE_CHECKING:
     from expkit.compare.comparison import Comparison
 
 _MOST_DIGITS = 12
+_OPENING = "\\begin{table}\n\\centering\\footnotesize\\setlength{\\tabcolsep}{3pt}\n"
+# What a page of the article class holds in that size, in ems and in rows.
+_PAGE_WIDTH, _PAGE_LINES = 40, 41
+_LONGEST_LABEL, _LONGEST_HEAD = 24, 12
+_EMS = dict.fromkeys(" .,iljftr()-", 0.35) | dict.fromkeys("mw±−%#&+=<>@", 0.85) | dict.fromkeys("MW", 1.15)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,17 +57,23 @@ class ResultsTable(Result):
         return self._means.copy()
 
     def to_latex(self) -> str:
-        """A captioned table for the booktabs package; past 45 instances, several."""
-        footer, rows = len(self._text) - len(self._means), 45
-        starts = range(0, len(self._means), rows)
-        floats = []
-        for start in starts:
-            part = slice(start, None if start == starts[-1] else start + rows)
-            tabular = table_latex(self._text[part], (), self._marks[part], footer * (start == starts[-1]))
-            caption = latex_text("Continued." if start else self._caption)
-            floats.append(
-                f"\\begin{{table}}\n\\centering\\footnotesize\n\\caption{{{caption}}}\n{tabular}\\end{{table}}\n"
-            )
+        """A captioned table for the booktabs package, continued in others where it would not fit on a page."""
+        text = self._text.rename(
+            index=partial(_folded, most=_LONGEST_LABEL), columns=partial(_folded, most=_LONGEST_HEAD)
+        )
+        footer, label = len(text) - len(self._means), max(map(_width, ["instance", *text.index]))
+        widths = [max(map(_width, {name, *cells})) for name, cells in text.items()]
+        lines = [name.count(LINE_BREAK) + 1 for name in text.index[: len(self._means)]]
+        pages = _parts(lines, _PAGE_LINES - max(name.count(LINE_BREAK) for name in text.columns))
+        floats: list[str] = []
+        for page, columns in product(pages, _parts(widths, _PAGE_WIDTH - label)):
+            below = footer * (page == pages[-1])
+            rows = slice(page.start, page.stop + below)
+            tabular = table_latex(text.iloc[rows, columns], (), self._marks[rows, columns], below)
+            caption = latex_text("Continued." if floats else self._caption)
+            # LaTeX holds only so many floats at once.
+            flush = "\\clearpage\n" * (len(floats) % 12 == 11)
+            floats.append(f"{_OPENING}\\caption{{{caption}}}\\smallskip\n{tabular}\\end{{table}}\n{flush}")
         return "".join(floats)
 
     def _repr_html_(self) -> str:
@@ -70,16 +87,7 @@ def results_table(result: "Comparison") -> ResultsTable:
     failed = costs.cell_means(costs.failed * 1.0)
     caption = f"{'Mean ± standard deviation of ' if costs.sizes.max() > 1 else 'Values of '}{costs.measure}"
     caption += f" ({costs.context.removeprefix(costs.measure).strip()}). The best of each row is bold."
-    family = "parametric" if result._method.family == "parametric" else "rank"
-    method = replace(result._method, family=family, correction="holm", pair_test=None, control=None)
-    test = ""
-    for i in np.flatnonzero(costs.sizes.sum(axis=1) > len(order)).tolist():
-        tests = matrix.run_tests(costs.of_instance(i), method)
-        alike = tests.pairs[adjust(tests.pairwise.pvalue) > result.alpha]
-        tied = np.unique(alike[(marks[i] == BEST)[alike].any(axis=1)])
-        marks[i, tied], test = np.where(marks[i, tied] == BEST, BEST, TIED), tests.pairwise.name
-    if test:
-        caption += f" Underlined results do not differ from it significantly ({test}, Holm, level {result.alpha:g})."
+    caption += _mark_ties(result, marks)
     if failed.any():
         caption += " A mean with † includes failed runs."
     marks[failed == 1] = 0
@@ -87,14 +95,59 @@ def results_table(result: "Comparison") -> ResultsTable:
     labels = list(costs.instances)
     if len(labels) > 1:
         ranks, first = result._tests.mean_ranks, order[0]
-        peers = ~result._beats[first] & (result._method.control in (None, costs.algorithms[first]))
+        is_tested = result._method.control in (None, costs.algorithms[first])
+        peers = ~result._beats[first] & is_tested
         marks = np.vstack([marks, np.where(ranks == ranks.min(), BEST, TIED * peers)])
         text, labels = [*text, [f"{rank:.2f}" for rank in ranks]], [*labels, "mean rank"]
-        caption += f" Underlined mean ranks are not significantly behind the first ({result._tests.pairwise.name})."
+        if is_tested:
+            test = result._tests.pairwise.name + CORRECTED.get(result._method.correction, "") * (len(order) > 2)
+            level = f"{test}, level {result.alpha:g}"
+            caption += f" An underlined mean rank is not significantly behind {costs.algorithms[first]} ({level})."
     names = pd.Index(costs.algorithms, name="algorithm")
     printed = pd.DataFrame(text, pd.Index(labels, name="instance"), names).iloc[:, order]
     numbers = pd.DataFrame(means * costs.sign + 0.0, printed.index[: len(means)], names).iloc[:, order]
     return ResultsTable(numbers, printed, marks[:, order], caption)
+
+
+def _mark_ties(result: "Comparison", marks: Marks) -> str:
+    """Marks what does not differ from the best on each instance, and gives the caption's words for that."""
+    costs, pairs = result._costs, np.column_stack(np.triu_indices(marks.shape[1], 1))
+    replicated, hopeless = np.flatnonzero(costs.sizes.max(axis=1) > 1).tolist(), 0
+    if not replicated:
+        return ""
+    for i in replicated:
+        runs, is_best = costs.of_instance(i), marks[i] == BEST
+        if result._method.family == "parametric":
+            tests = parametric.differences(runs, pairs).test()
+        else:
+            tests = rank_tests.mann_whitney(runs, pairs)
+        alike = pairs[adjust(tests.pvalue) > result.alpha]
+        marks[i, alike[is_best[alike].any(axis=1)]] = TIED
+        marks[i, is_best] = BEST
+        hopeless += bool(np.min(tests.smallest) * len(pairs) > result.alpha)
+    words = f" Underlined results do not differ from it significantly ({tests.name}, Holm, level {result.alpha:g})."
+    return words + f" On {count(hopeless, 'instance')} the runs are too few for any to differ." * bool(hopeless)
+
+
+def _folded(name: str, most: int) -> str:
+    return LINE_BREAK.join(textwrap.wrap(name, most)) if len(name) > most else name
+
+
+def _width(text: str) -> float:
+    """Of a column that holds this text in bold, in ems, and rather too much."""
+    lines = text.split(LINE_BREAK)
+    return 0.75 + max(sum(_EMS.get(sign, 0.9 if sign.isupper() else 0.6) for sign in line) for line in lines)
+
+
+def _parts(sizes: Sequence[float], room: float) -> list[slice]:
+    """Consecutive items that fit the room together; at least one."""
+    starts, used = [0], 0.0
+    for i, size in enumerate(sizes):
+        if used and used + size > room:
+            starts.append(i)
+            used = 0
+        used += size
+    return [slice(*ends) for ends in pairwise([*starts, len(sizes)])]
 
 
 def _row(means: np.ndarray, deviations: np.ndarray, sizes: np.ndarray, failed: np.ndarray) -> list[str]:

@@ -17,7 +17,9 @@ from expkit.text import count, listing, natural_order
 
 MISSING = ("drop", "worst", "raise")
 FAILURES = ("worst", "recorded")
-_USUALLY_MAXIMISED = re.compile(r"accuracy|hypervolume|profit|reward|success|(?<![a-z])(hv|auc|acc)(?![a-z])", re.I)
+_USUALLY_MAXIMISED = re.compile(
+    r"accuracy|hypervolume|profit|reward|success|(?<![a-z])(hv|auc|acc|solved|feasible)(?![a-z])", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -206,7 +208,7 @@ def _with_failures_last(costs: Costs) -> Costs:
         f"{failed.sum():,} of {count(len(failed), 'run')} failed or timed out ({whose}). They tie for the worst rank."
     )
     if has_limit[costs.instance[failed]].any():
-        caveat += " A mean counts them at the limit, so it is only a bound."
+        caveat += " A mean counts them at the limit, the worst value of one on their instance, so it is only a bound."
     if not has_limit[costs.instance[failed]].all():
         caveat += (
             f" Those without a limit count as {widest:.3g} behind the worst finished run on their instance; "

@@ -78,6 +78,8 @@ class SlicedComparison(Result):
             "Slices chosen after looking at the results are exploratory: confirm what they show on new runs. "
             "Each verdict is at the full level; the adjusted p-values allow for the number of slices."
         )
+        if (control := next(iter(self.slices.values()))._method.control) is not None:
+            texts.append(f"Only pairs with {control} were tested, so others cannot be significantly behind each other.")
         return (exploratory, *texts) if len(self.slices) > 1 else tuple(texts)
 
     def at_level(self, alpha: float) -> "SlicedComparison":

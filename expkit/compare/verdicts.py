@@ -18,13 +18,14 @@ def summary(result: "Comparison") -> str:
     costs = result._costs
     tail = f"{result.test}: {p_value(result.pvalue)}; level {result.alpha:g}; {costs.context}"
     if is_all_tied(result):
-        return f"No difference observed: all runs on an instance have the same {costs.measure} ({tail})."
+        alike = "tie, as failed runs do" if costs.failed.any() else f"have the same {costs.measure}"
+        return f"No difference observed: all runs on an instance {alike} ({tail})."
     text = ", ".join(filter(None, (_scope(result), f"{finding(result)}; {_effect(result)}")))
     if result._has_few_instances:
         text = f"{by_finding(result.per_instance, 'on')}; {text}"
-    elif _scope(result):
+    elif _scope(result) or not result._beats.any():  # Otherwise it starts with a name.
         text = text[0].upper() + text[1:]
-    return f"{text.replace('no pair', 'No pair', 1) if text.startswith('no pair') else text} ({tail})."
+    return f"{text} ({tail})."
 
 
 def is_all_tied(result: "Comparison") -> bool:
@@ -37,7 +38,9 @@ def finding(result: "Comparison") -> str:
     if is_all_tied(result):
         return "no difference is observed"
     if not (result._adjusted <= result.alpha).any():
-        return "no pair differs significantly"
+        overall = "the algorithms differ overall, but " * (result.pvalue <= result.alpha)
+        tested = "pair" if result._method.control is None else f"pair with {result._method.control}"
+        return f"{overall}no {tested} differs significantly"
     if not beats.any():
         return "distributions differ, but cross"
     if (control := result._method.control) is not None:
@@ -133,7 +136,8 @@ def _effect(result: "Comparison") -> str:
     if result.design != matrix.ONE_INSTANCE:
         return _record(result, i, j)
     share = result._dominance.share[i, j]
-    return f"a run of {names[i]} beats one of {names[j]} with probability {share:.2f}"
+    ties = ", if a tie counts half" * bool(np.intersect1d(*(result._costs.samples[each] for each in (i, j))).size)
+    return f"a run of {names[i]} beats one of {names[j]} with probability {share:.2f}{ties}"
 
 
 def _record(result: "Comparison", i: int, j: int) -> str:
