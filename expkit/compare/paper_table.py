@@ -61,6 +61,7 @@ class ResultsTable(Result):
         text = self._text.rename(
             index=partial(_folded, most=_LONGEST_LABEL), columns=partial(_folded, most=_LONGEST_HEAD)
         )
+        text = text.astype(object)  # Arrow's strings are slow to take one by one.
         footer, label = len(text) - len(self._means), max(map(_width, ["instance", *text.index]))
         widths = [max(map(_width, {name, *cells})) for name, cells in text.items()]
         lines = [name.count(LINE_BREAK) + 1 for name in text.index[: len(self._means)]]
@@ -162,12 +163,12 @@ def _row(means: np.ndarray, deviations: np.ndarray, sizes: np.ndarray, failed: n
     else:
         kind, least = "f", max(0, 2 - int(np.floor(np.log10(min(smallest, 1e9)))))
     for digits in range(least, _MOST_DIGITS + 1):
-        shown = [f"{mean:.{digits}{kind}}" for mean in means]
+        shown = [f"{mean:.{digits}{kind}}" for mean in means.tolist()]
         if all(shown.count(f"{end:.{digits}{kind}}") == (means == end).sum() for end in ends):
             break
     spreads = [
         f" ± {each:.{1 if is_wide else digits}{kind}}" if size > 1 else ""
-        for each, size in zip(deviations, sizes, strict=True)
+        for each, size in zip(deviations.tolist(), sizes.tolist(), strict=True)
     ]
     return [
         "failed" if share == 1 else (mean.replace("-", "−", mean[0] == "-") + spread + "†" * bool(share))

@@ -84,10 +84,12 @@ def mann_whitney(costs: Costs, pairs: Pairs, alternative: str = "two-sided", exa
     """The statistic is R's W: in how many pairs of runs the first algorithm's is the larger."""
     k, group = len(costs.algorithms), costs.tie_group
     larger, cubes = np.empty((2, k, k))
-    for j in range(k):
-        counts = np.bincount(group[costs.algorithm == j], minlength=group[-1] + 1)
-        larger[:, j] = np.bincount(costs.algorithm, (np.cumsum(counts) - counts / 2)[group])
-        cubes[:, j] = np.bincount(costs.algorithm, (counts**2.0)[group])
+    # The runs are in the order of their algorithms, so that each one's sum is that of a stretch.
+    groups, starts = group[costs.by_cell], np.cumsum(costs.sizes[0]) - costs.sizes[0]
+    for j, own in enumerate(np.split(groups, starts[1:])):
+        counts = np.bincount(own, minlength=group[-1] + 1)
+        larger[:, j] = np.add.reduceat((2 * np.cumsum(counts) - counts)[groups], starts) / 2
+        cubes[:, j] = np.add.reduceat(np.square(counts, dtype=float)[groups], starts)
     a, b = pairs.T
     n, m = costs.sizes[0][pairs].T.astype(float)
     tied = cubes[a, a] + cubes[b, b] + 3 * (cubes[a, b] + cubes[b, a]) - (n + m)
@@ -99,7 +101,7 @@ def mann_whitney(costs: Costs, pairs: Pairs, alternative: str = "two-sided", exa
     if exact:
         less, greater = np.maximum(less, chance), np.maximum(greater, chance)
     is_exact = exact & (tied == 0) & (np.maximum(n, m) < _EXACT_BELOW)
-    for sizes in set(zip(n[is_exact], m[is_exact], strict=True)):
+    for sizes in set(zip(n[is_exact].tolist(), m[is_exact].tolist(), strict=True)):
         rows, at_most = is_exact & (n == sizes[0]) & (m == sizes[1]), _rank_sum_cdf(*sorted(map(int, sizes)))
         less[rows], greater[rows] = at_most[u[rows].astype(int)], at_most[(n * m - u)[rows].astype(int)]
     pvalues, smallest = sided(less, greater, alternative), sided(chance, chance, alternative)
