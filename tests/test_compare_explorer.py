@@ -221,3 +221,28 @@ def test_a_report_on_fronts_ranks_by_hypervolume_and_tests_the_top_two(tmp_path)
     assert (
         re.findall("raw_runs: no; a: (.); b: (.)", report(tmp_path, tmp_path / "f.csv", "--a", "b")) == [("b", "a")] * 2
     )
+
+
+def test_a_factor_or_a_parameter_is_not_taken_for_the_measure():
+    runs = runs_of(np.random.default_rng(0).random((1, 2, 60)))
+    runs.insert(3, "radius", runs["run"] % 30 / 10)
+    runs.insert(3, "population", runs["algorithm"].map({"a": 10, "b": 50}))
+    assert ek.widgets.compare(runs).settings["value"] == "cost"
+
+
+def test_a_report_on_fronts_may_colour_one_algorithm_and_test_others(tmp_path):
+    first, second = ek.read_fronts(ek.sample_path("qap"))["algorithm"].unique()[:2]
+    html = report(tmp_path, ek.sample_path("qap"), "--algorithms", first, "--a", second, "--b", first)
+    assert "hypervolume maximised" in html and 'class="ek-error"' not in html
+
+
+def test_a_report_says_why_nothing_fits(tmp_path):
+    runs_of(np.ones((3, 1, 2))).to_csv(tmp_path / "runs.csv", index=False)
+    assert "from 2 to 300 algorithms, but the data has 1" in report(tmp_path, tmp_path / "runs.csv")
+
+
+@pytest.mark.parametrize("column", [{"maximize_cost": [True, False]}, {"best_known": [0.5, np.nan]}])
+def test_performance_is_shown_with_mixed_directions_or_a_gap_in_the_best_known(column):
+    runs = runs_of(np.random.default_rng(0).random((2, 2, 3)))
+    blocks = sections(ek.widgets.compare(runs.assign(**{key: np.repeat(each, 6) for key, each in column.items()})))
+    assert texts(blocks["Performance"], "verdict") and not texts(blocks["Performance"], "error")

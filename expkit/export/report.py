@@ -11,7 +11,7 @@ from expkit.export.page import page
 from expkit.readers.reading import Reading
 from expkit.tables import UNNAMED, names
 from expkit.text import listing
-from expkit.views import account
+from expkit.views import VIEWS, account
 from expkit.views.base import View
 from expkit.views.blocks import Sentence
 from expkit.views.controls import Choices, Settings
@@ -24,7 +24,9 @@ _MANY_ROWS, _MANY_CHAPTERS = 1_000_000, 4
 def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str | None = None) -> str:
     lead = [Sentence(account.summary(reading), "note"), *account.doubts(reading)]
     if not views:
-        lead.append(Sentence(f"No analysis fits these {reading.kind} yet, so this report shows what was read.", "note"))
+        reasons = dict.fromkeys(view.misfit(reading) or "" for view in VIEWS if view.kind == reading.kind)
+        text = f"No analysis fits these {reading.kind} yet, so this report shows what was read."
+        lead.append(Sentence(" ".join([text, *reasons]), "note"))
     inputs = list(reading.inputs)
     record = [
         ("read as", reading.kind),

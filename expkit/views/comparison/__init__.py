@@ -14,6 +14,7 @@ from expkit.readers.reading import Reading
 from expkit.text import number
 from expkit.traces import at_budget, time_to_target
 from expkit.views.blocks import Block, Code, Sentence, call, caveats, figure
+from expkit.views.comparison.columns import is_setting
 from expkit.views.comparison.data import LARGER, SMALLER, ComparisonView
 from expkit.views.comparison.layout import CONTROLS, TARGET, VALUE, sections
 from expkit.views.controls import Number, Settings
@@ -39,8 +40,8 @@ class RunsView(ComparisonView):
 
     @cached_property
     def _outcomes(self) -> list[str]:
-        """Factors that are numbers come last."""
-        return sorted(tables.outcomes(self.table), key=lambda name: name in self.columns.numbers)
+        """Factors and parameters come last."""
+        return sorted(tables.outcomes(self.table), key=lambda name: is_setting(self.table, name))
 
 
 class IndicatorView(ComparisonView):

@@ -25,14 +25,12 @@ class Columns:
     def of(cls, table: pd.DataFrame, measures: list[str]) -> "Columns":
         """Features of instances, and factors whose levels every algorithm met equally often."""
         instance, algorithm = (pd.factorize(table[key])[0] for key in ("instance", "algorithm"))
-        last = np.zeros(instance.max() + 1, dtype=int)
-        last[instance] = np.arange(len(table))
         columns = cls({}, {})
         for name in table.columns:
             if name in (*tables.KEYS, *tables.RESERVED, *_NOTES, *measures) or name.startswith(tables.DIRECTION_PREFIX):
                 continue
             codes, found = pd.factorize(table[name])
-            is_feature = np.array_equal(codes, codes[last][instance])
+            is_feature = np.array_equal(codes, _last(instance, codes))
             if len(found) < 2 or not (is_feature or (len(found) <= MOST_LEVELS and _is_crossed(algorithm, codes))):
                 continue
             values = pd.Series(list(found))
@@ -44,6 +42,22 @@ class Columns:
         return columns
 
 
+def is_setting(table: pd.DataFrame, name: str) -> bool:
+    """Whether a column looks chosen, not measured: all algorithms met its values alike, or each has a single one."""
+    algorithm, codes = (pd.factorize(table[key])[0] for key in ("algorithm", name))
+    return _is_crossed(algorithm, codes) or bool((codes == _last(algorithm, codes)).all())
+
+
+def _last(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For each row, the code in the last row of its group."""
+    last = np.zeros(groups.max() + 1, dtype=int)
+    last[groups] = codes
+    return last[groups]
+
+
 def _is_crossed(algorithm: np.ndarray, codes: np.ndarray) -> bool:
-    counts = pd.crosstab(algorithm, codes).to_numpy()
+    k, levels = algorithm.max() + 1, codes.max() + 2  # One level is for empty cells.
+    if k * (levels - 1) > len(codes):
+        return False
+    counts = np.bincount(algorithm * levels + codes + 1, minlength=k * levels).reshape(k, levels)
     return bool((counts == counts[0]).all())

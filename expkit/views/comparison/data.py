@@ -57,6 +57,12 @@ class ComparisonView(View):
             return []
         return ["This is a slice of the instances. If it was chosen after looking at the results, it is exploratory."]
 
+    def for_report(self, given: Settings) -> Settings:
+        """Beside surfaces, `algorithms` only says which are in colour: there may be one, and the pair may be others."""
+        if self.kind != "runs" and len(given.get("algorithms") or ()) == 1:
+            given = {**given, "algorithms": None}
+        return super().for_report(given)
+
     @cached_property
     def columns(self) -> Columns:
         return Columns.of(self.table, [] if self.kind == "runs" else tables.measures(self.table))

@@ -15,6 +15,8 @@ from expkit.plots.performance import local_slopes, scaling_fits, success_rates
 from expkit.plots.planning import severity_curve
 from expkit.plots.rankings import critical_difference, msd_intervals, ranking_by_slice
 from expkit.results import MOST_HTML_ROWS, table_csv
+from expkit.tables import is_number_column
+from expkit.text import count
 from expkit.views.blocks import Block, Code, Sentence, Table, call, caveats, figure, table
 from expkit.views.comparison.data import NONE, ComparisonView
 from expkit.views.controls import Settings
@@ -42,14 +44,12 @@ def pairs(view: ComparisonView, settings: Settings) -> list[Block]:
     shown = frame[[name for name in _PAIR_COLUMNS if name in frame]]
     picks = frame[["a", "b"]].head(MOST_HTML_ROWS).to_dict("records")
     listed = Table(shown, "pairs", result._shares, code=f"{_RESULT}.pairs", picks=picks)
-    text = (
-        f"{frame['significant'].sum():,} of {len(frame):,} pairs differ significantly at level {result.alpha:g}, "
-        "and are marked. Click a cell or a row for that pair's details."
-    )
+    text = f"Significant at level {result.alpha:g}: {frame['significant'].sum():,} of {count(len(frame), 'pair')}."
     plots = [figure(pair_matrix, result, _RESULT, numbers=settings["numbers"])]
     if result.design != matrix.ONE_INSTANCE:
         plots.append(figure(win_tie_loss, result, _RESULT))
-    return [Sentence(text), *plots, listed]
+    hint = Sentence("A click on a cell or a row opens that pair, if One pair offers it.", "note")
+    return [Sentence(text), hint, *plots, listed]
 
 
 def one_pair(view: ComparisonView, settings: Settings) -> list[Block]:
@@ -122,10 +122,16 @@ def checks(view: ComparisonView, settings: Settings) -> list[Block]:
 def measures(view: ComparisonView, settings: Settings) -> list[Block]:
     (rows, source), value, options = _chosen(view, settings), settings["value"], view.direction(settings)
     if view.kind != "traces":
-        target = best_known_column(rows, value) if settings["target"] is None else settings["target"]
+        target = _known_everywhere(rows, value) if settings["target"] is None else settings["target"]
         options |= {} if target is None else {"target": target}
-    result = replace(performance(rows, value, alpha=settings["alpha"], **options), _roster=tuple(view.algorithms))
-    code = "measures = " + call("ek.compare.performance", source, repr(value), alpha=settings["alpha"], **options)
+    more: dict[str, Any] = {"alpha": settings["alpha"]}
+    try:
+        result = performance(rows, value, **more, **options)
+    except InputError:  # Directions differ, or no instance has all algorithms.
+        more["per_instance"] = True
+        result = performance(rows, value, **more, **options)
+    result = replace(result, _roster=tuple(view.algorithms))
+    code = "measures = " + call("ek.compare.performance", source, repr(value), **more, **options)
     blocks: list[Block] = [Sentence(result.summary, code=code), table(result, "performance"), *caveats(result)]
     if result.success is not None:
         limits = floor_and_ceiling(rows, value, **options)
@@ -143,6 +149,12 @@ def growth(view: ComparisonView, settings: Settings) -> list[Block]:
     code = "growth = " + call("ek.compare.scaling", source, repr(value), **options)
     plots = [figure(plot, result, "growth") for plot in (scaling_fits, local_slopes)]
     return [Sentence(result.summary, code=code), *plots, table(result, "scaling"), *caveats(result)]
+
+
+def _known_everywhere(rows: pd.DataFrame, value: str) -> str | None:
+    """The column of best known values, if it can serve as a target."""
+    name = best_known_column(rows, value)
+    return name if name and is_number_column(rows[name]) and rows[name].notna().all() else None
 
 
 def _chosen(view: ComparisonView, settings: Settings) -> tuple[pd.DataFrame, Code]:
