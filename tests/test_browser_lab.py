@@ -193,6 +193,8 @@ def test_a_comparison_follows_its_controls_and_a_click_opens_a_pair(lab, page):
     page.get_by_role("tab", name="Pairs").click()
     plot = page.locator(".ek-plot:visible", has_text="chance that the row wins")
     expect(plot).to_be_visible()
+    page.evaluate("document.body.dataset.jpThemeLight = 'false'")
+    expect(plot.locator(".heatmaplayer")).to_have_css("filter", "none")  # Brightened, its pale cells would be white.
     page.mouse.click(*pixel_of(plot, 5, 0))
     expect(verdict).to_contain_text("DSATUR is significantly better than Greedy")
     assert in_kernel(page, "[explorer.settings[side] for side in 'ab']") == ["DSATUR", "Greedy"]

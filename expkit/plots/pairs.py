@@ -6,7 +6,7 @@ from expkit.arguments import one_of
 from expkit.compare import Comparison
 from expkit.errors import InputError
 from expkit.plots import series, theme
-from expkit.plots.rankings import colours_of, measure_axis
+from expkit.plots.rankings import colours_of, footnote, measure_axis
 from expkit.plots.theme import Spec
 
 NUMBERS = ("pvalue", "effect")
@@ -50,10 +50,13 @@ def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
     side |= {"showticklabels": k <= _MOST_NAMED, **series.named_ticks(names, 24)}
     xaxis = theme.axis(None, range=[-0.5, k - 0.5], side="top", **side)
     yaxis = theme.axis(None, range=[k - 0.5, -0.5], **side)
-    settings = {"showlegend": False, "meta": {"pairs": names}, "margin": {"l": 70, "r": 30, "t": 30, "b": 15}}
+    said = "adjusted p-values" if numbers == "pvalue" else "A12"
+    key = f"Numbers: {said}. A star" if k <= _MOST_WITH_NUMBERS else "A dot"
+    settings = {"showlegend": False, "meta": {"pairs": names}, "margin": {"l": 70, "r": 30, "t": 30, "b": 30}}
+    settings["annotations"] = [footnote(f"{key}: a significant difference", result)]
     return {
         "data": [heatmap, {"type": "scatter", "x": x, "y": y, "hoverinfo": "skip", **look}],
-        "layout": theme.layout(min(760, max(260, 80 + 42 * k)), xaxis=xaxis, yaxis=yaxis, **settings),
+        "layout": theme.layout(min(775, max(275, 95 + 42 * k)), xaxis=xaxis, yaxis=yaxis, **settings),
     }
 
 

@@ -26,6 +26,14 @@ def measure_axis(result: Comparison, prefix: str = "") -> str:
     return theme.label(prefix + result._costs.measure, 70)
 
 
+def footnote(text: str, result: Comparison) -> Spec:
+    """A line below a figure, with the test of pairs that it rests on."""
+    tests = result._tests
+    test = tests.pairwise.name + (CORRECTED.get(result._method.correction, "") if len(tests.pairs) > 1 else "")
+    place = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 0, "yanchor": "top", "yshift": -4, "showarrow": False}
+    return {"text": f"{text} ({test}, level {result.alpha:g})", "font": {"size": 11, "color": theme.GREY}, **place}
+
+
 def critical_difference(result: Comparison) -> Spec:
     """Demšar's diagram. A bar joins the algorithms marked on it, among which no pair differs significantly.
 
@@ -69,8 +77,7 @@ def critical_difference(result: Comparison) -> Spec:
                 "hovertemplate": f"{theme.label(listing(group, most=6, quote=False), 150)}<extra></extra>",
             }
         )
-    key = {"text": _key(result), "font": {"size": 11, "color": theme.GREY}, "showarrow": False}
-    labels.append({"xref": "paper", "yref": "paper", "x": 0.5, "y": 0, "yanchor": "top", "yshift": -4, **key})
+    labels.append(footnote(_key(result), result))
     letters = [
         min(len(name), 30) + len(_shown(place, places, result)) for name, place in zip(names, places, strict=True)
     ]
@@ -189,7 +196,7 @@ def _shown(place: float, places: np.ndarray, result: Comparison) -> str:
 
 
 def _key(result: Comparison) -> str:
-    method, tests = result._method, result._tests
-    test = tests.pairwise.name + (CORRECTED.get(method.correction, "") if len(tests.pairs) > 1 else "")
-    what = "no significant difference" + ("" if method.control is None else f" from {theme.label(method.control, 30)}")
-    return f"Dots on one bar: {what} ({test}, level {result.alpha:g})"
+    control = "" if result._method.control is None else f" from {theme.label(result._method.control, 30)}"
+    if not result.groups:
+        return f"No bars: all differ significantly{control}"
+    return f"Dots on one bar: no significant difference{control}"

@@ -74,6 +74,7 @@ class FigureView {
     this.reset.hidden = !this.zoom;
     if (await this.moveLines(Plotly, data)) return;
     const isNew = !this.plot.on;
+    this.plot.classList.toggle("ek-pale", Boolean(layout.meta?.pairs));
     await Plotly.react(this.plot, { data, layout, frames: this.spec.frames, config: PLOT_CONFIG });
     if (isNew) {
       this.plot.on("plotly_relayout", (change) => {
