@@ -1,0 +1,10 @@
+"""Linear mixed models, in which the instances are a random sample of their class."""
+
+from expkit.mixed.designs import analyze
+from expkit.mixed.diagnostics import Diagnostics
+from expkit.mixed.fitting import fit
+from expkit.mixed.means import MarginalMeans
+from expkit.mixed.model import MixedModel
+from expkit.mixed.planning import Plan, plan, power
+
+__all__ = ["Diagnostics", "MarginalMeans", "MixedModel", "Plan", "analyze", "fit", "plan", "power"]

@@ -1,0 +1,56 @@
+"""Partitions of rows, as arrays of group numbers from zero without gaps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from expkit.tables import is_number_column
+from expkit.text import natural_order, number
+
+
+def levels_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Numbers and names of the values that occur, in their own order if they have one. Missing ones get -1."""
+    codes, found = pd.factorize(column)
+    values = pd.Series(list(found))
+    names = [_name(value) for value in values] if is_number_column(values) else list(map(str, values))
+    if isinstance(column.dtype, pd.CategoricalDtype) or is_number_column(values):
+        order = found.argsort()
+    else:
+        order = np.array(sorted(range(len(names)), key=lambda i: (natural_order(names[i]), names[i])), dtype=int)
+    return np.append(np.argsort(order), -1)[codes], [names[i] for i in order]
+
+
+def crossed(parts: Sequence[np.ndarray], length: int) -> np.ndarray:
+    """The combinations that occur, in order of appearance."""
+    key, size = np.zeros(length, dtype=np.int64), 1
+    for part in parts:
+        if size * (amount := count_of(part)) > 2**62:
+            key = pd.factorize(key)[0]
+            size = count_of(key)
+        key, size = key * amount + part, size * amount
+    return pd.factorize(key)[0]
+
+
+def count_of(groups: np.ndarray) -> int:
+    return int(groups.max(initial=-1)) + 1
+
+
+def members(groups: np.ndarray) -> np.ndarray:
+    """A row of each group."""
+    rows = np.empty(count_of(groups), dtype=np.intp)
+    rows[groups] = np.arange(len(groups))
+    return rows
+
+
+def is_within(fine: np.ndarray, coarse: np.ndarray) -> bool:
+    return bool((coarse[members(fine)][fine] == coarse).all())
+
+
+def means(groups: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.bincount(groups, values * weights) / np.bincount(groups, weights)
+
+
+def _name(value: float) -> str:
+    short = number(value).replace(",", "") if np.isfinite(value) else str(value)
+    return short if float(short) == value else str(value)

@@ -1,0 +1,247 @@
+"""A fitted mixed model, and all that is read from it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from html import escape
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from expkit import tables
+from expkit.arguments import check_alpha, finite, one_of
+from expkit.errors import InputError
+from expkit.mixed import groups, verdicts
+from expkit.mixed.diagnostics import Diagnostics
+from expkit.mixed.display import rounded
+from expkit.mixed.estimation import Estimation
+from expkit.mixed.formula import Term, label_of
+from expkit.mixed.inference import METHODS, Inference, wald
+from expkit.mixed.likelihood import Likelihood
+from expkit.mixed.means import MarginalMeans, marginal_means
+from expkit.mixed.optimum import minimise
+from expkit.mixed.planning import Plan, plan
+from expkit.mixed.strata import exact_tests
+from expkit.results import NO_MATH, Result, table_html
+
+RESIDUAL = "residual"
+_TINY = np.finfo(float).tiny
+_F_COLUMNS = ["statistic", "num_df", "den_df", "pvalue"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MixedModel(Result):
+    """Made by `fit` and `analyze`."""
+
+    formula: str
+    # The name of the response, with its transformation.
+    response: str
+    alpha: float
+    _estimation: Estimation
+    _is_maximised: bool = False
+    _notes: tuple[str, ...] = ()
+    # Which of the four designs `analyze` found, as in "<2, 5(1), 3>", and the same in words.
+    design: str = ""
+    description: str = ""
+    # What does not depend on alpha, shared with the same fit at other levels.
+    _tables: dict[object, pd.DataFrame] = field(default_factory=dict)
+    _shares = ("pvalue", "pvalue if fixed", "share")
+
+    @property
+    def variances(self) -> pd.Series:
+        """By random term, and lastly `"residual"`."""
+        estimation, fit = self._estimation, self._estimation.likelihood
+        names, values = list(map(label_of, self._terms)), [*(fit.ratios * fit.variance), fit.variance]
+        if estimation.as_residual:
+            names, values = [*names, label_of(estimation.as_residual)], [*values, 0.0]
+        return pd.Series(values, pd.Index([*names, RESIDUAL], name="term"), name="variance")
+
+    @property
+    def is_singular(self) -> bool:
+        """Whether a variance is estimated at zero."""
+        return not self._estimation.likelihood.ratios.all()
+
+    @cached_property
+    def reml_criterion(self) -> float:
+        """Minus twice the restricted log likelihood at its optimum, with sum-to-zero contrasts."""
+        return self._estimation.by(reml=True).criterion
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """At the maximum likelihood fit, which serves to compare models with other fixed effects."""
+        return -self._estimation.by(reml=False).criterion / 2
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """With sum-to-zero contrasts: a level's effect is its distance from the mean of all levels."""
+        estimation = self._estimation
+        estimate, error, df = self._inference(METHODS[0]).each(estimation.to_basis)
+        estimate[0] += estimation.offset
+        margin, t = special.stdtrit(df, 1 - self.alpha / 2) * error, estimate / error
+        columns = {"estimate": estimate, "standard_error": error, "df": df, "low": estimate - margin}
+        columns |= {
+            "high": estimate + margin,
+            "statistic": t,
+            "pvalue": np.maximum(2 * special.stdtr(df, -abs(t)), _TINY),
+        }
+        return pd.DataFrame(columns, pd.Index(estimation.sample.fixed.coding.names, name="coefficient"))
+
+    @property
+    def summary(self) -> str:
+        return verdicts.summary(self)
+
+    @cached_property
+    def caveats(self) -> tuple[str, ...]:
+        return verdicts.caveats(self)
+
+    def anova(self, method: str = "satterthwaite") -> pd.DataFrame:
+        """The type III F test of each fixed term, with the df of `"satterthwaite"` or `"kenward-roger"`."""
+        if (method := _method(method)) not in self._tables:
+            inference = self._inference(method)
+            tests = {term: (len(rows), *inference.together(rows)) for term, rows in self._hypotheses.items()}
+            self._tables[method] = _f_table({term: (f, q, df) for term, (q, f, df) in tests.items()})
+        return self._tables[method].copy()
+
+    def instances_as_fixed(self, method: str = "satterthwaite") -> pd.DataFrame:
+        """The F table, beside the one that takes every random term as fixed and so speaks only of these instances."""
+        blocks = self._estimation.blocks
+        _, squares, df = blocks.as_fixed()
+        if not df:
+            raise InputError("With the random terms taken as fixed, no degrees of freedom are left for the error.")
+        # Fixed effects are random ones of unbounded variance. Crossed terms bear less before rounding sets in.
+        ratio = (1e4 if blocks.crossed else 1e8) / blocks.n
+        limit = Likelihood(blocks, np.array([ratio * groups.count_of(term) for term in blocks.terms]), True)
+        estimates, covariance = self._estimation.start + limit.estimates, limit.residual_covariance() * squares / df
+        tests = {
+            term: (wald(rows @ estimates, rows @ covariance @ rows.T), len(rows), df)
+            for term, rows in self._hypotheses.items()
+        }
+        return self.anova(method).join(_f_table(tests).drop(columns="num_df").add_suffix(" if fixed"))
+
+    def variance_tests(self, *, ratio: float = 0.0) -> pd.DataFrame:
+        """Each variance, its share, and the test that it is zero: an exact F test if there is one, else by likelihood.
+
+        ratio: test instead whether the variance is at most this many times the residual one. That takes a balanced
+            design with one random term.
+        """
+        if (ratio := finite("ratio", ratio, 0)) not in self._tables:
+            self._tables[ratio] = self._test_variances(ratio)
+        return self._tables[ratio].copy()
+
+    def means(
+        self, factor: str | None = None, *, by: str | None = None, method: str = "satterthwaite"
+    ) -> MarginalMeans:
+        """The marginal means of a factor, with Tukey's comparisons; with `by`, within each level of another."""
+        factors = self._estimation.sample.fixed.factors
+        if not factors:
+            raise InputError("The model has no fixed factor, so there are no means to compare. See .coefficients.")
+        factor = tables.choose("factor", factor, factors)
+        by = None if by is None else tables.choose("factor for by=", by, [name for name in factors if name != factor])
+        return marginal_means(self, self._inference(_method(method)), factor, by)
+
+    def effects(self, term: str | None = None) -> pd.Series:
+        """The predicted effect of each level of a random term, by default of the first."""
+        names = list(map(label_of, self._terms))
+        if not names:
+            raise InputError("The model has no random term left whose effects could be predicted.")
+        place = 0 if term is None else names.index(tables.choose("term", term, names))
+        levels = pd.Index(self._estimation.sample.names(self._terms[place]), name=names[place])
+        return pd.Series(self._estimation.likelihood.effects()[place], levels, name="effect")
+
+    def diagnostics(self) -> Diagnostics:
+        """The conditional and marginal residuals, and what they say against the model."""
+        return Diagnostics(self._estimation, self.response)
+
+    def plan(
+        self, budget: int, *, factor: str | None = None, difference: float | None = None, instance_cost: float = 0
+    ) -> Plan:
+        """The best split of a new experiment into instances and runs, with this fit as its pilot. See `ek.mixed.plan`.
+
+        It is to detect `difference` between two levels of `factor`; without a factor, the variance of the instances.
+        """
+        sample, variances = self._estimation.sample, self.variances
+        if not self._terms:
+            raise InputError("The model has no random term left, so it does not tell how instances vary.")
+        instance = min(sample.random, key=lambda term: groups.count_of(sample.random[term]))
+        own: dict[str, float | int | bool] = {"var_instance": variances[label_of(instance)]}
+        if factor is not None or difference is not None:
+            factor = tables.choose("factor", factor, sample.fixed.factors)
+            if difference is None:
+                raise InputError(f"Say with difference= how large a difference between levels of {factor} matters.")
+            levels = sample.factors[factor]
+            own |= {"levels": levels.width, "classes": groups.is_within(sample.random[instance], levels.values)}
+            if not own["classes"]:
+                wanted = {each.column for each in instance} | {factor}
+                terms = [*self._terms, *filter(None, [self._estimation.as_residual])]
+                own["var_instance"] = sum(
+                    variances[label_of(term)] for term in terms if {each.column for each in term} == wanted
+                )
+        options = {"difference": difference, "instance_cost": instance_cost, "alpha": self.alpha}
+        return plan(budget, var_run=variances.iloc[-1], **own, **options)  # type: ignore[arg-type]
+
+    def at_level(self, alpha: float) -> "MixedModel":
+        """The same fit, read at another level."""
+        check_alpha(alpha)
+        return replace(self, alpha=alpha)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The F table; without fixed terms, the variances."""
+        return self.anova() if self._hypotheses else self._components
+
+    def _repr_html_(self) -> str:
+        texts = [("verdict", self.summary), ("note", self.description), ("note", self.formula)]
+        lead, caveats = (
+            "".join(f'<p class="ek-{tone}">{escape(text)}</p>' for tone, text in part if text)
+            for part in (texts, [("caveat", caveat) for caveat in self.caveats])
+        )
+        frames = [rounded(self.anova())] * bool(self._hypotheses) + [rounded(self._components)]
+        shown = "".join(f"<p>{table_html(frame, self._shares)}</p>" for frame in frames)
+        return f'<div class="{NO_MATH}">{lead}{shown}{caveats}</div>'
+
+    @property
+    def _terms(self) -> list[Term]:
+        return list(self._estimation.sample.random)
+
+    @property
+    def _components(self) -> pd.DataFrame:
+        variances = self.variances
+        return pd.DataFrame({"variance": variances, "sd": np.sqrt(variances), "share": variances / variances.sum()})
+
+    @property
+    def _hypotheses(self) -> dict[str, np.ndarray]:
+        estimation = self._estimation
+        return {
+            term: rows @ estimation.to_basis for term, rows in estimation.sample.fixed.hypotheses.items() if len(rows)
+        }
+
+    def _inference(self, method: str) -> Inference:
+        estimation = self._estimation.by(reml=True) if method == "kenward-roger" else self._estimation
+        return Inference.of(estimation.likelihood, estimation.estimates, method)
+
+    def _test_variances(self, ratio: float) -> pd.DataFrame:
+        estimation, fit = self._estimation, self._estimation.likelihood
+        exact, rows = exact_tests(estimation.blocks, estimation.means, estimation.within), {}
+        if ratio and (len(self._terms) > 1 or not exact):
+            raise InputError("The test of a ratio takes a balanced design with one random term.")
+        for t in range(len(self._terms)):
+            if t in exact:
+                runs = estimation.blocks.n / groups.count_of(estimation.blocks.terms[t])
+                statistic, df = exact[t].statistic / (1 + runs * ratio), exact[t].df
+                rows[t] = ("exact F", statistic, *df, max(special.fdtrc(*df, statistic), _TINY))
+                continue
+            without = minimise(estimation.blocks, fit.ratios, fit.reml, without=t)[0] if fit.ratios[t] else fit
+            statistic = max(0.0, without.criterion - fit.criterion)
+            # Zero is on the boundary, where half of the estimates end up.
+            pvalue = max(special.chdtrc(1, statistic) / 2, _TINY) if statistic else 1.0
+            rows[t] = ("likelihood ratio", statistic, 1, np.nan, pvalue)
+        tests = pd.DataFrame(list(rows.values()), columns=["test", *_F_COLUMNS]).reindex(range(len(self.variances)))
+        return pd.concat([self._components, tests.set_axis(self.variances.index)], axis=1)
+
+
+def _method(name: str) -> str:
+    return one_of("method", name.replace("_", "-") if isinstance(name, str) else name, METHODS)
+
+
+def _f_table(tests: dict[str, tuple[float, int, float]]) -> pd.DataFrame:
+    rows = [(f, q, float(df), np.maximum(special.fdtrc(q, df, f), _TINY)) for f, q, df in tests.values()]
+    return pd.DataFrame(rows, pd.Index(list(tests), name="term"), _F_COLUMNS)

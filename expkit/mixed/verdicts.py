@@ -1,0 +1,91 @@
+"""A mixed model in words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from expkit.mixed import groups
+from expkit.mixed.formula import label_of
+from expkit.text import listing, p_value, percent, rough
+
+if TYPE_CHECKING:
+    from expkit.mixed.model import MixedModel
+
+_FEW_LEVELS = 5
+
+
+def summary(model: "MixedModel", method: str = "satterthwaite") -> str:
+    pvalues, shares = model.anova(method)["pvalue"], model._components["share"]
+    spread = ""
+    if len(shares) > 1:
+        largest = shares.iloc[:-1].idxmax()
+        spread = f" Of the variance that is left, {percent(shares.iloc[:-1].max())} is that of {largest}."
+    if pvalues.empty:
+        mean, error, _, low, high = model.coefficients.iloc[0, :5]
+        digits = 3 + int(np.log10(max(1, abs(mean) / (100 * error))))
+        bounds = f"{percent(1 - model.alpha)} interval {rough(low, digits)} to {rough(high, digits)}"
+        return f"The mean of {model.response} is {rough(mean, digits)} ({bounds}).{spread.replace(' that is left', '')}"
+    found = pvalues[pvalues <= model.alpha]
+    if found.empty:
+        least = (
+            f"the least {p_value(pvalues.min())}, for {pvalues.idxmin()}"
+            if len(pvalues) > 1
+            else p_value(pvalues.iloc[0])
+        )
+        what = "No term" if len(pvalues) > 1 else f"No effect of {pvalues.index[0]}"
+        return f"{what} is significant for {model.response} at level {model.alpha:g} ({least}).{spread}"
+    named = listing((f"{term} ({p_value(p)})" for term, p in found.items()), most=6, quote=False)
+    rest = pvalues.index.difference(found.index, sort=False)
+    others = f", but not significantly on {listing(rest, most=4, quote=False)}" if len(rest) else ""
+    return f"At level {model.alpha:g}, {model.response} depends on {named}{others}.{spread}"
+
+
+def caveats(model: "MixedModel") -> tuple[str, ...]:
+    own = (*_of_variances(model), *_of_fixed_effects(model))
+    return (*model._notes, *model._estimation.sample.caveats, *own, *model.diagnostics().caveats)
+
+
+def _of_variances(model: "MixedModel") -> Iterator[str]:
+    estimation = model._estimation
+    if not estimation.is_converged:
+        yield "The optimiser did not converge, so these numbers may be off. Try fewer random terms."
+    if estimation.is_deterministic:
+        role = f", and {label_of(estimation.as_residual)} serves as the error" if estimation.as_residual else ""
+        yield f"Repeated runs all give the same value, as deterministic algorithms do. So each cell counts once{role}."
+    zeros = [
+        label_of(term) for term, ratio in zip(model._terms, estimation.likelihood.ratios, strict=True) if not ratio
+    ]
+    if zeros:
+        yield (
+            f"The variance of {listing(zeros, quote=False)} is estimated at zero, a singular fit: its levels differ no "
+            "more than chance explains. The estimates and tests are usable, and are those of the model without it. "
+            "Kenward-Roger's degrees of freedom still allow for it, and are the more cautious."
+        )
+    for term, levels in estimation.sample.random.items():
+        if (amount := groups.count_of(levels)) < _FEW_LEVELS:
+            yield f"{label_of(term)} has only {amount} levels, which tell little about its variance."
+    if not estimation.likelihood.reml:
+        yield "Maximum likelihood underestimates variances, so its tests find too much. REML is the better for tests."
+
+
+def _of_fixed_effects(model: "MixedModel") -> Iterator[str]:
+    fixed = model._estimation.sample.fixed
+    kept = np.bincount(fixed.coding.term, minlength=len(fixed.terms))
+    constant = [each.label for each, own in fixed.predictors.items() if not np.ptp(own.values)]
+    if constant:
+        yield f"There is only one value of {listing(constant, quote=False)}, so no effect of it can be tested."
+    lost, reduced = [], []
+    for term, has, wanted in zip(fixed.terms, kept, fixed.coding.wanted, strict=True):
+        if has < wanted and not any(each.label in constant for each in term):
+            (reduced if has else lost).append(label_of(term) + (f" ({has} of {wanted} df)" if has else ""))
+    if lost:
+        yield (
+            f"{listing(lost, most=6, quote=False)} cannot be told from the terms before it (it is aliased), and is left "
+            "out. The tests of those terms include whatever effect it has."
+        )
+    if reduced:
+        yield (
+            f"Some combinations were not run, so only a part of {listing(reduced, most=6, quote=False)} can be tested. "
+            "The tests of terms that it involves then depend on which cells are empty; read them with care."
+        )
