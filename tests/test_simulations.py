@@ -46,6 +46,8 @@ def is_near(average, expected):
         ("power", {"difference": 0}),
         ("multiple testing", {}),
         ("multiple testing", {"real": 0, "tests": 3, "alpha": 0.2}),
+        ("fixed instances", {}),
+        ("fixed instances", {"runs": 2, "interaction": 0.3, "instances": 30}),
         ("severity", {}),
         ("severity", {"claim": 0.6, "instances": 5}),
         ("regression", {}),

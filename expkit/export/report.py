@@ -23,6 +23,7 @@ _MANY_ROWS, _MANY_CHAPTERS = 1_000_000, 4
 
 def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str | None = None) -> str:
     lead = [Sentence(account.summary(reading), "note"), *account.doubts(reading)]
+    views = [(view, given) for view, given in views if view.belongs_in_report(given)]
     if not views:
         reasons = dict.fromkeys(view.misfit(reading) or "" for view in VIEWS if view.kind == reading.kind)
         text = f"No analysis fits these {reading.kind} yet, so this report shows what was read."

@@ -79,7 +79,7 @@ class Design:
             self.instance_factors
         )
         how = ", and ".join(tested) or "the variance splits into that between instances and that between runs"
-        return f"The design is {self.notation}: {runs} on each of {where}. The instances count as a random sample, so {how}."
+        return f"The design is {self.notation}: {runs} on each of {where}. These are a random sample, so {how}."
 
 
 def analyze(
@@ -180,8 +180,21 @@ def design_of(
             f"With one run a cell, instance:{of_algorithms[0]} cannot be told from the residual, and is left out."
         )
     is_numeric = {name: tables.is_number_column(runs[name]) for name in factors}
-    spans = [(int(each.min()), int(each.max())) for each in (instances, sizes)]
-    return Design(value, instance, of_algorithms, of_instances, nested, is_numeric, *spans, len(instances), notes)  # type: ignore[call-arg]
+    in_class, in_cell = [(int(each.min()), int(each.max())) for each in (instances, sizes)]
+    return Design(
+        value, instance, of_algorithms, of_instances, nested, is_numeric, in_class, in_cell, len(instances), notes
+    )
+
+
+def possible_factors(runs: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The columns with few values, as partitions."""
+    found = {}
+    for name in runs.columns.difference(_NO_FACTORS, sort=False):
+        codes = _partition(runs, [name])
+        most = _MOST_NUMERIC_LEVELS if tables.is_number_column(runs[name]) else _MOST_LEVELS
+        if 1 < groups.count_of(codes) <= most and not name.startswith(tables.DIRECTION_PREFIX):
+            found[name] = codes
+    return found
 
 
 def found_factors(runs: pd.DataFrame, value: str | None, instance: Sequence[str] = ("instance",)) -> list[str]:
@@ -194,10 +207,8 @@ def found_factors(runs: pd.DataFrame, value: str | None, instance: Sequence[str]
     algorithm = _partition(runs, ["algorithm"]) if "algorithm" in runs else unit * 0
     own: dict[str, np.ndarray] = {}
     theirs: dict[str, np.ndarray] = {}
-    for name in runs.columns.difference([*_NO_FACTORS, *instance, value], sort=False):
-        codes = _partition(runs, [name])
-        most = _MOST_NUMERIC_LEVELS if tables.is_number_column(runs[name]) else _MOST_LEVELS
-        if name.startswith(tables.DIRECTION_PREFIX) or not 1 < groups.count_of(codes) <= most or runs[name].hasnans:
+    for name, codes in possible_factors(runs).items():
+        if name in (*instance, value) or runs[name].hasnans:
             continue
         if groups.is_within(unit, codes):
             joint = groups.crossed([*theirs.values(), codes], len(runs))

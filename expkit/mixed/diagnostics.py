@@ -44,7 +44,7 @@ class Diagnostics(Result):
     def summary(self) -> str:
         if self.caveats:
             return f"The residuals of {self._response} raise {count(len(self.caveats), 'doubt')} about the model."
-        return f"The residuals of {self._response} show no heavy tails, uneven spread or lack of fit. Judge by the plots too."
+        return f"The residuals of {self._response} show no heavy tails, uneven spread or lack of fit."
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:

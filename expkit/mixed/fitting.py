@@ -97,6 +97,6 @@ def _box_cox(sample: Sample, name: str) -> tuple[Sample, str]:
     power = min(_POWERS, key=criterion)
     # The sign keeps the order. The usual shift by one would cost digits, and changes no test.
     values = np.sign(power) * sample.response**power if power else np.log(sample.response)
-    label = {1: name, 0: f"log of {name}"}.get(power, f"{'-' * (power < 0)}{name}^{power:g}")  # type: ignore[call-overload]
+    label = {1.0: name, 0.0: f"log of {name}"}.get(power, f"{'-' * (power < 0)}{name}^{power:g}")
     note = f"Box-Cox chose the power {power:g}, the likeliest of -1, -0.5, 0 (the log), 0.5, 1 and 2."
     return replace(sample, response=values, caveats=(*sample.caveats, note)), label

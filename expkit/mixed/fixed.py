@@ -61,7 +61,7 @@ class Fixed:
             for variable, each in predictors.items()
         }
         indicators = self._expand(parts, len(weights))
-        self._compressed = np.linalg.qr(indicators * np.sqrt(weights)[:, None], mode="r")
+        self._compressed = np.asarray(np.linalg.qr(indicators * np.sqrt(weights)[:, None], mode="r"))
         self.coding = self._code(sum_to_zero=True)
         if not self.coding.names:
             raise InputError("The model has no fixed effect. Keep the intercept.")
@@ -134,7 +134,8 @@ class Fixed:
     def _code(self, sum_to_zero: bool) -> _Coding:
         blocks, names = [np.empty((0, 0))], []
         for i, term in enumerate(self.terms):
-            block, labels = np.ones((1, 1)), []
+            block: np.ndarray = np.ones((1, 1))
+            labels = []
             for variable in term:
                 levels, rest = self.predictors[variable].levels, tuple(each for each in term if each != variable)
                 part = np.eye(self.predictors[variable].width)

@@ -53,7 +53,10 @@ class Likelihood:
 
     @cached_property
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """tr(P A P B) and y'P A P B P y / variance, for A and B among the G[t] and lastly V. ML puts inv(V) in the trace."""
+        """tr(P A P B) and y'P A P B P y / variance, for A and B among the G[t] and lastly V.
+
+        For maximum likelihood the trace has inv(V) in place of P.
+        """
         traces, norms, once, twice = self._sandwiches
         root, weights = self._root, self.weights
         own = root if self.reml else root[:, : self.blocks.fixed.start]

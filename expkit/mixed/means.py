@@ -34,6 +34,7 @@ class MarginalMeans(Result):
     # For each mean, half the width of an interval that overlaps another just if their difference is not significant.
     _margins: np.ndarray
     _response: str
+    _is_maximised: bool
     _summary: str
     _caveats: tuple[str, ...]
     _shares = ("pvalue",)
@@ -111,7 +112,9 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
         caveats.append(
             f"The data are unbalanced, and for {wrong} of the pairs the plot's overlap differs from the test."
         )
-    return MarginalMeans(factor, by, alpha, pairs, table, margins, model.response, summary, tuple(caveats))
+    return MarginalMeans(
+        factor, by, alpha, pairs, table, margins, model.response, model._is_maximised, summary, tuple(caveats)
+    )
 
 
 def _tukey(t: np.ndarray, df: np.ndarray, groups: int, alpha: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,10 @@
 """A fitted mixed model, and all that is read from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -160,10 +162,9 @@ class MixedModel(Result):
         It is to detect `difference` between two levels of `factor`; without a factor, the variance of the instances.
         """
         sample, variances = self._estimation.sample, self.variances
-        if not self._terms:
+        if (instance := self._instance) is None:
             raise InputError("The model has no random term left, so it does not tell how instances vary.")
-        instance = min(sample.random, key=lambda term: groups.count_of(sample.random[term]))
-        own: dict[str, float | int | bool] = {"var_instance": variances[label_of(instance)]}
+        own: dict[str, Any] = {"var_instance": variances[label_of(instance)]}
         if factor is not None or difference is not None:
             factor = tables.choose("factor", factor, sample.fixed.factors)
             if difference is None:
@@ -176,8 +177,8 @@ class MixedModel(Result):
                 own["var_instance"] = sum(
                     variances[label_of(term)] for term in terms if {each.column for each in term} == wanted
                 )
-        options = {"difference": difference, "instance_cost": instance_cost, "alpha": self.alpha}
-        return plan(budget, var_run=variances.iloc[-1], **own, **options)  # type: ignore[arg-type]
+        own |= {"difference": difference, "instance_cost": instance_cost, "alpha": self.alpha}
+        return plan(budget, var_run=variances.iloc[-1], **own)
 
     def at_level(self, alpha: float) -> "MixedModel":
         """The same fit, read at another level."""
@@ -189,7 +190,7 @@ class MixedModel(Result):
         return self.anova() if self._hypotheses else self._components
 
     def _repr_html_(self) -> str:
-        texts = [("verdict", self.summary), ("note", self.description), ("note", self.formula)]
+        texts = [("verdict", self.summary), ("note", self.description), ("formula", self.formula)]
         lead, caveats = (
             "".join(f'<p class="ek-{tone}">{escape(text)}</p>' for tone, text in part if text)
             for part in (texts, [("caveat", caveat) for caveat in self.caveats])
@@ -201,6 +202,11 @@ class MixedModel(Result):
     @property
     def _terms(self) -> list[Term]:
         return list(self._estimation.sample.random)
+
+    @property
+    def _instance(self) -> Term | None:
+        """The first of the random terms with the fewest columns."""
+        return min(self._terms, key=len, default=None)
 
     @property
     def _components(self) -> pd.DataFrame:
@@ -220,7 +226,8 @@ class MixedModel(Result):
 
     def _test_variances(self, ratio: float) -> pd.DataFrame:
         estimation, fit = self._estimation, self._estimation.likelihood
-        exact, rows = exact_tests(estimation.blocks, estimation.means, estimation.within), {}
+        exact = exact_tests(estimation.blocks, estimation.means, estimation.within)
+        rows: dict[int, tuple[str, float, int, float, float]] = {}
         if ratio and (len(self._terms) > 1 or not exact):
             raise InputError("The test of a ratio takes a balanced design with one random term.")
         for t in range(len(self._terms)):
@@ -242,6 +249,6 @@ def _method(name: str) -> str:
     return one_of("method", name.replace("_", "-") if isinstance(name, str) else name, METHODS)
 
 
-def _f_table(tests: dict[str, tuple[float, int, float]]) -> pd.DataFrame:
+def _f_table(tests: Mapping[str, tuple[float, int, float]]) -> pd.DataFrame:
     rows = [(f, q, float(df), np.maximum(special.fdtrc(q, df, f), _TINY)) for f, q, df in tests.values()]
     return pd.DataFrame(rows, pd.Index(list(tests), name="term"), _F_COLUMNS)

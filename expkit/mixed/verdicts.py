@@ -75,14 +75,14 @@ def _of_fixed_effects(model: "MixedModel") -> Iterator[str]:
     constant = [each.label for each, own in fixed.predictors.items() if not np.ptp(own.values)]
     if constant:
         yield f"There is only one value of {listing(constant, quote=False)}, so no effect of it can be tested."
-    lost, reduced = [], []
+    lost, reduced = list[str](), list[str]()
     for term, has, wanted in zip(fixed.terms, kept, fixed.coding.wanted, strict=True):
         if has < wanted and not any(each.label in constant for each in term):
             (reduced if has else lost).append(label_of(term) + (f" ({has} of {wanted} df)" if has else ""))
     if lost:
         yield (
-            f"{listing(lost, most=6, quote=False)} cannot be told from the terms before it (it is aliased), and is left "
-            "out. The tests of those terms include whatever effect it has."
+            f"{listing(lost, most=6, quote=False)} is aliased: it cannot be told from earlier terms. "
+            "It is left out, and their tests include whatever effect it has."
         )
     if reduced:
         yield (

@@ -12,6 +12,7 @@ from expkit.plots import (
     distributions,
     inference,
     many_objectives,
+    mixed,
     moments,
     pairs,
     performance,
@@ -31,23 +32,30 @@ __all__ = [
     "attainment_surface_3d",
     "attainment_surfaces",
     "attainment_vorobev",
+    "budget_split",
     "convergence",
     "critical_difference",
     "ecdfs",
     "instance_distributions",
+    "instance_panels",
+    "interaction",
     "local_slopes",
+    "mixed_residuals",
     "msd_intervals",
     "pair_differences",
     "pair_matrix",
+    "paired_comparisons",
     "parallel_coordinates",
     "performance_profiles",
     "power_curve",
+    "random_effects",
     "ranking_by_slice",
     "residuals",
     "scaling_fits",
     "severity_curve",
     "success_over_time",
     "success_rates",
+    "variance_shares",
     "win_tie_loss",
 ]
 
@@ -75,21 +83,28 @@ attainment_slice = _figure(surfaces.attainment_slice)
 attainment_surface_3d = _figure(many_objectives.attainment_surface_3d)
 attainment_surfaces = _figure(surfaces.attainment_surfaces)
 attainment_vorobev = _figure(moments.attainment_vorobev)
+budget_split = _figure(mixed.budget_split)
 convergence = _figure(surfaces.convergence)
 critical_difference = _figure(rankings.critical_difference)
 ecdfs = _figure(distributions.ecdfs)
 instance_distributions = _figure(distributions.instance_distributions)
+instance_panels = _figure(mixed.instance_panels)
+interaction = _figure(mixed.interaction)
 local_slopes = _figure(performance.local_slopes)
+mixed_residuals = _figure(mixed.mixed_residuals)
 msd_intervals = _figure(rankings.msd_intervals)
 pair_differences = _figure(pairs.pair_differences)
 pair_matrix = _figure(pairs.pair_matrix)
+paired_comparisons = _figure(mixed.paired_comparisons)
 parallel_coordinates = _figure(many_objectives.parallel_coordinates)
 performance_profiles = _figure(distributions.performance_profiles)
 power_curve = _figure(planning.power_curve)
+random_effects = _figure(mixed.random_effects)
 ranking_by_slice = _figure(rankings.ranking_by_slice)
 residuals = _figure(distributions.residuals)
 scaling_fits = _figure(performance.scaling_fits)
 severity_curve = _figure(planning.severity_curve)
 success_over_time = _figure(performance.success_over_time)
 success_rates = _figure(performance.success_rates)
+variance_shares = _figure(mixed.variance_shares)
 win_tie_loss = _figure(pairs.win_tie_loss)

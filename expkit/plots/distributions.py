@@ -32,29 +32,17 @@ def instance_distributions(
     if not 0 < len(shown) <= MOST_PANELS:
         raise InputError(f"instances= takes from 1 to {MOST_PANELS} names, not {len(shown):,}.")
     colours = series.colours(result._roster, result._ranked, algorithms)
-    names, columns = [name for name in result._ranked if name in colours], min(len(shown), 2 if len(shown) == 4 else 3)
-    rows, panel = -(-len(shown) // columns), len(names) * (36 if len(shown) == 1 else 19)
-    height = rows * (panel + 62) - 62
-    traces, titles, axes = [], [], {}
-    for place, instance in enumerate(shown):
-        first = costs.instances.index(tables.choose("instance", instance, costs.instances)) * len(costs.algorithms)
-        (row, column), suffix = divmod(place, columns), str(place + 1) if place else ""
-        for y, name in enumerate(names):
-            sample = costs.samples[first + costs.algorithms.index(name)] * costs.sign
-            box = _box(sample[series.thinned(len(sample), _MOST_POINTS)], colours[name])
-            traces.append(box | {"y0": y, "name": theme.label(name), "xaxis": f"x{suffix}", "yaxis": f"y{suffix}"})
-        across = [column * 1.03 / columns, min(1, (column + 1) * 1.03 / columns - 0.03)]
-        top = 1 - row * (panel + 62) / height
-        title = measure_axis(result) if place >= len(shown) - columns else None
-        common = {"fixedrange": len(shown) > 1, "tickfont": {"size": 13 if len(shown) == 1 else 11}}
-        ticks = series.named_ticks(names, 24) | {"showticklabels": not column, "ticks": "", "showgrid": False}
-        axes[f"xaxis{suffix}"] = theme.axis(title, domain=across, anchor=f"y{suffix}", nticks=7, **common)
-        place_y = {"domain": [max(0, top - panel / height), top], "anchor": f"x{suffix}"}
-        axes[f"yaxis{suffix}"] = theme.axis(None, range=[len(names) - 0.5, -0.5], **place_y, **ticks, **common)
-        if instance != tables.UNNAMED:
-            heading = {"text": theme.label(instance, 36), "showarrow": False, "xanchor": "center", "yanchor": "bottom"}
-            titles.append({"xref": "paper", "yref": "paper", "x": sum(across) / 2, "y": top, **heading})
-    return {"data": traces, "layout": theme.layout(height + 95, annotations=titles, showlegend=False, **axes)}
+    names = [name for name in result._ranked if name in colours]
+
+    def box(instance: str, name: str) -> Spec:
+        place = costs.instances.index(tables.choose("instance", instance, costs.instances))
+        sample = costs.samples[place * len(costs.algorithms) + costs.algorithms.index(name)] * costs.sign
+        drawn = _box(sample[series.thinned(len(sample), _MOST_POINTS)], colours[name])
+        return drawn | {"y0": names.index(name), "name": theme.label(name)}
+
+    traces = [[box(instance, name) for name in names] for instance in shown]
+    titles = [None if instance == tables.UNNAMED else instance for instance in shown]
+    return series.panels(traces, titles, names, measure_axis(result), 36 if len(shown) == 1 else 19)
 
 
 def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
@@ -106,25 +94,30 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
 
 
 def residuals(checks: Assumptions) -> Spec:
-    """The residuals against normal quantiles, and against the fitted values. Many are thinned, but not the extremes."""
-    order, n = np.argsort(checks.residuals), len(checks.residuals)
+    """The residuals against normal quantiles, and against the fitted values."""
+    return residual_panels(checks.residuals, checks.fitted, checks._measure)
+
+
+def residual_panels(residual: np.ndarray, fitted: np.ndarray, measure: str, kind: str = "residual") -> Spec:
+    """Many residuals are thinned, but not the extremes."""
+    order, n = np.argsort(residual), len(residual)
     tails = np.flatnonzero(np.minimum(np.arange(n), np.arange(n)[::-1]) < 50)
     kept = np.union1d(series.thinned(n, _MOST_POINTS), tails)
-    y, x = checks.residuals[order[kept]], special.ndtri((kept + 0.625) / (n + 0.25))
-    lower, upper = np.quantile(checks.residuals, [0.25, 0.75])
+    y, x = residual[order[kept]], special.ndtri((kept + 0.625) / (n + 0.25))
+    lower, upper = np.quantile(residual, [0.25, 0.75])
     line = (lower + upper) / 2 + x[[0, -1]] * (upper - lower) / (2 * special.ndtri(0.75))
     marker = {"color": theme.translucent(theme.PALETTE[0], 0.55), "size": 5}
     dots = {"type": "scatter", "mode": "markers", "y": y, "marker": marker, "hoverinfo": "x+y"}
     data = [
         theme.legend_entry("normal", x=x[[0, -1]], y=line, line={"color": theme.GREY, "width": 1.2}, hoverinfo="skip"),
         dots | {"x": x},
-        dots | {"x": checks.fitted[order[kept]], "xaxis": "x2", "yaxis": "y2"},
+        dots | {"x": fitted[order[kept]], "xaxis": "x2", "yaxis": "y2"},
     ]
     zero = {"zeroline": True, "zerolinecolor": theme.GREY, "fixedrange": True}
     axes = {
         "xaxis": theme.axis("normal quantile", domain=[0, 0.48], fixedrange=True),
-        "yaxis": theme.axis("residual", fixedrange=True),
-        "xaxis2": theme.axis(theme.label(f"fitted {checks._measure}"), domain=[0.52, 1], anchor="y2", fixedrange=True),
+        "yaxis": theme.axis(kind, fixedrange=True),
+        "xaxis2": theme.axis(theme.label(f"fitted {measure}"), domain=[0.52, 1], anchor="y2", fixedrange=True),
         "yaxis2": theme.axis(None, anchor="x2", matches="y", showticklabels=False, **zero),
     }
     return {"data": data, "layout": theme.layout(360, showlegend=False, **axes)}

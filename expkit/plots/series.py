@@ -65,6 +65,30 @@ def rows(names: Sequence[str], xaxis: Spec) -> Spec:
     return theme.layout(max(height, 180), xaxis=xaxis, yaxis=yaxis, showlegend=False, margin=margin)
 
 
+def panels(
+    traces: Sequence[list[Spec]], titles: Sequence[str | None], names: list[str], measure: str, row_height: int
+) -> Spec:
+    """A grid of panels, each with its own horizontal scale and a row for each of `names`."""
+    amount, gap = len(traces), 62
+    columns, panel = min(amount, 2 if amount == 4 else 3), max(len(names) * row_height, 70)
+    height = -(-amount // columns) * (panel + gap) - gap
+    data, headings, axes = [], [], {}
+    for place, (own, title) in enumerate(zip(traces, titles, strict=True)):
+        (row, column), suffix = divmod(place, columns), str(place + 1) if place else ""
+        data += [trace | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for trace in own]
+        across = [column * 1.03 / columns, min(1, (column + 1) * 1.03 / columns - 0.03)]
+        top, below = 1 - row * (panel + gap) / height, measure if place >= amount - columns else None
+        common = {"fixedrange": amount > 1, "tickfont": {"size": 13 if amount == 1 else 11}}
+        ticks = named_ticks(names, 24) | {"showticklabels": not column, "ticks": "", "showgrid": False}
+        axes[f"xaxis{suffix}"] = theme.axis(below, domain=across, anchor=f"y{suffix}", nticks=7, **common)
+        upright = {"domain": [max(0, top - panel / height), top], "anchor": f"x{suffix}"}
+        axes[f"yaxis{suffix}"] = theme.axis(None, range=[len(names) - 0.5, -0.5], **upright, **ticks, **common)
+        if title is not None:
+            heading = {"text": theme.label(title, 36), "showarrow": False, "xanchor": "center", "yanchor": "bottom"}
+            headings.append({"xref": "paper", "yref": "paper", "x": sum(across) / 2, "y": top, **heading})
+    return {"data": data, "layout": theme.layout(height + 95, annotations=headings, showlegend=False, **axes)}
+
+
 def log_scale(low: float, high: float, room: float = 0) -> Spec:
     """Ticks with whole labels: plotly's own show a bare 2 for 200."""
     first, last = float(np.log10(low)), float(np.log10(high))

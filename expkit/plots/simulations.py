@@ -179,6 +179,15 @@ def slopes(experiments: pd.DataFrame, times: pd.DataFrame, exponent: float, test
     )
 
 
+def false_alarms(theory: pd.DataFrame, runs: int, simulated: Mapping[str, float]) -> Spec:
+    """Over the number of runs, for each way to take the instances."""
+    traces = []
+    for (name, share), colour in zip(simulated.items(), (_ORANGE, _BLUE), strict=True):
+        traces.append(_line(f"instances {name}, theory", theory.index, theory[name], colour))
+        traces.append(_dots("simulated", [runs], [share], colour, size=12))
+    return _figure((traces, theme.axis("runs on each instance"), _shares("false alarms", range=[0, 1])))
+
+
 def _figure(first: _Pane, second: _Pane | None = None, *, split: float = 0.5, barmode: str = "stack") -> Spec:
     traces, xaxis, yaxis = first
     layout = theme.layout(_HEIGHT, xaxis=xaxis, yaxis=yaxis, barmode=barmode)

@@ -4,8 +4,9 @@ from expkit.readers.reading import Reading
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.base import View
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
+from expkit.views.mixed import MixedView
 
-VIEWS: tuple[type[View], ...] = (AttainmentView, AnytimeView, RunsView, IndicatorView, BudgetView)
+VIEWS: tuple[type[View], ...] = (AttainmentView, AnytimeView, RunsView, IndicatorView, BudgetView, MixedView)
 
 
 def fitting(reading: Reading) -> list[type[View]]:

@@ -100,6 +100,9 @@ class View(ABC):
             state.settings[control.name] = control.initial(domain) if default is None else default
         return state
 
+    def belongs_in_report(self, given: Settings) -> bool:
+        return True
+
     def for_report(self, given: Settings) -> Settings:
         """The settings of a chapter, for which nobody is there to choose."""
         return self.settle(given).settings

@@ -14,7 +14,7 @@ from expkit.results import Marks, Result
 @dataclass(frozen=True)
 class Sentence:
     text: str
-    # "verdict" for a conclusion, "note" for how to read, "caveat" for a doubt, "error" for a failure.
+    # "verdict" for a conclusion, "note" for how to read, "caveat" for a doubt, "error" for a failure, or "formula".
     tone: str = "verdict"
     code: str = ""
 

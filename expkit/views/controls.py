@@ -204,11 +204,22 @@ class Point(Control):
         return "none" if value is None else ", ".join(map(str, value))
 
 
-class Path(Control):
-    """A file to read, or None."""
+@dataclass(frozen=True, kw_only=True)
+class Text(Control):
+    """A typed line, or None."""
+
+    # What the empty field says.
+    blank: str
 
     def accept(self, value: Any, domain: None) -> str | None:
         return str(value).strip() or None if value else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Path(Text):
+    """A file to read."""
+
+    blank: str = "path of a file"
 
 
 # Views that share a setting's name share its flag on the command line.

@@ -6,10 +6,11 @@ from expkit.readers.reading import Source
 from expkit.samples import sample_path
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
+from expkit.views.mixed import MixedView
 from expkit.widgets.explorer import Explorer
 from expkit.widgets.simulations import Simulation, simulation
 
-__all__ = ["Explorer", "Simulation", "anytime", "attainment", "compare", "explore", "simulation"]
+__all__ = ["Explorer", "Simulation", "anytime", "attainment", "compare", "explore", "mixed", "simulation"]
 
 
 def explore(*sources: Source, **options: Any) -> Explorer:
@@ -39,3 +40,11 @@ def compare(*sources: Source, **options: Any) -> Explorer:
     Keywords are the readers' options and the explorer's settings, such as `family="parametric"` or `by="class"`.
     """
     return Explorer(sources or [sample_path("colouring")], (RunsView, IndicatorView, BudgetView), options)
+
+
+def mixed(*sources: Source, **options: Any) -> Explorer:
+    """An explorer of mixed models, for a runs table or files; with none, for the sample of tree augmentations.
+
+    Keywords are the options of `read_runs` and the explorer's settings, such as `factors=["k"]` or `formula=`.
+    """
+    return Explorer(sources or [sample_path("augmentation")], MixedView, options)

@@ -74,5 +74,4 @@ def _widget(control: controls.Control) -> Any:
         slider = ipywidgets.FloatRangeSlider if isinstance(control, controls.Span) else ipywidgets.FloatSlider
         unit = f" ({control.unit})" if control.unit else ""
         return slider(**common | {"description": control.label + unit})
-    placeholder = "path of a file" if isinstance(control, controls.Path) else getattr(control, "blank", "")
-    return ipywidgets.Text(continuous_update=False, placeholder=placeholder, **common)
+    return ipywidgets.Text(continuous_update=False, placeholder=getattr(control, "blank", ""), **common)

@@ -50,6 +50,6 @@ def simulation(topic: str, **settings: Any) -> Simulation:
     """A live simulation of one idea of inference. Keywords are its settings, such as `runs=30` or `seed=2`.
 
     The topics are "sign test", "central limit", "estimators", "intervals", "errors", "power",
-    "multiple testing", "severity" and "regression".
+    "multiple testing", "severity", "regression" and "fixed instances".
     """
     return Simulation(TOPICS[one_of("topic", topic, list(TOPICS))](), settings)

@@ -9,15 +9,16 @@ import pandas as pd
 from expkit import tables
 from expkit.attainment.quality import indicators, quick_indicators
 from expkit.compare import success_curves
+from expkit.compare.transformations import TRANSFORMATIONS
+from expkit.mixed.fitting import TRANSFORMATIONS as OF_MIXED_MODELS
 from expkit.plots.performance import success_over_time
-from expkit.readers.reading import Reading
 from expkit.text import number
 from expkit.traces import at_budget, time_to_target
 from expkit.views.blocks import Block, Code, Sentence, call, caveats, figure
-from expkit.views.comparison.columns import is_setting
 from expkit.views.comparison.data import LARGER, SMALLER, ComparisonView
-from expkit.views.comparison.layout import CONTROLS, TARGET, VALUE, sections
+from expkit.views.comparison.layout import CONTROLS, TARGET, sections
 from expkit.views.controls import Number, Settings
+from expkit.views.filters import VALUE
 
 
 class RunsView(ComparisonView):
@@ -26,22 +27,15 @@ class RunsView(ComparisonView):
     controls = (VALUE, *CONTROLS, TARGET)
     sections = sections("target")
 
-    @classmethod
-    def misfit(cls, reading: Reading) -> str | None:
-        if reading.kind == cls.kind and not tables.outcomes(reading.table):
-            return "The table has no numeric column to compare."
-        return super().misfit(reading)
+    def for_report(self, given: Settings) -> Settings:
+        return super().for_report({**given, "transformation": None} if self._is_foreign(given) else given)
 
-    def measures(self) -> list[str]:
-        return self._outcomes
+    def preface(self, given: Settings, settings: Settings) -> list[Block]:
+        text = f"The transformation {given.get('transformation')} serves the mixed model. This is of the raw values."
+        return [Sentence(text, "caveat")] * self._is_foreign(given)
 
-    def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
-        return self.table, ""
-
-    @cached_property
-    def _outcomes(self) -> list[str]:
-        """Factors and parameters come last."""
-        return sorted(tables.outcomes(self.table), key=lambda name: is_setting(self.table, name))
+    def _is_foreign(self, given: Settings) -> bool:
+        return given.get("transformation") in set(OF_MIXED_MODELS) - set(TRANSFORMATIONS)
 
 
 class IndicatorView(ComparisonView):

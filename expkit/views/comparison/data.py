@@ -1,11 +1,8 @@
 """What the comparison's controls and sections ask of the data, computed once."""
 
-from abc import abstractmethod
 from functools import cached_property
 from inspect import signature
 from typing import Any, cast
-
-import pandas as pd
 
 from expkit import tables
 from expkit.compare import Comparison, SlicedComparison, analyze, matrix
@@ -14,48 +11,26 @@ from expkit.errors import InputError
 from expkit.plots import series
 from expkit.plots.rankings import colours_of
 from expkit.readers.reading import Reading
-from expkit.views.base import View
 from expkit.views.blocks import Block, call
-from expkit.views.comparison.columns import Columns
-from expkit.views.controls import Scale, Settings
+from expkit.views.controls import Settings
+from expkit.views.filters import ALL, NONE, FilteredView
 
-ALL, NONE = "(all)", "(none)"
 SMALLER, LARGER, AS_STATED = "smaller", "larger", "as each instance says"
 _DEFAULTS = {name: each.default for name, each in signature(analyze).parameters.items()}
 # A verdict on each of more instances than this is slow, and nobody reads it.
 _MOST_AS_SLICES = 200
 
 
-class ComparisonView(View):
-    """A subclass turns its kind of table into runs."""
-
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        self.algorithms, self.instances = (tables.names(self.table, key) for key in ("algorithm", "instance"))
-
+class ComparisonView(FilteredView):
     @classmethod
     def misfit(cls, reading: Reading) -> str | None:
         if reading.kind == cls.kind and not 2 <= (found := reading.table["algorithm"].nunique()) <= MOST_ALGORITHMS:
             return f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, but the data has {found:,}."
         return super().misfit(reading)
 
-    @abstractmethod
-    def measures(self) -> list[str]:
-        """What can be compared, the default first."""
-
-    @abstractmethod
-    def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
-        """A runs table with the chosen measure, and the code that leaves it in `runs`."""
-
     def success(self, settings: Settings) -> list[Block]:
         """What the data's own kind has to add to the performance measures."""
         return []
-
-    def doubts(self, settings: Settings) -> list[str]:
-        """What the runs table does not tell of how it came about."""
-        if len(self.rows(settings)[0]) == len(self.runs(settings)[0]):
-            return []
-        return ["This is a slice of the instances. If it was chosen after looking at the results, it is exploratory."]
 
     def for_report(self, given: Settings) -> Settings:
         """Beside surfaces, `algorithms` only says which are in colour: there may be one, and the pair may be others."""
@@ -64,39 +39,11 @@ class ComparisonView(View):
         return super().for_report(given)
 
     @cached_property
-    def columns(self) -> Columns:
-        return Columns.of(self.table, [] if self.kind == "runs" else tables.measures(self.table))
-
-    @cached_property
     def has_replicates(self) -> bool:
         return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
 
     def has_several(self, settings: Settings) -> bool:
         return settings["instance"] == ALL and len(self.instances) > 1
-
-    def rows(self, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
-        """The runs on the chosen instances, and the code that leaves them in `runs`."""
-        runs, source = self.runs(settings)
-        instance, where, among = settings["instance"], settings["where"], settings["among"]
-        feature, between = settings["range_of"], settings["between"]
-
-        def select() -> tuple[pd.DataFrame, list[str]]:
-            tests = {}
-            if instance != ALL:
-                tests[f"runs['instance'] == {instance!r}"] = runs["instance"] == instance
-            if where != NONE and len(among) < len(self.columns.labels[where]):
-                tests[f"runs[{where!r}].astype(str).isin({among!r})"] = runs[where].astype(str).isin(among)
-            if feature != NONE:
-                tests[f"runs[{feature!r}].astype(float).between{between!r}"] = (
-                    runs[feature].astype(float).between(*between)
-                )
-            tests = {code: kept for code, kept in tests.items() if not kept.all()}
-            rows = runs[pd.concat(tests, axis=1).all(axis=1)] if tests else runs
-            if rows.empty:
-                raise InputError("No instance is left. Widen the filters.")
-            return rows, [*filter(None, [source]), *(f"runs = runs[{code}]" for code in tests)]
-
-        return self.cached(("rows", source, instance, where, tuple(among or ()), feature, between), select)
 
     def options(self, settings: Settings) -> dict[str, Any]:
         """The arguments of `analyze` that differ from its defaults, but for alpha."""
@@ -156,10 +103,6 @@ class ComparisonView(View):
         names = list(dict.fromkeys([*self.columns.labels, *self.columns.numbers]))
         each = ["instance"] if self.has_replicates and 1 < len(self.instances) <= _MOST_AS_SLICES else []
         return each + names if self.kind == "fronts" else names + each
-
-    def span(self, settings: Settings) -> Scale:
-        values = self.columns.numbers.get(settings["range_of"], [0, 1])
-        return Scale.covering(values[0], values[-1])
 
     def _analysis(self, settings: Settings, **more: Any) -> Comparison | SlicedComparison:
         (rows, source), value, options = self.rows(settings), settings["value"], self.options(settings) | more

@@ -8,8 +8,9 @@ from expkit.compare.transformations import TRANSFORMATIONS
 from expkit.plots.pairs import NUMBERS
 from expkit.views.base import Section
 from expkit.views.comparison import sections as draw
-from expkit.views.comparison.data import ALL, NONE, ComparisonView
-from expkit.views.controls import ALGORITHMS_HELP, ALPHA, SEED, Choice, Choices, Control, Number, Settings, Span
+from expkit.views.comparison.data import ComparisonView
+from expkit.views.controls import ALPHA, SEED, Choice, Control, Number, Settings
+from expkit.views.filters import FILTERS, NONE
 
 
 def _pair_tests(view: ComparisonView, settings: Settings) -> list[str]:
@@ -24,7 +25,6 @@ def _sizes(view: ComparisonView) -> list[str]:
     return [name for name, values in view.columns.numbers.items() if len(values) >= 3 and values[0] > 0]
 
 
-VALUE = Choice(name="value", label="Measure", help="What to compare.", domain=lambda view, _: view.measures())
 TARGET = Number(
     name="target",
     label="Target",
@@ -48,52 +48,7 @@ CONTROLS: tuple[Control, ...] = (
         help="Puts the values of different instances on one scale.",
         domain=lambda view, _: TRANSFORMATIONS,
     ),
-    Choices(
-        name="algorithms",
-        label="Algorithms",
-        help=ALGORITHMS_HELP,
-        domain=lambda view, _: view.algorithms,
-        default=lambda view, _: view.algorithms,
-    ),
-    Choice(
-        name="instance",
-        label="Instance",
-        help="The instance to show.",
-        domain=lambda view, _: [ALL, *view.instances],
-        applies=lambda view, _: len(view.instances) > 1,
-    ),
-    Choice(
-        name="where",
-        label="Filter by",
-        help="A column, such as a class, of which only some values are kept.",
-        domain=lambda view, _: [NONE, *view.columns.labels],
-        applies=lambda view, _: bool(view.columns.labels),
-    ),
-    Choice(
-        name="range_of",
-        label="Range of",
-        help="A numeric column, such as a size, of which only a range is kept.",
-        domain=lambda view, _: [NONE, *view.columns.numbers],
-        applies=lambda view, _: bool(view.columns.numbers),
-    ),
-    Span(
-        name="between",
-        label="Between",
-        help="The range to keep, such as 100,500.",
-        domain=ComparisonView.span,
-        default=lambda view, settings: (view.span(settings).low, view.span(settings).high),
-        resets_with=("range_of",),
-        applies=lambda view, settings: settings["range_of"] != NONE,
-    ),
-    Choices(
-        name="among",
-        label="Values",
-        help="The values to keep, separated by commas.",
-        domain=lambda view, settings: view.columns.labels.get(settings["where"], [ALL]),
-        default=lambda view, settings: view.columns.labels.get(settings["where"], [ALL]),
-        resets_with=("where",),
-        applies=lambda view, settings: settings["where"] != NONE,
-    ),
+    *FILTERS,
     Choice(
         name="family",
         label="Tests",

@@ -17,9 +17,10 @@ from expkit.plots.rankings import critical_difference, msd_intervals, ranking_by
 from expkit.results import MOST_HTML_ROWS, table_csv
 from expkit.tables import is_number_column
 from expkit.text import count
-from expkit.views.blocks import Block, Code, Sentence, Table, call, caveats, figure, table
-from expkit.views.comparison.data import NONE, ComparisonView
+from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
+from expkit.views.comparison.data import ComparisonView
 from expkit.views.controls import Settings
+from expkit.views.filters import NONE
 
 _RESULT = "comparison"
 _PAIR_COLUMNS = ["a", "b", "difference", "a12", "wins", "ties", "losses", "pvalue", "adjusted pvalue", "better"]
@@ -120,7 +121,7 @@ def checks(view: ComparisonView, settings: Settings) -> list[Block]:
 
 
 def measures(view: ComparisonView, settings: Settings) -> list[Block]:
-    (rows, source), value, options = _chosen(view, settings), settings["value"], view.direction(settings)
+    (rows, source), value, options = view.chosen(settings), settings["value"], view.direction(settings)
     if view.kind != "traces":
         target = _known_everywhere(rows, value) if settings["target"] is None else settings["target"]
         options |= {} if target is None else {"target": target}
@@ -143,7 +144,7 @@ def measures(view: ComparisonView, settings: Settings) -> list[Block]:
 def growth(view: ComparisonView, settings: Settings) -> list[Block]:
     if settings["size"] == NONE:
         return []
-    (rows, source), value = _chosen(view, settings), settings["value"]
+    (rows, source), value = view.chosen(settings), settings["value"]
     options = {"size": settings["size"], "alpha": settings["alpha"], "rng": settings["seed"]}
     result = replace(scaling(rows, value, **options), _roster=tuple(view.algorithms))
     code = "growth = " + call("ek.compare.scaling", source, repr(value), **options)
@@ -155,14 +156,6 @@ def _known_everywhere(rows: pd.DataFrame, value: str) -> str | None:
     """The column of best known values, if it can serve as a target."""
     name = best_known_column(rows, value)
     return name if name and is_number_column(rows[name]) and rows[name].notna().all() else None
-
-
-def _chosen(view: ComparisonView, settings: Settings) -> tuple[pd.DataFrame, Code]:
-    """The runs of the chosen algorithms, and their expression."""
-    rows, names = view.rows(settings)[0], settings["algorithms"]
-    if len(names) == len(view.algorithms):
-        return rows, Code("runs")
-    return rows[rows["algorithm"].isin(names)], Code(f"runs[runs['algorithm'].isin({names!r})]")
 
 
 def _if_possible(plot: Any, result: Comparison) -> list[Block]:

@@ -13,4 +13,5 @@ TOPICS: dict[str, type[SimulationView]] = {
     "multiple testing": topics.MultipleTesting,
     "severity": topics.Severity,
     "regression": topics.Regression,
+    "fixed instances": topics.FixedInstances,
 }

@@ -13,6 +13,7 @@ from expkit.views.simulations.student import critical_t, standard_errors, t_powe
 
 MOST_INSTANCES = 100
 MOST_TESTS = 100
+MOST_RUNS = 100
 # How many standard errors a real difference measures, among multiple tests.
 REAL_SHIFT = 3
 
@@ -124,4 +125,31 @@ def severity(rng: np.random.Generator, *, claim: float, observed: float, instanc
         {"severity": passed},
         pd.DataFrame({"difference": means, "shows_less": means < observed}),
         pd.DataFrame({"severity": stats.norm.cdf(observed, claims, error)}, index=claims),
+    )
+
+
+def fixed_instances(
+    rng: np.random.Generator, *, runs: int, interaction: float, instances: int, alpha: float
+) -> Outcome:
+    """Two algorithms that are equally good on the class. A run's noise has a standard deviation of 1."""
+    cells = rng.standard_normal((2, instances, REPEATS)) * np.sqrt(interaction**2 + 1 / runs)
+    differences, df = cells[0] - cells[1], 2 * instances * (runs - 1)
+    error = np.sqrt(rng.chisquare(df, REPEATS) / df * 2 / (instances * runs))
+    size = np.abs(differences.mean(axis=0))
+    alarms = {
+        "fixed": size > critical_t(alpha, df) * error,
+        "random": size > critical_t(alpha, instances - 1) * standard_errors(differences),
+    }
+    amounts = np.arange(2, MOST_RUNS + 1)
+    dfs = 2 * instances * (amounts - 1)
+    chances = 2 * stats.t.sf(critical_t(alpha, dfs) / np.sqrt(1 + amounts * interaction**2), dfs)
+    curves = pd.DataFrame({"fixed": chances, "random": alpha}, index=amounts)
+    found = {name: Average.of(own, curves.at[runs, name]) for name, own in alarms.items()}
+    return Outcome(
+        f"With {runs} runs on each of {instances} instances, taking the instances as fixed finds a difference that is "
+        f"not there in {found['fixed'].as_rate()} of the simulated experiments. Taking them as random does so in "
+        f"{found['random'].as_rate()}.",
+        found,
+        pd.DataFrame(alarms),
+        curves,
     )

@@ -165,3 +165,21 @@ class Regression(SimulationView):
 
     def figure(self, outcome: Outcome, settings: Settings) -> Spec:
         return plots.slopes(outcome.experiments, outcome.curves, settings["exponent"], estimating.TESTED_EXPONENT)
+
+
+class FixedInstances(SimulationView):
+    title = "instances taken as fixed"
+    setup = "draws instances on which either of two equally good algorithms may happen to be the better."
+    experiment = deciding.fixed_instances
+    controls = (
+        slider(
+            "runs", "Runs", "Runs on each instance", Scale(2, deciding.MOST_RUNS, 1), 10, report_values=_AMOUNTS[1:]
+        ),
+        slider("interaction", "Interaction", "Its standard deviation, where a run's is 1", Scale(0, 2, 0.1), 1),
+        replace(INSTANCES, default=5),
+        ALPHA,
+    )
+
+    def figure(self, outcome: Outcome, settings: Settings) -> Spec:
+        simulated = {name: each.simulated for name, each in outcome.averages.items()}
+        return plots.false_alarms(outcome.curves, settings["runs"], simulated)

@@ -1,0 +1,136 @@
+"""What the views of runs share: the choice of a measure, and of the algorithms and instances."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from expkit import tables
+from expkit.errors import InputError
+from expkit.readers.reading import Reading
+from expkit.views.base import View
+from expkit.views.blocks import Code
+from expkit.views.columns import Columns, is_setting
+from expkit.views.controls import ALGORITHMS_HELP, Choice, Choices, Control, Scale, Settings, Span
+
+ALL, NONE = "(all)", "(none)"
+
+
+class FilteredView(View):
+    """A view of another kind of table overrides `measures` and `runs`."""
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.algorithms, self.instances = (tables.names(self.table, key) for key in ("algorithm", "instance"))
+
+    @classmethod
+    def misfit(cls, reading: Reading) -> str | None:
+        if reading.kind == cls.kind == "runs" and not tables.outcomes(reading.table):
+            return "The table has no numeric column to compare."
+        return super().misfit(reading)
+
+    def measures(self) -> list[str]:
+        """What can be compared, the default first. Factors and parameters come last."""
+        table = self.table
+        return self.cached("measures", lambda: sorted(tables.outcomes(table), key=lambda name: is_setting(table, name)))
+
+    def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
+        """A runs table with the chosen measure, and the code that leaves it in `runs`."""
+        return self.table, ""
+
+    def doubts(self, settings: Settings) -> list[str]:
+        """What the runs table does not tell of how it came about."""
+        if len(self.rows(settings)[0]) == len(self.runs(settings)[0]):
+            return []
+        return ["This is a slice of the instances. If it was chosen after looking at the results, it is exploratory."]
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns.of(self.table, [] if self.kind == "runs" else tables.measures(self.table))
+
+    def rows(self, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
+        """The runs on the chosen instances, and the code that leaves them in `runs`."""
+        runs, source = self.runs(settings)
+        instance, where, among = settings["instance"], settings["where"], settings["among"]
+        feature, between = settings["range_of"], settings["between"]
+
+        def select() -> tuple[pd.DataFrame, list[str]]:
+            tests = {}
+            if instance != ALL:
+                tests[f"runs['instance'] == {instance!r}"] = runs["instance"] == instance
+            if where != NONE and len(among) < len(self.columns.labels[where]):
+                tests[f"runs[{where!r}].astype(str).isin({among!r})"] = runs[where].astype(str).isin(among)
+            if feature != NONE:
+                tests[f"runs[{feature!r}].astype(float).between{between!r}"] = (
+                    runs[feature].astype(float).between(*between)
+                )
+            tests = {code: kept for code, kept in tests.items() if not kept.all()}
+            rows = runs[pd.concat(tests, axis=1).all(axis=1)] if tests else runs
+            if rows.empty:
+                raise InputError("No instance is left. Widen the filters.")
+            return rows, [*filter(None, [source]), *(f"runs = runs[{code}]" for code in tests)]
+
+        return self.cached(("rows", source, instance, where, tuple(among or ()), feature, between), select)
+
+    def chosen(self, settings: Settings) -> tuple[pd.DataFrame, Code]:
+        """Those `rows` that are of the chosen algorithms, and their expression."""
+        rows, code = self.rows(settings)[0], self.chosen_code(settings)
+        return rows if code == "runs" else rows[rows["algorithm"].isin(settings["algorithms"])], code
+
+    def chosen_code(self, settings: Settings) -> Code:
+        names = settings["algorithms"]
+        return Code("runs" if len(names) == len(self.algorithms) else f"runs[runs['algorithm'].isin({names!r})]")
+
+    def span(self, settings: Settings) -> Scale:
+        values = self.columns.numbers.get(settings["range_of"], [0, 1])
+        return Scale.covering(values[0], values[-1])
+
+
+VALUE = Choice(name="value", label="Measure", help="What to compare.", domain=lambda view, _: view.measures())
+FILTERS: tuple[Control, ...] = (
+    Choices(
+        name="algorithms",
+        label="Algorithms",
+        help=ALGORITHMS_HELP,
+        domain=lambda view, _: view.algorithms,
+        default=lambda view, _: view.algorithms,
+    ),
+    Choice(
+        name="instance",
+        label="Instance",
+        help="The instance to show.",
+        domain=lambda view, _: [ALL, *view.instances],
+        applies=lambda view, _: len(view.instances) > 1,
+    ),
+    Choice(
+        name="where",
+        label="Filter by",
+        help="A column, such as a class, of which only some values are kept.",
+        domain=lambda view, _: [NONE, *view.columns.labels],
+        applies=lambda view, _: bool(view.columns.labels),
+    ),
+    Choice(
+        name="range_of",
+        label="Range of",
+        help="A numeric column, such as a size, of which only a range is kept.",
+        domain=lambda view, _: [NONE, *view.columns.numbers],
+        applies=lambda view, _: bool(view.columns.numbers),
+    ),
+    Span(
+        name="between",
+        label="Between",
+        help="The range to keep, such as 100,500.",
+        domain=FilteredView.span,
+        default=lambda view, settings: (view.span(settings).low, view.span(settings).high),
+        resets_with=("range_of",),
+        applies=lambda view, settings: settings["range_of"] != NONE,
+    ),
+    Choices(
+        name="among",
+        label="Values",
+        help="The values to keep, separated by commas.",
+        domain=lambda view, settings: view.columns.labels.get(settings["where"], [ALL]),
+        default=lambda view, settings: view.columns.labels.get(settings["where"], [ALL]),
+        resets_with=("where",),
+        applies=lambda view, settings: settings["where"] != NONE,
+    ),
+)

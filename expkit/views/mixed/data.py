@@ -1,0 +1,78 @@
+"""What the mixed model's controls and sections ask of the data, computed once."""
+
+from inspect import signature
+from typing import Any
+
+from expkit.errors import InputError
+from expkit.mixed import MixedModel, analyze, fit
+from expkit.mixed.designs import found_factors, possible_factors
+from expkit.readers.reading import Reading
+from expkit.views.blocks import call
+from expkit.views.controls import Settings
+from expkit.views.filters import ALL, FilteredView
+
+_DEFAULTS = {name: each.default for name, each in signature(analyze).parameters.items()}
+
+
+class ModelView(FilteredView):
+    @classmethod
+    def misfit(cls, reading: Reading) -> str | None:
+        if reading.kind == cls.kind and reading.table["instance"].nunique() < 2:
+            return "A mixed model takes two or more instances, but the data has one."
+        return super().misfit(reading)
+
+    def belongs_in_report(self, given: Settings) -> bool:
+        """With the algorithm as its only factor, it would repeat the comparison."""
+        if given.get("factors") or given.get("formula"):
+            return True
+        value = given.get("value") or self.measures()[0]
+        return given.get("instance", ALL) == ALL and self.found({"value": value}) != ["algorithm"]
+
+    def found(self, settings: Settings) -> list[str]:
+        return self.cached(("found", settings["value"]), lambda: found_factors(self.table, settings["value"]))
+
+    def offered(self, settings: Settings) -> list[str]:
+        possible = self.cached("possible", lambda: list(possible_factors(self.table)))
+        names = [*self.found(settings), *possible, *["algorithm"] * (len(self.algorithms) > 1)]
+        return [name for name in dict.fromkeys(names) if name != settings["value"]]
+
+    def factors(self, settings: Settings) -> list[str]:
+        """Those of the fitted model."""
+        try:
+            return self.result(settings)._estimation.sample.fixed.factors
+        except InputError:  # The sections say why.
+            return []
+
+    def result(self, settings: Settings) -> MixedModel:
+        def compute() -> MixedModel | InputError:
+            rows, options = self.chosen(settings)[0], self._options(settings)
+            try:
+                if settings["formula"]:
+                    return fit(settings["formula"], rows, **options)
+                return analyze(rows, settings["value"], settings["factors"], **options)
+            except InputError as error:  # Kept too, since every control asks again.
+                return error
+
+        done = self.cached((*self.rows(settings)[1], self._code(settings)), compute)
+        if isinstance(done, InputError):
+            raise done
+        return self.cached((done, settings["alpha"]), lambda: done.at_level(settings["alpha"]))
+
+    def prelude(self, settings: Settings) -> list[str]:
+        level = {} if settings["alpha"] == _DEFAULTS["alpha"] else {"alpha": settings["alpha"]}
+        try:
+            return [*self.rows(settings)[1], f"model = {self._code(settings, **level)}"]
+        except InputError:
+            return []
+
+    def _options(self, settings: Settings) -> dict[str, Any]:
+        chosen = {"transformation": settings["transformation"]}
+        if not settings["formula"]:
+            chosen |= {name: int(settings[name]) for name in ("order", "random_order")}
+        return {name: value for name, value in chosen.items() if value != _DEFAULTS[name]}
+
+    def _code(self, settings: Settings, **more: Any) -> str:
+        source, options = self.chosen_code(settings), self._options(settings) | more
+        if settings["formula"]:
+            return call("ek.mixed.fit", repr(settings["formula"]), source, **options)
+        return call("ek.mixed.analyze", source, repr(settings["value"]), repr(settings["factors"]), **options)
