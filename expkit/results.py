@@ -162,6 +162,8 @@ def _display_rows(frame: pd.DataFrame, shares: Sequence[str]) -> list[list[str]]
             return "yes" if cell else "no"
         if not isinstance(cell, float | np.floating):
             return str(cell)
+        if is_share and 0 < cell < 1e-300:
+            return "< 1e-300"
         if is_share:
             return f"{cell:.2g}" if 0 < abs(float(cell)) < 0.001 else f"{cell:.3f}"
         return number(float(cell))

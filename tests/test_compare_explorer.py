@@ -6,44 +6,20 @@ from html import escape
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 import pytest
-from comparing import colouring, runs_of
+from comparing import assert_code_gives_what_is_shown, colouring, report, runs_of, sections, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pytest import approx
-from typer.testing import CliRunner
 
 import expkit as ek
-from expkit.cli import app
 from expkit.compare import analyze
 from expkit.errors import InputError
 from expkit.export.wire import Packer
-from expkit.views.blocks import Figure, Sentence
 from expkit.views.comparison import RunsView
 
 NASTY = ["<b>x</b>", "$a_1$ & 5%", "=1+1", "%{y}"]
-
-
-def sections(explorer):
-    """The blocks of each tab, as it is when opened."""
-    board, found = explorer._board, {}
-    for i, section in enumerate(board._tabbed):
-        board.tabs.selected_index = i
-        assert explorer.error is None
-        found[section.title] = board.panels[section].blocks
-    return found
-
-
-def texts(blocks, tone=None):
-    return " ".join(block.text for block in blocks if isinstance(block, Sentence) and tone in (None, block.tone))
-
-
-def report(tmp_path, *arguments):
-    result = CliRunner().invoke(app, ["report", *map(str, arguments), "-o", str(tmp_path / "report.html")])
-    assert result.exit_code == 0, result.output
-    return (tmp_path / "report.html").read_text("utf-8")
 
 
 def bars(figure):
@@ -174,17 +150,7 @@ def test_filters_and_choices_reach_the_result():
     ],
 )
 def test_the_python_of_every_tab_gives_what_is_on_show(sample, options, monkeypatch):
-    explorer, drawn = ek.widgets.compare(ek.sample_path(sample), **options), []
-    monkeypatch.setattr(go.Figure, "show", lambda figure: drawn.append(figure))
-    board = explorer._board
-    for i, section in enumerate(board._tabbed):
-        board.tabs.selected_index = i
-        blocks, scope = board.panels[section].blocks, {}
-        drawn.clear()
-        exec(explorer.code, scope)
-        assert scope["comparison"].summary == explorer.result.summary
-        expected = [go.Figure(block.spec).to_json() for block in blocks if isinstance(block, Figure)]
-        assert [figure.to_json() for figure in drawn] == expected
+    assert_code_gives_what_is_shown(ek.widgets.compare(ek.sample_path(sample), **options), "comparison", monkeypatch)
 
 
 def test_fronts_open_on_surfaces_and_can_be_compared():

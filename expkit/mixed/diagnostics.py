@@ -16,7 +16,7 @@ from expkit.text import count, percent
 _FEW_VALUES, _COMMON_SHARE = 10, 0.3
 # Student's t with 6 df has this kurtosis, and the exponential distribution twice this skewness.
 _HEAVY_KURTOSIS, _HEAVY_SKEWNESS = 3.0, 1.0
-_UNEVEN_SPREAD = 3.0
+_UNEVEN_SPREAD = 2.0
 _ADVICE = "Try transformation='log', 'square root' or 'box-cox'."
 
 
@@ -82,10 +82,10 @@ class Diagnostics(Result):
     def _spread(self) -> str:
         fit, residual = self.residuals[["conditional fit", "conditional residual"]].to_numpy().T
         low, high = (residual[part] for part in (fit <= np.quantile(fit, 1 / 3), fit >= np.quantile(fit, 2 / 3)))
-        if min(len(low), len(high)) < 15 or max(low.std(), high.std()) <= _UNEVEN_SPREAD * min(low.std(), high.std()):
+        if min(len(low), len(high)) < 25 or max(low.std(), high.std()) <= _UNEVEN_SPREAD * min(low.std(), high.std()):
             return ""
         return (
-            f"Runs vary far {'more' if high.std() > low.std() else 'less'} where {self._response} is large. {_ADVICE}"
+            f"Runs vary much {'more' if high.std() > low.std() else 'less'} where {self._response} is large. {_ADVICE}"
         )
 
     def _lack_of_fit(self) -> str:

@@ -14,7 +14,7 @@ from expkit.mixed.optimum import minimise, starting_ratios
 from expkit.mixed.sample import Sample
 
 # Small designs can have a second optimum with some variance at zero, and looking for it costs little.
-_FEW_LEVELS = 12
+_FEW_RUNS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Estimation:
     def by(self, reml: bool) -> "Estimation":
         if reml == self.likelihood.reml:
             return self
-        likelihood, is_converged = _search(self.blocks, self.likelihood.ratios, reml)
+        likelihood, is_converged = _search(self.blocks, reml)
         return replace(self, likelihood=likelihood, is_converged=is_converged)
 
 
@@ -69,6 +69,10 @@ def estimate(sample: Sample, name: str, reml: bool) -> Estimation:
     is_deterministic = len(means) < len(sample.cell) and within <= noise**2
     if is_deterministic:
         sample, within = sample.with_one_run_a_cell(), 0.0
+    if len(sample.cell) <= (amount := sample.fixed.basis.shape[1]):
+        raise InputError(
+            f"The {amount:,} fixed effects fit the {len(sample.cell):,} distinct runs exactly. Choose fewer."
+        )
     sample, as_residual = _separable(sample, is_deterministic)
     terms = list(sample.random.values())
     columns = dict.fromkeys(each.column for term in sample.random for each in term if len(term) > 1)
@@ -80,23 +84,19 @@ def estimate(sample: Sample, name: str, reml: bool) -> Estimation:
     means = means - (blocks.basis @ start)[sample.row]
     blocks.respond(means, within)
     _, squares, df = blocks.as_fixed()
-    if blocks.n <= len(start):
-        raise InputError(
-            f"The {len(start):,} fixed effects fit the {blocks.n:,.0f} distinct runs exactly. Choose fewer."
-        )
     if df and squares <= max(noise**2, 1e-13 * blocks.outside[-1, -1]):
         raise InputError(
             f"The terms of the model add up to {name} exactly, so no error is left to test them against: "
             "each difference is the same on every instance."
         )
-    likelihood, is_converged = _search(blocks, starting_ratios(blocks), reml)
+    likelihood, is_converged = _search(blocks, reml)
     return Estimation(sample, likelihood, is_converged, offset, start, means, within, is_deterministic, as_residual)
 
 
-def _search(blocks: Blocks, ratios: np.ndarray, reml: bool) -> tuple[Likelihood, bool]:
-    found = minimise(blocks, ratios, reml)
-    for t, term in enumerate(blocks.terms):
-        if groups.count_of(term) <= _FEW_LEVELS and blocks.n < 1000 and found[0].ratios[t]:
+def _search(blocks: Blocks, reml: bool) -> tuple[Likelihood, bool]:
+    found = minimise(blocks, starting_ratios(blocks), reml)
+    for t in range(len(blocks.terms)):
+        if blocks.n < _FEW_RUNS and found[0].ratios[t]:
             other = minimise(blocks, found[0].ratios, reml, without=t)[0]
             if other.criterion < found[0].criterion - 1e-9:
                 found = minimise(blocks, other.ratios, reml)

@@ -35,7 +35,8 @@ def summary(model: "MixedModel", method: str = "satterthwaite") -> str:
         )
         what = "No term" if len(pvalues) > 1 else f"No effect of {pvalues.index[0]}"
         return f"{what} is significant for {model.response} at level {model.alpha:g} ({least}).{spread}"
-    named = listing((f"{term} ({p_value(p)})" for term, p in found.items()), most=6, quote=False)
+    with_p = [f"{term} ({p_value(p)})" for term, p in found.items()]
+    named = listing(with_p if len(found) <= 3 else found.index, most=6, quote=False)
     rest = pvalues.index.difference(found.index, sort=False)
     others = f", but not significantly on {listing(rest, most=4, quote=False)}" if len(rest) else ""
     return f"At level {model.alpha:g}, {model.response} depends on {named}{others}.{spread}"

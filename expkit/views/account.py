@@ -8,6 +8,7 @@ from expkit import tables
 from expkit.readers.reading import FileAccount, Reading
 from expkit.text import count, listing
 from expkit.views.blocks import Block, Sentence, Table, call
+from expkit.views.columns import is_setting
 
 _PREVIEW_ROWS = 8
 
@@ -26,7 +27,9 @@ def summary(reading: Reading) -> str:
         f"{count(len(algorithms), 'algorithm')}, {count(len(instances), 'instance')}, "
         f"{count(runs, 'run')}{rows[reading.kind]}"
     )
-    directed = tables.outcomes(table) if reading.kind == "runs" else columns
+    directed = columns
+    if reading.kind == "runs" and len(directed := tables.outcomes(table)) > 1:
+        directed = [name for name in directed if not is_setting(table, name)] or directed
     directions = tables.describe_directions(directed, tables.directions(table.head(1), directed, None))
     return f"{text}; {directions}." if directions else f"{text}."
 

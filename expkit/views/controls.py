@@ -72,11 +72,14 @@ class Choice(Control):
         return domain or [value]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Choices(Control):
-    """At least one of several names."""
+    """Some of several names."""
+
+    may_be_empty: bool = False
 
     def accept(self, value: Any, domain: Sequence[str]) -> list[str]:
-        if not as_list(value):
+        if not as_list(value) and not self.may_be_empty:
             raise InputError(f"Choose at least one of {listing(domain)}.")
         return [choose(self.label.lower().removesuffix("s"), name, domain) for name in dict.fromkeys(as_list(value))]
 

@@ -28,7 +28,7 @@ FORMULAS = [
     "y ~ a * b + (1 | instance) + (1 | machine)",
     "y ~ a + type + (1 | instance) + (1 | instance:a) + (1 | machine) + (1 | machine:b)",
     "y ~ a * x + b + (1 | instance) + (1 | instance:b)",
-    "y ~ type / a + (1 | instance:a) + (1 | instance:b)",
+    "y ~ type * a + (1 | instance:a) + (1 | instance:b)",
 ]
 GENERAL = (
     "y ~ type * density * weights + c * n * k + (1 | instance) + (1 | instance:c) + (1 | instance:n) + (1 | instance:k)"

@@ -45,6 +45,7 @@ class MixedView(ModelView):
             help="The columns whose effects a mixed model tests, separated by commas.",
             domain=ModelView.offered,
             default=ModelView.found,
+            may_be_empty=True,
             resets_with=("value",),
             applies=lambda view, settings: _is_written_for_us(view, settings) and bool(view.offered(settings)),
         ),

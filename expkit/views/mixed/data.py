@@ -23,7 +23,7 @@ class ModelView(FilteredView):
 
     def belongs_in_report(self, given: Settings) -> bool:
         """With the algorithm as its only factor, it would repeat the comparison."""
-        if given.get("factors") or given.get("formula"):
+        if "factors" in given or given.get("formula"):
             return True
         value = given.get("value") or self.measures()[0]
         return given.get("instance", ALL) == ALL and self.found({"value": value}) != ["algorithm"]

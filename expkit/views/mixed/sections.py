@@ -92,7 +92,10 @@ def as_fixed(view: ModelView, settings: Settings) -> list[Block]:
 
 def diagnostics(view: ModelView, settings: Settings) -> list[Block]:
     result = view.result(settings).diagnostics()
-    texts = ("Runs about the fit on their own instance.", "Runs about the fixed effects alone, with the instances in.")
+    texts = (
+        "Runs about the fit on their own instance.",
+        "Runs about the fixed effects alone, so that the effects of instances remain.",
+    )
     blocks: list[Block] = [Sentence(result.summary, code="checks = model.diagnostics()"), *caveats(result)]
     for kind, text in zip(plots.KINDS, texts, strict=True):
         blocks += [figure(plots.mixed_residuals, result, "checks", kind=kind), Sentence(text, "note")]
