@@ -199,3 +199,19 @@ def test_a_comparison_follows_its_controls_and_a_click_opens_a_pair(lab, page):
     expect(verdict).to_contain_text("DSATUR is significantly better than Greedy")
     assert in_kernel(page, "[explorer.settings[side] for side in 'ab']") == ["DSATUR", "Greedy"]
     assert lasting(page.errors) == []
+
+
+def test_a_typed_formula_is_fitted_and_a_wrong_one_explained(lab, page):
+    lab.open(page, "mixed.ipynb", "import expkit as ek\nek.explore(ek.sample_path('augmentation'))")
+    page.get_by_role("button", name="Mixed model").click()
+    expect(page.get_by_text("The design is <3, 5(3), 3>")).to_be_visible()
+    field = page.locator(".ek-control-formula input")
+    field.fill("gap ~ weights + (k | instance)")
+    field.press("Enter")
+    expect(page.get_by_text("Random slopes are not supported")).to_be_visible()
+    field.fill("gap ~ weights + (1 | instance)")
+    field.press("Enter")
+    expect(page.locator("tr:visible", has_text="weights").locator("td").nth(3)).to_have_text("88")
+    page.get_by_role("tab", name="Means").click()
+    expect(page.locator(".ek-plot:visible", has_text="mean gap")).to_be_visible()
+    assert lasting(page.errors) == []

@@ -184,7 +184,7 @@ def false_alarms(theory: pd.DataFrame, runs: int, simulated: Mapping[str, float]
     traces = []
     for (name, share), colour in zip(simulated.items(), (_ORANGE, _BLUE), strict=True):
         traces.append(_line(f"instances {name}, theory", theory.index, theory[name], colour))
-        traces.append(_dots("simulated", [runs], [share], colour, size=12))
+        traces.append(_dots(f"{name}, simulated", [runs], [share], colour, size=12))
     return _figure((traces, theme.axis("runs on each instance"), _shares("false alarms", range=[0, 1])))
 
 

@@ -62,7 +62,7 @@ def instances(view: ModelView, settings: Settings) -> list[Block]:
     blocks: list[Block] = [figure(plots.random_effects, model, "model"), Sentence(text, "note")]
     if varying := plots.varying_factors(model):
         factor = settings["factor"] if settings["factor"] in varying else varying[0]
-        text = f"The runs at each level of {factor}. The more their order varies, the larger is its interaction."
+        text = f"The runs at each level of {factor}. Distances that change between panels are its interaction."
         blocks += [figure(plots.instance_panels, model, "model", factor=factor), Sentence(text, "note")]
     return blocks
 
