@@ -92,3 +92,5 @@ def test_reports_have_a_mixed_model_where_the_table_has_factors(tmp_path):
     both = ["Comparison", "Mixed model"]
     assert chapters(classed, "--transformation", "box-cox") == chapters(plain, "--factors", "algorithm") == both
     assert chapters(plain[plain["algorithm"] == "a"]) == ["Mixed model"]
+    assert chapters(plain, "--transformation", "box-cox") == chapters(plain, "--df", "kenward-roger") == both
+    assert chapters(classed, "--transformation", "rank") == both

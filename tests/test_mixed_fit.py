@@ -84,7 +84,7 @@ def test_a_missing_value_takes_its_whole_row():
 
 def test_a_variance_at_zero_is_named_and_the_fit_usable():
     runs = runs_of(sd=(0, 0, 1))
-    runs["y"] -= runs.groupby("instance")["y"].transform("mean")
+    runs["y"] -= 0.5 * runs.groupby("instance")["y"].transform("mean")
     model = fit("y ~ k + (1 | instance)", runs)
     assert model.is_singular and model.variances["instance"] == 0
     assert "variance of instance is estimated at zero" in said(model) and "usable" in said(model)
@@ -202,7 +202,7 @@ def test_a_plan_prefers_instances_unless_they_cost():
     instance, interaction, error = pilot.variances
     for factor, own in (
         ("k", {"var_instance": interaction, "levels": 3}),
-        ("type", {"var_instance": instance, "classes": True}),
+        ("type", {"var_instance": instance + interaction, "classes": True}),
     ):
         assert pilot.plan(30, factor=factor, difference=1).power == plan(30, var_run=error, difference=1, **own).power
 

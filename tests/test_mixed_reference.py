@@ -74,7 +74,7 @@ def test_the_units_of_the_response_change_no_test(case, scale, offset):
         ("mixed", ["k"], "<1, 5(-), 5>", {}),
         ("nested", ["type", "weights"], "<-, 5(2), 5>", {"instance": "seed"}),
         ("general", ["k", "neigh", "type"], "<2, 6(1), 2>", {}),
-        ("unbalanced", ["k", "neigh", "type"], "<2, 6(1), 1-2>", {}),
+        ("unbalanced", ["k", "neigh", "type"], "<2, 6(1), 0-2>", {}),
     ],
 )
 def test_analyze_writes_the_formula_of_each_design(case, factors, design, options):

@@ -11,7 +11,7 @@ from expkit.mixed import groups
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.formula import Variable
 from expkit.results import Result
-from expkit.text import count, percent
+from expkit.text import count, listing, percent
 
 _FEW_VALUES, _COMMON_SHARE = 10, 0.3
 # Student's t with 6 df has this kurtosis, and the exponential distribution twice this skewness.
@@ -48,7 +48,8 @@ class Diagnostics(Result):
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self._discreteness(), self._tails(), self._spread(), self._lack_of_fit())))
+        checks = (self._discreteness, self._determinism, self._tails, self._spread, self._lack_of_fit)
+        return tuple(filter(None, (check() for check in checks)))
 
     def to_frame(self) -> pd.DataFrame:
         """The shape of both kinds of residuals. A normal distribution has no skewness and no excess kurtosis."""
@@ -67,6 +68,22 @@ class Diagnostics(Result):
             return (
                 f"{self._response} is {counts.index[0]:g} in {percent(share)} of the runs, as at a floor or a ceiling."
             )
+        return ""
+
+    def _determinism(self) -> str:
+        """The levels whose replicates never differ, where those of others nearly always do."""
+        sample = self._estimation.sample
+        member = sample.response[groups.members(sample.cell)]
+        varies, is_repeated = np.bincount(sample.cell, sample.response != member[sample.cell]) > 0, sample.sizes > 1
+        for name in sample.fixed.factors:
+            factor = sample.factors[name]
+            is_fixed = (np.bincount(factor.values, varies) == 0) & (np.bincount(factor.values, is_repeated) > 1)
+            if is_fixed.any() and (others := varies[is_repeated & ~is_fixed[factor.values]]).sum() > len(others) / 2:
+                levels = listing(np.array(factor.levels)[is_fixed], most=4, quote=False)
+                return (
+                    f"Repeated runs never differ where {name} is {levels}, but the model gives all runs one variance. "
+                    "Check the findings on a table with one mean for each cell."
+                )
         return ""
 
     def _tails(self) -> str:

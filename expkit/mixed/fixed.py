@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from expkit.errors import InputError
+from expkit.mixed import groups
 from expkit.mixed.formula import Term, Variable, label_of
 
 MOST_COLUMNS, MOST_ENTRIES = 3000, 50_000_000
@@ -104,8 +105,23 @@ class Fixed:
         return found
 
     def marginal(self, held: Mapping[Variable, np.ndarray]) -> np.ndarray:
-        """Rows of indicator weights, for the held levels. Other factors count evenly, and covariates at their mean."""
-        length = len(next(iter(held.values()), [0]))
+        """Rows of indicator weights, for the held levels. Other factors count evenly, and covariates at their mean.
+
+        A nested factor counts evenly within the level that it lies in.
+        """
+        length, held = len(next(iter(held.values()), [0])), dict(held)
+        for inner, (outer, home) in reversed(self._nestings.items()):
+            if inner in held:
+                held.setdefault(outer, home[held[inner]])
+        for inner, (outer, home) in self._nestings.items():
+            if inner not in held:
+                total, sizes = np.zeros((length, len(self.coding.combinations))), np.bincount(home)
+                for level, own in enumerate(home):
+                    share = (held[outer] == own)[:, None] if outer in held else 1 / len(sizes)
+                    if np.any(share):
+                        both = {inner: np.full(length, level), outer: np.full(length, own)}
+                        total += share / sizes[own] * self.marginal(held | both)
+                return total
         parts = {}
         for variable, each in self.predictors.items():
             even = np.average(each.values, weights=self.weights) if each.levels is None else 1 / each.width
@@ -120,6 +136,19 @@ class Fixed:
         implied = own @ self.coding.coefficients(self._compressed)
         is_known = np.isclose(implied, rows, rtol=1e-6, atol=1e-7 * max(1, abs(rows).max())).all(axis=1)
         return np.where(is_known[:, None], own, np.nan)
+
+    @cached_property
+    def _nestings(self) -> dict[Variable, tuple[Variable, np.ndarray]]:
+        """For each factor within another, coarsest first: the finest such other, and its level for each of its own."""
+        factors = sorted(
+            (item for item in self.predictors.items() if item[1].width > 1), key=lambda item: item[1].width
+        )
+        return {
+            inner: (outer, theirs.values[groups.members(own.values)])
+            for i, (inner, own) in enumerate(factors)
+            for outer, theirs in factors[:i]
+            if groups.is_within(own.values, theirs.values)
+        }
 
     def _expand(self, parts: Mapping[Variable, np.ndarray], length: int) -> np.ndarray:
         def times(left: np.ndarray, right: np.ndarray) -> np.ndarray:

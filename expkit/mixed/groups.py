@@ -14,6 +14,8 @@ def levels_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     codes, found = pd.factorize(column)
     values = pd.Series(list(found))
     names = [_name(value) for value in values] if is_number_column(values) else list(map(str, values))
+    if len(set(names)) < len(names):  # As 1 and "1", from files that were read apart.
+        return levels_of(column.map(str, na_action="ignore"))
     if isinstance(column.dtype, pd.CategoricalDtype) or is_number_column(values):
         order = found.argsort()
     else:
@@ -30,6 +32,11 @@ def crossed(parts: Sequence[np.ndarray], length: int) -> np.ndarray:
             size = count_of(key)
         key, size = key * amount + part, size * amount
     return pd.factorize(key)[0]
+
+
+def partition(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """By the values in these columns. A missing one is a value like any other."""
+    return crossed([pd.factorize(table[name], use_na_sentinel=False)[0] for name in names], len(table))
 
 
 def count_of(groups: np.ndarray) -> int:

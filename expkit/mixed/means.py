@@ -66,11 +66,6 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     panel, level = np.divmod(np.arange(len(panels) * k), k)
     rows = fixed.marginal({fixed.variable(factor): level} | ({} if by is None else {fixed.variable(by): panel}))
     mean, error, df = inference.each(fixed.estimable(rows) @ estimation.to_basis)
-    if np.isnan(mean).all():
-        raise InputError(
-            f"No marginal mean of {factor} is determined, since some combinations of the factors were not run. "
-            "Choose a lower order of interactions, or fewer factors."
-        )
     mean, margin = mean + estimation.offset, special.stdtrit(df, 1 - alpha / 2) * error
     index = (
         pd.Index(levels, name=factor)
@@ -82,6 +77,11 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     )
     first, second = ((np.arange(len(panels))[:, None] * k + side).ravel() for side in (a, b))
     difference, error, df = inference.each(fixed.estimable(rows[first] - rows[second]) @ estimation.to_basis)
+    if np.isnan(mean).all() and np.isnan(difference).all():
+        raise InputError(
+            f"No marginal mean of {factor} is determined, since some combinations of the factors were not run. "
+            "Choose a lower order of interactions, or fewer factors."
+        )
     pvalue, margin = _tukey(abs(difference) / error, df, k, alpha)
     margin *= error
     columns = {"a": np.array(levels)[level[first]], "b": np.array(levels)[level[second]], "difference": difference}
@@ -91,12 +91,11 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     margins = np.concatenate([_shares_of(each, a, b, k) for each in margin.reshape(len(panels), -1)])
     is_different = np.zeros((len(mean), k), dtype=bool)
     is_different[first, level[second]] = is_different[second, level[first]] = pvalue <= alpha
-    findings = [
-        _finding(
-            levels, mean[panel == i] * (-1 if model._is_maximised else 1), is_different[panel == i], model._is_maximised
-        )
-        for i in range(len(panels))
-    ]
+    # Differences may be determined where the means are not.
+    costs, sign = mean.reshape(-1, k).copy(), -1 if model._is_maximised else 1
+    is_blank = np.isnan(costs).all(axis=1) & ~np.isnan(difference.reshape(len(panels), -1)[:, : k - 1]).any(axis=1)
+    costs[is_blank] = np.pad(-difference.reshape(len(panels), -1)[is_blank, : k - 1], ((0, 0), (1, 0)))
+    findings = [_finding(levels, sign * costs[i], is_different[panel == i], sign < 0) for i in range(len(panels))]
     alike = {text: [name for name, own in zip(panels, findings, strict=True) if own == text] for text in findings}
     text = "; ".join(
         own if by is None else f"with {by} {listing(names, most=4, quote=False)}, {own}" for own, names in alike.items()
@@ -106,7 +105,7 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     )
     caveats = list(_caveats(model, factor, by))
     if (lacking := np.isnan(mean)).any():
-        names = listing((" and ".join(np.atleast_1d(each)) for each in index[lacking]), most=6)
+        names = listing((":".join(np.atleast_1d(each)) for each in index[lacking]), most=6)
         caveats.append(f"The mean of {names} is not determined, since some combinations were not run.")
     if wrong := int(((abs(difference) >= margins[first] + margins[second]) != (pvalue <= alpha)).sum()):
         caveats.append(
@@ -145,12 +144,16 @@ def _shares_of(margins: np.ndarray, a: np.ndarray, b: np.ndarray, k: int) -> np.
 def _finding(levels: list[str], costs: np.ndarray, is_different: np.ndarray, is_maximised: bool) -> str:
     if not is_different.any():
         return "no mean is determined" if np.isnan(costs).all() else "no two differ significantly"
-    order = [i for i in np.argsort(costs) if not np.isnan(costs[i])] or [0]
+    if len(order := [i for i in np.argsort(costs) if not np.isnan(costs[i])]) < 2:
+        return "some differ significantly"
     peers = [levels[i] for i in order[1:] if not is_different[order[0], i]]
     lead = f"{levels[order[0]]} has the {'highest' if is_maximised else 'lowest'} mean"
     if peers:
         return f"{lead}, but does not differ significantly from {listing(peers, most=4, quote=False)}"
-    return f"{lead}, and differs significantly from {'all others' if len(order) > 2 else levels[order[-1]]}"
+    rest = (
+        "all others" if 2 < len(order) == len(levels) else listing([levels[i] for i in order[1:]], most=4, quote=False)
+    )
+    return f"{lead}, and differs significantly from {rest}"
 
 
 def _caveats(model: "MixedModel", factor: str, by: str | None) -> list[str]:

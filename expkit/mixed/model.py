@@ -17,7 +17,7 @@ from expkit.mixed import groups, verdicts
 from expkit.mixed.diagnostics import Diagnostics
 from expkit.mixed.display import rounded
 from expkit.mixed.estimation import Estimation
-from expkit.mixed.formula import Term, label_of
+from expkit.mixed.formula import Term, Variable, label_of
 from expkit.mixed.inference import METHODS, Inference, wald
 from expkit.mixed.likelihood import Likelihood
 from expkit.mixed.means import MarginalMeans, marginal_means
@@ -142,11 +142,11 @@ class MixedModel(Result):
         return marginal_means(self, self._inference(_method(method)), factor, by)
 
     def effects(self, term: str | None = None) -> pd.Series:
-        """The predicted effect of each level of a random term, by default of the first."""
+        """The predicted effect of each level of a random term, by default of the instance."""
         names = list(map(label_of, self._terms))
-        if not names:
+        if self._instance is None:
             raise InputError("The model has no random term left whose effects could be predicted.")
-        place = 0 if term is None else names.index(tables.choose("term", term, names))
+        place = names.index(label_of(self._instance) if term is None else tables.choose("term", term, names))
         levels = pd.Index(self._estimation.sample.names(self._terms[place]), name=names[place])
         return pd.Series(self._estimation.likelihood.effects()[place], levels, name="effect")
 
@@ -164,21 +164,26 @@ class MixedModel(Result):
         sample, variances = self._estimation.sample, self.variances
         if (instance := self._instance) is None:
             raise InputError("The model has no random term left, so it does not tell how instances vary.")
-        own: dict[str, Any] = {"var_instance": variances[label_of(instance)]}
+        own: dict[str, Any] = {
+            "var_instance": variances.iloc[self._terms.index(instance)],
+            "var_run": variances.iloc[-1],
+        }
         if factor is not None or difference is not None:
             factor = tables.choose("factor", factor, sample.fixed.factors)
             if difference is None:
                 raise InputError(f"Say with difference= how large a difference between levels of {factor} matters.")
             levels = sample.factors[factor]
             own |= {"levels": levels.width, "classes": groups.is_within(sample.random[instance], levels.values)}
-            if not own["classes"]:
-                wanted = {each.column for each in instance} | {factor}
-                terms = [*self._terms, *filter(None, [self._estimation.as_residual])]
-                own["var_instance"] = sum(
-                    variances[label_of(term)] for term in terms if {each.column for each in term} == wanted
-                )
+            # Further runs on an instance average out none of the terms within it that bear on the difference.
+            wanted = {each.column for each in instance} | (set() if own["classes"] else {factor})
+            terms = [*self._terms, *filter(None, [self._estimation.as_residual])]
+            own["var_instance"] = sum(
+                variances[label_of(term)] for term in terms if {each.column for each in term} >= wanted
+            )
+            if len(sample.cell) == len(sample.row):  # Without replicates, the residual may be all interaction.
+                own |= {"var_instance": own["var_instance"] + own["var_run"], "var_run": 0.0}
         own |= {"difference": difference, "instance_cost": instance_cost, "alpha": self.alpha}
-        return plan(budget, var_run=variances.iloc[-1], **own)
+        return plan(budget, **own)
 
     def at_level(self, alpha: float) -> "MixedModel":
         """The same fit, read at another level."""
@@ -205,8 +210,8 @@ class MixedModel(Result):
 
     @property
     def _instance(self) -> Term | None:
-        """The first of the random terms with the fewest columns."""
-        return min(self._terms, key=len, default=None)
+        """The first of the random terms with the fewest columns, among those with the instance if there are any."""
+        return min(self._terms, key=lambda term: (Variable("instance") not in term, len(term)), default=None)
 
     @property
     def _components(self) -> pd.DataFrame:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from expkit.mixed import groups
 from expkit.mixed.formula import label_of
-from expkit.text import listing, p_value, percent, rough
+from expkit.mixed.likelihood import Likelihood
+from expkit.text import listing, p_value, percent
 
 if TYPE_CHECKING:
     from expkit.mixed.model import MixedModel
@@ -23,9 +25,9 @@ def summary(model: "MixedModel", method: str = "satterthwaite") -> str:
         spread = f" Of the variance that is left, {percent(shares.iloc[:-1].max())} is that of {largest}."
     if pvalues.empty:
         mean, error, _, low, high = model.coefficients.iloc[0, :5]
-        digits = 3 + int(np.log10(max(1, abs(mean) / (100 * error))))
-        bounds = f"{percent(1 - model.alpha)} interval {rough(low, digits)} to {rough(high, digits)}"
-        return f"The mean of {model.response} is {rough(mean, digits)} ({bounds}).{spread.replace(' that is left', '')}"
+        mean, low, high = (_to_error(each, error) for each in (mean, low, high))
+        bounds = f"{percent(1 - model.alpha)} interval {low} to {high}"
+        return f"The mean of {model.response} is {mean} ({bounds}).{spread.replace(' that is left', '')}"
     found = pvalues[pvalues <= model.alpha]
     if found.empty:
         least = (
@@ -47,6 +49,21 @@ def caveats(model: "MixedModel") -> tuple[str, ...]:
     return (*model._notes, *model._estimation.sample.caveats, *own, *model.diagnostics().caveats)
 
 
+def _to_error(value: float, error: float) -> str:
+    """With the decimals that show two digits of the standard error."""
+    decimals = max(0, 1 - int(np.floor(np.log10(error))))
+    if decimals > 6 and abs(value) < 1e-4:
+        return f"{value:.{max(1, decimals + 1 + int(np.floor(np.log10(abs(value) or error))))}g}"
+    return f"{value:,.{decimals}f}"
+
+
+def _is_too_even(fit: Likelihood, t: int) -> bool:
+    """Whether the term's mean square lies far below the one that it is pooled with, by a chi-square approximation."""
+    expected, observed = fit.moments
+    df = expected[-1, t] ** 2 / expected[t, t]
+    return bool(special.chdtr(df, df * max(0, observed[-1, t]) / expected[-1, t]) < 0.002)
+
+
 def _of_variances(model: "MixedModel") -> Iterator[str]:
     estimation = model._estimation
     if not estimation.is_converged:
@@ -54,9 +71,15 @@ def _of_variances(model: "MixedModel") -> Iterator[str]:
     if estimation.is_deterministic:
         role = f", and {label_of(estimation.as_residual)} serves as the error" if estimation.as_residual else ""
         yield f"Repeated runs all give the same value, as deterministic algorithms do. So each cell counts once{role}."
-    zeros = [
-        label_of(term) for term, ratio in zip(model._terms, estimation.likelihood.ratios, strict=True) if not ratio
-    ]
+    fit, names = estimation.likelihood, list(map(label_of, model._terms))
+    even = [name for t, name in enumerate(names) if not fit.ratios[t] and _is_too_even(fit, t)]
+    zeros = [name for t, name in enumerate(names) if not fit.ratios[t] and name not in even]
+    if even:
+        yield (
+            f"The variance of {listing(even, quote=False)} is estimated at zero, and its levels are far more alike "
+            "than chance explains, as when values are ranked or scaled within each. The estimates are usable, but the "
+            "tests may find too much."
+        )
     if zeros:
         yield (
             f"The variance of {listing(zeros, quote=False)} is estimated at zero, a singular fit: its levels differ no "

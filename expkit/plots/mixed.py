@@ -182,6 +182,8 @@ def budget_split(plan: Plan) -> Spec:
 def _laid_out(means: MarginalMeans) -> tuple[list[str], list[str], np.ndarray]:
     """The levels, those of `by`, and the means with a row for each of the latter."""
     table = means.to_frame()
+    if table["mean"].isna().all():
+        raise InputError(f"No mean of {means.factor} is determined, but only the differences in .pairs.")
     levels = list(table.index.unique(-1))
     return (
         levels,

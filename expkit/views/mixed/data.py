@@ -5,13 +5,15 @@ from typing import Any
 
 from expkit.errors import InputError
 from expkit.mixed import MixedModel, analyze, fit
-from expkit.mixed.designs import found_factors, possible_factors
+from expkit.mixed.factors import found_factors, possible_factors
+from expkit.mixed.fitting import CENTRED
 from expkit.readers.reading import Reading
-from expkit.views.blocks import call
+from expkit.views.blocks import Block, Sentence, call
 from expkit.views.controls import Settings
 from expkit.views.filters import ALL, FilteredView
 
 _DEFAULTS = {name: each.default for name, each in signature(analyze).parameters.items()}
+_OWN_SETTINGS = {"factors", "formula", "order", "random_order", "df", "factor", "within", "next_runs"}
 
 
 class ModelView(FilteredView):
@@ -22,11 +24,22 @@ class ModelView(FilteredView):
         return super().misfit(reading)
 
     def belongs_in_report(self, given: Settings) -> bool:
-        """With the algorithm as its only factor, it would repeat the comparison."""
-        if "factors" in given or given.get("formula"):
+        """With the algorithm as its only factor, it would repeat the comparison, unless a setting asks for it."""
+        if _OWN_SETTINGS & set(given) or given.get("transformation") in ("square root", "box-cox"):
             return True
         value = given.get("value") or self.measures()[0]
         return given.get("instance", ALL) == ALL and self.found({"value": value}) != ["algorithm"]
+
+    def for_report(self, given: Settings) -> Settings:
+        return super().for_report(
+            {**given, "transformation": None} if given.get("transformation") in CENTRED else given
+        )
+
+    def preface(self, given: Settings, settings: Settings) -> list[Block]:
+        text = (
+            f"The transformation {given.get('transformation')} does not suit a mixed model. This is of the raw values."
+        )
+        return [Sentence(text, "caveat")] * (given.get("transformation") in CENTRED)
 
     def found(self, settings: Settings) -> list[str]:
         return self.cached(("found", settings["value"]), lambda: found_factors(self.table, settings["value"]))

@@ -35,14 +35,14 @@ def means(view: ModelView, settings: Settings) -> list[Block]:
         return []
     options = ({} if settings["within"] == NONE else {"by": settings["within"]}) | _method(settings)
     result = model.means(factor, **options)
-    blocks: list[Block] = [
-        Sentence(result.summary, code="means = " + call("model.means", repr(factor), **options)),
-        figure(plots.paired_comparisons, result, "means"),
-        Sentence("Within a panel, two levels differ significantly just if their intervals do not overlap.", "note"),
-    ]
+    blocks: list[Block] = [Sentence(result.summary, code="means = " + call("model.means", repr(factor), **options))]
+    pairs = _table(result.pairs, "tukey", "means.pairs")
+    if result.to_frame()["mean"].isna().all():
+        return [*blocks, *caveats(result), pairs]
+    text = "Within a panel, two levels differ significantly just if their intervals do not overlap."
+    blocks += [figure(plots.paired_comparisons, result, "means"), Sentence(text, "note")]
     if result.by is not None:
         blocks.append(figure(plots.interaction, result, "means"))
-    pairs = _table(result.pairs, "tukey", "means.pairs")
     return [*blocks, *caveats(result), _table(result.to_frame(), "means", "means.to_frame()"), pairs]
 
 
