@@ -153,6 +153,12 @@ def test_the_python_of_every_tab_gives_what_is_on_show(sample, options, monkeypa
     assert_code_gives_what_is_shown(ek.widgets.compare(ek.sample_path(sample), **options), "comparison", monkeypatch)
 
 
+def test_the_side_that_leads_gets_half_of_the_level():
+    # One-sided, the paired t test of these has p = 0.030.
+    shown = sections(ek.widgets.compare(runs_of([[[10], [11]], [[20], [23]], [[30], [30.5]], [[40], [42.5]]])))
+    assert "is not significant (one-sided p = 0.03)" in texts(shown["One pair"])
+
+
 def test_fronts_open_on_surfaces_and_can_be_compared():
     fronts = ek.read_fronts(ek.sample_path("tsp"))
     assert isinstance(ek.explore(fronts).result, ek.attainment.EAF)

@@ -99,9 +99,11 @@ def agreement():
     rng = np.random.default_rng(1)
     cases = [(FORMULAS[i % len(FORMULAS)], random_design(rng)) for i in range(DESIGNS)]
     found = pd.DataFrame([differences(*case, answer) for case, answer in zip(cases, in_r(cases, "exact"), strict=True)])
-    is_better = found["REML criterion"] < -1e-6
-    row("Designs in which lme4 stopped at a worse optimum", f"{is_better.sum()} of {DESIGNS}")
-    for name, values in found[~is_better].items():
+    is_better = found[["REML criterion", "ML criterion"]] < -1e-6
+    counts = ", ".join(f"{amount} by {name.split()[0]}" for name, amount in is_better.sum().items())
+    row(f"Of {DESIGNS} random designs, those in which lme4 stopped at a worse optimum", counts)
+    for name, values in found.items():
+        values = values[~is_better["ML criterion" if name == "ML criterion" else "REML criterion"]]
         row(
             f"Worst difference from lmerTest: {name}",
             f"{abs(values).max(skipna=False):.1e}",

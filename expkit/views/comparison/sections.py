@@ -14,7 +14,7 @@ from expkit.plots.pairs import pair_differences, pair_matrix, win_tie_loss
 from expkit.plots.performance import local_slopes, scaling_fits, success_rates
 from expkit.plots.planning import severity_curve
 from expkit.plots.rankings import critical_difference, msd_intervals, ranking_by_slice
-from expkit.results import MOST_HTML_ROWS, table_csv
+from expkit.results import MOST_HTML_ROWS, table_csv, table_latex
 from expkit.tables import is_number_column
 from expkit.text import count
 from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
@@ -62,13 +62,23 @@ def one_pair(view: ComparisonView, settings: Settings) -> list[Block]:
         plot = figure(pair_differences, result, _RESULT, a=a, b=b)
     code = call(f"{_RESULT}.effect_sizes", repr(a), repr(b), rng=seed)
     blocks: list[Block] = [Sentence(verdicts.pair_summary(result, a, b)), plot]
-    blocks += [Sentence(effects.summary, "note", code), table(effects, "effect_sizes"), *caveats(effects)]
+    shown = effects.to_frame().map(lambda value: float(f"{value:.4g}"))
+    downloads = {"csv": table_csv(effects.to_frame()), "tex": table_latex(shown)}
+    blocks += [
+        Sentence(effects.summary, "note", code),
+        Table(shown, "effect_sizes", downloads=downloads),
+        *caveats(effects),
+    ]
+    # The side was not named beforehand, so it gets half of the level.
+    halved = result.alpha / 2
     try:
-        severity = result.severity(a, b, relevant=settings["relevant"])
+        severity = result.at_level(halved).severity(a, b, relevant=settings["relevant"])
     except InputError as error:
         return [*blocks, Sentence(str(error), "note")]
-    code = "severity = " + call(f"{_RESULT}.severity", repr(a), repr(b), relevant=settings["relevant"])
-    lead = f"How large is the lead of {a} in the mean, by a one-sided t test of this pair alone? {severity.summary}"
+    code = "severity = " + call(
+        f"{_RESULT}.at_level({halved!r}).severity", repr(a), repr(b), relevant=settings["relevant"]
+    )
+    lead = f"The lead of {a} in the mean, by an uncorrected t test with {halved:g} on each side: {severity.summary}"
     return [*blocks, Sentence(lead, "note", code), figure(severity_curve, severity, "severity")]
 
 
