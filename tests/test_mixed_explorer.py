@@ -94,3 +94,19 @@ def test_reports_have_a_mixed_model_where_the_table_has_factors(tmp_path):
     assert chapters(plain[plain["algorithm"] == "a"]) == ["Mixed model"]
     assert chapters(plain, "--transformation", "box-cox") == chapters(plain, "--df", "kenward-roger") == both
     assert chapters(classed, "--transformation", "rank") == both
+
+
+def test_the_explorer_can_say_where_names_repeat():
+    runs = augmentation().query("k == 3 and weights == 'random' and density == 'medium'")
+    expected = analyze(runs, "gap", ["construction", "type"]).anova()
+    runs = runs.assign(instance=runs["instance"].str[-1]).rename(columns={"type": "topology"})
+    with pytest.warns(ek.errors.InputWarning):
+        runs = ek.read_runs(runs[["algorithm", "instance", "run", "construction", "topology", "gap"]])
+    explorer = ek.widgets.mixed(runs, factors=["construction", "topology"])
+    assert "classes=['topology']" in " ".join(explorer.result.caveats)
+    explorer.set(classes=["topology"])
+    assert explorer.result.anova().to_numpy() == approx(expected.to_numpy())
+
+
+def test_the_residuals_of_the_sample_are_seen_to_fan_out():
+    assert "much more where gap is large" in " ".join(analyze(augmentation(), "gap").caveats)

@@ -317,8 +317,7 @@ def test_names_that_repeat_across_classes_are_other_instances():
         ("y ~ a-b", {"a-b": 1}, "in backticks: `a-b`"),
         ("y ~ y + k", {}, "both sides"),
         ("y ~ id", {"id": lambda runs: runs.index.astype(str)}, "fit the 54 distinct runs exactly"),
-        ("y ~ a:b", dict.fromkeys("ab", lambda runs: runs.index.astype(str)), "fit the 54"),
-        ("y ~ a:b:c", dict.fromkeys("abc", lambda runs: runs.index.astype(str)), "The limits are 3,000 levels"),
+        ("y ~ a:b", dict.fromkeys("ab", lambda runs: runs.index.astype(str)), "The limits are 2,000 levels"),
     ],
 )
 def test_bad_input_is_explained(formula, changes, message):

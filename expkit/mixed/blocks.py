@@ -7,6 +7,7 @@ beside the fixed effects and the response, in the matrix W = [crossed, fixed, re
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -77,13 +78,18 @@ class Blocks:
 
     def as_fixed(self) -> tuple[np.ndarray, float, int]:
         """Least squares with all terms fixed: some coefficients of the fixed effects, the residual squares and df."""
-        matrix, lengths = self.outside[:-1, :-1], self._lengths
-        values, vectors = np.linalg.eigh(matrix / np.outer(lengths, lengths))
-        vectors = vectors[:, values > NOISE] / np.sqrt(values[values > NOISE]) / lengths[:, None]
+        vectors = self._outside_root
         explained = vectors.T @ self.outside[:-1, -1]
         rank = vectors.shape[1] + sum(np.count_nonzero(batch.inverse.diagonal(0, 1, 2)) for batch in self.batches)
         squares = float(self.outside[-1, -1] - explained @ explained)
         return (vectors @ explained)[self.fixed], squares, int(self.n - rank)
+
+    @cached_property
+    def _outside_root(self) -> np.ndarray:
+        """Of the pseudo-inverse of `outside` less the response."""
+        matrix, lengths = self.outside[:-1, :-1], self._lengths
+        values, vectors = np.linalg.eigh(matrix / np.outer(lengths, lengths))
+        return vectors[:, values > NOISE] / np.sqrt(values[values > NOISE]) / lengths[:, None]
 
     def _lay_out(self, block: np.ndarray) -> None:
         homes = {t: block[groups.members(self.terms[t])] for t in self.nested}

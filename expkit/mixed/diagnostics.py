@@ -16,7 +16,7 @@ from expkit.text import count, listing, percent
 _FEW_VALUES, _COMMON_SHARE = 10, 0.3
 # Student's t with 6 df has this kurtosis, and the exponential distribution twice this skewness.
 _HEAVY_KURTOSIS, _HEAVY_SKEWNESS = 3.0, 1.0
-_UNEVEN_SPREAD = 2.0
+_UNEVEN_SPREAD = 1.5
 _ADVICE = "Try transformation='log', 'square root' or 'box-cox'."
 
 
@@ -99,7 +99,9 @@ class Diagnostics(Result):
     def _spread(self) -> str:
         fit, residual = self.residuals[["conditional fit", "conditional residual"]].to_numpy().T
         low, high = (residual[part] for part in (fit <= np.quantile(fit, 1 / 3), fit >= np.quantile(fit, 2 / 3)))
-        if min(len(low), len(high)) < 25 or max(low.std(), high.std()) <= _UNEVEN_SPREAD * min(low.std(), high.std()):
+        size, (least, most) = min(len(low), len(high)), sorted([low.std(), high.std()])
+        # The log of the ratio has a standard error of about 1 / sqrt(size).
+        if size < 25 or most <= max(_UNEVEN_SPREAD, np.exp(3.5 / np.sqrt(size))) * least:
             return ""
         return (
             f"Runs vary much {'more' if high.std() > low.std() else 'less'} where {self._response} is large. {_ADVICE}"

@@ -12,7 +12,7 @@ from expkit.errors import InputError
 from expkit.mixed import groups
 from expkit.mixed.formula import Term, Variable, label_of
 
-MOST_COLUMNS, MOST_ENTRIES = 3000, 50_000_000
+MOST_COLUMNS, MOST_ENTRIES = 2000, 50_000_000
 # As in lme4: a column with less than this share of its length outside those before it is aliased.
 _ALIASED = 1e-7
 
@@ -188,6 +188,11 @@ class Fixed:
 def _independent(columns: np.ndarray) -> tuple[list[int], np.ndarray, np.ndarray]:
     """The columns that do not depend on earlier ones, and their QR factors. Pivoting would change which are kept."""
     found, lengths = np.zeros(columns.T.shape), np.linalg.norm(columns, axis=0)
+    if len(lengths) <= len(columns):
+        orthonormal, triangle = np.linalg.qr(columns)
+        if (abs(triangle.diagonal()) > _ALIASED * lengths).all():
+            signs = np.sign(triangle.diagonal())
+            return list(range(len(lengths))), orthonormal * signs, triangle * signs[:, None]
     kept: list[int] = []
     for i, rest in enumerate(columns.T):
         for _ in range(2):  # Once leaves rounding errors.

@@ -72,8 +72,8 @@ class Plan(Result):
             truth.classes and truth.difference is not None
         )
         return (
-            f"The most power to detect {aim}, {percent(self.power)}, comes from {instances} with "
-            f"{count(self.runs, 'run')} on each (level {truth.alpha:g})."
+            f"To detect {aim}, the best split is {instances} with {count(self.runs, 'run')} on each. "
+            f"Its power is {percent(self.power)} (level {truth.alpha:g})."
         )
 
     @property

@@ -49,6 +49,17 @@ class MixedView(ModelView):
             resets_with=("value",),
             applies=lambda view, settings: _is_written_for_us(view, settings) and bool(view.offered(settings)),
         ),
+        Choices(
+            name="classes",
+            label="Names repeat across",
+            help="In a mixed model, the classes that each have instances of their own under the same names.",
+            domain=ModelView.repeating,
+            default=ModelView.classes,
+            may_be_empty=True,
+            resets_with=("value", "factors"),
+            applies=lambda view, settings: _is_written_for_us(view, settings) and bool(view.repeating(settings)),
+            is_advanced=True,
+        ),
         Text(
             name="formula",
             label="Formula",
@@ -94,7 +105,7 @@ class MixedView(ModelView):
             name="difference",
             label="Difference that matters",
             help="What the next experiment is to detect, in the units of the response.",
-            blank="half a standard deviation",
+            blank="half an sd",
             resets_with=("value", "transformation"),
         ),
     )

@@ -3,9 +3,12 @@
 from inspect import signature
 from typing import Any
 
+import numpy as np
+
+from expkit import tables
 from expkit.errors import InputError
-from expkit.mixed import MixedModel, analyze, fit
-from expkit.mixed.factors import found_factors, possible_factors
+from expkit.mixed import MixedModel, analyze, fit, groups
+from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED
 from expkit.readers.reading import Reading
 from expkit.views.blocks import Block, Sentence, call
@@ -13,14 +16,18 @@ from expkit.views.controls import Settings
 from expkit.views.filters import ALL, FilteredView
 
 _DEFAULTS = {name: each.default for name, each in signature(analyze).parameters.items()}
-_OWN_SETTINGS = {"factors", "formula", "order", "random_order", "df", "factor", "within", "next_runs"}
+_OWN_SETTINGS = {"factors", "classes", "formula", "order", "random_order", "df", "factor", "within", "next_runs"}
 
 
 class ModelView(FilteredView):
     @classmethod
     def misfit(cls, reading: Reading) -> str | None:
         if reading.kind == cls.kind and reading.table["instance"].nunique() < 2:
-            return "A mixed model takes two or more instances, but the data has one."
+            is_unnamed = reading.table["instance"].iloc[0] == tables.UNNAMED
+            advice = " If a column names them, give it that role, as in columns={'instance': 'seed'}." * bool(
+                is_unnamed
+            )
+            return f"A mixed model takes two or more instances, but the data has one.{advice}"
         return super().misfit(reading)
 
     def belongs_in_report(self, given: Settings) -> bool:
@@ -48,6 +55,22 @@ class ModelView(FilteredView):
         possible = self.cached("possible", lambda: list(possible_factors(self.table)))
         names = [*self.found(settings), *possible, *["algorithm"] * (len(self.algorithms) > 1)]
         return [name for name in dict.fromkeys(names) if name != settings["value"]]
+
+    def classes(self, settings: Settings) -> list[str]:
+        """Those across which `analyze` by itself takes the instances' names to repeat."""
+        value, factors = settings["value"], settings["factors"]
+        return self.cached(
+            ("classes", value, *factors), lambda: found_classes(self.table, value, factors, self._partition("instance"))
+        )
+
+    def repeating(self, settings: Settings) -> list[str]:
+        """The factors that could be such classes: neither the instance nor the algorithm tells their level."""
+
+        def could_be(name: str) -> bool:
+            own = self._partition(name)
+            return not any(groups.is_within(self._partition(key), own) for key in ("instance", "algorithm"))
+
+        return list(dict.fromkeys([*filter(could_be, settings["factors"]), *self.classes(settings)]))
 
     def factors(self, settings: Settings) -> list[str]:
         """Those of the fitted model."""
@@ -78,10 +101,14 @@ class ModelView(FilteredView):
         except InputError:
             return []
 
+    def _partition(self, name: str) -> np.ndarray:
+        return self.cached(("partition", name), lambda: groups.partition(self.table, [name]))
+
     def _options(self, settings: Settings) -> dict[str, Any]:
         chosen = {"transformation": settings["transformation"]}
         if not settings["formula"]:
             chosen |= {name: int(settings[name]) for name in ("order", "random_order")}
+            chosen["classes"] = None if settings["classes"] == self.classes(settings) else settings["classes"]
         return {name: value for name, value in chosen.items() if value != _DEFAULTS[name]}
 
     def _code(self, settings: Settings, **more: Any) -> str:

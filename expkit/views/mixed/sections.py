@@ -36,14 +36,17 @@ def means(view: ModelView, settings: Settings) -> list[Block]:
     options = ({} if settings["within"] == NONE else {"by": settings["within"]}) | _method(settings)
     result = model.means(factor, **options)
     blocks: list[Block] = [Sentence(result.summary, code="means = " + call("model.means", repr(factor), **options))]
-    pairs = _table(result.pairs, "tukey", "means.pairs")
+    text = "Each difference is a less b. Its interval and p-value are Tukey's, for all pairs of a panel together."
+    pairs: list[Block] = [_table(result.pairs, "tukey", "means.pairs"), Sentence(text, "note")]
     if result.to_frame()["mean"].isna().all():
-        return [*blocks, *caveats(result), pairs]
+        return [*blocks, *caveats(result), *pairs]
     text = "Within a panel, two levels differ significantly just if their intervals do not overlap."
     blocks += [figure(plots.paired_comparisons, result, "means"), Sentence(text, "note")]
     if result.by is not None:
         blocks.append(figure(plots.interaction, result, "means"))
-    return [*blocks, *caveats(result), _table(result.to_frame(), "means", "means.to_frame()"), pairs]
+    text = "Each mean with its own confidence interval. Those may overlap although the levels differ."
+    listed = _table(result.to_frame(), "means", "means.to_frame()")
+    return [*blocks, *caveats(result), listed, Sentence(text, "note"), *pairs]
 
 
 def variances(view: ModelView, settings: Settings) -> list[Block]:
