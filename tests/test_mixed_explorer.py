@@ -30,6 +30,8 @@ def test_choices_reach_the_model():
     explorer.set(factors=["k", "density"], order=1, transformation="square root", where="type", among=["uniform"])
     expected = analyze(runs[runs["type"] == "uniform"], "gap", ["k", "density"], order=1, transformation="square root")
     pd.testing.assert_frame_equal(explorer.result.anova(), expected.anova())
+    explorer.set(better="larger")
+    assert "has the highest mean" in explorer.result.means("k").summary
     explorer.set(formula="gap ~ construction + (1 | instance)")
     assert list(explorer.result.anova().index) == [explorer.settings["factor"]] == ["construction"]
     explorer.set(formula="gap ~ (k | instance)")

@@ -327,6 +327,6 @@ def test_bad_input_is_explained(formula, changes, message):
 
 def test_too_many_crossed_levels_are_refused():
     rng = np.random.default_rng(0)
-    runs = pd.DataFrame({"a": rng.integers(9000, size=30_000), "b": rng.integers(9000, size=30_000)})
+    runs = pd.DataFrame({"a": rng.integers(2100, size=30_000), "b": rng.integers(2100, size=30_000)})
     with pytest.raises(InputError, match="too large"):
         fit("y ~ (1 | a) + (1 | b)", runs.assign(y=rng.normal(size=len(runs))))

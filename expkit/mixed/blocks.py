@@ -16,7 +16,7 @@ from expkit.errors import InputError
 from expkit.mixed import groups
 
 # The arithmetic of one step of the optimiser, which takes some seconds at this limit, and the size of its arrays.
-_MOST_WORK, _MOST_ENTRIES = 1e11, 30_000_000
+_MOST_WORK, _MOST_ENTRIES, _MOST_CROSSED = 1e11, 30_000_000, 2000
 # A share of a squared length that only rounding leaves.
 NOISE = 1e-10
 
@@ -184,7 +184,8 @@ def _best_blocks(
         entries = (sizes * (sizes + width)).sum() + (width * len(terms)) ** 2 / 4
         options.append((work, entries, part, sorted(nested, key=levels.__getitem__)))
     work, entries, part, nested = min(options, key=lambda option: option[0])
-    if work > _MOST_WORK or entries > _MOST_ENTRIES:
+    crossed = sum(levels) - sum(levels[t] for t in nested)
+    if work > _MOST_WORK or entries > _MOST_ENTRIES or crossed > _MOST_CROSSED:
         raise InputError(
             f"The model is too large: {fixed:,} fixed effects, and random terms with {sum(levels):,} levels, "
             "too many of which cross each other or share an instance. Leave out a term, or choose fewer factors."

@@ -129,8 +129,9 @@ def _numbers(variable: Variable, data: pd.DataFrame) -> np.ndarray:
         values = _FUNCTIONS[variable.function](given) if variable.function else given
     if (is_wild := ~(abs(values) < _LARGEST)).any():
         problem = f"which has no {variable.function}" if variable.function else "which is out of range"
+        advice = " For a run that failed, enter its limit or leave the value empty." * bool(np.isinf(given).any())
         raise InputError(
             f"Row {data.index[is_wild][0]} has {variable.column} = {given[is_wild][0]:g}, {problem} "
-            f"({count(is_wild.sum(), 'such row')})."
+            f"({count(is_wild.sum(), 'such row')}).{advice}"
         )
     return values

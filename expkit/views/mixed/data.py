@@ -1,7 +1,7 @@
 """What the mixed model's controls and sections ask of the data, computed once."""
 
 from inspect import signature
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED
 from expkit.readers.reading import Reading
 from expkit.views.blocks import Block, Sentence, call
+from expkit.views.comparison.data import LARGER, ComparisonView
 from expkit.views.controls import Settings
 from expkit.views.filters import ALL, FilteredView
 
@@ -47,6 +48,10 @@ class ModelView(FilteredView):
             f"The transformation {given.get('transformation')} does not suit a mixed model. This is of the raw values."
         )
         return [Sentence(text, "caveat")] * (given.get("transformation") in CENTRED)
+
+    def directions(self, settings: Settings) -> list[str]:
+        """As in the comparison, so that one `better` serves both in a report."""
+        return ComparisonView.directions(cast(ComparisonView, self), settings)
 
     def found(self, settings: Settings) -> list[str]:
         return self.cached(("found", settings["value"]), lambda: found_factors(self.table, settings["value"]))
@@ -106,6 +111,8 @@ class ModelView(FilteredView):
 
     def _options(self, settings: Settings) -> dict[str, Any]:
         chosen = {"transformation": settings["transformation"]}
+        if settings["better"] != self.directions(settings)[0]:
+            chosen["maximize"] = settings["better"] == LARGER
         if not settings["formula"]:
             chosen |= {name: int(settings[name]) for name in ("order", "random_order")}
             chosen["classes"] = None if settings["classes"] == self.classes(settings) else settings["classes"]
