@@ -11,6 +11,7 @@ __all__ = [
     "attainment",
     "compare",
     "explore",
+    "extremes",
     "mixed",
     "plots",
     "read_fronts",
@@ -25,7 +26,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from expkit import attainment, compare, mixed, plots, solvers, widgets
+    from expkit import attainment, compare, extremes, mixed, plots, solvers, widgets
     from expkit.errors import InputError, InputWarning
     from expkit.readers import read_fronts, read_runs, read_traces
     from expkit.samples import sample_path

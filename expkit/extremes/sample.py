@@ -1,0 +1,124 @@
+"""Values or a runs table -> the sorted costs of one algorithm on one instance, with every run accounted for."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from expkit import tables
+from expkit.errors import InputError
+from expkit.text import count, listing
+
+FEWEST_RUNS = 10
+# Only the noise of arithmetic, as in 0.1 + 0.2: good runs do differ from the tenth digit on.
+_TIE = 8 * np.finfo(float).eps
+_LARGEST = 1e150
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    # Of the finished runs, ascending. A maximiser's values are negated.
+    costs: np.ndarray
+    # What turns a cost back into a value.
+    sign: float
+    measure: str
+    # Whose runs these are, for a sentence.
+    subject: str
+    failed: int
+    caveats: tuple[str, ...]
+
+    @property
+    def runs(self) -> int:
+        return len(self.costs) + self.failed
+
+    @property
+    def hits(self) -> int:
+        """How many runs share the best value."""
+        return self.below(np.nextafter(self.costs[0], np.inf))
+
+    @property
+    def direction(self) -> str:
+        return tables.describe_directions([self.measure], [self.sign < 0])
+
+    def below(self, cost: float) -> int:
+        return int(np.searchsorted(self.costs, cost))
+
+    def value(self, cost: float) -> float:
+        return float(self.sign * cost) + 0.0  # Without a negative zero.
+
+
+def sample_of(
+    data: ArrayLike | pd.DataFrame,
+    value: str | None,
+    algorithm: str | None,
+    instance: str | None,
+    maximize: tables.Maximize,
+) -> Sample:
+    if not isinstance(data, pd.DataFrame):
+        options = {"value=": value, "algorithm=": algorithm, "instance=": instance}
+        if named := [option for option, given in options.items() if given is not None]:
+            raise InputError(f"{listing(named, quote=False)} can only choose from a runs table, not from plain values.")
+        values, measure = _numbers(data), data.name if isinstance(data, pd.Series) else None
+        measure = measure if isinstance(measure, str) else "value"
+        is_maximised = tables.stated_directions(maximize, [measure]).get(measure, False)
+        return _settled(values, np.zeros(len(values), dtype=bool), is_maximised, measure, "the algorithm")
+    tables.require_keys(data, "read_runs")
+    measure = tables.choose_measure(data, value)
+    instance, rows = tables.one_instance(data, instance)
+    algorithm = tables.choose("algorithm", algorithm, tables.names(rows, "algorithm"))
+    rows = rows[rows["algorithm"].astype(str) == algorithm]
+    if (again := rows["run"].duplicated()).any():
+        raise InputError(
+            f"Run {rows['run'][again].iloc[0]} of {algorithm!r} has several rows, but each run must give one value. "
+            "For traces, take ek.at_budget(traces, budget) first."
+        )
+    subject = "the algorithm" if algorithm == tables.UNNAMED else algorithm
+    subject += "" if instance == tables.UNNAMED else f" on {instance}"
+    is_maximised = bool(tables.maximised_rows(rows, measure, maximize)[0])
+    values = rows[measure].to_numpy(float, na_value=np.nan)
+    return _settled(values, tables.failed_rows(rows, measure), is_maximised, measure, subject)
+
+
+def precisely(value: float, resolution: float) -> str:
+    """With enough digits to show a difference of `resolution`, which may lie far behind the point."""
+    if not (0 < abs(value) < math.inf and 0 < resolution < math.inf):
+        return f"{value:,.10g}"
+    size = math.floor(math.log10(abs(value)))
+    digits = max(3, size + 1, size - math.floor(math.log10(resolution)) + 2)
+    return f"{value:,.{min(digits, 16)}g}"
+
+
+def _numbers(data: ArrayLike) -> np.ndarray:
+    advice = "Pass one number for each run, or a table from ek.read_runs(...)."
+    try:
+        values = data.to_numpy(float, na_value=np.nan) if isinstance(data, pd.Series) else np.array(data, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The values are not all numbers ({error}). {advice}") from None
+    if values.ndim != 1:
+        raise InputError(f"The values have the shape {values.shape}. {advice}")
+    return values
+
+
+def _settled(values: np.ndarray, failed: np.ndarray, is_maximised: bool, measure: str, subject: str) -> Sample:
+    sign = -1.0 if is_maximised else 1.0
+    costs = sign * values
+    failed = failed | (costs == np.inf)
+    is_blank = np.isnan(costs) & ~failed
+    finished = np.sort(costs[~failed & ~is_blank])
+    if len(wild := finished[abs(finished) > _LARGEST]):
+        advice = "Give a failed run the status 'error', or leave its value empty."
+        raise InputError(f"A run has {measure} = {sign * wild[0]:g}, which is out of range. {advice}")
+    total, caveats = count(len(values), "run"), []
+    if is_blank.any():
+        caveats.append(f"No value is given for {is_blank.sum():,} of {total}. They are left out.")
+    if failed.any():
+        caveats.append(f"{failed.sum():,} of {total} failed or timed out. They count as worse than any finished run.")
+    if len(finished) < FEWEST_RUNS:
+        lack = f"Extreme values take at least {FEWEST_RUNS} finished runs, and better 100 or more"
+        raise InputError(" ".join([f"{lack}, but {subject} has {len(finished)}.", *caveats]))
+    if len(better := costs[failed & (costs < finished[0])]):
+        caveats.append(f"A failed run records {sign * better.min():.10g}, which is better than any finished run.")
+    is_new = np.append(True, np.diff(finished) > _TIE * abs(finished[1:]))
+    return Sample(finished[is_new][np.cumsum(is_new) - 1], sign, measure, subject, int(failed.sum()), tuple(caveats))
