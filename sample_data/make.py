@@ -14,6 +14,7 @@ from expkit import solvers
 from expkit.solvers.augmentation import Construction, Kind, Neighbourhood, Weights
 from expkit.solvers.clique import greedy_clique
 from expkit.solvers.colouring import Method
+from expkit.solvers.continuous import sinc
 from expkit.solvers.graphs import GraphKind
 
 HERE = Path(__file__).parent
@@ -57,6 +58,18 @@ AUGMENTATION_INSTANCES = {
 }
 AUGMENTATION_ALGORITHMS = {
     "-".join(map(str, levels)): levels for levels in product(get_args(Construction), get_args(Neighbourhood), (1, 3, 5))
+}
+
+CONTINUOUS_RUNS = 500
+_SAMPLING = partial(solvers.random_search, draws=600)
+_EVOLVING = partial(solvers.evolution_strategy, solvers.rosenbrock, step_size=0.1, offspring=6, elitist=False)
+CONTINUOUS_SEARCHES: dict[tuple[str, str], Callable[..., float]] = {
+    ("random search", "Rosenbrock"): partial(_SAMPLING, solvers.rosenbrock, [1, 1], spread=0.5),
+    ("narrow search", "Rosenbrock"): partial(_SAMPLING, solvers.rosenbrock, [0, 0], spread=0.01),
+    ("ES from afar", "Rosenbrock"): partial(_EVOLVING, [-1, -1], generations=100),
+    ("ES from the optimum", "Rosenbrock"): partial(_EVOLVING, [1, 1], generations=50),
+    ("random search", "sinc"): partial(_SAMPLING, sinc, [0, 0], spread=2),
+    ("random search", "sphere"): partial(_SAMPLING, solvers.sphere, [0] * 8, spread=1),
 }
 
 
@@ -172,7 +185,18 @@ def augmentation() -> pd.DataFrame:
     return pd.concat(map(augmentation_runs, AUGMENTATION_INSTANCES))
 
 
+def continuous(runs: int = CONTINUOUS_RUNS) -> pd.DataFrame:
+    # The best runs on sinc differ from the tenth digit on.
+    rows = [
+        (*names, run, float(f"{search(rng=np.random.default_rng([SEED, 40, s, run])):.13g}"))
+        for s, (names, search) in enumerate(CONTINUOUS_SEARCHES.items())
+        for run in range(1, runs + 1)
+    ]
+    return pd.DataFrame(rows, columns=["algorithm", "instance", "run", "cost"])
+
+
 if __name__ == "__main__":
-    samples = {make.__name__: make for make in (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation)}
+    makers = (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation, continuous)
+    samples = {make.__name__: make for make in makers}
     for name in sys.argv[1:] or samples:
         samples[name]().to_csv(HERE / f"{name}.csv", index=False, lineterminator="\n")

@@ -2,6 +2,7 @@
 
 from expkit.solvers.augmentation import AugmentationProblem, augment_tree, random_augmentation
 from expkit.solvers.colouring import GraphColouring, colour_graph
+from expkit.solvers.continuous import evolution_strategy, random_search, rosenbrock, sphere
 from expkit.solvers.graphs import random_graph
 from expkit.solvers.qap import BiObjectiveQAP, random_qap, weighted_tabu_search
 from expkit.solvers.tsp import random_tsp, tsp_trace, weighted_tsp_search
@@ -12,10 +13,14 @@ __all__ = [
     "GraphColouring",
     "augment_tree",
     "colour_graph",
+    "evolution_strategy",
     "random_augmentation",
     "random_graph",
     "random_qap",
+    "random_search",
     "random_tsp",
+    "rosenbrock",
+    "sphere",
     "tsp_trace",
     "weighted_tabu_search",
     "weighted_tsp_search",
