@@ -25,7 +25,7 @@ def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str 
     lead = [Sentence(account.summary(reading), "note"), *account.doubts(reading)]
     views = [(view, given) for view, given in views if view.belongs_in_report(given)]
     if not views:
-        reasons = dict.fromkeys(view.misfit(reading) or "" for view in VIEWS if view.kind == reading.kind)
+        reasons = dict.fromkeys(view.misfit(reading) or view.on_request for view in VIEWS if view.kind == reading.kind)
         text = f"No analysis fits these {reading.kind} yet, so this report shows what was read."
         lead.append(Sentence(" ".join([text, *reasons]), "note"))
     inputs = list(reading.inputs)

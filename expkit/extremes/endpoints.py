@@ -101,8 +101,12 @@ class Endpoint(Result):
 
     def by_tail(self) -> pd.DataFrame:
         """The same analysis for up to 80 sizes of the tail, with the shape by moments and by Smith's method too."""
+        return self._scanned().drop(columns="likelihood shape")
+
+    def _scanned(self) -> pd.DataFrame:
+        """The shape by likelihood is missing where there is no maximum."""
         self._require_fit()
-        return _scan(self._sample, self._recipe).copy()
+        return _scan(self._sample, self._recipe)
 
     @property
     def _interval_name(self) -> str:
@@ -255,12 +259,13 @@ def _doubts(tail: Tail, recipe: Recipe, estimator: str, fit: Estimate, is_inside
 @lru_cache(maxsize=4)  # A slider redraws the same curves at each step.
 def _scan(sample: Sample, recipe: Recipe) -> pd.DataFrame:
     costs, rows = sample.costs, {}
-    first = max(SHORTEST_TAIL, sample.below(np.nextafter(costs[1], np.inf)))
+    first = min(max(SHORTEST_TAIL, sample.below(np.nextafter(costs[1], np.inf))), len(costs) - 1)
     for size in np.unique(np.linspace(first, len(costs) - 1, _MOST_THRESHOLDS).round().astype(int)):
-        tail = _tail(sample, min(size, len(costs) - 1), None)
+        tail = _tail(sample, size, None)
         estimator, fit, limits = _fitted(tail, recipe)
         ends = [sample.value(cost) for cost in (fit.endpoint, *limits)]
         shapes = {"shape": fit.shape, "moment shape": tail.moment.shape, "smith shape": tail.smith.shape}
+        shapes["likelihood shape"] = tail.likeliest.shape if tail.likeliest else math.nan
         found = {"threshold": sample.value(tail.threshold), "estimate": ends[0], "low": min(ends), "high": max(ends)}
         rows[size] = found | shapes | {"estimator": estimator}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("tail")

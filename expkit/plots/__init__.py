@@ -10,6 +10,7 @@ from expkit.errors import InputError
 from expkit.plots import (
     differences,
     distributions,
+    extremes,
     inference,
     many_objectives,
     mixed,
@@ -55,6 +56,9 @@ __all__ = [
     "severity_curve",
     "success_over_time",
     "success_rates",
+    "tail_fit",
+    "tail_quantiles",
+    "threshold_stability",
     "variance_shares",
     "win_tie_loss",
 ]
@@ -106,5 +110,8 @@ scaling_fits = _figure(performance.scaling_fits)
 severity_curve = _figure(planning.severity_curve)
 success_over_time = _figure(performance.success_over_time)
 success_rates = _figure(performance.success_rates)
+tail_fit = _figure(extremes.tail_fit)
+tail_quantiles = _figure(extremes.tail_quantiles)
+threshold_stability = _figure(extremes.threshold_stability)
 variance_shares = _figure(mixed.variance_shares)
 win_tie_loss = _figure(pairs.win_tie_loss)

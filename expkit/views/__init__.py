@@ -4,9 +4,18 @@ from expkit.readers.reading import Reading
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.base import View
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
+from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
 
-VIEWS: tuple[type[View], ...] = (AttainmentView, AnytimeView, RunsView, IndicatorView, BudgetView, MixedView)
+VIEWS: tuple[type[View], ...] = (
+    AttainmentView,
+    AnytimeView,
+    RunsView,
+    IndicatorView,
+    BudgetView,
+    MixedView,
+    ExtremesView,
+)
 
 
 def fitting(reading: Reading) -> list[type[View]]:

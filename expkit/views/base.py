@@ -53,6 +53,8 @@ class View(ABC):
     chapters: ClassVar[str | None] = None
     # Puts the view before the others in a report.
     leads_report: ClassVar[bool] = False
+    # For a report that would be empty: how to ask for a view that it has only on request.
+    on_request: ClassVar[str] = ""
 
     def __init__(self, reading: Reading) -> None:
         if reason := self.misfit(reading):

@@ -6,11 +6,12 @@ from expkit.readers.reading import Source
 from expkit.samples import sample_path
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
+from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
 from expkit.widgets.explorer import Explorer
 from expkit.widgets.simulations import Simulation, simulation
 
-__all__ = ["Explorer", "Simulation", "anytime", "attainment", "compare", "explore", "mixed", "simulation"]
+__all__ = ["Explorer", "Simulation", "anytime", "attainment", "compare", "explore", "extremes", "mixed", "simulation"]
 
 
 def explore(*sources: Source, **options: Any) -> Explorer:
@@ -40,6 +41,14 @@ def compare(*sources: Source, **options: Any) -> Explorer:
     Keywords are the readers' options and the explorer's settings, such as `family="parametric"` or `by="class"`.
     """
     return Explorer(sources or [sample_path("colouring")], (RunsView, IndicatorView, BudgetView), options)
+
+
+def extremes(*sources: Source, **options: Any) -> Explorer:
+    """An explorer of extreme values, for a runs table or files; with none, for the sample of continuous searches.
+
+    Keywords are the options of `read_runs` and the explorer's settings, such as `algorithm=` or `tail=50`.
+    """
+    return Explorer(sources or [sample_path("continuous")], ExtremesView, options)
 
 
 def mixed(*sources: Source, **options: Any) -> Explorer:

@@ -32,16 +32,17 @@ TARGET = Number(
     blank="best known",
     resets_with=("value",),
 )
+BETTER = Choice(
+    name="better",
+    label="Better is",
+    help="Whether smaller or larger values are better.",
+    domain=lambda view, settings: view.directions(settings),
+    resets_with=("value",),
+    applies=lambda view, _: view.kind == "runs",
+)
 
 CONTROLS: tuple[Control, ...] = (
-    Choice(
-        name="better",
-        label="Better is",
-        help="Whether smaller or larger values are better.",
-        domain=lambda view, settings: view.directions(settings),
-        resets_with=("value",),
-        applies=lambda view, _: view.kind == "runs",
-    ),
+    BETTER,
     Choice(
         name="transformation",
         label="Transformation",
