@@ -116,6 +116,12 @@ def test_export_can_be_pointed_at_the_user_s_files(write, tmp_path):
     assert "correlation" not in html and str(tmp_path) not in html
 
 
+def test_an_exported_warning_names_no_path(tmp_path):
+    cell = nbformat.v4.new_code_cell("import warnings\nwarnings.warn('Mind' + ' the gap')")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), path := tmp_path / "warns.ipynb")
+    assert re.search(r"<pre>\s*UserWarning: Mind the gap", written(tmp_path, "export", path))
+
+
 def test_export_names_the_cell_that_failed(tmp_path):
     cells = [nbformat.v4.new_markdown_cell("# Title"), nbformat.v4.new_code_cell("1 / 0")]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), path := tmp_path / "broken.ipynb")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import warnings
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -27,6 +28,8 @@ class _InputRecorder(logging.Handler):
 def begin() -> None:
     global record
     record = Record()
+    # The usual form would put this machine's paths into the page.
+    warnings.formatwarning = lambda message, category, *_, **__: f"{category.__name__}: {message}\n"
     input_log.setLevel(logging.DEBUG)
     input_log.propagate = False
     input_log.addHandler(_InputRecorder())

@@ -15,6 +15,7 @@ from expkit.mixed.estimation import estimate
 from expkit.mixed.formula import Formula, Variable, parse
 from expkit.mixed.model import RESIDUAL, MixedModel
 from expkit.mixed.sample import Sample, sample_of
+from expkit.mixed.threads import one_thread
 from expkit.text import count
 
 TRANSFORMATIONS = ("none", "log", "square root", "box-cox", *ERRORS)
@@ -45,6 +46,7 @@ def fit(
     return fit_by_instance(formula, data, None, reml, transformation, maximize, alpha)
 
 
+@one_thread()
 def fit_by_instance(
     formula: str,
     data: pd.DataFrame,

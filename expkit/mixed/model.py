@@ -24,6 +24,7 @@ from expkit.mixed.means import MarginalMeans, marginal_means
 from expkit.mixed.optimum import minimise
 from expkit.mixed.planning import Plan, plan
 from expkit.mixed.strata import exact_tests
+from expkit.mixed.threads import one_thread
 from expkit.results import NO_MATH, Result, table_html
 
 RESIDUAL = "residual"
@@ -96,6 +97,7 @@ class MixedModel(Result):
     def caveats(self) -> tuple[str, ...]:
         return verdicts.caveats(self)
 
+    @one_thread()
     def anova(self, method: str = "satterthwaite") -> pd.DataFrame:
         """The type III F test of each fixed term, with the df of `"satterthwaite"` or `"kenward-roger"`."""
         if (method := _method(method)) not in self._tables:
@@ -229,6 +231,7 @@ class MixedModel(Result):
         estimation = self._estimation.by(reml=True) if method == "kenward-roger" else self._estimation
         return Inference.of(estimation.likelihood, estimation.estimates, method)
 
+    @one_thread()
     def _test_variances(self, ratio: float) -> pd.DataFrame:
         estimation, fit = self._estimation, self._estimation.likelihood
         exact = exact_tests(estimation.blocks, estimation.means, estimation.within)

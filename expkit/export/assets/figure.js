@@ -34,6 +34,9 @@ class FigureView {
     this.resizes.observe(this.el);
     this.themes = new MutationObserver(() => this.draw());
     this.themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+    // A theme's name can change before its style sheet has arrived.
+    this.restyle = ({ target }) => target.tagName === "LINK" && this.draw();
+    document.addEventListener("load", this.restyle, true);
   }
 
   show({ figure, name }) {
@@ -160,6 +163,7 @@ class FigureView {
   dispose() {
     this.resizes.disconnect();
     this.themes.disconnect();
+    document.removeEventListener("load", this.restyle, true);
     this.spec = null;
     this.drawing.then(() => this.plotly).then((Plotly) => Plotly.purge(this.plot));
   }
