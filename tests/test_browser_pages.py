@@ -26,15 +26,17 @@ def test_the_report_from_the_shell_works_offline(browser, alg_files, tmp_path):
     expkit("report", *alg_files, "-o", path := tmp_path / "report.html")
     assert path.stat().st_size < 10_000_000
     page = open_offline(browser, path)
-    page.locator("input[name=level]").fill("80")
+    expect(page.locator(".ek-verdict").first).to_contain_text("hypervolume maximised")
+    chapter = page.locator(".ek-group", has=page.locator("input[name=level]"))
+    chapter.locator("input[name=level]").fill("80")
     expect(page.get_by_text("at least 72 of 90 runs")).to_be_visible()
     data = moocore.read_datasets(alg_files[1])
     expected = moocore.eaf(data[:, :2], data[:, 2], percentiles=[80])[:, :2]
-    assert surface(page.locator(".ek-plot").first, "ALG_2_dat", 80) == expected.tolist()
+    assert surface(chapter.locator(".ek-plot").first, "ALG_2_dat", 80) == expected.tolist()
 
-    page.locator("select[name=a]").first.select_option(label="ALG_2_dat")
-    expect(page.locator("select[name=b] option")).to_have_text(["ALG_1_dat"])
-    plot = page.locator(".ek-plot").nth(1)
+    chapter.locator("select[name=a]").first.select_option(label="ALG_2_dat")
+    expect(chapter.locator("select[name=b] option")).to_have_text(["ALG_1_dat"])
+    plot = chapter.locator(".ek-plot").nth(1)
     for window in (((9e9, 4.2e9), (11e9, 3.2e9)), ((10.4e9, 3.8e9), (10.6e9, 3.6e9))):
         zoom(plot, *window)
         page.wait_for_function("([plot, x]) => plot.data[0].x[0] > x", arg=[plot.element_handle(), 0.99 * window[0][0]])
@@ -43,7 +45,7 @@ def test_the_report_from_the_shell_works_offline(browser, alg_files, tmp_path):
     assert len({value for *_, value in cells}) > 10
     assert [value for *_, value in cells] == [difference.at(goal) for *goal, _ in cells]
     expect(page.get_by_text("Each wins somewhere")).to_be_visible()
-    page.locator("input[name=alpha]").fill("0")
+    chapter.locator("input[name=alpha]").fill("0")
     expect(page.get_by_text("critical value at 0.001")).to_be_visible()
     plot.locator(".nsewdrag").dblclick()
     page.wait_for_function("(plot) => plot.data[0].x[0] < 5e9", arg=plot.element_handle())

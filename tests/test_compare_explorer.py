@@ -209,7 +209,7 @@ def test_a_report_on_fronts_may_colour_one_algorithm_and_test_others(tmp_path):
 
 
 def test_a_report_says_why_nothing_fits(tmp_path):
-    runs_of(np.ones((3, 1, 2))).to_csv(tmp_path / "runs.csv", index=False)
+    runs_of(np.ones((1, 1, 2))).to_csv(tmp_path / "runs.csv", index=False)
     assert "from 2 to 300 algorithms, but the data has 1" in report(tmp_path, tmp_path / "runs.csv")
 
 
