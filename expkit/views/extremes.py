@@ -13,10 +13,8 @@ from expkit.plots import extremes as plots
 from expkit.readers.reading import Reading
 from expkit.views.base import Section
 from expkit.views.blocks import Block, Sentence, call, caveats, figure, table
-from expkit.views.comparison.data import LARGER, SMALLER
-from expkit.views.comparison.layout import BETTER
 from expkit.views.controls import ALPHA, SEED, Action, Choice, Scale, Settings, Slider
-from expkit.views.filters import VALUE, FilteredView
+from expkit.views.filters import BETTER, LARGER, SMALLER, VALUE, FilteredView
 
 # With fewer runs of one algorithm on one instance, the view is not offered.
 _ENOUGH_RUNS = 30
@@ -180,7 +178,5 @@ class ExtremesView(FilteredView):
         return [f"endpoint = {self.code('endpoint', settings, tail=round(settings['tail']), **options)}"]
 
     def code(self, function: str, settings: Settings, **options: Any) -> str:
-        cell = {"algorithm": settings["algorithm"], "instance": settings["instance"]}
-        if settings["better"] != self.directions(settings)[0]:
-            cell["maximize"] = settings["better"] == LARGER
+        cell = {"algorithm": settings["algorithm"], "instance": settings["instance"], **self.direction(settings)}
         return call(f"ek.extremes.{function}", "runs", repr(settings["value"]), **cell, **options)

@@ -1,18 +1,21 @@
 """What the views of runs share: the choice of a measure, and of the algorithms and instances."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from expkit import tables
 from expkit.errors import InputError
 from expkit.readers.reading import Reading
-from expkit.views.base import View
+from expkit.views.base import Cached, View
 from expkit.views.blocks import Code
 from expkit.views.columns import Columns, is_setting
 from expkit.views.controls import ALGORITHMS_HELP, Choice, Choices, Control, Scale, Settings, Span
 
 ALL, NONE = "(all)", "(none)"
+SMALLER, LARGER, AS_STATED = "smaller", "larger", "as each instance says"
 
 
 class FilteredView(View):
@@ -80,12 +83,46 @@ class FilteredView(View):
         names = settings["algorithms"]
         return Code("runs" if len(names) == len(self.algorithms) else f"runs[runs['algorithm'].isin({names!r})]")
 
+    def direction(self, settings: Settings) -> dict[str, Any]:
+        is_stated = settings["better"] == self.directions(settings)[0]
+        return {} if is_stated else {"maximize": settings["better"] == LARGER}
+
+    def directions(self, settings: Settings) -> list[str]:
+        """That of the table first."""
+        flags = self.table.get(tables.DIRECTION_PREFIX + settings["value"])
+        stated = self.cached(("flags", settings["value"]), lambda: set() if flags is None else set(flags.dropna()))
+        return (
+            [AS_STATED, SMALLER, LARGER] if len(stated) > 1 else [LARGER, SMALLER] if any(stated) else [SMALLER, LARGER]
+        )
+
+    def attempted(self, key: Hashable, compute: Callable[[], Cached]) -> Cached:
+        """As `cached`, but a refusal is kept too, since every control asks again."""
+
+        def outcome() -> Cached | InputError:
+            try:
+                return compute()
+            except InputError as error:
+                return error
+
+        done = self.cached(key, outcome)
+        if isinstance(done, InputError):
+            raise done
+        return done
+
     def span(self, settings: Settings) -> Scale:
         values = self.columns.numbers.get(settings["range_of"], [0, 1])
         return Scale.covering(values[0], values[-1])
 
 
 VALUE = Choice(name="value", label="Measure", help="What to compare.", domain=lambda view, _: view.measures())
+BETTER = Choice(
+    name="better",
+    label="Better is",
+    help="Whether smaller or larger values are better.",
+    domain=lambda view, settings: view.directions(settings),
+    resets_with=("value",),
+    applies=lambda view, _: view.kind == "runs",
+)
 FILTERS: tuple[Control, ...] = (
     Choices(
         name="algorithms",

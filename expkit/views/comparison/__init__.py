@@ -15,10 +15,10 @@ from expkit.plots.performance import success_over_time
 from expkit.text import number
 from expkit.traces import at_budget, time_to_target
 from expkit.views.blocks import Block, Code, Sentence, call, caveats, figure
-from expkit.views.comparison.data import LARGER, SMALLER, ComparisonView
+from expkit.views.comparison.data import ComparisonView
 from expkit.views.comparison.layout import CONTROLS, TARGET, sections
 from expkit.views.controls import Number, Settings
-from expkit.views.filters import VALUE
+from expkit.views.filters import LARGER, SMALLER, VALUE
 
 
 class RunsView(ComparisonView):

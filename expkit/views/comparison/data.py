@@ -4,7 +4,6 @@ from functools import cached_property
 from inspect import signature
 from typing import Any, cast
 
-from expkit import tables
 from expkit.compare import Comparison, SlicedComparison, analyze, matrix
 from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.errors import InputError
@@ -15,7 +14,6 @@ from expkit.views.blocks import Block, call
 from expkit.views.controls import Settings
 from expkit.views.filters import ALL, NONE, FilteredView
 
-SMALLER, LARGER, AS_STATED = "smaller", "larger", "as each instance says"
 _DEFAULTS = {name: each.default for name, each in signature(analyze).parameters.items()}
 # A verdict on each of more instances than this is slow, and nobody reads it.
 _MOST_AS_SLICES = 200
@@ -54,18 +52,6 @@ class ComparisonView(FilteredView):
         chosen["pair_test"] = None if settings["pair_test"] == NONE else settings["pair_test"]
         chosen["rng"] = settings["seed"] if settings["family"] in ("permutation", "ks") else None
         return {name: value for name, value in chosen.items() if value != _DEFAULTS[name]}
-
-    def direction(self, settings: Settings) -> dict[str, Any]:
-        is_stated = settings["better"] == self.directions(settings)[0]
-        return {} if is_stated else {"maximize": settings["better"] == LARGER}
-
-    def directions(self, settings: Settings) -> list[str]:
-        """That of the table first."""
-        flags = self.table.get(tables.DIRECTION_PREFIX + settings["value"])
-        stated = self.cached(("flags", settings["value"]), lambda: set() if flags is None else set(flags.dropna()))
-        return (
-            [AS_STATED, SMALLER, LARGER] if len(stated) > 1 else [LARGER, SMALLER] if any(stated) else [SMALLER, LARGER]
-        )
 
     def result(self, settings: Settings) -> Comparison:
         return cast(Comparison, self._analysis(settings))
@@ -107,15 +93,5 @@ class ComparisonView(FilteredView):
     def _analysis(self, settings: Settings, **more: Any) -> Comparison | SlicedComparison:
         (rows, source), value, options = self.rows(settings), settings["value"], self.options(settings) | more
         key = (*source, value, repr(options))
-
-        def compute() -> Comparison | SlicedComparison | InputError:
-            try:
-                return analyze(rows, value, **options)
-            except InputError as error:  # Kept too, since every control asks again.
-                return error
-
-        done = self.cached(key, compute)
-        if isinstance(done, InputError):
-            raise done
-        alpha = settings["alpha"]
+        done, alpha = self.attempted(key, lambda: analyze(rows, value, **options)), settings["alpha"]
         return done if alpha == _DEFAULTS["alpha"] else self.cached((key, alpha), lambda: done.at_level(alpha))

@@ -10,7 +10,7 @@ from expkit.views.base import Section
 from expkit.views.comparison import sections as draw
 from expkit.views.comparison.data import ComparisonView
 from expkit.views.controls import ALPHA, SEED, Choice, Control, Number, Settings
-from expkit.views.filters import FILTERS, NONE
+from expkit.views.filters import BETTER, FILTERS, NONE
 
 
 def _pair_tests(view: ComparisonView, settings: Settings) -> list[str]:
@@ -32,15 +32,6 @@ TARGET = Number(
     blank="best known",
     resets_with=("value",),
 )
-BETTER = Choice(
-    name="better",
-    label="Better is",
-    help="Whether smaller or larger values are better.",
-    domain=lambda view, settings: view.directions(settings),
-    resets_with=("value",),
-    applies=lambda view, _: view.kind == "runs",
-)
-
 CONTROLS: tuple[Control, ...] = (
     BETTER,
     Choice(

@@ -7,9 +7,8 @@ from expkit import tables
 from expkit.mixed.fitting import TRANSFORMATIONS
 from expkit.mixed.inference import METHODS
 from expkit.views.base import Section
-from expkit.views.comparison import RunsView
 from expkit.views.controls import ALPHA, Choice, Choices, Number, Settings, Text, Whole
-from expkit.views.filters import FILTERS, NONE, VALUE
+from expkit.views.filters import BETTER, FILTERS, NONE, VALUE
 from expkit.views.mixed import sections as draw
 from expkit.views.mixed.data import ModelView
 
@@ -84,7 +83,7 @@ class MixedView(ModelView):
             applies=_is_written_for_us,
             is_advanced=True,
         ),
-        replace(RunsView.control("better"), is_advanced=True),
+        replace(BETTER, is_advanced=True),
         Choice(
             name="df",
             label="Degrees of freedom",

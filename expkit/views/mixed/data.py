@@ -1,7 +1,7 @@
 """What the mixed model's controls and sections ask of the data, computed once."""
 
 from inspect import signature
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED
 from expkit.readers.reading import Reading
 from expkit.views.blocks import Block, Sentence, call
-from expkit.views.comparison.data import LARGER, ComparisonView
 from expkit.views.controls import Settings
 from expkit.views.filters import ALL, FilteredView
 
@@ -49,10 +48,6 @@ class ModelView(FilteredView):
         )
         return [Sentence(text, "caveat")] * (given.get("transformation") in CENTRED)
 
-    def directions(self, settings: Settings) -> list[str]:
-        """As in the comparison, so that one `better` serves both in a report."""
-        return ComparisonView.directions(cast(ComparisonView, self), settings)
-
     def found(self, settings: Settings) -> list[str]:
         return self.cached(("found", settings["value"]), lambda: found_factors(self.table, settings["value"]))
 
@@ -85,18 +80,13 @@ class ModelView(FilteredView):
             return []
 
     def result(self, settings: Settings) -> MixedModel:
-        def compute() -> MixedModel | InputError:
+        def compute() -> MixedModel:
             rows, options = self.chosen(settings)[0], self._options(settings)
-            try:
-                if settings["formula"]:
-                    return fit(settings["formula"], rows, **options)
-                return analyze(rows, settings["value"], settings["factors"], **options)
-            except InputError as error:  # Kept too, since every control asks again.
-                return error
+            if settings["formula"]:
+                return fit(settings["formula"], rows, **options)
+            return analyze(rows, settings["value"], settings["factors"], **options)
 
-        done = self.cached((*self.rows(settings)[1], self._code(settings)), compute)
-        if isinstance(done, InputError):
-            raise done
+        done = self.attempted((*self.rows(settings)[1], self._code(settings)), compute)
         return self.cached((done, settings["alpha"]), lambda: done.at_level(settings["alpha"]))
 
     def prelude(self, settings: Settings) -> list[str]:
@@ -110,9 +100,7 @@ class ModelView(FilteredView):
         return self.cached(("partition", name), lambda: groups.partition(self.table, [name]))
 
     def _options(self, settings: Settings) -> dict[str, Any]:
-        chosen = {"transformation": settings["transformation"]}
-        if settings["better"] != self.directions(settings)[0]:
-            chosen["maximize"] = settings["better"] == LARGER
+        chosen = {"transformation": settings["transformation"], **self.direction(settings)}
         if not settings["formula"]:
             chosen |= {name: int(settings[name]) for name in ("order", "random_order")}
             chosen["classes"] = None if settings["classes"] == self.classes(settings) else settings["classes"]
