@@ -12,9 +12,10 @@ from pytest import approx
 from scipy import stats
 
 import expkit as ek
+from expkit.compare.best_runs import best_of
 from expkit.compare.ceilings import floor_and_ceiling, success_curves
 from expkit.compare.growth import scaling
-from expkit.compare.measures import best_of, performance
+from expkit.compare.measures import performance
 from expkit.errors import InputError, InputWarning
 from expkit.plots import theme
 from expkit.plots.performance import local_slopes, scaling_fits, success_over_time, success_rates

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from expkit.compare.planning import power, sample_size, split_budget
+from expkit.compare.budgets import split_budget
+from expkit.compare.planning import power, sample_size
 from expkit.compare.severities import severity
 from expkit.errors import InputError
 from expkit.plots.planning import power_curve, severity_curve

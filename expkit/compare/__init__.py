@@ -2,14 +2,16 @@
 
 from expkit.compare.analysis import analyze, transform
 from expkit.compare.assumptions import Assumptions
+from expkit.compare.best_runs import best_of
+from expkit.compare.budgets import BudgetSplit, split_budget
 from expkit.compare.ceilings import FloorAndCeiling, SuccessCurves, floor_and_ceiling, success_curves
 from expkit.compare.comparison import Comparison
 from expkit.compare.corrections import adjust
 from expkit.compare.effects import EffectSizes
 from expkit.compare.growth import Scaling, scaling
-from expkit.compare.measures import Performance, best_of, performance
+from expkit.compare.measures import Performance, performance
 from expkit.compare.paper_table import ResultsTable
-from expkit.compare.planning import BudgetSplit, Power, power, sample_size, split_budget
+from expkit.compare.planning import Power, power, sample_size
 from expkit.compare.severities import Severity, severity
 from expkit.compare.single import (
     HypothesisTest,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from expkit import tables
 from expkit.arguments import finite
-from expkit.compare.measures import (
+from expkit.compare.grid import (
     MOST_NAMED,
     Grid,
     PerInstance,

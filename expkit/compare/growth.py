@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from expkit import tables
 from expkit.arguments import Seed, check_alpha, one_of, whole
-from expkit.compare.measures import MOST_NAMED, Grid, order_within
+from expkit.compare.grid import MOST_NAMED, Grid, order_within
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import count, listing, number, rough

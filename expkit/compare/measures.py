@@ -1,135 +1,20 @@
-"""Performance measures: quality at a fixed budget, success and effort at a fixed target, and the best of n runs."""
+"""Performance measures: quality at a fixed budget, and success and effort at a fixed target."""
 
-import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from expkit import tables
-from expkit.arguments import check_alpha, whole
+from expkit.arguments import check_alpha
+from expkit.compare.grid import MOST_NAMED, Grid, PerInstance, direction_words, order_within, ratio_or, successes
 from expkit.compare.ties import TOLERANCE
-from expkit.errors import InputError, InputWarning
+from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import count, listing, natural_order, number, percent
+from expkit.text import count, listing, number, percent
 
-# One number, one for each instance, or the name of a column.
-PerInstance = float | Mapping[str, float] | str
-
-MOST_NAMED = 4
 _QUANTILES = {"min": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1.0}
-
-
-class Grid:
-    """The rows of a runs table in their cells of algorithm by instance. Names are sorted, whatever the row order."""
-
-    def __init__(self, runs: pd.DataFrame) -> None:
-        tables.require_keys(runs, "read_runs")
-        self.runs = runs
-        self.algorithm, self.algorithms = _codes(runs["algorithm"])
-        self.instance, self.instances = _codes(runs["instance"])
-        self.shape = (len(self.algorithms), len(self.instances))
-        self.cell = self.algorithm * len(self.instances) + self.instance
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return self.total(np.ones(len(self.cell))).astype(int)
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
-
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        """By cell; NaN where there is no run."""
-        return _ratio(self.total(values), self.counts)
-
-    def values(self, column: str) -> np.ndarray:
-        return self.runs[column].to_numpy(float, na_value=np.nan)
-
-    def per_row(self, option: str, given: PerInstance) -> np.ndarray:
-        if isinstance(given, str):
-            if given not in self.runs or not tables.is_number_column(self.runs[given]):
-                raise InputError(
-                    f"{option}= is {given!r}, but the numeric columns are {listing(tables.measures(self.runs))}."
-                )
-            values = self.values(given)
-            if (missing := np.isnan(values)).any():
-                raise InputError(f"Column {given!r} has no {option} for {self.name_rows(missing)}. Fill it in.")
-            return values
-        each = [tables.for_instance(option, given, name) for name in self.instances]
-        for entry in each:
-            if isinstance(entry, bool) or not isinstance(entry, int | float | np.number) or np.isnan(entry):
-                raise InputError(f"{option}= is a number, a dict by instance or the name of a column, not {entry!r}.")
-        return np.array(each, dtype=float)[self.instance]
-
-    def name_cells(self, chosen: np.ndarray) -> str:
-        cells = (f"{self.algorithms[a]} on {self.instances[i]}" for a, i in np.argwhere(chosen))
-        return listing(cells, most=MOST_NAMED, quote=False)
-
-    def name_rows(self, chosen: np.ndarray) -> str:
-        return self.name_cells(self.total(chosen) > 0)
-
-    def shared_instances(self, advice: str) -> tuple[np.ndarray, list[str]]:
-        """Which instances every algorithm ran on, and a caveat if that is not all of them."""
-        shared = self.counts.min(axis=0) > 0
-        if shared.all():
-            return shared, []
-        gaps = f"there is no run of {self.name_cells(self.counts == 0)}"
-        if not shared.any():
-            raise InputError(f"No instance has runs of every algorithm: {gaps}. {advice}")
-        return shared, [f"Left out for all algorithms: {(~shared).sum():,} of {len(shared):,} instances, as {gaps}."]
-
-
-def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    codes, found = pd.factorize(column)
-    if (codes < 0).any():
-        raise InputError(f"Row {column.index[np.argmin(codes)]} has no {column.name}. Correct or remove it.")
-    names = sorted({str(name) for name in found}, key=lambda name: (natural_order(name), name))
-    return pd.Index(names).get_indexer(pd.Index([str(name) for name in found]))[codes], names
-
-
-def _ratio(above: np.ndarray, below: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
-    return np.divide(above, below, out=np.full(np.shape(above), otherwise), where=below > 0)
-
-
-def order_within(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The order by group, then by value."""
-    order = np.argsort(values)
-    # NumPy sorts short integers in linear time, which makes this three times as fast as lexsort.
-    short = group[order].astype(np.min_scalar_type(group.max(initial=0)))
-    return order[np.argsort(short, kind="stable")]
-
-
-def direction_words(value: str, maximised: np.ndarray) -> str:
-    if maximised.all() or not maximised.any():
-        return tables.describe_directions([value], [bool(maximised.any())])
-    return f"{value} maximised on some instances and minimised on others"
-
-
-def successes(
-    grid: Grid, value: str | None, target: PerInstance | None, maximize: tables.Maximize
-) -> tuple[np.ndarray, str] | None:
-    """Which runs succeed, and the rule in words. None if there is neither a target nor a column `solved`."""
-    runs = grid.runs
-    if target is not None and value is not None:
-        maximised, goal = tables.maximised_rows(runs, value, maximize), grid.per_row("target", target)
-        sign = np.where(maximised, -1.0, 1.0)
-        slack = TOLERANCE * np.abs(np.where(np.isinf(goal), 0, goal))
-        reached = (sign * grid.values(value) <= sign * goal + slack) & ~tables.failed_rows(runs, value)
-        return reached, f"reaching {describe_target(target)}, {direction_words(value, maximised)}"
-    if "solved" not in runs:
-        return None
-    if not pd.api.types.is_numeric_dtype(runs["solved"].infer_objects()):
-        raise InputError("Column 'solved' must be true or false. Pass the table through ek.read_runs(...) first.")
-    return (grid.values("solved") == 1) & ~tables.failed_rows(runs, "time"), "a solved run"
-
-
-def describe_target(target: PerInstance) -> str:
-    if isinstance(target, Mapping):
-        return "each instance's target"
-    return target if isinstance(target, str) else number(target)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -267,7 +152,7 @@ def _quality(pool: _Pool, value: str, maximised: np.ndarray, caveats: list[str])
                 f"MBF covers only the {count(int(kept.sum()), 'instance')} where all algorithms have values."
             )
         pool, group, known = _Pool(grid, kept), grid.algorithm, known & kept[grid.instance]
-    means = pool.average(_ratio(grid.total(np.where(known, values, 0)), counts))
+    means = pool.average(ratio_or(grid.total(np.where(known, values, 0)), counts))
     weights = counts.max() / counts.ravel()[grid.cell[known]]
     return {"MBF": means, **_quantiles(group[known], values[known], weights, len(means))}
 
@@ -291,7 +176,7 @@ def _quantiles(group: np.ndarray, values: np.ndarray, weights: np.ndarray, group
 def _success_rate(pool: _Pool, reached: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
     counts, rate = pool.grid.counts, pool.mean(reached)
     # Kish's effective number of runs, which is the actual number if all instances have equally many.
-    n = pool.total(np.ones(counts.shape)) / pool.average(_ratio(np.ones(counts.shape), counts))
+    n = pool.total(np.ones(counts.shape)) / pool.average(ratio_or(np.ones(counts.shape), counts))
     pull = stats.norm.isf(alpha / 2) ** 2 / n
     centre, half = rate + pull / 2, np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
     return {
@@ -345,10 +230,10 @@ def _efforts(
 def _effort_measures(pool: _Pool, reached: np.ndarray, spent: np.ndarray, limit: np.ndarray) -> dict[str, np.ndarray]:
     rate, on_successes = pool.mean(reached), pool.mean(spent * reached)
     return {
-        "AES": _ratio(on_successes, rate),
-        "SP1": _ratio(on_successes, rate**2, np.inf),
-        "SP2": _ratio(on_successes + pool.mean(limit * ~reached), rate, np.inf),
-        "ERT": _ratio(pool.mean(spent), rate, np.inf),
+        "AES": ratio_or(on_successes, rate),
+        "SP1": ratio_or(on_successes, rate**2, np.inf),
+        "SP2": ratio_or(on_successes + pool.mean(limit * ~reached), rate, np.inf),
+        "ERT": ratio_or(pool.mean(spent), rate, np.inf),
     }
 
 
@@ -411,49 +296,3 @@ def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: st
     if "ERT" in table:
         sentence += f"; the lowest ERT is {number(table['ERT'].min())}, for {table['ERT'].idxmin()}"
     return f"{sentence} ({context})."
-
-
-def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: tables.Maximize = None) -> pd.DataFrame:
-    """A runs table with one row for each algorithm and instance: the expected best `value` of `n` runs.
-
-    It is the mean over all subsets of n runs, and so unbiased. A run without a value is worse than all others.
-    Columns that are constant on each instance are carried over.
-    """
-    grid = Grid(runs)
-    value, n = tables.choose_measure(runs, value), whole("n", n)
-    maximised = tables.maximised_rows(runs, value, maximize)
-    sign = np.where(maximised, -1.0, 1.0)
-    costs = sign * grid.values(value)
-    known = np.isfinite(costs)
-    if (short := (grid.counts > 0) & (grid.counts < n)).any():
-        raise InputError(
-            f"n={n} is more than the runs of {grid.name_cells(short)}. Take n={grid.counts[short].min()} or less."
-        )
-    if (empty := grid.total(~known) >= n).any():
-        raise InputError(
-            f"The best of {count(n, 'run')} has no mean for {grid.name_cells(empty)}, where at least that many lack a "
-            f"finite {value}. Give those runs a penalty value, or take a larger n."
-        )
-    order = order_within(grid.cell, np.where(known, costs, np.inf))
-    sizes = grid.counts[grid.counts > 0]
-    starts = np.cumsum(sizes) - sizes
-    chances = {size: _chance_of_best(size, n) for size in set(sizes)}
-    weights = np.concatenate([chances[size] for size in sizes])
-    if failed := int((tables.failed_rows(runs, value)[order] & (weights > 0)).sum()):
-        message = f"The best of {n} takes {count(failed, 'failed run')} at the {value} recorded for them."
-        warnings.warn(message, InputWarning, stacklevel=2)
-    first = order[starts]
-    # Measured from the best run, equal values stay exactly equal.
-    excess = np.where(weights > 0, costs[order] - np.repeat(costs[first], sizes), 0)
-    expected = sign[first] * (costs[first] + np.add.reduceat(weights * excess, starts)) + 0.0
-    others = [name for name in runs if name not in (*tables.KEYS, *tables.RESERVED, value)]
-    constant = runs[others].groupby(grid.instance).nunique(dropna=False).max() <= 1
-    table = runs.iloc[first][["algorithm", "instance", *constant.index[constant]]].reset_index(drop=True)
-    table.insert(2, "run", 1)
-    return table.assign(**{value: expected, tables.DIRECTION_PREFIX + value: maximised[first]})
-
-
-def _chance_of_best(size: int, n: int) -> np.ndarray:
-    """C(size - i, n - 1) / C(size, n) for the i-th best run, as a product that cannot overflow."""
-    worse = np.arange(size - 1, 0, -1)
-    return np.cumprod(np.concatenate([[n / size], np.maximum(worse - n + 1, 0) / worse]))
