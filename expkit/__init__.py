@@ -19,6 +19,7 @@ __all__ = [
     "read_traces",
     "sample_path",
     "solvers",
+    "survival",
     "time_to_target",
     "traces_to_fronts",
     "widgets",
@@ -26,7 +27,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from expkit import attainment, compare, extremes, mixed, plots, solvers, widgets
+    from expkit import attainment, compare, extremes, mixed, plots, solvers, survival, widgets
     from expkit.errors import InputError, InputWarning
     from expkit.readers import read_fronts, read_runs, read_traces
     from expkit.samples import sample_path

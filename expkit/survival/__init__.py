@@ -1,0 +1,1 @@
+"""Runtimes with timeouts: survival curves, scores, models, races, portfolios and restarts."""
