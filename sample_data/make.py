@@ -72,6 +72,17 @@ CONTINUOUS_SEARCHES: dict[tuple[str, str], Callable[..., float]] = {
     ("random search", "sphere"): partial(_SAMPLING, solvers.sphere, [0] * 8, spread=1),
 }
 
+SAT_RUNS = 50
+SAT_CUTOFF = 5_000_000
+SAT_ALGORITHMS = {"DPLL": solvers.dpll, "WalkSAT": solvers.walksat}
+# Both classes have the same sizes and the same clauses per variable.
+SAT_INSTANCES = {
+    f"{prefix}-{variables}-{number}": (kind, variables, ratio)
+    for prefix, kind in (("sat", "satisfiable"), ("unsat", "unsatisfiable"))
+    for variables in (100, 125, 150)
+    for number, ratio in enumerate(sorted(2 * (4.12, 4.2, 4.28, 4.36, 4.44)), start=1)
+}
+
 
 def labelled(rows: pd.DataFrame, algorithm: str, instance: str, run: int) -> pd.DataFrame:
     return pd.DataFrame({"algorithm": algorithm, "instance": instance, "run": run}, index=rows.index).join(rows)
@@ -195,8 +206,29 @@ def continuous(runs: int = CONTINUOUS_RUNS) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["algorithm", "instance", "run", "cost"])
 
 
+def sat_runs(instance: str, runs: int = SAT_RUNS) -> pd.DataFrame:
+    kind, variables, ratio = SAT_INSTANCES[instance]
+    stream = [SEED, 50, list(SAT_INSTANCES).index(instance)]
+    rng = np.random.default_rng(stream)
+    while True:
+        formula = solvers.random_3sat(variables, round(ratio * variables), rng=rng)
+        if solvers.dpll(formula, cutoff=100 * SAT_CUTOFF, rng=rng).satisfiable == (kind == "satisfiable"):
+            break
+    rows = []
+    for a, (name, solve) in enumerate(SAT_ALGORITHMS.items()):
+        for run in range(1, runs + 1):
+            found = solve(formula, cutoff=SAT_CUTOFF, rng=np.random.default_rng([*stream, a, run]))
+            rows.append((name, instance, run, found.steps, found.solved, SAT_CUTOFF, kind, variables, ratio))
+    features = ["class", "variables", "clause_ratio"]
+    return pd.DataFrame(rows, columns=["algorithm", "instance", "run", "time", "solved", "cutoff", *features])
+
+
+def sat() -> pd.DataFrame:
+    return pd.concat(map(sat_runs, SAT_INSTANCES))
+
+
 if __name__ == "__main__":
-    makers = (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation, continuous)
+    makers = (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation, continuous, sat)
     samples = {make.__name__: make for make in makers}
     for name in sys.argv[1:] or samples:
         samples[name]().to_csv(HERE / f"{name}.csv", index=False, lineterminator="\n")
