@@ -1,0 +1,31 @@
+"""Telling whether a table of runs comes from races."""
+
+import numpy as np
+import pandas as pd
+
+from expkit.survival.runtimes import SLACK, Runtimes
+
+_LOOKED_AT = 200
+
+
+def looks_raced(runs: pd.DataFrame, times: Runtimes) -> bool:
+    """Whether most early stops among `times` came exactly when a rival succeeded on that instance.
+
+    Rivals have the same `race`, or else the same `run`. They are sought in `runs`, since `times` may leave them out.
+    """
+    if times.solved.all() or "algorithm" not in runs or "solved" not in runs:
+        return False
+    # The table's own times: a loser that was logged as killed has been moved to the limit in `times`.
+    time, rows = runs["time"].to_numpy(float, na_value=np.nan), times.row[~times.solved]
+    # Where no limit is stated, a pile of losers may have been taken for it.
+    limit = times.limit if "cutoff" in runs else times.time[-1]
+    rows = rows[time[rows] < limit * (1 - SLACK)]
+    if not len(rows):
+        return False
+    keys = [key for key in ("time", "race" if "race" in runs else "run", "instance") if key in runs]
+    stops = runs.iloc[rows[:: -(-len(rows) // _LOOKED_AT)]][[*keys, "algorithm"]].reset_index(drop=True)
+    rivals = np.flatnonzero(runs["solved"].to_numpy(bool))
+    for key in keys:
+        rivals = rivals[runs[key].iloc[rivals].isin(stops[key]).to_numpy()]
+    met = stops.reset_index().merge(runs[stops.columns].iloc[rivals].drop_duplicates(), on=keys)
+    return bool(met["index"][met["algorithm_x"] != met["algorithm_y"]].nunique() > len(stops) / 2)
