@@ -76,13 +76,17 @@ class Result(ABC):
 
     def to_latex(self) -> str:
         """The table as a LaTeX tabular, for the booktabs package."""
-        return table_latex(self.to_frame(), self._shares)
+        return table_latex(self._printed(), self._shares)
+
+    def _printed(self) -> pd.DataFrame:
+        """The table as readers see it, where that takes words or joins columns."""
+        return self.to_frame()
 
     def __repr__(self) -> str:
         return "\n".join([f"{type(self).__name__}: {self.summary}", *self.caveats])
 
     def _repr_html_(self) -> str:
-        table = table_html(self.to_frame(), self._shares)
+        table = table_html(self._printed(), self._shares)
         caveats = "".join(f'<p class="ek-caveat">{escape(caveat)}</p>' for caveat in self.caveats)
         return f'<div class="{NO_MATH}"><p>{escape(self.summary)}</p>{table}{caveats}</div>'
 

@@ -19,7 +19,9 @@ from expkit.plots import (
     performance,
     planning,
     rankings,
+    standings,
     surfaces,
+    survival,
 )
 from expkit.plots.fields import rasterised
 from expkit.plots.theme import Spec
@@ -34,6 +36,7 @@ __all__ = [
     "attainment_surfaces",
     "attainment_vorobev",
     "budget_split",
+    "cactus",
     "convergence",
     "critical_difference",
     "ecdfs",
@@ -50,12 +53,15 @@ __all__ = [
     "performance_profiles",
     "power_curve",
     "random_effects",
+    "rank_stability",
     "ranking_by_slice",
     "residuals",
     "scaling_fits",
+    "score_leads",
     "severity_curve",
     "success_over_time",
     "success_rates",
+    "survival_curves",
     "tail_fit",
     "tail_quantiles",
     "threshold_stability",
@@ -88,6 +94,7 @@ attainment_surface_3d = _figure(many_objectives.attainment_surface_3d)
 attainment_surfaces = _figure(surfaces.attainment_surfaces)
 attainment_vorobev = _figure(moments.attainment_vorobev)
 budget_split = _figure(mixed.budget_split)
+cactus = _figure(survival.cactus)
 convergence = _figure(surfaces.convergence)
 critical_difference = _figure(rankings.critical_difference)
 ecdfs = _figure(distributions.ecdfs)
@@ -104,12 +111,15 @@ parallel_coordinates = _figure(many_objectives.parallel_coordinates)
 performance_profiles = _figure(distributions.performance_profiles)
 power_curve = _figure(planning.power_curve)
 random_effects = _figure(mixed.random_effects)
+rank_stability = _figure(standings.rank_stability)
 ranking_by_slice = _figure(rankings.ranking_by_slice)
 residuals = _figure(distributions.residuals)
 scaling_fits = _figure(performance.scaling_fits)
+score_leads = _figure(standings.score_leads)
 severity_curve = _figure(planning.severity_curve)
 success_over_time = _figure(performance.success_over_time)
 success_rates = _figure(performance.success_rates)
+survival_curves = _figure(survival.survival_curves)
 tail_fit = _figure(extremes.tail_fit)
 tail_quantiles = _figure(extremes.tail_quantiles)
 threshold_stability = _figure(extremes.threshold_stability)

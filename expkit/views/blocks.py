@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from expkit.plots.theme import Spec
-from expkit.results import Marks, Result
+from expkit.results import Marks, Result, table_csv
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,10 @@ def figure(plot: Callable[..., Spec], result: Result, expression: str, **options
 
 
 def table(result: Result, name: str) -> Table:
-    return Table(result.to_frame(), name, result._shares)
+    if type(result)._printed is Result._printed:
+        return Table(result.to_frame(), name, result._shares)
+    downloads = {"csv": table_csv(result.to_frame()), "tex": result.to_latex()}
+    return Table(result._printed(), name, result._shares, downloads=downloads)
 
 
 def caveats(result: Result) -> list[Block]:

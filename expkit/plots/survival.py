@@ -1,0 +1,155 @@
+"""Runtime distributions with their bands, and cactus plots."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from expkit.arguments import one_of
+from expkit.plots import series, theme
+from expkit.plots.theme import Spec
+from expkit.survival.curves import SurvivalCurves
+from expkit.survival.runtimes import Runtimes
+from expkit.text import number
+
+SHOWN = ("solved", "unsolved", "hazard")
+_TITLES = {"solved": "share solved", "unsolved": "share unsolved", "hazard": "cumulative hazard"}
+# More bands than this hide each other.
+_MOST_BANDS = 4
+# Steps finer than this share of an axis are merged, for a figure whose size does not grow with the runs.
+_PIXELS = 500
+
+
+def survival_curves(
+    curves: SurvivalCurves,
+    *,
+    show: str = "solved",
+    algorithms: Sequence[str] | None = None,
+    bands: bool = True,
+    log: bool = True,
+) -> Spec:
+    """The share "solved" or "unsolved", or the cumulative "hazard", against time. `algorithms` are in colour.
+
+    The fastest four of those have bands. A tick at the end of a curve marks runs that were censored there.
+    """
+    show, times = one_of("show", show, SHOWN), curves._times
+    start, end, scale = _time_scale(times, log)
+    drawn = list(series.drawn(times.roster, curves.algorithms, algorithms))
+    banded = [name for name, colour, _ in drawn if colour != theme.FAINT][: _MOST_BANDS * bands]
+    fills, lines = [], []
+    for name, colour, key in drawn:
+        steps = times.steps[name]
+        heights = steps.cumulative_hazard if show == "hazard" else _facing(steps.survival, show)
+        kept = _visible(steps.times, heights, start, end, log)
+        origin = float(show == "unsolved")
+        x = np.append(start, np.maximum(steps.times[kept], start))
+        form = ":.3g" if show == "hazard" else ":.1%"
+        line = {"color": colour, "width": 1 if colour == theme.FAINT else 2.2, "shape": "hv"}
+        hover = f"{theme.label(name)}: %{{y{form}}} at %{{x:,}}<extra></extra>"
+        trace = {"type": "scatter", "mode": "lines", "x": x, "y": np.append(origin, heights[kept]), "line": line}
+        lines.append(trace | {"hovertemplate": hover, **key})
+        if colour != theme.FAINT and steps.censored.any():
+            stops = np.flatnonzero(steps.censored)
+            stops = stops[series.thinned(len(stops), 40)]
+            mark = {"symbol": "line-ns-open", "color": colour, "size": 9}
+            ticks = {"x": np.maximum(steps.times[stops], start), "y": heights[stops], "marker": mark}
+            lines.append(
+                {"type": "scatter", "mode": "markers", "hoverinfo": "skip", **ticks, **key, "showlegend": False}
+            )
+        if name in banded:
+            band = curves._band(name)
+            sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
+            low, high = (_facing(band[side][kept], show) for side in sides)
+            fills.append(_fill(x[1:], low, high, colour) | key | {"showlegend": False})
+    kind = {"instances": ", over instances", "simultaneous": ", simultaneous"}.get(curves.band, "")
+    title = _TITLES[show] + f" ({100 * (1 - curves.alpha):g}% bands{kind})" * bool(banded)
+    heights_axis: Spec = {"rangemode": "tozero"} if show == "hazard" else {"range": [-0.02, 1.02], "tickformat": ".0%"}
+    axes = {"xaxis": theme.axis("time", **scale), "yaxis": theme.axis(title, **heights_axis)}
+    return {"data": fills + lines, "layout": theme.layout(460, **axes, **_legend(len(drawn)))}
+
+
+def cactus(
+    curves: SurvivalCurves, *, algorithms: Sequence[str] | None = None, cumulative: bool = False, log: bool = True
+) -> Spec:
+    """The time to solve so many instances, with the virtual best: on each instance the algorithm that does best.
+
+    With `cumulative`, the times are added up. Several runs on an instance share its one step.
+    """
+    times = curves._times
+    is_set = len(times.instances) > 1
+    credit = 1 / times.sizes.ravel()[times.cell] if is_set else np.ones(len(times.time))
+    start, end, scale = _time_scale(times, log)
+    end = max(times.time[own] @ credit[own] for own in times.members.values()) if cumulative else end
+
+    def trace(own: np.ndarray, name: str, **line: object) -> Spec:
+        own = own[times.solved[own]]
+        solved, time = (
+            np.cumsum(credit[own]),
+            np.cumsum(times.time[own] * credit[own]) if cumulative else times.time[own],
+        )
+        kept = _visible(time, solved, start, end, log)
+        hover = f"{theme.label(name)}: %{{x:,.4~g}} within %{{y:,}}<extra></extra>"
+        points = {"x": solved[kept], "y": np.maximum(time[kept], start)}
+        mode = "lines+markers" if len(own) < 30 else "lines"
+        return {"type": "scatter", "mode": mode, **points, "line": line, "hovertemplate": hover}
+
+    traces = [
+        trace(times.members[name], name, color=colour, width=1 if colour == theme.FAINT else 2.2) | key
+        for name, colour, key in series.drawn(times.roster, curves.algorithms, algorithms)
+    ]
+    if is_set and len(curves.algorithms) > 1:
+        name = "virtual best"
+        traces.append(trace(_virtual_best(times), name, color=theme.ACCENT, width=2.2, dash="dash") | {"name": name})
+    most = len(times.instances) if is_set else int(times.sizes.max())
+    if cumulative:
+        scale = series.log_scale(start, max(end, start * 2), 0.02) if "type" in scale else {"rangemode": "tozero"}
+    elif not times.solved.all():
+        limit = {"x": [0, most], "y": [end, end], "line": {"color": theme.GREY, "dash": "dot", "width": 1.3}}
+        traces.append(theme.legend_entry(f"cutoff, {number(end)}", hoverinfo="name", **limit))
+    xaxis = theme.axis(f"{'instances' if is_set else 'runs'} solved", range=[0, most * 1.01])
+    yaxis = theme.axis("cumulative time" if cumulative else "time for each", **scale)
+    return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, **_legend(len(traces) - 2))}
+
+
+def _virtual_best(times: Runtimes) -> np.ndarray:
+    """On each instance, the runs of the algorithm that solves it most often, and among those fastest."""
+    runs = np.maximum(times.sizes, 1)
+    failures, spent = (
+        np.bincount(times.cell, values, runs.size).reshape(runs.shape) / runs for values in (~times.solved, times.time)
+    )
+    best = np.lexsort((spent, failures, times.sizes == 0), axis=1)[:, 0]
+    return np.flatnonzero(times.algorithm == best[times.instance])
+
+
+def _time_scale(times: Runtimes, log: bool) -> tuple[float, float, Spec]:
+    """The first and last time to draw, and the axis. A logarithmic one starts below the first time that is not 0."""
+    end, first = float(times.time[-1]), np.searchsorted(times.time, 0, side="right")
+    if not log or first == len(times.time):
+        return 0.0, end, {"range": [0, (end or 1) * 1.02]}
+    start = min(float(times.time[first]) / 1.5, end / 10)
+    return start, end, series.log_scale(start, end * (end / start) ** 0.02)
+
+
+def _facing(survival: np.ndarray, show: str) -> np.ndarray:
+    return 1 - survival if show == "solved" else survival
+
+
+def _visible(times: np.ndarray, heights: np.ndarray, start: float, end: float, log: bool) -> np.ndarray:
+    """The last step within each pixel, across and up."""
+    if len(times) <= _PIXELS:
+        return np.arange(len(times))
+    across = np.log(np.maximum(times, start) / start) / np.log(end / start) if log and start else times / (end or 1)
+    pixels = np.floor((across + abs(heights - heights[0]) / (np.ptp(heights) or 1)) * _PIXELS / 2)
+    return np.flatnonzero((np.diff(pixels, append=np.inf) > 0) | (np.diff(pixels, prepend=-np.inf) > 1))
+
+
+def _fill(times: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> Spec:
+    """Each pair of limits holds until the next time. There are none before the first success, or at 100%."""
+    has_limits = np.flatnonzero(np.isfinite(low + high))
+    x = np.column_stack([times, np.append(times[1:], times[-1])])[has_limits].ravel()
+    y = np.append(np.repeat(low[has_limits], 2), np.repeat(high[has_limits], 2)[::-1])
+    look = {"fill": "toself", "fillcolor": theme.translucent(colour, 0.15), "line": {"width": 0}, "hoverinfo": "skip"}
+    return {"type": "scatter", "mode": "lines", "x": np.append(x, x[::-1]), "y": y, **look}
+
+
+def _legend(algorithms: int) -> Spec:
+    return {"legend": series.BESIDE, "margin": {"l": 70, "r": 30, "t": 20, "b": 55}} if algorithms > 4 else {}

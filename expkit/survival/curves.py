@@ -1,0 +1,226 @@
+"""Runtime distributions by Kaplan-Meier and Nelson-Aalen, with their quantiles and restricted means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from expkit import tables
+from expkit.arguments import Seed, check_alpha, finite, one_of
+from expkit.errors import InputError
+from expkit.results import Result
+from expkit.survival.bands import BANDS, band_columns
+from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
+from expkit.survival.steps import REACHED, Steps
+from expkit.text import count, listing, number, percent, rough
+
+NOT_REACHED = "not reached"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurvivalCurves(Result):
+    """Each algorithm's runtime distribution. Made by `kaplan_meier`."""
+
+    # How the limits are found: "log-log", "plain", "simultaneous" or "instances".
+    band: str
+    alpha: float
+    _times: Runtimes
+    _seed: int
+    _bands: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    _shares = ("solved",)
+
+    @cached_property
+    def algorithms(self) -> tuple[str, ...]:
+        """By their restricted mean up to `cutoff`, the fastest first."""
+        return tuple(sorted(self._times.steps, key=lambda name: float(self._times.steps[name].area(self.cutoff))))
+
+    @cached_property
+    def cutoff(self) -> float:
+        """The time up to which all curves are known."""
+        return min(float(self._times.time[-1]), *(steps.known_until for steps in self._times.steps.values()))
+
+    def solved_by(self, time: ArrayLike, algorithm: str | None = None) -> Any:
+        """The share of runs that succeed within `time`, a number or several. It is unknown past the cutoff."""
+        name = tables.choose("algorithm", algorithm, self._times.algorithms)
+        asked = np.asarray(time)
+        if asked.dtype.kind not in "iuf" or np.isnan(asked).any():
+            raise InputError(f"The time is a number, or several, not {time!r}.")
+        self._require_known(float(asked.max(initial=0)), [name])
+        shares = 1 - self._times.steps[name].survival_at(asked)
+        return shares if asked.ndim else float(shares)
+
+    def curve(self, algorithm: str | None = None) -> pd.DataFrame:
+        """By time: the share unsolved (`survival`) and Nelson-Aalen's cumulative `hazard`, with their limits."""
+        name = tables.choose("algorithm", algorithm, self._times.algorithms)
+        steps, band = self._times.steps[name], self._band(name)
+        columns = {"at risk": steps.at_risk, "events": steps.events, "survival": steps.survival}
+        columns |= {key: band[key] for key in ("standard_error", "low", "high")}
+        columns |= {"hazard": steps.cumulative_hazard, **{key: band[key] for key in ("hazard low", "hazard high")}}
+        return pd.DataFrame(columns, index=pd.Index(steps.times, name="time"))
+
+    def quantile(self, share: float = 0.5) -> pd.DataFrame:
+        """By algorithm, the first `time` by which `share` is solved, and its interval. Infinite if not reached."""
+        if not 0 < finite("share", share) <= 1:
+            raise InputError(f"share= lies above 0 and up to 1, such as 0.5 for the median, not {share!r}.")
+        rows = []
+        for name in self.algorithms:
+            steps, band = self._times.steps[name], self._band(name)
+            ends = [steps.times[1 - band[side] >= share - REACHED].min(initial=np.inf) for side in ("low", "high")]
+            rows.append([steps.quantile(share), min(ends[0], steps.quantile(share)), ends[1]])
+        return pd.DataFrame(rows, self._index, ["time", "low", "high"])
+
+    def restricted_mean(self, cutoff: float | None = None) -> pd.DataFrame:
+        """By algorithm, the `mean` runtime when no run counts for more than `cutoff`, and its interval.
+
+        `standard_error` takes the runs as independent. Where they share instances, the interval rests on
+        `instance_error`, which takes the instances as the sample.
+        """
+        cutoff = self.cutoff if cutoff is None else finite("cutoff", cutoff, 0)
+        self._require_known(cutoff, self.algorithms)
+        times, rows = self._times, []
+        for name in self.algorithms:
+            steps, own = times.steps[name], times.members[name]
+            influence = steps.area_influence(cutoff, times.time[own], times.solved[own]) * times.weight[own]
+            mean, error = float(steps.area(cutoff)), float(np.linalg.norm(influence))
+            row, units = {"mean": mean, "standard_error": error}, len(own)
+            if self.band == "instances":
+                units = np.count_nonzero(np.bincount(times.instance[own]))
+                error = float(np.linalg.norm(np.bincount(times.instance[own], influence)))
+            error = error * np.sqrt(units / (units - 1)) if units > 1 else np.inf
+            reach = error * stats.t.isf(self.alpha / 2, max(units - 1, 1))
+            row |= {"instance_error": error} if self.band == "instances" else {}
+            rows.append(row | {"low": max(mean - reach, 0), "high": min(mean + reach, cutoff)})
+        return pd.DataFrame(rows, self._index)
+
+    def to_frame(self) -> pd.DataFrame:
+        """By algorithm: the share solved by the cutoff, the median, the restricted mean, and the ERT."""
+        times, members = self._times, [self._times.members[name] for name in self.algorithms]
+        spent, successes = (
+            np.array([times.weight[own] @ values[own] for own in members]) for values in (times.time, times.solved)
+        )
+        median, mean = self.quantile(), self.restricted_mean()
+        columns = {
+            "runs": list(map(len, members)),
+            "solved": [self.solved_by(self.cutoff, name) for name in self.algorithms],
+            **{"median": median["time"], "median low": median["low"], "median high": median["high"]},
+            **{"restricted mean": mean["mean"], "mean low": mean["low"], "mean high": mean["high"]},
+            "ERT": np.divide(spent, successes, out=np.full(len(members), np.inf), where=successes > 0),
+        }
+        return pd.DataFrame(columns, self._index)
+
+    @property
+    def summary(self) -> str:
+        times, name, within = self._times, self.algorithms[0], number(self.cutoff)
+        if not times.solved.any():
+            return f"No run was solved within {within}, so all that is known is that runs take longer."
+        steps = times.steps[name]
+        median = steps.quantile(0.5)
+        middle = f"half within {number(median)}" if median < np.inf else f"its median is {NOT_REACHED} by the cutoff"
+        facts = f"solves {percent(self.solved_by(self.cutoff, name))} within {within} ({middle})"
+        mean = f"mean runtime up to there, {rough(float(steps.area(self.cutoff)))}"
+        scope = times.scope[0].upper() + times.scope[1:] + ", each counting equally" * (len(times.instances) > 1)
+        if len(self.algorithms) == 1:
+            return f"{scope}, {name} {facts}, and has a {mean.replace('there,', 'there of')}."
+        second = self.algorithms[1]
+        rival = rough(float(times.steps[second].area(self.cutoff)))
+        return f"{scope}, {name} {facts}, and has the lowest {mean}, against {rival} for {second}."
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        times, found = self._times, list(self._times.caveats)
+        if unsolved := int((~times.solved).sum()):
+            found.append(
+                f"{unsolved:,} of {count(len(times.time), 'run')} are censored. Nothing is known of them past their "
+                "limit, so the curves end there, and the true means are larger than the restricted ones."
+            )
+        never = [name for name, steps in times.steps.items() if not steps.events.any()]
+        if never and times.solved.any():
+            found.append(f"No run of {listing(never)} was solved, so there is no quantile, band or finite ERT.")
+        if level := [name for name, steps in times.steps.items() if _has_open_median(steps)]:
+            found.append(
+                f"The curve of {listing(level, most=3)} rests at exactly one half. The median is the first time that "
+                "it gets there; R gives the middle of that step."
+            )
+        if zeros := int((times.solved & (times.time == 0)).sum()):
+            found.append(f"The time of {count(zeros, 'run')} is 0, below the clock's resolution: curves start there.")
+        if lacking := [name for name, sizes in zip(times.algorithms, times.sizes.T, strict=True) if not sizes.all()]:
+            found.append(f"Not every instance has runs of {listing(lacking, most=5)}, so the curves cover unlike sets.")
+        if len(times.instances) > 1:
+            found.append(self._on_sets())
+        return tuple(found)
+
+    def _printed(self) -> pd.DataFrame:
+        """Intervals in one cell, and words for what is infinite."""
+        frame, level = self.to_frame(), f"{100 * (1 - self.alpha):g}%"
+
+        def span(low: float, high: float) -> str:
+            return "none" if low == np.inf else f"{rough(low)} " + (f"to {rough(high)}" if high < np.inf else "or more")
+
+        columns = {
+            "median": [rough(value, 4) if value < np.inf else NOT_REACHED for value in frame["median"]],
+            f"its {level} interval": list(map(span, frame["median low"], frame["median high"])),
+            "restricted mean": [float(f"{value:.4g}") for value in frame["restricted mean"]],
+            f"its {level} interval ": list(map(span, frame["mean low"], frame["mean high"])),
+            "ERT": [rough(value, 4) for value in frame["ERT"]],
+        }
+        return frame[["runs", "solved"]].assign(**columns)
+
+    def _on_sets(self) -> str:
+        text = "These curves and the ERT describe the set of instances, not the runs on any one of them."
+        if self.band == "instances":
+            return f"{text} Runs share instances, so bands and intervals take whole instances as the sample."
+        return text + " Runs share instances, so these bands are too narrow for the set." * self._times.shares_instances
+
+    @property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.algorithms, name="algorithm")
+
+    def _band(self, name: str) -> dict[str, np.ndarray]:
+        if name not in self._bands:
+            self._bands[name] = band_columns(self._times, name, self.band, self.alpha, self._seed)
+        return self._bands[name]
+
+    def _require_known(self, time: float, names: Sequence[str]) -> None:
+        end, name = min((self._times.steps[name].known_until, name) for name in names)
+        if time > end * (1 + SLACK):
+            raise InputError(
+                f"The last runs of {name} stopped unsolved at {number(end)}, so nothing is known of {number(time)}. "
+                "Stay within the cutoff, or extrapolate with ek.survival.fit."
+            )
+
+
+def _has_open_median(steps: Steps) -> bool:
+    """Whether the curve rests at one half for so long that the convention matters."""
+    first, last = steps.quantile(0.5), steps.quantile(0.5 + 3 * REACHED)
+    return 1.1 * first < last < np.inf
+
+
+def kaplan_meier(
+    runs: pd.DataFrame,
+    *,
+    cutoff: float | None = None,
+    instance: str | None = None,
+    algorithms: Sequence[str] | None = None,
+    band: str = "auto",
+    alpha: float = 0.05,
+    rng: Seed = None,
+) -> SurvivalCurves:
+    """Each algorithm's runtime distribution, from the columns `time` and `solved`. Every instance counts equally.
+
+    cutoff: cuts the runs short, as a lower time limit would have.
+    band: "log-log" or "plain" at each time, "simultaneous" for the whole curve, or "instances", which resamples
+        whole instances. "auto" is the last where runs share instances, and else the first.
+    """
+    check_alpha(alpha)
+    band = one_of("band", band, BANDS)
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    if band == "auto":
+        band = "instances" if times.shares_instances else "log-log"
+    elif band == "instances" and len(times.instances) == 1:
+        raise InputError("band='instances' resamples instances, but there is only one.")
+    return SurvivalCurves(band, alpha, times, int(np.random.default_rng(rng).integers(2**63)))

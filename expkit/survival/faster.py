@@ -1,0 +1,188 @@
+"""The log-rank test: which algorithm is faster more often?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from expkit import tables
+from expkit.arguments import check_alpha, finite
+from expkit.compare.analysis import MOST_ALGORITHMS
+from expkit.compare.corrections import adjust
+from expkit.compare.ties import grouped_order
+from expkit.errors import InputError
+from expkit.results import Result
+from expkit.survival.runtimes import Runtimes, runtimes_of
+from expkit.text import count, listing, p_value
+
+_FEW_SUCCESSES = 5
+_SMALLEST_P = float(np.finfo(float).tiny)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogRank(Result):
+    """Made by `logrank`. Where there is nothing to test, the statistic is 0 and the p-value 1."""
+
+    # The columns within whose values runs are compared.
+    strata: tuple[str, ...]
+    rho: float
+    alpha: float
+    control: str | None
+    _times: Runtimes
+    # Each run's stratum.
+    _stratum: np.ndarray
+    _shares = ("pvalue", "adjusted pvalue")
+
+    @property
+    def statistic(self) -> float:
+        """Chi-squared, with `df` degrees of freedom."""
+        return self._test[0]
+
+    @property
+    def df(self) -> int:
+        return self._test[1]
+
+    @property
+    def pvalue(self) -> float:
+        return max(float(special.chdtrc(self.df, self.statistic)), _SMALLEST_P) if self.df else 1.0
+
+    def to_frame(self) -> pd.DataFrame:
+        """By algorithm: its successes, and those expected if all were equally fast. Faster more often comes first."""
+        observed, expected, _ = self._sums
+        ratio = np.divide(observed, expected, out=np.ones(len(observed)), where=expected > 0)
+        columns = {"runs": self._times.sizes.sum(axis=0), "observed": observed, "expected": expected, "ratio": ratio}
+        frame = pd.DataFrame(columns, pd.Index(self._times.algorithms, name="algorithm"))
+        return frame.sort_values("ratio", ascending=False, kind="stable")
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Each pair on its own runs, with Holm's correction: `a` is faster than `b` more often."""
+        from expkit.survival.logrank_loops import pair_sums
+
+        names = np.array(self._times.algorithms, dtype=object)
+        excess, variance = pair_sums(*self._sorted)
+        first, second = family(self._times.algorithms, self.control)
+        a, b = np.where(excess[first, second] >= 0, [first, second], [second, first])
+        has_test = variance[a, b] > 0
+        statistic = np.divide(excess[a, b] ** 2, variance[a, b], out=np.zeros(len(a)), where=has_test)
+        pvalue = np.maximum(special.chdtrc(1, statistic), _SMALLEST_P)
+        columns = {"a": names[a], "b": names[b], "statistic": statistic, "pvalue": pvalue}
+        frame = pd.DataFrame(columns | {"adjusted pvalue": adjust(pvalue)})
+        frame["significant"] = frame["adjusted pvalue"] <= self.alpha
+        return frame.sort_values("statistic", ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def summary(self) -> str:
+        if not self._times.solved.any():
+            return "There is no test, since no run was solved."
+        if not self.df:
+            return f"There is no test: no run{self._within} finished while one of another algorithm went on."
+        frame = self.to_frame()
+        test = f"log-rank test{self._within}: χ² = {self.statistic:,.4g} on {self.df} df, {p_value(self.pvalue)}"
+        best = frame.iloc[0]
+        size = f"{best['ratio']:.3g} times the successes expected if all were equally fast"
+        if self.pvalue > self.alpha:
+            return f"No algorithm is shown to be faster more often ({test}); {frame.index[0]} leads with {size}."
+        return f"{frame.index[0]} is faster more often than the field, with {size} ({test})."
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        times, found = self._times, list(self._times.caveats)
+        if not self.df:
+            return tuple(found)
+        found.append(
+            "The test counts who finishes first, not by how much, and it is weak where curves cross. For the better "
+            "score, see the paired differences in PAR."
+        )
+        if len(times.algorithms) > 2:
+            found.append(f"The pairs' correction (Holm) covers {covered(times.algorithms, self.control)}.")
+        if len(times.instances) > 1 and "instance" not in self.strata:
+            found.append(
+                "Runs on different instances are compared as if independent. Pair them with strata='instance'."
+            )
+        elif times.shares_instances:
+            found.append("Repeated runs make this a verdict on these very instances, not on others like them.")
+        if self.df < len(times.algorithms) - 1:
+            found.append("Some algorithms never ran beside the others, so the test has fewer degrees of freedom.")
+        if not self.rho and self._sums[1].min() < _FEW_SUCCESSES:
+            found.append(f"With under {_FEW_SUCCESSES} expected successes for an algorithm, the p-value is rough.")
+        return tuple(found)
+
+    @property
+    def _within(self) -> str:
+        return f" within each {listing(self.strata, quote=False)}" if self._stratum.any() else ""
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, float]:
+        times, order = self._times, grouped_order(self._stratum)
+        bounds = np.append(0, np.cumsum(np.bincount(self._stratum)))
+        return times.time[order], times.solved[order], times.algorithm[order], bounds, len(times.algorithms), self.rho
+
+    @cached_property
+    def _sums(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        from expkit.survival.logrank_loops import global_sums
+
+        return global_sums(*self._sorted)
+
+    @cached_property
+    def _test(self) -> tuple[float, int]:
+        observed, expected, covariance = self._sums
+        variances, axes = np.linalg.eigh(covariance)
+        real = variances > 1e-11 * variances[-1]
+        return float((((observed - expected) @ axes[:, real]) ** 2 / variances[real]).sum()), int(real.sum())
+
+
+def logrank(
+    runs: pd.DataFrame,
+    strata: str | Sequence[str] | None = "instance",
+    *,
+    cutoff: float | None = None,
+    instance: str | None = None,
+    algorithms: Sequence[str] | None = None,
+    rho: float = 0,
+    control: str | None = None,
+    alpha: float = 0.05,
+) -> LogRank:
+    """Tests whether some algorithm is faster more often than the others.
+
+    strata: runs are compared only where these columns agree; with None, all are.
+    rho: weights each time by the share unsolved to this power, so 1 stresses early times.
+    control: tests the others against this algorithm, in place of all pairs.
+    """
+    check_alpha(alpha)
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    require_rivals(times)
+    names = () if strata is None else tuple(tables.as_list(strata))
+    control = None if control is None else tables.choose("algorithm", control, times.algorithms)
+    return LogRank(names, finite("rho", rho, 0), alpha, control, times, _strata(runs, times, names))
+
+
+def require_rivals(times: Runtimes) -> None:
+    if not 2 <= len(times.algorithms) <= MOST_ALGORITHMS:
+        raise InputError(f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, not {len(times.algorithms):,}.")
+
+
+def family(names: Sequence[str], control: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs that are tested, as positions among the names."""
+    first, second = np.triu_indices(len(names), 1)
+    kept = slice(None) if control is None else (first == names.index(control)) | (second == names.index(control))
+    return first[kept], second[kept]
+
+
+def covered(names: Sequence[str], control: str | None) -> str:
+    pairs = count(len(family(names, control)[0]), "pair")
+    return f"all {pairs}" if control is None else f"the {pairs} with {control}, if that was chosen beforehand"
+
+
+def _strata(runs: pd.DataFrame, times: Runtimes, names: tuple[str, ...]) -> np.ndarray:
+    if names in ((), ("instance",)):
+        return times.instance * len(names)
+    if wrong := [name for name in names if name not in runs or name in ("algorithm", "time", "solved")]:
+        raise InputError(f"strata= names {listing(wrong)}. It takes columns that group the runs, such as 'instance'.")
+    rows = runs[list(names)].iloc[times.row]
+    if (empty := rows.isna().any(axis=1)).any():
+        raise InputError(f"Row {empty.idxmax()} has no value for the strata {listing(names)}. Correct or remove it.")
+    return rows.groupby(list(names), sort=False, observed=True).ngroup().to_numpy()

@@ -1,0 +1,242 @@
+"""Is the winner really better? PAR scores, their paired differences, and the stability of the ranking."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from expkit import tables
+from expkit.arguments import Seed, check_alpha, finite, whole
+from expkit.compare import ties
+from expkit.compare.corrections import adjust
+from expkit.errors import InputError
+from expkit.results import Result
+from expkit.survival.faster import LogRank, covered, family, require_rivals
+from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples
+from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
+from expkit.text import count, listing, number, p_value, percent, rough
+
+_FEW_UNITS = 15
+_MOST_RESAMPLES = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Standings(Result):
+    """Algorithms by their PAR score. Made by `standings`."""
+
+    cutoff: float
+    penalty: float
+    alpha: float
+    control: str | None
+    resamples: int
+    _times: Runtimes
+    _seed: int
+    _shares = ("first", "pvalue", "adjusted pvalue")
+
+    @property
+    def score(self) -> str:
+        """The name of the score and of its column, such as PAR2."""
+        return f"PAR{self.penalty:g}"
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """By algorithm, best first: score, number solved, and over resamples the share `first` and the ranks."""
+        drawn = self._samples.resampled_means(self.resamples, np.random.default_rng(self._seed))
+        ranks = ties.settle(drawn[..., SCORE], drawn[..., SCORE] * 1e-12)[1]
+        is_first = ranks == ranks.min(axis=1, keepdims=True)
+        means, tails = self._samples.means, [self.alpha / 2, 1 - self.alpha / 2]
+        low, high = np.quantile(ranks, tails, axis=0, method="inverted_cdf")
+        columns = {
+            self.score: means[:, SCORE],
+            "solved": (means[:, SOLVED] * [own.shape[1] for own in self._samples.values]).round(9),
+            "first": (is_first / is_first.sum(axis=1, keepdims=True)).mean(axis=0),
+            **{"rank low": low, "rank high": high},
+        }
+        if not self._samples.is_paired:
+            low, high = np.quantile(_ert(drawn), tails, axis=0, method="inverted_cdf")
+            columns |= {"ERT": _ert(means), "ERT low": low, "ERT high": high}
+        return pd.DataFrame(columns, pd.Index(self._times.algorithms, name="algorithm")).iloc[self._order]
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """The `lead` in score of `a` over `b`, and how many more it solves, each with its uncorrected interval."""
+        a, b = (self._order[side] for side in family(self._names, self.control))
+        frame = self._leads(a, b)
+        frame.insert(6, "adjusted pvalue", adjust(frame["pvalue"]))
+        return frame.assign(significant=frame["adjusted pvalue"] <= self.alpha)
+
+    @cached_property
+    def logrank(self) -> LogRank:
+        """The other question, on the same runs: who is faster more often?"""
+        return LogRank(("instance",), 0.0, self.alpha, self.control, self._times, self._times.instance)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.ranking.copy()
+
+    def _printed(self) -> pd.DataFrame:
+        frame = self.ranking
+        columns = {
+            self.score: [float(f"{value:.6g}") for value in frame[self.score]],
+            "solved": frame["solved"].round(1),
+            "first in resamples": [percent(share) for share in frame["first"]],
+            f"rank, {100 * (1 - self.alpha):g}% of resamples": [
+                f"{low:g}" + f" to {high:g}" * (high > low) for low, high in frame[["rank low", "rank high"]].to_numpy()
+            ],
+        }
+        if "ERT" in frame:
+            spans = frame[["ERT", "ERT low", "ERT high"]].to_numpy()
+            columns["ERT"] = [f"{rough(ert)} ({rough(low)} to {rough(high)})" for ert, low, high in spans]
+        return pd.DataFrame(columns, frame.index)
+
+    @property
+    def summary(self) -> str:
+        times, winner, best = self._times, self._names[0], self.ranking.iloc[0]
+        if not times.solved.any():
+            return f"No run was solved within {number(self.cutoff)}, so there is no winner."
+        pair, level = self._own_pairs.iloc[0], f"{100 * (1 - self.alpha):g}% interval"
+        opening = f"lowest {self.score} {times.scope} at the cutoff {number(self.cutoff)}, {rough(best[self.score], 4)}"
+        if abs(pair["lead"]) <= 1e-12 * best[self.score]:
+            return f"{winner} and {pair['b']} tie for the {opening}."
+        if np.isinf(pair["high"]):
+            return f"{winner} has the {opening}, but a single run cannot show whether its lead is real."
+        corrected = f", corrected {p_value(pair['adjusted pvalue'])}" * (len(self.pairs) > 1)
+        lead = (
+            f"its lead of {rough(pair['lead'])} over {pair['b']} is {'' if pair['significant'] else 'not '}significant "
+            f"({level} {rough(pair['low'])} to {rough(pair['high'])}, {p_value(pair['pvalue'])}{corrected})"
+        )
+        unit = "instances" if self._samples.is_paired else "runs"
+        more, low, high = (pair[f"solved {end}"] for end in ("more", "low", "high"))
+        shown = (lambda value: f"{value:+z,.1f}".removesuffix(".0")) if unit == "instances" else "{:+z.0%}".format
+        solved = f"the difference in solved {unit} is {shown(more)} ({shown(low)} to {shown(high)})"
+        stable = f"it stays first in {percent(best['first'])} of resamples of the {unit}"
+        return f"{winner} has the {opening}, {'and' if pair['significant'] else 'but'} {lead}; {solved}, and {stable}."
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        found = list(self._times.caveats)
+        if not self._times.solved.any():
+            return tuple(found)
+        if len(self._names) > 2:
+            beaten = self._own_pairs["significant"]
+            found.append(
+                f"{self._names[0]} is significantly ahead of {beaten.sum()} of {count(len(beaten), 'tested rival')}. "
+                f"The correction (Holm) covers {covered(self._names, self.control)}; intervals are not corrected."
+            )
+        found += [*self._disagreement(), *self._other_winners()]
+        if (units := min(own.shape[1] for own in self._samples.values)) < _FEW_UNITS:
+            few = count(units, "instance" if self._samples.is_paired else "run")
+            found.append(f"Runtimes are skewed, so with only {few} the intervals and resamples are rough.")
+        return tuple(found)
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return Samples.of(self._times, self.cutoff, self.penalty)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.lexsort((-self._samples.means[:, SOLVED], self._samples.means[:, SCORE]))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [self._times.algorithms[place] for place in self._order]
+
+    @cached_property
+    def _own_pairs(self) -> pd.DataFrame:
+        return self.pairs[self.pairs["a"] == self._names[0]]
+
+    def _leads(self, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
+        names = np.array(self._times.algorithms, dtype=object)
+        columns = self._samples.leads(a, b, self.alpha)
+        scale = {name: len(self._times.instances) for name in columns if name.startswith("solved")}
+        columns |= {name: (columns[name] * instances).round(9) for name, instances in scale.items()}
+        return pd.DataFrame({"a": names[a], "b": names[b], **columns})
+
+    def _disagreement(self) -> list[str]:
+        """Where the log-rank test and the score tell different stories about the winner."""
+        winner, tests, nearest = self._names[0], self.logrank.pairs, self._own_pairs.iloc[0]
+        faster = tests[tests["pvalue"] <= self.alpha].set_index(["a", "b"])
+        rivals = [name for name in self._names if (name, winner) in faster.index]
+        if not rivals and (nearest["significant"] or (winner, nearest["b"]) not in faster.index):
+            return []
+        a, b = (rivals[0], winner) if rivals else (winner, nearest["b"])
+        test = faster.loc[(a, b)]
+        corrected = f", corrected {p_value(test['adjusted pvalue'])}" * (len(tests) > 1)
+        place = f", in place {self._names.index(a) + 1}," * bool(rivals)
+        text = f"By the log-rank test {a}{place} is faster more often than {b} ({p_value(test['pvalue'])}{corrected})."
+        text += f" That test counts who finishes first, while {self.score} adds up by how much, timeouts above all."
+        first, second = (self._samples.values[self._times.algorithms.index(name)][SCORE] for name in (a, b))
+        if self._samples.is_paired and (first < second).any() and (first > second).any():
+            won, lost = (second - first)[first < second], (first - second)[first > second]
+            text += (
+                f" {a} is ahead on {count(len(won), 'instance')}, by {rough(won.mean())} on average, and behind on "
+                f"{len(lost):,}, by {rough(lost.mean())}."
+            )
+        return [text + f" The same holds for {listing(rivals[1:], most=3, quote=False)}." * (len(rivals) > 1)]
+
+    def _other_winners(self) -> list[str]:
+        means, names = self._samples.means, self._times.algorithms
+        others = []
+        for penalty in (1, 2, 10):
+            scores = means[:, SCORE] + (penalty - self.penalty) * self.cutoff * (1 - means[:, SOLVED])
+            if scores.min() < scores[self._order[0]] * (1 - 1e-9):
+                others.append(f"by PAR{penalty} {names[scores.argmin()]} wins")
+        return [f"The winner depends on the penalty: {listing(others, quote=False)}."] if others else []
+
+
+def standings(
+    runs: pd.DataFrame,
+    *,
+    penalty: float = 2,
+    cutoff: float | None = None,
+    instance: str | None = None,
+    algorithms: Sequence[str] | None = None,
+    control: str | None = None,
+    alpha: float = 0.05,
+    resamples: int = 2000,
+    rng: Seed = None,
+) -> Standings:
+    """Ranks algorithms by PAR-k: the mean runtime when an unsolved run counts as `penalty` times the cutoff.
+
+    cutoff: by default the runs' own limit. Where limits differ, all runs are cut to the smallest.
+    control: tests the others against this algorithm, in place of all pairs.
+    """
+    check_alpha(alpha)
+    if whole("resamples", resamples, 100) > _MOST_RESAMPLES:
+        raise InputError(f"resamples= is {resamples:,}, but the limit is {_MOST_RESAMPLES:,}.")
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    require_rivals(times)
+    control = None if control is None else tables.choose("algorithm", control, times.algorithms)
+    times, cutoff = _common_limit(_common_instances(times), cutoff)
+    seed = int(np.random.default_rng(rng).integers(2**63))
+    return Standings(cutoff, finite("penalty", penalty, 1), alpha, control, resamples, times, seed)
+
+
+def _common_instances(times: Runtimes) -> Runtimes:
+    complete = (times.sizes > 0).all(axis=1)
+    if complete.all():
+        return times
+    if not complete.any():
+        raise InputError("No instance has runs of every algorithm, so scores cannot be compared. Choose algorithms=.")
+    dropped = listing([times.instances[place] for place in np.flatnonzero(~complete)], most=5)
+    text = (
+        f"{(~complete).sum():,} of {len(complete):,} instances lack runs of some algorithm and are left out: {dropped}."
+    )
+    return times.take(complete[times.instance]).noting(text)
+
+
+def _common_limit(times: Runtimes, wanted: float | None) -> tuple[Runtimes, float]:
+    longest = float(times.time[-1]) if wanted is None else float(wanted)
+    if longest <= times.limit * (1 + SLACK):
+        return times, longest
+    text = (
+        f"Some runs were stopped at {number(times.limit)}, short of {number(longest)}. Scores need one limit, so all "
+        "runs are cut to the smallest."
+    )
+    return times.cut(times.limit).noting(text), times.limit
+
+
+def _ert(means: np.ndarray) -> np.ndarray:
+    solved = means[..., SOLVED]
+    return np.divide(means[..., SPENT], solved, out=np.full(solved.shape, np.inf), where=solved > 0)
