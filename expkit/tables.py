@@ -38,6 +38,8 @@ def measures(table: pd.DataFrame) -> list[str]:
 def outcomes(runs: pd.DataFrame) -> list[str]:
     """The measures of runs that can tell algorithms apart, without the features of instances."""
     numeric = [*measures(runs), *(name for name in CLOCKS if name in runs and is_number_column(runs[name]))]
+    if _repeats_a_measure(runs):
+        numeric.remove("time")
     if len(numeric) < 2:
         return numeric
     instance = pd.factorize(runs["instance"], use_na_sentinel=False)[0]
@@ -48,6 +50,17 @@ def outcomes(runs: pd.DataFrame) -> list[str]:
         name for name, values in columns.items() if not np.array_equal(values, values[last][instance], equal_nan=True)
     ]
     return varying or numeric
+
+
+def _repeats_a_measure(runs: pd.DataFrame) -> bool:
+    """Whether `time` is another measure over again, as where a reader put it beside the file's `runtime`."""
+    found = measures(runs)
+    if len(found) < 2 or "time" not in found or "solved" not in runs or runs["solved"].dtype != bool:
+        return False
+    solved = runs["solved"].to_numpy()
+    times = (runs[name].to_numpy(float, na_value=np.nan)[solved] for name in found if name != "time")
+    time = runs["time"].to_numpy(float, na_value=np.nan)[solved]
+    return bool(solved.any()) and any(np.array_equal(time, other) for other in times)
 
 
 def choose_measure(runs: pd.DataFrame, value: str | None) -> str:

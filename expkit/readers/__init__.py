@@ -29,6 +29,7 @@ def read_runs(
     sheet: str | None = None,
     encoding: str | None = None,
     instances: Source | None = None,
+    cutoff: float | None = None,
 ) -> pd.DataFrame:
     """A table with one row per run: `algorithm`, `instance`, `run`, then the file's measures.
 
@@ -38,6 +39,7 @@ def read_runs(
     pattern: roles in each file's path, such as `"{algorithm}/{instance}.csv"`.
     decimal, sheet, encoding: answers to what an ambiguous file leaves open.
     instances: a side table with a row for each instance, whose columns are joined to the runs.
+    cutoff: the time limit. The runs are then runtimes, with the columns `time`, `solved` and `cutoff`.
     """
     options = Options(
         columns=columns,
@@ -48,6 +50,7 @@ def read_runs(
         sheet=sheet,
         encoding=encoding,
         instances=instances,
+        cutoff=cutoff,
     )
     return _table(sources, "runs", options)
 

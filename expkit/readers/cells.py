@@ -19,7 +19,7 @@ _MISSING = ["", "na", "n/a", "nan", "-nan", "null", "none", "-", "?", "<na>"]
 _FAILURES = "-- --- – — to t/o t.o. tl tle timeout mo m/o memout oom dnf fail failed error"
 NO_RESULT = [*_MISSING, *_FAILURES.split()]
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-_FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _POINT = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)"
 _COMMA = r"[-+]?\d*,\d+(e[-+]?\d+)?"
 _GROUPED = "[-+]?[1-9]\\d{0,2}([%s' \u00a0\u202f]\\d{3})+(%s\\d+)?"
@@ -63,7 +63,7 @@ class Cells:
         return column.mask(empty) if empty.any() else column
 
     def flags(self, name: str) -> pd.Series:
-        flags = self.text(name).str.lower().map(_FLAGS)
+        flags = self.text(name).str.lower().map(FLAGS)
         self._refuse(flags.isna(), name, "expected true or false")
         return flags.astype(bool)
 

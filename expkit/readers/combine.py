@@ -9,6 +9,7 @@ import pandas as pd
 from expkit.errors import InputError
 from expkit.readers import checks, frames
 from expkit.readers.cells import Cells, text_advice
+from expkit.readers.endings import Marks
 from expkit.readers.options import Options
 from expkit.readers.roles import algorithm_names
 from expkit.readers.shapes import Part
@@ -38,6 +39,14 @@ def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[
     directed = ["best"] if kind == "traces" else measures(table)
     flags = stated_directions(options.maximize, directed)
     return table.assign(**{DIRECTION_PREFIX + name: flag for name, flag in flags.items()})
+
+
+def combined_marks(parts: Sequence[Part]) -> Marks:
+    """The words that stood among the numbers, for the rows of a combined runs table."""
+    return {
+        name: np.concatenate([part.marks.get(name, np.zeros(len(part.table), dtype=np.int8)) for part in parts])
+        for name in dict.fromkeys(name for part in parts for name in part.marks)
+    }
 
 
 def _warn_of_pooled_files(parts: Sequence[Part], warnings: list[str]) -> None:
@@ -83,7 +92,9 @@ def _share_spellings(parts: Sequence[Part]) -> None:
     spellings: dict[str, str] = {}
     for part in parts:
         known = {name: spellings.setdefault(name.casefold(), name) for name in part.table}
-        part.table = part.table.rename(columns={old: new for old, new in known.items() if new not in part.table})
+        changes = {old: new for old, new in known.items() if new not in part.table}
+        part.table = part.table.rename(columns=changes)
+        part.marks = {changes.get(name, name): told for name, told in part.marks.items()}
 
 
 def _share_types(parts: Sequence[Part], options: Options, warnings: list[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from expkit.arguments import finite
 from expkit.errors import InputError
 from expkit.tables import Kind, Maximize
 
@@ -38,6 +39,9 @@ class Options:
     instances: Any = _option(
         "Side table", "A table with a row for each instance: its class, features or best known value.", "instances.csv"
     )
+    cutoff: float | None = _option(
+        "Time limit", "The time limit of the runs; those that reach it are unsolved.", "3600"
+    )
 
     def __post_init__(self) -> None:
         for name in ("objectives", "wide", "maximize"):
@@ -47,6 +51,10 @@ class Options:
         names = [] if self.objectives is None else self.objectives
         if not isinstance(names, Iterable) or not all(isinstance(name, str) for name in names):
             raise InputError(f"objectives= is {names!r}; it takes column names as text, such as ['f1', 'f2'].")
+        if self.cutoff is not None:
+            if (cutoff := finite("cutoff", self.cutoff)) <= 0:
+                raise InputError(f"cutoff= is {cutoff:g}. It is the time limit, a number above 0.")
+            object.__setattr__(self, "cutoff", int(cutoff) if cutoff.is_integer() and cutoff < 1e15 else cutoff)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal= is {self.decimal!r}; it must be '.' or ','.")
         if self.columns is not None and not isinstance(self.columns, Mapping):
@@ -57,7 +65,7 @@ class Options:
 
 
 # The options that make no sense for a kind of table.
-_IDLE = {"runs": ("objectives", "split_runs"), "fronts": ("wide",), "traces": ("objectives", "wide")}
+_IDLE = {"runs": ("objectives", "split_runs"), "fronts": ("wide", "cutoff"), "traces": ("objectives", "wide", "cutoff")}
 
 
 def applies(option: str, kind: Kind) -> bool:
@@ -84,6 +92,11 @@ def parse_option(name: str, text: str) -> Any:
         if not all(equals for _, equals, _ in pairs):
             raise InputError(f"Roles are written as {OPTION_HELP[name]['example']}, not {text!r}.")
         return {role.strip(): [part.strip() for part in parts.split("+")] for role, _, parts in pairs}
+    if name == "cutoff":
+        try:
+            return float(text)
+        except ValueError:
+            raise InputError(f"cutoff= is {text!r}; it must be a number, such as 3600 or 0.5.") from None
     if name == "split_runs":
         if flag is None:
             raise InputError(f"split_runs= is {text!r}; it must be yes or no.")

@@ -11,10 +11,11 @@ import pandas as pd
 
 from expkit.errors import InputError
 from expkit.readers import frames, registry, side_table
-from expkit.readers.combine import combine
+from expkit.readers.combine import combine, combined_marks
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options, applies
 from expkit.readers.roles import Roles, roles_in_path
+from expkit.readers.runtimes import with_runtimes
 from expkit.readers.shapes import empty_run, guess_kind, shape
 from expkit.readers.sources import File, Input, Walk, is_workbook
 from expkit.tables import Kind
@@ -44,6 +45,8 @@ class Reading:
     inputs: tuple[Input, ...]
     files: tuple[FileAccount, ...]
     warnings: tuple[str, ...]
+    # The likely time limit, where many runs sit at one largest value and nothing marks them as timeouts.
+    suspected_cutoff: float | None = None
 
 
 @dataclass(frozen=True)
@@ -127,11 +130,14 @@ def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
         FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
         for part in parts
     )
-    inputs = parsed.inputs
+    inputs, own, suspected = parsed.inputs, list(table.columns), None
     if options.instances is not None:
         table, side_inputs = with_instances(table, kind, options, warnings)
         inputs += side_inputs
-    return Reading(table, kind, options, inputs, files, tuple(warnings))
+    if kind == "runs":
+        marks, is_wide = combined_marks(parts), all(part.is_wide for part in parts)
+        table, suspected = with_runtimes(table, own, marks, options.cutoff, warnings, is_wide=is_wide)
+    return Reading(table, kind, options, inputs, files, tuple(warnings), suspected)
 
 
 def with_instances(

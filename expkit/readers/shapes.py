@@ -1,6 +1,6 @@
 """One grid -> one part of a runs, fronts or traces table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from expkit.errors import InputError
 from expkit.readers import checks, wide
 from expkit.readers.cells import Cells, as_run_labels
+from expkit.readers.endings import Marks, by_column, holds_times, take_marks
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, Roles, find_column, find_roles
@@ -36,13 +37,16 @@ class Part:
     roles: Roles
     # The runs were numbered by us, so the numbering may go on in the next file.
     numbered: bool
+    # The words that stood among the numbers, by column of the table.
+    marks: Marks = field(default_factory=dict)
+    is_wide: bool = False
 
 
 def guess_kind(grid: Grid, options: Options) -> Kind:
     """What a file most likely holds, where the caller does not say."""
     if options.objectives:
         return "fronts"
-    if options.wide is not None:
+    if options.wide is not None or options.cutoff is not None:
         return "runs"
     if not grid.has_header:
         return "fronts" if grid.cells.shape[1] > 1 else "runs"
@@ -97,14 +101,22 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     if not grid.has_header:
         _name_bare_columns(grid, kind, options)
     roles, rivals = find_roles(grid, kind, options)
+    written = grid.cells.copy(deep=False)
+    marks = take_marks(grid, roles, options) if kind == "runs" else {}
     cells = Cells(grid, options.decimal, warnings)
     table = _typed(grid, cells, kind, options, roles, rivals)
     if not (grid.has_header or options.columns or options.objectives):
         checks.refuse_bare_labels(grid, table)
     _add_path_roles(grid, table)
     checks.warn_of_rivals(grid, table, roles, rivals, warnings)
+    is_wide = False
     if kind == "runs":
-        table = wide.lengthen(grid, cells, table, roles, options, warnings)
+        table, is_wide = wide.lengthen(grid, cells, table, roles, options, marks, warnings)
+        kept = [name for name in marks if not holds_times(name, roles, options, is_wide)]
+        if kept:  # These hold no runtimes after all, so their words are what they would be anywhere else.
+            as_written = Cells(replace(grid, cells=written), options.decimal, warnings)
+            table = table.assign(**{name: as_written.inferred(name).loc[table.index].array for name in kept})
+        marks = by_column({name: told for name, told in marks.items() if name not in kept}, roles, is_wide)
     numbered = "run" not in table and (kind == "runs" or "seed" not in table)
     if "run" not in table and kind != "runs":
         if numbered:
@@ -125,7 +137,7 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
         warnings.append(" ".join(doubts))
     if kind == "fronts":
         table = _front(grid, table, options, warnings)
-    return Part(grid, table, roles, numbered)
+    return Part(grid, table, roles, numbered, marks, is_wide)
 
 
 def empty_run(grid: Grid, model: Part) -> Part:

@@ -28,6 +28,10 @@ _MEASURE_WORDS = (
     "best cost cpu error eval evals evaluation evaluations fitness gap hv hypervolume igd iterations length "
     "loss makespan memory obj objective quality result runtime score seconds steps time value accuracy"
 )
+_RUNTIME = re.compile(
+    r"((run|running|solve|solver|solving|solution|cpu|wall|wallclock|elapsed|exec|execution|total|user|real)?time"
+    r"|cpu|wallclock|elapsed|duration)(in)?(s|ms|secs?|seconds)?|secs?|seconds|par\d+(score)?"
+)
 
 
 def plain(name: str) -> str:
@@ -59,6 +63,14 @@ INSTANCE_WORDS = frozenset(["instance", *_KEYS["instance"].split()])
 
 def is_objective_name(name: str) -> bool:
     return re.fullmatch(r"(f|obj|objective)\d+", plain(name)) is not None
+
+
+def is_runtime_name(name: str) -> bool:
+    return _RUNTIME.fullmatch(without_unit(name)) is not None
+
+
+def is_status_name(name: str) -> bool:
+    return plain(name) in ("runstatus", "solverstatus", "result", "outcome", "answer", "state", "termination")
 
 
 def is_measure_name(name: str) -> bool:

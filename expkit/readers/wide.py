@@ -8,24 +8,26 @@ import pandas as pd
 from expkit.errors import InputError
 from expkit.readers import checks
 from expkit.readers.cells import NO_RESULT, Cells
+from expkit.readers.endings import Marks
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.options import Options
+from expkit.readers.piles import SLACK, pile_of
 from expkit.readers.roles import Roles, find_column
-from expkit.readers.vocabulary import is_measure_name
+from expkit.readers.vocabulary import is_measure_name, is_runtime_name
 from expkit.tables import KEYS, RESERVED, as_list, is_number_column, measures
 from expkit.text import listing
 
 
 def lengthen(
-    grid: Grid, cells: Cells, table: pd.DataFrame, roles: Roles, options: Options, warnings: list[str]
-) -> pd.DataFrame:
-    """The table with one row per run; unchanged if it is long already."""
+    grid: Grid, cells: Cells, table: pd.DataFrame, roles: Roles, options: Options, marks: Marks, warnings: list[str]
+) -> tuple[pd.DataFrame, bool]:
+    """The table with one row per run, and whether it was wide."""
     if "instance" not in table and ROW_NAMES in table and not table[ROW_NAMES].str.fullmatch(r"\d+").all():
         table = table.drop(columns=ROW_NAMES).assign(instance=cells.labels([ROW_NAMES], "instance"))
         roles["instance"] = [ROW_NAMES]
-    algorithms = _algorithm_columns(grid, table, roles, options, warnings)
+    algorithms = _algorithm_columns(grid, table, roles, options, marks, warnings)
     if not algorithms:
-        return table
+        return table, False
     blocks = table.drop(columns=algorithms, errors="ignore")
     if "algorithm" in blocks:
         raise InputError(f"{grid.name} names its algorithms already, so it is not wide. Leave out wide=.")
@@ -37,11 +39,11 @@ def lengthen(
         blocks = _rows_as_instances(grid, blocks, roles, warnings)
     parts = [blocks.assign(algorithm=name, value=cells.numbers(name)) for name in algorithms]
     roles["algorithm"] = algorithms
-    return pd.concat(parts).astype({"algorithm": "str"})
+    return pd.concat(parts).astype({"algorithm": "str"}), True
 
 
 def _algorithm_columns(
-    grid: Grid, table: pd.DataFrame, roles: Roles, options: Options, warnings: list[str]
+    grid: Grid, table: pd.DataFrame, roles: Roles, options: Options, marks: Marks, warnings: list[str]
 ) -> list[str]:
     if options.wide and options.wide is not True:
         return list(dict.fromkeys(find_column(grid, name, "wide") for name in as_list(options.wide)))
@@ -55,12 +57,23 @@ def _algorithm_columns(
         return []
     if any(name in table for name in RESERVED if name != "seed") or all(map(is_measure_name, numeric)):
         return []
+    if (options.cutoff or marks) and any(map(is_runtime_name, numeric)):
+        return []
     features = checks.even_groupings(table[numeric], numeric)
     likely = [name for name in numeric if name not in features] or numeric
     # One "best" among several unknown names is too little: BestFit is an algorithm.
     is_measured = any(is_measure_name(re.sub("(?i)best", "", name)) for name in numeric)
     if (is_measured or 2 * sum(map(is_measure_name, numeric)) >= len(likely)) and len(likely) < 4:
         return []
+    timed = _meeting_a_limit(table[numeric], marks, options.cutoff)
+    if len(timed) == len(numeric):
+        return numeric
+    if (options.cutoff or marks) and 2 * len(timed) >= len(numeric) and not any(map(is_measure_name, numeric)):
+        warnings.append(
+            f"{grid.name} was read as a wide table, though no run of {listing(n for n in numeric if n not in timed)} "
+            "is at the time limit. Say wide=True to confirm, or name only the algorithms with wide=[...]."
+        )
+        return numeric
     one_row_each = "instance" in table and table["instance"].is_unique
     if one_row_each and len(numeric) > 2 and not features and not any(map(is_measure_name, numeric)):
         warnings.append(
@@ -73,6 +86,16 @@ def _algorithm_columns(
         f"{grid.name} has no algorithm column, and {listing(numeric)} may be algorithms or measures. "
         f"Name the algorithm columns, as in wide={shown}, or say wide=False if the file holds one algorithm."
     )
+
+
+def _meeting_a_limit(numbers: pd.DataFrame, marks: Marks, cutoff: float | None) -> list[str]:
+    """The columns with words such as TIMEOUT, or whose largest value is a limit or a penalty that they share."""
+    tops = numbers.where(np.isfinite(numbers)).max()
+    shared = tops.median()
+    is_limit = cutoff is not None and shared >= cutoff * (1 - SLACK) and np.isclose(tops, shared, rtol=SLACK).sum() > 1
+    if not is_limit and (marks or not pile_of(numbers.to_numpy(float).ravel(), are_times=False)):
+        shared = cutoff or np.nan
+    return [name for name in numbers if name in marks or np.isclose(tops[name], shared, rtol=SLACK)]
 
 
 def _warn_of_failed_algorithms(grid: Grid, blocks: pd.DataFrame, warnings: list[str]) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from expkit import tables
 from expkit.readers.reading import FileAccount, Reading
-from expkit.text import count, listing
+from expkit.text import count, listing, number
 from expkit.views.blocks import Block, Sentence, Table, call
 from expkit.views.columns import is_setting
 
@@ -27,6 +27,10 @@ def summary(reading: Reading) -> str:
         f"{count(len(algorithms), 'algorithm')}, {count(len(instances), 'instance')}, "
         f"{count(runs, 'run')}{rows[reading.kind]}"
     )
+    if _holds_runtimes(reading):
+        limits = table["cutoff"].unique() if "cutoff" in table else []
+        within = f" within {number(limits[0])}" if len(limits) == 1 and limits[0] > 0 else ""
+        text += f", {table['solved'].sum():,} solved{within}"
     directed = columns
     if reading.kind == "runs" and len(directed := tables.outcomes(table)) > 1:
         directed = [name for name in directed if not is_setting(table, name)] or directed
@@ -69,12 +73,18 @@ def details(reading: Reading) -> list[Block]:
 
 
 def doubts(reading: Reading) -> list[Block]:
-    return [Sentence(text, "caveat") for text in (*reading.warnings, *tables.failure_caveats(reading.table))]
+    # Of runtimes, the summary counts the solved runs, and a status such as UNSAT is no failure.
+    failures = () if _holds_runtimes(reading) else tables.failure_caveats(reading.table)
+    return [Sentence(text, "caveat") for text in (*reading.warnings, *failures)]
 
 
 def reading_code(kind: tables.Kind, sources: Sequence[str], options: dict[str, object]) -> str:
     """`sources` are expressions."""
     return f"{kind} = " + call(f"ek.read_{kind}", *sources, **options)
+
+
+def _holds_runtimes(reading: Reading) -> bool:
+    return reading.kind == "runs" and "time" in reading.table and "solved" in reading.table
 
 
 def _roles(file: FileAccount) -> str:

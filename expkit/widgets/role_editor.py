@@ -13,10 +13,11 @@ from expkit.tables import KEYS, Kind, measures
 from expkit.views import account
 from expkit.widgets.parts import Chips, button, row, styled
 
-_TYPED = ("pattern", "split_runs", "wide", "decimal", "sheet", "encoding", "instances")
+_TYPED = ("cutoff", "pattern", "split_runs", "wide", "decimal", "sheet", "encoding", "instances")
 _ROLES = (*KEYS, "time", "best", "text")
 _LABELS = {"text": "Keep as text", "objectives": "Objectives", "maximize": "Maximised"}
 _AUTOMATIC = "automatic"
+_IDLE_CHIPS = {None: ("best",), "runs": ("best", "objectives"), "fronts": ("time", "best"), "traces": ("objectives",)}
 
 
 class RoleEditor(ipywidgets.VBox):
@@ -59,15 +60,15 @@ class RoleEditor(ipywidgets.VBox):
             elif name == "maximize" and reading:
                 offered = account.directed_columns(reading)
                 value = [each for each, up in zip(offered, account.maximised(reading), strict=True) if up]
-            is_idle = (name in ("time", "best") and kind != "traces") or (
-                name == "objectives" and kind in ("runs", "traces")
-            )
+            is_idle = name in _IDLE_CHIPS[kind]
             chips.options, chips.value = offered, [each for each in value if each in offered]
             chips.layout.display = "none" if is_idle or not offered else None
         for name, field in self.fields.items():
             held = getattr(options, name)
             if isinstance(held, bool):
                 held = "yes" if held else "no"
+            elif name == "cutoff" and held is not None:
+                held = str(held)
             elif name == "instances" and held is not None:
                 held = "a DataFrame" if isinstance(held, pd.DataFrame) else str(held)
             field.value = held if isinstance(held, str) else ",".join(held or [])

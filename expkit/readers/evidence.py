@@ -1,0 +1,120 @@
+"""What a runs table says of runtimes: which column holds them, their limits, and how each run ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from expkit import tables
+from expkit.errors import InputError
+from expkit.readers.cells import FLAGS
+from expkit.readers.endings import Ending, Marks, endings_of
+from expkit.readers.vocabulary import COUNTERS, is_runtime_name, is_status_name, plain, without_unit
+from expkit.text import listing
+
+_LIMITS = ("cutoff", "cutofftime", "timelimit", "timeout", "maxtime", "tlim")
+# The ending that each flag tells when it is true, and when it is false.
+_FLAG_COLUMNS = {
+    **dict.fromkeys(("timeout", "timedout", "istimeout"), (Ending.TIMEOUT, Ending.OK)),
+    **dict.fromkeys(("censored", "iscensored", "unsolved"), (Ending.UNSOLVED, Ending.OK)),
+    **dict.fromkeys(("solved", "issolved", "success", "finished"), (Ending.ANSWERED, Ending.UNSOLVED)),
+    "memout": (Ending.MEMOUT, Ending.UNSAID),
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    source: str
+    # Whether the column's name, and not just its place, says that it holds times.
+    is_named: bool
+    time: np.ndarray
+    # NaN where the file states none.
+    limit: np.ndarray
+    ending: np.ndarray
+    # The runs that have a word in place of a time.
+    worded: np.ndarray
+    status: str | None
+    strange: list[str]
+    # The columns of flags and limits, which are no measures.
+    spent: list[str]
+
+
+def gather(table: pd.DataFrame, own: Sequence[str], marks: Marks, *, is_wide: bool, is_cut: bool) -> Evidence | None:
+    """`own` are the columns that no side table brought. None if no column holds times."""
+    # In a wide table, a row's flags and status cannot speak of one algorithm's run.
+    about_runs = [] if is_wide else own
+    flags = {name: told for name in about_runs if (told := _flag(table[name])) is not None}
+    limits = [name for name in table if name not in flags and (name in own or name == "cutoff")]
+    limits = [name for name in limits if without_unit(name) in _LIMITS and tables.is_number_column(table[name])]
+    spent = [*flags, *limits]
+    source = "value" if is_wide else _source(table, [name for name in own if name not in spent], marks, is_cut)
+    if source is None:
+        return None
+    status, ending, strange = _status(table, about_runs)
+    worded = marks.get(source, np.zeros(len(table), dtype=np.int8))
+    for told in (*flags.values(), worded):
+        # That a run did not time out leaves open what an unknown status means.
+        ending = np.where((ending == Ending.STRANGE) & (told == Ending.OK), ending, np.maximum(ending, told))
+    limit = np.full(len(table), np.nan)
+    for name in sorted(limits, key=lambda name: name != "cutoff")[:1]:
+        stated = table[name].to_numpy(float, na_value=np.nan)
+        if len({_unit(name), _unit(source)} - {""}) < 2:
+            limit = np.where((stated > 0) & np.isfinite(stated), stated, np.nan)
+    time = table[source].to_numpy(float, na_value=np.nan)
+    return Evidence(source, is_runtime_name(source), time, limit, ending, worded > 0, status, strange, spent)
+
+
+def _source(table: pd.DataFrame, own: Sequence[str], marks: Marks, is_cut: bool) -> str | None:
+    numeric = [name for name in own if tables.is_number_column(table[name])]
+    if "time" in numeric:
+        return "time"
+    named = [name for name in numeric if is_runtime_name(name)]
+    found = [name for name in named if name not in tables.CLOCKS] or named
+    if not found:
+        if not (is_cut or any(_is_effort(name) for name in numeric)):
+            return None
+        found = tables.outcomes(table[["instance", *numeric]])
+    if len(found) == 1 and (named or is_cut or _is_effort(found[0])):
+        return found[0]
+    if is_cut or marks:
+        example = (found or ["seconds"])[0]
+        raise InputError(
+            f"It is unclear which column holds the runtimes; the numeric ones are {listing(found)}. "
+            f"Say which, as in columns={{'time': {example!r}}}, or name the algorithm columns with wide=."
+        )
+    return None
+
+
+def _is_effort(name: str) -> bool:
+    return plain(name) in ("value", "flips", *COUNTERS.split())
+
+
+def _unit(name: str) -> str:
+    unit = plain(name).removeprefix(without_unit(name))
+    return "s" if unit.startswith("sec") else unit
+
+
+def _flag(column: pd.Series) -> np.ndarray | None:
+    """The endings that a column such as `timed_out` tells."""
+    if (meanings := _FLAG_COLUMNS.get(plain(str(column.name)))) is None:
+        return None
+    if column.dtype == bool:
+        return np.where(column, *meanings).astype(np.int8)
+    codes, found = pd.factorize(column)
+    flags = [FLAGS.get(str(value).lower()) for value in found]
+    # A `timeout` of 1 throughout is a limit.
+    if None in flags or (column.name == "timeout" and tables.is_number_column(column) and (column == 1).all()):
+        return None
+    return np.array([*(meanings[not flag] for flag in flags), Ending.UNSAID], dtype=np.int8)[codes]
+
+
+def _status(table: pd.DataFrame, names: Sequence[str]) -> tuple[str | None, np.ndarray, list[str]]:
+    if "status" in names:
+        return "status", *endings_of(table["status"])
+    for name in filter(is_status_name, names):
+        if not pd.api.types.is_numeric_dtype(table[name]) and table[name].head(1000).nunique() < 30:
+            ending, strange = endings_of(table[name])
+            if (ending > Ending.OK).any():
+                return name, ending, strange
+    return None, np.zeros(len(table), dtype=np.int8), []

@@ -1,0 +1,51 @@
+"""Runs that sit at one largest time: the trace of a limit, or of a penalty, that nothing else marks."""
+
+import re
+
+import numpy as np
+
+from expkit.readers.vocabulary import plain
+
+# Clocks stop a run a little before or after its limit.
+SLACK = 0.01
+_PENALTIES = (10, 2)
+
+
+def pile_of(times: np.ndarray, *, are_times: bool) -> tuple[float, np.ndarray] | None:
+    """The value at which many runs sit, and which those are. Values that may be scores must look like times."""
+    top = np.max(times, where=np.isfinite(times), initial=0)
+    piled = (times >= top * (1 - SLACK)) & (times <= top)
+    size = np.count_nonzero(piled)
+    if size < max(3, len(times) / 50):
+        return None
+    rest = times[times < top * (1 - SLACK)]
+    if len(np.unique(rest[:: len(rest) // 1000 + 1])) < 5 or rest.min() < 0:
+        return None
+    if size <= max(np.count_nonzero(rest >= 0.8 * top), 2 * np.count_nonzero(rest == rest.max())):
+        return None
+    middle = float(np.median(times[piled]))
+    is_exact = 2 * np.count_nonzero(times == middle) > size
+    value = middle if is_exact else float(f"{middle:.2g}")
+    if abs(value - middle) > value * SLACK / 4:
+        return None
+    if not are_times:
+        is_scale = value < 10 or value == 100 or (value <= 1000 and bool((rest % 1 == 0).all()))
+        if is_scale or value != float(f"{value:.3g}") or np.median(rest) > value / 4:
+            return None
+    return value, piled
+
+
+def likely_limit(value: float, solved_times: np.ndarray, name: str, witnesses: int = 1) -> float:
+    """The limit for which `value` stands: a half or a tenth of it, if enough solved runs end just short of that."""
+    longest = solved_times.max(initial=0)
+    if (score := re.match(r"par([1-9]\d*)", plain(name))) and longest <= (limit := value / int(score[1])) * (1 + SLACK):
+        return limit
+    for limit in (value / factor for factor in _PENALTIES):
+        if longest <= limit * (1 + SLACK) and np.count_nonzero(solved_times > limit / 2) >= witnesses:
+            return limit
+    return value
+
+
+def typed(value: float) -> str:
+    """A number as it is given to an option."""
+    return f"{value:.12g}"

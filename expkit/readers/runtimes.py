@@ -1,0 +1,265 @@
+"""A status, a cutoff, words among the numbers and penalised times -> `time` and `solved`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from expkit import tables
+from expkit.errors import InputError
+from expkit.readers.endings import Ending, Marks
+from expkit.readers.evidence import Evidence, gather
+from expkit.readers.piles import SLACK, likely_limit, pile_of, typed
+from expkit.text import count, listing, number
+
+_STATUS = {Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout", Ending.ERROR: "error"}
+# So many solved runs just short of half the cutoff, and none beyond, are hardly chance.
+_WITNESSES = 8
+
+
+def with_runtimes(
+    table: pd.DataFrame, own: Sequence[str], marks: Marks, cutoff: float | None, warnings: list[str], *, is_wide: bool
+) -> tuple[pd.DataFrame, float | None]:
+    """The table, with `time` and `solved` if it holds runtimes; and the likely limit, if that is an open question."""
+    found = gather(table, own, marks, is_wide=is_wide, is_cut=cutoff is not None)
+    if found is None:
+        return table, None
+    doubts: list[str] = []
+    suspected = None
+    if stray := [name for name, told in marks.items() if ((told > 0) & (found.ending < Ending.UNSOLVED)).any()]:
+        doubts.append(f"Words of failure in {listing(stray)} were read as empty cells: the time is {found.source!r}.")
+    if cutoff is not None or found.worded.any():
+        table = _rewritten(table, found, cutoff, doubts, is_wide=is_wide)
+    elif not (tables.DIRECTION_PREFIX + found.source in table and table[tables.DIRECTION_PREFIX + found.source].any()):
+        if _are_runtimes(table, found):
+            table = _extended(table, found, doubts)
+        elif not (found.ending > Ending.STRANGE).any() and np.isnan(found.limit).all():
+            suspected = _suspected_cutoff(table, found, doubts)
+    if doubts:
+        warnings.append(" ".join(doubts))
+    return table, suspected
+
+
+def _solved(found: Evidence, limit: np.ndarray) -> np.ndarray:
+    """A run at the limit is solved only on the file's word."""
+    is_late = (found.time > limit) | ((found.time == limit) & (found.ending < Ending.OK))
+    return (found.ending < Ending.UNSOLVED) & np.isfinite(found.time) & ~is_late
+
+
+def _rewritten(
+    table: pd.DataFrame, found: Evidence, cutoff: float | None, doubts: list[str], *, is_wide: bool
+) -> pd.DataFrame:
+    """The measure becomes `time`, and no run is longer than its limit."""
+    time, ending = found.time, found.ending
+    if (negative := (time < 0) & (ending < Ending.UNSOLVED)).any():
+        raise InputError(
+            f"{_first(table, negative)} has the time {number(time[negative][0])}. A runtime is 0 or more; "
+            "for a run that did not finish, write TIMEOUT or ERROR."
+        )
+    limit = _stated_by_bounds(found) if cutoff is None else np.fmin(found.limit, cutoff)
+    solved = _solved(found, limit)
+    missing = np.isnan(time) & (ending < Ending.UNSOLVED)
+    if missing.all():
+        raise InputError(f"Column {found.source!r} holds no time. Name another, as in columns={{'time': ...}}.")
+    has_time = np.isfinite(time) & (time >= 0)
+    at_limit = ~solved & (~has_time | (time >= limit * (1 - SLACK)))
+    ending = np.where(at_limit & (ending <= Ending.UNSOLVED), Ending.TIMEOUT, ending)
+    if cutoff is None:
+        end = np.where(np.isnan(limit), np.where(has_time, time, _longest(found, solved, doubts)), limit)
+    else:
+        end = limit
+        _doubt_cutoff(found, cutoff, solved, doubts)
+    time = np.where((ending == Ending.TIMEOUT) | ~has_time, end, np.fmin(time, limit))
+    _doubt_strange_words(found, doubts)
+    if missing.any():
+        doubts.append(f"{_without_time(table, missing)} They were left out, as missing runs; for a timeout, write TO.")
+    taken = ["time", *(["status", "solved"] if is_wide else [])]
+    names = {name: f"instance_{name}" for name in taken if name in table and name != found.source}
+    names |= {found.source: "time", tables.DIRECTION_PREFIX + found.source: tables.DIRECTION_PREFIX + "time"}
+    table = table.rename(columns=names).assign(time=time, solved=solved)
+    if found.status or found.worded.any() or (found.ending == Ending.MEMOUT).any():
+        # A status of UNKNOWN well before the limit is a solver that gave up.
+        gave_up = (ending == Ending.UNSOLVED) & (found.status is not None) & ("solved" not in found.spent)
+        table = _with_status(table, np.where(gave_up, Ending.ERROR, ending))
+    if not np.isnan(limit).all():
+        table["cutoff"] = limit
+    numbers = [name for name in found.spent if name in table and table[name].isin([0, 1]).all() and name != "cutoff"]
+    table = table.astype(dict.fromkeys(numbers, bool))
+    return table[~missing].reset_index(drop=True) if missing.any() else table
+
+
+def _with_status(table: pd.DataFrame, ending: np.ndarray) -> pd.DataFrame:
+    words = pd.Series([_STATUS.get(each, "ok") for each in Ending], dtype="str").array.take(ending)
+    if "status" in table and not set(table["status"].dropna().unique()) <= {"ok", *_STATUS.values()}:
+        table = table.rename(columns={"status": "status_in_file"}) if "status_in_file" not in table else table
+    return table.assign(status=words)
+
+
+def _stated_by_bounds(found: Evidence) -> np.ndarray:
+    """`>3600` states the limit of all runs, unless another is longer."""
+    bounds = found.time[found.worded & np.isfinite(found.time)]
+    if len(bounds) and bounds.min() >= np.max(found.time, where=np.isfinite(found.time), initial=0) > 0:
+        return np.where(np.isnan(found.limit), bounds[0], found.limit)
+    return found.limit
+
+
+def _longest(found: Evidence, solved: np.ndarray, doubts: list[str]) -> float:
+    """What a run without a time or a limit is known to have lasted."""
+    bounded = found.worded & np.isfinite(found.time)
+    longest = float(found.time[solved | bounded].max(initial=0))
+    lacking = found.worded & ~bounded & np.isnan(_stated_by_bounds(found))
+    if lacking.any() and not (solved | bounded).any():
+        raise InputError("Every run has a word such as TIMEOUT in place of a time. Give the time limit with cutoff=.")
+    if lacking.any():
+        doubts.append(
+            f"{lacking.sum():,} of {count(len(solved), 'run')} have a word such as TIMEOUT in place of a time, and no "
+            f"limit is stated. They are unsolved at {number(longest)}, the longest time of any other. Give the time "
+            "limit with cutoff=" + ("." if found.is_named else "; if the numbers are no times, leave such cells empty.")
+        )
+    return longest
+
+
+def _doubt_cutoff(found: Evidence, cutoff: float, solved: np.ndarray, doubts: list[str]) -> None:
+    time, given = found.time, f"cutoff={typed(cutoff)}"
+    stops = time[np.isin(found.ending, (Ending.TIMEOUT, Ending.UNSOLVED)) & (time > 0)]
+    is_marked = (found.ending == Ending.TIMEOUT).any() or np.count_nonzero(stops >= stops.max(initial=0) * 0.99) > 2
+    is_largest = np.max(time, where=np.isfinite(time), initial=0) == cutoff
+    if (lower := found.limit < cutoff).any():
+        doubts.append(
+            f"{given} is above the limit that the file states for {count(lower.sum(), 'run')}, such as "
+            f"{number(found.limit[lower][0])}. Those keep their own."
+        )
+    elif len(stops) and is_marked and stops.max() < 0.9 * cutoff:
+        doubts.append(
+            f"{given} is far above the runs that timed out, which stopped by {number(stops.max())}. "
+            "Nothing is known of them beyond that; check the limit and its unit."
+        )
+    elif is_largest and (limit := likely_limit(cutoff, time[solved], found.source, _WITNESSES)) < cutoff:
+        doubts.append(
+            f"{given} looks like a penalty, as no solved run took more than {number(time[solved].max(initial=0))}. "
+            f"If the limit was {number(limit)}, say cutoff={typed(limit)}."
+        )
+    pile = pile_of(time, are_times=True)
+    if pile and (taken := pile[1] & solved & (found.ending < Ending.OK)).sum() > 2:
+        limit = likely_limit(pile[0], time[~pile[1] & solved], found.source)
+        doubts.append(
+            f"{count(taken.sum(), 'run')} sit at the largest time, about {number(pile[0])}, and count as solved, being "
+            f"below {given}. If they timed out, say cutoff={typed(min(limit, time[taken].min()))}."
+        )
+
+
+def _doubt_strange_words(found: Evidence, doubts: list[str]) -> None:
+    if (strange := found.ending == Ending.STRANGE).any():
+        doubts.append(
+            f"The meaning of {listing(found.strange)} in {found.status!r} is not known, so for "
+            f"{count(strange.sum(), 'run')} the time alone decides: below the limit is solved. Otherwise write ok, "
+            "timeout, memout or error, or add a column 'solved'."
+        )
+
+
+def _other_outcomes(table: pd.DataFrame, found: Evidence) -> list[str]:
+    spoken_for = (found.source, *found.spent, *tables.CLOCKS)
+    if all(name in spoken_for for name in tables.measures(table)):
+        return []
+    return [name for name in tables.outcomes(table) if name not in spoken_for]
+
+
+def _are_runtimes(table: pd.DataFrame, found: Evidence) -> bool:
+    """Whether runs went on until they were done, and not for a fixed budget."""
+    time, ending, limit = found.time, found.ending, found.limit
+    if found.source == "time" and "solved" in table:
+        return True
+    if not found.is_named:
+        # Such numbers are times only if some sit at the stated limit, or at a penalty.
+        return bool((time < limit).any() and any((time == factor * limit).any() for factor in (1, 2, 10)))
+    if not ending.any() and np.isnan(limit).all():
+        return False
+    early = _solved(found, limit * 0.9)
+    timed_out = (ending == Ending.TIMEOUT) | (ending == Ending.UNSOLVED) | (time >= limit)
+    is_contest = early.any() and (timed_out.any() or (ending == Ending.ANSWERED).any())
+    return bool(is_contest and found.source not in tables.CLOCKS) or not _other_outcomes(table, found)
+
+
+def _extended(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> pd.DataFrame:
+    """The file's columns stay as they are, but for a penalty in `time`; what they lack is added."""
+    time, ending, limit = found.time, found.ending, found.limit
+    is_stated = "solved" in table
+    solved = table["solved"].fillna(False).to_numpy(bool) if is_stated else _solved(found, limit)
+    if not (is_stated and found.source == "time"):
+        if (missing := np.isnan(time) & (ending < Ending.UNSOLVED)).any():
+            doubts.append(f"{_without_time(table, missing)} Give cutoff= to read the others as runtimes.")
+            return table
+        if ((ending == Ending.STRANGE) & np.isnan(limit)).any():
+            doubts.append(
+                f"The meaning of {listing(found.strange)} in {found.status!r} is not known, so no run is marked as "
+                "solved. For runtimes, give the time limit with cutoff=, or add a column 'solved'."
+            )
+            return table
+        if (time[solved] < 0).any() or (found.source != "time" and ("time" in table or not solved.any())):
+            return table
+        _doubt_strange_words(found, doubts)
+    if (solved_late := (ending >= Ending.OK) & (ending < Ending.UNSOLVED) & (time > 2 * limit)).any() and not is_stated:
+        doubts.append(
+            f"{count(solved_late.sum(), 'run')} finished after more than twice the stated limit, and count as "
+            "unsolved. Check that the time and the limit have the same unit."
+        )
+    _doubt_penalty(found, solved, doubts)
+    if found.source != "time":
+        at_limit = ~solved & ~np.isnan(limit) & ((ending == Ending.TIMEOUT) | ~(time < limit))
+        table = table.assign(time=np.where(at_limit, limit, time))
+    elif (penalised := ~solved & _is_multiple(time, limit)).any():
+        table = table.assign(time=np.where(penalised, limit, time))
+    if "cutoff" not in table and not np.isnan(limit).all():
+        table = table.assign(cutoff=limit)
+    return table if is_stated else table.assign(solved=solved)
+
+
+def _is_multiple(time: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    factor = np.minimum(time / limit, 1e9)
+    return (factor > 1.5) & np.isclose(factor, factor.round())
+
+
+def _doubt_penalty(found: Evidence, solved: np.ndarray, doubts: list[str]) -> None:
+    stops = found.time[~solved & (found.ending < Ending.MEMOUT) & np.isnan(found.limit) & np.isfinite(found.time)]
+    if not len(stops) or stops.min() < stops.max() or not solved.any():
+        return
+    if stops[0] >= 2 * (1 - SLACK) * (longest := found.time[solved].max()) > 0:
+        limit = likely_limit(stops[0], found.time[solved], found.source)
+        doubts.append(
+            f"Every run that timed out has the time {number(stops[0])}, and no solved run took more than "
+            f"{number(longest)}, so that may be a penalty. Give the time limit, such as cutoff={typed(limit)}."
+        )
+
+
+def _suspected_cutoff(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> float | None:
+    if (pile := pile_of(found.time, are_times=found.is_named)) is None:
+        return None
+    value, piled = pile
+    early = found.time < 0.8 * value
+    # Under a fixed budget, an algorithm uses all of it every time.
+    if not table["algorithm"][early].isin(table["algorithm"][piled].unique()).any():
+        return None
+    # Traces end at their budget, and one algorithm's other measures may say how its runs ended.
+    if (others := _other_outcomes(table, found)) and ("best" in others or table["algorithm"].nunique() == 1):
+        return None
+    limit = likely_limit(value, found.time[~piled & np.isfinite(found.time)], found.source)
+    limit = min(limit, float(found.time[piled].min()))
+    penalty = f", which looks like a penalty of {value / limit:.0f} times the limit" if value > 1.5 * limit else ""
+    doubts.append(
+        f"{piled.sum():,} of {count(len(piled), 'run')} sit at the largest {found.source!r}, {number(value)}{penalty}. "
+        f"Nothing marks them as timeouts. If they are, give the time limit, probably cutoff={typed(limit)}."
+    )
+    return limit
+
+
+def _without_time(table: pd.DataFrame, missing: np.ndarray) -> str:
+    verb = "has" if missing.sum() == 1 else "have"
+    return (
+        f"{missing.sum():,} of {count(len(missing), 'run')} {verb} neither a time nor a mark of failure, "
+        f"first {_first(table, missing)}."
+    )
+
+
+def _first(table: pd.DataFrame, rows: np.ndarray) -> str:
+    algorithm, instance, run = table[list(tables.KEYS)].iloc[rows.argmax()]
+    return f"run {run} of {algorithm!r}" + ("" if instance == tables.UNNAMED else f" on {instance!r}")
