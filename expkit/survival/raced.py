@@ -22,10 +22,11 @@ def looks_raced(runs: pd.DataFrame, times: Runtimes) -> bool:
     rows = rows[time[rows] < limit * (1 - SLACK)]
     if not len(rows):
         return False
-    keys = [key for key in ("time", "race" if "race" in runs else "run", "instance") if key in runs]
+    keys = [key for key in ("race" if "race" in runs else "run", "time", "instance") if key in runs]
     stops = runs.iloc[rows[:: -(-len(rows) // _LOOKED_AT)]][[*keys, "algorithm"]].reset_index(drop=True)
-    rivals = np.flatnonzero(runs["solved"].to_numpy(bool))
-    for key in keys:
-        rivals = rivals[runs[key].iloc[rivals].isin(stops[key]).to_numpy()]
-    met = stops.reset_index().merge(runs[stops.columns].iloc[rivals].drop_duplicates(), on=keys)
+    rivals = np.flatnonzero(runs["solved"].to_numpy(bool) & runs[keys[0]].isin(stops[keys[0]]).to_numpy())
+    for key in keys[1:]:
+        if len(rivals) > 20 * _LOOKED_AT:  # Only to keep the merge small.
+            rivals = rivals[runs[key].iloc[rivals].isin(stops[key]).to_numpy()]
+    met = stops.reset_index().merge(runs.iloc[rivals][stops.columns].drop_duplicates(), on=keys)
     return bool(met["index"][met["algorithm_x"] != met["algorithm_y"]].nunique() > len(stops) / 2)
