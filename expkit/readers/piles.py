@@ -32,7 +32,7 @@ def pile_of(times: np.ndarray, *, are_times: bool) -> tuple[float, np.ndarray] |
         is_scale = value < 10 or value == 100 or (value <= 1000 and bool((rest % 1 == 0).all()))
         if is_scale or value != float(f"{value:.3g}") or np.median(rest) > value / 4:
             return None
-    return value, piled
+    return value, piled & (times >= (value if is_exact else value * (1 - SLACK / 10)))
 
 
 def likely_limit(value: float, solved_times: np.ndarray, name: str, witnesses: int = 1) -> float:

@@ -140,7 +140,7 @@ def _doubt_cutoff(found: Evidence, cutoff: float, solved: np.ndarray, doubts: li
             f"If the limit was {number(limit)}, say cutoff={typed(limit)}."
         )
     pile = pile_of(time, are_times=True)
-    if pile and (taken := pile[1] & solved & (found.ending < Ending.OK)).sum() > 2:
+    if pile and (taken := pile[1] & solved & (found.ending < Ending.OK)).sum() > max(2, pile[1].sum() / 10):
         limit = likely_limit(pile[0], time[~pile[1] & solved], found.source)
         doubts.append(
             f"{count(taken.sum(), 'run')} sit at the largest time, about {number(pile[0])}, and count as solved, being "
@@ -243,7 +243,6 @@ def _suspected_cutoff(table: pd.DataFrame, found: Evidence, doubts: list[str]) -
     if (others := _other_outcomes(table, found)) and ("best" in others or table["algorithm"].nunique() == 1):
         return None
     limit = likely_limit(value, found.time[~piled & np.isfinite(found.time)], found.source)
-    limit = min(limit, float(found.time[piled].min()))
     penalty = f", which looks like a penalty of {value / limit:.0f} times the limit" if value > 1.5 * limit else ""
     doubts.append(
         f"{piled.sum():,} of {count(len(piled), 'run')} sit at the largest {found.source!r}, {number(value)}{penalty}. "
