@@ -1,0 +1,219 @@
+"""Several algorithms at once on each instance, until the first succeeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from expkit import tables
+from expkit.arguments import finite
+from expkit.errors import InputError
+from expkit.results import Result
+from expkit.survival.allocators import Goal
+from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
+from expkit.survival.sharing import ROUNDING, Distribution, MemberCurves, checked_times, plain
+from expkit.text import count, listing, number, percent, rough
+
+_MOST_NAMED = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Portfolio(Result):
+    """The runtime distribution of a portfolio, beside that of each member alone. Every instance counts equally."""
+
+    # Of one CPU, by algorithm; all 1 if `parallel`.
+    shares: pd.Series
+    parallel: bool
+    _data: Runtimes
+    _curves: MemberCurves
+    _goal: Goal
+    _distribution: Distribution
+
+    _shares = ("CPU share", "solved", "solved by deadline")
+
+    @property
+    def cutoff(self) -> float:
+        """Up to which means are taken. Infinite if every run was solved."""
+        return self._goal.limit
+
+    @property
+    def known_until(self) -> float:
+        """When a member has used up the time that its runs were given, on an instance that may be unsolved."""
+        return self._distribution.known_until
+
+    @property
+    def mean(self) -> float:
+        """The mean time, with no run counting for more than `cutoff`."""
+        return self._distribution.mean(self.cutoff)
+
+    @property
+    def single_best(self) -> str:
+        """The member that does best alone."""
+        sign = -1 if self._goal.kind == "contract" else 1
+        ranks = {name: (sign * self._goal.value(own), own.mean(self.cutoff)) for name, own in self._alone.items()}
+        return min(ranks, key=ranks.__getitem__)
+
+    def solved_by(self, time: ArrayLike, *, algorithm: str | None = None) -> float | np.ndarray:
+        """The probability that the portfolio, or `algorithm` alone, has succeeded by `time`."""
+        distribution = self._of(algorithm)
+        return plain(distribution.solved_by(checked_times("The time", time, distribution.known_until)))
+
+    def quantile(self, share: float, *, algorithm: str | None = None) -> float:
+        """The first time by which `share` is solved. Infinite if that is not reached as far as the data go."""
+        return self._of(algorithm).quantile(checked_quantile("share", share))
+
+    def to_frame(self) -> pd.DataFrame:
+        rows = self._rows() + [(name, self.shares[name], own) for name, own in self._alone.items()]
+        return pd.DataFrame(
+            [{"CPU share": share, **self._measures(own)} for _, share, own in rows],
+            index=pd.Index([name for name, _, _ in rows], name="algorithm"),
+        )
+
+    @property
+    def summary(self) -> str:
+        if not len(self._curves.times):
+            return f"No run was solved within {number(self.cutoff)}, so no portfolio of these algorithms succeeds."
+        best = self.single_best
+        own, alone = self._goal.value(self._distribution), self._goal.value(self._alone[best])
+        opening = f"{self._description()}, the portfolio {self._achievement(own)} {self._data.scope}"
+        if np.isclose(own, alone, rtol=ROUNDING, atol=0):
+            return f"{opening}, the same as {best} alone."
+        if self._goal.kind == "contract":
+            return f"{opening}, against {percent(alone)} for {best}, the best member alone."
+        if alone == np.inf:
+            return f"{opening}, which no member does alone within the cutoff."
+        change = f"{percent(abs(own / alone - 1))} {'less' if own < alone else 'more'} than" if alone else "against"
+        return f"{opening}, {change} {rough(alone)} for {best}, the best member alone."
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        notes = list(self._data.caveats)
+        if self.parallel and len(self.shares) > 1:
+            notes.append(f"Times are elapsed times; the portfolio uses {len(self.shares)} times as much CPU time.")
+        if self.cutoff < np.inf and (unsolved := self._distribution.unsolved_at(self.cutoff)):
+            notes.append(
+                f"The portfolio leaves {percent(unsolved)} unsolved at {number(self.cutoff)}, so its unrestricted "
+                "mean is larger."
+            )
+        if any(own.quantile(0.5) == np.inf for own in (self._distribution, *self._alone.values())):
+            notes.append("An infinite quantile is one that is not reached as far as the data go.")
+        notes.append("Members are taken to run independently, with no cost of switching or of sharing memory.")
+        return tuple(notes)
+
+    @cached_property
+    def _alone(self) -> dict[str, Distribution]:
+        return dict(zip(self._data.algorithms, map(self._curves.run, np.eye(len(self.shares))), strict=True))
+
+    def _of(self, algorithm: str | None) -> Distribution:
+        if algorithm is None:
+            return self._distribution
+        return self._alone[tables.choose("algorithm", algorithm, self._data.algorithms)]
+
+    def _rows(self) -> list[tuple[str, float, Distribution]]:
+        return [("(portfolio)", float(len(self.shares)) if self.parallel else 1.0, self._distribution)]
+
+    def _measures(self, own: Distribution) -> dict[str, float]:
+        measures = {
+            "restricted mean" if self.cutoff < np.inf else "mean": own.mean(self.cutoff),
+            "solved": float(own.solved_by(self.cutoff)),
+            "median": own.quantile(0.5),
+        }
+        if self._goal.kind == "mean":
+            return measures
+        name = "solved by deadline" if self._goal.kind == "contract" else f"{100 * self._goal.level:g}% quantile"
+        return {name: self._goal.value(own)} | measures
+
+    def _description(self) -> str:
+        used = self.shares[self.shares > 0].sort_values(ascending=False, kind="stable")
+        if self.parallel:
+            return f"With a CPU for each of {listing(used.index, most=_MOST_NAMED, quote=False)}"
+        if len(used) > _MOST_NAMED and used.nunique() == 1:
+            return f"With equal shares of the CPU for {len(used)} algorithms"
+        parts = [f"{name} ({percent(share)})" for name, share in used.items()]
+        return f"With the CPU given to {listing(parts, most=_MOST_NAMED, quote=False)}"
+
+    def _achievement(self, value: float) -> str:
+        if self._goal.kind == "contract":
+            return f"solves {percent(value)} within {number(self._goal.level)}"
+        if self._goal.kind == "quantile":
+            share = f"{100 * self._goal.level:g}%"
+            return f"solves {share} within {rough(value)}" if value < np.inf else f"does not reach {share} solved"
+        cut = f" (cut at {number(self.cutoff)})" if self.cutoff < np.inf else ""
+        return f"has a mean time of {rough(value)}{cut}"
+
+
+def portfolio(
+    runs: pd.DataFrame,
+    shares: Mapping[str, float] | None = None,
+    *,
+    algorithms: Sequence[str] | None = None,
+    parallel: bool = False,
+    cutoff: float | None = None,
+    instance: str | None = None,
+) -> Portfolio:
+    """The runtime distribution of algorithms that share one CPU, equally or by `shares`, or have one each.
+
+    The members' survival curves are multiplied on each instance, and the products are averaged. With one run per
+    instance this replays the runs: the portfolio's time is the least of time / share.
+    """
+    given = None if shares is None else _checked_shares(shares, parallel)
+    members = list(given) if algorithms is None and given else algorithms
+    data, curves = member_curves(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=members), members)
+    amounts = np.ones(len(data.algorithms))
+    if given is not None:
+        for name in given:
+            tables.choose("algorithm", name, data.algorithms)
+        amounts = np.array([given.get(name, 0.0) for name in data.algorithms])
+        if not np.isclose(amounts.sum(), 1):
+            data = data.noting(f"The shares added up to {number(amounts.sum())}, and were scaled to one CPU.")
+    amounts = amounts if parallel else amounts / amounts.sum()
+    return Portfolio(named_shares(data, amounts), parallel, data, curves, Goal("mean", data.limit), curves.run(amounts))
+
+
+def member_curves(data: Runtimes, members: Sequence[str] | None) -> tuple[Runtimes, MemberCurves]:
+    """The runs on the instances that every member has, and their curves, which reach at least to the limit."""
+    if absent := [
+        name for name in tables.as_list([] if members is None else members) if str(name) not in data.algorithms
+    ]:
+        raise InputError(f"There is no run of {listing(absent)} on the chosen instance.")
+    complete = data.sizes.min(axis=1) > 0
+    if not complete.any():
+        raise InputError(f"No instance has runs of all of {listing(data.algorithms)}. Choose fewer with algorithms=.")
+    if not complete.all():
+        lacking = [data.instances[place] for place in np.flatnonzero(~complete)]
+        data = data.take(complete[data.instance]).noting(
+            f"{len(lacking):,} of {count(len(complete), 'instance')} lack runs of a member and were dropped: "
+            f"{listing(lacking, most=5)}."
+        )
+    curves = MemberCurves.of_runtimes(data)
+    if early := int((curves.known < data.limit * (1 - SLACK)).sum()):
+        data = data.noting(
+            f"In {count(early, 'case')} a member's longest run on an instance stopped unsolved before the limit. "
+            "The member is taken not to succeed there later, which may understate the portfolio."
+        )
+    return data, replace(curves, known=np.maximum(curves.known, data.limit))
+
+
+def named_shares(data: Runtimes, shares: np.ndarray) -> pd.Series:
+    return pd.Series(shares, index=pd.Index(data.algorithms, name="algorithm"), name="share")
+
+
+def checked_quantile(option: str, share: object) -> float:
+    value = finite(option, share)
+    if not 0 < value <= 1:
+        raise InputError(f"{option}= is above 0 and at most 1, such as 0.5 for the median, not {share!r}.")
+    return value
+
+
+def _checked_shares(shares: object, parallel: bool) -> dict[str, float]:
+    if parallel:
+        raise InputError("With parallel=True each member has a whole CPU. Leave shares out, and give algorithms=.")
+    if not isinstance(shares, Mapping | pd.Series):
+        raise InputError(f"shares is a dict from algorithm to share, such as {{'a': 0.9, 'b': 0.1}}, not {shares!r}.")
+    given = {str(name): finite(f"shares[{name!r}]", share, 0) for name, share in shares.items()}
+    if not sum(given.values()):
+        raise InputError("No algorithm has a share above 0. Give the CPU to at least one.")
+    return given
