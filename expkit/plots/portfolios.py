@@ -6,10 +6,10 @@ from expkit.errors import InputError
 from expkit.plots import series, theme
 from expkit.plots.theme import Spec
 from expkit.survival.allocation import Allocation
-from expkit.survival.portfolios import Portfolio
+from expkit.survival.portfolios import Portfolio, share_text
 from expkit.survival.restarting import Restarts
 from expkit.survival.sharing import Distribution
-from expkit.text import number, percent, rough
+from expkit.text import number, rough
 
 _SOLVED = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 _MOST_STEPS = 1000
@@ -36,7 +36,9 @@ def portfolio_curves(result: Portfolio, *, log: bool = True) -> Spec:
     ]
     if isinstance(result, Allocation) and result.static is not None:
         traces.append(line(result.static._distribution, "fixed shares", theme.ACCENT, 1.8, "dot") | {"legendrank": -1})
-    traces.append(line(result._distribution, "portfolio", theme.ACCENT, 3.2) | {"legendrank": -2})
+    # Above the grey lines but below the coloured ones, so that a member with the whole CPU still shows.
+    behind = sum(trace["line"]["color"] == theme.FAINT for trace in traces)
+    traces.insert(behind, line(result._distribution, "portfolio", theme.ACCENT, 4) | {"legendrank": -2})
     return _solved_over_time(traces, start, end, log)
 
 
@@ -54,7 +56,7 @@ def portfolio_shares(result: Portfolio) -> Spec:
         "x": used.to_numpy(),
         "y": np.arange(len(used)),
         "marker": {"color": [colours.get(name, theme.FAINT) for name in used.index]},
-        "text": [percent(share) for share in used],
+        "text": [share_text(share) for share in used],
         "textposition": "outside",
         "cliponaxis": False,
         "hovertemplate": "%{x:.2%}<extra></extra>",
@@ -182,8 +184,8 @@ def restart_curves(result: Restarts, *, log: bool = True) -> Spec:
         grid = (np.geomspace if log else np.linspace)(start, end, _MOST_STEPS)
         times = np.union1d(attempts + np.append(0, within), grid)
         times = _step_times(times, np.asarray(result.solved_by(times)), start, end, _MOST_STEPS)
-        line = {"color": theme.ACCENT, "width": 2.8}
-        traces.append(_steps(times, np.asarray(result.solved_by(times)), f"restarts at {rough(cutoff)}", line))
+        line = {"color": theme.ACCENT, "width": 4}
+        traces.insert(0, _steps(times, np.asarray(result.solved_by(times)), f"restarts at {rough(cutoff)}", line))
     return _solved_over_time(traces, start, end, log)
 
 

@@ -12,7 +12,9 @@ GOALS = ("mean", "contract", "quantile")
 MOST_ON_GRID = 3
 _GRID_DIVISIONS = {2: 200, 3: 24}
 _RANDOM_STARTS = 200
-_REFINED_STARTS = 4
+# Starts are refined until they have covered this many steps and cells in all, so large tables get fewer.
+_REFINED_SIZE = 300_000
+_MOST_REFINED = 10
 _MOST_TRIALS = 2500
 _MOST_DONORS = 6
 _FINEST_STEP = 1e-5
@@ -61,25 +63,29 @@ def best_shares(curves: MemberCurves, goal: Goal, present: np.ndarray | None = N
     starts = list(_starts(curves.members, thorough=present is None))
     starts = starts if present is None else [present, *starts]
     losses = [goal.loss(curves, shares) for shares in starts]
-    leading = sorted(range(len(starts)), key=losses.__getitem__)[: _REFINED_STARTS if present is None else 1]
+    affordable = np.clip(_REFINED_SIZE // (len(curves.times) + curves.known.size), 1, _MOST_REFINED)
+    leading = sorted(range(len(starts)), key=losses.__getitem__)[: affordable if present is None else 1]
     trials = _MOST_TRIALS if present is None else _MOST_TRIALS // 4
     refined = [_refined(lambda shares: goal.loss(curves, shares), starts[i], losses[i], trials) for i in leading]
     return min(refined, key=lambda found: found[0])[1]
 
 
-def best_schedule(curves: MemberCurves, goal: Goal, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, Distribution]:
-    """Beginning with the best static `shares`: when the shares change, to what, and the resulting distribution.
+def best_schedule(curves: MemberCurves, goal: Goal, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray, Distribution]:
+    """From the best `fixed` shares: when the shares change, to what, and the resulting distribution.
 
-    Going on unchanged is always a candidate, so the schedule is never worse than the static shares.
+    Going on unchanged is always a candidate, so the schedule is never worse than the fixed shares.
     """
     rows: list[np.ndarray] = []
     begins, moments, masses = [], [], []
     unsolved, known_until = 1.0, np.inf
-    for begin, end in itertools.pairwise([0.0, *_reviews(curves.run(shares), goal), np.inf]):
+    for begin, end in itertools.pairwise([0.0, *_reviews(curves.run(fixed), goal), np.inf]):
+        left = goal.remaining(begin, unsolved)
         if not len(curves.times):
-            shares = np.full(curves.members, 1 / curves.members)
+            fixed = np.full(curves.members, 1 / curves.members)
         elif begin > 0:
-            shares = best_shares(curves, goal.remaining(begin, unsolved), shares)
+            fixed = best_shares(curves, left, fixed)
+        looks_ahead = left.kind == "mean" and end < np.inf
+        shares = _best_for_slice(curves, fixed, end - begin, left.limit) if looks_ahead else fixed
         if not rows or not np.array_equal(shares, rows[-1]):
             begins.append(begin)
             rows.append(shares)
@@ -93,6 +99,22 @@ def best_schedule(curves: MemberCurves, goal: Goal, shares: np.ndarray) -> tuple
         curves = curves.after(shares, end - begin)
     distribution = Distribution(np.concatenate(moments), np.concatenate(masses), unsolved, known_until)
     return np.array(begins), np.array(rows), distribution
+
+
+def _best_for_slice(curves: MemberCurves, fixed: np.ndarray, duration: float, limit: float) -> np.ndarray:
+    """The shares for one slice that give the least mean if `fixed` follows it.
+
+    The best fixed shares are a compromise between now and later. Merely renewing them gains the square of a short
+    slice's length, and so nothing in all.
+    """
+
+    def mean(shares: np.ndarray) -> float:
+        part, later = curves.run(shares, duration), limit - duration
+        rest = part.rest * curves.after(shares, duration).run(fixed, later).mean(later) if part.rest else 0
+        return float(f"{part.mean(duration) + rest:.10g}")
+
+    corners = np.eye(curves.members)
+    return min([fixed, *corners, *(corners + fixed) / 2], key=mean)
 
 
 def _reviews(static: Distribution, goal: Goal) -> list[float]:

@@ -132,7 +132,7 @@ class Portfolio(Result):
             return f"With a CPU for each of {listing(used.index, most=_MOST_NAMED, quote=False)}"
         if len(used) > _MOST_NAMED and used.nunique() == 1:
             return f"With equal shares of the CPU for {len(used)} algorithms"
-        parts = [f"{name} ({percent(share)})" for name, share in used.items()]
+        parts = [f"{name} ({share_text(share)})" for name, share in used.items()]
         return f"With the CPU given to {listing(parts, most=_MOST_NAMED, quote=False)}"
 
     def _achievement(self, value: float) -> str:
@@ -199,6 +199,10 @@ def member_curves(data: Runtimes, members: Sequence[str] | None) -> tuple[Runtim
 
 def named_shares(data: Runtimes, shares: np.ndarray) -> pd.Series:
     return pd.Series(shares, index=pd.Index(data.algorithms, name="algorithm"), name="share")
+
+
+def share_text(share: float) -> str:
+    return percent(float(f"{share:.2g}") if share < 0.5 else share)
 
 
 def checked_quantile(option: str, share: object) -> float:
