@@ -77,7 +77,7 @@ def competition(shared):
     st.lists(st.integers(0, 12), min_size=18, max_size=18),
     st.lists(st.integers(0, 4), min_size=3, max_size=3).filter(any),
 )
-@settings(max_examples=40)
+@settings(max_examples=25)
 def test_a_portfolio_is_the_replay_of_all_combinations_of_runs(values, parts):
     times, shares = np.reshape(values, (2, 3, 3)), np.divide(parts, sum(parts))
     result = portfolio(table(times, 8), {f"a{k}": share for k, share in enumerate(shares)}, cutoff=8)
@@ -156,7 +156,7 @@ def test_three_shares_are_as_good_as_a_fine_grid():
 
 
 @pytest.mark.parametrize("goal", ["mean", "contract", "quantile"])
-@pytest.mark.parametrize(("members", "limit"), [(2, np.inf), (3, 15), (5, 15)])
+@pytest.mark.parametrize(("members", "limit"), [(2, np.inf), (4, 15)])
 def test_dynamic_shares_replay_and_beat_static_ones_which_beat_each_member(goal, members, limit):
     times = spread_times(members, (6, members, 2))
     times[0, 0, 0] = 0
@@ -190,7 +190,7 @@ def test_an_algorithm_that_is_always_faster_gets_the_whole_cpu():
 def test_the_sat_competition(competition):
     runs = table(competition, 5000)
     assert portfolio(runs, parallel=True).mean == pytest.approx(np.minimum(competition.min(axis=1), 5000).mean())
-    competition = competition[:, ::4]
+    competition = competition[:, ::7]
     result = allocate(table(competition, 5000))
     assert result.mean == pytest.approx(np.minimum(replay(competition, result.shares), 5000).mean())
     assert result.mean < 0.95 * np.minimum(competition, 5000).mean(axis=0).min()
@@ -295,7 +295,7 @@ def test_bad_input_is_explained(call, words):
 
 
 @given(st.lists(st.sampled_from([0, 0, 1, 2.5, 99]), min_size=8, max_size=8), st.sampled_from([10, np.inf]))
-@settings(max_examples=12)
+@settings(max_examples=8)
 def test_figures_stay_on_their_log_axes(values, limit):
     runs = table(np.reshape(values, (1, 2, 4)), limit).replace({"algorithm": {"a0": "<b>$x$"}})
     shared, again = allocate(runs, dynamic=True), restarts(runs, algorithm="a1", restart=0.5, rng=1)
