@@ -174,6 +174,22 @@ def test_an_unknown_status_is_listed(rows):
         assert ek.read_runs(path, cutoff=9)["solved"].tolist() == [True, True, False]
 
 
+def test_an_unknown_flag_is_listed(rows):
+    with pytest.warns(ek.InputWarning, match="'maybe' in 'timed_out' is not known"):
+        runs = ek.read_runs(rows("time,timed_out", "8,no", "3,maybe", "8.9,yes"), cutoff=9)
+    assert runs["solved"].tolist() == [True, True, False]
+
+
+def test_a_first_row_of_failures_is_no_header(write):
+    runs = ek.read_runs(write("cnf,A,B\np,ERROR,TIMEOUT\nq,1,2\nr,3,4\n"), cutoff=9)
+    assert tables.names(runs, "algorithm") == ["A", "B"] and runs["solved"].sum() == 4
+
+
+def test_words_do_not_hide_a_separator_of_thousands(write):
+    with pytest.raises(ek.InputError, match="decimal="):
+        ek.read_runs(write("instance;A;B\np;1.234;2,5\nq;TO;TO\n"), cutoff=3600)
+
+
 def test_penalties(rows):
     runs = ek.read_runs(rows("time,solved,cutoff", "5,1,60", "600,0,60", "7,0,60"))
     assert outcome(runs) == [(5, True), (60, False), (7, False)]

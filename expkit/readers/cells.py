@@ -109,7 +109,7 @@ class Cells:
         if self._decimal or self._grid.separator == ",":
             return self._decimal == ","
         first = column.head(1000)
-        if not first.str.fullmatch(rf"{_ONE_GROUP}|[-+]?\d+").all() or not first.str.contains(".", regex=False).any():
+        if not first.str.fullmatch(rf"{_ONE_GROUP}|[-+]?\d+|nan").all() or not first.str.contains(r"\.").any():
             return False
         if self._has_decimal_commas is None:
             texts = (cells for _, cells in self._grid.cells.items() if not is_number_column(cells))

@@ -35,6 +35,7 @@ class Evidence:
     # The runs that have a word in place of a time.
     worded: np.ndarray
     status: str | None
+    # The words that are not known, each with its column.
     strange: list[str]
     # The columns of flags and limits, which are no measures.
     spent: list[str]
@@ -52,10 +53,14 @@ def gather(table: pd.DataFrame, own: Sequence[str], marks: Marks, *, is_wide: bo
     if source is None:
         return None
     status, ending, strange = _status(table, about_runs)
+    strange = [f"{word!r} in {status!r}" for word in strange]
+    for name, told in flags.items():
+        strange += [f"{word!r} in {name!r}" for word in table[name][told == Ending.STRANGE].unique()]
     worded = marks.get(source, np.zeros(len(table), dtype=np.int8))
-    for told in (*flags.values(), worded):
+    for told in [*flags.values(), *([worded] if source in marks else [])]:
         # That a run did not time out leaves open what an unknown status means.
-        ending = np.where((ending == Ending.STRANGE) & (told == Ending.OK), ending, np.maximum(ending, told))
+        stays = (ending == Ending.STRANGE) & (told == Ending.OK) if strange else False
+        ending = np.where(stays, ending, np.maximum(ending, told))
     limit = np.full(len(table), np.nan)
     for name in sorted(limits, key=lambda name: name != "cutoff")[:1]:
         stated = table[name].to_numpy(float, na_value=np.nan)
@@ -100,13 +105,16 @@ def _flag(column: pd.Series) -> np.ndarray | None:
     if (meanings := _FLAG_COLUMNS.get(plain(str(column.name)))) is None:
         return None
     if column.dtype == bool:
-        return np.where(column, *meanings).astype(np.int8)
+        return np.where(column, np.int8(meanings[0]), np.int8(meanings[1]))
     codes, found = pd.factorize(column)
     flags = [FLAGS.get(str(value).lower()) for value in found]
     # A `timeout` of 1 throughout is a limit.
-    if None in flags or (column.name == "timeout" and tables.is_number_column(column) and (column == 1).all()):
+    if tables.is_number_column(column) and (None in flags or (column.name == "timeout" and (column == 1).all())):
         return None
-    return np.array([*(meanings[not flag] for flag in flags), Ending.UNSAID], dtype=np.int8)[codes]
+    if flags and all(flag is None for flag in flags):
+        return None
+    told = (Ending.STRANGE if flag is None else meanings[not flag] for flag in flags)
+    return np.array([*told, Ending.UNSAID], dtype=np.int8)[codes]
 
 
 def _status(table: pd.DataFrame, names: Sequence[str]) -> tuple[str | None, np.ndarray, list[str]]:

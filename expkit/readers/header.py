@@ -144,7 +144,8 @@ def _by_shape(
         if full and not numbers:
             if any(_UNSPLIT_NUMBERS.fullmatch(cell) for cell in filled):
                 return None
-            named = any(map(is_measure_name, filled))
+            is_failed_row = sum(cell.lower() in NO_RESULT for cell in filled) > 1
+            named = any(map(is_measure_name, filled)) and not is_failed_row
             if prose and header and " ".join(header.header or ()).capitalize().split() == header.header:
                 named |= all(map(_is_word, filled))  # Words below a phrase such as `Final front`.
             settled = header and line == previous + 1 and (not named or any(map(is_measure_name, header.header or ())))

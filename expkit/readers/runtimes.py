@@ -9,12 +9,11 @@ from expkit import tables
 from expkit.errors import InputError
 from expkit.readers.endings import Ending, Marks
 from expkit.readers.evidence import Evidence, gather
+from expkit.readers.limits import doubt_cutoff, doubt_penalty
 from expkit.readers.piles import SLACK, likely_limit, pile_of, typed
 from expkit.text import count, listing, number
 
 _STATUS = {Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout", Ending.ERROR: "error"}
-# So many solved runs just short of half the cutoff, and none beyond, are hardly chance.
-_WITNESSES = 8
 
 
 def with_runtimes(
@@ -68,7 +67,7 @@ def _rewritten(
         end = np.where(np.isnan(limit), np.where(has_time, time, _longest(found, solved, doubts)), limit)
     else:
         end = limit
-        _doubt_cutoff(found, cutoff, solved, doubts)
+        doubt_cutoff(found, cutoff, solved, doubts)
     time = np.where((ending == Ending.TIMEOUT) | ~has_time, end, np.fmin(time, limit))
     _doubt_strange_words(found, doubts)
     if missing.any():
@@ -119,49 +118,22 @@ def _longest(found: Evidence, solved: np.ndarray, doubts: list[str]) -> float:
     return longest
 
 
-def _doubt_cutoff(found: Evidence, cutoff: float, solved: np.ndarray, doubts: list[str]) -> None:
-    time, given = found.time, f"cutoff={typed(cutoff)}"
-    stops = time[np.isin(found.ending, (Ending.TIMEOUT, Ending.UNSOLVED)) & (time > 0)]
-    is_marked = (found.ending == Ending.TIMEOUT).any() or np.count_nonzero(stops >= stops.max(initial=0) * 0.99) > 2
-    is_largest = np.max(time, where=np.isfinite(time), initial=0) == cutoff
-    if (lower := found.limit < cutoff).any():
-        doubts.append(
-            f"{given} is above the limit that the file states for {count(lower.sum(), 'run')}, such as "
-            f"{number(found.limit[lower][0])}. Those keep their own."
-        )
-    elif len(stops) and is_marked and stops.max() < 0.9 * cutoff:
-        doubts.append(
-            f"{given} is far above the runs that timed out, which stopped by {number(stops.max())}. "
-            "Nothing is known of them beyond that; check the limit and its unit."
-        )
-    elif is_largest and (limit := likely_limit(cutoff, time[solved], found.source, _WITNESSES)) < cutoff:
-        doubts.append(
-            f"{given} looks like a penalty, as no solved run took more than {number(time[solved].max(initial=0))}. "
-            f"If the limit was {number(limit)}, say cutoff={typed(limit)}."
-        )
-    pile = pile_of(time, are_times=True)
-    if pile and (taken := pile[1] & solved & (found.ending < Ending.OK)).sum() > max(2, pile[1].sum() / 10):
-        limit = likely_limit(pile[0], time[~pile[1] & solved], found.source)
-        doubts.append(
-            f"{count(taken.sum(), 'run')} sit at the largest time, about {number(pile[0])}, and count as solved, being "
-            f"below {given}. If they timed out, say cutoff={typed(min(limit, time[taken].min()))}."
-        )
-
-
 def _doubt_strange_words(found: Evidence, doubts: list[str]) -> None:
     if (strange := found.ending == Ending.STRANGE).any():
         doubts.append(
-            f"The meaning of {listing(found.strange)} in {found.status!r} is not known, so for "
+            f"The meaning of {listing(found.strange, quote=False)} is not known, so for "
             f"{count(strange.sum(), 'run')} the time alone decides: below the limit is solved. Otherwise write ok, "
             "timeout, memout or error, or add a column 'solved'."
         )
 
 
+def _other_measures(table: pd.DataFrame, found: Evidence) -> list[str]:
+    return [name for name in tables.measures(table) if name not in (found.source, *found.spent)]
+
+
 def _other_outcomes(table: pd.DataFrame, found: Evidence) -> list[str]:
-    spoken_for = (found.source, *found.spent, *tables.CLOCKS)
-    if all(name in spoken_for for name in tables.measures(table)):
-        return []
-    return [name for name in tables.outcomes(table) if name not in spoken_for]
+    others = _other_measures(table, found)
+    return others and [name for name in tables.outcomes(table) if name in others]
 
 
 def _are_runtimes(table: pd.DataFrame, found: Evidence) -> bool:
@@ -174,6 +146,8 @@ def _are_runtimes(table: pd.DataFrame, found: Evidence) -> bool:
         return bool((time < limit).any() and any((time == factor * limit).any() for factor in (1, 2, 10)))
     if not ending.any() and np.isnan(limit).all():
         return False
+    if not _other_measures(table, found):
+        return True
     early = _solved(found, limit * 0.9)
     timed_out = (ending == Ending.TIMEOUT) | (ending == Ending.UNSOLVED) | (time >= limit)
     is_contest = early.any() and (timed_out.any() or (ending == Ending.ANSWERED).any())
@@ -184,6 +158,8 @@ def _extended(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> pd.Dat
     """The file's columns stay as they are, but for a penalty in `time`; what they lack is added."""
     time, ending, limit = found.time, found.ending, found.limit
     is_stated = "solved" in table
+    if is_stated and "solved" not in found.spent:  # It describes the rows of a wide table.
+        return table
     solved = table["solved"].fillna(False).to_numpy(bool) if is_stated else _solved(found, limit)
     if not (is_stated and found.source == "time"):
         if (missing := np.isnan(time) & (ending < Ending.UNSOLVED)).any():
@@ -191,7 +167,7 @@ def _extended(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> pd.Dat
             return table
         if ((ending == Ending.STRANGE) & np.isnan(limit)).any():
             doubts.append(
-                f"The meaning of {listing(found.strange)} in {found.status!r} is not known, so no run is marked as "
+                f"The meaning of {listing(found.strange, quote=False)} is not known, so no run is marked as "
                 "solved. For runtimes, give the time limit with cutoff=, or add a column 'solved'."
             )
             return table
@@ -203,32 +179,23 @@ def _extended(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> pd.Dat
             f"{count(solved_late.sum(), 'run')} finished after more than twice the stated limit, and count as "
             "unsolved. Check that the time and the limit have the same unit."
         )
-    _doubt_penalty(found, solved, doubts)
+    doubt_penalty(found, solved, doubts)
     if found.source != "time":
         at_limit = ~solved & ~np.isnan(limit) & ((ending == Ending.TIMEOUT) | ~(time < limit))
         table = table.assign(time=np.where(at_limit, limit, time))
-    elif (penalised := ~solved & _is_multiple(time, limit)).any():
+    elif (penalised := _penalised(found, solved)).any():
         table = table.assign(time=np.where(penalised, limit, time))
     if "cutoff" not in table and not np.isnan(limit).all():
         table = table.assign(cutoff=limit)
     return table if is_stated else table.assign(solved=solved)
 
 
-def _is_multiple(time: np.ndarray, limit: np.ndarray) -> np.ndarray:
-    factor = np.minimum(time / limit, 1e9)
-    return (factor > 1.5) & np.isclose(factor, factor.round())
-
-
-def _doubt_penalty(found: Evidence, solved: np.ndarray, doubts: list[str]) -> None:
-    stops = found.time[~solved & (found.ending < Ending.MEMOUT) & np.isnan(found.limit) & np.isfinite(found.time)]
-    if not len(stops) or stops.min() < stops.max() or not solved.any():
-        return
-    if stops[0] >= 2 * (1 - SLACK) * (longest := found.time[solved].max()) > 0:
-        limit = likely_limit(stops[0], found.time[solved], found.source)
-        doubts.append(
-            f"Every run that timed out has the time {number(stops[0])}, and no solved run took more than "
-            f"{number(longest)}, so that may be a penalty. Give the time limit, such as cutoff={typed(limit)}."
-        )
+def _penalised(found: Evidence, solved: np.ndarray) -> np.ndarray:
+    """The unsolved runs whose time is a multiple of their limit, or infinite."""
+    rows = ~solved & (found.time > found.limit)
+    factor = np.minimum(found.time[rows] / found.limit[rows], 1e9)
+    rows[rows] = (factor > 1.5) & np.isclose(factor, factor.round())
+    return rows
 
 
 def _suspected_cutoff(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> float | None:
@@ -237,10 +204,11 @@ def _suspected_cutoff(table: pd.DataFrame, found: Evidence, doubts: list[str]) -
     value, piled = pile
     early = found.time < 0.8 * value
     # Under a fixed budget, an algorithm uses all of it every time.
-    if not table["algorithm"][early].isin(table["algorithm"][piled].unique()).any():
+    algorithm, names = pd.factorize(table["algorithm"])
+    if not np.bincount(algorithm[early], minlength=len(names))[algorithm[piled]].any():
         return None
     # Traces end at their budget, and one algorithm's other measures may say how its runs ended.
-    if (others := _other_outcomes(table, found)) and ("best" in others or table["algorithm"].nunique() == 1):
+    if "best" in table or (len(names) == 1 and _other_outcomes(table, found)):
         return None
     limit = likely_limit(value, found.time[~piled & np.isfinite(found.time)], found.source)
     penalty = f", which looks like a penalty of {value / limit:.0f} times the limit" if value > 1.5 * limit else ""
