@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,7 +19,7 @@ from expkit.errors import InputError
 from expkit.export import page
 from expkit.export.report import report as build_report
 from expkit.readers.options import OPTION_HELP, Options, parse_option
-from expkit.readers.reading import read
+from expkit.readers.reading import interpret, likely_kind, parse
 from expkit.samples import bundled
 from expkit.text import listing
 from expkit.views import account
@@ -133,7 +134,11 @@ def report(
     """Write one offline HTML file with the analyses that fit the data."""
     with _plain_errors():
         page.check_target(output)
-        reading = read(sources, kind, _options(flags))
+        options = _options(flags)
+        parsed = parse(sources, options)
+        kind = kind or likely_kind(parsed, options)
+        # Of traces, the cutoff limits the time to a target, which is the view's business.
+        reading = interpret(parsed, kind, replace(options, cutoff=None) if kind == "traces" else options)
         typer.echo(account.summary(reading))
         for warning in reading.warnings:
             _say("Warning", warning)

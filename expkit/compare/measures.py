@@ -97,6 +97,8 @@ def performance(
             runs.drop(columns=[name for name in (effort, target, budget) if isinstance(name, str) and name in runs]),
             None,
         )
+    elif len(found := tables.outcomes(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
+        value = found[0]  # A reader adds `solved` to such tables, which must not cost them their measure.
     reached, rule = successes(grid, value, target, maximize) or (None, None)
     if reached is None and effort is not None:
         raise InputError(f"effort={effort!r} is measured up to a success. Say what that is with target=.")

@@ -18,7 +18,10 @@ from expkit.plots import (
     pairs,
     performance,
     planning,
+    portfolios,
+    races,
     rankings,
+    runtime_models,
     standings,
     surfaces,
     survival,
@@ -39,10 +42,14 @@ __all__ = [
     "cactus",
     "convergence",
     "critical_difference",
+    "cumulative_incidence",
     "ecdfs",
+    "fit_diagnostics",
+    "heavy_tail",
     "instance_distributions",
     "instance_panels",
     "interaction",
+    "kernel_curves",
     "local_slopes",
     "mixed_residuals",
     "msd_intervals",
@@ -51,11 +58,17 @@ __all__ = [
     "paired_comparisons",
     "parallel_coordinates",
     "performance_profiles",
+    "portfolio_curves",
+    "portfolio_shares",
     "power_curve",
+    "race_bias",
     "random_effects",
     "rank_stability",
     "ranking_by_slice",
     "residuals",
+    "restart_curves",
+    "restart_cutoffs",
+    "runtime_ratios",
     "scaling_fits",
     "score_leads",
     "severity_curve",
@@ -97,10 +110,14 @@ budget_split = _figure(mixed.budget_split)
 cactus = _figure(survival.cactus)
 convergence = _figure(surfaces.convergence)
 critical_difference = _figure(rankings.critical_difference)
+cumulative_incidence = _figure(races.cumulative_incidence)
 ecdfs = _figure(distributions.ecdfs)
+fit_diagnostics = _figure(runtime_models.fit_diagnostics)
+heavy_tail = _figure(runtime_models.heavy_tail)
 instance_distributions = _figure(distributions.instance_distributions)
 instance_panels = _figure(mixed.instance_panels)
 interaction = _figure(mixed.interaction)
+kernel_curves = _figure(runtime_models.kernel_curves)
 local_slopes = _figure(performance.local_slopes)
 mixed_residuals = _figure(mixed.mixed_residuals)
 msd_intervals = _figure(rankings.msd_intervals)
@@ -109,11 +126,17 @@ pair_matrix = _figure(pairs.pair_matrix)
 paired_comparisons = _figure(mixed.paired_comparisons)
 parallel_coordinates = _figure(many_objectives.parallel_coordinates)
 performance_profiles = _figure(distributions.performance_profiles)
+portfolio_curves = _figure(portfolios.portfolio_curves)
+portfolio_shares = _figure(portfolios.portfolio_shares)
 power_curve = _figure(planning.power_curve)
+race_bias = _figure(races.race_bias)
 random_effects = _figure(mixed.random_effects)
 rank_stability = _figure(standings.rank_stability)
 ranking_by_slice = _figure(rankings.ranking_by_slice)
 residuals = _figure(distributions.residuals)
+restart_curves = _figure(portfolios.restart_curves)
+restart_cutoffs = _figure(portfolios.restart_cutoffs)
+runtime_ratios = _figure(runtime_models.runtime_ratios)
 scaling_fits = _figure(performance.scaling_fits)
 score_leads = _figure(standings.score_leads)
 severity_curve = _figure(planning.severity_curve)

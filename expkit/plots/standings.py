@@ -30,7 +30,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
                     "y": [place],
                     "xaxis": f"x{panel}",
                     "error_x": series.bars(np.array([value]), low, high, colour),
-                    "marker": {"color": colour, "size": 9, "symbol": symbol, "line": {"width": 2 * (not panel)}},
+                    "marker": {"color": colour, "size": 9, "symbol": symbol, "line": {"width": 1.5, "color": colour}},
                     "name": theme.label(pair["b"]),
                     "hovertemplate": theme.label(f"{rough(value)} ({rough(low)} to {rough(high)}){test}", 100),
                 }

@@ -6,8 +6,10 @@ import numpy as np
 
 from expkit.arguments import one_of
 from expkit.plots import series, theme
+from expkit.plots.runtime_models import fit_traces
 from expkit.plots.theme import Spec
 from expkit.survival.curves import SurvivalCurves
+from expkit.survival.fits import Fits
 from expkit.survival.runtimes import Runtimes
 from expkit.text import number
 
@@ -25,11 +27,14 @@ def survival_curves(
     show: str = "solved",
     algorithms: Sequence[str] | None = None,
     bands: bool = True,
+    fits: Fits | None = None,
+    model: str | None = None,
     log: bool = True,
 ) -> Spec:
     """The share "solved" or "unsolved", or the cumulative "hazard", against time. `algorithms` are in colour.
 
-    The fastest four of those have bands. A tick at the end of a curve marks runs that were censored there.
+    The fastest four of those have bands. A tick on a curve marks runs that were censored there.
+    `fits` adds dashed lines: of `model`, or else of each algorithm's best.
     """
     show, times = one_of("show", show, SHOWN), curves._times
     start, end, scale = _time_scale(times, log)
@@ -45,7 +50,7 @@ def survival_curves(
         form = ":.3g" if show == "hazard" else ":.1%"
         line = {"color": colour, "width": 1 if colour == theme.FAINT else 2.2, "shape": "hv"}
         hover = f"{theme.label(name)}: %{{y{form}}} at %{{x:,}}<extra></extra>"
-        trace = {"type": "scatter", "mode": "lines", "x": x, "y": np.append(origin, heights[kept]), "line": line}
+        trace: Spec = {"type": "scatter", "mode": "lines", "x": x, "y": np.append(origin, heights[kept]), "line": line}
         lines.append(trace | {"hovertemplate": hover, **key})
         if colour != theme.FAINT and steps.censored.any():
             stops = np.flatnonzero(steps.censored)
@@ -60,6 +65,12 @@ def survival_curves(
             sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
             low, high = (_facing(band[side][kept], show) for side in sides)
             fills.append(_fill(x[1:], low, high, colour) | key | {"showlegend": False})
+    if fits is not None:
+        colours = {name: colour for name, colour, _ in drawn if colour != theme.FAINT}
+        for trace in fit_traces(fits, colours, start, end, log, model):
+            unsolved = np.maximum(1 - trace["y"], 1e-300)
+            heights = -np.log(unsolved) if show == "hazard" else _facing(unsolved, show)
+            lines.append(trace | {"y": heights} | ({} if show == "solved" else {"hovertemplate": "%{y:.3g}"}))
     kind = {"instances": ", over instances", "simultaneous": ", simultaneous"}.get(curves.band, "")
     title = _TITLES[show] + f" ({100 * (1 - curves.alpha):g}% bands{kind})" * bool(banded)
     heights_axis: Spec = {"rangemode": "tozero"} if show == "hazard" else {"range": [-0.02, 1.02], "tickformat": ".0%"}

@@ -109,8 +109,12 @@ def parse(sources: Sequence[Source], options: Options, *, hashes: bool = True) -
     return Parsed(tuple(grids), tuple(inputs), tuple(warnings))
 
 
+def likely_kind(parsed: Parsed, options: Options) -> Kind:
+    return guess_kind(next(grid for grid in parsed.grids if grid.format != _EMPTY), options)
+
+
 def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
-    kind = kind or guess_kind(next(grid for grid in parsed.grids if grid.format != _EMPTY), options)
+    kind = kind or likely_kind(parsed, options)
     if idle := [name for name in options.given() if not applies(name, kind)]:
         raise InputError(f"{idle[0]}= does not apply to {kind}. Leave it out, or read the data as another kind.")
     warnings = list(parsed.warnings)

@@ -1,6 +1,6 @@
 """One grid -> one part of a runs, fronts or traces table."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace, field, replace
 
 import numpy as np
 import pandas as pd
@@ -46,8 +46,10 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
     """What a file most likely holds, where the caller does not say."""
     if options.objectives:
         return "fronts"
-    if options.wide is not None or options.cutoff is not None:
+    if options.wide is not None:
         return "runs"
+    if options.cutoff is not None:
+        return "traces" if guess_kind(grid, replace(options, cutoff=None)) == "traces" else "runs"
     if not grid.has_header:
         return "fronts" if grid.cells.shape[1] > 1 else "runs"
     headers = {plain(name): name for name in grid.cells}

@@ -15,6 +15,7 @@ from expkit.arguments import Seed, check_alpha, finite, one_of
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival.bands import BANDS, band_columns
+from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
 from expkit.survival.steps import REACHED, Steps
 from expkit.text import count, listing, number, percent, rough
@@ -89,7 +90,7 @@ class SurvivalCurves(Result):
             mean, error = float(steps.area(cutoff)), float(np.linalg.norm(influence))
             row, units = {"mean": mean, "standard_error": error}, len(own)
             if self.band == "instances":
-                units = np.count_nonzero(np.bincount(times.instance[own]))
+                units = int(np.count_nonzero(np.bincount(times.instance[own])))
                 error = float(np.linalg.norm(np.bincount(times.instance[own], influence)))
             error = error * np.sqrt(units / (units - 1)) if units > 1 else np.inf
             reach = error * stats.t.isf(self.alpha / 2, max(units - 1, 1))
@@ -159,7 +160,11 @@ class SurvivalCurves(Result):
         frame, level = self.to_frame(), f"{100 * (1 - self.alpha):g}%"
 
         def span(low: float, high: float) -> str:
-            return "none" if low == np.inf else f"{rough(low)} " + (f"to {rough(high)}" if high < np.inf else "or more")
+            return (
+                "past the cutoff"
+                if low == np.inf
+                else f"{rough(low)} " + (f"to {rough(high)}" if high < np.inf else "or more")
+            )
 
         columns = {
             "median": [rough(value, 4) if value < np.inf else NOT_REACHED for value in frame["median"]],
@@ -219,6 +224,7 @@ def kaplan_meier(
     check_alpha(alpha)
     band = one_of("band", band, BANDS)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    times = noting_races(runs, times)
     if band == "auto":
         band = "instances" if times.shares_instances else "log-log"
     elif band == "instances" and len(times.instances) == 1:

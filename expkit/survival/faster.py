@@ -15,6 +15,7 @@ from expkit.compare.corrections import adjust
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
 from expkit.results import Result
+from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.text import count, listing, p_value
 
@@ -86,7 +87,8 @@ class LogRank(Result):
         size = f"{best['ratio']:.3g} times the successes expected if all were equally fast"
         if self.pvalue > self.alpha:
             return f"No algorithm is shown to be faster more often ({test}); {frame.index[0]} leads with {size}."
-        return f"{frame.index[0]} is faster more often than the field, with {size} ({test})."
+        rival = frame.index[1] if len(frame) == 2 else "the field"
+        return f"{frame.index[0]} is faster more often than {rival}, with {size} ({test})."
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -153,7 +155,7 @@ def logrank(
     control: tests the others against this algorithm, in place of all pairs.
     """
     check_alpha(alpha)
-    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    times = noting_races(runs, runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms))
     require_rivals(times)
     names = () if strata is None else tuple(tables.as_list(strata))
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)

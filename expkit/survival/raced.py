@@ -8,6 +8,14 @@ from expkit.survival.runtimes import SLACK, Runtimes
 _LOOKED_AT = 200
 
 
+def noting_races(runs: pd.DataFrame, times: Runtimes) -> Runtimes:
+    text = (
+        "These runs seem to have raced: losers stop when a rival succeeds. An instance is easy or hard for all, so "
+        "curves and scores from races are biased. Use ek.survival.competing_risks, or runs that are not stopped."
+    )
+    return times.noting(text) if looks_raced(runs, times) else times
+
+
 def looks_raced(runs: pd.DataFrame, times: Runtimes) -> bool:
     """Whether most early stops among `times` came exactly when a rival succeeded on that instance.
 

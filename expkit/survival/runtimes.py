@@ -11,12 +11,12 @@ from expkit import tables
 from expkit.arguments import finite
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
+from expkit.readers.endings import Ending, endings_of
 from expkit.survival.steps import Steps
 from expkit.text import count, listing, natural_order, number
 
 # Clocks stop a run a little before or after its limit.
 SLACK = 0.01
-_TIMEOUT = r"(?i)time"
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +150,7 @@ def _outcomes(runs: pd.DataFrame, cutoff: float | None) -> tuple[np.ndarray, np.
             "If every run finished, use runs.assign(solved=True)."
         )
     else:
-        solved = (time < cutoff) & ~tables.failed_rows(runs, "time")
+        solved = (time < cutoff) & ~_failures(runs)[0]
     if (wrong := (time < 0) | (solved & ~np.isfinite(time))).any():
         row = wrong.argmax()
         raise InputError(f"Row {runs.index[row]}: the time is {time[row]:g}. A runtime is a number, 0 or more.")
@@ -161,10 +161,7 @@ def _censored(
     runs: pd.DataFrame, time: np.ndarray, solved: np.ndarray, cutoff: float | None, kept: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float, tuple[str, ...]]:
     """Times and outcomes within each run's limit, the smallest limit of the `kept` runs, and what was changed."""
-    failed = tables.failed_rows(runs, "status")
-    crashed = failed.copy()
-    if failed.any():
-        crashed[failed] = ~runs["status"][failed].astype("str").str.contains(_TIMEOUT).to_numpy()
+    failed, crashed = _failures(runs)
     stated = runs["cutoff"].to_numpy(float, na_value=np.nan) if "cutoff" in runs else np.full(len(time), np.nan)
     stated = np.where((stated > 0) & np.isfinite(stated), stated, np.nan)
     is_stated, late = ~np.isnan(stated), solved & (time > stated)
@@ -196,6 +193,13 @@ def _censored(
     )
     total = count(int(kept.sum()), "run")
     return time, solved, limit, tuple(f"{rows.sum():,} of {total} {text}." for rows, text in notes if rows.any())
+
+
+def _failures(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The runs whose status tells of a timeout or worse, and those with worse."""
+    ending = endings_of(runs["status"])[0] if "status" in runs else np.zeros(len(runs))
+    failed = (ending > Ending.UNSOLVED) | tables.failed_rows(runs, "status")
+    return failed, failed & (ending != Ending.TIMEOUT)
 
 
 def _evident_limit(stops: np.ndarray) -> float:

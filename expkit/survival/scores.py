@@ -15,6 +15,7 @@ from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival.faster import LogRank, covered, family, require_rivals
 from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples
+from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
 from expkit.text import count, listing, number, p_value, percent, rough
 
@@ -82,7 +83,8 @@ class Standings(Result):
             "solved": frame["solved"].round(1),
             "first in resamples": [percent(share) for share in frame["first"]],
             f"rank, {100 * (1 - self.alpha):g}% of resamples": [
-                f"{low:g}" + f" to {high:g}" * (high > low) for low, high in frame[["rank low", "rank high"]].to_numpy()
+                f"{low:g}" + f" to {high:g}" * bool(high > low)
+                for low, high in frame[["rank low", "rank high"]].to_numpy()
             ],
         }
         if "ERT" in frame:
@@ -96,11 +98,12 @@ class Standings(Result):
         if not times.solved.any():
             return f"No run was solved within {number(self.cutoff)}, so there is no winner."
         pair, level = self._own_pairs.iloc[0], f"{100 * (1 - self.alpha):g}% interval"
-        opening = f"lowest {self.score} {times.scope} at the cutoff {number(self.cutoff)}, {rough(best[self.score], 4)}"
+        setting = f"{times.scope[0].upper()}{times.scope[1:]} and with the cutoff at {number(self.cutoff)},"
+        lowest = f"the lowest {self.score} ({rough(best[self.score], 4)})"
         if abs(pair["lead"]) <= 1e-12 * best[self.score]:
-            return f"{winner} and {pair['b']} tie for the {opening}."
+            return f"{setting} {winner} and {pair['b']} tie for {lowest}."
         if np.isinf(pair["high"]):
-            return f"{winner} has the {opening}, but a single run cannot show whether its lead is real."
+            return f"{setting} {winner} has {lowest}, but a single run cannot show whether its lead is real."
         corrected = f", corrected {p_value(pair['adjusted pvalue'])}" * (len(self.pairs) > 1)
         lead = (
             f"its lead of {rough(pair['lead'])} over {pair['b']} is {'' if pair['significant'] else 'not '}significant "
@@ -111,7 +114,8 @@ class Standings(Result):
         shown = (lambda value: f"{value:+z,.1f}".removesuffix(".0")) if unit == "instances" else "{:+z.0%}".format
         solved = f"the difference in solved {unit} is {shown(more)} ({shown(low)} to {shown(high)})"
         stable = f"it stays first in {percent(best['first'])} of resamples of the {unit}"
-        return f"{winner} has the {opening}, {'and' if pair['significant'] else 'but'} {lead}; {solved}, and {stable}."
+        link = "and" if pair["significant"] else "but"
+        return f"{setting} {winner} has {lowest}, {link} {lead}; {solved}, and {stable}."
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -205,7 +209,7 @@ def standings(
     check_alpha(alpha)
     if whole("resamples", resamples, 100) > _MOST_RESAMPLES:
         raise InputError(f"resamples= is {resamples:,}, but the limit is {_MOST_RESAMPLES:,}.")
-    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    times = noting_races(runs, runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms))
     require_rivals(times)
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)
     times, cutoff = _common_limit(_common_instances(times), cutoff)
@@ -214,7 +218,7 @@ def standings(
 
 
 def _common_instances(times: Runtimes) -> Runtimes:
-    complete = (times.sizes > 0).all(axis=1)
+    complete = times.sizes.min(axis=1) > 0
     if complete.all():
         return times
     if not complete.any():

@@ -6,13 +6,16 @@ from expkit.views.base import View
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
 from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
+from expkit.views.survival import SurvivalView, TargetView
 
 VIEWS: tuple[type[View], ...] = (
     AttainmentView,
     AnytimeView,
+    SurvivalView,
     RunsView,
     IndicatorView,
     BudgetView,
+    TargetView,
     MixedView,
     ExtremesView,
 )

@@ -64,7 +64,7 @@ def figure(plot: Callable[..., Spec], result: Result, expression: str, **options
     """A plot of `result`, with the call that draws it again from the result's `expression`."""
     defaults = signature(plot).parameters
     shown = {
-        name: Code(name) if isinstance(value, pd.DataFrame) else value
+        name: Code(name) if isinstance(value, pd.DataFrame | Result) else value
         for name, value in options.items()
         if isinstance(value, pd.DataFrame) or value != defaults[name].default
     }

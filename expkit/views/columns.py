@@ -41,6 +41,21 @@ class Columns:
                 columns.labels[name] = list(texts[values.argsort()]) if is_numeric else sorted(texts, key=natural_order)
         return columns
 
+    def is_continuous(self, name: str | None) -> bool:
+        return name in self.numbers and name not in self.labels
+
+
+def runtime_columns(table: pd.DataFrame) -> list[str]:
+    """Where runs say whether they were solved: `time`, and the file's own columns that hold it too."""
+    if "time" not in table or "solved" not in table or not tables.is_number_column(table["time"]):
+        return []
+    solved = table[table["solved"].isin([True])]
+    return [name for name in (*tables.measures(table), *tables.CLOCKS) if name in table and _same(solved, name)]
+
+
+def _same(solved: pd.DataFrame, name: str) -> bool:
+    return name == "time" or (len(solved) > 0 and bool((solved[name] == solved["time"]).all()))
+
 
 def is_setting(table: pd.DataFrame, name: str) -> bool:
     """Whether a column looks chosen, not measured: all algorithms met its values alike, or each has a single one."""

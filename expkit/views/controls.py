@@ -184,6 +184,26 @@ class Slider(Control):
         return tuple(value if isinstance(value, int) else tidy(value) for value in numbers)
 
 
+class LogSlider(Slider):
+    """A positive number that spans decades. Its scale's step is one of the logarithm, counted down from the top."""
+
+    def accept(self, value: Any, domain: Scale) -> Any:
+        if (value := super().accept(value, domain)) <= 0:
+            raise InputError(f"{self.name} must be above 0, not {value:g}.")
+        return value
+
+    def steps(self, value: Any, domain: Scale, most: int) -> Sequence[Any]:
+        powers = range(math.floor(math.log10(domain.low)), math.ceil(math.log10(domain.high)))
+        values = [tidy(digit * 10.0**power) for power in powers for digit in (1, 2, 5)]
+        values = [each for each in values if domain.low <= each < domain.high][::-1]
+        stride = max(1, math.ceil(len(values) / min(most, self.report_steps)))
+        return sorted({value, domain.high, *values[::stride]})
+
+    @staticmethod
+    def scale(low: float, high: float) -> Scale:
+        return Scale(min(low, high / 10), high, 0.025, is_strict=False)
+
+
 class Span(Slider):
     """A low and a high value."""
 

@@ -11,7 +11,7 @@ from expkit.errors import InputError
 from expkit.readers.reading import Reading
 from expkit.views.base import Cached, View
 from expkit.views.blocks import Code
-from expkit.views.columns import Columns, is_setting
+from expkit.views.columns import Columns, is_setting, runtime_columns
 from expkit.views.controls import ALGORITHMS_HELP, Choice, Choices, Control, Scale, Settings, Span
 
 ALL, NONE = "(all)", "(none)"
@@ -35,6 +35,17 @@ class FilteredView(View):
         """What can be compared, the default first. Factors and parameters come last."""
         table = self.table
         return self.cached("measures", lambda: sorted(tables.outcomes(table), key=lambda name: is_setting(table, name)))
+
+    def reported_measure(self, given: Settings) -> str | None:
+        """The measure of a report's chapter. None for censored runtimes, which have a chapter of their own."""
+        censored = self.cached("runtimes", lambda: runtime_columns(self.table) if self.kind == "runs" else [])
+        if "value" in given or not censored:
+            return None if given.get("value") in censored else given.get("value") or self.measures()[0]
+        others = [name for name in self.measures() if name not in (*censored, *tables.CLOCKS, *self.columns.numbers)]
+        return next((name for name in others if not is_setting(self.table, name)), None)
+
+    def with_reported_measure(self, given: Settings) -> Settings:
+        return {**given, "value": self.reported_measure(given) or given.get("value")}
 
     def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
         """A runs table with the chosen measure, and the code that leaves it in `runs`."""

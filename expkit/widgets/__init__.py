@@ -8,10 +8,22 @@ from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
 from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
+from expkit.views.survival import SurvivalView, TargetView
 from expkit.widgets.explorer import Explorer
 from expkit.widgets.simulations import Simulation, simulation
 
-__all__ = ["Explorer", "Simulation", "anytime", "attainment", "compare", "explore", "extremes", "mixed", "simulation"]
+__all__ = [
+    "Explorer",
+    "Simulation",
+    "anytime",
+    "attainment",
+    "compare",
+    "explore",
+    "extremes",
+    "mixed",
+    "simulation",
+    "survival",
+]
 
 
 def explore(*sources: Source, **options: Any) -> Explorer:
@@ -57,3 +69,11 @@ def mixed(*sources: Source, **options: Any) -> Explorer:
     Keywords are the options of `read_runs` and the explorer's settings, such as `factors=["k"]` or `formula=`.
     """
     return Explorer(sources or [sample_path("augmentation")], MixedView, options)
+
+
+def survival(*sources: Source, **options: Any) -> Explorer:
+    """An explorer of runtimes, for runs or traces; with no source, for the sample of SAT solvers.
+
+    Keywords are the readers' options, such as `cutoff=3600`, and the explorer's settings, such as `overlay="weibull"`.
+    """
+    return Explorer(sources or [sample_path("sat")], (SurvivalView, TargetView), options)

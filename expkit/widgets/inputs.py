@@ -17,14 +17,20 @@ class Input:
 
     def __init__(self, control: controls.Control, on_change: Callable[[str, Any], None]) -> None:
         self._control = control
-        self._is_showing = False
+        self._is_showing, self._top = False, math.inf
         self.widget = styled(_widget(control), f"ek-control-{control.name}")
         self._on_change = on_change
         self.widget.observe(self._changed, "value")
 
     def _changed(self, change: Mapping[str, Any]) -> None:
         if not self._is_showing:
-            self._on_change(self._control.name, change["new"])
+            self._on_change(self._control.name, self._typed(change["new"]))
+
+    def _typed(self, value: Any) -> Any:
+        """Powers of ten are no round numbers, and only the top of their scale has to be exact."""
+        if not isinstance(self._control, controls.LogSlider):
+            return value
+        return self._top if value > 0.99 * self._top else float(f"{value:.2g}")
 
     def show(self, value: Any, domain: Any, colours: Mapping[str, str], *, applies: bool) -> None:
         self._is_showing = True
@@ -42,12 +48,15 @@ class Input:
                 widget.options = tuple(domain)
         elif isinstance(control, controls.Choices):
             widget.options, widget.colours = list(domain), dict(colours)
+        elif isinstance(control, controls.LogSlider):
+            self._top = max(domain.high, value)
+            high = math.log10(self._top)
+            low = high - math.ceil((high - math.log10(min(domain.low, value))) / domain.step) * domain.step
+            is_rescaled = _rescale(widget, low, high)
+            widget.step, widget.readout_format = domain.step, ",.7"
         elif isinstance(control, controls.Slider):
             held = value if isinstance(control, controls.Span) else (value,)
-            low, high = min(domain.low, *held), max(domain.high, *held)
-            if is_rescaled := (low, high) != (widget.min, widget.max):
-                widget.max = max(high, widget.max)  # The bounds may never cross, even in passing.
-                widget.min, widget.max = low, high
+            is_rescaled = _rescale(widget, min(domain.low, *held), max(domain.high, *held))
             decimals = max(0, -math.floor(math.log10(domain.step)))
             widget.step, widget.readout_format = domain.step, f".{decimals}f" if decimals < 10 else ".4e"
         elif isinstance(control, controls.Point):
@@ -60,6 +69,14 @@ class Input:
             widget.send_state(["min", "max", "step", "value"])
 
 
+def _rescale(slider: Any, low: float, high: float) -> bool:
+    if (low, high) == (slider.min, slider.max):
+        return False
+    slider.max = max(high, slider.max)  # The bounds may never cross, even in passing.
+    slider.min, slider.max = low, high
+    return True
+
+
 def _widget(control: controls.Control) -> Any:
     common = {"description": control.label, "tooltip": control.help, "style": _FIT}
     if isinstance(control, controls.Choices):
@@ -70,6 +87,8 @@ def _widget(control: controls.Control) -> Any:
         return ipywidgets.ToggleButton(layout={"width": "auto"}, **common)
     if isinstance(control, controls.Toggle):
         return ipywidgets.Checkbox(indent=False, **common)
+    if isinstance(control, controls.LogSlider):
+        return ipywidgets.FloatLogSlider(**common)
     if isinstance(control, controls.Slider):
         slider = ipywidgets.FloatRangeSlider if isinstance(control, controls.Span) else ipywidgets.FloatSlider
         unit = f" ({control.unit})" if control.unit else ""

@@ -18,7 +18,9 @@ from expkit.views.blocks import Block, Code, Sentence, call, caveats, figure
 from expkit.views.comparison.data import ComparisonView
 from expkit.views.comparison.layout import CONTROLS, TARGET, sections
 from expkit.views.controls import Number, Settings
-from expkit.views.filters import LARGER, SMALLER, VALUE
+from expkit.views.filters import FILTERS, LARGER, SMALLER, VALUE
+
+_SHARED_WITH_RUNTIMES = {"value", "alpha", "control", "seed", "a", "b", "by", *(each.name for each in FILTERS)}
 
 
 class RunsView(ComparisonView):
@@ -27,7 +29,13 @@ class RunsView(ComparisonView):
     controls = (VALUE, *CONTROLS, TARGET)
     sections = sections("target")
 
+    def belongs_in_report(self, given: Settings) -> bool:
+        """Of censored runtimes, only where a setting asks for this very analysis."""
+        is_asked_for = bool(set(given) - _SHARED_WITH_RUNTIMES) or self.columns.is_continuous(given.get("by"))
+        return is_asked_for or self.reported_measure(given) is not None
+
     def for_report(self, given: Settings) -> Settings:
+        given = self.with_reported_measure(given)
         return super().for_report({**given, "transformation": None} if self._is_foreign(given) else given)
 
     def preface(self, given: Settings, settings: Settings) -> list[Block]:

@@ -34,10 +34,11 @@ class ModelView(FilteredView):
         """With the algorithm as its only factor, it would repeat the comparison, unless a setting asks for it."""
         if _OWN_SETTINGS & set(given) or given.get("transformation") in ("square root", "box-cox"):
             return True
-        value = given.get("value") or self.measures()[0]
-        return given.get("instance", ALL) == ALL and self.found({"value": value}) != ["algorithm"]
+        value = self.reported_measure(given)
+        return value is not None and given.get("instance", ALL) == ALL and self.found({"value": value}) != ["algorithm"]
 
     def for_report(self, given: Settings) -> Settings:
+        given = self.with_reported_measure(given)
         return super().for_report(
             {**given, "transformation": None} if given.get("transformation") in CENTRED else given
         )

@@ -1,0 +1,118 @@
+"""The sections that say who is faster: scores, curves and tests."""
+
+import pandas as pd
+
+from expkit.errors import InputError
+from expkit.plots import standings as standings_plots
+from expkit.plots import survival as plots
+from expkit.survival import kaplan_meier, logrank
+from expkit.text import count
+from expkit.views.blocks import Block, Sentence, Table, caveats, figure, table
+from expkit.views.controls import Settings
+from expkit.views.filters import NONE
+from expkit.views.survival.data import RuntimesView
+
+
+def verdict(view: RuntimesView, settings: Settings) -> list[Block]:
+    if len(settings["algorithms"]) < 2:
+        return []
+    result, code = view.standings(settings)
+    blocks: list[Block] = [Sentence(result.summary, code=code)]
+    if result._times.solved.any():
+        penalty = f"{result.penalty:g} times the cutoff" if result.penalty > 1 else "the cutoff"
+        key = f"{result.score} is the mean runtime when an unsolved run counts as {penalty}."
+        blocks += [figure(standings_plots.score_leads, result, "standings")]
+        blocks += [Sentence(f"{key} A filled circle is a significant lead.", "note")]
+    return [*blocks, *caveats(result), *_doubts(view, settings)]
+
+
+def curves(view: RuntimesView, settings: Settings) -> list[Block]:
+    result = view.curves(settings)[0]
+    look = {"show": settings["show"], "log": not settings["linear_time"]}
+    blocks: list[Block] = [Sentence(result.summary)]
+    if settings["overlay"] == NONE:
+        blocks.append(figure(plots.survival_curves, result, "curves", **look))
+    else:
+        fits, code = view.fits(settings)
+        blocks.append(Sentence("The dashed lines are fitted distributions; see Fits for how well.", "note", code))
+        model = None if settings["overlay"] == "best" else settings["overlay"]
+        blocks.append(figure(plots.survival_curves, result, "curves", **look, fits=fits, model=model))
+    return [*blocks, *caveats(result), *_doubts(view, settings)]
+
+
+def tables(view: RuntimesView, settings: Settings) -> list[Block]:
+    text = (
+        "The restricted mean counts no run for more than the cutoff. The ERT is all time spent, per success: on one "
+        "instance, what restarting at the cutoff until a run succeeds would take."
+    )
+    blocks: list[Block] = [Sentence(text, "note", "curves.to_frame()"), table(view.curves(settings)[0], "runtimes")]
+    if len(settings["algorithms"]) < 2:
+        return blocks
+    result, code = view.standings(settings)
+    units = "instances" if len(result._times.instances) > 1 else "runs"
+    text = f"The scores, and how the ranking changes in {result.resamples:,} resamples of the {units}."
+    blocks.append(Sentence(text, "note", code))
+    if len(result.ranking) > 2:
+        blocks.append(figure(standings_plots.rank_stability, result, "standings"))
+    pairs = result.pairs.drop(columns="significant").round({f"solved {end}": 2 for end in ("more", "low", "high")})
+    text = f"The lead in {result.score} of a over b, and how many more it solves, each with its interval."
+    listed = Table(pairs, "leads", result._shares, code="standings.pairs")
+    return [*blocks, table(result, "standings"), Sentence(text, "note"), listed]
+
+
+def cactus(view: RuntimesView, settings: Settings) -> list[Block]:
+    result = view.curves(settings)[0]
+    text = "Further right is more solved, and lower is faster."
+    if len(result._times.instances) > 1 and len(result.algorithms) > 1:
+        text += " The virtual best takes, with hindsight, the best algorithm for each instance."
+    look = {"cumulative": settings["cumulative"], "log": not settings["linear_time"]}
+    return [figure(plots.cactus, result, "curves", **look), Sentence(text, "note")]
+
+
+def faster(view: RuntimesView, settings: Settings) -> list[Block]:
+    if len(settings["algorithms"]) < 2:
+        return []
+    result, code = view.analysis(logrank, settings, "test", control=view.control_of(settings))
+    blocks: list[Block] = [Sentence(result.summary, code=code), *caveats(result)]
+    if not result.df:
+        return blocks
+    pairs = result.pairs.rename(columns={"a": "faster more often", "b": "than"})
+    text = f"Significant at level {result.alpha:g}: {pairs['significant'].sum():,} of {count(len(pairs), 'pair')}."
+    listed: list[Block] = [Sentence(text, "note"), Table(pairs, "logrank_pairs", result._shares, code="test.pairs")]
+    return [*blocks, table(result, "logrank"), *listed * (len(pairs) > 1)]
+
+
+def slices(view: RuntimesView, settings: Settings) -> list[Block]:
+    part = settings["part"]
+    result, code = view.analysis(kaplan_meier, settings, "part", part)
+    drawn = figure(plots.survival_curves, result, "part", log=not settings["linear_time"])
+    if len(result.algorithms) < 2:
+        return [Sentence(result.summary, code=code), drawn]
+    scores, scores_code = view.standings(settings, part)
+    doubt = Sentence("Each slice is tested on its own, with no correction for the number of slices.", "caveat")
+    lead = Sentence(f"Where {settings['by']} is {part}. {scores.summary}", code=f"{code}\n{scores_code}")
+    return [lead, drawn, *_overview(view, settings), doubt]
+
+
+def _doubts(view: RuntimesView, settings: Settings) -> list[Block]:
+    return [Sentence(text, "caveat") for text in view.doubts(settings)]
+
+
+def _overview(view: RuntimesView, settings: Settings) -> list[Block]:
+    """The first two of every slice."""
+
+    def rows() -> pd.DataFrame:
+        found = {}
+        for part in view.slices(settings):
+            try:
+                result = view.standings(settings, part)[0]
+            except InputError:  # The slice says why, once chosen.
+                continue
+            pair, is_won = result._own_pairs.iloc[0], result._times.solved.any()
+            names = {"first": pair["a"], "second": pair["b"]} if is_won else {"first": "none solved", "second": ""}
+            found[part] = names | dict(pair[["lead", "low", "high", "adjusted pvalue"]])
+        return pd.DataFrame.from_dict(found, orient="index").rename_axis(settings["by"])
+
+    chosen = (repr(settings[name]) for name in ("by", "algorithms", "cutoff", "penalty", "alpha", "control"))
+    frame = view.cached(("overview", *view.rows(settings)[1], *chosen), rows)
+    return [Table(frame, "slices", ("adjusted pvalue",), picks=[{"part": part} for part in frame.index])]
