@@ -110,7 +110,12 @@ def heavy_tail(result: HeavyTail) -> Spec:
         [
             ("tail", curve, theme.axis("time", **_log_axis(steps.times[0], steps.times[-1], 3)), unsolved),
             ("index by threshold", plateau, theme.axis("threshold", **_log_axis(at[0], at[-1], 3)), indices),
-            ("running mean", running, theme.axis("runs", nticks=4), theme.axis("mean time", rangemode="tozero")),
+            (
+                "running mean",
+                running,
+                theme.axis("runs", nticks=4),
+                theme.axis("mean time", rangemode="tozero", tickformat=".3~s" if mean.max() >= 1e4 else ""),
+            ),
         ]
     )
 
@@ -195,8 +200,11 @@ def _log_axis(low: float, high: float, panels: int) -> Spec:
     scale, decades = series.log_scale(low, high, 0.03), np.log10(high / low)
     if panels == 1:
         return scale
-    ticks = {"dtick": int(decades // 4) + 1, "minexponent": 4} if decades >= 1.5 else {"nticks": 4}
-    return (scale if 1 <= decades < 1.5 else {"type": "log", "range": scale["range"]}) | ticks
+    ticks = {"dtick": int(decades // 4) + 1, "minexponent": 4} if decades >= 1 else {"nticks": 4}
+    if 1 <= decades < 2:
+        marks = [mark for mark in scale["tickvals"] if f"{mark:e}"[0] != "2"]
+        ticks = {"tickvals": marks, "ticktext": [number(mark) for mark in marks]}
+    return {"type": "log", "range": scale["range"], **ticks}
 
 
 def _grid(panels: Sequence[_Panel]) -> Spec:

@@ -40,7 +40,8 @@ class AcceleratedFailure(ratios.Ratios):
     @property
     def caveats(self) -> tuple[str, ...]:
         assumption = (
-            f"The model takes runtimes as {MODELS[self.model]}, with one shape for all algorithms and feature values."
+            f"The model takes runtimes as {MODELS[self.model]}, with one shape throughout, and each ratio as the "
+            "same whatever the other terms. Where algorithms differ in that, fit them one at a time."
         )
         return (*super().caveats, assumption)
 

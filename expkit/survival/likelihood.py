@@ -51,8 +51,9 @@ def newton(evaluate: Callable[[np.ndarray], Local], start: np.ndarray) -> Maximu
                     break
             else:
                 break
+            stalled = halvings > 3 and trial[0] - value < 1e-6
             point, (value, gradient, information) = point + step / 2**halvings, trial
-            if converged:
+            if converged or stalled:
                 break
         covariance = inverse(information)
         return Maximum(point, float(value), covariance, covariance @ gradient, converged)
