@@ -200,7 +200,7 @@ def _log_axis(low: float, high: float, panels: int) -> Spec:
     scale, decades = series.log_scale(low, high, 0.03), np.log10(high / low)
     if panels == 1:
         return scale
-    ticks = {"dtick": int(decades // 4) + 1, "minexponent": 4} if decades >= 1 else {"nticks": 4}
+    ticks: Spec = {"dtick": int(decades // 4) + 1, "minexponent": 4} if decades >= 1 else {"nticks": 4}
     if 1 <= decades < 2:
         marks = [mark for mark in scale["tickvals"] if f"{mark:e}"[0] != "2"]
         ticks = {"tickvals": marks, "ticktext": [number(mark) for mark in marks]}
