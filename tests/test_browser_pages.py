@@ -108,7 +108,7 @@ def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_pa
     # A slider needs no kernel.
     panel = page.locator(".ek-group").filter(has=page.locator("input[type=range]")).first
     before, slider = panel.locator(".ek-verdict").first.inner_text(), panel.locator("input[type=range]").first
-    slider.fill(slider.get_attribute("max"))
+    slider.fill("0" if slider.input_value() == slider.get_attribute("max") else slider.get_attribute("max"))
     expect(panel.locator(".ek-verdict").first).not_to_have_text(before)
     assert page.requests_made == page.errors == []
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from expkit.arguments import one_of
+from expkit.arguments import finite, one_of
 from expkit.plots import series, theme
 from expkit.plots.runtime_models import fit_traces
 from expkit.plots.theme import Spec
@@ -18,7 +18,7 @@ _TITLES = {"solved": "share solved", "unsolved": "share unsolved", "hazard": "cu
 # More bands than this hide each other.
 _MOST_BANDS = 4
 # Steps finer than this share of an axis are merged, for a figure whose size does not grow with the runs.
-_PIXELS = 500
+_PIXELS, _GREY_STEPS = 500, 120
 
 
 def survival_curves(
@@ -30,30 +30,33 @@ def survival_curves(
     fits: Fits | None = None,
     model: str | None = None,
     log: bool = True,
+    until: float | None = None,
 ) -> Spec:
     """The share "solved" or "unsolved", or the cumulative "hazard", against time. `algorithms` are in colour.
 
-    The fastest four of those have bands. A tick on a curve marks runs that were censored there.
-    `fits` adds dashed lines: of `model`, or else of each algorithm's best.
+    The first four of those have bands. A tick on a curve marks runs that were censored early. `fits` adds dashed
+    lines: of `model`, or else of each algorithm's best. `until` is the end of the time axis.
     """
     show, times = one_of("show", show, SHOWN), curves._times
-    start, end, scale = _time_scale(times, log)
-    drawn = list(series.drawn(times.roster, curves.algorithms, algorithms))
+    start, end, scale = _time_scale(times, log, until)
+    drawn = _drawn(curves, algorithms)
     banded = [name for name, colour, _ in drawn if colour != theme.FAINT][: _MOST_BANDS * bands]
-    fills, lines = [], []
+    fills, lines, grey = [], [], {}
+    form = ":.3g" if show == "hazard" else ":.1%"
     for name, colour, key in drawn:
         steps = times.steps[name]
         heights = steps.cumulative_hazard if show == "hazard" else _facing(steps.survival, show)
-        kept = _visible(steps.times, heights, start, end, log)
-        origin = float(show == "unsolved")
+        kept = _visible(steps.times, heights, start, end, log, _GREY_STEPS if colour == theme.FAINT else _PIXELS)
         x = np.append(start, np.maximum(steps.times[kept], start))
-        form = ":.3g" if show == "hazard" else ":.1%"
-        line = {"color": colour, "width": 1 if colour == theme.FAINT else 2.2, "shape": "hv"}
+        y = np.append(float(show == "unsolved"), heights[kept])
+        if colour == theme.FAINT:
+            grey[name] = x, y
+            continue
+        line = {"color": colour, "width": 2.2, "shape": "hv"}
         hover = f"{theme.label(name)}: %{{y{form}}} at %{{x:,}}<extra></extra>"
-        trace: Spec = {"type": "scatter", "mode": "lines", "x": x, "y": np.append(origin, heights[kept]), "line": line}
-        lines.append(trace | {"hovertemplate": hover, **key})
-        if colour != theme.FAINT and steps.censored.any():
-            stops = np.flatnonzero(steps.censored)
+        lines.append({"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hovertemplate": hover, **key})
+        # At the common end of all curves, ticks would say nothing.
+        if len(stops := np.flatnonzero(steps.censored * (steps.times < times.time[-1]))):
             stops = stops[series.thinned(len(stops), 40)]
             mark = {"symbol": "line-ns-open", "color": colour, "size": 9}
             ticks = {"x": np.maximum(steps.times[stops], start), "y": heights[stops], "marker": mark}
@@ -61,10 +64,12 @@ def survival_curves(
                 {"type": "scatter", "mode": "markers", "hoverinfo": "skip", **ticks, **key, "showlegend": False}
             )
         if name in banded:
-            band = curves._band(name)
+            band, kept = curves._band(name), _visible(steps.times, heights, start, end, log, _PIXELS // 2)
             sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
             low, high = (_facing(band[side][kept], show) for side in sides)
-            fills.append(_fill(x[1:], low, high, colour) | key | {"showlegend": False})
+            fills.append(_fill(np.maximum(steps.times[kept], start), low, high, colour) | key | {"showlegend": False})
+    if grey:
+        lines[:0] = _as_one_line(grey, form, drawn[0][2])
     if fits is not None:
         colours = {name: colour for name, colour, _ in drawn if colour != theme.FAINT}
         for trace in fit_traces(fits, colours, start, end, log, model):
@@ -97,7 +102,7 @@ def cactus(
             np.cumsum(credit[own]),
             np.cumsum(times.time[own] * credit[own]) if cumulative else times.time[own],
         )
-        kept = _visible(time, solved, start, end, log)
+        kept = _visible(time, solved, start, end, log, _PIXELS)
         hover = f"{theme.label(name)}: %{{x:,.4~g}} within %{{y:,}}<extra></extra>"
         points = {"x": solved[kept], "y": np.maximum(time[kept], start)}
         mode = "lines+markers" if len(own) < 30 else "lines"
@@ -105,7 +110,7 @@ def cactus(
 
     traces = [
         trace(times.members[name], name, color=colour, width=1 if colour == theme.FAINT else 2.2) | key
-        for name, colour, key in series.drawn(times.roster, curves.algorithms, algorithms)
+        for name, colour, key in _drawn(curves, algorithms)
     ]
     if is_set and len(curves.algorithms) > 1:
         name = "virtual best"
@@ -131,9 +136,17 @@ def _virtual_best(times: Runtimes) -> np.ndarray:
     return np.flatnonzero(times.algorithm == best[times.instance])
 
 
-def _time_scale(times: Runtimes, log: bool) -> tuple[float, float, Spec]:
+def _drawn(curves: SurvivalCurves, algorithms: Sequence[str] | None) -> list[tuple[str, str, Spec]]:
+    """With `algorithms`, the order does not depend on the results, so that a slider only moves the lines."""
+    first = curves.algorithms if algorithms is None else series.chosen(curves.algorithms, algorithms)
+    names = list(dict.fromkeys([*first, *curves._times.algorithms]))
+    return list(series.drawn(curves._times.roster, names, algorithms))
+
+
+def _time_scale(times: Runtimes, log: bool, until: float | None = None) -> tuple[float, float, Spec]:
     """The first and last time to draw, and the axis. A logarithmic one starts below the first time that is not 0."""
-    end, first = float(times.time[-1]), np.searchsorted(times.time, 0, side="right")
+    end = float(times.time[-1]) if until is None else finite("until", until, 1e-300)
+    first = np.searchsorted(times.time, 0, side="right")
     if not log or first == len(times.time):
         return 0.0, end, {"range": [0, (end or 1) * 1.02]}
     start = min(float(times.time[first]) / 1.5, end / 10)
@@ -144,13 +157,29 @@ def _facing(survival: np.ndarray, show: str) -> np.ndarray:
     return 1 - survival if show == "solved" else survival
 
 
-def _visible(times: np.ndarray, heights: np.ndarray, start: float, end: float, log: bool) -> np.ndarray:
+def _visible(times: np.ndarray, heights: np.ndarray, start: float, end: float, log: bool, most: int) -> np.ndarray:
     """The last step within each pixel, across and up."""
-    if len(times) <= _PIXELS:
+    if len(times) <= most:
         return np.arange(len(times))
     across = np.log(np.maximum(times, start) / start) / np.log(end / start) if log and start else times / (end or 1)
-    pixels = np.floor((across + abs(heights - heights[0]) / (np.ptp(heights) or 1)) * _PIXELS / 2)
+    pixels = np.floor((across + abs(heights - heights[0]) / (np.ptp(heights) or 1)) * most / 2)
     return np.flatnonzero((np.diff(pixels, append=np.inf) > 0) | (np.diff(pixels, prepend=-np.inf) > 1))
+
+
+def _as_one_line(curves: dict[str, tuple[np.ndarray, np.ndarray]], form: str, key: Spec) -> list[Spec]:
+    """plotly's time goes by the trace. The end of each curve tells its name."""
+    x, y = (np.concatenate([np.append(each[axis], np.nan) for each in curves.values()]) for axis in (0, 1))
+    line = {"color": theme.FAINT, "width": 1, "shape": "hv"}
+    ends = np.flatnonzero(np.isnan(x)) - 1
+    names = {
+        "hovertext": list(map(theme.label, curves)),
+        "hovertemplate": f"%{{hovertext}}: %{{y{form}}}<extra></extra>",
+    }
+    tips = {"x": x[ends], "y": y[ends], "marker": {"color": theme.FAINT, "size": 3}, **names, "showlegend": False}
+    return [
+        {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip", **key},
+        {"type": "scatter", "mode": "markers", **key, **tips},
+    ]
 
 
 def _fill(times: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> Spec:

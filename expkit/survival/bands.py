@@ -1,6 +1,7 @@
 """Confidence bands for a survival curve: from independent runs, or from resamples of whole instances."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse, special, stats
@@ -58,21 +59,31 @@ def _widening(times: Runtimes, algorithm: str, seed: int) -> np.ndarray | float:
     instance = np.unique(times.instance[own], return_inverse=True)[1]
     instances, solved = instance.max() + 1, times.solved[own]
     # A run that is censored between two knots was at risk for about half of that piece.
-    parts = (solved, ~solved & (knots[piece] > place), np.ones(len(own)))
-    events, halves, exits = (
-        sparse.csr_array((times.weight[own] * part, (piece, instance)), (len(knots), instances)) for part in parts
-    )
+    parts = (solved, ~solved & (knots[piece] > place), ~solved)
+    sums = [
+        sparse.csr_array((times.weight[own][part], (piece[part], instance[part])), (len(knots), instances))
+        for part in parts
+    ]
     curves = []
-    for counts in resample_counts(instances, _RESAMPLES, np.random.default_rng(seed)):
-        drawn = np.ascontiguousarray(counts.T)
-        at_risk = np.cumsum((exits @ drawn)[::-1], axis=0)[::-1] - halves @ drawn / 2
-        curves.append(np.cumprod(1 - events @ drawn / np.maximum(at_risk, 1e-300), axis=0))
+    for drawn in _draws(instances, seed) if instances * _RESAMPLES > _MOST_DRAWS_AT_ONCE else _kept(instances, seed):
+        events, halves, censored = (each @ drawn for each in sums)
+        at_risk = np.cumsum((events + censored)[::-1], axis=0)[::-1] - halves / 2
+        curves.append(np.cumprod(1 - events / np.maximum(at_risk, 1e-300), axis=0))
     # Resampling understates a variance by the factor (n - 1) / n.
     resampled = np.hstack(curves).std(axis=1, ddof=1) * np.sqrt(instances / (instances - 1))
     independent = (steps.survival * np.sqrt(steps.log_variance))[knots]
     if not (usable := independent > 0).any():
         return 1.0
     return np.interp(np.arange(len(steps.times)), knots[usable], resampled[usable] / independent[usable])
+
+
+def _draws(instances: int, seed: int) -> Iterator[np.ndarray]:
+    return (counts.T.copy() for counts in resample_counts(instances, _RESAMPLES, np.random.default_rng(seed)))
+
+
+@lru_cache(maxsize=1)  # All algorithms meet the same resamples.
+def _kept(instances: int, seed: int) -> list[np.ndarray]:
+    return list(_draws(instances, seed))
 
 
 def _knots(steps: Steps) -> np.ndarray:

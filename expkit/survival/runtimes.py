@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -218,9 +218,14 @@ def _coded(runs: pd.DataFrame, key: str) -> tuple[np.ndarray, tuple[str, ...]]:
     codes, found = pd.factorize(runs[key])
     if codes.min() < 0:
         raise InputError(f"Row {runs.index[codes.argmin()]} has no {key}. Correct or remove it.")
-    labels = [str(name) for name in found]
+    places, names = _in_order(tuple(map(str, found.tolist())))
+    return places[codes], names
+
+
+@lru_cache(maxsize=4)  # A slider asks for the same names again and again.
+def _in_order(labels: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
     names = sorted(set(labels), key=lambda name: (natural_order(name), name))
-    return pd.Index(names).get_indexer(labels)[codes], tuple(names)
+    return pd.Index(names).get_indexer(list(labels)), tuple(names)
 
 
 def _renumbered(codes: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:

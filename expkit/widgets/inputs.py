@@ -30,7 +30,7 @@ class Input:
         """Powers of ten are no round numbers, and only the top of their scale has to be exact."""
         if not isinstance(self._control, controls.LogSlider):
             return value
-        return self._top if value > 0.99 * self._top else float(f"{value:.2g}")
+        return self._top if value > 0.99 * self._top else float(f"{value:.3g}")
 
     def show(self, value: Any, domain: Any, colours: Mapping[str, str], *, applies: bool) -> None:
         self._is_showing = True
@@ -53,7 +53,7 @@ class Input:
             high = math.log10(self._top)
             low = high - math.ceil((high - math.log10(min(domain.low, value))) / domain.step) * domain.step
             is_rescaled = _rescale(widget, low, high)
-            widget.step, widget.readout_format = domain.step, ",.7"
+            widget.step, widget.readout_format = domain.step, ",.3r"
         elif isinstance(control, controls.Slider):
             held = value if isinstance(control, controls.Span) else (value,)
             is_rescaled = _rescale(widget, min(domain.low, *held), max(domain.high, *held))

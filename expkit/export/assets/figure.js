@@ -97,7 +97,9 @@ class FigureView {
     this.look = look;
     clearTimeout(this.resting);
     if (!isSame) return false;
-    const moved = data.map(({ x, y, meta, hovertemplate }) => ({ x, y, meta, hovertemplate }));
+    // `animate` would parse each index of a typed array as the path of an attribute.
+    const plain = (values) => values && Array.from(values);
+    const moved = data.map(({ x, y, meta, hovertemplate }) => ({ x: plain(x), y: plain(y), meta, hovertemplate }));
     await Plotly.animate(this.plot, { data: moved }, { mode: "immediate", transition: { duration: 0 }, frame: { duration: 0, redraw: false } });
     this.resting = setTimeout(() => {
       this.look = null;

@@ -1,6 +1,6 @@
 """What the controls and sections of runtimes ask of the data, computed once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from inspect import signature
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ import pandas as pd
 
 from expkit.errors import InputError
 from expkit.plots import series
+from expkit.plots.theme import GREY, PALETTE
 from expkit.results import Result
 from expkit.survival import Fits, Standings, SurvivalCurves, fit, kaplan_meier, standings
 from expkit.survival.raced import looks_raced
@@ -56,7 +57,7 @@ class RuntimesView(FilteredView):
 
     def modelled(self, settings: Settings) -> list[str] | None:
         """Models are fitted to the algorithms in colour. None stands for all."""
-        names = list(self.colours(settings))
+        names = self.in_colour(settings, self.curves(settings)[0].algorithms)
         return None if len(names) == len(self.algorithms) else names
 
     def control_of(self, settings: Settings) -> str | None:
@@ -72,10 +73,11 @@ class RuntimesView(FilteredView):
             return []
 
     def colours(self, settings: Settings) -> dict[str, str]:
-        try:
-            return series.colours(self.algorithms, self.curves(settings)[0].algorithms)
-        except InputError:
-            return series.colours(self.algorithms, settings["algorithms"])
+        return dict.fromkeys(settings["algorithms"], GREY) | series.colours(self.algorithms, self.ranked(settings))
+
+    def in_colour(self, settings: Settings, present: Sequence[str]) -> list[str]:
+        """By their speed over all runs, so that no slider changes a colour."""
+        return [name for name in self.ranked(settings) if name in present][: len(PALETTE)]
 
     def whole(self, settings: Settings) -> Runtimes | None:
         """All runs, unfiltered and uncut."""

@@ -23,7 +23,7 @@ def fits(view: RuntimesView, settings: Settings) -> list[Block]:
 def features(view: RuntimesView, settings: Settings) -> list[Block]:
     if not settings["features"]:
         return []
-    model, fastest = settings["regression"], view.curves(settings)[0].algorithms[0]
+    model, fastest = settings["regression"], view.in_colour(settings, view.curves(settings)[0].algorithms)[0]
     options = {"features": settings["features"], "algorithms": view.modelled(settings), "baseline": fastest}
     result: survival.Cox | survival.AcceleratedFailure
     if model == "cox":
@@ -31,7 +31,12 @@ def features(view: RuntimesView, settings: Settings) -> list[Block]:
     else:
         result, code = view.analysis(survival.accelerated_failure, settings, "model", model=model, **options)
     shown: list[Block] = [figure(model_plots.runtime_ratios, result, "model"), table(result, "ratios")]
-    return [Sentence(result.summary, code=code), *shown, *_left_out(view, settings), *_own_caveats(view, settings, result)]
+    return [
+        Sentence(result.summary, code=code),
+        *shown,
+        *_left_out(view, settings),
+        *_own_caveats(view, settings, result),
+    ]
 
 
 def portfolio(view: RuntimesView, settings: Settings) -> list[Block]:
