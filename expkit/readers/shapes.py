@@ -1,6 +1,6 @@
 """One grid -> one part of a runs, fronts or traces table."""
 
-from dataclasses import dataclass, replace, field, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
