@@ -10,6 +10,8 @@ __all__ = [
     "at_budget",
     "attainment",
     "compare",
+    "doe",
+    "experiment",
     "explore",
     "extremes",
     "mixed",
@@ -27,7 +29,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from expkit import attainment, compare, extremes, mixed, plots, solvers, survival, widgets
+    from expkit import attainment, compare, doe, experiment, extremes, mixed, plots, solvers, survival, widgets
     from expkit.errors import InputError, InputWarning
     from expkit.readers import read_fronts, read_runs, read_traces
     from expkit.samples import sample_path

@@ -1,0 +1,1 @@
+"""Run a target on configurations and instances, and record every run."""
