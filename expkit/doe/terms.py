@@ -64,7 +64,7 @@ def model_matrix(
 def aliased_terms(matrix: np.ndarray, owners: np.ndarray, terms: Sequence[Term]) -> dict[Term, list[Term]]:
     """Each term that the columns before it explain, with the terms of those columns."""
     # The triangle has the columns' geometry, whatever the number of runs.
-    triangle = np.linalg.qr(matrix, mode="r")
+    triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     lengths = np.linalg.norm(triangle, axis=0)
     basis, kept, named = np.empty((len(triangle), 0)), [], [*terms, ()]
     found: dict[Term, list[Term]] = {}
