@@ -1,1 +1,22 @@
-"""Run a target on configurations and instances, and record every run."""
+"""Run a target on configurations and instances, and record every run. See docs/runner.md."""
+
+from importlib import import_module as _import_module
+
+__all__ = ["run"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from expkit.experiment.running import run
+
+# Names load on first use, so that a worker process does not wait for pandas.
+_HOMES = {"run": "running"}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

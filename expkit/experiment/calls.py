@@ -1,0 +1,133 @@
+"""One call of a target -> its outcome, in plain values. Workers import this, so it needs the standard library only."""
+
+import math
+import numbers
+import reprlib
+import sys
+import time
+import traceback
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+Target = Callable[[dict[str, Any], Any, int], Any]
+# `status`, `started` and the clocks; `measures`, `trace` and `message` where there are any.
+Outcome = dict[str, Any]
+
+# The columns that the runner fills in.
+OWN_COLUMNS = ("algorithm", "instance", "run", "seed", "order", "message", "wall_time", "cpu_time")
+STATUSES = ("ok", "timeout", "memout", "error")
+_LONGEST_MESSAGE = 1000
+
+
+class Job(NamedTuple):
+    configuration: dict[str, Any]
+    # The name by which a pool finds the instance.
+    instance: str
+    seed: int
+
+
+class RunError(Exception):
+    """A failure whose message needs no traceback."""
+
+
+def call(target: Target, configuration: dict[str, Any], instance: object, seed: int) -> Outcome:
+    """Only an interrupt escapes."""
+    parameters = tuple(configuration)
+    started, cpu, wall = time.time(), _cpu_time(), time.perf_counter()
+    try:
+        try:
+            returned = target(configuration, instance, seed)
+        finally:
+            wall, cpu = time.perf_counter() - wall, _cpu_time() - cpu
+        outcome = _outcome(returned, parameters)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        outcome = {"status": "memout" if isinstance(error, MemoryError) else "error", "message": describe(error)}
+    return outcome | {"started": round(started, 3), "wall_time": round(wall, 7), "cpu_time": round(cpu, 7)}
+
+
+def failure(status: str, message: str, seconds: float) -> Outcome:
+    """The outcome of a run that could not report its own."""
+    started = round(time.time() - seconds, 3)
+    return {"status": status, "message": message, "started": started, "wall_time": round(seconds, 7)}
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, RunError):
+        return valid_text(str(error))[:_LONGEST_MESSAGE]
+    text = "".join(traceback.format_exception_only(error)).strip()[:_LONGEST_MESSAGE]
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    return valid_text(text + (f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""))
+
+
+def valid_text(text: str) -> str:
+    """Without the lone surrogates of undecodable file names, which no table can hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def plain(value: Any) -> Any:
+    """NumPy's scalars as Python's."""
+    return value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value
+
+
+if sys.platform == "win32":
+    _cpu_time = time.process_time
+else:
+    import resource
+
+    def _cpu_time() -> float:
+        """With that of the child processes that have ended."""
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def _outcome(returned: Any, parameters: Collection[str]) -> Outcome:
+    returned = plain(returned)
+    if isinstance(returned, numbers.Real) and not isinstance(returned, bool) and not math.isnan(returned):
+        returned = {"cost": returned}
+    if not hasattr(returned, "items") or not len(returned):
+        raise RunError(f"The target returned {reprlib.repr(returned)}, not a number or a dict of measures.")
+    given = dict(returned.items())
+    outcome: Outcome = {"status": given.pop("status", "ok")}
+    if not isinstance(outcome["status"], str) or outcome["status"] not in STATUSES:
+        raise RunError(f"The target returned the status {outcome['status']!r}. The choices are {', '.join(STATUSES)}.")
+    if (message := given.pop("message", None)) is not None:
+        outcome["message"] = valid_text(str(message))[:_LONGEST_MESSAGE]
+    if (trace := given.pop("trace", None)) is not None and (trace := _trace(trace)):
+        outcome["trace"] = trace
+        given = given or {"cost": trace[-1][-1]}
+    for name in given:
+        if not isinstance(name, str) or not name.strip() or name != valid_text(name):
+            raise RunError(f"The target returned a measure called {name!r}. A measure's name is text.")
+        if name in OWN_COLUMNS or name in parameters:
+            owner = "a parameter" if name in parameters else "a column of the runner's"
+            raise RunError(f"The target returned the measure {name!r}, which is also {owner}. Rename it.")
+    return outcome | {"measures": {name: _measure(name, plain(value)) for name, value in given.items()}}
+
+
+def _measure(name: str, value: object) -> object:
+    is_flag = name == "solved" or name.startswith("maximize_")
+    if is_flag and isinstance(value, numbers.Real) and value in (0, 1):
+        return bool(value)
+    if not is_flag and isinstance(value, numbers.Real) and not isinstance(value, bool):
+        if isinstance(value, int) and abs(value) < 2**63:
+            return int(value)
+        return None if math.isnan(value) else float(value)
+    if value is None or (not is_flag and name not in ("cost", "time", "cutoff") and isinstance(value, str | bool)):
+        return valid_text(value) if isinstance(value, str) else value
+    wanted = "true or false" if is_flag else "a single number"
+    raise RunError(f"The target returned {reprlib.repr(value)} for {name!r}, not {wanted}.")
+
+
+def _trace(given: Any) -> list[list[float]]:
+    try:
+        if isinstance(given, Mapping) or hasattr(given, "columns"):
+            given = zip(*(given[name] for name in ("time", "seconds", "best") if name in given), strict=True)
+        rows = [[float(cell) for cell in row] for row in given]
+        if {len(row) for row in rows} in (set(), {2}, {3}) and all(math.isfinite(row[0]) for row in rows):
+            return rows
+    except (TypeError, ValueError):
+        pass
+    raise RunError("The target's trace is not a list of (time, best), or of (evaluations, seconds, best).")
