@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from expkit.arguments import Seed, finite, one_of, whole
-from expkit.errors import InputError
+from expkit.solvers.instances import positive
 
 Update = Literal["sliding", "periodic"]
 
@@ -32,16 +32,14 @@ def one_plus_one_es(
         in `window` children.
     evaluations: the budget, of which the start takes one.
     noise: the search sees each value times exp(noise * z), for a new standard normal z. The result is free of noise.
+        A parent keeps the value that it was seen with, so noise of a few percent can stall the search.
     """
     from expkit.solvers.one_fifth_loop import evolve
 
-    for option, value in (("step_size", step_size), ("factor", factor)):
-        if finite(option, value) <= 0:
-            raise InputError(f"{option}= is a number above 0, not {value!r}.")
     return evolve(
         np.full(whole("dimension", dimension), finite("start", start)),
-        float(step_size),
-        float(factor),
+        positive("step_size", step_size),
+        positive("factor", factor),
         whole("window", window),
         one_of("update", update, get_args(Update)) == "sliding",
         whole("evaluations", evaluations) - 1,
