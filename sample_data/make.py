@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from expkit import solvers
+from expkit import doe, solvers
 from expkit.solvers.augmentation import Construction, Kind, Neighbourhood, Weights
 from expkit.solvers.clique import greedy_clique
 from expkit.solvers.colouring import Method
@@ -81,6 +81,17 @@ SAT_INSTANCES = {
     for prefix, kind in (("sat", "satisfiable"), ("unsat", "unsatisfiable"))
     for variables in (100, 125, 150)
     for number, ratio in enumerate(sorted(2 * (4.12, 4.2, 4.28, 4.36, 4.44)), start=1)
+}
+
+ANT_CITIES = 50
+ANT_REPLICATES = 5
+# Every level gives a whole number of ants and of candidates.
+ANT_FACTORS = {
+    "beta": (1, 13),
+    "ants_fraction": (0.02, 1.1),
+    "candidate_fraction": (0.04, 0.2),
+    "q0": (0.01, 0.99),
+    "cost_sd": (10, 70),
 }
 
 
@@ -227,8 +238,29 @@ def sat() -> pd.DataFrame:
     return pd.concat(map(sat_runs, SAT_INSTANCES))
 
 
+def ant_runs(replicate: int) -> pd.DataFrame:
+    """One pass through the design. Its instances have the same order of edge costs, and differ in their spread."""
+    points = doe.central_composite(ANT_FACTORS, centre_points=3).to_frame()
+    rows = []
+    for place, point in points.iterrows():
+        settings = point.drop("cost_sd").to_dict()
+        rng = np.random.default_rng([SEED, 60, replicate])
+        problem = solvers.lognormal_tsp(ANT_CITIES, sd=point["cost_sd"], rng=rng)
+        tour = solvers.ant_colony_system(problem, **settings, rng=np.random.default_rng([SEED, 61, replicate, place]))
+        error = round(100 * (tour.length / solvers.optimal_tour(problem).length - 1), 4)
+        algorithm = "ACS " + "-".join(f"{value:g}" for value in settings.values())
+        rows.append((algorithm, f"sd{point['cost_sd']:g}-{replicate}", *point, error, tour.steps))
+    runs = pd.DataFrame(rows, columns=["algorithm", "instance", *ANT_FACTORS, "error", "effort"])
+    runs.insert(2, "run", runs.groupby(["algorithm", "instance"]).cumcount() + 1)
+    return runs
+
+
+def ants() -> pd.DataFrame:
+    return pd.concat(map(ant_runs, range(1, ANT_REPLICATES + 1)))
+
+
 if __name__ == "__main__":
-    makers = (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation, continuous, sat)
+    makers = (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation, continuous, sat, ants)
     samples = {make.__name__: make for make in makers}
     for name in sys.argv[1:] or samples:
         samples[name]().to_csv(HERE / f"{name}.csv", index=False, lineterminator="\n")

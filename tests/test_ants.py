@@ -153,3 +153,12 @@ def test_the_one_fifth_rule_follows_the_textbook(update, noise):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ek.InputError, match=message):
         call()
+
+
+def test_the_sample_holds_real_runs_of_a_composite_design():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        runs = ek.read_runs(ek.sample_path("ants"))
+    assert len(runs) == 5 * (16 + 10 + 3) and (runs["error"] > 0).all()
+    made = runpy.run_path(str(bundled("sample_data") / "make.py"))["ant_runs"](1)
+    pd.testing.assert_frame_equal(made, pd.read_csv(ek.sample_path("ants")).head(len(made)))
