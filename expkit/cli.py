@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from expkit import views
 from expkit.errors import InputError
@@ -21,7 +23,8 @@ from expkit.export.report import report as build_report
 from expkit.readers.options import OPTION_HELP, Options, parse_option
 from expkit.readers.reading import interpret, likely_kind, parse
 from expkit.samples import bundled
-from expkit.text import listing
+from expkit.tables import UNNAMED
+from expkit.text import count, listing
 from expkit.views import account
 from expkit.views.controls import Toggle
 
@@ -172,3 +175,72 @@ def export(
         page.check_target(output)
         page.write(output, export_notebook(notebook, data or [], _options(flags)))
     typer.echo(f"Wrote {output}")
+
+
+class _WithCommand(TyperCommand):
+    """Keeps what follows `--` apart from the other arguments."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@app.command(cls=_WithCommand)
+def run(
+    context: typer.Context,
+    instances: Annotated[
+        list[str] | None, typer.Argument(metavar="[INSTANCE]... [-- COMMAND...]", help="Files, folders or globs.")
+    ] = None,
+    configurations: Annotated[
+        Path | None, typer.Option("--configurations", "-c", help="A CSV or xlsx table with a row for each.")
+    ] = None,
+    function: Annotated[str | None, typer.Option(help="module:function, in place of a command.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The log to write or resume.")] = Path("runs.jsonl"),
+    runs: Annotated[int, typer.Option(min=1, help="Runs of each configuration on each instance.")] = 1,
+    timeout: Annotated[float | None, typer.Option(help="The seconds after which a run is stopped.")] = None,
+    workers: Annotated[int | None, typer.Option(min=0, help="Runs at once; by default one for each core.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The master seed; by default the log's, or new.")] = None,
+    accept_edits: Annotated[bool, typer.Option("--accept-edits", help="Resume though the target changed.")] = False,
+) -> None:
+    """Run a command on configurations and instances, and log each run. The same call resumes.
+
+    In the command, {instance}, {seed} and each {parameter} are filled in. Its last line of output is the cost, or a
+    JSON object of measures:
+
+    \b
+    expkit run tsp/*.tsp -c plan.csv --runs 5 -- ./solver --ants={ants} {instance} {seed}
+    """
+    from expkit.experiment import files, running
+
+    command = context.meta["command"]
+    with _plain_errors(), warnings.catch_warnings(record=True) as doubts:
+        if bool(command) == bool(function):
+            raise InputError("Give either a command after --, as in -- ./solver {instance}, or --function module:name.")
+        target = files.import_function(function) if function else command
+        plan = files.read_configurations(configurations, flags=not command) if configurations else {UNNAMED: {}}
+        paths = files.instance_paths(instances) if instances else None
+        try:
+            table = running.run(
+                target,
+                plan,
+                paths,
+                runs,
+                out=output,
+                workers=workers,
+                timeout=timeout,
+                rng=seed,
+                accept_edits=accept_edits,
+            )
+        except InputError as error:
+            text = str(error).replace("accept_edits=True", "--accept-edits")
+            raise InputError(re.sub(r"\b(workers|timeout|runs)=(\d?)", r"--\1 \2", text).replace("  ", " ")) from None
+        except KeyboardInterrupt:
+            typer.echo(f"Interrupted. The finished runs are in {output}; the same command resumes.", err=True)
+            raise typer.Exit(130) from None
+    for doubt in doubts:
+        _say("Warning", str(doubt.message))
+    statuses = table["status"].value_counts()
+    typer.echo(f"{output} holds {count(len(table), 'run')}: " + ", ".join(f"{n:,} {s}" for s, n in statuses.items()))
+    if "ok" not in statuses:
+        raise typer.Exit(1)

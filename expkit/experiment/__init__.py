@@ -2,14 +2,15 @@
 
 from importlib import import_module as _import_module
 
-__all__ = ["run"]
+__all__ = ["Log", "read_log", "run"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from expkit.experiment.provenance import Log, read_log
     from expkit.experiment.running import run
 
 # Names load on first use, so that a worker process does not wait for pandas.
-_HOMES = {"run": "running"}
+_HOMES = {"Log": "provenance", "read_log": "provenance", "run": "running"}
 
 
 def __getattr__(name: str) -> object:

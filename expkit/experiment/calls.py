@@ -7,7 +7,6 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 Target = Callable[[dict[str, Any], Any, int], Any]
@@ -17,6 +16,7 @@ Outcome = dict[str, Any]
 # The columns that the runner fills in.
 OWN_COLUMNS = ("algorithm", "instance", "run", "seed", "order", "message", "wall_time", "cpu_time")
 STATUSES = ("ok", "timeout", "memout", "error")
+SCALARS = (type(None), bool, int, float, str)
 _LONGEST_MESSAGE = 1000
 
 
@@ -59,7 +59,7 @@ def describe(error: BaseException) -> str:
         return valid_text(str(error))[:_LONGEST_MESSAGE]
     text = "".join(traceback.format_exception_only(error)).strip()[:_LONGEST_MESSAGE]
     frames = traceback.extract_tb(error.__traceback__)[1:]
-    return valid_text(text + (f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""))
+    return valid_text(text + (f" (in {frames[-1].name}, line {frames[-1].lineno})" if frames else ""))
 
 
 def valid_text(text: str) -> str:

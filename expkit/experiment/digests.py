@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-SCALARS = (type(None), bool, int, float, str)
+from expkit.experiment.calls import SCALARS
+
 _DIGITS = 16
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.experiment.calls import OWN_COLUMNS, plain, valid_text
-from expkit.experiment.digests import SCALARS, attributes, digest, file_digest, is_file
+from expkit.experiment.calls import OWN_COLUMNS, SCALARS, plain, valid_text
+from expkit.experiment.digests import attributes, digest, file_digest, is_file
 from expkit.tables import DIRECTION_PREFIX, RESERVED, UNNAMED
 from expkit.text import listing
 

@@ -8,9 +8,44 @@ import pandas as pd
 
 from expkit import tables
 from expkit.errors import InputError
-from expkit.readers.log_records import Records
+from expkit.readers import frames
+from expkit.readers.grid import Grid
+from expkit.readers.log_records import Records, is_log, parse
+from expkit.readers.options import Options
+from expkit.readers.sources import File
+from expkit.text import count
 
+FORMAT = "experiment log"
 Run = dict[str, Any]
+
+
+def read(file: File, options: Options) -> Grid | None:
+    # Names are kept to the letter, as the runner gave them: it writes them as escapes, which decoding leaves alone.
+    if not is_log(text := file.text or ""):
+        return None
+    records = parse(file.name, text)
+    if not records.runs:
+        raise InputError(f"{file.name} is the log of an experiment that has finished no run yet.")
+    table = runs_table(records)
+
+    def typed(kind: tables.Kind) -> pd.DataFrame:
+        return traces_table(records, file.name) if kind == "traces" else table.copy(deep=False)
+
+    return Grid(
+        file.name, FORMAT, frames.read(table)[0].cells, lambda row: f"run {row + 1}", notes=gaps(records), typed=typed
+    )
+
+
+def gaps(records: Records) -> list[str]:
+    """What an interrupted experiment lacks."""
+    found = []
+    if records.planned is not None and len(records.runs) < records.planned:
+        found.append(
+            f"The experiment is unfinished: {len(records.runs):,} of {count(records.planned, 'run')} are in the log."
+        )
+    if records.torn is not None:
+        found.append(f"Line {records.torn} was cut off, and is left out.")
+    return found
 
 
 def in_plan_order(records: Records) -> list[Run]:
@@ -57,7 +92,7 @@ def traces_table(records: Records, name: str) -> pd.DataFrame:
     parameters = dict.fromkeys(key for run in runs for key in records.configurations[run["algorithm"]])
     direction = table.filter([tables.DIRECTION_PREFIX + each for each in ("best", "cost")]).iloc[:, :1]
     table = table.filter([*tables.KEYS, *(key for key in parameters if key not in steps), "seed", "status"])
-    table = table.assign(**{tables.DIRECTION_PREFIX + "best": flags for _, flags in direction.items()})
+    table = table.join(direction.set_axis([tables.DIRECTION_PREFIX + "best"] * direction.shape[1], axis=1))
     table = table.loc[table.index.repeat([len(run["trace"]) for run in runs])].reset_index(drop=True)
     return table.assign(**{key: np.array(values, dtype=float) for key, values in steps.items()})
 

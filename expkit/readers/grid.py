@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from expkit.errors import InputError
+from expkit.tables import Kind
 
 # The name of a first column under an empty header cell, where R and pandas put row names.
 ROW_NAMES = "row"
@@ -37,6 +38,8 @@ class Grid:
     originals: dict[int, pd.Series] = field(default_factory=dict)
     # The roles that pattern= found in the file's path.
     from_path: dict[str, str] = field(default_factory=dict)
+    # The table of a kind, where the format itself fixes roles and types.
+    typed: Callable[[Kind], pd.DataFrame] | None = None
 
     def where(self, record: int) -> str:
         return f"{self.name}, {self.locate(record)}"

@@ -117,6 +117,8 @@ def _fault(record: Any, records: Records) -> str | None:
         return "a configuration or instance is not a set of plain values"
     if kind == "machine" and not record["calibration"] > 0:
         return "the calibration is not a positive time"
+    if kind == "session" and (fault := _missing(record["target"], {"name": str, "code": str})):
+        return fault
     return _run_fault(record, records) if kind == "run" else None
 
 

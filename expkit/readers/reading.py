@@ -138,7 +138,8 @@ def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
     if options.instances is not None:
         table, side_inputs = with_instances(table, kind, options, warnings)
         inputs += side_inputs
-    if kind == "runs":
+    is_settled = all(grid.typed for grid in grids) and options.cutoff is None and not options.columns
+    if kind == "runs" and not is_settled:
         marks, is_wide = combined_marks(parts), all(part.is_wide for part in parts)
         table, suspected = with_runtimes(table, own, marks, options.cutoff, warnings, is_wide=is_wide)
     return Reading(table, kind, options, inputs, files, tuple(warnings), suspected)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from expkit.readers import delimited, json_lines, spreadsheet
+from expkit.readers import delimited, experiment_log, json_lines, spreadsheet
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options
 from expkit.readers.sources import File
@@ -19,6 +19,7 @@ class Format:
 # Tried in order, so the formats with the plainest signature come first.
 FORMATS = [
     Format("xlsx workbooks", spreadsheet.read),
+    Format("experiment logs", experiment_log.read),
     Format("JSON Lines", json_lines.read),
     Format(
         "text tables with a header row (commas, semicolons, tabs or spaces); "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.readers import checks, wide
+from expkit.readers import checks, frames, wide
 from expkit.readers.cells import Cells, as_run_labels
 from expkit.readers.endings import Marks, by_column, holds_times, take_marks
 from expkit.readers.grid import ROW_NAMES, Grid
@@ -46,7 +46,7 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
     """What a file most likely holds, where the caller does not say."""
     if options.objectives:
         return "fronts"
-    if options.wide is not None:
+    if options.wide is not None or grid.typed is not None:
         return "runs"
     if options.cutoff is not None:
         return "traces" if guess_kind(grid, replace(options, cutoff=None)) == "traces" else "runs"
@@ -99,6 +99,11 @@ def _steps(cells: pd.DataFrame, name: str, keys: list[str]) -> pd.Series:
 def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part:
     if grid.cells.empty:
         raise InputError(f"{grid.name} has a header but no rows of data.")
+    if grid.typed is not None and kind != "fronts":
+        table = grid.typed(kind)
+        if not (options.columns or options.wide or grid.from_path):
+            return Part(grid, table, {key: [key] for key in KEYS}, numbered=False)
+        grid.cells = frames.read(table)[0].cells
     checks.refuse_totals(grid)
     if not grid.has_header:
         _name_bare_columns(grid, kind, options)

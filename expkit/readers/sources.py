@@ -228,6 +228,11 @@ class Walk:
             )
 
 
+def files_of(source: str) -> list[Path]:
+    """The files that a path, folder or glob stands for."""
+    return [path for top, _ in _matches(source) for path in (_below(top) if top.is_dir() else [top])]
+
+
 def _matches(source: str | os.PathLike[str]) -> list[tuple[Path, bool]]:
     """The paths that a source stands for, and whether each was named outright."""
     text = os.path.expanduser(source)  # noqa: PTH111 - Path.expanduser raises on names such as ~$book.xlsx

@@ -1,0 +1,103 @@
+"""An external program as a target. Workers import this, so it needs the standard library only."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
+
+from expkit.errors import InputError
+from expkit.experiment.calls import RunError
+from expkit.experiment.processes import how_it_ended
+from expkit.text import listing
+
+_PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|\{([^{}]+)\}")
+_LONGEST_LINE = 2**24
+
+
+class Command:
+    """Each argument stays one argument, whatever fills its placeholders; no shell is involved."""
+
+    def __init__(self, arguments: Sequence[Any]) -> None:
+        if not arguments or not all(isinstance(each, str | os.PathLike | int | float) for each in arguments):
+            raise InputError(
+                f"A command is a list of texts, such as ['./solver', '{{instance}}'], not {list(arguments)!r}."
+            )
+        self.arguments = [str(each) for each in arguments]
+        self.parameters: set[str] = set()
+        if "{" not in self.arguments[0] and shutil.which(self.arguments[0]) is None:
+            raise InputError(
+                f"The program {self.arguments[0]!r} was not found, or is not executable. Give its path, as in "
+                "'./solver', and each argument as an item of its own."
+            )
+
+    def check(self, configurations: Mapping[str, Mapping[str, Any]], instances: Mapping[str, Any]) -> None:
+        """Refuse what could not be filled in, or would make no difference."""
+        self.parameters |= {name for values in configurations.values() for name in values}
+        known = ["instance", "seed", *sorted(self.parameters)]
+        used = {match[2] for each in self.arguments for match in _PLACEHOLDER.finditer(each) if match[2]}
+        if unknown := sorted(name for name in used if name.isidentifier() and name not in known):
+            raise InputError(
+                f"The command has the placeholder {{{unknown[0]}}}, but the choices are {listing(known)}. "
+                f"For the text itself, write {{{{{unknown[0]}}}}}."
+            )
+        for name in sorted(self.parameters - used):
+            if len({repr(values.get(name)) for values in configurations.values()}) > 1:
+                raise InputError(f"The parameter {name!r} varies, but the command has no {{{name}}}. Add or remove it.")
+        if len(instances) > 1 and "instance" not in used:
+            raise InputError("There are several instances, but the command has no {instance}. Add it.")
+        for name, instance in instances.items():
+            if "instance" in used and not isinstance(instance, str | os.PathLike | int | float):
+                raise InputError(
+                    f"A command takes a path, a name or a number for {{instance}}, and {name!r} is none of these."
+                )
+        for name, values in configurations.items():
+            try:
+                self.filled(values, "", 0)
+            except RunError as error:
+                raise InputError(f"Configuration {name!r}: {error}") from None
+
+    def filled(self, configuration: Mapping[str, Any], instance: object, seed: int) -> list[str]:
+        values = dict.fromkeys(self.parameters) | dict(configuration) | {"instance": instance, "seed": seed}
+
+        def fill(match: re.Match[str]) -> str:
+            return f"{{{match[1]}}}" if match[1] else str(values.get(match[2], match[0]))
+
+        arguments = []
+        for each in self.arguments:
+            empty = [match[2] for match in _PLACEHOLDER.finditer(each) if values.get(match[2], "") is None]
+            if not empty:
+                arguments.append(_PLACEHOLDER.sub(fill, each))
+            elif not each.startswith("-"):
+                raise RunError(
+                    f"{empty[0]!r} has no value. Give one, or write an option that can be left out, as in "
+                    f"'--{empty[0]}={{{empty[0]}}}'."
+                )
+        return arguments
+
+    def __call__(self, configuration: dict[str, Any], instance: object, seed: int) -> Any:
+        # Files, not pipes: output may be huge, and a child left behind would hold a pipe open.
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            arguments = self.filled(configuration, instance, seed)
+            try:
+                code = subprocess.call(arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+            except (OSError, ValueError) as error:
+                raise RunError(f"The command could not be started: {error}") from None
+            last = _last_line(output)
+            if code:
+                said = _last_line(errors) or last
+                raise RunError(f"The command {how_it_ended(code)}" + (f": {said}" if said else "."))
+        try:
+            return json.loads(last) if last.startswith("{") else float(last)
+        except ValueError:
+            found = f"The command's last line is {last[:200]!r}" if last else "The command printed nothing"
+            raise RunError(f"{found}; it should end with a number or a JSON object.") from None
+
+
+def _last_line(file: IO[bytes]) -> str:
+    file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_LINE, 0))
+    lines = file.read().rstrip().splitlines() or [b""]
+    return lines[-1].decode("utf-8-sig", "replace").strip()
