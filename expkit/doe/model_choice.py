@@ -1,0 +1,167 @@
+"""Choosing a model: its order, and then its terms, keeping every term that a higher one contains."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, stats
+
+from expkit.doe import adequacy
+from expkit.doe.least_squares import Fit, columns_of, partial_square
+from expkit.doe.observations import Observations
+from expkit.doe.scales import Scale
+from expkit.doe.terms import ORDERS, Term, label, terms_of
+from expkit.errors import InputError
+
+
+def fits_by_order(seen: Observations, scale: Scale) -> dict[str, Fit]:
+    """The orders that the design can estimate, less those that add no term."""
+    columns_of(seen, terms_of(seen.factors, "linear")).require_estimable()
+    found: dict[str, Fit] = {}
+    for order in ORDERS:
+        terms = terms_of(seen.factors, order)
+        if len(terms) >= len(seen.points) or (columns := columns_of(seen, terms)).aliased(terms):
+            break
+        if all(fit.terms != columns.terms for fit in found.values()):
+            found[order] = Fit(columns, scale)
+    return found
+
+
+def compare_orders(fits: dict[str, Fit], alpha: float) -> pd.DataFrame:
+    """As in a sequential analysis of variance, each F test uses the error of the largest model that has one."""
+    first = fits["linear"]
+    largest = next((fit for fit in reversed(fits.values()) if fit.df), first)
+    pure, rows, chosen = adequacy.pure_error(first), {}, "linear"
+    rss, df = first.total, first.df + len(first.root)
+    for order, fit in fits.items():
+        gain, added = max(rss - fit.rss, 0), df - fit.df
+        statistic = gain / added / largest.variance if fit.df else np.nan
+        pvalue = stats.f.sf(statistic, added, largest.df)
+        if pvalue < alpha or (fit.df and largest.exact and gain > fit.rounding):
+            chosen = order
+        rows[order] = {
+            "added_df": added,
+            "sum_of_squares": gain,
+            "statistic": statistic,
+            "pvalue": pvalue,
+            "lack_of_fit_pvalue": adequacy.lack_of_fit(fit, alpha, pure).pvalue,
+            "adjusted_r_squared": adequacy.adjusted_r_squared(fit),
+            "predicted_r_squared": adequacy.explained(fit, adequacy.press(fit)),
+        }
+        rss, df = fit.rss, fit.df
+    table = pd.DataFrame.from_dict(rows, orient="index").astype(float).reindex(pd.Index(ORDERS, name="order"))
+    return table.assign(chosen=table.index == chosen, note=[_gaps(order, fits, pure[1]) for order in ORDERS])
+
+
+def backward(fit: Fit, threshold: float, keep: Sequence[Term]) -> tuple[Fit, pd.DataFrame]:
+    search = _Search(fit, fit.terms)
+    while drops := search.drops(keep):
+        variance = search.rss / search.df
+        pvalues = stats.f.sf(
+            [rise / size / variance for rise, size in drops.values()], [size for _, size in drops.values()], search.df
+        )
+        if pvalues.max() <= threshold:
+            break
+        search.toggle(list(drops)[pvalues.argmax()])
+    return search.outcome()
+
+
+def stepwise(fit: Fit, scope: Sequence[Term], keep: Sequence[Term]) -> tuple[Fit, pd.DataFrame]:
+    search = _Search(fit, list(dict.fromkeys([*fit.terms, *scope])))
+    while search.rss > fit.rounding:
+        moves = {term: search.aic(rise, -size) for term, (rise, size) in search.drops(keep).items()}
+        moves |= {term: search.aic(-fall, size) for term, (fall, size) in search.additions().items()}
+        if not moves or min(moves.values()) >= search.aic() - 1e-9:
+            break
+        search.toggle(min(moves, key=lambda term: moves[term]))
+    return search.outcome()
+
+
+class _Search:
+    """Works on the triangle of all candidate columns, so a step's cost does not depend on the number of runs."""
+
+    def __init__(self, fit: Fit, candidates: Sequence[Term]) -> None:
+        if fit.exact:
+            raise InputError(
+                "Terms are selected against the residual error, and this fit has none. Start from a smaller model, or "
+                "choose terms from ek.plots.half_normal."
+            )
+        self.fit, self.terms = fit, list(fit.terms)
+        self.columns = fit.columns if tuple(candidates) == fit.terms else columns_of(fit.seen, candidates)
+        self.places = {term: self.columns.places([term]) for term in candidates}
+        # The response in the triangle's coordinates: the fitted part, and what other candidates see of the residuals.
+        products = np.bincount(fit.seen.cells, fit.residuals) @ self.columns.matrix
+        triangle = self.columns.triangle
+        self.target = (
+            triangle[:, : len(fit.slopes)] @ fit.slopes + np.linalg.lstsq(triangle.T, products, rcond=1e-10)[0]
+        )
+        self.beyond = fit.rss - float(((self.target - triangle[:, : len(fit.slopes)] @ fit.slopes) ** 2).sum())
+        self.log: list[dict[str, object]] = []
+        self._refit("start")
+
+    def _refit(self, change: str) -> None:
+        places = [place for term in self.terms for place in self.places[term]]
+        self.basis, self.triangle = np.linalg.qr(self.columns.triangle[:, places])
+        self.rest = self.target - self.basis @ (self.basis.T @ self.target)
+        self.rss = max(self.beyond + float(self.rest @ self.rest), 0)
+        # The subtraction in `beyond` leaves this much behind when a model fits perfectly.
+        self.rss *= self.rss > 1e-12 * self.fit.rss
+        self.df = self.fit.df + len(self.fit.root) - len(places)
+        self.log.append({"change": change, "residual_df": self.df, "rss": self.rss, "aic": self.aic()})
+
+    def aic(self, rise: float = 0, columns: int = 0) -> float:
+        runs = len(self.fit.values)
+        return float(runs * np.log(max(self.rss + rise, self.fit.rounding) / runs) + 2 * (runs - self.df + columns))
+
+    def drops(self, keep: Sequence[Term]) -> dict[Term, tuple[float, int]]:
+        if not self.terms:
+            return {}
+        root = linalg.solve_triangular(self.triangle, np.eye(len(self.triangle)))
+        slopes = root @ (self.basis.T @ self.target)
+        ends = np.cumsum([len(self.places[term]) for term in self.terms])
+        own = {term: slice(end - len(self.places[term]), end) for term, end in zip(self.terms, ends, strict=True)}
+        needed = {*keep, *(part for term in self.terms for part in _parts(term))}
+        free = [term for term in self.terms if term not in needed]
+        return {term: (partial_square(slopes[own[term]], root[own[term]]), len(self.places[term])) for term in free}
+
+    def additions(self) -> dict[Term, tuple[float, int]]:
+        found, present, shortest = {}, set(self.terms), 1e-7 * np.sqrt(len(self.fit.values))
+        for term, places in self.places.items():
+            if term in present or len(places) >= self.df or not (_parts(term) & set(self.places)) <= present:
+                continue
+            own = self.columns.triangle[:, places]
+            basis, triangle = np.linalg.qr(own - self.basis @ (self.basis.T @ own))
+            if abs(triangle.diagonal()).min() > shortest:
+                found[term] = float(((basis.T @ self.rest) ** 2).sum()), len(places)
+        return found
+
+    def toggle(self, term: Term) -> None:
+        dropped = term in self.terms
+        self.terms = [each for each in self.places if (each in self.terms) != (each == term)]
+        self._refit(f"{'drop' if dropped else 'add'} {label(term)}")
+
+    def outcome(self) -> tuple[Fit, pd.DataFrame]:
+        return Fit(self.columns.only(self.terms), self.fit.scale), pd.DataFrame(self.log).rename_axis("step")
+
+
+def _parts(term: Term) -> set[Term]:
+    """The lower terms that a term contains."""
+    lower = {term[:place] + term[place + 1 :] for place in range(len(term))} - {()}
+    return lower.union(*map(_parts, lower))
+
+
+def _gaps(order: str, fits: dict[str, Fit], pure_df: int) -> str:
+    """Why a row of the comparison has empty cells."""
+    if order not in fits:
+        terms = tuple(terms_of(fits["linear"].seen.factors, order))
+        return "adds no term" if any(fit.terms == terms for fit in fits.values()) else "cannot be estimated"
+    fit = fits[order]
+    if fit.exact:
+        return "fits perfectly" if fit.df else "saturated"
+    reasons = {
+        "a larger model fits perfectly": any(each.exact and each.df for each in fits.values()),
+        "no replicates": pure_df == 0,
+        "a coefficient for every point": pure_df == fit.df,
+        "a run has leverage 1": fit.leverage.max() == 1,
+    }
+    return "; ".join(reason for reason, holds in reasons.items() if holds)

@@ -1,0 +1,62 @@
+"""The tables of a fit's terms: coefficients, analysis of variance, and effects with Lenth's margin."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from expkit.doe.least_squares import Fit
+from expkit.doe.terms import INTERCEPT, Term, label
+from expkit.errors import InputError
+
+
+def coefficients(fit: Fit, alpha: float) -> pd.DataFrame:
+    names = [INTERCEPT, *(name for term in fit.terms for name in _column_names(fit, term))]
+    table = pd.DataFrame({"coefficient": fit.coefficients}, pd.Index(names, name="term"))
+    if fit.exact:
+        return table
+    sizes = fit.seen.block_sizes
+    intercept = (1 / sizes).mean() / len(sizes) + fit.spread(np.zeros((1, len(fit.root))))
+    errors = np.sqrt(fit.variance * np.append(intercept, (fit.root**2).sum(axis=1)))
+    margins, statistics = stats.t.isf(alpha / 2, fit.df) * errors, fit.coefficients / errors
+    table = table.assign(standard_error=errors, low=fit.coefficients - margins, high=fit.coefficients + margins)
+    return table.assign(statistic=statistics, pvalue=2 * stats.t.sf(abs(statistics), fit.df))
+
+
+def anova(fit: Fit) -> pd.DataFrame:
+    sizes, squares = np.bincount(fit.columns.owners, minlength=len(fit.terms)), fit.partial_squares
+    columns = {"df": sizes, "sum_of_squares": squares, "share": squares / (fit.total or 1)}
+    if not fit.exact:
+        statistics = squares / sizes / fit.variance
+        columns |= {"statistic": statistics, "pvalue": stats.f.sf(statistics, sizes, fit.df)}
+    table = pd.DataFrame(columns, pd.Index([label(term) for term in fit.terms], name="term"))
+    return table.sort_values("sum_of_squares", ascending=False, kind="stable")
+
+
+def effects(fit: Fit, alpha: float) -> pd.DataFrame:
+    """Lenth (1989). Where the design estimates some effects better than others, each margin follows its precision."""
+    owners, sizes = fit.columns.owners, np.bincount(fit.columns.owners)
+    places = [i for i, own in enumerate(owners) if sizes[own] == 1 and len(set(fit.terms[own])) == len(fit.terms[own])]
+    if len(places) < 3:
+        raise InputError(
+            "Lenth's method judges effects by each other, and needs three or more main effects or interactions of "
+            f"ranges and two-level categories. This model has {len(places)}; see anova()."
+        )
+    found, errors = 2 * fit.slopes[places], np.linalg.norm(fit.root[places], axis=1)
+    found = np.where(abs(found) > 1e-12 * abs(found).max(), found, 0)
+    scaled = abs(found) / errors
+    small = scaled[scaled < 2.5 * 1.5 * np.median(scaled)]
+    pseudo_errors = errors * (1.5 * np.median(small) if len(small) else 0)
+    levels = {"margin": alpha / 2, "simultaneous_margin": (1 - (1 - alpha) ** (1 / len(places))) / 2}
+    margins = {name: stats.t.isf(level, len(places) / 3) * pseudo_errors for name, level in levels.items()}
+    index = pd.Index([label(fit.terms[owners[place]]) for place in places], name="term")
+    table = pd.DataFrame({"effect": found, **margins, "active": abs(found) > margins["margin"]}, index)
+    return table.iloc[np.argsort(-scaled, kind="stable")]
+
+
+def _column_names(fit: Fit, term: Term) -> list[str]:
+    """A category of three or more levels has a column for each but the first: that level less the mean of all."""
+    names = [label(term)]
+    for factor in term:
+        if len(levels := fit.seen.factors[factor].levels) > 2:
+            names = [f"{name}[{level}]" for name in names for level in levels[1:]]
+    return names
