@@ -10,8 +10,8 @@ MOST_SEARCHED_RUNS = 1024
 # Longer words hardly ever decide between two fractions.
 _LONGEST = 8
 _STARTS, _SWAPS = 12, 150
-# Generator polynomials of the cyclic codes [17, 9, 5] and [33, 23, 5], which a local search rarely finds.
-_CYCLIC = {256: (0b100111001, 17), 1024: (0b10010101001, 33)}
+# The quadratic residue code [17, 9, 5] is the one way to put 17 factors at resolution V into 256 runs.
+_RESIDUE_CODE = (1, 2, 4, 8, 16, 32, 64, 128, 57, 114, 228, 241, 219, 143, 39, 78, 156)
 
 
 @cache
@@ -32,11 +32,10 @@ def best_columns(size: int, runs: int) -> tuple[tuple[int, ...], bool]:
 
 
 def search(size: int, runs: int) -> tuple[int, ...]:
-    """Tabu search over swaps of one column, from several starts. The same call always gives the same fraction."""
+    """Local search over swaps of one column, from several starts. The same call always gives the same fraction."""
     rng = np.random.default_rng(0)
     base = [1 << i for i in range(runs.bit_length() - 1)]
-    starts = [base] * _STARTS
-    starts += [_doubled(runs), _cyclic(runs)]
+    starts = [base] * _STARTS + [_doubled(runs), list(_RESIDUE_CODE) * (runs == 256)]
     found = [_improve(start, size, runs, rng) for start in starts if start]
     found.append(_improve(base, size, runs, rng, odd=True))
     return _rebased(min(found)[1])
@@ -96,9 +95,7 @@ def _improve(
         allowed[leaving] = swap % 8 != 7
         words.add(words.cheapest(allowed, rng))
         allowed[leaving] = True
-        if (pattern := words.sums[3:, 0].tolist()) < best[0] and len(_rebased(words.columns)) == size - (
-            runs.bit_length() - 1
-        ):
+        if (pattern := words.sums[3:, 0].tolist()) < best[0]:
             best = (pattern, list(words.columns))
     return best
 
@@ -106,15 +103,6 @@ def _improve(
 def _doubled(runs: int) -> list[int]:
     """The half fraction in 16 runs, doubled again and again: its parts are best near 5/16 as many factors as runs."""
     return [column + high for high in range(0, runs, 16) for column in (1, 2, 4, 8, 15)] * (runs >= 16)
-
-
-def _cyclic(runs: int) -> list[int]:
-    polynomial, length = _CYCLIC.get(runs, (0, 0))
-    columns, power = [], 1
-    for _ in range(length):
-        columns.append(power)
-        power = power << 1 ^ (polynomial if power << 1 >= runs else 0)
-    return columns
 
 
 def _rebased(columns: list[int]) -> tuple[int, ...]:

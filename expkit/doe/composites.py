@@ -5,7 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from expkit.arguments import finite, one_of, whole
-from expkit.doe.design import Design, build, check_runs, crossed, design_factors
+from expkit.doe.building import build, check_runs, crossed, design_factors
+from expkit.doe.design import Design
 from expkit.doe.factorials import fractional_factorial, full_factorial, two_level_factors
 from expkit.doe.factors import Factors, FactorSpecs
 from expkit.errors import InputError
@@ -59,7 +60,7 @@ def central_composite(
     points = np.vstack([corners._points, star, np.zeros((centre_points, size))])
     if kind == "inscribed":
         points /= max(distance, 1)
-    name = {"inscribed": "central composite (inscribed)"}.get(kind, f"{kind} central composite")
+    name = "central composite (inscribed)" if kind == "inscribed" else f"{kind} central composite"
     return _quadratic(found, points, name, corners._notes)
 
 

@@ -1,15 +1,16 @@
 """A design: the points at which to run, and what they can tell apart."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
-from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from expkit.arguments import whole
+from expkit.arguments import Seed, whole
 from expkit.doe.aliases import (
     Regular,
     bounded_matrix,
@@ -21,15 +22,18 @@ from expkit.doe.aliases import (
     width,
     word_lengths,
 )
-from expkit.doe.factors import Factors, FactorSpecs, factors_of, natural
+from expkit.doe.factors import Factors, natural
+from expkit.doe.powers import DesignPower, power_of
 from expkit.doe.terms import Term, label, require_estimable, terms_of
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import count, listing, number
+from expkit.text import count, listing
+
+if TYPE_CHECKING:
+    from expkit.doe.sheets import RunSheet
 
 Model = str | Sequence[str | Term]
-MOST_FACTORS = 127
-MOST_RUNS = 65_536
+HYPERCUBE = "Latin hypercube"
 _MOST_PAIRED_RUNS = 4096
 _MEANINGS = {
     2: "some main effects cannot be told apart",
@@ -64,9 +68,9 @@ class Design(Result):
             return f"{opening}: no effect is aliased with another."
         if self._corners is not None and isinstance(self.model, str):
             return f"{opening}, of resolution {roman(self.resolution)}: {_MEANINGS[min(self.resolution, 5)]}."
+        if self.name.endswith(HYPERCUBE):
+            return f"{opening}, which covers each range evenly."
         size = width(self.factors, self._terms(None))
-        if size > len(self):
-            return f"{opening}, too few for the {size} coefficients of {model_name(self.model)}."
         return f"{opening}, for the {size} coefficients of {model_name(self.model)}."
 
     @property
@@ -138,6 +142,8 @@ class Design(Result):
 
     def fold_over(self, factor: str | None = None) -> "Design":
         """These runs, then their mirror images. That frees all main effects, or one factor and its interactions."""
+        from expkit.doe.building import build, check_runs, with_highest_model
+
         corners = self._two_level("A fold-over")
         if factor is not None and factor not in list(self.factors):
             raise InputError(f"There is no factor {factor!r}. The choices are {listing(self.factors)}.")
@@ -148,6 +154,44 @@ class Design(Result):
         name = f"folded {self.name.removeprefix('folded ')}"
         return with_highest_model(build(self.factors, np.vstack([self._points, mirrored]), name, notes=notes))
 
+    def power(
+        self,
+        effect: float,
+        *,
+        replicates: int | None = 1,
+        model: Model | None = None,
+        alpha: float = 0.05,
+        wanted: float = 0.8,
+    ) -> DesignPower:
+        """The chance to detect an `effect`, in standard deviations of the noise.
+
+        With `replicates=None` it takes the fewest that give every term the `wanted` power.
+        """
+        options: dict[str, Any] = {"effect": effect, "replicates": replicates, "alpha": alpha, "wanted": wanted}
+        return power_of(self.factors, self._terms(model), self._estimable(model), **options)
+
+    def run_sheet(
+        self,
+        responses: str | Sequence[str] = "response",
+        *,
+        replicates: int = 1,
+        common_seeds: bool = False,
+        rng: Seed = None,
+    ) -> "RunSheet":
+        """All runs in random order, with empty columns for the responses.
+
+        With `common_seeds` the points of a replicate share a solver seed; a repeated point gets another.
+        """
+        from expkit.doe.sheets import run_sheet
+
+        return run_sheet(self, responses, replicates, common_seeds, rng)
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes the design as JSON, for `read_design`."""
+        from expkit.doe.stored import design_json, write_all
+
+        write_all({Path(path): design_json(self)}, overwrite=overwrite)
+
     @cached_property
     def _points(self) -> np.ndarray:
         return self.coded.to_numpy(float)
@@ -155,7 +199,7 @@ class Design(Result):
     @cached_property
     def _at_centre(self) -> np.ndarray:
         ranges = [not factor.levels for factor in self.factors.values()]
-        middle = _as_run(self.factors, np.zeros((1, len(ranges))))[:, ranges]
+        middle = as_run(self.factors, np.zeros((1, len(ranges))))[:, ranges]
         # The middle of a range of two integers is one of its ends.
         return (self._points[:, ranges] == middle).all(axis=1) & (abs(middle) != 1).any()
 
@@ -185,61 +229,6 @@ class Design(Result):
         return matrix, owners
 
 
-def design_factors(factors: FactorSpecs) -> Factors:
-    found = factors_of(factors)
-    if len(found) > MOST_FACTORS:
-        raise InputError(f"A design takes at most {MOST_FACTORS} factors, not {len(found):,}.")
-    return found
-
-
-def check_runs(runs: int, most: int = MOST_RUNS) -> int:
-    if runs > most:
-        raise InputError(f"That would be {runs:,} runs, but the limit for this design is {most:,}. Take a smaller one.")
-    return runs
-
-
-def build(
-    factors: Factors, points: np.ndarray, name: str, model: Model = "linear", notes: Sequence[str] = ()
-) -> Design:
-    """The design that is really run at these coded points."""
-    run = _as_run(factors, points)
-    if lost := [each for each, column in zip(factors, run.T, strict=True) if not np.isfinite(column).all()]:
-        raise InputError(f"The design rounds {listing(lost)} to 0, which has no logarithm. Stay within the range.")
-    table = pd.DataFrame(run.astype(int) if (abs(run) == 1).all() else run, columns=list(factors))
-    return Design(factors, table, name, model, (*notes, *_beyond_ranges(factors, run)))
-
-
-def with_highest_model(design: Design) -> Design:
-    """For a two-level design: interactions if it can estimate them."""
-    return replace(design, model="interactions") if design.resolution >= 5 else design
-
-
-def grid(levels: Sequence[np.ndarray]) -> np.ndarray:
-    """All combinations, the first factor changing fastest."""
-    check_runs(prod(map(len, levels)))
-    return np.array(list(product(*levels[::-1])), dtype=float)[:, ::-1]
-
-
-def crossed(factors: Factors, numeric: np.ndarray) -> np.ndarray:
-    """Points of the ranges, repeated for each combination of the categories."""
-    is_category = np.array([bool(factor.levels) for factor in factors.values()])
-    combinations = grid([np.linspace(-1, 1, len(factor.levels)) for factor in factors.values() if factor.levels])
-    points = np.empty((check_runs(len(numeric) * len(combinations)), len(factors)))
-    points[:, ~is_category] = np.tile(numeric, (len(combinations), 1))
-    points[:, is_category] = np.repeat(combinations, len(numeric), axis=0)
-    return points
-
-
-def with_centre(factors: Factors, points: np.ndarray, centre_points: int) -> np.ndarray:
-    """Categories have no centre, so each combination of them gets the centre points."""
-    if not whole("centre_points", centre_points, 0):
-        return points
-    if not (ranges := sum(not factor.levels for factor in factors.values())):
-        raise InputError("Categories have no centre, so centre_points= needs a factor with a range.")
-    check_runs(len(points) + centre_points)
-    return np.vstack([points, crossed(factors, np.zeros((centre_points, ranges)))])
-
-
 def model_name(model: Model) -> str:
     names = {"linear": "a linear model", "interactions": "a model with interactions", "quadratic": "a quadratic model"}
     return names[model.lower()] if isinstance(model, str) else "the chosen model"
@@ -249,20 +238,9 @@ def roman(resolution: int) -> str:
     return "X" * (resolution // 10) + ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"][resolution % 10]
 
 
-def _as_run(factors: Factors, points: np.ndarray) -> np.ndarray:
+def as_run(factors: Factors, points: np.ndarray) -> np.ndarray:
     run = np.array(points, dtype=float) + 0.0
     for column, factor in zip(run.T, factors.values(), strict=True):
         if factor.integer:
             column[:] = np.where(abs(column) == 1, column, factor._code(factor._decode(column)))
     return run
-
-
-def _beyond_ranges(factors: Factors, points: np.ndarray) -> list[str]:
-    spans = [
-        f"{name} from {' to '.join(map(number, factor._decode([column.min(), column.max()])))}"
-        for (name, factor), column in zip(factors.items(), points.T, strict=True)
-        if abs(column).max() > 1 + 1e-9
-    ]
-    return [f"The design leaves the ranges, with {listing(spans, quote=False)}. Check that these can be run."] * bool(
-        spans
-    )

@@ -8,7 +8,8 @@ import numpy as np
 
 from expkit.arguments import whole
 from expkit.doe.aberration import MOST_SEARCHED_RUNS, best_columns
-from expkit.doe.design import Design, build, check_runs, design_factors, grid, roman, with_centre, with_highest_model
+from expkit.doe.building import build, check_runs, design_factors, grid, with_centre, with_highest_model
+from expkit.doe.design import Design, roman
 from expkit.doe.factors import Factors, FactorSpecs
 from expkit.doe.terms import terms_of
 from expkit.errors import InputError

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from expkit.arguments import Seed, whole
-from expkit.doe.design import Design, build, check_runs, design_factors
+from expkit.doe.building import build, check_runs, design_factors
+from expkit.doe.design import HYPERCUBE, Design
 from expkit.doe.factors import Factor, FactorSpecs
 
 MOST_POINTS = 2000
@@ -25,7 +26,7 @@ def latin_hypercube(factors: FactorSpecs, runs: int, *, maximin: bool = True, rn
     points = np.column_stack([rng.permutation(_column(factor, shares)) for factor in found.values()])
     if maximin and len(found) > 1 and runs > 2:
         points = _spread(points, [bool(factor.levels) for factor in found.values()], rng)
-    return build(found, points, "maximin Latin hypercube" if maximin else "Latin hypercube")
+    return build(found, points, "maximin " * bool(maximin) + HYPERCUBE)
 
 
 def _column(factor: Factor, shares: np.ndarray) -> np.ndarray:
