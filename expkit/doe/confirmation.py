@@ -82,5 +82,5 @@ def confirm(fit: Fit, alpha: float, new_runs: pd.DataFrame) -> Confirmation:
         configurations=settings,
         predictions=found,
         _caveats=tuple(caveats),
-        _logarithmic=fit.scale.power <= 0 and not fit.scale.shift,
+        _logarithmic=fit.scale.logarithmic,
     )

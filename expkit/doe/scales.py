@@ -22,6 +22,11 @@ class Scale:
     power: float = 1.0
     shift: float = 0.0
 
+    @property
+    def logarithmic(self) -> bool:
+        """Whether a logarithmic axis suits the response."""
+        return self.power <= 0 and not self.shift
+
     def forward(self, values: ArrayLike, name: str) -> np.ndarray:
         shifted = np.asarray(values, dtype=float) + self.shift
         if self.power == 1:
