@@ -1,0 +1,94 @@
+"""Crossed designs and Taguchi's signal-to-noise ratios."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit.arguments import one_of
+from expkit.doe import point_runs as grouping
+from expkit.doe.factors import Factors
+from expkit.errors import InputError
+from expkit.results import Result
+from expkit.text import listing, rough
+
+MOST_CROSSED_POINTS = 1_000_000
+_GOALS = {"smaller": "smaller is better", "larger": "larger is better", "target": "on target"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SignalToNoise(Result):
+    """A ratio in decibels for each setting of the decision factors. Higher is better, whatever the goal."""
+
+    response: str
+    factors: Factors
+    goal: str
+    _table: pd.DataFrame
+    _caveats: tuple[str, ...]
+
+    @property
+    def best(self) -> dict[str, Any]:
+        return grouping.setting_at(self._table[list(self.factors)], 0)
+
+    @property
+    def summary(self) -> str:
+        ratios = self._table["ratio"]
+        return (
+            f"The signal-to-noise ratio of {self.response} ({_GOALS[self.goal]}) is highest at "
+            f"{grouping.setting_text(self.best)}: {rough(ratios.iloc[0])} dB, against {rough(ratios.iloc[-1])} dB "
+            "at the worst setting."
+        )
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return (*self._caveats, "The ratio mixes mean and spread at a fixed rate; robust_settings keeps them apart.")
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each setting with its `runs`, `mean` and `ratio`, best first."""
+        return self._table.copy()
+
+
+def crossed_design(decisions: Any, noise: Any) -> pd.DataFrame:
+    """Every point of one design with every point of the other. Each is a design or a table in natural units."""
+    inner, outer = (_settings(design) for design in (decisions, noise))
+    if shared := [name for name in inner if name in outer]:
+        raise InputError(f"Both designs have {listing(shared)}. A factor is either a decision or noise.")
+    if not 0 < (size := len(inner) * len(outer)) <= MOST_CROSSED_POINTS:
+        raise InputError(f"A crossed design has 1 to {MOST_CROSSED_POINTS:,} points, not {size:,}.")
+    return inner.merge(outer, how="cross")
+
+
+def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: str = "smaller") -> SignalToNoise:
+    """The ratio over all runs at each setting of `factors`, the decision factors.
+
+    "smaller" is -10 log₁₀ mean(y²), "larger" is -10 log₁₀ mean(y⁻²), and "target" is 10 log₁₀ (mean² / variance).
+    """
+    known, goal = grouping.given_factors(data, response, factors), one_of("goal", goal, list(_GOALS))
+    grouping.require_free_names(known, "runs", "mean", "ratio")
+    runs = grouping.point_runs(data, response, known)
+    if runs.values.min() < 0:
+        raise InputError(
+            f"The ratios square the response, so it must be 0 or more, but {response} goes down to "
+            f"{rough(runs.values.min())}. Use it on its own scale, not as a logarithm."
+        )
+    if goal == "target" and (runs.sizes.min() < 2 or not runs.means.all()):
+        raise InputError("The ratio for a target needs two or more runs at every setting, and a mean above 0.")
+    with np.errstate(divide="ignore", over="ignore"):
+        if goal == "target":
+            loss = pd.Series(runs.values).groupby(runs.point).var().to_numpy() / runs.means**2
+        else:
+            loss = np.bincount(runs.point, runs.values ** (2 if goal == "smaller" else -2)) / runs.sizes
+        ratios = -10 * np.log10(loss)
+    caveats = runs.caveats
+    if np.isinf(ratios).any():
+        cause = "the runs are all equal" if goal == "target" else f"{response} is 0"
+        caveats += (f"The ratio is infinite where {cause}.",)
+    table = runs.points.assign(runs=runs.sizes, mean=runs.means, ratio=ratios)
+    ranked = table.sort_values("ratio", ascending=False, kind="stable", ignore_index=True)
+    return SignalToNoise(response, known, goal, ranked, caveats)
+
+
+def _settings(design: Any) -> pd.DataFrame:
+    table = grouping.as_table(design)
+    return table if isinstance(design, pd.DataFrame) else table[list(getattr(design, "factors", table))]
