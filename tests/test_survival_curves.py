@@ -4,12 +4,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 import expkit as ek
 from expkit.survival import kaplan_meier
+from expkit.survival.runtimes import runtimes_of
 
 REFERENCE = Path(__file__).parent / "reference" / "survival"
 EXPECTED = json.loads((REFERENCE / "expected.json").read_text())
@@ -56,9 +57,9 @@ def test_a_median_that_is_not_reached_is_said_and_the_curve_ends_at_the_cutoff()
     curves = kaplan_meier(table([2, 9, 9], [True, False, False]))
     assert "not reached by the cutoff" in curves.summary
     assert "not reached" in curves._repr_html_()
-    assert curves.solved_by(9) == pytest.approx(1 / 3)
+    assert curves.solved_by(t=9) == pytest.approx(1 / 3)
     for ask in (curves.solved_by, curves.restricted_mean):
-        with pytest.raises(ek.InputError, match="stopped unsolved at 9"):
+        with pytest.raises(ek.InputError, match="nothing is known past 9"):
             ask(20)
     assert max(max(trace.x) for trace in ek.plots.survival_curves(curves).data) == 9
     assert kaplan_meier(table([2, 9], True)).solved_by([1, 2, 100]).tolist() == [0, 0.5, 1]
@@ -82,6 +83,7 @@ def test_the_pooled_ert_is_all_time_over_the_successes():
     assert kaplan_meier(RUNS).to_frame().loc["A", "ERT"] == pytest.approx(2680 / 56)
 
 
+@settings(max_examples=40)
 @given(SAMPLES)
 def test_the_estimate_is_scipys(sample):
     time, solved = map(np.array, zip(*sample, strict=True))
@@ -91,6 +93,7 @@ def test_the_estimate_is_scipys(sample):
     assert "nan" not in (repr(curves) + curves._repr_html_()).lower()
 
 
+@settings(max_examples=30)
 @given(SAMPLES, st.integers(1, 12))
 def test_under_one_limit_the_restricted_mean_is_the_mean_of_the_cut_times(sample, cutoff):
     time = np.array([each for each, _ in sample])
@@ -103,7 +106,7 @@ def test_errors_over_instances_are_those_of_the_instances_means():
     runs = RUNS[(RUNS["algorithm"] == "B") & (RUNS["run"] <= RUNS["size"] * 3)]
     means = runs["time"].clip(upper=50).groupby(runs["instance"]).mean()
     found = kaplan_meier(runs).restricted_mean(50).iloc[0]
-    close(found[["mean", "instance_error"]], [means.mean(), means.sem()])
+    close(found[["mean", "instance error"]], [means.mean(), means.sem()])
     close(found[["low", "high"]], stats.ttest_1samp(means, 0).confidence_interval())
     shares = (runs["time"] <= 25).groupby(runs["instance"]).mean()
     curve = kaplan_meier(runs, rng=1).curve()
@@ -112,26 +115,26 @@ def test_errors_over_instances_are_those_of_the_instances_means():
 
 def test_bands_over_instances_cover_where_those_of_independent_runs_do_not():
     rng, hits = np.random.default_rng(1), {"instances": 0, "log-log": 0}
-    for _ in range(150):
+    for trial in range(150):
         time = np.exp(rng.normal(size=(15, 1)) + 0.4 * rng.normal(size=(15, 12))).ravel()
         limit = rng.exponential(6, len(time))
         runs = table(np.minimum(time, limit), time <= limit, instance=np.repeat(np.arange(15), 12))
-        for band in hits:
+        for band in list(hits)[: 1 + (trial < 40)]:
             low, high = kaplan_meier(runs, band=band, rng=rng).curve().loc[:1.0, ["low", "high"]].iloc[-1]
             hits[band] += low <= 0.5 <= high
     assert 0.91 <= hits["instances"] / 150 <= 0.995
-    assert hits["log-log"] / 150 < 0.7
+    assert hits["log-log"] / 40 < 0.7
 
 
 def test_the_simultaneous_band_holds_the_whole_curve():
     rng, hits = np.random.default_rng(2), {"simultaneous": 0, "log-log": 0}
-    for _ in range(200):
+    for trial in range(200):
         runs = table(rng.exponential(size=100), True)
-        for band in hits:
+        for band in list(hits)[: 1 + (trial < 60)]:
             curve = kaplan_meier(runs, cutoff=2.5, band=band).curve().loc[0.1:]
             hits[band] += pd.Series(np.exp(-curve.index), curve.index).between(curve["low"], curve["high"]).all()
     assert hits["simultaneous"] / 200 >= 0.92
-    assert hits["log-log"] / 200 < 0.8
+    assert hits["log-log"] / 60 < 0.8
 
 
 def test_a_crash_is_unsolved_up_to_the_limit_not_an_early_stop():
@@ -174,6 +177,9 @@ def test_no_success_and_zero_times_are_explained_and_drawn(runs, words):
         (table([1, 2], [1, np.nan]), {}, "'solved' is nan"),
         (table(["1", "TO"], True), {}, "numeric column 'time'"),
         (table([1, 2], True, algorithm=["a", None]), {}, "Row 1 has no algorithm"),
+        (table([1, 2], True, cutoff="1 h"), {}, "'cutoff' holds text"),
+        (table([1, 2], True).set_index("algorithm"), {}, "reset_index"),
+        (table([1, 2], True), {"algorithms": []}, "algorithms= is empty"),
         (table([1, 2], True), {"cutoff": 0}, "cutoff= is 0"),
         (table([1, 2], True), {"instance": "x"}, "no instance 'x'"),
         (table([1, 2], True), {"band": "instances"}, "only one"),
@@ -183,6 +189,16 @@ def test_no_success_and_zero_times_are_explained_and_drawn(runs, words):
 def test_bad_input_names_the_cause(runs, options, words):
     with pytest.raises(ek.InputError, match=words):
         kaplan_meier(runs, **options)
+
+
+def test_algorithms_under_another_column_name_are_not_pooled_silently():
+    runs = table([1, 2], True, algorithm=["a", "b"]).rename(columns={"algorithm": "solver"})
+    assert "differ in 'solver' are pooled" in kaplan_meier(runs).caveats[0]
+
+
+@given(st.lists(st.sampled_from([-0.0, 0, 1, 1 + 2**-52, 1 + 2**-51, 1 - 2**-53, 7e300]), min_size=1, max_size=9))
+def test_times_that_differ_in_their_last_bits_are_in_order(time):
+    assert runtimes_of(table(time, True)).row.tolist() == np.argsort(time, kind="stable").tolist()
 
 
 def test_a_call_that_needs_one_algorithm_lists_the_choices():

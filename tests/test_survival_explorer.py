@@ -135,9 +135,10 @@ def test_another_measure_beside_the_runtime_is_still_compared(tmp_path):
 
 
 def test_a_cutoff_for_traces_limits_the_time_to_the_target(tmp_path):
-    traces = ek.read_traces(ek.sample_path("traces"))
+    traces = ek.read_traces(ek.sample_path("traces")).query("run <= 4")
+    traces.to_csv(path := tmp_path / "traces.csv", index=False)
     cutoff, target = int(traces["time"].max() // 2), float(traces["best"].quantile(0.5))
-    page = report(tmp_path, ek.sample_path("traces"), "--cutoff", cutoff, "--target", target)
+    page = report(tmp_path, path, "--cutoff", cutoff, "--target", target)
     expected = ek.survival.kaplan_meier(ek.time_to_target(traces, target), cutoff=cutoff)
     assert html.escape(expected.summary) in page
     with pytest.raises(ek.InputError, match="does not apply to traces"):

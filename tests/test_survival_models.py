@@ -53,10 +53,10 @@ def test_fits_agree_with_r(model):
     frame = fit(RUNS).to_frame()
     for name, expected in EXPECTED["fit"].items():
         own, row = expected[model], frame.loc[name, model]
-        assert [np.log(row["scale"]), row["scale_error"] / row["scale"]] == approx([own["coef"][0], own["se"][0]])
+        assert [np.log(row["scale"]), row["scale error"] / row["scale"]] == approx([own["coef"][0], own["se"][0]])
         assert row["shape"] == approx(own["sigma"] ** (1 if model == "lognormal" else -1))
-        assert row["shape_error"] / row["shape"] == approx(sum(own["se"][1:]))
-        assert [row["log_likelihood"], row["aic"]] == approx([own["loglik"], own["aic"]], abs=1e-8)
+        assert row["shape error"] / row["shape"] == approx(sum(own["se"][1:]))
+        assert [row["log likelihood"], row["aic"]] == approx([own["loglik"], own["aic"]], abs=1e-8)
         assert row["best"] == (model == min(expected, key=lambda each: expected[each]["aic"]))
 
 
@@ -70,6 +70,10 @@ def test_fitted_curves_and_gaps_agree_with_scipy(model, family):
     assert fits.solved_by([0, 5, 50]) == approx(fitted.cdf([0, 5, 50]))
     assert [row["median"], row["gap"]] == approx([fitted.median(), stats.kstest(runs.time, fitted.cdf).statistic])
     assert fits.caveats == ()
+    assert (
+        f"{'Weibull' if model == 'weibull' else 'log-normal'} for B"
+        in fit(pd.concat([runs, runs.assign(algorithm="B")])).summary
+    )
 
 
 def test_a_flat_curve_is_told_from_one_that_is_cut_off():
@@ -181,7 +185,7 @@ def test_accelerated_failure_agrees_with_r(model):
     assert frame.loc["size", "reading"] == "slower" and frame.loc["size", "low"] > 1
     scale, sigma = np.exp(np.dot(expected["coef"], [1, 0, 1, 2])), expected["sigma"]
     fitted = stats.lognorm(sigma, scale=scale) if model == "lognormal" else stats.weibull_min(1 / sigma, scale=scale)
-    predicted = result.predict({"size": 2}, time=30).loc["C"]
+    predicted = result.predict({"size": 2}, t=30).loc["C"]
     assert [predicted["median"], predicted["solved"]] == approx([fitted.median(), fitted.cdf(30)])
     assert not predicted["extrapolated"] and result.predict({"size": 0})["extrapolated"].all()
 
@@ -247,17 +251,27 @@ def test_a_numeric_feature_can_have_an_infinite_coefficient(regression):
     rest = regression(RUNS[RUNS.algorithm != "C"].assign(algorithm="A"), "size").to_frame()
     frame = result.to_frame()
     assert frame.loc["hard", "reading"] == "slower, without bound" and says(result, "'hard' is infinite")
-    columns = ["coefficient", "standard_error", "clustered_error"]
+    columns = ["coefficient", "standard_error", "instance error"]
     assert frame.loc["size", columns].tolist() == approx(rest.loc["size", columns].tolist(), rel=1e-3)
 
 
 @REGRESSIONS
-def test_a_class_of_one_instance_has_no_clustered_error(regression):
+def test_a_class_of_one_instance_has_no_error_over_instances(regression):
     result = regression(RUNS.assign(special=RUNS.instance == "i3"), "special")
     row = result.to_frame().loc["special: True"]
-    assert (
-        says(result, "'special: True' rests on a single instance") and row["clustered_error"] == row["standard_error"]
-    )
+    assert says(result, "'special: True' rests on a single instance") and row["instance error"] == row["standard_error"]
+
+
+@REGRESSIONS
+def test_an_order_that_turns_with_a_feature_or_with_time_gets_a_caveat(regression):
+    rng, (instance, algorithm) = np.random.default_rng(8), np.divmod(np.arange(600) // 5, 2)
+    columns = {"instance": instance, "algorithm": np.array(["A", "B"])[algorithm], "size": instance}
+    noise, large = rng.normal(0, 0.5, 600), instance >= 30
+    runs = table(np.exp(noise + algorithm * (4 * large - 2)), kind=np.where(large, "large", "small"), **columns)
+    assert says(regression(runs, "kind"), "B is faster than A where kind is small, but slower where it is large")
+    assert says(regression(runs, "size"), "where size is at most 20, but slower where it is at least 39")
+    assert says(regression(runs), "The curves of B and A cross")
+    assert not says(regression(table(np.exp(noise + algorithm + large), **columns), "size"), "misleads")
 
 
 def test_beran_agrees_with_r():
@@ -265,7 +279,7 @@ def test_beran_agrees_with_r():
     result = beran(runs, ["size"], {"size": 2}, bandwidth=0.5 / runs["size"].std())
     assert 1 - result.solved_by(expected["time"]) == approx(expected["surv"])
     weight = stats.norm.pdf(runs["size"], 2, 0.5)
-    assert result.to_frame()["effective_runs"].item() == approx(weight.sum() ** 2 / (weight**2).sum())
+    assert result.to_frame()["effective runs"].item() == approx(weight.sum() ** 2 / (weight**2).sum())
 
 
 def test_neighbours_include_equally_near_runs():
@@ -303,7 +317,7 @@ def test_cross_validation_is_not_fooled_by_repeated_runs():
         (lambda: accelerated_failure(RUNS, "size").predict(), "no value for the feature 'size'"),
         (lambda: beran(RUNS, "size", {"size": 2}, bandwidth=1, neighbours=5), "not both"),
         (lambda: beran(RUNS, "size", {"sise": 2}), "the features are 'size'"),
-        (lambda: beran(RUNS, "size", {"size": 3}).solved_by(151, algorithm="C"), "ends at 150"),
+        (lambda: beran(RUNS, "size", {"size": 3}).solved_by(151, algorithm="C"), "nothing is known past 150"),
     ],
 )
 def test_refusals_name_the_cause(call, words):

@@ -13,11 +13,9 @@ import expkit as ek
 from expkit.plots import portfolios as plots
 from expkit.plots import theme
 from expkit.survival.allocation import allocate
-from expkit.survival.allocators import Goal, best_shares
 from expkit.survival.portfolios import portfolio
-from expkit.survival.restarting import luby, restarts
-from expkit.survival.sharing import MemberCurves
-from expkit.survival.steps import Steps
+from expkit.survival.restarting import restarts
+from expkit.survival.schedules import luby
 
 
 def table(times, limit=np.inf):
@@ -141,14 +139,6 @@ def test_allocators_find_the_analytic_optima(two_laws, options, share, value):
     assert result.value == pytest.approx(value, rel=1e-3)
 
 
-def test_the_allocators_take_weighted_curves():
-    first = Steps.of(np.array([1.0, 100]), np.array([True, False]), np.array([9.0, 1]))
-    curves = MemberCurves.of_steps([first, Steps.of(np.array([20.0]), np.array([True]))])
-    # 0.9 / s + 0.1 * 20 / (1 - s) is least where s / (1 - s) is the root of 0.45.
-    shares = best_shares(curves, Goal("mean", 100))
-    assert shares[0] / shares[1] == pytest.approx(0.45**0.5, rel=1e-3)
-
-
 def test_three_shares_are_as_good_as_a_fine_grid():
     times = spread_times(1, (12, 3, 2))
     grid = [np.diff([0, *cuts, 50]) / 50 for cuts in itertools.combinations_with_replacement(range(51), 2)]
@@ -184,7 +174,9 @@ def test_shares_are_uniform_once_the_data_are_used_up():
 def test_an_algorithm_that_is_always_faster_gets_the_whole_cpu():
     result = allocate(table([[[1], [5]], [[2], [7]]]))
     assert result.shares.tolist() == [1, 0]
-    assert "the same as a0 alone" in result.summary
+    assert "the same as a0 alone" in result.summary and result.caveats == ()
+    unreached = allocate(table([[[1], [99]], [[2], [99]]], 10), "quantile")
+    assert "not reached" in unreached._repr_html_() and "inf" not in unreached._repr_html_()
 
 
 def test_the_sat_competition(competition):
@@ -237,7 +229,7 @@ def test_restarts_with_overhead_and_timeouts_agree_with_a_simulation():
 
 def test_the_best_cutoff_has_five_solved_runs_below_it():
     result = restarts(single([0.001, *range(10, 14), *range(1000, 1020)]), rng=1)
-    assert result.curve["expected time"].idxmin() == 0.001
+    assert result.by_cutoff["expected time"].idxmin() == 0.001
     assert result.best_cutoff == 13
 
 
@@ -253,7 +245,8 @@ def test_exponential_runtimes_are_rarely_told_to_restart(limit):
 def test_a_rising_hazard_is_not_restarted():
     result = restarts(single(stats.weibull_min.ppf(midpoints(40), 3)), rng=1)
     assert not result.helps
-    assert "do not help" in result.summary
+    assert "do not help" in result.summary and result.caveats == ()
+    assert "best cutoff" not in result.to_frame().index and "inf" not in result._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -302,7 +295,8 @@ def test_figures_stay_on_their_log_axes(values, limit):
     figures = [plots.portfolio_curves(shared), plots.portfolio_shares(shared), plots.restart_curves(again)]
     for spec in figures + ([plots.restart_cutoffs(again)] if again.best_cutoff else []):
         assert "<b>" not in json.dumps(spec, allow_nan=False, default=np.ndarray.tolist)
-        assert all(min(trace["x"]) > 0 for trace in spec["data"])
+        is_log = spec["layout"]["xaxis"].get("type") == "log"
+        assert all(min(trace["x"]) > 0 for trace in spec["data"]) if is_log else not any(values)
     assert "nan" not in f"{shared!r} {again!r}"
 
 

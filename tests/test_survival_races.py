@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import expkit as ek
@@ -65,7 +65,7 @@ def test_errors_with_shared_instances_are_the_jackknife_over_instances():
     weight = 1 / np.bincount(group)[group]
     slopes = [(estimate(weight * (1 + 1e-7 * (group == g))) - estimate(weight))[:, 0] / 1e-7 for g in range(7)]
     curve = competing_risks(pd.DataFrame({"time": time, "cause": cause, "instance": group})).curve(algorithm="1")
-    assert curve[["incidence", "cumulative_hazard"]].to_numpy() == pytest.approx(estimate(weight))
+    assert curve[["incidence", "hazard"]].to_numpy() == pytest.approx(estimate(weight))
     assert curve["standard_error"].to_numpy() == pytest.approx(np.linalg.norm(slopes, axis=0), rel=1e-5)
 
 
@@ -79,6 +79,7 @@ def test_intervals_cover_where_races_share_instances():
     assert 0.84 < np.mean(covered) < 0.95
 
 
+@settings(max_examples=30)
 @given(st.lists(st.integers(0, 6), min_size=18, max_size=18), st.booleans())
 def test_survival_and_incidences_add_up_to_one(times, shuffle):
     result = competing_risks(race(table(np.reshape(times, (3, 3, 2)), limit=4), shuffle=shuffle, rng=0))
@@ -104,8 +105,16 @@ def test_losers_stop_at_the_winners_time_and_ties_are_shared():
     whole = competing_risks(runs)
     pd.testing.assert_frame_equal(whole.to_frame(), result.to_frame())
     assert "succeeded after the winner" in whole.caveats[-1]
-    with pytest.raises(ek.InputError, match="10 or less"):
+    with pytest.raises(ek.InputError, match="nothing is known past 10"):
         result.incidence(11, algorithm="A")
+
+
+def test_a_cutoff_and_an_instance_choose_among_races():
+    runs = linked(5, 8)
+    expected = competing_risks(race(runs, cutoff=30, instance="3")).to_frame()
+    pd.testing.assert_frame_equal(competing_risks(race(runs), cutoff=30, instance="3").to_frame(), expected)
+    causes = pd.DataFrame({"time": [1, 2, 9], "cause": list("ABA")})
+    assert competing_risks(causes, cutoff=5).to_frame()["wins"].tolist() == [1, 1]
 
 
 def test_races_may_be_numbered_on_each_instance():

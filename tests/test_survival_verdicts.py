@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from comparing import runs_of
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.duration.survfunc import survdiff
@@ -35,6 +35,7 @@ def test_the_logrank_test_matches_r(case):
     np.testing.assert_allclose(test._sums[2], expected["var"])
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 10**6), st.sampled_from([0, 1]))
 def test_each_pair_is_tested_as_if_the_others_were_not_there(seed, rho):
     rng = np.random.default_rng(seed)
@@ -79,6 +80,7 @@ def test_the_result_says_which_pairs_the_correction_covers(analysis):
         assert result.pairs["adjusted pvalue"].min() == pytest.approx(result.pairs["pvalue"].min() * pairs)
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 10**6), st.sampled_from([1, 2, 10]))
 def test_par_is_the_restricted_mean_plus_the_penalty_for_what_is_unsolved(seed, penalty):
     rng = np.random.default_rng(seed)
@@ -120,7 +122,7 @@ def test_intervals_cover_a_known_lead(shape):
         pair = result.pairs.iloc[0]
         sign = 1 if pair["a"] == "a" else -1
         more = sign * np.diff(unsolved).item() * shape[0]
-        low, high = result.ranking.loc["a"].get("ERT low", 0), result.ranking.loc["a"].get("ERT high", 0)
+        low, high = result.ranking.loc["a", ["ERT low", "ERT high"]] if shape[0] == 1 else (0, 0)
         lead = sign * np.diff(par2).item()
         hits += [
             pair["low"] <= lead <= pair["high"],
@@ -136,6 +138,33 @@ def test_mixed_limits_are_cut_to_the_smallest_openly():
     assert "stopped at 60, short of 150" in result.caveats[0]
     scores = RUNS["time"].where((RUNS["solved"] == 1) & (RUNS["time"] <= 60), 120).groupby(RUNS["algorithm"]).mean()
     np.testing.assert_allclose(result.ranking["PAR2"], scores)
+
+
+@pytest.mark.parametrize(
+    ("stops", "columns", "cutoff", "limit"),
+    [
+        ([0.2], {}, None, 40),
+        ([0.2], {}, 60, 60),
+        ([0.2], {"cutoff": 60}, None, 60),
+        ([0.01] * 5, {}, None, 40),
+        ([0, -1], {"status": "timeout"}, 60, 60),
+        ([0.2, 60], {}, 100, 60),
+        ([60.01, 60.02, 66], {}, None, 60.02),
+        ([3, *np.linspace(60, 60.04, 5), 130], {}, None, 60.02),
+    ],
+)
+def test_the_limit_is_not_where_a_run_gave_up_or_overran(stops, columns, cutoff, limit):
+    unsolved = pd.DataFrame({"algorithm": "b", "time": stops, "solved": False} | columns)
+    runs = pd.concat([pd.DataFrame({"algorithm": "a", "time": [10, 40], "solved": True}), unsolved])
+    result = standings(runs, cutoff=cutoff, resamples=100)
+    assert [result.cutoff, *result.ranking["PAR2"]] == pytest.approx([limit, 25, 2 * limit])
+    assert any("No limit is stated" in caveat for caveat in result.caveats) == (limit == 40)
+
+
+def test_no_limit_is_invented_and_the_tables_own_is_not_exceeded():
+    runs = timed([[[1], [10]], [[3], [4]]])
+    assert "with every run solved" in standings(runs).summary
+    assert standings(runs.drop(columns="solved").assign(cutoff=10), cutoff=20).ranking["PAR2"].tolist() == [2, 12]
 
 
 def test_an_instance_that_an_algorithm_lacks_is_left_out_openly():

@@ -5,13 +5,13 @@ import numpy as np
 from expkit.errors import InputError
 from expkit.plots import series, theme
 from expkit.plots.theme import Spec
+from expkit.plots.time_axes import PIXELS, SHARE, log_axis, time_scale, visible
 from expkit.survival.allocation import Allocation
 from expkit.survival.portfolios import Portfolio, share_text
 from expkit.survival.restarting import Restarts
 from expkit.survival.sharing import Distribution
 from expkit.text import number, rough
 
-_SOLVED = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 _MOST_STEPS = 1000
 _MOST_GREY_STEPS = 200
 _PROFILE_POINTS = 101
@@ -22,24 +22,24 @@ def portfolio_curves(result: Portfolio, *, log: bool = True) -> Spec:
     shown = [result._distribution, *result._alone.values()]
     moments = np.concatenate([own.moments[own.moments <= own.known_until] for own in shown])
     ends = [own.known_until for own in shown if own.known_until < np.inf]
-    start, end = _span(np.append(moments, ends), log)
+    start, end, scale = time_scale(np.append(moments, ends), log)
 
     def line(own: Distribution, name: str, colour: str, width: float, dash: str = "solid") -> Spec:
         times = own.curve[0]
-        most = _MOST_GREY_STEPS if colour == theme.FAINT else _MOST_STEPS
-        times = _step_times(times, own.solved_by(times), start, min(end, own.known_until), most)
+        most = _MOST_GREY_STEPS if colour == theme.FAINT else PIXELS
+        times = _step_times(times, own.solved_by(times), start, min(end, own.known_until), log, most)
         return _steps(times, own.solved_by(times), name, {"color": colour, "width": width, "dash": dash})
 
     traces = [
         line(result._alone[name], theme.label(name), colour, 1 if colour == theme.FAINT else 1.8) | key
-        for name, colour, key in series.drawn(result._data.roster, result._data.algorithms, _leading(result))
+        for name, colour, key in series.drawn(result._times.roster, result._times.algorithms, _leading(result))
     ]
     if isinstance(result, Allocation) and result.static is not None:
         traces.append(line(result.static._distribution, "fixed shares", theme.ACCENT, 1.8, "dot") | {"legendrank": -1})
     # Above the grey lines but below the coloured ones, so that a member with the whole CPU still shows.
     behind = sum(trace["line"]["color"] == theme.FAINT for trace in traces)
     traces.insert(behind, line(result._distribution, "portfolio", theme.ACCENT, 4) | {"legendrank": -2})
-    return _solved_over_time(traces, start, end, log)
+    return _solved_over_time(traces, scale)
 
 
 def portfolio_shares(result: Portfolio) -> Spec:
@@ -49,7 +49,7 @@ def portfolio_shares(result: Portfolio) -> Spec:
     if len(result.shares) == 2 and not result.parallel:
         return _profile(result)
     used = result.shares[result.shares > 0].sort_values(ascending=False, kind="stable")
-    colours = series.colours(result._data.roster, result._data.algorithms, _leading(result))
+    colours = series.colours(result._times.roster, result._times.algorithms, _leading(result))
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -70,7 +70,7 @@ def portfolio_shares(result: Portfolio) -> Spec:
 def _leading(result: Portfolio) -> list[str]:
     """The members to show in colour: all if there are few, else the best alone and those with the largest shares."""
     if len(result.shares) <= len(theme.PALETTE):
-        return list(result._data.algorithms)
+        return list(result._times.algorithms)
     shares = result.schedule.max() if isinstance(result, Allocation) else result.shares
     used = shares[shares > 0].sort_values(ascending=False, kind="stable")
     return list(dict.fromkeys([result.single_best, *used.index]))[: len(theme.PALETTE)]
@@ -86,7 +86,7 @@ def _profile(result: Portfolio) -> Spec:
     hover = f"%{{y:{style}}} at %{{x:.1%}}<extra></extra>"
     line = {"color": theme.ACCENT}
     traces = [theme.legend_entry("any share", x=shares, y=values, line=line, showlegend=False, hovertemplate=hover)]
-    colours = series.colours(result._data.roster, result._data.algorithms)
+    colours = series.colours(result._times.roster, result._times.algorithms)
     for name, share in zip(result.shares.index[::-1], (0.0, 1.0), strict=True):
         traces.append(_point(share, values[-int(share)], f"{theme.label(name, 32)} alone", colours[name], hover))
     traces.append(_point(present, values[shares == present][0], "portfolio", theme.ACCENT, hover, "diamond"))
@@ -96,14 +96,14 @@ def _profile(result: Portfolio) -> Spec:
         "quantile": f"time until {100 * goal.level:g}% is solved",
     }
     yaxis = theme.axis(titles[goal.kind], **({"tickformat": ".1~%"} if goal.kind == "contract" else {}))
-    xaxis = theme.axis(f"share of {first} ({second} has the rest)", **_SOLVED)
+    xaxis = theme.axis(f"share of {first} ({second} has the rest)", **SHARE)
     return {"data": traces, "layout": theme.layout(380, xaxis=xaxis, yaxis=yaxis)}
 
 
 def _schedule(result: Allocation) -> Spec:
     begins, used = result.schedule.index.to_numpy(), result.schedule.loc[:, result.schedule.any()]
     last = result.cutoff if result.cutoff < np.inf else result._distribution.moments.max()
-    start, end = _span(np.append(begins, last if len(begins) > 1 else [last / 100, last]), log=True)
+    start, end, _ = time_scale(np.append(begins, (last or 1) * np.array([1 if len(begins) > 1 else 0.01, 1])), log=True)
     corners = np.repeat(np.concatenate([[start], begins[1:], [end]]), 2)[1:-1]
     traces = [
         {
@@ -118,7 +118,7 @@ def _schedule(result: Allocation) -> Spec:
             **key,
         }
         for name, colour, key in series.drawn(
-            result._data.roster, list(used), [name for name in _leading(result) if name in used] or None
+            result._times.roster, list(used), [name for name in _leading(result) if name in used] or None
         )
     ]
     xaxis = theme.axis("time without success", **series.log_scale(start, end))
@@ -130,10 +130,10 @@ def restart_cutoffs(result: Restarts) -> Spec:
     """The expected time against the restart cutoff, beside no restarts and Luby's sequence."""
     if result.best_cutoff is None or result.cutoff_interval is None:
         raise InputError(f"There are no cutoffs to draw. {result.summary}")
-    events = result.curve.index.to_numpy()
+    events = result.by_cutoff.index.to_numpy()
     marked = {"best": result.best_cutoff} | ({} if result._chosen is None else {"chosen": result._chosen})
-    start, end = _span(np.array([events[0], result._steps.times[-1], *marked.values()]), log=True)
-    end = min(end * 1.2, result.known_until)
+    start = min(events[0], *marked.values()) / 1.5
+    end = min(max(result._steps.times[-1], *marked.values()) * 1.2, result.known_until)
     if len(events) > _MOST_STEPS:
         events = events[np.unique(np.geomspace(1, len(events), _MOST_STEPS).round().astype(int)) - 1]
     # The expected time rises between successes, and drops at each.
@@ -164,7 +164,7 @@ def restart_cutoffs(result: Restarts) -> Spec:
     title = f"restart cutoff (shaded: {100 * (1 - result.alpha):g}% bootstrap interval of the best)"
     axes = {
         "xaxis": theme.axis(title, **series.log_scale(start, end, room=0.01)),
-        "yaxis": theme.axis("expected time", **series.log_scale(min(heights), max(heights), room=0.08)),
+        "yaxis": theme.axis("expected time", **log_axis(min(heights) / 1.1, max(heights) * 1.1)),
     }
     shapes = [band | {"fillcolor": theme.translucent(theme.ACCENT, 0.12)}]
     return {"data": traces, "layout": theme.layout(420, shapes=shapes, **axes)}
@@ -173,36 +173,33 @@ def restart_cutoffs(result: Restarts) -> Spec:
 def restart_curves(result: Restarts, *, log: bool = True) -> Spec:
     """The probability of success over time, without restarts and with them."""
     steps, cutoff = result._steps, result.restart
-    start, end = _span(steps.times if cutoff is None else np.append(steps.times, cutoff), log)
-    times = _step_times(steps.times, 1 - steps.survival, start, min(end, result.known_until), _MOST_STEPS)
+    start, end, scale = time_scale(steps.times if cutoff is None else np.append(steps.times, cutoff), log)
+    times = _step_times(steps.times, 1 - steps.survival, start, min(end, result.known_until), log)
     line = {"color": _colour(result), "width": 2}
     traces = [_steps(times, 1 - steps.survival_at(times), f"{theme.label(result.algorithm, 32)}, no restarts", line)]
     if cutoff is not None:
         period, within = cutoff + result.overhead, times[(times > start) & (times <= cutoff)]
         # Every step of as many attempts as fit into a small figure, and a fine grid beyond them.
         attempts = np.arange(max(1, 2 * _MOST_STEPS // (len(within) + 1)))[:, None] * period
-        grid = (np.geomspace if log else np.linspace)(start, end, _MOST_STEPS)
+        grid = (np.geomspace if start else np.linspace)(start, end, _MOST_STEPS)
         times = np.union1d(attempts + np.append(0, within), grid)
-        times = _step_times(times, np.asarray(result.solved_by(times)), start, end, _MOST_STEPS)
+        times = _step_times(times, np.asarray(result.solved_by(times)), start, end, log)
         line = {"color": theme.ACCENT, "width": 4}
         traces.insert(0, _steps(times, np.asarray(result.solved_by(times)), f"restarts at {rough(cutoff)}", line))
-    return _solved_over_time(traces, start, end, log)
+    return _solved_over_time(traces, scale)
 
 
 def _colour(result: Restarts) -> str:
-    return series.colours(result._data.roster, [result.algorithm])[result.algorithm]
+    return series.colours(result._times.roster, [result.algorithm])[result.algorithm]
 
 
-def _span(times: np.ndarray, log: bool) -> tuple[float, float]:
-    """The range of a time axis. On a log axis, what took no time is solved from the left edge on."""
-    positive = times[times > 0] if times.any() else np.ones(1)
-    return float(positive.min()) / 1.5 if log else 0.0, float(positive.max())
-
-
-def _step_times(times: np.ndarray, solved: np.ndarray, start: float, end: float, most: int) -> np.ndarray:
-    """The ends of a curve and its steps between them, where those of a fraction of a pixel are merged."""
-    times = times[np.diff(np.floor(solved * most), prepend=0) > 0] if len(times) > most else times
-    return np.unique(np.concatenate([[start], times[(times > start) & (times < end)], [max(start, end)]]))
+def _step_times(
+    times: np.ndarray, solved: np.ndarray, start: float, end: float, log: bool, most: int = PIXELS
+) -> np.ndarray:
+    """The ends of a curve, and its visible steps between them."""
+    inside = (times > start) & (times < end)
+    times = times[inside][visible(times[inside], solved[inside], start, end, log, most)]
+    return np.unique(np.concatenate([[start], times, [max(start, end)]]))
 
 
 def _steps(times: np.ndarray, solved: np.ndarray, name: str, line: Spec) -> Spec:
@@ -219,8 +216,7 @@ def _point(x: float, y: float, name: str, colour: str, hover: str, symbol: str =
     )
 
 
-def _solved_over_time(traces: list[Spec], start: float, end: float, log: bool) -> Spec:
-    scale = series.log_scale(start, end, room=0.005) if log else {"range": [start, end * 1.005]}
-    axes = {"xaxis": theme.axis("time", **scale), "yaxis": theme.axis("share solved", **_SOLVED)}
+def _solved_over_time(traces: list[Spec], scale: Spec) -> Spec:
+    axes = {"xaxis": theme.axis("time", **scale), "yaxis": theme.axis("share solved", **SHARE)}
     beside = {"legend": series.BESIDE} if len(traces) > 5 else {}
     return {"data": traces, "layout": theme.layout(420, **axes, **beside)}

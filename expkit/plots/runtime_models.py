@@ -9,6 +9,7 @@ from expkit.arguments import one_of
 from expkit.errors import InputError
 from expkit.plots import series, theme
 from expkit.plots.theme import Spec
+from expkit.plots.time_axes import SHARE, log_axis, step_line, time_scale
 from expkit.survival.accelerated import AcceleratedFailure
 from expkit.survival.fits import Fits
 from expkit.survival.hazards import Cox
@@ -70,7 +71,11 @@ def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequenc
             data.append(theme.legend_entry(theme.label(name, 32), x=time, y=y, mode="markers", marker=marker, **key))
             data.append(theme.legend_entry("fit", hoverinfo="skip", **line, **key | {"showlegend": False}))
             reach += list(ends)
-        scale = {"nticks": 4} if each == "exponential" else _log_axis(min(reach), max(reach), len(models))
+        scale = (
+            {"nticks": 4, "tickformat": ".3~s" if max(reach) >= 1e4 else ""}
+            if each == "exponential"
+            else log_axis(min(reach), max(reach), len(models))
+        )
         panels.append((MODELS[each], data, theme.axis("time", **scale), theme.axis(_STRAIGHT[each])))
     return _grid(panels)
 
@@ -104,12 +109,12 @@ def heavy_tail(result: HeavyTail) -> Spec:
     jumps = np.argsort(np.diff(mean.to_numpy()))[-_MOST_DOTS:]
     kept = mean.iloc[np.unique(np.concatenate([series.thinned(len(mean), _MOST_STEPS), jumps, jumps + 1]))]
     running = [theme.legend_entry("mean", x=kept.index.to_numpy(float), y=kept.to_numpy(), line=own, showlegend=False)]
-    unsolved = theme.axis("share unsolved", **_log_axis(steps.survival[shown[-1]] / 2, 1, 1))
+    unsolved = theme.axis("share unsolved", **log_axis(steps.survival[shown[-1]] / 2, 1, 1))
     indices = theme.axis("Pareto index", range=[0, max(2.5, 2 * result.index, 1.1 * result.interval[1])])
     return _grid(
         [
-            ("tail", curve, theme.axis("time", **_log_axis(steps.times[0], steps.times[-1], 3)), unsolved),
-            ("index by threshold", plateau, theme.axis("threshold", **_log_axis(at[0], at[-1], 3)), indices),
+            ("tail", curve, theme.axis("time", **log_axis(steps.times[0], steps.times[-1], 3)), unsolved),
+            ("index by threshold", plateau, theme.axis("threshold", **log_axis(at[0], at[-1], 3)), indices),
             (
                 "running mean",
                 running,
@@ -168,22 +173,18 @@ def kernel_curves(result: Beran) -> Spec:
     times = result._times
     if len(result.points) > _MOST_PANELS:
         raise InputError(f"There are {len(result.points)} points, and room for {_MOST_PANELS}. Give fewer in at=.")
-    positive = times.time[times.time > 0]
-    start, end = (positive[0] / 1.2, positive[-1]) if len(positive) else (0.1, 1.0)
+    start, end, _ = time_scale(times.time, log=True)
     panels: list[_Panel] = []
     for point in result.points:
         data = []
         for name, colour, key in series.drawn(times.roster, times.algorithms, None):
             steps = result._curves[point, name].steps
-            # Thinned by height, since a few runs may carry most of the weight.
-            levels = np.floor(steps.survival * _MOST_STEPS)
-            shown = np.append(np.flatnonzero(np.diff(levels, prepend=_MOST_STEPS)), len(levels) - 1)
-            x, y = np.append(start, np.maximum(steps.times[shown], start)), np.append(0, 1 - steps.survival[shown])
+            x, y = step_line(steps.times, 1 - steps.survival, start, end, log=True)
             hover = f"{theme.label(name)}<br>%{{y:.1%}} by %{{x:.4~g}}<extra></extra>"
             trace = theme.legend_entry("", x=x, y=y, line={"color": colour, "shape": "hv"}, hovertemplate=hover)
             data.append(trace | key | ({"showlegend": False} if panels else {}))
-        xaxis = theme.axis("time", **_log_axis(start, end, len(result.points)))
-        panels.append((point, data, xaxis, theme.axis("share solved", range=[-0.02, 1.02], tickformat=".0%")))
+        xaxis = theme.axis("time", **log_axis(start or 0.1, end or 1, len(result.points)))
+        panels.append((point, data, xaxis, theme.axis("share solved", **SHARE)))
     return _grid(panels)
 
 
@@ -195,22 +196,10 @@ def _towards_ends(amount: int, most: int) -> np.ndarray:
     return np.unique(np.concatenate([near, series.thinned(amount, most // 2), amount - 1 - near]))
 
 
-def _log_axis(low: float, high: float, panels: int) -> Spec:
-    """A narrow panel has room for few labels."""
-    scale, decades = series.log_scale(low, high, 0.03), np.log10(high / low)
-    if panels == 1:
-        return scale
-    ticks: Spec = {"dtick": int(decades // 4) + 1, "minexponent": 4} if decades >= 1 else {"nticks": 4}
-    if 1 <= decades < 2:
-        marks = [mark for mark in scale["tickvals"] if f"{mark:e}"[0] != "2"]
-        ticks = {"tickvals": marks, "ticktext": [number(mark) for mark in marks]}
-    return {"type": "log", "range": scale["range"], **ticks}
-
-
 def _grid(panels: Sequence[_Panel]) -> Spec:
     """Up to three panels in a row."""
     columns = min(len(panels), 2 if len(panels) == 4 else 3)
-    lines, tall, gap, between = -(-len(panels) // columns), 300, 95, 0.09
+    lines, tall, gap, between = -(-len(panels) // columns), 300, 95, 0.115
     height, width = lines * (tall + gap) - gap, (1 + between) / columns
     data, headings, axes = [], [], {}
     for place, (title, traces, xaxis, yaxis) in enumerate(panels):

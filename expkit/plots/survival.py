@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from expkit.arguments import finite, one_of
+from expkit.arguments import one_of
 from expkit.plots import series, theme
 from expkit.plots.runtime_models import fit_traces
 from expkit.plots.theme import Spec
+from expkit.plots.time_axes import PIXELS, SHARE, time_scale, visible
 from expkit.survival.curves import SurvivalCurves
 from expkit.survival.fits import Fits
 from expkit.survival.runtimes import Runtimes
@@ -17,8 +18,7 @@ SHOWN = ("solved", "unsolved", "hazard")
 _TITLES = {"solved": "share solved", "unsolved": "share unsolved", "hazard": "cumulative hazard"}
 # More bands than this hide each other.
 _MOST_BANDS = 4
-# Steps finer than this share of an axis are merged, for a figure whose size does not grow with the runs.
-_PIXELS, _GREY_STEPS = 500, 120
+_GREY_STEPS = 120
 
 
 def survival_curves(
@@ -38,7 +38,7 @@ def survival_curves(
     lines: of `model`, or else of each algorithm's best. `until` is the end of the time axis.
     """
     show, times = one_of("show", show, SHOWN), curves._times
-    start, end, scale = _time_scale(times, log, until)
+    start, end, scale = time_scale(times.time, log, until)
     drawn = _drawn(curves, algorithms)
     banded = [name for name, colour, _ in drawn if colour != theme.FAINT][: _MOST_BANDS * bands]
     fills, lines, grey = [], [], {}
@@ -46,7 +46,7 @@ def survival_curves(
     for name, colour, key in drawn:
         steps = times.steps[name]
         heights = steps.cumulative_hazard if show == "hazard" else _facing(steps.survival, show)
-        kept = _visible(steps.times, heights, start, end, log, _GREY_STEPS if colour == theme.FAINT else _PIXELS)
+        kept = visible(steps.times, heights, start, end, log, _GREY_STEPS if colour == theme.FAINT else PIXELS)
         x = np.append(start, np.maximum(steps.times[kept], start))
         y = np.append(float(show == "unsolved"), heights[kept])
         if colour == theme.FAINT:
@@ -64,7 +64,7 @@ def survival_curves(
                 {"type": "scatter", "mode": "markers", "hoverinfo": "skip", **ticks, **key, "showlegend": False}
             )
         if name in banded:
-            band, kept = curves._band(name), _visible(steps.times, heights, start, end, log, _PIXELS // 2)
+            band, kept = curves._band(name), visible(steps.times, heights, start, end, log, PIXELS // 2)
             sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
             low, high = (_facing(band[side][kept], show) for side in sides)
             fills.append(_fill(np.maximum(steps.times[kept], start), low, high, colour) | key | {"showlegend": False})
@@ -78,7 +78,7 @@ def survival_curves(
             lines.append(trace | {"y": heights} | ({} if show == "solved" else {"hovertemplate": "%{y:.3g}"}))
     kind = {"instances": ", over instances", "simultaneous": ", simultaneous"}.get(curves.band, "")
     title = _TITLES[show] + f" ({100 * (1 - curves.alpha):g}% bands{kind})" * bool(banded)
-    heights_axis: Spec = {"rangemode": "tozero"} if show == "hazard" else {"range": [-0.02, 1.02], "tickformat": ".0%"}
+    heights_axis: Spec = {"rangemode": "tozero"} if show == "hazard" else SHARE
     axes = {"xaxis": theme.axis("time", **scale), "yaxis": theme.axis(title, **heights_axis)}
     return {"data": fills + lines, "layout": theme.layout(460, **axes, **_legend(len(drawn)))}
 
@@ -93,7 +93,7 @@ def cactus(
     times = curves._times
     is_set = len(times.instances) > 1
     credit = 1 / times.sizes.ravel()[times.cell] if is_set else np.ones(len(times.time))
-    start, end, scale = _time_scale(times, log)
+    start, end, scale = time_scale(times.time, log)
     end = max(times.time[own] @ credit[own] for own in times.members.values()) if cumulative else end
 
     def trace(own: np.ndarray, name: str, **line: object) -> Spec:
@@ -102,7 +102,7 @@ def cactus(
             np.cumsum(credit[own]),
             np.cumsum(times.time[own] * credit[own]) if cumulative else times.time[own],
         )
-        kept = _visible(time, solved, start, end, log, _PIXELS)
+        kept = visible(time, solved, start, end, log, PIXELS)
         hover = f"{theme.label(name)}: %{{x:,.4~g}} within %{{y:,}}<extra></extra>"
         points = {"x": solved[kept], "y": np.maximum(time[kept], start)}
         mode = "lines+markers" if len(own) < 30 else "lines"
@@ -143,27 +143,8 @@ def _drawn(curves: SurvivalCurves, algorithms: Sequence[str] | None) -> list[tup
     return list(series.drawn(curves._times.roster, names, algorithms))
 
 
-def _time_scale(times: Runtimes, log: bool, until: float | None = None) -> tuple[float, float, Spec]:
-    """The first and last time to draw, and the axis. A logarithmic one starts below the first time that is not 0."""
-    end = float(times.time[-1]) if until is None else finite("until", until, 1e-300)
-    first = np.searchsorted(times.time, 0, side="right")
-    if not log or first == len(times.time):
-        return 0.0, end, {"range": [0, (end or 1) * 1.02]}
-    start = min(float(times.time[first]) / 1.5, end / 10)
-    return start, end, series.log_scale(start, end * (end / start) ** 0.02)
-
-
 def _facing(survival: np.ndarray, show: str) -> np.ndarray:
     return 1 - survival if show == "solved" else survival
-
-
-def _visible(times: np.ndarray, heights: np.ndarray, start: float, end: float, log: bool, most: int) -> np.ndarray:
-    """The last step within each pixel, across and up."""
-    if len(times) <= most:
-        return np.arange(len(times))
-    across = np.log(np.maximum(times, start) / start) / np.log(end / start) if log and start else times / (end or 1)
-    pixels = np.floor((across + abs(heights - heights[0]) / (np.ptp(heights) or 1)) * most / 2)
-    return np.flatnonzero((np.diff(pixels, append=np.inf) > 0) | (np.diff(pixels, prepend=-np.inf) > 1))
 
 
 def _as_one_line(curves: dict[str, tuple[np.ndarray, np.ndarray]], form: str, key: Spec) -> list[Spec]:

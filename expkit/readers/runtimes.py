@@ -174,9 +174,9 @@ def _extended(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> pd.Dat
         if (time[solved] < 0).any() or (found.source != "time" and ("time" in table or not solved.any())):
             return table
         _doubt_strange_words(found, doubts)
-    if (solved_late := (ending >= Ending.OK) & (ending < Ending.UNSOLVED) & (time > 2 * limit)).any() and not is_stated:
+    if (solved_late := (ending >= Ending.OK) & (ending < Ending.UNSOLVED) & (time > 2 * limit)).any():
         doubts.append(
-            f"{count(solved_late.sum(), 'run')} finished after more than twice the stated limit, and count as "
+            f"{count(solved_late.sum(), 'run')} finished after more than twice the stated limit, which counts as "
             "unsolved. Check that the time and the limit have the same unit."
         )
     doubt_penalty(found, solved, doubts)

@@ -10,7 +10,8 @@ from expkit.survival.incidence import CompetingRisks, competing_risks
 from expkit.survival.kernels import Beran, beran
 from expkit.survival.portfolios import Portfolio, portfolio
 from expkit.survival.races import RaceBias, race, race_bias
-from expkit.survival.restarting import Restarts, luby, restarts
+from expkit.survival.restarting import Restarts, restarts
+from expkit.survival.schedules import luby
 from expkit.survival.scores import Standings, standings
 from expkit.survival.tails import HeavyTail, heavy_tail
 

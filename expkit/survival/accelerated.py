@@ -45,8 +45,8 @@ class AcceleratedFailure(ratios.Ratios):
         )
         return (*super().caveats, assumption)
 
-    def predict(self, at: Mapping[str, Any] | None = None, *, time: float | None = None) -> pd.DataFrame:
-        """By algorithm, the `median` runtime at the feature values `at`, and the share `solved` by `time` if given.
+    def predict(self, at: Mapping[str, Any] | None = None, *, t: float | None = None) -> pd.DataFrame:
+        """By algorithm, the `median` runtime at the feature values `at`, and the share `solved` by time `t` if given.
 
         `extrapolated` marks a feature outside its range, or a time (if none is given, the median) past the longest run.
         """
@@ -64,11 +64,9 @@ class AcceleratedFailure(ratios.Ratios):
             location = np.where(term.of(values[term.feature.name]), np.inf, location)
         index = pd.Index(algorithm.levels, name="algorithm")
         frame = pd.DataFrame({"median": likelihood.median_time(self.model, location, self.sigma)}, index=index)
-        if time is not None:
-            frame["solved"] = likelihood.share_solved(self.model, finite("time", time, 0), location, self.sigma)
-        return frame.assign(
-            extrapolated=outside | ((frame["median"] if time is None else time) > design.times.time[-1])
-        )
+        if t is not None:
+            frame["solved"] = likelihood.share_solved(self.model, finite("t", t, 0), location, self.sigma)
+        return frame.assign(extrapolated=outside | ((frame["median"] if t is None else t) > design.times.time[-1]))
 
 
 def accelerated_failure(

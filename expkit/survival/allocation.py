@@ -9,9 +9,10 @@ import pandas as pd
 from expkit.arguments import finite, one_of
 from expkit.errors import InputError
 from expkit.survival.allocators import GOALS, MOST_ON_GRID, Goal, best_schedule, best_shares
-from expkit.survival.portfolios import Portfolio, checked_quantile, member_curves, named_shares
+from expkit.survival.portfolios import Portfolio, member_curves, named_shares
+from expkit.survival.queries import ROUNDING, checked_share, checked_times
 from expkit.survival.runtimes import runtimes_of
-from expkit.survival.sharing import ROUNDING, Distribution, checked_times
+from expkit.survival.sharing import Distribution
 from expkit.text import count, percent, rough
 
 MOST_ALGORITHMS = 100
@@ -48,10 +49,16 @@ class Allocation(Portfolio):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        notes = ["The shares were chosen on the runs that they are judged on, so the gain is optimistic."]
+        notes, alone = [], self._goal.value(self._alone[self.single_best])
+        if not np.isclose(self.value, alone, rtol=ROUNDING, atol=0):
+            notes.append("The shares were chosen on the runs that they are judged on, so the gain is optimistic.")
         if len(self.shares) > MOST_ON_GRID:
             notes.append(f"With more than {MOST_ON_GRID} algorithms the search is local; better shares may exist.")
         return (*notes, *super().caveats)
+
+    @property
+    def _is_mixed(self) -> bool:
+        return bool(self.schedule.any().sum() > 1)
 
     def _rows(self) -> list[tuple[str, float, Distribution]]:
         if self.static is None:
@@ -82,27 +89,27 @@ def allocate(
     the shares are chosen anew from time to time, given that nothing has succeeded yet.
     """
     kind = one_of("goal", goal, GOALS)
-    data = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
-    aim = _checked_goal(kind, data.limit, deadline, quantile)
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    aim = _checked_goal(kind, times.limit, deadline, quantile)
     most = MOST_DYNAMIC_RUNS if dynamic else MOST_RUNS
-    if len(data.algorithms) > MOST_ALGORITHMS or len(data.time) > most:
+    if len(times.algorithms) > MOST_ALGORITHMS or len(times.time) > most:
         raise InputError(
             f"{'Dynamic' if dynamic else 'Fixed'} shares are optimised for at most {MOST_ALGORITHMS} algorithms and "
-            f"{most:,} runs, not {len(data.algorithms):,} and {len(data.time):,}. Choose fewer with algorithms=, or "
+            f"{most:,} runs, not {len(times.algorithms):,} and {len(times.time):,}. Choose fewer with algorithms=, or "
             "take a sample of the runs."
         )
-    data, curves = member_curves(data, algorithms)
+    times, curves = member_curves(times, algorithms)
     shares = best_shares(curves, aim)
 
     def schedule(begins: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(rows, index=pd.Index(begins, name="from"), columns=list(data.algorithms))
+        return pd.DataFrame(rows, index=pd.Index(begins, name="from"), columns=list(times.algorithms))
 
     fixed = schedule(np.zeros(1), shares[None])
-    static = Allocation(named_shares(data, shares), False, data, curves, aim, curves.run(shares), fixed)
+    static = Allocation(named_shares(times, shares), False, times, curves, aim, curves.run(shares), fixed)
     if not dynamic:
         return static
     begins, rows, distribution = best_schedule(curves, aim, shares)
-    first = named_shares(data, rows[0])
+    first = named_shares(times, rows[0])
     return replace(static, shares=first, _distribution=distribution, schedule=schedule(begins, rows), static=static)
 
 
@@ -113,7 +120,7 @@ def _checked_goal(kind: str, limit: float, deadline: float | None, quantile: flo
     if kind == "mean":
         return Goal(kind, limit)
     if kind == "quantile":
-        return Goal(kind, limit, 0.5 if quantile is None else checked_quantile("quantile", quantile))
+        return Goal(kind, limit, 0.5 if quantile is None else checked_share("quantile", quantile))
     if deadline is None and limit == np.inf:
         raise InputError("goal='contract' needs deadline=, the time by which as much as possible should be solved.")
     if deadline is not None and finite("deadline", deadline, 0) == 0:

@@ -57,10 +57,10 @@ class Contests:
         return Steps.of(time[order], self.share(name)[entered[order]] > 0, self.weight[entered[order]])
 
 
-def contests_of(races: pd.DataFrame, cause: str | None) -> Contests:
+def contests_of(races: pd.DataFrame, cause: str | None, cutoff: float | None, instance: str | None) -> Contests:
     if isinstance(races, pd.DataFrame) and (cause is not None or ("cause" in races and "solved" not in races)):
-        return _from_causes(races, tables.choose("column", cause or "cause", list(races.columns)))
-    times = runtimes_of(races)
+        return _from_causes(races, tables.choose("column", cause or "cause", list(races.columns)), cutoff, instance)
+    times = runtimes_of(races, cutoff=cutoff, instance=instance, are_races=True)
     if len(times.algorithms) < 2:
         raise InputError(
             f"A race takes at least two algorithms, but there is only {listing(times.algorithms)}. "
@@ -69,7 +69,7 @@ def contests_of(races: pd.DataFrame, cause: str | None) -> Contests:
     return _from_runs(times, _race_numbers(races, times))
 
 
-def _from_causes(races: pd.DataFrame, cause: str) -> Contests:
+def _from_causes(races: pd.DataFrame, cause: str, cutoff: float | None, instance: str | None) -> Contests:
     codes, found = pd.factorize(races[cause])
     # A column of numbers with gaps is read as floats.
     labels = [str(int(x) if isinstance(x, float) and x.is_integer() else x).strip() for x in found]
@@ -82,10 +82,11 @@ def _from_causes(races: pd.DataFrame, cause: str) -> Contests:
     winner = np.append(pd.Index(names, dtype=object).get_indexer(labels), -1)[codes]
     if "time" not in races:
         raise InputError(f"Races need a column 'time', but the columns are {listing(races)}.")
-    times = runtimes_of(races.filter(["instance", "time"]).assign(solved=winner >= 0))
+    runs = races.filter(["instance", "time"]).assign(solved=winner >= 0)
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, are_races=True)
     if not names:
         raise InputError(f"Column {cause!r} names no winner: all races timed out, so there is nothing to estimate.")
-    won = {name: np.flatnonzero(winner[times.row] == code) for code, name in enumerate(names)}
+    won = {name: np.flatnonzero(times.solved & (winner[times.row] == code)) for code, name in enumerate(names)}
     wins = {name: (own, np.ones(len(own))) for name, own in won.items()}
     group = times.instance if len(times.instances) > 1 else np.arange(len(times.time))
     return Contests(times.time, times.solved, group, wins, {}, False, tuple(names), times.caveats)
@@ -97,7 +98,7 @@ def _race_numbers(races: pd.DataFrame, times: Runtimes) -> np.ndarray:
     label = pd.factorize(races[key])[0] if key in races else np.zeros(len(races), dtype=np.intp)
     if label.min() < 0:
         raise InputError(f"Row {races.index[label.argmin()]} has no {key}. Correct or remove it.")
-    label = label[times.row]
+    label = pd.factorize(label[times.row])[0]
     within = pd.factorize(label * len(times.instances) + times.instance)[0]
     for numbers in (label, within) if key == "race" else (within,):
         twice = pd.Index(numbers * len(times.algorithms) + times.algorithm).duplicated()
@@ -137,7 +138,6 @@ def _from_runs(times: Runtimes, number: np.ndarray) -> Contests:
         ),
         (across, "are across instances; the errors take races as independent, and are too small if instances recur"),
     )
-    # That losers stop early is no news here.
-    caveats = [caveat for caveat in times.caveats if "lost a race" not in caveat]
-    caveats += [f"{rows.sum():,} of {count(len(end), 'race')} {text}." for rows, text in notes if rows.any()]
-    return Contests(end, winners > 0, group, wins, stops, bool(across.mean() >= 1 / 3), times.roster, tuple(caveats))
+    own_notes = (f"{rows.sum():,} of {count(len(end), 'race')} {text}." for rows, text in notes if rows.any())
+    caveats = (*times.caveats, *own_notes)
+    return Contests(end, winners > 0, group, wins, stops, bool(across.mean() >= 1 / 3), times.roster, caveats)

@@ -13,14 +13,15 @@ from scipy import stats
 from expkit import tables
 from expkit.arguments import Seed, check_alpha, finite, one_of
 from expkit.errors import InputError
+from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.bands import BANDS, band_columns
+from expkit.survival.printing import NOT_REACHED, interval_name, rounded, spans, worded
+from expkit.survival.queries import checked_share, checked_times, plain
 from expkit.survival.raced import noting_races
-from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
+from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import REACHED, Steps
 from expkit.text import count, listing, number, percent, rough
-
-NOT_REACHED = "not reached"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,15 +46,10 @@ class SurvivalCurves(Result):
         """The time up to which all curves are known."""
         return min(float(self._times.time[-1]), *(steps.known_until for steps in self._times.steps.values()))
 
-    def solved_by(self, time: ArrayLike, algorithm: str | None = None) -> Any:
-        """The share of runs that succeed within `time`, a number or several. It is unknown past the cutoff."""
-        name = tables.choose("algorithm", algorithm, self._times.algorithms)
-        asked = np.asarray(time)
-        if asked.dtype.kind not in "iuf" or np.isnan(asked).any():
-            raise InputError(f"The time is a number, or several, not {time!r}.")
-        self._require_known(float(asked.max(initial=0)), [name])
-        shares = 1 - self._times.steps[name].survival_at(asked)
-        return shares if asked.ndim else float(shares)
+    def solved_by(self, t: ArrayLike, algorithm: str | None = None) -> Any:
+        """The share of runs that succeed within time `t`, a number or several. It is unknown past the cutoff."""
+        steps = self._times.steps[tables.choose("algorithm", algorithm, self._times.algorithms)]
+        return plain(1 - steps.survival_at(checked_times("The time", t, steps.known_until, SLACK)))
 
     def curve(self, algorithm: str | None = None) -> pd.DataFrame:
         """By time: the share unsolved (`survival`) and Nelson-Aalen's cumulative `hazard`, with their limits."""
@@ -66,9 +62,7 @@ class SurvivalCurves(Result):
 
     def quantile(self, share: float = 0.5) -> pd.DataFrame:
         """By algorithm, the first `time` by which `share` is solved, and its interval. Infinite if not reached."""
-        if not 0 < finite("share", share) <= 1:
-            raise InputError(f"share= lies above 0 and up to 1, such as 0.5 for the median, not {share!r}.")
-        rows = []
+        share, rows = checked_share("share", share), []
         for name in self.algorithms:
             steps, band = self._times.steps[name], self._band(name)
             ends = [steps.times[1 - band[side] >= share - REACHED].min(initial=np.inf) for side in ("low", "high")]
@@ -79,10 +73,10 @@ class SurvivalCurves(Result):
         """By algorithm, the `mean` runtime when no run counts for more than `cutoff`, and its interval.
 
         `standard_error` takes the runs as independent. Where they share instances, the interval rests on
-        `instance_error`, which takes the instances as the sample.
+        `instance error`, which takes the instances as the sample.
         """
         cutoff = self.cutoff if cutoff is None else finite("cutoff", cutoff, 0)
-        self._require_known(cutoff, self.algorithms)
+        checked_times("The cutoff", cutoff, min(steps.known_until for steps in self._times.steps.values()), SLACK)
         times, rows = self._times, []
         for name in self.algorithms:
             steps, own = times.steps[name], times.members[name]
@@ -94,7 +88,7 @@ class SurvivalCurves(Result):
                 error = float(np.linalg.norm(np.bincount(times.instance[own], influence)))
             error = error * np.sqrt(units / (units - 1)) if units > 1 else np.inf
             reach = error * stats.t.isf(self.alpha / 2, max(units - 1, 1))
-            row |= {"instance_error": error} if self.band == "instances" else {}
+            row |= {"instance error": error} if self.band == "instances" else {}
             rows.append(row | {"low": max(mean - reach, 0), "high": min(mean + reach, cutoff)})
         return pd.DataFrame(rows, self._index)
 
@@ -157,21 +151,13 @@ class SurvivalCurves(Result):
 
     def _printed(self) -> pd.DataFrame:
         """Intervals in one cell, and words for what is infinite."""
-        frame, level = self.to_frame(), f"{100 * (1 - self.alpha):g}%"
-
-        def span(low: float, high: float) -> str:
-            return (
-                "past the cutoff"
-                if low == np.inf
-                else f"{rough(low)} " + (f"to {rough(high)}" if high < np.inf else "or more")
-            )
-
+        frame, interval = self.to_frame(), f"its {interval_name(self.alpha)}"
         columns = {
-            "median": [rough(value, 4) if value < np.inf else NOT_REACHED for value in frame["median"]],
-            f"its {level} interval": list(map(span, frame["median low"], frame["median high"])),
-            "restricted mean": [float(f"{value:.4g}") for value in frame["restricted mean"]],
-            f"its {level} interval ": list(map(span, frame["mean low"], frame["mean high"])),
-            "ERT": [rough(value, 4) for value in frame["ERT"]],
+            "median": worded(frame["median"]),
+            interval: spans(frame["median low"], frame["median high"]),
+            "restricted mean": rounded(frame["restricted mean"]),
+            f"{interval} ": spans(frame["mean low"], frame["mean high"]),
+            "ERT": worded(frame["ERT"], "no success"),
         }
         return frame[["runs", "solved"]].assign(**columns)
 
@@ -189,14 +175,6 @@ class SurvivalCurves(Result):
         if name not in self._bands:
             self._bands[name] = band_columns(self._times, name, self.band, self.alpha, self._seed)
         return self._bands[name]
-
-    def _require_known(self, time: float, names: Sequence[str]) -> None:
-        end, name = min((self._times.steps[name].known_until, name) for name in names)
-        if time > end * (1 + SLACK):
-            raise InputError(
-                f"The last runs of {name} stopped unsolved at {number(end)}, so nothing is known of {number(time)}. "
-                "Stay within the cutoff, or extrapolate with ek.survival.fit."
-            )
 
 
 def _has_open_median(steps: Steps) -> bool:

@@ -15,6 +15,7 @@ from expkit.compare.corrections import adjust
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
 from expkit.results import Result
+from expkit.survival.printing import rounded
 from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.text import count, listing, p_value
@@ -57,6 +58,10 @@ class LogRank(Result):
         columns = {"runs": self._times.sizes.sum(axis=0), "observed": observed, "expected": expected, "ratio": ratio}
         frame = pd.DataFrame(columns, pd.Index(self._times.algorithms, name="algorithm"))
         return frame.sort_values("ratio", ascending=False, kind="stable")
+
+    def _printed(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        return frame.round({"observed": 1, "expected": 1}).assign(ratio=rounded(frame["ratio"], 3))
 
     @cached_property
     def pairs(self) -> pd.DataFrame:

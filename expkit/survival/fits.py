@@ -18,11 +18,14 @@ from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival import likelihood
 from expkit.survival.likelihood import MODELS
+from expkit.survival.printing import rounded, worded
+from expkit.survival.queries import checked_times, plain
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import Steps
 from expkit.text import count, listing, number, percent, rough
 
-_COLUMNS = ("scale", "scale_error", "shape", "shape_error", "median", "log_likelihood", "aic", "gap")
+_COLUMNS = ("scale", "scale error", "shape", "shape error", "median", "log likelihood", "aic", "gap")
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -72,24 +75,28 @@ class Fits(Result):
         """Each algorithm's model of least AIC."""
         return {name: min(own.values(), key=lambda each: each.aic).model for name, own in self._fitted.items()}
 
-    def solved_by(self, t: ArrayLike, *, algorithm: str | None = None, model: str | None = None) -> Any:
+    def solved_by(self, t: ArrayLike, algorithm: str | None = None, *, model: str | None = None) -> Any:
         """The share solved by each time, under `model` or else the best. See `extrapolated` for times past the data."""
-        return self._one(algorithm, model).solved_by(likelihood.checked_times(t))[()]
+        return plain(self._one(algorithm, model).solved_by(checked_times("The time", t)))
 
-    def extrapolated(self, t: ArrayLike, *, algorithm: str | None = None) -> Any:
+    def extrapolated(self, t: ArrayLike, algorithm: str | None = None) -> Any:
         """Whether each time lies past the algorithm's longest run, where only the model speaks."""
-        return likelihood.checked_times(t) > self._last(tables.choose("algorithm", algorithm, self._times.algorithms))
+        name = tables.choose("algorithm", algorithm, self._times.algorithms)
+        return checked_times("The time", t) > self._last(name)
 
     @property
     def summary(self) -> str:
         if not self._fitted:
             return f"No distribution can be fitted: {listing(self._reasons, most=4, quote=False)}."
         if len(self._fitted) > 1:
-            wins = [f"{MODELS[model]} for {amount}" for model, amount in Counter(self.best.values()).most_common()]
-            largest = max(self._gaps.values())
+            amounts = Counter(self.best.values()).most_common()
+            wins = [f"{MODELS[model]} for {count(amount, 'algorithm')}" for model, amount in amounts]
+            if len(self._fitted) <= _MOST_NAMED:
+                wins = [f"{MODELS[model]} for {name}" for name, model in self.best.items()]
+            scope = self._times.scope
             return (
-                f"Of {len(self._fitted)} algorithms {self._times.scope}, the model of least AIC is "
-                f"{listing(wins, quote=False)}; these fits are within {largest:.2g} of the observed shares solved."
+                f"{scope[0].upper()}{scope[1:]}, the model of least AIC is {listing(wins, quote=False)}; these fits "
+                f"are within {max(self._gaps.values()):.2g} of the observed shares solved."
             )
         (name,) = self._fitted
         first, *rest = sorted(self._fitted[name].values(), key=lambda each: each.aic)
@@ -130,7 +137,7 @@ class Fits(Result):
                 "Runs share instances, but errors and AIC take them as independent, and so overstate the evidence. "
                 "Choose one with instance= for the distribution over seeds.",
             ),
-            (np.ptp(times.weight) > 1e-9, "Instances count equally, however many runs they have."),
+            (not times.is_even, "Instances count equally, however many runs they have."),
         )
         return (*times.caveats, *(text for applies, text in notes if applies))
 
@@ -147,7 +154,20 @@ class Fits(Result):
                     (*parameters, each.median, *quality, each.median > self._last(name), model == self.best[name])
                 )
         index = pd.MultiIndex.from_tuples(keys, names=["algorithm", "model"])
-        return pd.DataFrame(rows, index=index, columns=[*_COLUMNS, "median_extrapolated", "best"])
+        return pd.DataFrame(rows, index=index, columns=[*_COLUMNS, "median extrapolated", "best"])
+
+    def _printed(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        shapes = zip(frame["shape"], frame["shape error"], strict=True)
+        medians = zip(worded(frame["median"], "∞", 3), frame["median extrapolated"], strict=True)
+        columns = {
+            "scale": rounded(frame["scale"], 3),
+            "shape ± error": [rough(shape) + f" ± {rough(error, 2)}" * bool(error) for shape, error in shapes],
+            "median": [median + " (extrapolated)" * beyond for median, beyond in medians],
+            "AIC above the best": (frame["aic"] - frame["aic"].groupby("algorithm").transform("min")).round(1),
+            "gap": frame["gap"],
+        }
+        return pd.DataFrame(columns, frame.index).rename(MODELS, level="model")
 
     @property
     def _reasons(self) -> list[str]:
@@ -184,14 +204,10 @@ def fit(
     instance: str | None = None,
 ) -> Fits:
     """Fit each of `models` to each algorithm by maximum likelihood, with timeouts as censored runs."""
-    return fit_runtimes(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms), models)
-
-
-def fit_runtimes(times: Runtimes, models: Sequence[str] = tuple(MODELS)) -> Fits:
     chosen = tuple(dict.fromkeys(one_of("models", model, list(MODELS)) for model in tables.as_list(models)))
     if not chosen:
         raise InputError(f"models= is empty. The choices are {listing(MODELS)}.")
-    times = likelihood.without_zeros(times)
+    times = likelihood.without_zeros(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms))
     fitted, unfitted = {}, {}
     for name, own in times.members.items():
         time, solved = times.time[own], times.solved[own]

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from expkit import tables
-from expkit.arguments import check_alpha, finite
-from expkit.errors import InputError
+from expkit.arguments import check_alpha
+from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.contests import Contests, contests_of
-from expkit.text import count, number, percent, rough
+from expkit.survival.printing import interval_name
+from expkit.survival.queries import checked_times, plain
+from expkit.text import count, percent, rough
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,7 +27,7 @@ class CompetingRisks(Result):
     alpha: float
     _contests: Contests
 
-    _shares = ("incidence", "standard_error", "low", "high", "naive")
+    _shares = ("incidence", "standard_error", "low", "high", "hazard", "naive")
 
     @property
     def survival(self) -> pd.Series:
@@ -31,17 +35,16 @@ class CompetingRisks(Result):
         steps = self._contests.steps
         return pd.Series(steps.survival, index=pd.Index(steps.times, name="time"), name="survival", copy=True)
 
-    def incidence(self, t: float, *, algorithm: str | None = None) -> float:
+    def incidence(self, t: ArrayLike, algorithm: str | None = None) -> Any:
         """The probability that `algorithm` has won by time `t`."""
         name, steps = tables.choose("algorithm", algorithm, self.algorithms), self._contests.steps
-        if finite("t", t, 0) > steps.known_until:
-            raise InputError(f"No race was followed to {number(t)}. Ask for {number(steps.known_until)} or less.")
+        place = np.searchsorted(steps.times, checked_times("The time", t, steps.known_until, SLACK), side="right")
         _, incidence = _estimates(self._contests, self._contests.share(name))
-        return float(np.append(0, incidence)[np.searchsorted(steps.times, t, side="right")])
+        return plain(np.append(0, incidence)[place])
 
-    def curve(self, *, algorithm: str | None = None) -> pd.DataFrame:
-        """By time: the incidence with its error and pointwise log-log interval, the cause-specific cumulative hazard,
-        and the `naive` share solved, by Kaplan-Meier with lost races as timeouts."""
+    def curve(self, algorithm: str | None = None) -> pd.DataFrame:
+        """By time: the incidence with its error and pointwise log-log interval, the cause-specific cumulative
+        `hazard`, and the `naive` share solved, by Kaplan-Meier with lost races as timeouts."""
         name, contests = tables.choose("algorithm", algorithm, self.algorithms), self._contests
         share, times = contests.share(name), contests.steps.times
         hazard, incidence = _estimates(contests, share)
@@ -55,7 +58,7 @@ class CompetingRisks(Result):
             "standard_error": error,
             "low": incidence**power,
             "high": incidence ** (1 / power),
-            "cumulative_hazard": np.cumsum(hazard),
+            "hazard": np.cumsum(hazard),
             "naive": 1 - contests.naive(name).survival_at(times),
         }
         return pd.DataFrame(columns, index=pd.Index(times, name="time"))
@@ -73,7 +76,7 @@ class CompetingRisks(Result):
         low, high = table[["low", "high"]].iloc[0]
         return (
             f"By time {end}, {table.index[0]} wins {percent(table['incidence'].iloc[0])} of {races} "
-            f"({100 * (1 - self.alpha):g}% interval {percent(low)} to {percent(high)})"
+            f"({interval_name(self.alpha)} {percent(low)} to {percent(high)})"
             + "".join(f" and {name} {percent(share)}" for name, share in table["incidence"].iloc[1:2].items())
             + f"; {percent(contests.steps.survival[-1])} are undecided."
         )
@@ -105,7 +108,14 @@ class CompetingRisks(Result):
         return table.sort_values("incidence", ascending=False, kind="stable")
 
 
-def competing_risks(races: pd.DataFrame, *, cause: str | None = None, alpha: float = 0.05) -> CompetingRisks:
+def competing_risks(
+    races: pd.DataFrame,
+    *,
+    cause: str | None = None,
+    cutoff: float | None = None,
+    instance: str | None = None,
+    alpha: float = 0.05,
+) -> CompetingRisks:
     """The Aalen-Johansen estimate for races that stop at the first success. Each algorithm costs O(n log n).
 
     races: a runs table, in which rivals share a `race`, or else an instance and a run; or a row for each race, with
@@ -113,7 +123,7 @@ def competing_risks(races: pd.DataFrame, *, cause: str | None = None, alpha: flo
     cause: the column of the winners, by default "cause". 0, an empty cell or "timeout" means that there was none.
     """
     check_alpha(alpha)
-    contests = contests_of(races, cause)
+    contests = contests_of(races, cause, cutoff, instance)
     return CompetingRisks(tuple(contests.wins), alpha, contests)
 
 
@@ -131,7 +141,7 @@ def _standard_error(contests: Contests, share: np.ndarray, hazard: np.ndarray, i
     others. These change only when a race ends, so running sums of their products give the variance at all times.
     """
     steps, place, weight = contests.steps, contests.place, contests.weight
-    gain, loss = np.append(1, steps.survival[:-1]) / steps.at_risk, steps._per_survivor(1.0)
+    gain, loss = np.append(1, steps.survival[:-1]) / steps.at_risk, steps.per_survivor(1.0)
     ending = steps.events / steps.at_risk
     direct, indirect = -np.cumsum(gain * hazard + incidence * loss * ending), -np.cumsum(loss * ending)
     own_loss = contests.won * loss[place]

@@ -13,16 +13,17 @@ from expkit import tables
 from expkit.arguments import finite, whole
 from expkit.errors import InputError
 from expkit.results import Result
+from expkit.survival.bandwidths import cross_validated, squared_distance
 from expkit.survival.features import Feature, feature_names, features_of, varying
-from expkit.survival.likelihood import checked_times
+from expkit.survival.printing import rounded, worded
+from expkit.survival.queries import checked_times, plain
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import Steps
 from expkit.text import count, listing, number, percent, rough
 
 Points: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
-_BANDWIDTHS = np.geomspace(0.05, 6.4, 15)
-_MOST_POINTS, _MOST_HELD_OUT, _MOST_TRAINING, _PERIODS = 100, 400, 3000, 5
+_MOST_POINTS = 100
 _FEW_RUNS, _FEW_INSTANCES, _NEGLIGIBLE = 10, 3, 1e-15
 
 
@@ -46,15 +47,13 @@ class Beran(Result):
 
     _shares = ("solved",)
 
-    def solved_by(self, t: ArrayLike, *, algorithm: str | None = None, point: int | str | None = None) -> Any:
+    def solved_by(self, t: ArrayLike, algorithm: str | None = None, *, point: int | str | None = None) -> Any:
         """The share solved by each time. Of several points, `point` is the position or the name of one."""
         if isinstance(point, int | np.integer) and 0 <= point < len(self.points):
             point = self.points[point]
         name = tables.choose("algorithm", algorithm, self._times.algorithms)
-        steps, time = self._curves[tables.choose("point", point, self.points), name].steps, checked_times(t)
-        if (time > steps.known_until).any():
-            raise InputError(f"The curve of {name} ends at {number(steps.known_until)}; later times were not observed.")
-        return (1 - steps.survival_at(time))[()]
+        steps = self._curves[tables.choose("point", point, self.points), name].steps
+        return plain(1 - steps.survival_at(checked_times("The time", t, steps.known_until)))
 
     @property
     def summary(self) -> str:
@@ -80,18 +79,11 @@ class Beran(Result):
         thin = dict.fromkeys(
             point for (point, _), own in self._curves.items() if own.runs < _FEW_RUNS or own.instances < fewest
         )
-        notes = (
-            (
-                thin,
-                f"At {listing(thin, most=4)}, a curve rests on effectively fewer than {_FEW_RUNS} runs"
-                f"{f' or {fewest} instances' * bool(fewest)}. A larger bandwidth= or neighbours= steadies it.",
-            ),
-            (
-                any(math.isinf(own.steps.quantile(0.5)) for own in self._curves.values()),
-                "An infinite median means that half of the runs are not solved within the limit.",
-            ),
+        text = (
+            f"At {listing(thin, most=4)}, a curve rests on effectively fewer than {_FEW_RUNS} runs"
+            f"{f' or {fewest} instances' * bool(fewest)}. A larger bandwidth= or neighbours= steadies it."
         )
-        return (*self._times.caveats, *(text for applies, text in notes if applies))
+        return (*self._times.caveats, text) if thin else self._times.caveats
 
     def to_frame(self) -> pd.DataFrame:
         rows = [
@@ -99,7 +91,12 @@ class Beran(Result):
             for own in self._curves.values()
         ]
         index = pd.MultiIndex.from_tuples(list(self._curves), names=["point", "algorithm"])
-        return pd.DataFrame(rows, index, ["median", "solved", "by_time", "effective_runs", "effective_instances"])
+        return pd.DataFrame(rows, index, ["median", "solved", "by time", "effective runs", "effective instances"])
+
+    def _printed(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        sizes = {name: rounded(frame[name], 2) for name in ("effective runs", "effective instances")}
+        return frame.assign(median=worded(frame["median"]), **sizes)
 
 
 def beran(
@@ -138,7 +135,7 @@ def beran(
                 f"{number(each.values.max())}. The curve is that of the nearest runs, and continues no trend."
             )
     if bandwidth is None and neighbours is None:
-        bandwidth = _cross_validated(times, used)
+        bandwidth = cross_validated(times, used)
         unit = "instance" if len(times.instances) > 1 else "setting of the features"
         idle = " So wide a kernel means that the features help little." * (bandwidth > 3)
         times = times.noting(
@@ -147,7 +144,7 @@ def beran(
         )
     curves = {}
     for label, point in points.items():
-        distance = sum(_squared_distance(each, each.values, point[each.name]) for each in used)
+        distance = sum(squared_distance(each, each.values, point[each.name]) for each in used)
         for name, own in times.members.items():
             curves[label, name] = _curve(times, own, np.asarray(distance)[own], bandwidth, neighbours)
     return Beran(tuple(points), bandwidth, neighbours, curves, times)
@@ -179,11 +176,6 @@ def _points(at: Points, features: Sequence[Feature]) -> dict[str, dict[str, floa
     return points
 
 
-def _squared_distance(feature: Feature, values: np.ndarray, other: np.ndarray | float) -> np.ndarray:
-    """Two levels are as far apart as the two values of an evenly split, standardised feature."""
-    return 4.0 * (values != other) if feature.levels else ((values - other) / feature.values.std(ddof=1)) ** 2
-
-
 def _curve(
     times: Runtimes, own: np.ndarray, distance: np.ndarray, bandwidth: float | None, neighbours: int | None
 ) -> _Curve:
@@ -195,49 +187,3 @@ def _curve(
     own, weight = own[kernel > _NEGLIGIBLE], (kernel * times.weight[own])[kernel > _NEGLIGIBLE]
     sizes = (float(each.sum() ** 2 / (each @ each)) for each in (weight, np.bincount(times.instance[own], weight)))
     return _Curve(Steps.of(times.time[own], times.solved[own], weight), *sizes)
-
-
-def _cross_validated(times: Runtimes, features: Sequence[Feature]) -> float:
-    """The bandwidth that best predicts, by squared error, which held-out runs at risk succeed in each period."""
-    unit = times.instance
-    for each in features:
-        codes, distinct = pd.factorize(each.values)
-        unit = pd.factorize(unit * len(distinct) + codes)[0]
-    # A unit is an instance at one setting of the features. Numbered by time, they are sampled in even steps.
-    amount = int(unit.max()) + 1
-    sampled = np.linspace(0, amount - 1, min(amount, _MOST_TRAINING)).round().astype(int)
-    place, example = np.full(amount, -1), np.empty(amount, dtype=int)
-    place[sampled], example[unit] = np.arange(len(sampled)), np.arange(len(unit))
-    training = example[sampled]
-    events, at_risk = _periods(times, place[unit], len(sampled))
-    held = np.linspace(0, len(sampled) - 1, min(len(sampled), _MOST_HELD_OUT)).round().astype(int)
-    distance = np.zeros((len(held), len(training)))
-    for each in features:
-        distance += _squared_distance(each, each.values[training[held], None], each.values[training])
-    group = times.instance[training] if len(times.instances) > 1 else sampled
-    distance[group[held, None] == group] = np.inf
-    distance -= np.minimum(distance.min(axis=1, keepdims=True), 1e300)
-    overall, losses = events.sum(axis=0) / np.maximum(at_risk.sum(axis=0), 1e-300), []
-    for bandwidth in _BANDWIDTHS:
-        kernel = np.exp(np.maximum(-distance / (2 * bandwidth**2), -200))
-        hazard = (kernel @ events + 1e-12 * overall) / (kernel @ at_risk + 1e-12)
-        losses.append(np.sum(events[held] * (1 - 2 * hazard) + at_risk[held] * hazard**2))
-    # Of equally good bandwidths the widest; more units than were sampled allow a narrower one.
-    best = _BANDWIDTHS[np.flatnonzero(np.array(losses) <= min(losses) * (1 + 1e-9))[-1]]
-    return float(best * (len(sampled) / amount) ** (1 / (4 + len(features))))
-
-
-def _periods(times: Runtimes, unit: np.ndarray, amount: int) -> tuple[np.ndarray, np.ndarray]:
-    """The weight that succeeds, and that is at risk: units by each algorithm's periods. Unit -1 is left out."""
-    events: list[np.ndarray] = [np.zeros(amount)]
-    at_risk = events.copy()
-    for members in times.members.values():
-        own = members[unit[members] >= 0]
-        time, solved, weight, start = times.time[own], times.solved[own], times.weight[own], -1.0
-        ends = np.quantile(time[solved], np.arange(1, _PERIODS + 1) / _PERIODS) if solved.any() else []
-        for end in np.unique(ends):
-            succeeds = solved & (time > start) & (time <= end)
-            events.append(np.bincount(unit[own], weight * succeeds, amount))
-            at_risk.append(np.bincount(unit[own], weight * (succeeds | (time >= end) & (time > start)), amount))
-            start = end
-    return np.column_stack(events), np.column_stack(at_risk)

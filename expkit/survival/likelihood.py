@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from expkit.errors import InputError
 from expkit.survival.runtimes import Runtimes
 from expkit.text import count, number
 
@@ -154,10 +153,3 @@ def without_zeros(times: Runtimes) -> Runtimes:
     half = float(gaps[gaps > 1e-9 * ticks[1:]].min()) / 2
     note = f"A time of 0, in {count(zeros, 'run')}, is taken as {number(half)}: half the timer's evident resolution."
     return replace(times, time=np.maximum(times.time, half)).noting(note)
-
-
-def checked_times(time: ArrayLike) -> np.ndarray:
-    values = np.asarray(time)
-    if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all():
-        raise InputError(f"A time is a finite number, 0 or more, not {time!r}.")
-    return values.astype(float)

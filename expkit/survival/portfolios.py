@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,13 @@ from numpy.typing import ArrayLike
 from expkit import tables
 from expkit.arguments import finite
 from expkit.errors import InputError
+from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.allocators import Goal
-from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
-from expkit.survival.sharing import ROUNDING, Distribution, MemberCurves, checked_times, plain
+from expkit.survival.printing import rounded, worded
+from expkit.survival.queries import ROUNDING, checked_share, checked_times, plain
+from expkit.survival.runtimes import Runtimes, runtimes_of
+from expkit.survival.sharing import Distribution, MemberCurves
 from expkit.text import count, listing, number, percent, rough
 
 _MOST_NAMED = 4
@@ -27,7 +31,7 @@ class Portfolio(Result):
     # Of one CPU, by algorithm; all 1 if `parallel`.
     shares: pd.Series
     parallel: bool
-    _data: Runtimes
+    _times: Runtimes
     _curves: MemberCurves
     _goal: Goal
     _distribution: Distribution
@@ -56,14 +60,14 @@ class Portfolio(Result):
         ranks = {name: (sign * self._goal.value(own), own.mean(self.cutoff)) for name, own in self._alone.items()}
         return min(ranks, key=ranks.__getitem__)
 
-    def solved_by(self, time: ArrayLike, *, algorithm: str | None = None) -> float | np.ndarray:
-        """The probability that the portfolio, or `algorithm` alone, has succeeded by `time`."""
+    def solved_by(self, t: ArrayLike, algorithm: str | None = None) -> Any:
+        """The probability that the portfolio, or `algorithm` alone, has succeeded by time `t`."""
         distribution = self._of(algorithm)
-        return plain(distribution.solved_by(checked_times("The time", time, distribution.known_until)))
+        return plain(distribution.solved_by(checked_times("The time", t, distribution.known_until)))
 
-    def quantile(self, share: float, *, algorithm: str | None = None) -> float:
+    def quantile(self, share: float = 0.5, algorithm: str | None = None) -> float:
         """The first time by which `share` is solved. Infinite if that is not reached as far as the data go."""
-        return self._of(algorithm).quantile(checked_quantile("share", share))
+        return self._of(algorithm).quantile(checked_share("share", share))
 
     def to_frame(self) -> pd.DataFrame:
         rows = self._rows() + [(name, self.shares[name], own) for name, own in self._alone.items()]
@@ -78,7 +82,7 @@ class Portfolio(Result):
             return f"No run was solved within {number(self.cutoff)}, so no portfolio of these algorithms succeeds."
         best = self.single_best
         own, alone = self._goal.value(self._distribution), self._goal.value(self._alone[best])
-        opening = f"{self._description()}, the portfolio {self._achievement(own)} {self._data.scope}"
+        opening = f"{self._description()}, the portfolio {self._achievement(own)} {self._times.scope}"
         if np.isclose(own, alone, rtol=ROUNDING, atol=0):
             return f"{opening}, the same as {best} alone."
         if self._goal.kind == "contract":
@@ -90,27 +94,37 @@ class Portfolio(Result):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        notes = list(self._data.caveats)
+        notes = list(self._times.caveats)
         if self.parallel and len(self.shares) > 1:
             notes.append(f"Times are elapsed times; the portfolio uses {len(self.shares)} times as much CPU time.")
         if self.cutoff < np.inf and (unsolved := self._distribution.unsolved_at(self.cutoff)):
             notes.append(
-                f"The portfolio leaves {percent(unsolved)} unsolved at {number(self.cutoff)}, so its unrestricted "
+                f"The portfolio leaves {share_text(unsolved)} unsolved at {number(self.cutoff)}, so its unrestricted "
                 "mean is larger."
             )
-        if any(own.quantile(0.5) == np.inf for own in (self._distribution, *self._alone.values())):
-            notes.append("An infinite quantile is one that is not reached as far as the data go.")
-        notes.append("Members are taken to run independently, with no cost of switching or of sharing memory.")
+        if self._is_mixed:
+            notes.append("Members are taken to run independently, with no cost of switching or of sharing memory.")
         return tuple(notes)
+
+    def _printed(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        times = [name for name in frame if name not in self._shares]
+        return frame.assign(
+            **{name: rounded(frame[name]) if np.isfinite(frame[name]).all() else worded(frame[name]) for name in times}
+        )
+
+    @property
+    def _is_mixed(self) -> bool:
+        return bool(np.count_nonzero(self.shares) > 1)
 
     @cached_property
     def _alone(self) -> dict[str, Distribution]:
-        return dict(zip(self._data.algorithms, map(self._curves.run, np.eye(len(self.shares))), strict=True))
+        return dict(zip(self._times.algorithms, map(self._curves.run, np.eye(len(self.shares))), strict=True))
 
     def _of(self, algorithm: str | None) -> Distribution:
         if algorithm is None:
             return self._distribution
-        return self._alone[tables.choose("algorithm", algorithm, self._data.algorithms)]
+        return self._alone[tables.choose("algorithm", algorithm, self._times.algorithms)]
 
     def _rows(self) -> list[tuple[str, float, Distribution]]:
         return [("(portfolio)", float(len(self.shares)) if self.parallel else 1.0, self._distribution)]
@@ -124,6 +138,7 @@ class Portfolio(Result):
         if self._goal.kind == "mean":
             return measures
         name = "solved by deadline" if self._goal.kind == "contract" else f"{100 * self._goal.level:g}% quantile"
+        name = "median" if name == "50% quantile" else name
         return {name: self._goal.value(own)} | measures
 
     def _description(self) -> str:
@@ -161,55 +176,42 @@ def portfolio(
     """
     given = None if shares is None else _checked_shares(shares, parallel)
     members = list(given) if algorithms is None and given else algorithms
-    data, curves = member_curves(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=members), members)
-    amounts = np.ones(len(data.algorithms))
+    times, curves = member_curves(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=members), members)
+    amounts = np.ones(len(times.algorithms))
     if given is not None:
         for name in given:
-            tables.choose("algorithm", name, data.algorithms)
-        amounts = np.array([given.get(name, 0.0) for name in data.algorithms])
+            tables.choose("algorithm", name, times.algorithms)
+        amounts = np.array([given.get(name, 0.0) for name in times.algorithms])
         if not np.isclose(amounts.sum(), 1):
-            data = data.noting(f"The shares added up to {number(amounts.sum())}, and were scaled to one CPU.")
+            times = times.noting(f"The shares added up to {number(amounts.sum())}, and were scaled to one CPU.")
     amounts = amounts if parallel else amounts / amounts.sum()
-    return Portfolio(named_shares(data, amounts), parallel, data, curves, Goal("mean", data.limit), curves.run(amounts))
+    return Portfolio(
+        named_shares(times, amounts), parallel, times, curves, Goal("mean", times.limit), curves.run(amounts)
+    )
 
 
-def member_curves(data: Runtimes, members: Sequence[str] | None) -> tuple[Runtimes, MemberCurves]:
+def member_curves(times: Runtimes, members: Sequence[str] | None) -> tuple[Runtimes, MemberCurves]:
     """The runs on the instances that every member has, and their curves, which reach at least to the limit."""
     if absent := [
-        name for name in tables.as_list([] if members is None else members) if str(name) not in data.algorithms
+        name for name in tables.as_list([] if members is None else members) if str(name) not in times.algorithms
     ]:
         raise InputError(f"There is no run of {listing(absent)} on the chosen instance.")
-    complete = data.sizes.min(axis=1) > 0
-    if not complete.any():
-        raise InputError(f"No instance has runs of all of {listing(data.algorithms)}. Choose fewer with algorithms=.")
-    if not complete.all():
-        lacking = [data.instances[place] for place in np.flatnonzero(~complete)]
-        data = data.take(complete[data.instance]).noting(
-            f"{len(lacking):,} of {count(len(complete), 'instance')} lack runs of a member and were dropped: "
-            f"{listing(lacking, most=5)}."
-        )
-    curves = MemberCurves.of_runtimes(data)
-    if early := int((curves.known < data.limit * (1 - SLACK)).sum()):
-        data = data.noting(
+    times = times.complete()
+    curves = MemberCurves.of(times)
+    if early := int((curves.known < times.limit * (1 - SLACK)).sum()):
+        times = times.noting(
             f"In {count(early, 'case')} a member's longest run on an instance stopped unsolved before the limit. "
             "The member is taken not to succeed there later, which may understate the portfolio."
         )
-    return data, replace(curves, known=np.maximum(curves.known, data.limit))
+    return times, replace(curves, known=np.maximum(curves.known, times.limit))
 
 
-def named_shares(data: Runtimes, shares: np.ndarray) -> pd.Series:
-    return pd.Series(shares, index=pd.Index(data.algorithms, name="algorithm"), name="share")
+def named_shares(times: Runtimes, shares: np.ndarray) -> pd.Series:
+    return pd.Series(shares, index=pd.Index(times.algorithms, name="algorithm"), name="share")
 
 
 def share_text(share: float) -> str:
     return percent(float(f"{share:.2g}") if share < 0.5 else share)
-
-
-def checked_quantile(option: str, share: object) -> float:
-    value = finite(option, share)
-    if not 0 < value <= 1:
-        raise InputError(f"{option}= is above 0 and at most 1, such as 0.5 for the median, not {share!r}.")
-    return value
 
 
 def _checked_shares(shares: object, parallel: bool) -> dict[str, float]:

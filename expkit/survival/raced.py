@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from expkit.survival.runtimes import SLACK, Runtimes
+from expkit.readers.piles import SLACK
+from expkit.survival.runtimes import Runtimes
 
 _LOOKED_AT = 200
 

@@ -12,10 +12,11 @@ from expkit import tables
 from expkit.arguments import Seed, finite
 from expkit.errors import InputError, InputWarning
 from expkit.results import Result
+from expkit.survival.queries import checked_times
 from expkit.survival.raced import looks_raced
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import Steps
-from expkit.text import count, listing, number, percent, rough
+from expkit.text import count, listing, percent, rough
 
 # What they say of a whole run is untrue of one that was stopped.
 _OF_WHOLE_RUNS = ("status", *tables.CLOCKS)
@@ -64,11 +65,10 @@ class RaceBias(Result):
 
     _shares = ("true", "raced", "shuffled")
 
-    def solved_by(self, t: float, *, algorithm: str | None = None) -> pd.Series:
-        """The share solved by time `t` according to each of the three curves."""
+    def solved_by(self, t: float, algorithm: str | None = None) -> pd.Series:
+        """The share solved by one time `t`, according to each of the three curves."""
         name = tables.choose("algorithm", algorithm, self.algorithms)
-        if finite("t", t, 0) > (last := self._known_until(name)):
-            raise InputError(f"No run of {name!r} in a race lasted to {number(t)}. Ask for {number(last)} or less.")
+        checked_times("The time", finite("t", t), self._known_until(name))
         return pd.Series({kind: 1 - float(steps.survival_at(t)) for kind, steps in self._curves[name].items()})
 
     def to_frame(self) -> pd.DataFrame:
@@ -121,14 +121,19 @@ class RaceBias(Result):
 
 
 def race_bias(
-    runs: pd.DataFrame, *, algorithms: Sequence[str] | None = None, cutoff: float | None = None, rng: Seed = None
+    runs: pd.DataFrame,
+    *,
+    algorithms: Sequence[str] | None = None,
+    cutoff: float | None = None,
+    instance: str | None = None,
+    rng: Seed = None,
 ) -> RaceBias:
     """How wrong curves would be had these independent runs raced, with the losers taken as censored.
 
     Rivals on one instance are fast or slow together, so being stopped says something about a run. Shuffling the
     instances (Gagliolo and Legrand, 2010) breaks that link. Every instance counts equally.
     """
-    times, grid, left_out = _entrants(runs, algorithms, cutoff, None)
+    times, grid, left_out = _entrants(runs, algorithms, cutoff, instance)
     shuffled = np.random.default_rng(rng).permuted(grid, axis=0)
     curves = {name: {"true": steps} for name, steps in times.steps.items()}
     for kind, entrants in (("raced", grid), ("shuffled", shuffled)):

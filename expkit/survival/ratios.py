@@ -11,9 +11,11 @@ from scipy import stats
 
 from expkit.results import Result
 from expkit.survival.clusters import Clustered
+from expkit.survival.crossings import crossing_caveat
 from expkit.survival.features import Design, Term
+from expkit.survival.printing import interval_name, spans, worded
 from expkit.survival.runtimes import Runtimes
-from expkit.text import count, listing, number, p_value, percent, rough
+from expkit.text import count, listing, number, p_value, rough
 
 _FEW_INSTANCES, _SOLVED_PER_TERM = 10, 10
 
@@ -46,6 +48,18 @@ class Ratios(Result):
     def to_frame(self) -> pd.DataFrame:
         return self._table.copy()
 
+    def _printed(self) -> pd.DataFrame:
+        table = self._table
+        effects = [
+            f"{term.name} + {number(per)}" if term.level is None else f"{term.name} vs {against}"
+            for term, per, against in zip(self._terms, table["per"], table["against"], strict=True)
+        ]
+        columns = {
+            "ratio": worded(table["ratio"], "∞", 3),
+            interval_name(self.alpha): spans(table["low"], table["high"]),
+        }
+        return table.assign(**columns)[[*columns, "pvalue", "reading"]].set_axis(pd.Index(effects, name="effect"))
+
     @property
     def summary(self) -> str:
         table, scope = self._table, self._design.times.scope
@@ -57,9 +71,13 @@ class Ratios(Result):
         opening = f"The clearest of {len(table)} effects {scope}:" if len(table) > 1 else f"In the runs {scope},"
         return (
             f"{opening} {subject} multiplies the {self._quantity} by {rough(row['ratio'])}{against} "
-            f"({percent(1 - self.alpha)} interval {rough(row['low'])} to {rough(row['high'])}, "
+            f"({interval_name(self.alpha)} {rough(row['low'])} to {rough(row['high'])}, "
             f"{p_value(row['pvalue'])}), which means {row['reading']}."
         )
+
+    @cached_property
+    def _crossing(self) -> str | None:
+        return crossing_caveat(self._design)
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -68,6 +86,7 @@ class Ratios(Result):
         lonely = names[found.clustered.lonely & ~found.unbounded] if found.clustered else []
         instances, solved = len(times.instances), int(times.solved.sum())
         notes = (
+            (self._crossing, self._crossing or ""),
             (
                 found.unbounded.any(),
                 f"The coefficient of {listing(names[found.unbounded])} is infinite and has no interval: it separates "
@@ -75,8 +94,7 @@ class Ratios(Result):
             ),
             (
                 found.clustered,
-                f"Runs share instances, so intervals and p-values use errors clustered by instance ({instances:,}); "
-                "standard_error takes the runs as independent."
+                f"Runs share instances, so intervals and p-values take the {instances:,} instances as the sample."
                 + " So few instances say little about others; instance= gives the result for one."
                 * (instances < _FEW_INSTANCES),
             ),
@@ -85,7 +103,7 @@ class Ratios(Result):
                 f"The effect of {listing(lonely)} rests on a single instance, so its interval takes the runs as "
                 "independent and does not carry over to other instances.",
             ),
-            (np.ptp(times.weight) > 1e-9, "Each run counts equally, so an instance with more runs has more say."),
+            (not times.is_even, "Each run counts equally, so an instance with more runs has more say."),
             (
                 solved < _SOLVED_PER_TERM * len(names),
                 f"With {count(solved, 'solved run')} for {count(len(names), 'term')}, the intervals are rough.",
@@ -111,9 +129,9 @@ class Ratios(Result):
         columns = {"coefficient": coefficient, "standard_error": error}
         if (groups := found.clustered) is not None:
             error = padded(np.where(groups.lonely, found.errors, groups.errors) / design.scales)
-            columns["clustered_error"], degrees = error, padded(np.where(groups.lonely, np.inf, groups.degrees))
+            columns["instance error"], degrees = error, padded(np.where(groups.lonely, np.inf, groups.degrees))
         steps = [
-            10.0 ** math.trunc(math.log10(scale)) if term.level is None else 1.0
+            10.0 ** round(math.log10(scale)) if term.level is None else 1.0
             for term, scale in zip(design.terms, design.scales, strict=True)
         ]
         per, reach = np.append(steps, np.ones(extra)), stats.t.isf(self.alpha / 2, degrees) * error

@@ -2,23 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from expkit.arguments import Seed, check_alpha, finite, whole
+from expkit.arguments import Seed, check_alpha, finite
 from expkit.errors import InputError
 from expkit.results import Result
+from expkit.survival.printing import worded
+from expkit.survival.queries import ROUNDING, checked_times, plain
 from expkit.survival.restart_evidence import evidence
 from expkit.survival.runtimes import Runtimes, runtimes_of
-from expkit.survival.sharing import ROUNDING, checked_times, plain
+from expkit.survival.schedules import attempts, luby_mean
 from expkit.survival.steps import Steps
 from expkit.text import count, number, p_value, rough
 
 # The solved runs that a cutoff should have at or below it.
 ENOUGH = 5
-MOST_LUBY_TERMS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +32,7 @@ class Restarts(Result):
     overhead: float
     unit: float
     alpha: float
-    _data: Runtimes
+    _times: Runtimes
     _steps: Steps
     _chosen: float | None = None
     # None where the runs allow no choice; `summary` says why.
@@ -66,16 +68,10 @@ class Restarts(Result):
     @property
     def luby_mean(self) -> float:
         """With the cutoffs `unit * luby(n)`, none longer than `known_until`."""
-        # The sequence so far is repeated, and then a cutoff twice the longest follows.
-        mean, unsolved, cutoff = 0.0, 1.0, self.unit
-        while unsolved > 0 and self._steps.events.any():
-            cost, failure = map(float, self._attempts(np.array(min(cutoff, self.known_until))))
-            mean, unsolved = mean * (1 + unsolved) + unsolved**2 * cost, unsolved**2 * failure
-            cutoff *= 2
-        return np.inf if unsolved else mean
+        return luby_mean(self._steps, self.unit, self.overhead)
 
     @cached_property
-    def curve(self) -> pd.DataFrame:
+    def by_cutoff(self) -> pd.DataFrame:
         """By cutoff, for each time above 0 at which a run was solved: the `expected time` and the `solved runs`."""
         kept = (self._steps.events > 0) & (self._steps.times > 0)
         cutoffs, solved = self._steps.times[kept], np.cumsum(self._steps.events)[kept].astype(int)
@@ -86,7 +82,7 @@ class Restarts(Result):
         """The same analysis with the user's cutoff. Nothing is resampled."""
         return replace(self, _chosen=float(self._cutoffs("restart=", finite("restart", restart))))
 
-    def expected_time(self, restart: ArrayLike) -> float | np.ndarray:
+    def expected_time(self, restart: ArrayLike) -> Any:
         """With restarts at this cutoff. Infinite if no run was solved within it."""
         return plain(self._expected(self._cutoffs("The cutoff", restart)))
 
@@ -95,33 +91,39 @@ class Restarts(Result):
         schedule = self._cutoffs("A cutoff", cutoffs).ravel()
         if not len(schedule):
             raise InputError("The schedule is empty. Give at least one cutoff.")
-        cost, failure = self._attempts(schedule)
+        cost, failure = attempts(self._steps, schedule, self.overhead)
         cost[-1] = self._expected(schedule[-1])
         reached = np.cumprod(np.append(1.0, failure[:-1]))
         if cost[-1] == np.inf and failure.all():
             return np.inf
         return float(reached[reached > 0] @ cost[reached > 0])
 
-    def solved_by(self, time: ArrayLike) -> float | np.ndarray:
-        """The probability of success by `time`, with restarts at `restart`."""
+    def solved_by(self, t: ArrayLike) -> Any:
+        """The probability of success by time `t`, with restarts at `restart`."""
         if self.restart is None:
-            return plain(1 - self._steps.survival_at(checked_times("The time", time, self.known_until)))
-        failed, within = np.divmod(checked_times("The time", time) * (1 + ROUNDING), self.restart + self.overhead)
+            return plain(1 - self._steps.survival_at(checked_times("The time", t, self.known_until)))
+        failed, within = np.divmod(checked_times("The time", t) * (1 + ROUNDING), self.restart + self.overhead)
         survival = self._steps.survival_at
         return plain(1 - survival(self.restart) ** failed * survival(np.minimum(within, self.restart)))
 
     def to_frame(self) -> pd.DataFrame:
         limit = self.known_until
         rows = [("no restarts" if limit == np.inf else "no restarts (lower bound)", np.inf, self.mean)]
-        cutoffs = {"at the limit": limit, "best cutoff": self.best_cutoff, "chosen cutoff": self._chosen}
+        best = self.best_cutoff if self._has_optimum else None
+        cutoffs = {"at the limit": limit, "best cutoff": best, "chosen cutoff": self._chosen}
         rows += [(name, c, float(self._expected(c))) for name, c in cutoffs.items() if c is not None and c < np.inf]
-        rows.append(("Luby, times the cutoff", self.unit, self.luby_mean))
+        rows.append(("Luby, starting at", self.unit, self.luby_mean))
         return pd.DataFrame(rows, columns=["strategy", "cutoff", "expected time"]).set_index("strategy")
+
+    def _printed(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        cutoffs = [number(cutoff) if cutoff < np.inf else "none" for cutoff in frame["cutoff"]]
+        return frame.assign(**{"cutoff": cutoffs, "expected time": worded(frame["expected time"], "never succeeds")})
 
     @property
     def summary(self) -> str:
-        who, runs = f"{self.algorithm} {self._data.scope}", len(self._data.time)
-        if not self._data.solved.any():
+        who, runs = f"{self.algorithm} {self._times.scope}", len(self._times.time)
+        if not self._times.solved.any():
             return f"No run of {who} was solved within {number(self.known_until)}, so no cutoff is known to succeed."
         if runs == 1:
             return f"A single run of {who} does not show how runtimes vary, which is what restarts exploit."
@@ -135,13 +137,14 @@ class Restarts(Result):
             own = float(self._expected(self._chosen))
             outcome = f"takes {rough(own)} on average" if own < np.inf else "never succeeds, as no run was so short"
             verdict = "" if self.helps else ", which is no evidence that restarts help"
-            return f"Restarted at {number(self._chosen)}, {who} {outcome}, {against}; {best} {least}{verdict}."
+            verdict = f"{best} {least}{verdict}" if self._has_optimum else "no cutoff does better than that"
+            return f"Restarted at {number(self._chosen)}, {who} {outcome}, {against}; {verdict}."
         if self.helps:
             return (
                 f"Restarts help {who}: {best} an expected time of {least}, {against}, and on held-out runs they are "
                 f"{rough(self.gain, 2 if self.gain >= 2 else 3)} times as fast ({p_value(self.pvalue)})."
             )
-        if self.best_cutoff == self._steps.times[-1]:
+        if not self._has_optimum:
             return f"Restarts do not help {who}: no cutoff beats the {least} expected {other}."
         chance = p_value(self.pvalue) if self.pvalue > self.alpha else "no gain on held-out runs"
         return (
@@ -150,9 +153,9 @@ class Restarts(Result):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        data, notes = self._data, list(self._data.caveats)
-        if self.best_cutoff is not None:
-            below = int((data.solved & (data.time <= self.best_cutoff)).sum())
+        times, notes = self._times, list(self._times.caveats)
+        if self.best_cutoff is not None and self._has_optimum:
+            below = int((times.solved & (times.time <= self.best_cutoff)).sum())
             few = f" It rests on only {count(below, 'solved run')}; {ENOUGH} or more are advisable."
             notes.append(
                 "The best cutoff was chosen on these runs, so its expected time is optimistic."
@@ -160,15 +163,20 @@ class Restarts(Result):
             )
         if self.known_until < np.inf:
             notes.append(
-                f"{(~data.solved).sum():,} of {count(len(data.time), 'run')} ended unsolved, so the mean without "
+                f"{(~times.solved).sum():,} of {count(len(times.time), 'run')} ended unsolved, so the mean without "
                 f"restarts is at least {rough(self.mean)}, and Luby's cutoffs are capped at {number(self.known_until)}."
             )
-        if zeros := int((data.solved & (data.time == 0)).sum()):
+        if zeros := int((times.solved & (times.time == 0)).sum()):
             notes.append(
                 f"{count(zeros, 'run')} took a time of 0, less than the clock can show. A cutoff of 0 is not "
                 "considered, and the shortest cutoffs look better than they are."
             )
         return tuple(notes)
+
+    @property
+    def _has_optimum(self) -> bool:
+        """Whether the best cutoff stops any run at all."""
+        return self.best_cutoff is not None and bool(self.best_cutoff < self._steps.times[-1])
 
     @property
     def _baseline(self) -> float:
@@ -181,13 +189,8 @@ class Restarts(Result):
             raise InputError(f"{option} is 0. A run must be given some time before it is restarted.")
         return values
 
-    def _attempts(self, cutoffs: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The mean cost of one attempt, and its probability of failure."""
-        failure = self._steps.survival_at(cutoffs)
-        return self._steps.area(cutoffs) + self.overhead * failure, failure
-
     def _expected(self, cutoffs: ArrayLike) -> np.ndarray:
-        cost, failure = self._attempts(cutoffs)
+        cost, failure = attempts(self._steps, cutoffs, self.overhead)
         return np.divide(cost, 1 - failure, out=np.full(np.shape(cost), np.inf), where=failure < 1)
 
 
@@ -212,16 +215,16 @@ def restarts(
     overhead = finite("overhead", overhead, 0)
     if unit is not None and finite("unit", unit, 0) == 0:
         raise InputError("unit= is 0. It is the shortest of Luby's cutoffs, a time above 0.")
-    data = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=None if algorithm is None else [algorithm])
-    data = data.only("algorithm", algorithm).only("instance", instance)
-    steps, positive = Steps.of(data.time, data.solved), data.time[data.solved & (data.time > 0)]
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=None if algorithm is None else [algorithm])
+    times = times.only("algorithm", algorithm).only("instance", instance)
+    steps, positive = Steps.of(times.time, times.solved), times.time[times.solved & (times.time > 0)]
     unit = float(unit or (positive[0] if len(positive) else steps.times[-1] or 1))
-    result = Restarts(data.algorithms[0], data.instances[0], overhead, unit, alpha, data, steps)
+    result = Restarts(times.algorithms[0], times.instances[0], overhead, unit, alpha, times, steps)
     result = result if restart is None else result.at(restart)
-    if len(data.time) == 1 or not len(positive):
+    if len(times.time) == 1 or not len(positive):
         return result
-    least = min(ENOUGH, (int(data.solved.sum()) + 1) // 2)
-    expected = result.curve["expected time"][result.curve["solved runs"] >= least]
+    least = min(ENOUGH, (int(times.solved.sum()) + 1) // 2)
+    expected = result.by_cutoff["expected time"][result.by_cutoff["solved runs"] >= least]
     # Of equally good cutoffs the longest is the safest.
     best = float(expected.index[expected <= expected.min() * (1 + ROUNDING)][-1])
     found = evidence(steps, best, least, overhead, alpha, np.random.default_rng(rng))
@@ -233,13 +236,3 @@ def restarts(
         gain=result._baseline / found.held_out,
         pvalue=found.pvalue,
     )
-
-
-def luby(n: int) -> np.ndarray:
-    """The first `n` terms of the universal restart sequence of Luby, Sinclair and Zuckerman: 1, 1, 2, 1, 1, 2, 4."""
-    if whole("n", n, 0) > MOST_LUBY_TERMS:
-        raise InputError(f"n= is {n:,}, but at most {MOST_LUBY_TERMS:,} terms are given.")
-    terms = np.ones(1, dtype=int)
-    while len(terms) < n:
-        terms = np.concatenate([terms, terms, [2 * terms[-1]]])
-    return terms[:n]

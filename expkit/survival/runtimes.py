@@ -11,12 +11,10 @@ from expkit import tables
 from expkit.arguments import finite
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
-from expkit.readers.endings import Ending, endings_of
+from expkit.readers.piles import SLACK
+from expkit.survival.censoring import censored, require_times
 from expkit.survival.steps import Steps
-from expkit.text import count, listing, natural_order, number
-
-# Clocks stop a run a little before or after its limit.
-SLACK = 0.01
+from expkit.text import count, listing, natural_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +46,15 @@ class Runtimes:
         return np.bincount(self.cell, minlength=shape[0] * shape[1]).reshape(shape)
 
     @cached_property
+    def is_even(self) -> bool:
+        """Whether each algorithm has equally many runs on all its instances."""
+        return bool(((self.sizes == self.sizes.max(axis=0)) | (self.sizes == 0)).all())
+
+    @cached_property
     def weight(self) -> np.ndarray:
         """Gives each instance the same say, however many runs it has. An algorithm's weights average 1."""
+        if self.is_even:
+            return np.ones(len(self.time))
         sizes = self.sizes
         return (sizes.sum(axis=0) / (sizes > 0).sum(axis=0) / np.maximum(sizes, 1)).ravel()[self.cell]
 
@@ -75,7 +80,8 @@ class Runtimes:
     def steps(self) -> dict[str, Steps]:
         """Each algorithm's Kaplan-Meier estimate, with every instance counting equally."""
         return {
-            name: Steps.of(self.time[own], self.solved[own], self.weight[own]) for name, own in self.members.items()
+            name: Steps.of(self.time[own], self.solved[own], None if self.is_even else self.weight[own])
+            for name, own in self.members.items()
         }
 
     def take(self, kept: np.ndarray) -> "Runtimes":
@@ -89,6 +95,21 @@ class Runtimes:
         """The runs of one `"algorithm"` or `"instance"`, whose name may be left out where there is no choice."""
         names = getattr(self, key + "s")
         return self.take(getattr(self, key) == names.index(tables.choose(key, name, names)))
+
+    def complete(self) -> "Runtimes":
+        """The runs on the instances that every algorithm has."""
+        complete = self.sizes.min(axis=1) > 0
+        if complete.all():
+            return self
+        if not complete.any():
+            raise InputError(
+                f"No instance has runs of all of {listing(self.algorithms)}. Choose fewer with algorithms=."
+            )
+        lacking = [self.instances[place] for place in np.flatnonzero(~complete)]
+        return self.take(complete[self.instance]).noting(
+            f"{len(lacking):,} of {len(complete):,} instances lack runs of some algorithm and are left out: "
+            f"{listing(lacking, most=5)}."
+        )
 
     def cut(self, cutoff: float) -> "Runtimes":
         """As if no run had been given more than `cutoff`."""
@@ -106,110 +127,71 @@ def runtimes_of(
     cutoff: float | None = None,
     instance: str | None = None,
     algorithms: Sequence[str] | None = None,
+    are_races: bool = False,
 ) -> Runtimes:
-    """The runs of `algorithms` on `instance`, or all, cut at `cutoff`. Crashes stay unsolved up to the limit."""
+    """The runs of `algorithms` on `instance`, or all, cut at `cutoff`. In races, early stops get no caveat."""
     if cutoff is not None and finite("cutoff", cutoff, 0) == 0:
         raise InputError("cutoff= is 0. It is the time limit, a number above 0.")
-    time, solved = _outcomes(runs, cutoff)
+    require_times(runs)
     (algorithm, roster), (place, instances) = _coded(runs, "algorithm"), _coded(runs, "instance")
     kept = np.ones(len(runs), dtype=bool)
     if instance is not None:
         kept &= place == instances.index(tables.choose("instance", instance, instances))
     if algorithms is not None:
         wanted = [roster.index(tables.choose("algorithm", name, roster)) for name in tables.as_list(algorithms)]
+        if not wanted:
+            raise InputError("algorithms= is empty. Name at least one, or leave it out.")
         kept &= np.isin(algorithm, wanted)
     if not kept.any():
         raise InputError(f"There is no run of {listing(tables.as_list(algorithms or []))} on the chosen instances.")
-    time, solved, limit, caveats = _censored(runs, time, solved, cutoff, kept)
-    rows = np.flatnonzero(kept)
-    rows = rows[np.argsort(time[rows])]
+    ended = censored(runs, cutoff, kept)
+    rows, time = _by_time(ended.time if kept.all() else ended.time[kept])
+    rows = rows if kept.all() else np.flatnonzero(kept)[rows]
     (algorithm, names), (place, instances) = _renumbered(algorithm[rows], roster), _renumbered(place[rows], instances)
-    found = Runtimes(names, instances, algorithm, place, time[rows], solved[rows], rows, limit, roster, caveats)
-    return found if cutoff is None else found.cut(cutoff)
+    found = Runtimes(names, instances, algorithm, place, time, ended.solved[rows], rows, ended.limit, roster)
+    found = found if cutoff is None else found.cut(cutoff)
+    return found.noting(*_pooling(runs), *ended.caveats, *([] if are_races else _early_stops(found)))
 
 
-def _outcomes(runs: pd.DataFrame, cutoff: float | None) -> tuple[np.ndarray, np.ndarray]:
-    advice = "Read the file with ek.read_runs(..., cutoff=), giving the time limit."
-    if not isinstance(runs, pd.DataFrame):
-        raise InputError(f"Expected a DataFrame, got {type(runs).__name__}. Pass it through ek.read_runs(...) first.")
-    if runs.empty:
-        raise InputError("The table has no rows.")
-    if "time" not in runs or not tables.is_number_column(runs["time"]):
-        raise InputError(f"Runtimes need a numeric column 'time', but the columns are {listing(runs)}. {advice}")
-    if "best" in runs and "solved" not in runs:
-        raise InputError("These look like traces. Make runtimes of them with ek.time_to_target(traces, target).")
-    time = runs["time"].to_numpy(float, na_value=np.nan)
-    if "solved" in runs:
-        if (odd := ~runs["solved"].isin([0, 1, False, True]).to_numpy()).any():
-            found = runs["solved"].iloc[odd.argmax()]
-            raise InputError(f"Row {runs.index[odd.argmax()]}: 'solved' is {found}. It must be true or false.")
-        solved = runs["solved"].to_numpy(bool)
-    elif cutoff is None:
-        raise InputError(
-            f"The table has no column 'solved', so timeouts cannot be told from results. {advice} "
-            "If every run finished, use runs.assign(solved=True)."
-        )
-    else:
-        solved = (time < cutoff) & ~_failures(runs)[0]
-    if (wrong := (time < 0) | (solved & ~np.isfinite(time))).any():
-        row = wrong.argmax()
-        raise InputError(f"Row {runs.index[row]}: the time is {time[row]:g}. A runtime is a number, 0 or more.")
-    return time, solved
+def _by_time(time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stable order, and the times in it.
+
+    Sorting numbers is several times as fast as `argsort`, so each position rides in the last bits of its time.
+    """
+    low = np.uint64(2 ** len(time).bit_length() - 1)
+    keys = abs(time).view(np.uint64)  # Without the sign of -0.0.
+    keys &= ~low
+    keys |= np.arange(len(time), dtype=np.uint64)
+    keys.sort()
+    keys &= low
+    order = keys.view(np.int64)
+    time = time[order]
+    if (time[1:] >= time[:-1]).all():
+        return order, time
+    # Some times differ in those bits alone. A nearly sorted array is quick to finish.
+    rest = np.argsort(time, kind="stable")
+    return order[rest], time[rest]
 
 
-def _censored(
-    runs: pd.DataFrame, time: np.ndarray, solved: np.ndarray, cutoff: float | None, kept: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float, tuple[str, ...]]:
-    """Times and outcomes within each run's limit, the smallest limit of the `kept` runs, and what was changed."""
-    failed, crashed = _failures(runs)
-    stated = runs["cutoff"].to_numpy(float, na_value=np.nan) if "cutoff" in runs else np.full(len(time), np.nan)
-    stated = np.where((stated > 0) & np.isfinite(stated), stated, np.nan)
-    is_stated, late = ~np.isnan(stated), solved & (time > stated)
-    solved = solved & ~failed & ~late
-    at_limit = ~solved & (crashed | ~np.isfinite(time) | (is_stated & (failed | (time >= stated * (1 - SLACK)))))
-    # Where no limit is stated, runs were evidently allowed as long as the longest.
-    timed = time[np.isfinite(time) & ~crashed]
-    longest = timed.max() if len(timed) else cutoff
-    if longest is None and (at_limit & ~is_stated).any():
-        raise InputError("No run has a time, and no limit is stated. Give it with cutoff=.")
-    if cutoff is not None and not (~solved & ~at_limit).any():
-        longest = max(longest or 0, cutoff)
-    time = np.where(at_limit, np.where(is_stated, stated, longest or 0), time)
-    unsolved = kept & ~solved
-    limit = float(np.min(stated[unsolved & is_stated], initial=_evident_limit(time[unsolved & ~is_stated])))
-    horizon = np.inf if cutoff is None else cutoff
-    notes = (
-        (crashed & kept, "crashed or ran out of memory, which counts as unsolved up to the limit"),
-        (late & kept, "finished after the limit, which counts as unsolved"),
-        (
-            at_limit & kept & ~is_stated & ~crashed,
-            f"had no time, and no limit is stated; {number(longest or 0)} is taken",
-        ),
-        (
-            unsolved & (time < min(limit, horizon) * (1 - SLACK)),
-            "stopped unsolved before the limit. Curves take that as a stop from outside, which flatters an "
-            "algorithm that gave up or lost a race; scores take it as a failure",
-        ),
+def _pooling(runs: pd.DataFrame) -> list[str]:
+    """A caveat where the algorithm or the instance may stand in a column of another name."""
+    lacking = [key for key in tables.KEYS[:2] if key not in runs]
+    others = [name for name in runs if lacking and name not in (*tables.KEYS, *tables.RESERVED)]
+    labels = [name for name in others if not pd.api.types.is_numeric_dtype(runs[name]) and runs[name].nunique() > 1]
+    text = (
+        f"The table has no column {listing(lacking)}, so runs that differ in {listing(labels)} are pooled. "
+        "Assign such roles with ek.read_runs(runs, columns=...)."
     )
-    total = count(int(kept.sum()), "run")
-    return time, solved, limit, tuple(f"{rows.sum():,} of {total} {text}." for rows, text in notes if rows.any())
+    return [text] if labels else []
 
 
-def _failures(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The runs whose status tells of a timeout or worse, and those with worse."""
-    ending = endings_of(runs["status"])[0] if "status" in runs else np.zeros(len(runs))
-    failed = (ending > Ending.UNSOLVED) | tables.failed_rows(runs, "status")
-    return failed, failed & (ending != Ending.TIMEOUT)
-
-
-def _evident_limit(stops: np.ndarray) -> float:
-    """The first time at which unsolved runs pile up, or else the last at which one stopped."""
-    if not len(stops):
-        return np.inf
-    values, amounts = np.unique(stops, return_counts=True)
-    # Runs that give up at once pile up too, at the clock's first ticks.
-    piles = (amounts >= max(3, len(stops) / 10)) & (values >= values[-1] / 100)
-    return float(values[piles | (values >= values[-1] * (1 - SLACK))][0])
+def _early_stops(times: Runtimes) -> list[str]:
+    early = np.count_nonzero(~times.solved[: np.searchsorted(times.time, times.limit * (1 - SLACK))])
+    text = (
+        f"{early:,} of {count(len(times.time), 'run')} stopped unsolved before the limit. Curves take that as a stop "
+        "from outside, which flatters an algorithm that gave up or lost a race; scores take it as a failure."
+    )
+    return [text] if early else []
 
 
 def _coded(runs: pd.DataFrame, key: str) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -12,11 +12,13 @@ from expkit.arguments import Seed, check_alpha, finite, whole
 from expkit.compare import ties
 from expkit.compare.corrections import adjust
 from expkit.errors import InputError
+from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.faster import LogRank, covered, family, require_rivals
 from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples
+from expkit.survival.printing import interval_name, rounded
 from expkit.survival.raced import noting_races
-from expkit.survival.runtimes import SLACK, Runtimes, runtimes_of
+from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.text import count, listing, number, p_value, percent, rough
 
 _FEW_UNITS = 15
@@ -79,7 +81,7 @@ class Standings(Result):
     def _printed(self) -> pd.DataFrame:
         frame = self.ranking
         columns = {
-            self.score: [float(f"{value:.6g}") for value in frame[self.score]],
+            self.score: rounded(frame[self.score], 5),
             "solved": frame["solved"].round(1),
             "first in resamples": [percent(share) for share in frame["first"]],
             f"rank, {100 * (1 - self.alpha):g}% of resamples": [
@@ -97,8 +99,9 @@ class Standings(Result):
         times, winner, best = self._times, self._names[0], self.ranking.iloc[0]
         if not times.solved.any():
             return f"No run was solved within {number(self.cutoff)}, so there is no winner."
-        pair, level = self._own_pairs.iloc[0], f"{100 * (1 - self.alpha):g}% interval"
-        setting = f"{times.scope[0].upper()}{times.scope[1:]} and with the cutoff at {number(self.cutoff)},"
+        pair, level = self._own_pairs.iloc[0], interval_name(self.alpha)
+        limit = f"the cutoff at {number(self.cutoff)}" if times.limit < np.inf else "every run solved"
+        setting = f"{times.scope[0].upper()}{times.scope[1:]} and with {limit},"
         lowest = f"the lowest {self.score} ({rough(best[self.score], 4)})"
         if abs(pair["lead"]) <= 1e-12 * best[self.score]:
             return f"{setting} {winner} and {pair['b']} tie for {lowest}."
@@ -212,28 +215,18 @@ def standings(
     times = noting_races(runs, runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms))
     require_rivals(times)
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)
-    times, cutoff = _common_limit(_common_instances(times), cutoff)
+    times, cutoff = _common_limit(times.complete(), cutoff)
     seed = int(np.random.default_rng(rng).integers(2**63))
     return Standings(cutoff, finite("penalty", penalty, 1), alpha, control, resamples, times, seed)
 
 
-def _common_instances(times: Runtimes) -> Runtimes:
-    complete = times.sizes.min(axis=1) > 0
-    if complete.all():
-        return times
-    if not complete.any():
-        raise InputError("No instance has runs of every algorithm, so scores cannot be compared. Choose algorithms=.")
-    dropped = listing([times.instances[place] for place in np.flatnonzero(~complete)], most=5)
-    text = (
-        f"{(~complete).sum():,} of {len(complete):,} instances lack runs of some algorithm and are left out: {dropped}."
-    )
-    return times.take(complete[times.instance]).noting(text)
-
-
 def _common_limit(times: Runtimes, wanted: float | None) -> tuple[Runtimes, float]:
     longest = float(times.time[-1]) if wanted is None else float(wanted)
-    if longest <= times.limit * (1 + SLACK):
+    if times.limit == np.inf:
         return times, longest
+    if longest <= times.limit * (1 + SLACK):
+        limit = max(times.limit, float(times.time.max(where=times.solved, initial=0)))
+        return times.cut(limit), limit
     text = (
         f"Some runs were stopped at {number(times.limit)}, short of {number(longest)}. Scores need one limit, so all "
         "runs are cut to the smallest."

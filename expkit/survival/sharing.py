@@ -1,6 +1,5 @@
 """The runtime distribution of algorithms that share a CPU, from their survival curves on each instance."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,30 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expkit.compare.ties import grouped_order
-from expkit.errors import InputError
+from expkit.survival.queries import ROUNDING
 from expkit.survival.runtimes import Runtimes
-from expkit.survival.steps import Steps
-from expkit.text import number
-
-# Times are divided by shares and probabilities are long products: what is this close, relatively, is equal.
-ROUNDING = 1e-11
-
-
-def checked_times(option: str, times: ArrayLike, known_until: float = np.inf) -> np.ndarray:
-    """The user's times as an array, none of them past the data."""
-    values = np.asarray(times)
-    if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all():
-        raise InputError(f"{option} is a finite number, 0 or more, or an array of them, not {times!r}.")
-    if (values > known_until * (1 + ROUNDING)).any():
-        raise InputError(
-            f"{option} is {number(float(values.max()))}, but runs were stopped unsolved, so nothing is known past "
-            f"{number(known_until)}. Ask for less, or repeat the runs with a longer limit."
-        )
-    return values.astype(float)
-
-
-def plain(values: np.ndarray) -> float | np.ndarray:
-    return values if np.ndim(values) else float(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +59,7 @@ class MemberCurves:
     weight: np.ndarray
 
     @classmethod
-    def of_steps(cls, curves: Sequence[Steps]) -> "MemberCurves":
-        """For one instance, from each member's estimate, which may be weighted."""
-        times = [steps.times[steps.events > 0] for steps in curves]
-        factors = [(steps.survivors / steps.at_risk)[steps.events > 0] for steps in curves]
-        starts, known = np.cumsum([0, *map(len, times)]), np.array([[steps.known_until for steps in curves]])
-        return cls(starts, np.concatenate(times).astype(float), np.concatenate(factors), known, np.ones(1))
-
-    @classmethod
-    def of_runtimes(cls, data: Runtimes) -> "MemberCurves":
+    def of(cls, data: Runtimes) -> "MemberCurves":
         """Kaplan-Meier in every cell, none of which may be empty."""
         order = grouped_order(data.cell)
         cell, time, ends = data.cell[order], data.time[order], np.cumsum(data.sizes)

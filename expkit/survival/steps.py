@@ -24,8 +24,11 @@ class Steps:
     @classmethod
     def of(cls, time: np.ndarray, solved: np.ndarray, weight: np.ndarray | None = None) -> "Steps":
         """`time` must be in ascending order, and weights positive."""
-        weight = np.ones(len(time)) if weight is None else weight
-        starts = np.flatnonzero(np.diff(time, prepend=-np.inf))
+        starts = np.flatnonzero(np.append(True, time[1:] != time[:-1]))
+        if weight is None:
+            events, at_risk = np.add.reduceat(solved, starts, dtype=float), len(time) - starts.astype(float)
+            censored = at_risk - np.append(at_risk[1:], 0) - events
+            return cls(time[starts], at_risk, events, censored, (events, censored))
         parts = weight * solved, weight * ~solved
         events, censored = (np.add.reduceat(part, starts) for part in parts)
         first, second = (np.add.reduceat(part * weight, starts) for part in parts)
@@ -52,7 +55,7 @@ class Steps:
     @cached_property
     def log_variance(self) -> np.ndarray:
         """Of the logarithm of `survival`: the infinitesimal jackknife, which without weights is Greenwood's sum."""
-        jump = self._per_survivor(1.0)
+        jump = self.per_survivor(1.0)
         drift = np.cumsum(jump * self.events / self.at_risk)
         gone = self.squares[0] * (jump - drift) ** 2 + self.squares[1] * drift**2
         staying = np.append(np.cumsum((self.squares[0] + self.squares[1])[:0:-1])[::-1], 0)
@@ -65,11 +68,11 @@ class Steps:
 
     def survival_at(self, times: ArrayLike) -> np.ndarray:
         """Past `known_until` this is only an upper bound."""
-        return np.append(1.0, self.survival)[np.searchsorted(self.times, times, side="right")]
+        return self._corners[1][np.searchsorted(self.times, times, side="right")]
 
     def area(self, times: ArrayLike) -> np.ndarray:
         """Under the survival curve from 0: the mean of runtimes that are cut at each of `times`."""
-        starts, heights = np.append(0.0, self.times), np.append(1.0, self.survival)
+        starts, heights = self._corners
         place = np.searchsorted(self.times, times, side="right")
         return self._areas[place] + heights[place] * (np.asarray(times) - starts[place])
 
@@ -80,14 +83,18 @@ class Steps:
 
     def area_influence(self, cutoff: float, time: np.ndarray, solved: np.ndarray) -> np.ndarray:
         """The derivative of `area(cutoff)` by the weight of each of the sample's runs."""
-        jump = self._per_survivor(np.maximum(self.area(cutoff) - self._areas[1:], 0))
+        jump = self.per_survivor(np.maximum(self.area(cutoff) - self._areas[1:], 0))
         place = np.searchsorted(self.times, time)
         return np.cumsum(jump * self.events / self.at_risk)[place] - solved * jump[place]
 
     @cached_property
     def _areas(self) -> np.ndarray:
-        widths = np.diff(self.times, prepend=0)
-        return np.append(0.0, np.cumsum(widths * np.append(1.0, self.survival[:-1])))
+        starts, heights = self._corners
+        return np.concatenate([[0.0], np.cumsum((self.times - starts[:-1]) * heights[:-1])])
 
-    def _per_survivor(self, amount: float | np.ndarray) -> np.ndarray:
+    @cached_property
+    def _corners(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.concatenate([[0.0], self.times]), np.concatenate([[1.0], self.survival])
+
+    def per_survivor(self, amount: float | np.ndarray) -> np.ndarray:
         return np.divide(amount, self.survivors, out=np.zeros(len(self.times)), where=self.survivors > 0)

@@ -12,9 +12,10 @@ from expkit.arguments import check_alpha, finite
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival import likelihood
+from expkit.survival.printing import interval_name
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import Steps
-from expkit.text import count, number, percent, rough
+from expkit.text import count, number, rough
 
 _FEWEST, _FEW, _MOST_THRESHOLDS = 5, 30, 200
 # A lead in AIC below this decides nothing.
@@ -82,7 +83,7 @@ class HeavyTail(Result):
             verdict = f"which is consistent with a heavy tail of {mean}infinite variance"
         return (
             f"Above {rough(self.threshold)}, the runtimes of {self.algorithm} {self._times.scope} have Pareto index "
-            f"{rough(self.index)} ({percent(1 - self.alpha)} interval {rough(low)} to {rough(high)}), {verdict}."
+            f"{rough(self.index)} ({interval_name(self.alpha)} {rough(low)} to {rough(high)}), {verdict}."
         )
 
     @property
@@ -117,8 +118,12 @@ class HeavyTail(Result):
         return Steps.of(self._times.time, self._times.solved)
 
     def to_frame(self) -> pd.DataFrame:
-        frame = pd.DataFrame({"parameters": [1, 2, 2], "log_likelihood": pd.Series(self._log_likelihoods)})
-        return frame.assign(aic=2 * frame["parameters"] - 2 * frame["log_likelihood"]).rename_axis("model")
+        frame = pd.DataFrame({"parameters": [1, 2, 2], "log likelihood": pd.Series(self._log_likelihoods)})
+        return frame.assign(aic=2 * frame["parameters"] - 2 * frame["log likelihood"]).rename_axis("model")
+
+    def _printed(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        return frame[["parameters"]].assign(**{"AIC above the best": (frame["aic"] - frame["aic"].min()).round(1)})
 
 
 def heavy_tail(
