@@ -84,7 +84,7 @@ def curvature(fit: Fit, alpha: float) -> FitTest:
         np.ptp(each._code(each._decode([0])[0] + np.array([0, 0.75]))) if each.integer else 1e-3
         for each in seen.factors.values()
     ]
-    central = (abs(seen.points) <= np.minimum(slack, 0.5))[:, numeric].all(axis=1)
+    central = np.asarray((abs(seen.points) <= np.minimum(slack, 0.5))[:, numeric].all(axis=1))
     columns = columns_of(seen, [(name,) for name in seen.factors])
     lost = columns.aliased(columns.terms)
     plane = Fit(columns.only([term for term in columns.terms if term not in lost]), fit.scale)

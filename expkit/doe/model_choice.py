@@ -50,7 +50,7 @@ def compare_orders(fits: dict[str, Fit], alpha: float) -> pd.DataFrame:
         }
         rss, df = fit.rss, fit.df
     table = pd.DataFrame.from_dict(rows, orient="index").astype(float).reindex(pd.Index(ORDERS, name="order"))
-    return table.assign(chosen=table.index == chosen, note=[_gaps(order, fits, pure[1]) for order in ORDERS])
+    return table.assign(chosen=table.index == chosen, note=[_gaps(order, fits, pure) for order in ORDERS])
 
 
 def backward(fit: Fit, threshold: float, keep: Sequence[Term]) -> tuple[Fit, pd.DataFrame]:
@@ -150,17 +150,18 @@ def _parts(term: Term) -> set[Term]:
     return lower.union(*map(_parts, lower))
 
 
-def _gaps(order: str, fits: dict[str, Fit], pure_df: int) -> str:
+def _gaps(order: str, fits: dict[str, Fit], pure: tuple[float, int]) -> str:
     """Why a row of the comparison has empty cells."""
     if order not in fits:
         terms = tuple(terms_of(fits["linear"].seen.factors, order))
         return "adds no term" if any(fit.terms == terms for fit in fits.values()) else "cannot be estimated"
-    fit = fits[order]
+    fit, (pure_error, pure_df) = fits[order], pure
     if fit.exact:
         return "fits perfectly" if fit.df else "saturated"
     reasons = {
         "a larger model fits perfectly": any(each.exact and each.df for each in fits.values()),
         "no replicates": pure_df == 0,
+        "replicates agree exactly": pure_df > 0 and pure_error <= fit.rounding,
         "a coefficient for every point": pure_df == fit.df,
         "a run has leverage 1": fit.leverage.max() == 1,
     }

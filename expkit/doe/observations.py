@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from expkit.errors import InputError
 from expkit.text import count, listing
 
 Settings = Mapping[str, Any]
-Points = pd.DataFrame | pd.Series | Settings
+Points: TypeAlias = pd.DataFrame | pd.Series | Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ def group_numbers(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
 
 def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Maximize) -> Observations:
     table, notes = usable_runs(data, response)
-    specs = factors if isinstance(factors, Mapping | pd.DataFrame) else getattr(factors, "factors", factors)
+    specs: Any = factors if isinstance(factors, Mapping | pd.DataFrame) else getattr(factors, "factors", factors)
     from_data = isinstance(specs, str | list | tuple | pd.Index) and len(specs) > 0
     named = tables.as_list(specs) if from_data else list(factors_of(specs))
     if missing := [name for name in named if name not in table]:

@@ -114,13 +114,13 @@ class ResponseSurface(Result):
         ahead = "" if self.predicted_r_squared is None else f" (predicted R² {self.predicted_r_squared:.2f})"
         ranked = self.anova()
         return (
-            f"{model} explains {percent(round(self.r_squared, 4))} of the variation in {fit.name}{within} over "
+            f"{model} explains {percent(1 if fit.exact else min(round(self.r_squared, 4), 0.9999))} of the variation in {fit.name}{within} over "
             f"{count(len(fit.values), 'run')}{ahead}; the largest term is {ranked.index[0]}, with "
             f"{percent(round(ranked['share'].iloc[0], 4))}, and {'larger' if self.maximize else 'smaller'} is better."
         )
 
     @cached_property
-    def caveats(self) -> tuple[str, ...]:  # type: ignore[override]
+    def caveats(self) -> tuple[str, ...]:
         fit = self._fit
         found = [*fit.seen.notes, *self._notes]
         if self.power != 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def response_axis(fit: Fit, values: np.ndarray) -> Spec:
     return value_axis(theme.label(fit.seen.response, 36), values, fit.scale.logarithmic)
 
 
-def line(x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, colour: str = BLUE, **style: object) -> Spec:
+def line(x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, colour: str = BLUE, **style: Any) -> Spec:
     points = {"x": np.asarray(x, dtype=float), "y": drawable(y)}
     return {
         "type": "scatter",
@@ -68,11 +69,11 @@ def line(x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, colou
     }
 
 
-def guide(x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, **style: object) -> Spec:
+def guide(x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, **style: Any) -> Spec:
     return line(x, y, line={"color": theme.GREY, "width": 1.2, "dash": "dash"}, hoverinfo="skip", **style)
 
 
-def dots(x: np.ndarray, y: np.ndarray, colour: str = BLUE, size: int = 7, **style: object) -> Spec:
+def dots(x: np.ndarray, y: np.ndarray, colour: str = BLUE, size: int = 7, **style: Any) -> Spec:
     marker = {"color": colour, "size": size, "symbol": series.SYMBOLS.get(colour, "circle")}
     return line(x, y, colour, mode="markers", marker=marker, **style)
 

@@ -200,6 +200,7 @@ def _two_factors(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:
 
 def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spec:
     """Equal steps on the model's scale, labelled in the response's own units."""
+    look: Spec
     if isinstance(result, Desirability):
         low, high, look = (
             0.0,
