@@ -121,12 +121,12 @@ def _smallest(factors: Factors, resolution: int) -> Design:
     size = len(factors)
     for base in range(size.bit_length(), size):
         runs = 1 << base
-        if not _may_hold(size, runs, resolution) or (runs > MOST_SEARCHED_RUNS and base < size - 1):
+        if not may_hold(size, runs, resolution) or (runs > MOST_SEARCHED_RUNS and base < size - 1):
             continue
-        if runs > MOST_SEARCHED_RUNS and _may_hold(size, runs // 2, resolution):
+        if runs > MOST_SEARCHED_RUNS and may_hold(size, runs // 2, resolution):
             break
         if _reaches(design := _best(factors, runs), resolution):
-            unsure = runs > 256 and _may_hold(size, runs // 2, resolution)
+            unsure = runs > 256 and may_hold(size, runs // 2, resolution)
             note = f"A fraction of this resolution in {runs // 2} runs may exist, but none was found."
             return replace(design, _notes=design._notes + (note,) * unsure)
     else:
@@ -138,12 +138,12 @@ def _smallest(factors: Factors, resolution: int) -> Design:
     )
 
 
-def _may_hold(size: int, runs: int, resolution: int) -> bool:
+def may_hold(size: int, runs: int, resolution: int) -> bool:
     """False where no such fraction exists. One of even resolution is the fold-over of one with a factor less."""
     if resolution > size:
         return False
     if resolution % 2 == 0:
-        return _may_hold(size - 1, runs // 2, resolution - 1)
+        return may_hold(size - 1, runs // 2, resolution - 1)
     if resolution >= 5 and size > _AT_RESOLUTION_V.get(runs, size):
         return False
     # The bounds of Rao and Griesmer.

@@ -1,0 +1,29 @@
+"""Fractions of minimum aberration against pydoe's search: `python tests/benchmarks/doe.py`."""
+
+import time
+
+import pandas as pd
+import pydoe
+from run import TESTS, row, seconds
+
+import expkit as ek
+from expkit.doe import aberration
+
+
+def fraction(size, runs):
+    """From nothing: the catalogue is read again each time."""
+    aberration.best_columns.cache_clear()
+    aberration._catalogue.cache_clear()
+    design = ek.doe.fractional_factorial({f"x{i}": (0, 1) for i in range(size)}, runs)
+    return design.to_frame(), design.resolution
+
+
+if __name__ == "__main__":
+    catalogue = pd.read_csv(TESTS / "reference" / "doe" / "min_aberration.csv")
+    sizes = list(zip(catalogue["factors"], catalogue["runs"], strict=True))
+    slowest = max(seconds(*(lambda size=size: fraction(*size) for size in sizes), repeats=3))
+    start = time.perf_counter()
+    pydoe.fracfact_opt(9, 3)
+    peer = time.perf_counter() - start
+    measured = f"{peer / slowest:,.0f} times faster ({1000 * slowest:.1f} ms against {peer:.1f} s)"
+    row(f"Slowest of {len(sizes)} catalogued fractions, against `pydoe.fracfact_opt` on 2^(9-3)", measured, "100 times")
