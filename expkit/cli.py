@@ -189,9 +189,7 @@ class _WithCommand(TyperCommand):
 @app.command(cls=_WithCommand)
 def run(
     context: typer.Context,
-    instances: Annotated[
-        list[str] | None, typer.Argument(metavar="[INSTANCE]... [-- COMMAND...]", help="Files, folders or globs.")
-    ] = None,
+    instances: Annotated[list[str] | None, typer.Argument(metavar="INSTANCE", help="Files, folders or globs.")] = None,
     configurations: Annotated[
         Path | None, typer.Option("--configurations", "-c", help="A CSV or xlsx table with a row for each.")
     ] = None,

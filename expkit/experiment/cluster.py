@@ -34,7 +34,8 @@ class Cluster:
     def map(self, jobs: Sequence[Job]) -> Outcomes:
         from distributed import KilledWorker, as_completed
 
-        finished, places = as_completed(loop=self._client.loop), {}
+        finished = as_completed(loop=self._client.loop)
+        places: dict[Any, int] = {}
         waiting = list(reversed(range(len(jobs))))
         window, counted = 0, -1.0
         try:

@@ -104,8 +104,8 @@ def _inner(value: Any) -> list[Any]:
         return [state]
     if isinstance(reduced, str):
         return [reduced]
-    arguments, whole, *items = (*reduced[1:], None)
-    return [arguments, state if dataclasses.is_dataclass(value) else whole, *(list(each) for each in items[:2] if each)]
+    whole = state if dataclasses.is_dataclass(value) else reduced[2:3]
+    return [reduced[1], whole, *(list(items) for items in reduced[3:5] if items)]
 
 
 def _place(key: object) -> bytes:

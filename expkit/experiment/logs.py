@@ -89,7 +89,8 @@ class LogFile:
     def _read(self) -> Records | None:
         self._file.seek(0)
         data = self._file.read(500)
-        if b"\n" not in data and _OPENING.startswith(data[: len(_OPENING)]):  # Empty, or cut off in its first line.
+        if b"\n" not in data and b"}" not in data[:-1] and _OPENING.startswith(data[: len(_OPENING)]):
+            # Empty, or cut off in its first line.
             self._repair = (0, b"")
             return None
         if not log_records.is_log(data.decode("utf-8-sig", "replace")):

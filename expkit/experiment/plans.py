@@ -17,6 +17,7 @@ from expkit.text import listing
 Configurations = dict[str, dict[str, Any]]
 MOST_RUNS = 5_000_000
 _LONGEST_NAME = 80
+_MOST_FOLDERS = 12
 
 
 class Task(NamedTuple):
@@ -79,11 +80,7 @@ def named_instances(instances: Any) -> dict[str, Any]:
     else:
         objects = [plain(each) for each in instances]
         names = [_instance_name(each) for each in objects]
-        counts = Counter(names)
-        pairs = [
-            (Path(each).as_posix() if counts[name] > 1 and isinstance(each, os.PathLike) else name, each)
-            for name, each in zip(names, objects, strict=True)
-        ]
+        pairs = list(zip(_with_folders(names, objects), objects, strict=True))
     if not pairs:
         raise InputError("There are no instances. If the target needs none, pass None.")
     if twice := [name for name, times in Counter(name for name, _ in pairs).items() if times > 1]:
@@ -175,6 +172,17 @@ def _instance_name(instance: object) -> str:
     if _is_literal(instance) and len(str(instance)) <= _LONGEST_NAME:
         return str(instance)
     return f"{type(instance).__name__} #{digest(instance)[:8]}"
+
+
+def _with_folders(names: list[str], instances: list[Any]) -> list[str]:
+    """Files of one name get as much of their paths as tells them apart."""
+    for depth in range(2, _MOST_FOLDERS):
+        counts = Counter(names)
+        names = [
+            Path(*Path(each).parts[-depth:]).as_posix() if counts[name] > 1 and isinstance(each, os.PathLike) else name
+            for name, each in zip(names, instances, strict=True)
+        ]
+    return names
 
 
 def _is_literal(value: object) -> bool:

@@ -21,8 +21,8 @@ MAX_CELLS = 20_000_000
 def read(file: File, options: Options) -> Grid | None:
     if not is_workbook(file.data):
         return None
-    sheets = _sheets(file, options.sheet)
-    grids = {title: grid for title, rows in sheets.items() if (grid := _grid(file.name, title, rows, options))}
+    found = sheets(file, options.sheet)
+    grids = {title: grid for title, rows in found.items() if (grid := _grid(file.name, title, rows, options))}
     # Notes with a number in them look like a table of one row, so those count only where there is no better.
     grids = {title: grid for title, grid in grids.items() if _is_plainly_a_table(grid)} or {
         title: grid for title, grid in grids.items() if grid.has_header
@@ -30,13 +30,13 @@ def read(file: File, options: Options) -> Grid | None:
     if len(grids) > 1:
         raise InputError(f"{file.name} has tables on the sheets {listing(grids)}. Choose one with sheet=.")
     for title, grid in grids.items():
-        if len(sheets) > 1:
+        if len(found) > 1:
             grid.notes.append(f"sheet {title!r}; the others hold no table")
         return grid
     return None
 
 
-def _sheets(file: File, wanted: str | None) -> dict[str, list[list[str]]]:
+def sheets(file: File, wanted: str | None) -> dict[str, list[list[str]]]:
     import openpyxl
 
     try:
