@@ -211,6 +211,17 @@ def test_what_is_not_blocked_is_said():
         response_surface(feature, "y", SQUARE, block="instance")
 
 
+def test_centre_points_with_seeds_of_their_own_leave_press_intact():
+    runs = common_seeds(np.random.default_rng(6), 2)
+    extra = pd.concat(
+        [runs, crossed(a=[0], b=[0], seed=range(10, 30)).eval("y = seed / 10").assign(run=0, instance="one")]
+    )
+    plain, surface = response_surface(runs, "y", SQUARE), response_surface(extra, "y", SQUARE)
+    assert (surface.press, surface.press_by_point) == approx((plain.press, plain.press_by_point))
+    assert "PRESS: 20 runs" in said(surface)
+    assert "share their" not in said(response_surface(extra, "y", SQUARE, block="run"))
+
+
 def test_a_repeated_seed_is_no_replicate():
     runs = common_seeds(np.random.default_rng(5))
     doubled = response_surface(pd.concat([runs, runs.query("a == 0 and b == 0")]), "y", SQUARE)

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
 from expkit.doe.least_squares import Fit, columns_of
+from expkit.doe.observations import in_company
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import p_value, rough
@@ -102,27 +103,32 @@ def curvature(fit: Fit, alpha: float) -> FitTest:
 
 
 def press(fit: Fit) -> float | None:
-    return None if fit.leverage.max() == 1 else float(((fit.residuals / (1 - fit.leverage)) ** 2).sum())
+    residuals, free = fit.residuals[~fit.seen.alone], 1 - fit.leverage[~fit.seen.alone]
+    return float(((residuals / free) ** 2).sum()) if free.all() else None
 
 
 def press_by_point(fit: Fit) -> float | None:
     """PRESS when all runs of a design point are left out together."""
     seen, sizes = fit.seen, np.bincount(fit.seen.cells)
-    if fit.leverage.max() == 1:
+    if press(fit) is None:
         return None
     if len(seen.block_sizes) == 1:
         if (free := 1 - sizes[seen.cells] * fit.leverage).min() < 1e-9:
             return None
         sums = np.bincount(seen.cells, fit.residuals)[seen.cells]
         return float(((fit.residuals + fit.leverage * sums / free) ** 2).sum())
-    total = float(((fit.residuals / (1 - fit.leverage))[sizes[seen.cells] == 1] ** 2).sum())
+    # A block of one design point has nothing left to predict it from, and is passed over.
+    compared = in_company(seen, seen.blocks)
+    single = compared & (sizes[seen.cells] == 1)
+    total = float(((fit.residuals[single] / (1 - fit.leverage[single])) ** 2).sum())
     order, ends = np.argsort(seen.cells, kind="stable"), sizes.cumsum()
     for cell in np.flatnonzero(sizes > 1):
         # The errors solve (I - H) x = residuals. The blocks' part of H inverts directly, the rest by Woodbury.
         runs = order[ends[cell] - sizes[cell] : ends[cell]]
+        if not len(runs := runs[compared[runs]]):
+            continue
         blocks, places, taken = np.unique(seen.blocks[runs], return_inverse=True, return_counts=True)
-        if not (left := seen.block_sizes[blocks] - taken).all():
-            return None
+        left = seen.block_sizes[blocks] - taken
         rows = fit.columns.rows(runs) @ fit.root
         if len(runs) < rows.shape[1]:
             rows = np.asarray(np.linalg.qr(rows.T, mode="r")).T
@@ -172,7 +178,8 @@ def diagnostics(fit: Fit, alpha: float) -> pd.DataFrame:
         "outlier": abs(studentised) > outlier_limit(fit, alpha),
     }
     found = pd.DataFrame(columns, index=table.index)
-    return found.assign(high_leverage=fit.leverage > 2 * fit.leverage.mean() + 1e-9, influential=found["cook"] > 1)
+    high = ~fit.seen.alone & (fit.leverage > 2 * fit.leverage[~fit.seen.alone].mean() + 1e-9)
+    return found.assign(high_leverage=high, influential=found["cook"] > 1)
 
 
 def _untestable(fit: Fit, error: float, den_df: int) -> str:

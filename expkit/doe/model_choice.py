@@ -163,6 +163,6 @@ def _gaps(order: str, fits: dict[str, Fit], pure: tuple[float, int]) -> str:
         "no replicates": pure_df == 0,
         "replicates agree exactly": pure_df > 0 and pure_error <= fit.rounding,
         "a coefficient for every point": pure_df == fit.df,
-        "a run has leverage 1": fit.leverage.max() == 1,
+        "a run has leverage 1": adequacy.press(fit) is None,
     }
     return "; ".join(reason for reason, holds in reasons.items() if holds)

@@ -49,6 +49,11 @@ class Observations:
     def block_sizes(self) -> np.ndarray:
         return np.bincount(self.blocks)
 
+    @property
+    def alone(self) -> np.ndarray:
+        """The runs that are a block by themselves, and so say nothing of the terms."""
+        return self.block_sizes[self.blocks] == 1
+
     def within(self, values: np.ndarray) -> np.ndarray:
         """Each value less the mean of its block."""
         return values - (np.bincount(self.blocks, values) / self.block_sizes)[self.blocks]
@@ -176,14 +181,17 @@ def shared_conditions(seen: Observations) -> tuple[str, ...]:
     table = seen.table
     found = [name for name in ("instance", "seed") if name in table and name not in seen.factors]
     found = [name for name in found if table[name].nunique() > 1]
-    while found:
-        groups = group_numbers(table, found)
-        pairs = len(pd.unique(groups * len(seen.points) + seen.cells))
-        # Seeds that coincide by chance are not common seeds.
-        if pairs >= 1.5 * (groups.max() + 1):
-            break
+    # A few seeds that coincide by chance are not common seeds.
+    while found and in_company(seen, group_numbers(table, found)).mean() < 0.25:
         found.pop()
     return tuple(found)
+
+
+def in_company(seen: Observations, groups: np.ndarray) -> np.ndarray:
+    """For each run, whether its group holds another design point too."""
+    one_cell = np.empty(groups.max() + 1, dtype=int)
+    one_cell[groups] = seen.cells
+    return np.bincount(groups, seen.cells != one_cell[groups])[groups] > 0
 
 
 def _spanning(column: pd.Series) -> Factor | list[Any]:

@@ -12,7 +12,7 @@ from expkit.doe import model_choice
 from expkit.doe.boxcox import box_cox
 from expkit.doe.factors import Factor
 from expkit.doe.least_squares import Columns, Fit, columns_of
-from expkit.doe.observations import Observations, observe, shared_conditions
+from expkit.doe.observations import Observations, group_numbers, in_company, observe, shared_conditions
 from expkit.doe.scales import Scale, power_of
 from expkit.doe.surfaces import ResponseSurface
 from expkit.doe.terms import Term, label, terms_of
@@ -98,8 +98,10 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
             seen = replace(seen, block=())
             notes.append("All runs are in one block, so block= changes nothing.")
     if block is not None:
-        varying = [name for name in shared if table[name].groupby(seen.blocks).nunique().max() > 1]
-        if varying:
+        own = in_company(seen, group_numbers(table, shared))
+        if varying := [
+            name for name in shared if table[name][own].groupby(seen.blocks[own]).nunique().max() > 1 or not seen.block
+        ]:
             notes.append(
                 f"Design points share their {listing(varying, quote=False)}, which the blocks do not follow, so the "
                 "standard errors may be wrong. Leave block= out to allow for it."
@@ -112,6 +114,8 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
 def _blocks_note(seen: Observations, instances: int) -> str:
     reason = " (common random numbers)" * ("seed" in seen.block)
     scope = " The p-values hold for these instances, not for their class." * (instances > 1)
+    if alone := int(seen.alone.sum()):
+        scope += f" Alone in a block, and so of no use to the terms, the error or PRESS: {count(alone, 'run')}."
     return (
         f"Blocked by {listing(seen.block, quote=False)}{reason}: settings are compared within each of "
         f"{count(len(seen.block_sizes), 'block')}, and predictions are for the average one.{scope}"

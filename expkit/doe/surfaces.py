@@ -112,9 +112,9 @@ class ResponseSurface(Result):
         orders = (order for order in ORDERS if set(terms_of(self.factors, order)) == set(fit.terms))
         model = next((f"The {order} model" for order in orders), f"A model of {count(len(fit.terms), 'term')}")
         ahead = "" if self.predicted_r_squared is None else f" (predicted R² {self.predicted_r_squared:.2f})"
-        ranked = self.anova()
+        ranked, share = self.anova(), 1 if fit.exact else min(round(self.r_squared, 4), 0.9999)
         return (
-            f"{model} explains {percent(1 if fit.exact else min(round(self.r_squared, 4), 0.9999))} of the variation in {fit.name}{within} over "
+            f"{model} explains {percent(share)} of the variation in {fit.name}{within} over "
             f"{count(len(fit.values), 'run')}{ahead}; the largest term is {ranked.index[0]}, with "
             f"{percent(round(ranked['share'].iloc[0], 4))}, and {'larger' if self.maximize else 'smaller'} is better."
         )

@@ -15,7 +15,7 @@ from expkit.text import number, percent
 
 def surface_diagnostics(surface: ResponseSurface) -> Spec:
     """Normality, spread, drift, fit, leverage and influence. Level dashes mark the usual limits."""
-    table, name = surface.diagnostics(), theme.label(surface._fit.name, 20)
+    table, name = surface.diagnostics()[~surface._fit.seen.alone], theme.label(surface._fit.name, 20)
     ranks = table["studentised"].rank(method="first").to_numpy()
     table = table.assign(quantile=stats.norm.ppf((ranks - 0.5) / table["studentised"].count()))
     limit, usual, runs = outlier_limit(surface._fit, surface.alpha), 2 * table["leverage"].mean(), len(table)
