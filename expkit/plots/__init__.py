@@ -8,8 +8,10 @@ import plotly.graph_objects as go
 
 from expkit.errors import InputError
 from expkit.plots import (
+    designs,
     differences,
     distributions,
+    effects,
     extremes,
     inference,
     many_objectives,
@@ -21,15 +23,22 @@ from expkit.plots import (
     portfolios,
     races,
     rankings,
+    response_surfaces,
     runtime_models,
+    sequential_models,
+    sequential_searches,
     standings,
+    surface_checks,
     surfaces,
     survival,
+    validation,
 )
 from expkit.plots.fields import rasterised
 from expkit.plots.theme import Spec
 
 __all__ = [
+    "added_variable",
+    "alias_map",
     "attainment_bias",
     "attainment_difference",
     "attainment_null",
@@ -38,19 +47,34 @@ __all__ = [
     "attainment_surface_3d",
     "attainment_surfaces",
     "attainment_vorobev",
+    "bifurcation_groups",
+    "box_cox_profile",
     "budget_split",
     "cactus",
+    "confirmation_intervals",
+    "constrained_path",
     "convergence",
     "critical_difference",
     "cumulative_incidence",
+    "descent_path",
+    "design_map",
+    "design_points",
+    "design_power",
     "ecdfs",
+    "factor_interactions",
     "fit_diagnostics",
+    "half_normal",
     "heavy_tail",
+    "instance_checks",
     "instance_distributions",
     "instance_panels",
     "interaction",
     "kernel_curves",
+    "kriging_slices",
+    "kriging_steps",
+    "kriging_validation",
     "local_slopes",
+    "main_effects",
     "mixed_residuals",
     "msd_intervals",
     "pair_differences",
@@ -64,20 +88,28 @@ __all__ = [
     "race_bias",
     "random_effects",
     "rank_stability",
+    "ranked_terms",
     "ranking_by_slice",
     "residuals",
     "restart_curves",
     "restart_cutoffs",
+    "ridge_path",
+    "robust_front",
     "runtime_ratios",
     "scaling_fits",
     "score_leads",
     "severity_curve",
+    "signal_to_noise_ratios",
     "success_over_time",
     "success_rates",
+    "surface_contours",
+    "surface_diagnostics",
     "survival_curves",
     "tail_fit",
     "tail_quantiles",
     "threshold_stability",
+    "tree_diagram",
+    "tree_importance",
     "variance_shares",
     "win_tie_loss",
 ]
@@ -98,6 +130,8 @@ def _figure(build: Callable[_Arguments, Spec]) -> Callable[_Arguments, go.Figure
     return draw
 
 
+added_variable = _figure(effects.added_variable)
+alias_map = _figure(designs.alias_map)
 attainment_bias = _figure(moments.attainment_bias)
 attainment_difference = _figure(differences.attainment_difference)
 attainment_null = _figure(inference.attainment_null)
@@ -106,19 +140,34 @@ attainment_slice = _figure(surfaces.attainment_slice)
 attainment_surface_3d = _figure(many_objectives.attainment_surface_3d)
 attainment_surfaces = _figure(surfaces.attainment_surfaces)
 attainment_vorobev = _figure(moments.attainment_vorobev)
+bifurcation_groups = _figure(sequential_searches.bifurcation_groups)
+box_cox_profile = _figure(surface_checks.box_cox_profile)
 budget_split = _figure(mixed.budget_split)
 cactus = _figure(survival.cactus)
+confirmation_intervals = _figure(surface_checks.confirmation_intervals)
+constrained_path = _figure(sequential_searches.constrained_path)
 convergence = _figure(surfaces.convergence)
 critical_difference = _figure(rankings.critical_difference)
 cumulative_incidence = _figure(races.cumulative_incidence)
+descent_path = _figure(response_surfaces.descent_path)
+design_map = _figure(designs.design_map)
+design_points = _figure(designs.design_points)
+design_power = _figure(designs.design_power)
 ecdfs = _figure(distributions.ecdfs)
+factor_interactions = _figure(effects.factor_interactions)
 fit_diagnostics = _figure(runtime_models.fit_diagnostics)
+half_normal = _figure(effects.half_normal)
 heavy_tail = _figure(runtime_models.heavy_tail)
+instance_checks = _figure(validation.instance_checks)
 instance_distributions = _figure(distributions.instance_distributions)
 instance_panels = _figure(mixed.instance_panels)
 interaction = _figure(mixed.interaction)
 kernel_curves = _figure(runtime_models.kernel_curves)
+kriging_slices = _figure(sequential_models.kriging_slices)
+kriging_steps = _figure(sequential_searches.kriging_steps)
+kriging_validation = _figure(sequential_models.kriging_validation)
 local_slopes = _figure(performance.local_slopes)
+main_effects = _figure(effects.main_effects)
 mixed_residuals = _figure(mixed.mixed_residuals)
 msd_intervals = _figure(rankings.msd_intervals)
 pair_differences = _figure(pairs.pair_differences)
@@ -132,19 +181,27 @@ power_curve = _figure(planning.power_curve)
 race_bias = _figure(races.race_bias)
 random_effects = _figure(mixed.random_effects)
 rank_stability = _figure(standings.rank_stability)
+ranked_terms = _figure(effects.ranked_terms)
 ranking_by_slice = _figure(rankings.ranking_by_slice)
 residuals = _figure(distributions.residuals)
 restart_curves = _figure(portfolios.restart_curves)
 restart_cutoffs = _figure(portfolios.restart_cutoffs)
+ridge_path = _figure(response_surfaces.ridge_path)
+robust_front = _figure(sequential_models.robust_front)
 runtime_ratios = _figure(runtime_models.runtime_ratios)
 scaling_fits = _figure(performance.scaling_fits)
 score_leads = _figure(standings.score_leads)
 severity_curve = _figure(planning.severity_curve)
+signal_to_noise_ratios = _figure(sequential_models.signal_to_noise_ratios)
 success_over_time = _figure(performance.success_over_time)
 success_rates = _figure(performance.success_rates)
+surface_contours = _figure(response_surfaces.surface_contours)
+surface_diagnostics = _figure(surface_checks.surface_diagnostics)
 survival_curves = _figure(survival.survival_curves)
 tail_fit = _figure(extremes.tail_fit)
 tail_quantiles = _figure(extremes.tail_quantiles)
 threshold_stability = _figure(extremes.threshold_stability)
+tree_diagram = _figure(sequential_models.tree_diagram)
+tree_importance = _figure(sequential_models.tree_importance)
 variance_shares = _figure(mixed.variance_shares)
 win_tie_loss = _figure(pairs.win_tie_loss)

@@ -6,6 +6,7 @@ from expkit.views.base import View
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
 from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
+from expkit.views.surface import SurfaceView
 from expkit.views.survival import SurvivalView, TargetView
 
 VIEWS: tuple[type[View], ...] = (
@@ -16,6 +17,7 @@ VIEWS: tuple[type[View], ...] = (
     IndicatorView,
     BudgetView,
     TargetView,
+    SurfaceView,
     MixedView,
     ExtremesView,
 )

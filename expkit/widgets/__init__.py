@@ -1,5 +1,6 @@
 """Live explorers for JupyterLab."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from expkit.readers.reading import Source
@@ -8,6 +9,7 @@ from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
 from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
+from expkit.views.surface import SurfaceView
 from expkit.views.survival import SurvivalView, TargetView
 from expkit.widgets.explorer import Explorer
 from expkit.widgets.simulations import Simulation, simulation
@@ -22,6 +24,7 @@ __all__ = [
     "extremes",
     "mixed",
     "simulation",
+    "surface",
     "survival",
 ]
 
@@ -69,6 +72,18 @@ def mixed(*sources: Source, **options: Any) -> Explorer:
     Keywords are the options of `read_runs` and the explorer's settings, such as `factors=["k"]` or `formula=`.
     """
     return Explorer(sources or [sample_path("augmentation")], MixedView, options)
+
+
+def surface(*sources: Source, **options: Any) -> Explorer:
+    """An explorer of a response surface, for a runs table or files; with none, for the sample of an ant colony system.
+
+    Keywords are the options of `read_runs` and the explorer's settings, such as `response="error"`. `factors=` takes
+    a list of columns, or a design or its factors.
+    """
+    factors = getattr(options.get("factors"), "factors", options.get("factors"))
+    if isinstance(factors, Mapping):
+        options |= {"factors": list(factors), "ranges": factors}
+    return Explorer(sources or [sample_path("ants")], SurfaceView, {"wide": False} | options)
 
 
 def survival(*sources: Source, **options: Any) -> Explorer:

@@ -1,7 +1,7 @@
 """An explorer: a loader, the view that fits the data, and the ways to take the result along."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import count
 from pathlib import Path
@@ -25,6 +25,10 @@ from expkit.widgets.board import Board
 from expkit.widgets.guarded import Guarded
 from expkit.widgets.loader import Loader
 from expkit.widgets.parts import button, no_math, row, settle_parts, styled, text_area
+
+
+def _takes(view: type[View], settings: Iterable[str]) -> bool:
+    return {control.name for control in view.controls} >= set(settings)
 
 
 class Explorer(Guarded):
@@ -84,7 +88,11 @@ class Explorer(Guarded):
         return "\n".join(["import expkit as ek", "", self._loader.code(), *(self._board.code() if self._board else [])])
 
     def set(self, **settings: Any) -> None:
-        """Change settings, as the controls do."""
+        """Change settings, as the controls do. Those of another analysis that is on offer open that one."""
+        board = self._live()
+        if not _takes(type(board.view), settings):
+            others = [view for _, view in self._analyses.options if _takes(view, settings)]
+            self._analyses.value = others[0] if others else self._analyses.value
         self._live().set(settings)
 
     def save_report(self, path: str | os.PathLike[str]) -> Path:
@@ -115,7 +123,7 @@ class Explorer(Guarded):
         elif self._board and type(self._board.view) in fitting:
             self._board.switch(type(self._board.view)(reading))
         else:
-            best = min(fitting, key=lambda each: not {one.name for one in each.controls} >= set(self._wanted))
+            best = min(fitting, key=lambda each: not _takes(each, self._wanted))
             self._board = Board(best(reading), {}, self._guard, self._show_python)
         self._is_adopting = True
         self._analyses.options = [(each.title, each) for each in fitting]

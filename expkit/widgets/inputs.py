@@ -7,6 +7,8 @@ from typing import Any
 import ipywidgets
 
 from expkit.views import controls
+from expkit.views.surface.controls import Holds
+from expkit.widgets.holds import HoldSliders
 from expkit.widgets.parts import Chips, styled
 
 _FIT = {"description_width": "initial"}
@@ -48,6 +50,8 @@ class Input:
                 widget.options = tuple(domain)
         elif isinstance(control, controls.Choices):
             widget.options, widget.colours = list(domain), dict(colours)
+        elif isinstance(control, Holds):
+            widget.offer(domain, value)
         elif isinstance(control, controls.LogSlider):
             self._top = max(domain.high, value)
             high = math.log10(self._top)
@@ -87,6 +91,8 @@ def _widget(control: controls.Control) -> Any:
         return ipywidgets.ToggleButton(layout={"width": "auto"}, **common)
     if isinstance(control, controls.Toggle):
         return ipywidgets.Checkbox(indent=False, **common)
+    if isinstance(control, Holds):
+        return HoldSliders()
     if isinstance(control, controls.LogSlider):
         return ipywidgets.FloatLogSlider(**common)
     if isinstance(control, controls.Slider):

@@ -1,0 +1,138 @@
+"""What each section of the response surface shows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from expkit.doe.desirabilities import desirability as most_desirable
+from expkit.doe.trees import regression_tree
+from expkit.errors import InputError
+from expkit.plots import effects as effect_plots
+from expkit.plots import surface_checks
+from expkit.plots.response_surfaces import ridge_path, surface_contours
+from expkit.plots.sequential_models import tree_diagram, tree_importance
+from expkit.results import Result
+from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
+from expkit.views.controls import Settings
+from expkit.views.surface.data import SurfaceData
+
+_SURFACE = "surface"
+
+
+def contours(view: SurfaceData, settings: Settings) -> list[Block]:
+    surface = view.result(settings)
+    doubts = (*surface.caveats, *view.doubts(settings))
+    drawn = _attempt(lambda: [_contours(surface, _SURFACE, settings)])
+    return [Sentence(surface.summary), *drawn, *(Sentence(text, "caveat") for text in doubts)]
+
+
+def model(view: SurfaceData, settings: Settings) -> list[Block]:
+    surface = view.result(settings)
+
+    def orders() -> list[Block]:
+        text = "Each order is tested for what it adds to the one before."
+        return [Sentence(text, "note"), _listed(surface.orders(), "orders")]
+
+    def ranking() -> list[Block]:
+        return [figure(effect_plots.ranked_terms, surface, _SURFACE), _listed(surface.anova(), "anova")]
+
+    text = "The coefficients are in coded units, in which each range runs from -1 to 1."
+    blocks: list[Block] = [Sentence(surface.summary), *_attempt(ranking), Sentence(text, "note")]
+    return [*blocks, table(surface, "coefficients"), *_attempt(orders)]
+
+
+def effects(view: SurfaceData, settings: Settings) -> list[Block]:
+    surface = view.result(settings)
+    plots = (effect_plots.main_effects, effect_plots.factor_interactions, effect_plots.half_normal)
+    return [block for plot in plots for block in _attempt(figure, plot, surface, _SURFACE)]
+
+
+def diagnostics(view: SurfaceData, settings: Settings) -> list[Block]:
+    surface = view.result(settings)
+
+    def box_cox() -> list[Block]:
+        found = surface.box_cox()
+        drawn = figure(surface_checks.box_cox_profile, found, "box_cox")
+        return [Sentence(found.summary, code=f"box_cox = {_SURFACE}.box_cox()"), drawn]
+
+    def outliers() -> list[Block]:
+        flagged = surface.outliers()
+        text = "These runs are far from the fit. They stay in it: bad runs are part of a solver's behaviour."
+        shown = flagged[[*surface.factors, surface.response, "studentised"]]
+        return [Sentence(text, "note"), _listed(shown, "outliers")] if len(flagged) else []
+
+    fit = Sentence(surface.lack_of_fit().summary, code=f"{_SURFACE}.lack_of_fit()")
+    plots = _attempt(figure, surface_checks.surface_diagnostics, surface, _SURFACE)
+    return [fit, *plots, *_attempt(box_cox), *_attempt(outliers)]
+
+
+def optimum(view: SurfaceData, settings: Settings) -> list[Block]:
+    surface, fixed = view.result(settings), view.fixed(settings)
+    options = {"fixed": fixed} if fixed else {}
+
+    def step(method: str) -> tuple[Any, str]:
+        code = call(f"{_SURFACE}.{method}", **options)
+        return view.attempted((surface, code), lambda: getattr(surface, method)(**options)), code
+
+    def best() -> list[Block]:
+        found, code = step("optimum")
+        return [Sentence(found.summary, code=code), table(found, "optimum"), *caveats(found)]
+
+    def shape() -> list[Block]:
+        (found, code), (ridge, ridge_code) = step("canonical"), step("ridge")
+        lead = Sentence(found.summary, "note", f"{code}\nridge = {ridge_code}")
+        return [lead, figure(ridge_path, ridge, "ridge")]
+
+    def descent() -> list[Block]:
+        path, code = step("steepest_descent")
+        text = "The steepest way from the centre. Run these settings next if the optimum lies outside the ranges."
+        return [Sentence(text, "note"), Table(path, "steepest_descent", code=code)]
+
+    return [*_attempt(best), *_attempt(shape), *_attempt(descent)]
+
+
+def desirability(view: SurfaceData, settings: Settings) -> list[Block]:
+    names, fixed = [settings["response"], *settings["also"]], view.fixed(settings)
+    if len(names) < 2:
+        return []
+    surfaces, expressions = zip(*(view.surface(settings, name) for name in names), strict=True)
+    weights = [settings["weight"], *[(100 - settings["weight"]) / (len(names) - 1)] * (len(names) - 1)]
+    options: dict[str, Any] = {"weights": dict(zip(names, weights, strict=True))} | ({"fixed": fixed} if fixed else {})
+    others = "".join(f"    {expression},\n" for expression in expressions[1:])
+    code = f"surfaces = [\n    {_SURFACE},\n{others}]\ndesirable = " + call(
+        "ek.doe.desirability", "surfaces", **options
+    )
+    found = view.attempted((surfaces, code), lambda: most_desirable(list(surfaces), **options))
+    drawn = _attempt(lambda: [_contours(found, "desirable", settings)])
+    own = [text for text in found.caveats if not text.startswith(tuple(f"{name}: " for name in names))]
+    own.append("It is as sound as its fits. Choose each as the response to see its caveats and diagnostics.")
+    doubts = [Sentence(text, "caveat") for text in own]
+    return [Sentence(found.summary, code=code), *drawn, table(found, "desirability"), *doubts]
+
+
+def tree(view: SurfaceData, settings: Settings) -> list[Block]:
+    response, factors = settings["response"], view.factors(settings)
+    options = {"rng": settings["seed"], **view.direction(settings)}
+    code = "tree = " + call("ek.doe.regression_tree", "runs", repr(response), "factors", **options)
+    found = view.attempted((code, repr(factors)), lambda: regression_tree(view.table, response, factors, **options))
+    plots = [figure(plot, found, "tree") for plot in (tree_diagram, tree_importance)]
+    return [Sentence(found.summary, code=code), *plots, *caveats(found)]
+
+
+def _contours(result: Result, expression: str, settings: Settings) -> Block:
+    if settings["y"] is None:
+        raise InputError("Contours take two numeric factors. See Effects for one.")
+    return figure(surface_contours, result, expression, x=settings["x"], y=settings["y"], at=settings["at"])
+
+
+def _listed(frame: Any, name: str) -> Table:
+    shares = tuple(column for column in frame if str(column).endswith("pvalue") or column == "share")
+    return Table(frame, name, shares, code=f"{_SURFACE}.{name}()")
+
+
+def _attempt(draw: Callable[..., Any], *arguments: Any) -> list[Block]:
+    """What one model cannot give leaves the rest of the section standing."""
+    try:
+        drawn = draw(*arguments)
+    except InputError as error:
+        return [Sentence(str(error), "note")]
+    return drawn if isinstance(drawn, list) else [drawn]
