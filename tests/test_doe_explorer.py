@@ -36,6 +36,7 @@ def test_the_sample_opens_with_its_factors_and_the_code_repeats_every_tab(monkey
     shown = sections(explorer)
     assert all(any(isinstance(block, Figure) for block in blocks) for blocks in shown.values())
     assert not any(texts(blocks, "error") for blocks in shown.values())
+    assert "algorithms are pooled" not in texts(shown["Contours"])
     assert_code_gives_what_is_shown(explorer, "surface", monkeypatch)
 
 
@@ -49,6 +50,11 @@ def test_terms_and_transformation_give_the_fit_of_the_function(ccd):
     assert explorer.result.summary == expected.summary
     explorer.set(model="linear", selection="(none)")
     assert explorer.result.terms == list(FACTORS)
+
+
+def test_two_algorithms_at_the_same_settings_are_not_pooled_silently(ccd):
+    explorer = ek.widgets.surface(pd.concat([ccd.assign(algorithm=name) for name in "AB"]), response="error")
+    assert "2 algorithms are pooled" in texts(sections(explorer)["Contours"], "caveat")
 
 
 def test_a_slider_holds_the_third_factor(ccd):

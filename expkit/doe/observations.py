@@ -138,7 +138,9 @@ def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Ma
     # Reading `points` also refuses settings that are no numbers or levels.
     if len(seen.points) > 2 and "algorithm" in table and "algorithm" not in named:
         algorithms = seen.table["algorithm"].nunique()
-        if 1 < algorithms < len(seen.points):
+        # Names that merely stand for the settings never share a design point.
+        is_shared = seen.table["algorithm"].groupby(seen.cells).nunique().max() > 1
+        if is_shared and algorithms < len(seen.points):
             notes.append(
                 f"The runs of {count(algorithms, 'algorithm')} are pooled. Select one, or make 'algorithm' a factor."
             )

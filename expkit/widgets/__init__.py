@@ -11,15 +11,18 @@ from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
 from expkit.views.surface import SurfaceView
 from expkit.views.survival import SurvivalView, TargetView
+from expkit.widgets.designer import Designer, designer
 from expkit.widgets.explorer import Explorer
 from expkit.widgets.simulations import Simulation, simulation
 
 __all__ = [
+    "Designer",
     "Explorer",
     "Simulation",
     "anytime",
     "attainment",
     "compare",
+    "designer",
     "explore",
     "extremes",
     "mixed",
