@@ -69,6 +69,13 @@ def test_a_lower_cutoff_keeps_the_axes_and_the_colours():
     assert looks[0] == looks[1]
 
 
+def test_of_many_pairs_the_winners_are_shown_and_all_are_downloaded():
+    runs = small("ABCDEFGHI")
+    leads = next(b for b in sections(ek.widgets.survival(runs))["Tables"] if isinstance(b, Table) and b.name == "leads")
+    assert leads.frame["a"].tolist() == [ek.survival.standings(runs).ranking.index[0]] * 8
+    assert len(leads.downloads["csv"].splitlines()) == 1 + 36
+
+
 def test_new_data_resets_the_cutoff():
     explorer = ek.widgets.survival(small())
     explorer.set(cutoff=3)

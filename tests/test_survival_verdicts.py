@@ -117,8 +117,10 @@ def test_intervals_cover_a_known_lead(shape):
     means = np.array([1.0, 1.6])
     unsolved = np.exp(-2 / means)
     par2 = means * (1 - unsolved) + 2 * unsolved
+    keys = timed(np.zeros(shape))
     for _ in range(200):
-        result = standings(timed(rng.exponential(means[:, None], shape), 2), cutoff=2, resamples=200, rng=rng)
+        time = rng.exponential(means[:, None], shape).ravel()
+        result = standings(keys.assign(time=time, solved=True), cutoff=2, resamples=200, rng=rng)
         pair = result.pairs.iloc[0]
         sign = 1 if pair["a"] == "a" else -1
         more = sign * np.diff(unsolved).item() * shape[0]

@@ -131,9 +131,10 @@ def restart_cutoffs(result: Restarts) -> Spec:
     if result.best_cutoff is None or result.cutoff_interval is None:
         raise InputError(f"There are no cutoffs to draw. {result.summary}")
     events = result.by_cutoff.index.to_numpy()
-    marked = {"best": result.best_cutoff} | ({} if result._chosen is None else {"chosen": result._chosen})
-    start = min(events[0], *marked.values()) / 1.5
-    end = min(max(result._steps.times[-1], *marked.values()) * 1.2, result.known_until)
+    marked = {"best": result.best_cutoff} if result._has_optimum else {}
+    marked |= {} if result._chosen is None else {"chosen": result._chosen}
+    start = min([events[0], *marked.values()]) / 1.5
+    end = min(max([result._steps.times[-1], *marked.values()]) * 1.2, result.known_until)
     if len(events) > _MOST_STEPS:
         events = events[np.unique(np.geomspace(1, len(events), _MOST_STEPS).round().astype(int)) - 1]
     # The expected time rises between successes, and drops at each.
@@ -161,12 +162,12 @@ def restart_cutoffs(result: Restarts) -> Spec:
             traces.append(theme.legend_entry(f"{name}: {rough(cutoff)}, never succeeds", **upright))
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
     band |= {"x0": result.cutoff_interval[0], "x1": result.cutoff_interval[1]}
-    title = f"restart cutoff (shaded: {100 * (1 - result.alpha):g}% bootstrap interval of the best)"
+    title = "restart cutoff" + f" (shaded: {100 * (1 - result.alpha):g}% interval of the best)" * result._has_optimum
     axes = {
         "xaxis": theme.axis(title, **series.log_scale(start, end, room=0.01)),
         "yaxis": theme.axis("expected time", **log_axis(min(heights) / 1.1, max(heights) * 1.1)),
     }
-    shapes = [band | {"fillcolor": theme.translucent(theme.ACCENT, 0.12)}]
+    shapes = [band | {"fillcolor": theme.translucent(theme.ACCENT, 0.12)}] * result._has_optimum
     return {"data": traces, "layout": theme.layout(420, shapes=shapes, **axes)}
 
 

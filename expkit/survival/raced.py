@@ -29,11 +29,13 @@ def looks_raced(runs: pd.DataFrame, times: Runtimes) -> bool:
     # Where no limit is stated, a pile of losers may have been taken for it.
     limit = times.limit if "cutoff" in runs else times.time[-1]
     rows = rows[time[rows] < limit * (1 - SLACK)]
-    if not len(rows):
+    rows, solved = rows[:: max(-(-len(rows) // _LOOKED_AT), 1)], runs["solved"].to_numpy(bool)
+    # The times alone settle most tables, and far more quickly.
+    if not len(rows) or np.isin(time[rows], time[solved]).mean() <= 0.5:
         return False
     keys = [key for key in ("race" if "race" in runs else "run", "time", "instance") if key in runs]
-    stops = runs.iloc[rows[:: -(-len(rows) // _LOOKED_AT)]][[*keys, "algorithm"]].reset_index(drop=True)
-    rivals = np.flatnonzero(runs["solved"].to_numpy(bool) & runs[keys[0]].isin(stops[keys[0]]).to_numpy())
+    stops = runs.iloc[rows][[*keys, "algorithm"]].reset_index(drop=True)
+    rivals = np.flatnonzero(solved & runs[keys[0]].isin(stops[keys[0]]).to_numpy())
     for key in keys[1:]:
         if len(rivals) > 20 * _LOOKED_AT:  # Only to keep the merge small.
             rivals = rivals[runs[key].iloc[rivals].isin(stops[key]).to_numpy()]

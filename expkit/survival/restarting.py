@@ -137,7 +137,7 @@ class Restarts(Result):
             own = float(self._expected(self._chosen))
             outcome = f"takes {rough(own)} on average" if own < np.inf else "never succeeds, as no run was so short"
             verdict = "" if self.helps else ", which is no evidence that restarts help"
-            verdict = f"{best} {least}{verdict}" if self._has_optimum else "no cutoff does better than that"
+            verdict = f"{best} {least}{verdict}" if self._has_optimum else "restarts gain nothing at any cutoff"
             return f"Restarted at {number(self._chosen)}, {who} {outcome}, {against}; {verdict}."
         if self.helps:
             return (

@@ -108,8 +108,10 @@ class Standings(Result):
         if np.isinf(pair["high"]):
             return f"{setting} {winner} has {lowest}, but a single run cannot show whether its lead is real."
         corrected = f", corrected {p_value(pair['adjusted pvalue'])}" * (len(self.pairs) > 1)
+        verdict = "not significant" + " after correction" * bool(pair["pvalue"] <= self.alpha)
+        verdict = "significant" if pair["significant"] else verdict
         lead = (
-            f"its lead of {rough(pair['lead'])} over {pair['b']} is {'' if pair['significant'] else 'not '}significant "
+            f"its lead of {rough(pair['lead'])} over {pair['b']} is {verdict} "
             f"({level} {rough(pair['low'])} to {rough(pair['high'])}, {p_value(pair['pvalue'])}{corrected})"
         )
         unit = "instances" if self._samples.is_paired else "runs"

@@ -5,12 +5,16 @@ import pandas as pd
 from expkit.errors import InputError
 from expkit.plots import standings as standings_plots
 from expkit.plots import survival as plots
-from expkit.survival import kaplan_meier, logrank
+from expkit.results import table_csv, table_latex
+from expkit.survival import LogRank, Standings, kaplan_meier, logrank
+from expkit.survival.printing import rounded
 from expkit.text import count
 from expkit.views.blocks import Block, Sentence, Table, caveats, figure, table
 from expkit.views.controls import Settings
 from expkit.views.filters import NONE
 from expkit.views.survival.data import RuntimesView
+
+_MOST_PAIRS = 28
 
 
 def verdict(view: RuntimesView, settings: Settings) -> list[Block]:
@@ -56,10 +60,9 @@ def tables(view: RuntimesView, settings: Settings) -> list[Block]:
     blocks.append(Sentence(text, "note", code))
     if len(result.ranking) > 2:
         blocks.append(figure(standings_plots.rank_stability, result, "standings"))
-    pairs = result.pairs.drop(columns="significant").round({f"solved {end}": 2 for end in ("more", "low", "high")})
     text = f"The lead in {result.score} of a over b, and how many more it solves, each with its interval."
-    listed = Table(pairs, "leads", result._shares, code="standings.pairs")
-    return [*blocks, table(result, "standings"), Sentence(text, "note"), listed]
+    listed = _pairs(result, result.pairs.drop(columns="significant"), "leads", "standings.pairs")
+    return [*blocks, table(result, "standings"), Sentence(text, "note"), *listed]
 
 
 def cactus(view: RuntimesView, settings: Settings) -> list[Block]:
@@ -81,7 +84,7 @@ def faster(view: RuntimesView, settings: Settings) -> list[Block]:
         return blocks
     pairs = result.pairs.rename(columns={"a": "faster more often", "b": "than"})
     text = f"Significant at level {result.alpha:g}: {pairs['significant'].sum():,} of {count(len(pairs), 'pair')}."
-    listed: list[Block] = [Sentence(text, "note"), Table(pairs, "logrank_pairs", result._shares, code="test.pairs")]
+    listed = [Sentence(text, "note"), *_pairs(result, pairs, "logrank_pairs", "test.pairs")]
     return [*blocks, table(result, "logrank"), *listed * (len(pairs) > 1)]
 
 
@@ -96,6 +99,19 @@ def slices(view: RuntimesView, settings: Settings) -> list[Block]:
     doubt = Sentence("Each slice is tested on its own, with no correction for the number of slices.", "caveat")
     lead = Sentence(f"Where {settings['by']} is {part}. {scores.summary}", code=f"{code}\n{scores_code}")
     return [lead, drawn, *_overview(view, settings), doubt]
+
+
+def _pairs(result: Standings | LogRank, pairs: pd.DataFrame, name: str, code: str) -> list[Block]:
+    """Of many pairs, those of the first algorithm. The downloads have all, unrounded."""
+    shown, notes = pairs, []
+    if len(pairs) > _MOST_PAIRS and result.control is None:
+        first = result.to_frame().index[0]
+        shown = pairs[(pairs.iloc[:, :2] == first).any(axis=1)]
+        notes = [Sentence(f"These are the pairs with {first}. The downloads have all {len(pairs):,}.", "note")]
+    estimates = [column for column in shown.select_dtypes(float) if column not in result._shares]
+    shown = shown.assign(**{column: rounded(shown[column], 3) for column in estimates})
+    downloads = {"csv": table_csv(pairs), "tex": table_latex(pairs, result._shares)}
+    return [Table(shown, name, result._shares, code=code, downloads=downloads), *notes]
 
 
 def _doubts(view: RuntimesView, settings: Settings) -> list[Block]:
