@@ -71,6 +71,7 @@ def test_editing_the_factors():
     assert "Enter its levels" in widget.error
     third.levels.value = "2, 4, 8"
     first.kind.value = "log"
+    widget._board.inputs["budget"].widget.value = "30"
     assert "'x0': A logarithmic range lies above 0" in widget.error
     assert widget.design.factors["x0"] == Factor(0, 1)
     first.low.value = "1e-3"

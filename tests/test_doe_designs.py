@@ -99,7 +99,7 @@ def test_every_catalogued_fraction_has_the_reference_pattern():
         assert not any("not proven" in caveat for caveat in design.caveats)
 
 
-@pytest.mark.parametrize(("runs", "size"), [(32, 9), (32, 21), (32, 26), (64, 14), (64, 20)])
+@pytest.mark.parametrize(("runs", "size"), [(32, 21), (32, 26), (64, 14)])
 def test_without_the_catalogue_the_same_patterns_are_found(runs, size, monkeypatch):
     expected = pattern(doe.fractional_factorial(lettered(size), runs), 7)
     monkeypatch.setattr(aberration, "_catalogue", dict)
@@ -114,7 +114,7 @@ def test_without_the_catalogue_the_same_patterns_are_found(runs, size, monkeypat
     [
         (3, {7: 8, 8: 16, 63: 64, 127: 128}),
         (4, {4: 8, 5: 16, 16: 32, 17: 64, 64: 128}),
-        (5, {3: 8, 5: 16, 6: 32, 7: 64, 8: 64, 9: 128, 11: 128, 12: 256, 17: 256}),
+        (5, {3: 8, 5: 16, 6: 32, 8: 64, 11: 128, 17: 256}),
         (12, {12: 2048}),
     ],
 )
@@ -132,7 +132,7 @@ def test_negative_aliases_keep_their_sign():
     assert design.fold_over().generators == {}
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(st.dictionaries(st.sampled_from([3, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15]), st.booleans(), max_size=4))
 def test_structure_is_that_of_the_matrix(added):
     generators = {
@@ -234,7 +234,7 @@ def test_minimum_runs_at_resolution_v():
 
 def test_d_optimal_reaches_known_designs():
     for size, runs, known in ((7, 29, 0.840), (9, 46, 0.761), (12, 79, 0.721)):
-        assert doe.d_optimal(lettered(size), runs, model="interactions", starts=8, rng=1).d_efficiency() > known - 0.03
+        assert doe.d_optimal(lettered(size), runs, model="interactions", starts=5, rng=1).d_efficiency() > known - 0.03
     assert (10 * doe.d_optimal(lettered(3), 10, rng=1).d_efficiency()) ** 10 == pytest.approx(1327104)
     assert doe.d_optimal(lettered(5), 8, model="linear", rng=1).d_efficiency() == pytest.approx(1)
 

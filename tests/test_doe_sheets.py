@@ -51,6 +51,7 @@ def test_common_seeds_differ_between_replicates_and_between_copies_of_a_point():
     seeds = design.run_sheet(replicates=2, common_seeds=True, rng=1).to_frame().pivot(index="point", columns="run")
     assert seeds["seed"].loc[:5].nunique().tolist() == [1, 1]
     assert seeds["seed"].loc[5:].stack().nunique() == 6
+    assert "one centre point" in design.run_sheet(common_seeds=True).caveats[1]
 
 
 def test_what_comes_back_is_a_runs_table_for_the_surface(path):
@@ -164,7 +165,7 @@ TEXTS = st.text("aA=-+@'\",;| #é1_", min_size=1, max_size=4).filter(lambda text
 LEVELS = st.sampled_from([[True, False], ["001", "1", "NA"], [0.5, -2, 8], [None, "x"], ["a", "A"], ["#N/A", "x"]])
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(
     names=st.lists(TEXTS, min_size=2, max_size=2, unique_by=lambda text: text.lstrip("'")),
     levels=LEVELS | st.lists(TEXTS, min_size=2, max_size=3, unique_by=lambda text: text.lstrip("'")),

@@ -51,7 +51,7 @@ def _spread(points: np.ndarray, is_category: list[bool], rng: np.random.Generato
         return (1 / np.square(np.square(np.square(squares + 1e-9)))).sum(axis=-1)
 
     squares = squareform(pdist(points[:, np.logical_not(is_category)], "sqeuclidean"))
-    for column in np.flatnonzero(is_category):
+    for column in np.flatnonzero(is_category).tolist():
         squares += gaps(column, np.arange(runs))
     np.fill_diagonal(squares, np.inf)
     crowded = crowding(squares)

@@ -16,6 +16,8 @@ from expkit.text import count
 MOST_COEFFICIENTS, MOST_OPTIMAL_RUNS = 200, 1000
 _SPARE_RUNS = 5
 _MOST_PASSES = 50
+# A pass over the runs that raises the D-efficiency by less than this share is the last.
+_LEAST_GAIN = 5e-4
 # Makes a singular start invertible.
 _RIDGE = 1e-6
 
@@ -74,12 +76,12 @@ class _Exchange:
         self._parts = np.array([parts + (0,) * (degree - len(parts)) for parts in columns]).T
 
     def climb(self, runs: int, rng: np.random.Generator) -> tuple[float, np.ndarray]:
-        """From a random design, change single levels until no change gains. Gives log det(X'X) and the design."""
+        """From a random design, change single levels while that gains. Gives log det(X'X) and the design."""
         design = rng.integers(self._sizes, size=(runs, len(self._sizes))) + self._sizes.cumsum() - self._sizes
         matrix = self._rows(self._features[design].sum(axis=1))
         ridge = _RIDGE * np.eye(matrix.shape[1])
         for _ in range(_MOST_PASSES):
-            inverse, has_gained = np.linalg.inv(matrix.T @ matrix + ridge), False
+            inverse, gain = np.linalg.inv(matrix.T @ matrix + ridge), 0.0
             for run, old in zip(design, matrix, strict=True):
                 held = self._features[run]
                 rows = self._rows(held.sum(axis=0) - held[self._owners] + self._features)
@@ -89,8 +91,9 @@ class _Exchange:
                     for row, sign in ((rows[level], 1), (old, -1)):
                         direction = inverse @ row
                         inverse -= np.outer(direction, direction / (sign + row @ direction))
-                    run[self._owners[level]], old[:], has_gained = level, rows[level], True
-            if not has_gained:
+                    run[self._owners[level]], old[:] = level, rows[level]
+                    gain += np.log(ratios[level]) / len(old)
+            if gain < _LEAST_GAIN:
                 break
         return float(np.linalg.slogdet(matrix.T @ matrix + ridge)[1]), design
 

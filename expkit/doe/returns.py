@@ -186,7 +186,7 @@ def _unfilled(grid: Grid, responses: Sequence[str], measured: dict[str, pd.Serie
 def _added(cells: Cells, name: str) -> pd.Series:
     """A column of remarks may hold a few numbers."""
     try:
-        return cells.inferred(name)
+        return cells.run_labels([name]) if name == "seed" else cells.inferred(name)
     except InputError as error:
         cells._warnings.append(f"{str(error).partition(', expected')[0].removesuffix('.')}. It was kept as text.")
         return cells.text(name)

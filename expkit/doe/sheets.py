@@ -44,8 +44,12 @@ class RunSheet(Result):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        note = "Common seeds correlate the runs of a replicate, so take the column run as a block in the analysis."
-        return (note,) * ("seed" in self._runs)
+        note = "Common seeds correlate the runs of a replicate, so keep the seed column: it makes them a block."
+        copies = (
+            "The copies of a repeated point have seeds of their own, and so add little to a blocked analysis. "
+            "With common seeds, take one centre point and more replicates."
+        )
+        return (note, copies)[: 1 + bool(self.design.coded.duplicated().any())] if "seed" in self._runs else ()
 
     def to_frame(self) -> pd.DataFrame:
         """`order` counts the rows, `point` the design's points and `run` the replicates, each from 1."""

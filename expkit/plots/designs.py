@@ -16,7 +16,7 @@ from expkit.text import count, percent
 _MOST_MAPPED_CELLS = 70_000
 _MOST_COLUMNS, _MOST_NAMED = 260, 46
 _NEUTRAL = "rgba(128,128,128,0.14)"
-_BARE = {"showgrid": False, "showline": False, "ticks": ""}
+_BARE = {"showgrid": False, "showline": False, "ticks": "", "ticklabelstandoff": 5}
 
 
 def design_map(design: Design) -> Spec:

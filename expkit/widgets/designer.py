@@ -1,5 +1,7 @@
 """The live designer: a table of factors above a board, and the run sheet's files below."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -36,7 +38,7 @@ class Designer(Guarded):
         super().__init__()
         self._view = DesignerView(factors)
         self._editor = FactorEditor(self._view.factors, self._edited)
-        self._board = Board(self._view, settings, self._guard, lambda: None)
+        self._board = Board(self._view, settings, self._guard_factors, lambda: None)
         self._python, self._outcome, self._downloader = text_area(), text_area(), _Downloader()
         self._shows_python = ipywidgets.ToggleButton(description="Show the Python", layout={"width": "auto"})
         self._shows_python.observe(lambda _: self._show_python(), "value")
@@ -93,10 +95,17 @@ class Designer(Guarded):
         """Change the factors or the settings, as the controls do."""
         view = self._view if factors is None else DesignerView(factors)
         self._board.set(settings)
-        with self._guard():
+        with self._guard_factors():
             if factors is not None:
                 self._editor.show(view.factors)
                 self._adopt(view)
+
+    @contextmanager
+    def _guard_factors(self) -> Iterator[None]:
+        """A mistake in the table of factors stays on show, whatever else is changed."""
+        with self._guard():
+            yield
+            self._editor.factors()
 
     def _adopt(self, view: DesignerView) -> None:
         self._view = view

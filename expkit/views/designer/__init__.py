@@ -8,7 +8,7 @@ from expkit.doe.aliases import width
 from expkit.doe.building import design_factors
 from expkit.doe.design import Design
 from expkit.doe.factors import Factor, FactorSpecs
-from expkit.doe.sheets import RunSheet
+from expkit.doe.sheets import MOST_SHEET_RUNS, RunSheet
 from expkit.errors import InputError
 from expkit.plots.designs import alias_map, design_map, design_points, design_power
 from expkit.readers.options import split_names
@@ -27,6 +27,7 @@ EXAMPLE = {
     "update": Factor(levels=["best so far", "best of iteration"]),
 }
 _MOST_MAPPED_FACTORS = 22
+_LONGEST_CHAIN = 400
 
 
 class _Count(Whole):
@@ -51,8 +52,8 @@ class DesignerView(View):
         self._cache = OrderedDict()
 
     def plan(self, settings: Settings) -> Plan:
-        if settings["replicates"] == 0 or settings["budget"] < 2:
-            raise InputError("An experiment takes a budget of 2 or more runs, and 1 or more replicates.")
+        if settings["replicates"] == 0 or not 2 <= settings["budget"] <= MOST_SHEET_RUNS:
+            raise InputError(f"The designer takes a budget of 2 to {MOST_SHEET_RUNS:,} runs, and 1 or more replicates.")
         room = settings["budget"] // (settings["replicates"] or 1)
         family, request = settings["design"], (settings["goal"], room, settings["centre_points"], settings["seed"])
         return self.cached((family, request), lambda: Request(self.factors, *request).plan(family))
@@ -108,7 +109,7 @@ class DesignerView(View):
     def _aliases(self, settings: Settings) -> list[Block]:
         design = self.result(settings)
         chains = design.aliases()
-        tangled = chains[chains["aliased with"] != "nothing"]
+        tangled = chains[chains["aliased with"] != "nothing"].map(_shortened)
         verdict = f"None of the {len(chains)} effects is aliased with a two-factor interaction."
         if len(tangled):
             verdict = f"{len(tangled)} of the {len(chains)} estimates also hold other effects, as the table shows."
@@ -176,6 +177,11 @@ class DesignerView(View):
         Section("Power", _power, controls=("effect", "alpha"), offline=("effect",)),
         Section("Run sheet", _sheet, controls=("responses", "common_seeds")),
     )
+
+
+def _shortened(chain: str) -> str:
+    """Each effect of a large design that is not regular has thousands of partial aliases."""
+    return chain if len(chain) <= _LONGEST_CHAIN else f"{chain[:_LONGEST_CHAIN]}… (all are in design.aliases())"
 
 
 def _or_note(draw: Callable[[], Block]) -> Block:

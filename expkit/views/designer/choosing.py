@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+from expkit.doe.aberration import MOST_SEARCHED_RUNS
 from expkit.doe.aliases import width
 from expkit.doe.composites import box_behnken, central_composite, minimum_resolution_v
 from expkit.doe.design import Design, model_name
 from expkit.doe.factorials import fractional_factorial, full_factorial, may_hold, plackett_burman
 from expkit.doe.factors import Factors
-from expkit.doe.hypercubes import latin_hypercube
+from expkit.doe.hypercubes import MOST_POINTS, latin_hypercube
 from expkit.doe.optimal import d_optimal
 from expkit.doe.terms import terms_of
 from expkit.errors import InputError
@@ -23,8 +24,7 @@ COMPOSITES = {f"{kind} composite": kind for kind in ("face-centred", "circumscri
 TWO_LEVEL = ("full factorial", "fractional factorial", "Plackett-Burman")
 WITH_CENTRE = (*TWO_LEVEL, *COMPOSITES, "Box-Behnken")
 FAMILIES = (RECOMMENDED, *WITH_CENTRE, "minimum-run resolution V", "D-optimal", "Latin hypercube")
-# Beyond these, a larger budget goes into replicates.
-_MOST_FRACTION_RUNS, _MOST_SPREAD_RUNS = 256, 2000
+# Beyond this, a larger budget goes into replicates.
 _RUNS_PER_COEFFICIENT = 3
 
 
@@ -90,7 +90,7 @@ class Request:
             yield "face-centred composite", "it fits a quadratic and stays within the ranges"
             yield "Box-Behnken", "it fits a quadratic in fewer runs than a central composite"
         elif all(len(factor.levels) <= 2 for factor in self.factors.values()):
-            yield "fractional factorial", "it is the least aliased regular design that the budget allows, up to V"
+            yield "fractional factorial", "it separates main effects and interactions as far as the budget allows"
             if self.goal == "main effects":
                 yield "Plackett-Burman", "it keeps the main effects orthogonal in a multiple of four runs"
         else:
@@ -119,7 +119,7 @@ class Request:
             runs = self.room // -(-self.room // most)
             return d_optimal, {"runs": runs, "model": model, "rng": self.seed}
         if family == "Latin hypercube":
-            return latin_hypercube, {"runs": min(self.room, _MOST_SPREAD_RUNS), "rng": self.seed}
+            return latin_hypercube, {"runs": min(self.room, MOST_POINTS), "rng": self.seed}
         if family == "full factorial":
             return full_factorial, {"levels": 3} if model == "quadratic" else {}
         return box_behnken if family == "Box-Behnken" else minimum_resolution_v, {}
@@ -128,6 +128,6 @@ class Request:
         """The most that fit, but no more than resolution V takes."""
         size = len(self.factors)
         runs = 1 << size.bit_length()
-        while 2 * runs <= min(room, _MOST_FRACTION_RUNS, 2**size) and not may_hold(size, runs, 5):
+        while 2 * runs <= min(room, MOST_SEARCHED_RUNS, 2**size) and not may_hold(size, runs, 5):
             runs *= 2
         return runs
