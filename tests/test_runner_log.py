@@ -214,6 +214,7 @@ def test_a_file_that_is_no_log_is_left_alone(log, content):
         (6, lambda text: text[:40], "line 6 is damaged: it is not JSON"),
         (6, lambda text: text.replace('"seed"', '"sed"'), "line 6 is damaged: 'seed'"),
         (6, lambda text: text.replace('"instance":"', '"instance":"x'), "line 6 is damaged: no plan"),
+        (16, lambda text: text + ",", "line 16 is damaged: it is not JSON"),
         (6, lambda text: "[]", "line 6 is damaged"),
         (6, lambda text: f"{text}\n{text}", "line 7 is damaged: it repeats"),
         (1, lambda text: f"{text}\n{text}", "line 2 is damaged: another log"),

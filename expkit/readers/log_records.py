@@ -18,6 +18,7 @@ _CELL = (str, bool, int, float, type(None))
 _REQUIRED: dict[str, dict[str, Any]] = {
     "header": {"seed": int, "timeout": (*_NUMBER, type(None))},
     "session": {"started": _NUMBER, "target": dict, "versions": dict},
+    "target": {"name": str, "code": str, "bound": dict, "globals": dict},
     "plan": {"configurations": dict, "instances": dict, "runs": (int, type(None))},
     "machine": {"name": str, "calibration": _NUMBER},
     "run": {
@@ -67,7 +68,9 @@ def parse(name: str, text: str) -> Records:
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
-            if records is None or number != lines[-1][0] or not line.startswith(("{", "\0")):
+            # An editor may have ended the line that was cut off.
+            is_cut = line.count("{") > line.count("}") or number > text.count("\n")
+            if records is None or number != lines[-1][0] or not is_cut:
                 raise _damage(name, number, "it is not JSON") from None
             records.torn = number
             break
@@ -117,8 +120,8 @@ def _fault(record: Any, records: Records) -> str | None:
         return "a configuration or instance is not a set of plain values"
     if kind == "machine" and not record["calibration"] > 0:
         return "the calibration is not a positive time"
-    if kind == "session" and (fault := _missing(record["target"], {"name": str, "code": str})):
-        return fault
+    if kind == "session":
+        return _missing({"bound": {}, "globals": {}} | record["target"], _REQUIRED["target"])
     return _run_fault(record, records) if kind == "run" else None
 
 
