@@ -9,6 +9,9 @@ from run import TESTS, row, seconds
 import expkit as ek
 from expkit.doe import aberration
 
+# The whole search is far longer, so its start gives a lower bound.
+ATTEMPTS = 1000
+
 
 def fraction(size, runs):
     """From nothing: the catalogue is read again each time."""
@@ -23,7 +26,7 @@ if __name__ == "__main__":
     sizes = list(zip(catalogue["factors"], catalogue["runs"], strict=True))
     slowest = max(seconds(*(lambda size=size: fraction(*size) for size in sizes), repeats=3))
     start = time.perf_counter()
-    pydoe.fracfact_opt(9, 3)
+    pydoe.fracfact_opt(9, 3, max_attempts=ATTEMPTS)
     peer = time.perf_counter() - start
-    measured = f"{peer / slowest:,.0f} times faster ({1000 * slowest:.1f} ms against {peer:.1f} s)"
+    measured = f"over {peer / slowest:,.0f} times ({1000 * slowest:.1f} ms; {peer:.1f} s for {ATTEMPTS:,} candidates)"
     row(f"Slowest of {len(sizes)} catalogued fractions, against `pydoe.fracfact_opt` on 2^(9-3)", measured, "100 times")
