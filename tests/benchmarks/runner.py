@@ -23,12 +23,12 @@ def overhead(folder):
 
 def throughput(folder):
     def busy(configuration, instance, seed):
-        for _ in range(1_000_000):
+        for _ in range(400_000):
             seed = seed * 48271 % 2147483647
         return seed
 
     run = partial(ek.experiment.run, busy, {"busy": {}}, runs=40, progress=False)
-    here, one, two = seconds(*(partial(run, workers=workers) for workers in (0, 1, 2)), repeats=3)
+    here, one, two = seconds(*(partial(run, workers=workers) for workers in (0, 1, 2)), repeats=2)
     measured = f"{one / two:.2f} times the throughput of one worker, {here / two:.2f} times that of a plain loop"
     row(f"Two workers, on 40 runs of {here / 40:.2f} s that keep a core busy", measured, "1.7")
 
