@@ -166,9 +166,10 @@ def diagnostics(fit: Fit, alpha: float) -> pd.DataFrame:
     standardised = fit.residuals / np.sqrt(fit.variance * free)
     # Where one run holds all the error, the remainder is rounding.
     studentised = standardised * np.sqrt((fit.df - 1) / np.maximum(fit.df - standardised**2, 1e-12))
-    has_order = "order" in table and "order" not in fit.seen.factors and pd.api.types.is_numeric_dtype(table["order"])
+    has_order = "order" in table and "order" not in fit.seen.factors
+    order = pd.to_numeric(np.asarray(table["order"]), errors="coerce") if has_order else np.full(len(table), np.nan)
     columns = {
-        "order": table["order"].to_numpy() if has_order else np.arange(1, len(table) + 1),
+        "order": np.arange(1, len(table) + 1) if np.isnan(order).all() else order,
         "observed": fit.values,
         "fitted": fit.values - fit.residuals,
         "residual": fit.residuals,

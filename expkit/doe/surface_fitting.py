@@ -77,7 +77,11 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
         for names in dict.fromkeys([shared, tuple(name for name in shared if name != "seed")]):
             if not names:
                 break
-            columns = columns_of(replace(seen, block=names), terms)
+            blocked = replace(seen, block=names)
+            if (blocked.block_sizes > 1).sum() < 2:  # One replicate, whose extra centre points are all its error.
+                notes.append(f"Most runs share one {listing(names, quote=False)}. Replicate the design to vary it.")
+                break
+            columns = columns_of(blocked, terms)
             if not (lost := columns.aliased(terms)):
                 return columns, [*notes, _blocks_note(columns.seen, instances)]
             notes.append(
