@@ -1,12 +1,16 @@
 """The ant colony system and the (1+1)-ES against plain versions of both, and exact tours against brute force."""
 
+import runpy
+import warnings
 from itertools import permutations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import expkit as ek
+from expkit.samples import bundled
 from expkit.solvers import ant_colony_system, lognormal_tsp, one_plus_one_es, optimal_tour
 
 
