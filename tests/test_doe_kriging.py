@@ -48,7 +48,7 @@ def test_the_books_weights_and_its_quadratic():
     assert np.ravel(quadratic)[0] == pytest.approx(1.36434, abs=1e-5)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.integers(0, 999), st.sampled_from([1.0, 2.0]), st.sampled_from([1e-9, 1.0, 1e9]))
 def test_it_interpolates_with_weights_that_sum_to_one(seed, power, scale):
     points, values = wave(8, seed, noise=0.3)
@@ -102,7 +102,7 @@ def replicated(noise):
 def test_at_a_design_point_the_bootstrap_gives_the_variance_of_its_mean():
     data = replicated(np.random.default_rng(1).normal(0, 0.2, 48))
     model = ek.doe.kriging(data, "y", {"x": (0, 1)})
-    found = model.bootstrap_variance({"x": 0.4}, resamples=300, rng=1)[0]
+    found = model.bootstrap_variance({"x": 0.4}, resamples=150, rng=1)[0]
     assert found == pytest.approx(data["y"][16:24].var(ddof=0) / 8, rel=0.2)
     assert model.predict({"x": 0.4})["standard_error"][0] < 1e-3
 

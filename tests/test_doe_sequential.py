@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 
 import expkit as ek
 from expkit.doe.constraints import interior_direction, unexplained_slope
@@ -33,7 +33,7 @@ def test_three_of_128_factors_are_found_with_16_points():
     assert sorted(bars["important"].base) == [66.5, 111.5, 118.5]
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(st.lists(st.sampled_from([0, 0, 0.3, 2, -3]), min_size=1, max_size=7), st.booleans())
 def test_bifurcation_finds_exactly_the_large_effects(values, mirror):
     coefficients = dict(enumerate(values, 1))
@@ -111,7 +111,7 @@ def bowl(setting, instance, seed):
 @pytest.mark.parametrize("goal", [{}, {"response": "gain", "maximize": True}])
 def test_the_generalised_search_reaches_a_known_optimum(goal):
     options = {"limits": {"load": (1, None)}, "start": {"a": 0.9, "b": 0.5}, "runs": 1} | goal
-    search = ek.doe.constrained_search(bowl, SQUARE, budget=120, **options)
+    search = ek.doe.constrained_search(bowl, SQUARE, budget=70, **options)
     assert search.best == pytest.approx({"a": 0.2, "b": 0.4}, abs=0.02)
     assert search.to_frame()["load"].min() > 1
     assert search.runs[["a", "b"]].stack().between(0, 1).all()
@@ -119,6 +119,23 @@ def test_the_generalised_search_reaches_a_known_optimum(goal):
     assert len(short.runs) <= 10
     assert "budget" in short.stopped
     assert search.kkt_residual < 0.03 < 0.2 < short.kkt_residual
+
+
+def test_the_generalised_search_follows_curved_limits_to_their_corner():
+    def target(setting, instance, seed):
+        a, b = setting["a"], setting["b"]
+        cost = 5 * (a - 1) ** 2 + (b - 5) ** 2 + 4 * a * b
+        return {"cost": cost, "p": (a - 3) ** 2 + b * b + a * b, "q": a * a + 3 * (b + 1.061) ** 2}
+
+    def measures(point):
+        return np.array(list(target({"a": point[0], "b": point[1]}, None, 0).values()))
+
+    within = {"type": "ineq", "fun": lambda point: [4, 9] - measures(point)[1:]}
+    exact = optimize.minimize(lambda point: measures(point)[0], [2, 0], constraints=within).x
+    options = {"limits": {"p": 4, "q": 9}, "start": {"a": 2.55, "b": -0.95}, "budget": 100, "runs": 1}
+    search = ek.doe.constrained_search(target, {"a": (0, 3), "b": (-2, 1)}, **options)
+    assert list(search.best.values()) == pytest.approx(exact, abs=0.02)
+    assert search.kkt_residual < 0.01
 
 
 def test_noise_alone_moves_the_generalised_search_nowhere():

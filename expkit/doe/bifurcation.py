@@ -1,4 +1,4 @@
-"""Sequential bifurcation: the few factors that matter among many, by halving groups (Bettonvil and Kleijnen 1997)."""
+"""Sequential bifurcation: the few factors that matter among many, by halving groups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

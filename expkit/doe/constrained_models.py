@@ -1,4 +1,4 @@
-"""Search under limits with a Kriging model of each response, for integer factors (Kleijnen et al. 2010)."""
+"""Search under limits with a Kriging model of each response, for integer factors."""
 
 import itertools
 import math

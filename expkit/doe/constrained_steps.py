@@ -1,4 +1,4 @@
-"""Generalised response surface search: local planes, and steps that stay inside the limits (Angün et al. 2009)."""
+"""Generalised response surface search: local planes, and steps that stay inside the limits."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -51,9 +51,10 @@ class ConstrainedSearch(Result):
             return f"None of {count(len(self.points), 'point')} kept the limits on {listing(self.limits, quote=False)}."
         first, last = (self.to_frame().iloc[row] for row in (0, -1))
         others = (f"{name} {rough(last[name])} ({_limit_text(*ends)})" for name, ends in self.limits.items())
+        course = "stayed at" if first.name == last.name else f"went from {rough(first[self.response])} to"
         return (
-            f"In {count(len(self.runs), 'run')}, mean {self.response} went from {rough(first[self.response])} to "
-            f"{rough(last[self.response])}, at {grouping.setting_text(self.best)}, with {listing(others, quote=False)}."
+            f"In {count(len(self.runs), 'run')}, mean {self.response} {course} {rough(last[self.response])}, "
+            f"at {grouping.setting_text(self.best)}, with {listing(others, quote=False)}."
         )
 
     @property

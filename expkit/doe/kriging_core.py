@@ -70,7 +70,7 @@ class KrigingCore:
         return self._solve(near.T).T + np.outer(1 - near @ self._of_ones, self._of_ones / self._of_ones.sum())
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each value as the others predict it with the same θ, and the variance of that error (Dubrule 1983)."""
+        """Each value as the others predict it with the same θ, and the variance of that error."""
         precision = np.diag(self._solve(np.eye(len(self.values)))) - self._of_ones**2 / self._of_ones.sum()
         return self.values - self._of_residuals / precision, self.variance / precision
 

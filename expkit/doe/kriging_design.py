@@ -1,4 +1,4 @@
-"""A design that grows where the Kriging prediction is least sure (van Beers and Kleijnen 2008)."""
+"""A design that grows where the Kriging prediction is least sure."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -88,7 +88,13 @@ def constrained_path(search: ConstrainedSearch) -> Spec:
     ends = np.array([0.5, len(points) + 0.5])
     for place, name in enumerate(responses):
         suffix = str(place + 1) if place else ""
-        own = {"type": "scatter", "mode": "markers", "yaxis": f"y{suffix}", "showlegend": not place}
+        own = {
+            "type": "scatter",
+            "mode": "markers",
+            "xaxis": f"x{suffix}",
+            "yaxis": f"y{suffix}",
+            "showlegend": not place,
+        }
         for words, rows, look in kinds:
             where = {"x": points.index[rows].to_numpy(), "y": points.loc[rows, name].to_numpy()}
             hover = hover_settings(points.loc[rows, list(search.factors)])
@@ -97,6 +103,8 @@ def constrained_path(search: ConstrainedSearch) -> Spec:
             line = theme.legend_entry("limit", x=ends, y=np.full(2, limit), line={"color": RED, "dash": "dash"})
             data.append(own | line | {"showlegend": place == 1 and not order, "legendgroup": "limit"})
         domain = [max(0, 1.05 - (place + 1) * share), 1 - place * share]
-        axes[f"yaxis{suffix}"] = theme.axis(f"mean {theme.label(name, 22)}", domain=domain)
-    xaxis = theme.axis("point", anchor=f"y{len(responses)}", range=list(ends))
-    return {"data": data, "layout": theme.layout(100 + 200 * len(responses), xaxis=xaxis, **axes)}
+        axes[f"yaxis{suffix}"] = theme.axis(f"mean {theme.label(name, 22)}", domain=domain, anchor=f"x{suffix}")
+        is_last = name == responses[-1]
+        across = {"anchor": f"y{suffix}", "range": ends.tolist(), "showticklabels": is_last}
+        axes[f"xaxis{suffix}"] = theme.axis("point" if is_last else None, **across, matches="x" if place else None)
+    return {"data": data, "layout": theme.layout(100 + 200 * len(responses), **axes)}
