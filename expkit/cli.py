@@ -74,7 +74,10 @@ def _options(flags: Mapping[str, Any]) -> Options:
 def _say(level: str, message: str) -> None:
     """Messages name options as Python does, so add how they are typed here."""
     named = [name for name in OPTION_HELP if re.search(rf"\b{name}=", message)]
-    forms = " or ".join(f"{_flag(name)} '{OPTION_HELP[name]['example']}'" for name in named)
+    examples = {name: OPTION_HELP[name]["example"] for name in named}
+    if suggested := re.findall(r"\bcutoff=(\d+(?:\.\d+)?(?:e[-+]?\d+)?)", message):
+        examples["cutoff"] = suggested[-1]
+    forms = " or ".join(f"{_flag(name)} '{example}'" for name, example in examples.items())
     typer.echo(f"{level}: {message}" + (f" (As a flag, it is written like {forms}.)" if forms else ""), err=True)
 
 

@@ -69,7 +69,10 @@ def choose_measure(runs: pd.DataFrame, value: str | None) -> str:
         found = outcomes(runs)
         if not found:
             raise InputError("The table has no numeric column to compare.")
-        return choose("value", None, [name for name in found if name not in CLOCKS] or found)
+        found = [name for name in found if name not in CLOCKS] or found
+        if len(found) > 1:  # An algorithm's parameters are no measures.
+            found = [name for name in found if runs.groupby("algorithm")[name].nunique().max() > 1] or found
+        return choose("value", None, found)
     if not isinstance(value, str) or value not in runs:
         raise InputError(f"There is no measure {value!r}. The choices are {listing(outcomes(runs))}.")
     if not pd.api.types.is_numeric_dtype(runs[value]):

@@ -18,7 +18,8 @@ SHOWN = ("solved", "unsolved", "hazard")
 _TITLES = {"solved": "share solved", "unsolved": "share unsolved", "hazard": "cumulative hazard"}
 # More bands than this hide each other.
 _MOST_BANDS = 4
-_GREY_STEPS = 120
+# The steps of grey curves and of bands, which take most of the time to draw.
+_COARSE = 120
 
 
 def survival_curves(
@@ -46,7 +47,7 @@ def survival_curves(
     for name, colour, key in drawn:
         steps = times.steps[name]
         heights = steps.cumulative_hazard if show == "hazard" else _facing(steps.survival, show)
-        kept = visible(steps.times, heights, start, end, log, _GREY_STEPS if colour == theme.FAINT else PIXELS)
+        kept = visible(steps.times, heights, start, end, log, _COARSE if colour == theme.FAINT else PIXELS)
         x = np.append(start, np.maximum(steps.times[kept], start))
         y = np.append(float(show == "unsolved"), heights[kept])
         if colour == theme.FAINT:
@@ -64,7 +65,7 @@ def survival_curves(
                 {"type": "scatter", "mode": "markers", "hoverinfo": "skip", **ticks, **key, "showlegend": False}
             )
         if name in banded:
-            band, kept = curves._band(name), visible(steps.times, heights, start, end, log, PIXELS // 2)
+            band, kept = curves._band(name), visible(steps.times, heights, start, end, log, _COARSE)
             sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
             low, high = (_facing(band[side][kept], show) for side in sides)
             fills.append(_fill(np.maximum(steps.times[kept], start), low, high, colour) | key | {"showlegend": False})

@@ -163,7 +163,7 @@ def sections(*offline: str) -> tuple[Section, ...]:
         Section("Curves", verdicts.curves, ("show", "overlay", "linear_time"), offline),
         Section("Cactus", verdicts.cactus, ("cumulative", "linear_time")),
         Section("Tables", verdicts.tables, ("penalty",)),
-        Section("Log-rank", verdicts.faster, prompt=two, applies=has_rivals),
+        Section("Faster more often", verdicts.faster, prompt=two, applies=has_rivals),
         Section("Slices", verdicts.slices, ("by", "part"), ("by", "part"), applies=lambda view: bool(view.slicers({}))),
         Section("Fits", models.fits),
         Section(
