@@ -41,7 +41,7 @@ def test_the_books_example_matches_r(case, theta, tolerance):
 
 def test_the_books_weights_and_its_quadratic():
     model = ek.doe.kriging(BOOK, "w", {"x": (0.3, 0.7)}, theta={"x": 7.25 * 0.4**2})
-    assert model.predict({"x": 0.57})["prediction"][0] == pytest.approx(1.32085, abs=1e-5)
+    assert model.predict({"x": 0.57})["predicted"][0] == pytest.approx(1.32085, abs=1e-5)
     assert model._core.weights([0.27 / 0.4])[0] == pytest.approx(BOOK["weight"], abs=1e-3)
     quadratic = ek.doe.response_surface(BOOK, "w", {"x": (0.3, 0.7)}).predict({"x": 0.57})
     assert np.ravel(quadratic)[0] == pytest.approx(np.polyval(EXPECTED["quadratic_ols"][::-1], 0.57))
@@ -130,9 +130,9 @@ def test_the_best_setting_follows_direction_integers_and_constants():
     assert model.theta["c"] == 0
     assert "Constant in these runs, so of unknown effect: c." in model.caveats
     assert ek.doe.kriging(data, "y", factors, maximize=True).best == {"n": 1, "x": 1, "c": 3}
-    curve = ek.plots.kriging_slices(model, at={"x": 0.4}).data[2]
+    curve = ek.plots.kriging_slices(model, at={"x": 0.4}).data[1]
     assert curve.y == pytest.approx((np.arange(1, 10) - 6) ** 2 + 0.09, abs=0.1)
-    assert ek.plots.kriging_validation(model).data[1].y == pytest.approx(model.cross_validation()["prediction"])
+    assert ek.plots.kriging_validation(model).data[1].y == pytest.approx(model.cross_validation()["predicted"])
 
 
 @pytest.mark.parametrize(

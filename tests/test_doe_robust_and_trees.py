@@ -41,8 +41,8 @@ def test_moments_and_intervals_match_a_regression():
     expected = fit.get_prediction(pd.DataFrame({"d": [row["d"]], "e": 0.2})).summary_frame().iloc[0]
     assert row["mean"] == pytest.approx(expected["mean"])
     assert row["sd"] ** 2 == pytest.approx((fit.params["e"] + fit.params["d:e"] * row["d"]) ** 2 / 3 + fit.scale)
-    assert row["mean_high"] - row["mean_low"] == pytest.approx(3.92 * expected["mean_se"], rel=0.15)
-    assert row["sd_low"] < row["sd"] < row["sd_high"]
+    assert row["mean high"] - row["mean low"] == pytest.approx(3.92 * expected["mean_se"], rel=0.15)
+    assert row["sd low"] < row["sd"] < row["sd high"]
     assert robust._tradeoff.model.interaction_pvalue() == pytest.approx(fit.pvalues["d:e"], rel=1e-6, abs=0)
     least = robust.simulated_fronts.groupby("simulation")["sd"].min()
     assert least.std() == pytest.approx(np.sqrt(fit.scale / 2 / fit.df_resid), rel=0.15)
@@ -102,7 +102,9 @@ def test_the_first_split_of_the_reference_data():
     assert list(halves["mean"]) == pytest.approx([1.36052, 2.69504], abs=1e-5)
     on_runs = DecisionTreeRegressor(min_samples_leaf=5, max_leaf_nodes=len(tree.to_frame()))
     inputs = CCD[list(RANGES)]
-    assert tree.predict(CCD).to_numpy() == pytest.approx(on_runs.fit(inputs, CCD["log_error"]).predict(inputs))
+    assert tree.predict(CCD)["predicted"].to_numpy() == pytest.approx(
+        on_runs.fit(inputs, CCD["log_error"]).predict(inputs)
+    )
 
 
 @pytest.mark.parametrize("scale", [1, 1e-12])

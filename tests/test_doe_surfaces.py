@@ -56,14 +56,14 @@ def test_fits_and_backward_selection_match_r(fit, expected):
 
 def test_orders_and_lack_of_fit_match_r():
     table = log_error().orders()
-    for column, key in (("sum_of_squares", "Sum Sq"), ("statistic", "F value"), ("pvalue", "Pr(>F)")):
+    for column, key in (("sum of squares", "Sum Sq"), ("statistic", "F value"), ("pvalue", "Pr(>F)")):
         np.testing.assert_allclose(table[column], [row[key] for row in R["sequential_anova"][:3]], rtol=1e-6)
     for order, expected in zip(table.index, R["lack_of_fit"].values(), strict=True):
         found = log_error(model=order).lack_of_fit().to_frame().iloc[0]
         np.testing.assert_allclose(
             found, [expected[key] for key in ("ss_lof", "ss_pe", "df_lof", "df_pe", "F", "p")], rtol=1e-6
         )
-        assert table.lack_of_fit_pvalue[order] == approx(expected["p"])
+        assert table["lack of fit pvalue"][order] == approx(expected["p"])
     assert "lacks fit" in said(log_error(model="linear"))
 
 
@@ -104,7 +104,7 @@ def test_selection_may_leave_no_term():
 def test_diagnostics_and_ranking_match_r():
     ours = log_error().diagnostics()[["leverage", "studentised", "cook"]]
     np.testing.assert_allclose(ours, pd.DataFrame(R["diagnostics"]).drop(columns="run"), rtol=1e-6)
-    ranked = log_error().backward().anova().sum_of_squares
+    ranked = log_error().backward().anova()["sum of squares"]
     assert list(ranked.index) == [our_name(term) for term in R["partial_ss_log_error"]]
     assert list(ranked) == approx(list(R["partial_ss_log_error"].values()))
     assert list(log_error(CCD.assign(order=35 - CCD.run)).diagnostics().order) == list(range(34, 0, -1))
@@ -140,7 +140,7 @@ def test_outliers_are_flagged_and_deleted_only_on_request():
     assert surface.residual_df == 24
     cleaned = surface.without_outliers()
     assert list(cleaned.coefficients) == approx(list(log_error(CCD.drop(5)).coefficients))
-    assert list(cleaned.to_frame().with_outliers) == approx(list(surface.coefficients))
+    assert list(cleaned.to_frame()["with outliers"]) == approx(list(surface.coefficients))
     assert "rows: 5" in said(cleaned)
     assert log_error().outliers().empty
 

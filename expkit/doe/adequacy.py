@@ -8,10 +8,10 @@ from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
+from expkit.doe.display import Estimates
 from expkit.doe.least_squares import Fit, columns_of
 from expkit.doe.observations import in_company
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import p_value, rough
 
 _NO_REPLICATES = "no design point is replicated, so there is no pure error"
@@ -19,7 +19,7 @@ _NO_NOISE = "replicates agree exactly, so there is no pure error"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitTest(Result):
+class FitTest(Estimates):
     """An F test against pure error. Where it does not exist, `statistic` and `pvalue` are None, and it says why."""
 
     statistic: float | None
@@ -42,8 +42,8 @@ class FitTest(Result):
         return (f"The pure error has few degrees of freedom ({self.den_df}), so the test has little power.",) * few
 
     def to_frame(self) -> pd.DataFrame:
-        names = ("sum_of_squares", "pure_error", "num_df", "den_df", "statistic", "pvalue")
-        return pd.DataFrame([{name: getattr(self, name) for name in names}])
+        row = {name: getattr(self, name) for name in ("num_df", "den_df", "statistic", "pvalue")}
+        return pd.DataFrame([{"sum of squares": self.sum_of_squares, "pure error": self.pure_error, **row}])
 
 
 def pure_error(fit: Fit) -> tuple[float, int]:
@@ -104,7 +104,9 @@ def curvature(fit: Fit, alpha: float) -> FitTest:
 
 def press(fit: Fit) -> float | None:
     residuals, free = fit.residuals[~fit.seen.alone], 1 - fit.leverage[~fit.seen.alone]
-    return float(((residuals / free) ** 2).sum()) if free.all() else None
+    if not free.all():
+        return None
+    return 0.0 if fit.exact else float(((residuals / free) ** 2).sum())
 
 
 def press_by_point(fit: Fit) -> float | None:
@@ -180,7 +182,7 @@ def diagnostics(fit: Fit, alpha: float) -> pd.DataFrame:
     }
     found = pd.DataFrame(columns, index=table.index)
     high = ~fit.seen.alone & (fit.leverage > 2 * fit.leverage[~fit.seen.alone].mean() + 1e-9)
-    return found.assign(high_leverage=high, influential=found["cook"] > 1)
+    return found.assign(**{"high leverage": high, "influential": found["cook"] > 1})
 
 
 def _untestable(fit: Fit, error: float, den_df: int) -> str:

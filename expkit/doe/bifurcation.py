@@ -9,17 +9,17 @@ import pandas as pd
 
 from expkit import tables
 from expkit.arguments import Seed, check_alpha, finite
+from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors, FactorSpecs, factors_of
 from expkit.doe.trials import Target, Trials, mean_bounds, untested_caveats
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import count, listing, number, rough
 
 MOST_FACTORS = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bifurcation(Result):
+class Bifurcation(Estimates):
     """The factors whose effect, the change in the response from one end of the range to the other, is large.
 
     `groups` has a row for each group in the order of testing: its `first` and `last` factor, `size`, `depth`, summed

@@ -46,15 +46,15 @@ class BoxCox(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """The log-likelihood of each power, less that of the best."""
-        return self._profile.rename("log_likelihood").rename_axis("power").to_frame()
+        return self._profile.rename("log likelihood").rename_axis("power").to_frame()
 
     def _printed(self) -> pd.DataFrame:
-        return self.to_frame().loc[sorted({-1.0, -0.5, 0.0, 0.5, 1.0, 2.0, self.power})]
+        return self.to_frame().loc[sorted({-1.0, -0.5, 0.0, 0.5, 1.0, 2.0, self.power})].reset_index().round(2)
 
 
 def box_cox(fit: Fit, alpha: float) -> BoxCox:
     logs = Scale(0, fit.scale.shift).forward(fit.seen.values, fit.seen.response)
-    if fit.df == 0 or fit.total <= fit.rounding:
+    if fit.df == 0 or abs(fit.seen.within(logs)).max() <= 1e-14 * max(abs(logs).max(), 1):
         raise InputError("Box-Cox compares residuals, and this fit has none. Add runs, or fit fewer terms.")
     # With a geometric mean of 1 the Jacobian drops out.
     logs = logs - logs.mean()

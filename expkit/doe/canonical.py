@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,10 @@ from scipy import optimize
 
 from expkit.arguments import finite
 from expkit.doe import optima
+from expkit.doe.display import Estimates
 from expkit.doe.least_squares import Fit
-from expkit.doe.observations import Settings
+from expkit.doe.settings import Settings, setting_at, setting_text
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import listing, rough
 
 # An eigenvalue below this share of the largest makes the surface nearly a ridge.
@@ -21,7 +20,7 @@ _FLAT = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CanonicalAnalysis(Result):
+class CanonicalAnalysis(Estimates):
     """On a ridge no single point is stationary, and `point`, `coded`, `predicted` and `inside` are None."""
 
     kind: str  # minimum, maximum, saddle or ridge
@@ -49,7 +48,7 @@ class CanonicalAnalysis(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgePath(Result):
+class RidgePath(Estimates):
     response: str
     maximize: bool
     configurations: pd.DataFrame  # By radius, as are the next two.
@@ -89,7 +88,7 @@ def origin(fit: Fit, fixed: Settings | None) -> tuple[np.ndarray, np.ndarray]:
         held |= {name: best[name] for name in open_levels}
     free = np.array([name not in held and any(name in term for term in fit.terms) for name in factors])
     if not free.any():
-        raise InputError("The model has no numeric factor that is free to move. See optimum() for the best levels.")
+        raise InputError("The model has no numeric factor that is free to move. The optimum has the best levels.")
     return np.array([held.get(name, 0.0) for name in factors]), free
 
 
@@ -100,14 +99,14 @@ def canonical(fit: Fit, fixed: Settings | None) -> CanonicalAnalysis:
     values = np.where(abs(values) > noise, values, 0)
     if not values.any():
         raise InputError(
-            "The surface is a plane, with no stationary point. Follow steepest_descent(), or fit a quadratic."
+            "The surface is a plane, with no stationary point. Follow the steepest descent, or fit a quadratic."
         )
     vectors = vectors * np.sign(vectors[abs(vectors).argmax(axis=0), np.arange(len(values))])
     axes = pd.DataFrame(vectors.T, pd.RangeIndex(1, len(values) + 1, name="axis"), list(names[free]))
     caveats = []
     if not free.all():
-        held = optima.first_row(fit.seen.settings(point, rounded=False), fit.seen.factors)
-        caveats.append(f"Held still: {optima.describe({name: held[name] for name in names[~free]})}.")
+        held = setting_at(optima.whole_integers(fit.seen.settings(point, rounded=False), fit.seen.factors))
+        caveats.append(f"Held still: {setting_text({name: held[name] for name in names[~free]}, fit.seen.factors)}.")
     if not values.all():
         straight = names[free][(abs(vectors[:, values == 0]) > 1e-6).any(axis=1)]
         summary = f"The surface is a ridge, with no single stationary point: it is straight along {listing(straight)}."
@@ -116,20 +115,19 @@ def canonical(fit: Fit, fixed: Settings | None) -> CanonicalAnalysis:
     kind = "minimum" if values.min() > 0 else "maximum" if values.max() < 0 else "saddle"
     inside, predicted = not optima.extrapolated(fit, point[None])[0], float(fit.scale.back(fit.at(point[None]))[0])
     with np.errstate(over="ignore", invalid="ignore"):
-        settings: dict[str, Any] = optima.first_row(fit.seen.settings(point, rounded=False), {})
+        settings = setting_at(fit.seen.settings(point, rounded=False))
     # Far out on a logarithmic range, the natural value overflows.
     settings |= {
         name: np.inf if value > 0 else 0.0 for name, value in zip(names, point, strict=True) if pd.isna(settings[name])
     }
     if not inside:
-        caveats.append("The stationary point lies outside the design, where the model is a guess. See ridge().")
+        caveats.append("The stationary point lies outside the design, where the model is a guess.")
     if abs(values).min() < _FLAT * abs(values).max():
         caveats.append("One eigenvalue is near 0: the surface is almost a ridge, and the stationary point is unstable.")
     if kind != ("maximum" if fit.seen.maximize else "minimum"):
-        caveats.append(f"A {kind} is not the best point. See optimum() for the best within the ranges.")
-    summary = (
-        f"The surface has a {kind} at {optima.describe(settings)}, where {fit.seen.response} is {rough(predicted)}."
-    )
+        caveats.append(f"A {kind} is not the best point: the optimum lies elsewhere.")
+    where = setting_text(settings, fit.seen.factors)
+    summary = f"The surface has a {kind} at {where}, where {fit.seen.response} is {rough(predicted)}."
     coded = pd.Series(point, list(names))
     return CanonicalAnalysis(kind, pd.Series(settings), coded, predicted, inside, values, axes, summary, tuple(caveats))
 
@@ -157,7 +155,7 @@ def _quadratic(fit: Fit, fixed: Settings | None) -> tuple[np.ndarray, np.ndarray
     start, free = origin(fit, fixed)
     moving = {name for name, moves in zip(fit.seen.factors, free, strict=True) if moves}
     if any(sum(name in moving for name in term) > 2 for term in fit.terms):
-        raise InputError("This analysis is for models of second order at most. See optimum() for higher ones.")
+        raise InputError("This analysis is for models of second order at most. The optimum can be found for any.")
     axes = np.eye(len(start))[free]
     centre, up, down = fit.at(start[None])[0], fit.at(start + axes), fit.at(start - axes)
     pairs = fit.at((start + axes[:, None] + axes).reshape(-1, len(start))).reshape(len(axes), -1)

@@ -7,15 +7,15 @@ import pandas as pd
 from scipy import stats
 
 from expkit.doe.canonical import predictions
+from expkit.doe.display import Estimates
 from expkit.doe.least_squares import Fit
 from expkit.doe.observations import Observations, usable_runs
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import count, listing, percent
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Confirmation(Result):
+class Confirmation(Estimates):
     response: str
     coverage: float  # The share of settings whose mean lies in its prediction interval.
     run_coverage: float  # The same for single runs.
@@ -71,7 +71,6 @@ def confirm(fit: Fit, alpha: float, new_runs: pd.DataFrame) -> Confirmation:
         caveats.append(f"Constant in the fitted runs, but different here: {listing(moved)}.")
     if "seed" in table and "seed" in old.table and table["seed"].isin(old.table["seed"].dropna()).any():
         caveats.append("Some of these runs reuse seeds of the fitted runs. New seeds make a fairer test.")
-    settings = table[list(old.factors)].iloc[np.unique(new.cells, return_index=True)[1]].reset_index(drop=True)
     return Confirmation(
         response=old.response,
         coverage=float(covered.mean()),
@@ -79,7 +78,7 @@ def confirm(fit: Fit, alpha: float, new_runs: pd.DataFrame) -> Confirmation:
         conservative=float((fit.sign * (centres - means) > 0).mean()),
         trend=float(stats.spearmanr(centres, means).statistic) if ranked else None,
         alpha=alpha,
-        configurations=settings,
+        configurations=new.as_given,
         predictions=found,
         _caveats=tuple(caveats),
         _logarithmic=fit.scale.logarithmic,

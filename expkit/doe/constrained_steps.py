@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import hadamard
 
 from expkit.arguments import Seed, check_alpha, finite
-from expkit.doe import point_runs as grouping
 from expkit.doe.constraints import ConstrainedSearch, Goal, Limits, interior_direction, unexplained_slope
 from expkit.doe.factors import Factors, FactorSpecs, coded, factors_of
+from expkit.doe.settings import as_table, setting_text
 from expkit.doe.trials import Target, Trials
 from expkit.errors import InputError
 from expkit.text import listing
@@ -55,7 +55,7 @@ def constrained_search(
     trials.require(1 + len(design))
     values = trials.run(here)[0]
     if not (goal.slacks(means := values.mean(axis=1)) > 0).all():
-        seen = grouping.setting_text(dict(zip(goal.responses, means, strict=True)))
+        seen = setting_text(dict(zip(goal.responses, means, strict=True)))
         cause = "runs failed there" if np.isnan(means).any() else f"it gives {seen}"
         raise InputError(f"The start must lie strictly inside the limits, but {cause}. Give another start=.")
 
@@ -99,7 +99,7 @@ def constrained_search(
 def _start(factors: Factors, start: Mapping[str, float] | None) -> np.ndarray:
     if discrete := [name for name, factor in factors.items() if factor.integer or factor.levels]:
         raise InputError(f"Small steps need real factors, unlike {listing(discrete)}. Use constrained_kriging.")
-    point = np.zeros(len(factors)) if start is None else coded(factors, grouping.as_table(start)).to_numpy()[0]
+    point = np.zeros(len(factors)) if start is None else coded(factors, as_table(start)).to_numpy()[0]
     if outside := [name for name, value in zip(factors, point, strict=True) if abs(value) > 1 - _NEAREST]:
         raise InputError(f"The start must lie strictly inside the range of {listing(outside)}.")
     return point

@@ -10,10 +10,11 @@ from scipy import optimize
 
 from expkit.arguments import finite
 from expkit.doe import point_runs as grouping
+from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors, natural
+from expkit.doe.settings import setting_at, setting_text
 from expkit.doe.trials import Trials, mean_bounds, untested_caveats
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import count, listing, number, percent, rough
 
 # For each response an upper limit, or `(low, high)` with None for no limit.
@@ -21,7 +22,7 @@ Limits = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConstrainedSearch(Result):
+class ConstrainedSearch(Estimates):
     """`points` has each point in the order of running, with its mean responses and whether it is `feasible`.
 
     `accepted` marks those that became the best so far. `kkt_residual` is the part of the goal's slope at the last of
@@ -43,7 +44,7 @@ class ConstrainedSearch(Result):
     def best(self) -> dict[str, Any] | None:
         """None if no point kept the limits."""
         path = self.to_frame()
-        return grouping.setting_at(path[list(self.factors)], -1) if len(path) else None
+        return setting_at(path[list(self.factors)], -1) if len(path) else None
 
     @property
     def summary(self) -> str:
@@ -54,7 +55,7 @@ class ConstrainedSearch(Result):
         course = "stayed at" if first.name == last.name else f"went from {rough(first[self.response])} to"
         return (
             f"In {count(len(self.runs), 'run')}, mean {self.response} {course} {rough(last[self.response])}, "
-            f"at {grouping.setting_text(self.best)}, with {listing(others, quote=False)}."
+            f"at {setting_text(self.best, self.factors)}, with {listing(others, quote=False)}."
         )
 
     @property

@@ -8,7 +8,7 @@ import pandas as pd
 from expkit.arguments import finite, whole
 from expkit.doe.canonical import origin
 from expkit.doe.least_squares import Fit
-from expkit.doe.observations import Settings
+from expkit.doe.settings import Settings
 from expkit.doe.terms import model_matrix
 from expkit.errors import InputError
 from expkit.text import listing
@@ -31,7 +31,7 @@ def path(
     derivatives = (up - down) / (2 * _STEP)
     slopes = derivatives @ fit.slopes
     if abs(slopes).max() <= 1e-10 * np.sqrt(fit.total / len(fit.values)):
-        raise InputError("The fitted surface is level at the centre, so no direction is steepest. See ridge().")
+        raise InputError("The fitted surface is level at the centre, so no direction is steepest.")
     if adapted:
         root = derivatives @ fit.root
         slopes = np.linalg.lstsq(root @ root.T, slopes)[0]

@@ -9,12 +9,12 @@ import pandas as pd
 
 from expkit.arguments import finite
 from expkit.doe import optima
+from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors
 from expkit.doe.least_squares import Fit
-from expkit.doe.observations import Points, Settings
+from expkit.doe.settings import Points, Settings, setting_at, setting_text
 from expkit.doe.surfaces import ResponseSurface
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import count, listing, number, rough
 
 _MOST_TIES = 10
@@ -37,7 +37,7 @@ class _Goal:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Desirability(Result):
+class Desirability(Estimates):
     best: dict[str, Any]
     value: float  # The overall desirability there, from 0 to 1.
     configurations: pd.DataFrame  # The best settings, then their near-ties.
@@ -62,13 +62,13 @@ class Desirability(Result):
                 (max(limits) if max(limits) > target else np.inf),
             )
             rows[goal.fit.seen.response] = (target, low, high, goal.weight, goal.exponent)
-        columns = ["target", "lower_limit", "upper_limit", "weight", "exponent"]
+        columns = ["target", "lower limit", "upper limit", "weight", "exponent"]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("response")
 
     @property
     def summary(self) -> str:
         predicted = self._table(self._points[:1]).iloc[0, :-1]
-        outcome = f"{optima.describe(self.best)}, with a predicted {optima.describe(predicted.to_dict())}"
+        outcome = f"{setting_text(self.best, self.factors)}, with a predicted {setting_text(predicted.to_dict())}"
         if self.value == 0:
             return f"No settings are predicted to keep within all limits; the nearest miss is at {outcome}."
         return f"The overall desirability is highest, {rough(self.value)}, at {outcome}."
@@ -133,11 +133,11 @@ def desirability(
         caveats.insert(0, f"Within {number(tie)} of the best: {count(len(points) - 1, 'other setting')} in the table.")
     if scores[0] >= 1:
         caveats.insert(0, "Every target is met, and probably at many settings. Stricter targets would tell them apart.")
+    elif met := [goal.fit.seen.response for goal in goals if goal.progress(points[:1])[0] > 1 - 1e-3]:
+        caveats.insert(0, f"The target of {listing(met, quote=False)} is met, and to do better counts for nothing.")
     for surface in [surfaces] if isinstance(surfaces, ResponseSurface) else surfaces:
         caveats += [f"{surface.response}: {caveat}" for caveat in surface.caveats]
-    return Desirability(
-        optima.first_row(settings, {}), max(float(scores[0]), 0), settings, goals, points, tuple(caveats)
-    )
+    return Desirability(setting_at(settings), max(float(scores[0]), 0), settings, goals, points, tuple(caveats))
 
 
 def _score(goals: Sequence[_Goal], points: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Factors, and the change between natural units and coded ones, in which each range is -1 to 1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,15 +74,20 @@ class Factor:
             values = self.low * (1 - share) + self.high * share
         if self.integer:
             return np.floor(values + 0.5).astype(np.int64)
-        # The middle of 0.1 and 0.2 should read 0.15 on a run sheet.
-        return np.array([float(f"{value:.14g}") for value in values]) if len(values) <= 100_000 else values
+        if len(values) > 100_000:
+            return values
+        # The middle of 0.1 and 0.2 should read 0.15 on a run sheet, but the ends and narrow ranges keep their digits.
+        short = np.array([float(f"{value:.14g}") for value in values])
+        is_close = np.isclose(short, values, rtol=0, atol=1e-9 * (self.high - self.low))
+        return np.where(is_close & (share != 0) & (share != 1), short, values)
 
 
 Factors = dict[str, Factor]
 
 
 def factors_of(factors: FactorSpecs) -> Factors:
-    """Two numbers are a range; any other list holds the levels of a category."""
+    """Two numbers are a range; any other list holds the levels of a category. A design stands for its factors."""
+    factors = factors if isinstance(factors, Mapping | pd.DataFrame) else getattr(factors, "factors", factors)
     if not isinstance(factors, Mapping) or not factors:
         raise InputError(f"factors= maps each name to its range, as in {{'ants': (10, 50)}}, not {factors!r}.")
     found = {}
@@ -98,8 +103,7 @@ def factors_of(factors: FactorSpecs) -> Factors:
 
 def coded(factors: Factors, table: pd.DataFrame) -> pd.DataFrame:
     """The factors' columns of a table in natural units, in coded ones."""
-    if missing := [name for name in factors if name not in table]:
-        raise InputError(f"The table has no column {listing(missing)}. Its columns are {listing(table.columns)}.")
+    require_columns(table, factors)
     columns = {name: factor._code(table[name]) for name, factor in factors.items()}
     for name, values in columns.items():
         if (wrong := ~np.isfinite(values)).any():
@@ -107,6 +111,11 @@ def coded(factors: Factors, table: pd.DataFrame) -> pd.DataFrame:
             wanted = f"one of {listing(factor.levels)}" if factor.levels else "a number" + " above 0" * factor.log
             raise InputError(f"Row {table.index[row]}: {name} is {str(table[name].iloc[row])!r}, but must be {wanted}.")
     return pd.DataFrame(columns, index=table.index)
+
+
+def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
+    if missing := [name for name in names if name not in table]:
+        raise InputError(f"The table has no column {listing(missing)}. Its columns are {listing(table.columns)}.")
 
 
 def natural(factors: Factors, points: pd.DataFrame | np.ndarray) -> pd.DataFrame:

@@ -9,20 +9,21 @@ from scipy.stats import qmc
 
 from expkit.arguments import Seed, whole
 from expkit.doe import point_runs as grouping
+from expkit.doe.display import Estimates
 from expkit.doe.factors import FactorSpecs, coded, natural
 from expkit.doe.hypercubes import latin_hypercube
 from expkit.doe.kriging_core import MOST_POINTS
 from expkit.doe.kriging_model import Kriging, kriging, kriging_factors
+from expkit.doe.settings import setting_at
 from expkit.doe.trials import Target, Trials
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import count, percent, rough
 
 _CANDIDATES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SequentialKriging(Result):
+class SequentialKriging(Estimates):
     """`model` is fitted to all `runs`. The table has each added point, with what was expected there and what came."""
 
     model: Kriging
@@ -72,7 +73,7 @@ def sequential_kriging(
     replicates do not differ, the plug-in variance stands in.
     """
     known, resamples = kriging_factors(factors), whole("resamples", resamples, 2)
-    own = ["prediction", "standard_error", "observed"]
+    own = ["predicted", "standard_error", "observed"]
     grouping.require_free_names(known, *own)
     trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
     run_first_design(trials, initial)
@@ -90,7 +91,7 @@ def sequential_kriging(
             caveats.add("No replicates differed, so points were chosen by the plug-in variance, not the bootstrap.")
         row = int(expected["standard_error"].to_numpy().argmax())
         observed = pd.Series(trials.run(candidates[row])[0, 0]).mean()
-        steps.append(grouping.setting_at(table, row) | grouping.setting_at(expected, row) | {"observed": observed})
+        steps.append(setting_at(table, row) | setting_at(expected, row) | {"observed": observed})
     added = pd.DataFrame(steps, pd.RangeIndex(1, len(steps) + 1, name="step"), [*known, *own])
     return SequentialKriging(model, trials.runs, stopped, added, tuple(caveats))
 

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 
+from expkit import tables
 from expkit.arguments import Seed, finite, one_of, whole
 from expkit.doe import point_runs as grouping
+from expkit.doe.display import rounded
 from expkit.doe.factors import Factors, FactorSpecs, coded, factors_of, natural
 from expkit.doe.kriging_core import KrigingCore
 from expkit.doe.point_runs import PointRuns
+from expkit.doe.settings import Points, as_table, setting_at, setting_text
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import listing, percent, rough
@@ -43,21 +46,21 @@ class Kriging(Result):
         """The variance of the noise in a point's mean, as a share of the variance of the surface."""
         return self._core.nugget
 
-    def predict(self, points: Any) -> pd.DataFrame:
-        """`prediction` and its plug-in `standard_error`, which tends to be too small, for a table or a dict."""
-        table = grouping.as_table(points)
+    def predict(self, points: Points) -> pd.DataFrame:
+        """`predicted` and its plug-in `standard_error`, which tends to be too small, for a table or a dict."""
+        table = as_table(points)
         unit = self._unit(table)
         errors = np.sqrt(self._core.prediction_variance(unit))
-        return pd.DataFrame({"prediction": self._core.predict(unit), "standard_error": errors}, table.index)
+        return pd.DataFrame({"predicted": self._core.predict(unit), "standard_error": errors}, table.index)
 
-    def bootstrap_variance(self, points: Any, *, resamples: int = 100, rng: Seed = None) -> pd.Series:
+    def bootstrap_variance(self, points: Points, *, resamples: int = 100, rng: Seed = None) -> pd.Series:
         """The variance of the prediction when the replicates are resampled and θ is estimated anew."""
         if not self._runs.is_noisy:
             raise InputError(
                 "The bootstrap needs replicates that differ, but no point has any. "
                 "Run each point several times, or use the standard_error of predict()."
             )
-        table, generator = grouping.as_table(points), np.random.default_rng(rng)
+        table, generator = as_table(points), np.random.default_rng(rng)
         unit, core = self._unit(table), self._core
         predictions = [
             KrigingCore(core.points, self._runs.resampled_means(generator), start=core, **self._options).predict(unit)
@@ -66,9 +69,9 @@ class Kriging(Result):
         return pd.Series(np.var(predictions, axis=0, ddof=1), table.index, name="variance")
 
     def cross_validation(self) -> pd.DataFrame:
-        """Each point's `observed` mean, and its `prediction` and `standard_error` from the other points."""
+        """Each point's `observed` mean, and its `predicted` value and `standard_error` from the other points."""
         predictions, variances = self._core.leave_one_out()
-        columns = {"observed": self._core.values, "prediction": predictions, "standard_error": np.sqrt(variances)}
+        columns = {"observed": self._core.values, "predicted": predictions, "standard_error": np.sqrt(variances)}
         return pd.concat([self._runs.points, pd.DataFrame(columns)], axis=1)
 
     @property
@@ -91,15 +94,15 @@ class Kriging(Result):
             )
             found.append(search.x)
         table = natural(self.factors, 2 * np.array(found) - 1)
-        return grouping.setting_at(table, int(np.argmin(sign * core.predict(self._unit(table)))))
+        return setting_at(table, int(np.argmin(sign * core.predict(self._unit(table)))))
 
     @property
     def summary(self) -> str:
-        value, share = self.predict(self.best)["prediction"].iloc[0], self.predicted_r_squared
+        value, share = self.predict(self.best)["predicted"].iloc[0], self.predicted_r_squared
         return (
             f"Kriging of {len(self._core.values)} points predicts the {'highest' if self.maximize else 'lowest'} "
-            f"{self.response}, {rough(value)}, at {grouping.setting_text(self.best)}; on points left out it explains "
-            f"{percent(share) if share > 0 else 'none'} of the variance."
+            f"{self.response}, {rough(value)}, at {setting_text(self.best, self.factors)}; on points left out it "
+            f"explains {percent(share) if share > 0 else 'none'} of the variance."
         )
 
     @property
@@ -108,7 +111,7 @@ class Kriging(Result):
         if self.predicted_r_squared < 0.5:
             found.append("The model predicts poorly. Add points, or transform the response.")
         if (worst := misfit(self._core)) is not None:
-            where = grouping.setting_text(grouping.setting_at(self._runs.points, worst))
+            where = setting_text(setting_at(self._runs.points, worst))
             found.append(f"The other points miss the one at {where} by more than the standard error allows.")
         if self._runs.is_noisy and self._options["nugget"] == 0:
             found.append("The surface passes through every mean, noise included. nugget=True smooths it.")
@@ -116,6 +119,9 @@ class Kriging(Result):
 
     def to_frame(self) -> pd.DataFrame:
         return self.theta.to_frame().assign(best=pd.Series(self.best, dtype=object))
+
+    def _printed(self) -> pd.DataFrame:
+        return rounded(self.theta.to_frame()).assign(best=rounded(as_table(self.best)).astype(object).iloc[0])
 
     def _unit(self, table: pd.DataFrame) -> np.ndarray:
         return (coded(self.factors, table).to_numpy() + 1) / 2
@@ -129,7 +135,7 @@ def kriging(
     nugget: bool = False,
     correlation: str = "gaussian",
     theta: Mapping[str, float] | None = None,
-    maximize: bool | None = None,
+    maximize: tables.Maximize = None,
 ) -> Kriging:
     """Ordinary Kriging of the mean response at up to 500 distinct points.
 

@@ -40,13 +40,13 @@ def compare_orders(fits: dict[str, Fit], alpha: float) -> pd.DataFrame:
         if pvalue < alpha or (fit.df and largest.exact and gain > fit.rounding):
             chosen = order
         rows[order] = {
-            "added_df": added,
-            "sum_of_squares": gain,
+            "added df": added,
+            "sum of squares": gain,
             "statistic": statistic,
             "pvalue": pvalue,
-            "lack_of_fit_pvalue": adequacy.lack_of_fit(fit, alpha, pure).pvalue,
-            "adjusted_r_squared": adequacy.adjusted_r_squared(fit),
-            "predicted_r_squared": adequacy.explained(fit, adequacy.press(fit)),
+            "lack of fit pvalue": adequacy.lack_of_fit(fit, alpha, pure).pvalue,
+            "adjusted r squared": adequacy.adjusted_r_squared(fit),
+            "predicted r squared": adequacy.explained(fit, adequacy.press(fit)),
         }
         rss, df = fit.rss, fit.df
     table = pd.DataFrame.from_dict(rows, orient="index").astype(float).reindex(pd.Index(ORDERS, name="order"))
@@ -84,7 +84,7 @@ class _Search:
         if fit.exact:
             raise InputError(
                 "Terms are selected against the residual error, and this fit has none. Start from a smaller model, or "
-                "choose terms from ek.plots.half_normal."
+                "choose terms from a half-normal plot."
             )
         self.fit, self.terms = fit, list(fit.terms)
         self.columns = fit.columns if tuple(candidates) == fit.terms else columns_of(fit.seen, candidates)

@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit.doe.factors import Factor, Factors, coded, factors_of, natural
+from expkit.doe.factors import Factor, Factors, coded, factors_of, natural, require_columns
+from expkit.doe.settings import Points, Settings, as_table, setting_at
 from expkit.errors import InputError
 from expkit.text import count, listing
-
-Settings = Mapping[str, Any]
-Points: TypeAlias = pd.DataFrame | pd.Series | Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +32,25 @@ class Observations:
     @cached_property
     def cells(self) -> np.ndarray:
         """For each run, its row of `points`."""
-        return group_numbers(self.table, list(self.factors))
+        require_columns(self.table, self.factors)
+        exact = group_numbers(self.table, list(self.factors))
+        points = coded(self.factors, self.table.iloc[np.unique(exact, return_index=True)[1]])
+        # 0.1 + 0.2 is a replicate of 0.3.
+        return group_numbers(points.round(12), list(self.factors))[exact]
 
     @cached_property
     def points(self) -> np.ndarray:
         """The distinct design points, coded."""
-        return coded(self.factors, self.table.iloc[np.unique(self.cells, return_index=True)[1]]).to_numpy()
+        return coded(self.factors, self._firsts).to_numpy()
+
+    @property
+    def as_given(self) -> pd.DataFrame:
+        """The distinct design points, as the table has them."""
+        return self._firsts.reset_index(drop=True)
+
+    @property
+    def _firsts(self) -> pd.DataFrame:
+        return self.table[list(self.factors)].iloc[np.unique(self.cells, return_index=True)[1]]
 
     @cached_property
     def blocks(self) -> np.ndarray:
@@ -64,15 +75,7 @@ class Observations:
         return noted
 
     def code(self, points: Points) -> pd.DataFrame:
-        if isinstance(points, pd.Series | Mapping):
-            given = dict(points.items())
-            try:
-                points = pd.DataFrame(given if any(np.ndim(value) for value in given.values()) else [given])
-            except ValueError:
-                raise InputError("Give each factor one value, or lists of the same length.") from None
-        if not isinstance(points, pd.DataFrame) or not len(points):
-            raise InputError("Give settings as a dict, or as a DataFrame with a column for each factor and some rows.")
-        return coded(self.factors, points)
+        return coded(self.factors, as_table(points))
 
     def held(self, option: str, settings: Settings | pd.Series | None) -> dict[str, float]:
         """The coded values of the factors that an option holds still."""
@@ -109,13 +112,15 @@ def group_numbers(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
 
 def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Maximize) -> Observations:
     table, notes = usable_runs(data, response)
-    specs: Any = factors if isinstance(factors, Mapping | pd.DataFrame) else getattr(factors, "factors", factors)
-    from_data = isinstance(specs, str | list | tuple | pd.Index) and len(specs) > 0
-    named = tables.as_list(specs) if from_data else list(factors_of(specs))
-    if missing := [name for name in named if name not in table]:
-        raise InputError(f"The table has no column {listing(missing)}. Its columns are {listing(table.columns)}.")
+    from_data = isinstance(factors, str | list | tuple | pd.Index) and len(factors) > 0
+    specs = {} if from_data else factors_of(factors)
+    named = list(dict.fromkeys(tables.as_list(factors) if from_data else specs))
+    require_columns(table, named)
     if response in named:
         raise InputError(f"{response!r} is both the response and a factor. Take it out of the factors.")
+    for name in named:
+        if from_data or not specs[name].levels:
+            table[name] = _as_numbers(table[name])
     constant = [name for name in named if table[name].notna().all() and table[name].eq(table[name].iloc[0]).all()]
     if not (varying := [name for name in named if name not in constant]):
         raise InputError(f"No factor varies: every run with a response has the same {listing(named)}.")
@@ -125,8 +130,7 @@ def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Ma
     if constant:
         notes.append(f"Constant in these runs, and so left out of the model: {listing(constant)}.")
     (larger,) = tables.directions(data, [response], maximize)
-    constants = table[constant].head(1).to_dict("records")[0] if constant else {}
-    seen = Observations(table, response, larger, found, {str(name): each for name, each in constants.items()}, ())
+    seen = Observations(table, response, larger, found, setting_at(table[constant]) if constant else {}, ())
     if "seed" in table and "seed" not in named:
         keys = [*varying, "seed", response, *(["instance"] if "instance" in table else [])]
         if (copies := table.duplicated(list(dict.fromkeys(keys))) & table["seed"].notna()).any():
@@ -135,7 +139,13 @@ def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Ma
                 f"Left out as copies: {count(int(copies.sum()), 'run')} with the settings, instance, seed and result "
                 "of another. Only a new seed makes a replicate."
             )
-    # Reading `points` also refuses settings that are no numbers or levels.
+    spans = zip(found, abs(seen.points).max(axis=0), np.ptp(seen.points, axis=0), strict=True)
+    # No axial point lies this far out.
+    if astray := [name for name, reach, span in spans if not found[name].levels and (reach > 6 or span < 0.2)]:
+        notes.append(
+            f"The runs of {listing(astray)} lie far outside the given range, or cover little of it. Check the units: "
+            "effects and the optimum refer to that range."
+        )
     if len(seen.points) > 2 and "algorithm" in table and "algorithm" not in named:
         algorithms = seen.table["algorithm"].nunique()
         # Names that merely stand for the settings never share a design point.
@@ -194,6 +204,14 @@ def in_company(seen: Observations, groups: np.ndarray) -> np.ndarray:
     one_cell = np.empty(groups.max() + 1, dtype=int)
     one_cell[groups] = seen.cells
     return np.bincount(groups, seen.cells != one_cell[groups])[groups] > 0
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    """Numbers that were read as text. A column of the type `category` stays one."""
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    numbers = pd.to_numeric(column, errors="coerce")
+    return numbers if numbers.notna().sum() == column.notna().sum() else column
 
 
 def _spanning(column: pd.Series) -> Factor | list[Any]:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
+from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors
 from expkit.doe.least_squares import Fit
-from expkit.doe.observations import Settings
+from expkit.doe.settings import Settings, setting_at, setting_text
 from expkit.doe.terms import model_matrix
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import listing, percent, rough
 
 # From coded points, one in each row, to a number for each. Smaller is better.
@@ -25,7 +25,7 @@ _SAMPLE, _STARTS, _STEP = 1024, 6, 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SurfaceOptimum(Result):
+class SurfaceOptimum(Estimates):
     best: dict[str, Any]
     predicted: float
     interval: tuple[float, float] | None  # For one new run. None if the fit has no error estimate.
@@ -50,30 +50,21 @@ def optimum(fit: Fit, alpha: float, fixed: Settings | None) -> SurfaceOptimum:
     point = best_point(fit, held)[None]
     centre, margin = fit.at(point)[0], fit.margin(point, alpha)[0]
     predicted, low, high = map(float, fit.scale.back(centre + np.array([0, -margin, margin])))
-    best = first_row(seen.settings(point, rounded=False), seen.factors)
+    best = setting_at(whole_integers(seen.settings(point, rounded=False), seen.factors))
     reach = f" ({percent(1 - alpha)} of new runs: {rough(low)} to {rough(high)})" if not fit.exact else ""
     summary = (
         f"The {'highest' if seen.maximize else 'lowest'} predicted {'median ' * (fit.scale.power != 1)}{seen.response} "
-        f"is {rough(predicted)}{reach}, at {describe(best)}."
+        f"is {rough(predicted)}{reach}, at {setting_text(best, seen.factors)}."
     )
     caveats = point_caveats([fit], point[0], held)
     if fit.scale.power == 1 and predicted < 0 <= seen.values.min():
-        caveats.append(f"No run has a negative {seen.response}. If none can, fit it with transformation='log'.")
+        caveats.append(f"No run has a negative {seen.response}. If none can, fit its logarithm.")
     return SurfaceOptimum(best, predicted, None if fit.exact else (low, high), summary, tuple(caveats))
 
 
 def best_point(fit: Fit, held: dict[str, float]) -> np.ndarray:
     centre, size = fit.coefficients[0], float(np.linalg.norm(fit.slopes)) or 1
     return local_optima(lambda points: fit.sign * (fit.at(points) - centre) / size, [fit], held)[0]
-
-
-def describe(settings: Settings) -> str:
-    shown = (f"{name} = {rough(value) if isinstance(value, float) else value}" for name, value in settings.items())
-    return listing(shown, quote=False)
-
-
-def first_row(table: pd.DataFrame, factors: Factors) -> dict[str, Any]:
-    return {str(name): value for name, value in whole_integers(table, factors).head(1).to_dict("records")[0].items()}
 
 
 def whole_integers(table: pd.DataFrame, factors: Factors) -> pd.DataFrame:

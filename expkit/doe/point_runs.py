@@ -1,6 +1,5 @@
 """The runs of an experiment, grouped by design point."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,8 +9,8 @@ import pandas as pd
 
 from expkit import tables
 from expkit.doe.design import as_run
-from expkit.doe.factors import Factors, coded, factors_of
-from expkit.doe.observations import group_numbers, observe, usable_runs
+from expkit.doe.factors import Factors, factors_of
+from expkit.doe.observations import Observations, group_numbers, observe, shared_conditions, usable_runs
 from expkit.errors import InputError
 from expkit.text import count, listing, rough
 
@@ -59,24 +58,18 @@ def point_runs(data: pd.DataFrame, response: str, factors: Factors) -> PointRuns
     kept, caveats = usable_runs(data, response)
     if response in factors:
         raise InputError(f"{response!r} is both the response and a factor.")
-    units = coded(factors, kept)
-    point = group_numbers(units, list(factors))
-    first = np.unique(point, return_index=True)[1]
+    seen = Observations(kept, response, False, factors, {}, ())
     for key in ("algorithm", "instance"):
-        if key in kept and key not in factors and (most := kept[key].groupby(point).nunique().max()) > 1:
+        if key in kept and key not in factors and (most := kept[key].groupby(seen.cells).nunique().max()) > 1:
             caveats.append(f"The runs at a point are pooled over up to {count(most, key)}.")
-    shared = [key for key in ("instance", "seed") if key in kept and key not in factors and kept[key].nunique() > 1]
-    replicate = group_numbers(kept, shared)
-    # Seeds that coincide by chance are not common seeds.
-    is_common = 1 < replicate.max() + 1 <= len(kept) / 1.5
-    points, values = kept[list(factors)].iloc[first].reset_index(drop=True), kept[response].to_numpy(float)
-    return PointRuns(points, units.to_numpy()[first], point, values, replicate if is_common else None, tuple(caveats))
+    replicate = group_numbers(kept, shared) if (shared := shared_conditions(seen)) else None
+    return PointRuns(seen.as_given, seen.points, seen.cells, seen.values, replicate, tuple(caveats))
 
 
 def given_factors(data: pd.DataFrame, response: str, factors: Any) -> Factors:
     """From a mapping, a design, or a list of columns, whose ranges are then those of the data."""
     if not isinstance(factors, str | list | tuple | pd.Index):
-        return factors_of(factors if isinstance(factors, Mapping) else getattr(factors, "factors", factors))
+        return factors_of(factors)
     seen = observe(data, response, factors, False)
     # Any range that holds a constant will do.
     constants = {
@@ -86,13 +79,15 @@ def given_factors(data: pd.DataFrame, response: str, factors: Any) -> Factors:
     return factors_of({name: (seen.factors | constants)[name] for name in tables.as_list(factors)})
 
 
-def direction(data: pd.DataFrame, response: str, maximize: bool | None) -> bool:
+def direction(data: pd.DataFrame, response: str, maximize: tables.Maximize) -> bool:
     return tables.directions(data, [response], maximize)[0]
 
 
 def require_variation(runs: PointRuns, response: str) -> None:
     if not np.ptp(runs.values):
         raise InputError(f"{response} is {rough(runs.values[0])} in every run, so there is nothing to model.")
+    if abs(runs.values).max() > 1e150:
+        raise InputError(f"{response} is too large to square. Rescale it, or take its logarithm.")
 
 
 def constant_caveats(runs: PointRuns) -> tuple[str, ...]:
@@ -108,26 +103,6 @@ def snapped(factors: Factors, points: np.ndarray) -> np.ndarray:
             half = (len(factor.levels) - 1) / 2
             column[:] = np.rint((column + 1) * half) / half - 1
     return found
-
-
-def as_table(points: object) -> pd.DataFrame:
-    """Settings as users give them: a table, a design, or one dict or Series."""
-    if isinstance(points, Mapping | pd.Series):
-        return pd.DataFrame([dict(points)])
-    table = points if isinstance(points, pd.DataFrame) or not hasattr(points, "to_frame") else points.to_frame()
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"Expected a table or a dict of settings, got {type(points).__name__}.")
-    return table
-
-
-def setting_at(table: pd.DataFrame, row: int) -> dict[str, Any]:
-    """A row as a configuration, in which integers stay integers."""
-    return {str(name): value for name, value in table.iloc[[row]].to_dict("records")[0].items()}
-
-
-def setting_text(setting: Mapping[str, Any]) -> str:
-    parts = (f"{name} = {rough(value) if isinstance(value, float) else value}" for name, value in setting.items())
-    return listing(parts, quote=False)
 
 
 def require_free_names(factors: Factors, *taken: str) -> None:

@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from expkit import tables
 from expkit.arguments import Seed, check_alpha, finite, whole
 from expkit.doe import point_runs as grouping
-from expkit.doe.factors import Factors, FactorSpecs, coded, factors_of, natural
+from expkit.doe.display import rounded
+from expkit.doe.factors import Factors, coded, natural
 from expkit.doe.noise_model import NoiseModel, Tradeoff, noise_moments
+from expkit.doe.settings import Points, as_table, setting_at, setting_text
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import listing, p_value, percent, rough
@@ -20,7 +22,7 @@ from expkit.text import listing, p_value, percent, rough
 MOST_DECISION_FACTORS = 12
 _LIMITS = 100
 _SHOWN_ROWS = 8
-_MEASURES = ("mean", "sd", "mean_low", "mean_high", "sd_low", "sd_high")
+_MEASURES = ("mean", "sd", "mean low", "mean high", "sd low", "sd high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,18 +48,18 @@ class RobustSettings(Result):
         if (point := self._tradeoff.best(finite("max_sd", max_sd, 0))) is None:
             least = rough(self.front["sd"].iloc[0], 4)
             raise InputError(f"No setting has a standard deviation of {max_sd} or less. The least is {least}.")
-        return grouping.setting_at(natural(self.factors, point), 0)
+        return setting_at(natural(self.factors, point), 0)
 
-    def predict(self, points: Any) -> pd.DataFrame:
+    def predict(self, points: Points) -> pd.DataFrame:
         """The `mean` and `sd` over the noise, for a table or a dict of the decision factors."""
-        table = grouping.as_table(points)
+        table = as_table(points)
         means, sds = self._tradeoff.model.moments(coded(self.factors, table).to_numpy())
         return pd.DataFrame({"mean": means[:, 0], "sd": sds[:, 0]}, table.index)
 
     @property
     def summary(self) -> str:
         steady, best = self.front.iloc[0], self.front.iloc[-1]
-        where = [grouping.setting_text(grouping.setting_at(self.front[list(self.factors)], row)) for row in (0, -1)]
+        where = [setting_text(setting_at(self.front[list(self.factors)], row)) for row in (0, -1)]
         opening = (
             f"The {'highest' if self.maximize else 'lowest'} mean {self.response}, {rough(best['mean'])}, is at "
             f"{where[1]}, with a standard deviation of {rough(best['sd'])} over {listing(self.noise, quote=False)}"
@@ -74,18 +76,19 @@ class RobustSettings(Result):
         return self.front.copy()
 
     def _printed(self) -> pd.DataFrame:
-        return self.front.iloc[np.unique(np.linspace(0, len(self.front) - 1, _SHOWN_ROWS).round().astype(int))]
+        rows = np.unique(np.linspace(0, len(self.front) - 1, _SHOWN_ROWS).round().astype(int))
+        return rounded(self.front.iloc[rows])
 
 
 def robust_settings(
     data: pd.DataFrame,
     response: str,
-    factors: FactorSpecs,
+    factors: Any,
     *,
     noise: str | Sequence[str],
     noise_mean: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
-    maximize: bool | None = None,
+    maximize: tables.Maximize = None,
     simulations: int = 200,
     alpha: float = 0.05,
     rng: Seed = None,
@@ -96,7 +99,8 @@ def robust_settings(
     independent and uniform on their ranges, unless `noise_mean` and `noise_covariance`, in coded units, say otherwise.
     """
     check_alpha(alpha)
-    known, names, generator = factors_of(factors), tuple(tables.as_list(noise)), np.random.default_rng(rng)
+    known = grouping.given_factors(data, response, factors)
+    names, generator = tuple(tables.as_list(noise)), np.random.default_rng(rng)
     decisions = {name: factor for name, factor in known.items() if name not in names}
     if not names or not decisions or len(decisions) + len(names) != len(known):
         raise InputError(f"noise= names some but not all of {listing(known)}, once each, not {listing(names)}.")

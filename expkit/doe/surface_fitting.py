@@ -15,7 +15,7 @@ from expkit.doe.least_squares import Columns, Fit, columns_of
 from expkit.doe.observations import Observations, group_numbers, in_company, observe, shared_conditions
 from expkit.doe.scales import Scale, power_of
 from expkit.doe.surfaces import ResponseSurface
-from expkit.doe.terms import Term, label, terms_of
+from expkit.doe.terms import Term, label, require_distinct_labels, terms_of
 from expkit.errors import InputError
 from expkit.text import count, listing
 
@@ -45,6 +45,7 @@ def response_surface(
     power, automatic = power_of(transformation), isinstance(model, str) and model.lower() == "auto"
     scale, notes = Scale(1 if power is None else power, finite("shift", shift)), []
     seen = observe(data, response, factors, maximize)
+    require_distinct_labels(seen.factors)
     if not pd.api.types.is_list_like(model) and not isinstance(model, str):
         raise InputError(f"model= is a name such as 'linear', or a list of terms such as ['a', 'a:b'], not {model!r}.")
     wanted = terms_of(seen.factors | dict.fromkeys(seen.constants, Factor()), "linear" if automatic else model)
@@ -58,7 +59,7 @@ def response_surface(
         notes.append(f"Box-Cox: {profile.summary}")
     order = str(model_choice.compare_orders(fits, alpha)["chosen"].idxmax()) if automatic else "linear"
     if automatic:
-        notes.append(f"The order, {order}, was chosen by F tests on these runs. See orders().")
+        notes.append(f"The order, {order}, was chosen by F tests on these runs.")
     fit = fits[order]
     if abs(fit.values).max() > 1e150:
         raise InputError(f"{response} is too large to square. Rescale it, or pass transformation='log'.")
@@ -87,7 +88,7 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
             notes.append(
                 f"Runs that share their {listing(names, quote=False)} are correlated, but are not blocked, since that "
                 f"would absorb {listing(map(label, lost), most=4, quote=False)}. The p-values may be too small for "
-                "those terms and too large for the others; ek.mixed.fit allows for this."
+                "those terms and too large for the others; a mixed model allows for this."
             )
     elif block is not False:
         names = tuple(block) if isinstance(block, list | tuple) else (str(block),)

@@ -11,9 +11,10 @@ import pandas as pd
 from expkit.arguments import finite, whole
 from expkit.doe import adequacy, boxcox, canonical, confirmation, descent, model_choice, optima, term_tables
 from expkit.doe.canonical import CanonicalAnalysis, RidgePath
+from expkit.doe.display import rounded
 from expkit.doe.factors import Factors
 from expkit.doe.least_squares import Fit, columns_of
-from expkit.doe.observations import Points, Settings
+from expkit.doe.settings import Points, Settings
 from expkit.doe.terms import ORDERS, label, terms_of
 from expkit.errors import InputError
 from expkit.results import Result
@@ -93,7 +94,8 @@ class ResponseSurface(Result):
     @cached_property
     def press_by_point(self) -> float | None:
         """PRESS with a design point's runs left out together. None if the model cannot do without some point."""
-        return adequacy.press_by_point(self._fit)
+        found = adequacy.press_by_point(self._fit)
+        return 0.0 if found and self._fit.exact else found
 
     @property
     def stationary_point(self) -> pd.Series:
@@ -127,7 +129,7 @@ class ResponseSurface(Result):
             found.append(f"Predictions are transformed back from {fit.name}, so they are medians, not means.")
         if fit.exact:
             why = "The fit is perfect" if fit.df else "The model is saturated, with a coefficient for every run"
-            advice = "" if fit.df else " Nor is there a PRESS. Replicate the design, or see ek.plots.half_normal."
+            advice = "" if fit.df else " Nor is there a PRESS. Replicate the design, or judge by a half-normal plot."
             return (*found, f"{why}: without an error estimate there are no p-values or intervals.{advice}")
         if self.press is None:
             found.append("The model cannot be fitted without some run (leverage 1), so there is no PRESS.")
@@ -138,15 +140,21 @@ class ResponseSurface(Result):
                 f"The model lacks fit ({p_value(pvalue)}). Try more terms, a transformation or narrower ranges."
             )
         if fit.df > 1 and len(flagged := self.outliers()):
-            found.append(f"Included, but far from the fit: {count(len(flagged), 'run')}. See outliers().")
+            found.append(f"Included, but far from the fit: {count(len(flagged), 'run')}.")
         return tuple(found)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients. An effect, from the low to the high end of a range, is twice its coefficient."""
         table = term_tables.coefficients(self._fit, self.alpha)
         if self.with_outliers is not None:
-            table.insert(1, "with_outliers", self.with_outliers.coefficients)
+            table.insert(1, "with outliers", self.with_outliers.coefficients)
         return table
+
+    def _printed(self) -> pd.DataFrame:
+        table = self.to_frame()
+        if self._fit.exact:  # What is left of an absent term is rounding error.
+            table["coefficient"] *= table["coefficient"] ** 2 * len(self._fit.values) > self._fit.rounding
+        return rounded(table, self._shares)
 
     def anova(self) -> pd.DataFrame:
         """The terms, ranked by partial sum of squares. Their shares of the variation need not add up."""

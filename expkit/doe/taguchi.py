@@ -8,9 +8,10 @@ import pandas as pd
 
 from expkit.arguments import one_of
 from expkit.doe import point_runs as grouping
+from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors
+from expkit.doe.settings import as_table, setting_at, setting_text
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import listing, rough
 
 MOST_CROSSED_POINTS = 1_000_000
@@ -18,7 +19,7 @@ _GOALS = {"smaller": "smaller is better", "larger": "larger is better", "target"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SignalToNoise(Result):
+class SignalToNoise(Estimates):
     """A ratio in decibels for each setting of the decision factors. Higher is better, whatever the goal."""
 
     response: str
@@ -29,14 +30,14 @@ class SignalToNoise(Result):
 
     @property
     def best(self) -> dict[str, Any]:
-        return grouping.setting_at(self._table[list(self.factors)], 0)
+        return setting_at(self._table[list(self.factors)], 0)
 
     @property
     def summary(self) -> str:
         ratios = self._table["ratio"]
         return (
             f"The signal-to-noise ratio of {self.response} ({_GOALS[self.goal]}) is highest at "
-            f"{grouping.setting_text(self.best)}: {rough(ratios.iloc[0])} dB, against {rough(ratios.iloc[-1])} dB "
+            f"{setting_text(self.best, self.factors)}: {rough(ratios.iloc[0])} dB, against {rough(ratios.iloc[-1])} dB "
             "at the worst setting."
         )
 
@@ -90,5 +91,5 @@ def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: st
 
 
 def _settings(design: Any) -> pd.DataFrame:
-    table = grouping.as_table(design)
+    table = as_table(design)
     return table if isinstance(design, pd.DataFrame) else table[list(getattr(design, "factors", table))]

@@ -24,12 +24,12 @@ def coefficients(fit: Fit, alpha: float) -> pd.DataFrame:
 
 def anova(fit: Fit) -> pd.DataFrame:
     sizes, squares = np.bincount(fit.columns.owners, minlength=len(fit.terms)), fit.partial_squares
-    columns = {"df": sizes, "sum_of_squares": squares, "share": squares / (fit.total or 1)}
+    columns = {"df": sizes, "sum of squares": squares, "share": squares / (fit.total or 1)}
     if not fit.exact:
         statistics = squares / sizes / fit.variance
         columns |= {"statistic": statistics, "pvalue": stats.f.sf(statistics, sizes, fit.df)}
     table = pd.DataFrame(columns, pd.Index([label(term) for term in fit.terms], name="term"))
-    return table.sort_values("sum_of_squares", ascending=False, kind="stable")
+    return table.sort_values("sum of squares", ascending=False, kind="stable")
 
 
 def effects(fit: Fit, alpha: float) -> pd.DataFrame:
@@ -39,14 +39,14 @@ def effects(fit: Fit, alpha: float) -> pd.DataFrame:
     if len(places) < 3:
         raise InputError(
             "Lenth's method judges effects by each other, and needs three or more main effects or interactions of "
-            f"ranges and two-level categories. This model has {len(places)}; see anova()."
+            f"ranges and two-level categories. This model has {len(places)}."
         )
     found, errors = 2 * fit.slopes[places], np.linalg.norm(fit.root[places], axis=1)
     found = np.where(abs(found) > 1e-12 * abs(found).max(), found, 0)
     scaled = abs(found) / errors
     small = scaled[scaled < 2.5 * 1.5 * np.median(scaled)]
     pseudo_errors = errors * (1.5 * np.median(small) if len(small) else 0)
-    levels = {"margin": alpha / 2, "simultaneous_margin": (1 - (1 - alpha) ** (1 / len(places))) / 2}
+    levels = {"margin": alpha / 2, "simultaneous margin": (1 - (1 - alpha) ** (1 / len(places))) / 2}
     margins = {name: stats.t.isf(level, len(places) / 3) * pseudo_errors for name, level in levels.items()}
     index = pd.Index([label(fit.terms[owners[place]]) for place in places], name="term")
     table = pd.DataFrame({"effect": found, **margins, "active": abs(found) > margins["margin"]}, index)

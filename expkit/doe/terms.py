@@ -39,6 +39,12 @@ def terms_of(factors: Factors, model: str | Sequence[str | Term]) -> list[Term]:
     return terms
 
 
+def require_distinct_labels(factors: Factors) -> None:
+    for name in (name for name in factors if ":" in name or "^" in name):
+        if any(label(term) == name for term in combinations_with_replacement(factors, 2)):
+            raise InputError(f"The factor {name!r} has the name of a product of other factors. Rename it.")
+
+
 def model_matrix(
     factors: Factors, points: pd.DataFrame | np.ndarray, terms: Sequence[Term]
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from expkit import tables
 from expkit.arguments import Seed, whole
 from expkit.doe import point_runs as grouping
+from expkit.doe.display import Estimates
 from expkit.doe.factors import Factor, Factors, coded
 from expkit.doe.point_runs import PointRuns
+from expkit.doe.settings import Points, as_table
 from expkit.errors import InputError
-from expkit.results import Result
 from expkit.text import count, number, percent, rough
 
 MOST_POINTS = 5_000
@@ -22,7 +24,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionTree(Result):
+class RegressionTree(Estimates):
     """Rules that split the runs into groups with like responses.
 
     `nodes` has a row for each node, the root first: its `parent` (-1 for the root), `depth`, the `rule` that leads
@@ -39,11 +41,11 @@ class RegressionTree(Result):
     _runs: PointRuns
     _tree: Any
 
-    def predict(self, points: Any) -> pd.Series:
-        """The mean of the leaf into which each setting falls."""
-        table = grouping.as_table(points)
+    def predict(self, points: Points) -> pd.DataFrame:
+        """`predicted` is the mean of the leaf into which each setting falls."""
+        table = as_table(points)
         leaves = self._tree.apply(_columns(self.factors, coded(self.factors, table).to_numpy())[0])
-        return pd.Series(self.nodes["mean"].to_numpy()[leaves], table.index, name="prediction")
+        return pd.DataFrame({"predicted": self.nodes["mean"].to_numpy()[leaves]}, table.index)
 
     @property
     def summary(self) -> str:
@@ -96,7 +98,7 @@ def regression_tree(
     *,
     min_runs: int = 5,
     folds: int = 10,
-    maximize: bool | None = None,
+    maximize: tables.Maximize = None,
     rng: Seed = None,
 ) -> RegressionTree:
     """A tree with `min_runs` or more in each leaf, for up to 5,000 distinct points.

@@ -4,10 +4,10 @@ import numpy as np
 
 from expkit.doe.aliases import bounded_matrix, column_labels, width
 from expkit.doe.design import Design, Model
-from expkit.doe.factors import Factor
 from expkit.doe.powers import DesignPower
 from expkit.errors import InputError
 from expkit.plots import theme
+from expkit.plots.factor_panels import factor_axis, positions, sweep
 from expkit.plots.planning import _point, _rule
 from expkit.plots.theme import Spec
 from expkit.tables import choose
@@ -54,7 +54,9 @@ def design_points(design: Design, *, x: str | None = None, y: str | None = None)
     x = choose("factor", next(name for name in names if name != y) if x is None else x, names)
     y = choose("factor", next(name for name in names if name != x) if y is None else y, names)
     places, repeats = np.unique(design.coded[[x, y]].to_numpy(float), axis=0, return_counts=True)
-    (across, xaxis), (up, yaxis) = (_scale(name, design.factors[name], places[:, i]) for i, name in enumerate((x, y)))
+    shown = [(name, design.factors[name], column) for name, column in zip((x, y), places.T, strict=True)]
+    across, up = (positions(factor, column) for _, factor, column in shown)
+    xaxis, yaxis = (factor_axis(name, factor, sweep(factor, column, 2)) for name, factor, column in shown)
     trace = {
         "type": "scatter",
         "mode": "markers+text",
@@ -134,13 +136,3 @@ def _named(names: list[str]) -> Spec:
     stride = -(-len(names) // _MOST_NAMED)
     size = 13 if len(names) <= 21 else 11
     return {"tickvals": list(range(0, len(names), stride)), "ticktext": names[::stride], "tickfont": {"size": size}}
-
-
-def _scale(name: str, factor: Factor, coded: np.ndarray) -> tuple[np.ndarray, Spec]:
-    if not factor.levels:
-        return factor._decode(coded).astype(float), theme.axis(
-            theme.label(name), type="log" if factor.log else "linear"
-        )
-    ticks = {"tickvals": np.linspace(-1, 1, len(factor.levels)).tolist(), "range": [-1.4, 1.4]}
-    texts = [theme.label(str(level), 24) for level in factor.levels]
-    return coded.copy(), theme.axis(theme.label(name), ticktext=texts, **ticks)

@@ -139,7 +139,7 @@ def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None
     fit, names = surface._fit, list(surface.factors)
     pairs = {label(term): term for term in fit.terms if len(term) == len(set(term)) == 2}
     if not pairs:
-        raise InputError("The model has no interaction of two factors. Fit model='interactions', or list such terms.")
+        raise InputError("The model has no interaction of two factors. Fit one with interactions to see them.")
     ranked = [name for name in surface.anova().index if name in pairs][:_MOST_PANELS]
     wanted = ranked if terms is None else [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
     if not wanted or not set(wanted) <= set(pairs):

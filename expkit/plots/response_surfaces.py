@@ -9,7 +9,8 @@ from expkit import tables
 from expkit.doe.canonical import RidgePath
 from expkit.doe.desirabilities import Desirability
 from expkit.doe.least_squares import Fit
-from expkit.doe.observations import Observations, Settings, usable_runs
+from expkit.doe.observations import Observations, usable_runs
+from expkit.doe.settings import Settings
 from expkit.doe.surfaces import ResponseSurface
 from expkit.errors import InputError
 from expkit.plots import series, theme

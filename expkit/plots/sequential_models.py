@@ -1,24 +1,23 @@
 """Figures of Kriging models, regression trees and robust settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from expkit.arguments import whole
-from expkit.doe.factors import Factor
 from expkit.doe.kriging_model import Kriging
-from expkit.doe.point_runs import setting_at, setting_text
 from expkit.doe.robustness import RobustSettings
+from expkit.doe.settings import setting_at, setting_text
 from expkit.doe.taguchi import SignalToNoise
 from expkit.doe.trees import RegressionTree
 from expkit.errors import InputError
 from expkit.plots import series, theme
+from expkit.plots.factor_panels import BLUE, ORANGE, band, dots, factor_axis, grid, line, positions
 from expkit.plots.theme import Spec
 from expkit.text import count, listing, percent, rough
 
-BLUE, RED, GREEN = theme.PALETTE[:3]
 _MOST_FRONTS = 50
 _MOST_SETTINGS = 30
 
@@ -28,34 +27,22 @@ def kriging_slices(model: Kriging, *, at: Mapping[str, Any] | None = None) -> Sp
     if unknown := [name for name in at or {} if name not in model.factors]:
         raise InputError(f"at= names {listing(unknown)}, but the factors are {listing(model.factors)}.")
     through = model.best | dict(at or {})
-    centre = model.predict(through)["prediction"].to_numpy()
-    varying = {name: factor for name, factor in model.factors.items() if name not in model._runs.constant}
-    columns = min(len(varying), 2 if len(varying) == 4 else 3)
-    rows, data, axes = -(-len(varying) // columns), [], {}
-    for place, (name, factor) in enumerate(varying.items()):
+    centre, panels = model.predict(through)["predicted"].to_numpy(), []
+    for name, factor in model.factors.items():
+        if name in model._runs.constant:
+            continue
         values = pd.unique(factor._decode(np.linspace(-1, 1, 101)))
-        expected = model.predict(pd.DataFrame(through | {name: values}))
-        middle, margin = expected["prediction"].to_numpy(), 2 * expected["standard_error"].to_numpy()
-        x, mark = (_positions(factor, each) for each in (values, [through[name]]))
-        (row, column), suffix = divmod(place, columns), str(place + 1) if place else ""
-        band = {"fill": "tonexty", "fillcolor": theme.translucent(BLUE, 0.18), "name": "± 2 plug-in standard errors"}
-        edge = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
-        chosen = "chosen setting" if at else "best setting"
-        traces: list[Spec] = [
-            {"x": x, "y": middle - margin, **edge, "showlegend": False},
-            {"x": x, "y": middle + margin, **edge, **band},
-            {"x": x, "y": middle, "mode": "lines", "line": {"color": BLUE}, "name": "prediction"},
-            {"x": mark, "y": centre, "mode": "markers", "marker": {"color": RED, "size": 9}, "name": chosen},
+        expected = model.predict(through | {name: values})
+        middle, margin = expected["predicted"].to_numpy(), 2 * expected["standard_error"].to_numpy()
+        x, mark = (positions(factor, factor._code(each)) for each in (values, [through[name]]))
+        traces = [
+            band(x, middle - margin, middle + margin, "± 2 plug-in standard errors"),
+            line(x, middle, name="prediction"),
+            dots(mark, centre, ORANGE, 9, name="chosen setting" if at else "best setting"),
         ]
-        own = {"type": "scatter", "xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "showlegend": not place}
-        data += [own | trace for trace in traces]
-        across = [column * 1.04 / columns, min(1, (column + 1) * 1.04 / columns - 0.04)]
-        upright = [max(0, 1 - (row + 1) / (rows - 0.22) + 0.22 / (rows - 0.22)), 1 - row / (rows - 0.22)]
-        axes[f"xaxis{suffix}"] = theme.axis(theme.label(name, 30), domain=across, anchor=f"y{suffix}", **_scale(factor))
-        shared = {"matches": "y", "showticklabels": not column} if place else {}
-        title = None if column else theme.label(model.response, 30)
-        axes[f"yaxis{suffix}"] = theme.axis(title, domain=upright, anchor=f"x{suffix}", **shared)
-    return {"data": data, "layout": theme.layout(60 + 320 * rows, **axes)}
+        across = factor_axis(name, factor, np.array([-1.0, 1.0]))
+        panels.append((traces, across, theme.axis(theme.label(model.response, 30))))
+    return grid(panels, 2 if len(panels) == 4 else 3, 280, shared=True)
 
 
 def kriging_validation(model: Kriging) -> Spec:
@@ -98,8 +85,8 @@ def tree_diagram(tree: RegressionTree, *, depth: int = 4) -> Spec:
         look = {"bgcolor": "rgb({},{},{})".format(*shade), "bordercolor": theme.GREY, "borderpad": 4}
         font = {"size": 12, "color": "#111111"}
         boxes.append({"x": level, "y": heights[node], "text": text, "showarrow": False, "font": font, **look})
-    line = {"color": theme.GREY, "width": 1.3}
-    branches = theme.legend_entry("", x=np.array(x, float), y=np.array(y, float), line=line, hoverinfo="skip")
+    stroke = {"color": theme.GREY, "width": 1.3}
+    branches = theme.legend_entry("", x=np.array(x, float), y=np.array(y, float), line=stroke, hoverinfo="skip")
     note = f"mean {theme.label(tree.response)}; darker is {'higher' if tree.maximize else 'lower'}"
     note += "; … marks further splits" * (len(nodes) < len(tree.nodes))
     hidden = {"showline": False, "showgrid": False, "showticklabels": False, "ticks": "", "fixedrange": True}
@@ -157,22 +144,12 @@ def signal_to_noise_ratios(ratios: SignalToNoise) -> Spec:
     names = [setting_text(setting_at(table[list(ratios.factors)], row)) for row in range(len(table))]
     title = "signal-to-noise ratio (dB); higher is better"
     title += f"; the best {len(table)} finite of {len(whole_table):,}" * (len(table) < len(whole_table))
-    dots = {"x": table["ratio"].to_numpy(), "y": np.arange(len(table)), "marker": {"color": BLUE, "size": 9}}
+    marks = {"x": table["ratio"].to_numpy(), "y": np.arange(len(table)), "marker": {"color": BLUE, "size": 9}}
     layout = series.rows(names, theme.axis(title))
     layout["yaxis"] |= series.named_ticks(names, 60)
-    return {"data": [{"type": "scatter", "mode": "markers", "hoverinfo": "x", **dots}], "layout": layout}
+    return {"data": [{"type": "scatter", "mode": "markers", "hoverinfo": "x", **marks}], "layout": layout}
 
 
 def hover_settings(points: pd.DataFrame) -> Spec:
     texts = [theme.label(setting_text(setting_at(points, row)), 200) for row in range(len(points))]
     return {"text": texts, "hovertemplate": "%{text}<br>%{x:.4g}, %{y:.4g}<extra></extra>"}
-
-
-def _positions(factor: Factor, values: Sequence[Any] | np.ndarray) -> np.ndarray:
-    return (factor._code(values) + 1) / 2 if factor.levels else np.asarray(values, float)
-
-
-def _scale(factor: Factor) -> Spec:
-    if factor.levels:
-        return series.named_ticks([str(level) for level in factor.levels], 16)
-    return series.log_scale(factor.low, factor.high, 0.04) if factor.log else {}

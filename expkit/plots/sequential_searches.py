@@ -7,9 +7,11 @@ from expkit.doe.constraints import ConstrainedSearch
 from expkit.doe.kriging_design import SequentialKriging
 from expkit.errors import InputError
 from expkit.plots import theme
-from expkit.plots.sequential_models import BLUE, GREEN, RED, hover_settings
+from expkit.plots.sequential_models import hover_settings
 from expkit.plots.theme import Spec
 from expkit.text import rough
+
+BLUE, RED, GREEN = theme.PALETTE[:3]
 
 _VERDICTS = {
     "split": ("split", theme.PALETTE[5]),
@@ -68,7 +70,7 @@ def kriging_steps(design: SequentialKriging) -> Spec:
         raise InputError(f"No point was added, because {design.stopped}.")
     common = {"type": "scatter", "x": steps.index.to_numpy(), **hover_settings(steps[list(design.model.factors)])}
     expected = {"y": steps["standard_error"].to_numpy(), "mode": "lines+markers", "line": {"color": BLUE}}
-    misses = abs(steps["observed"] - steps["prediction"]).to_numpy()
+    misses = abs(steps["observed"] - steps["predicted"]).to_numpy()
     actual = {"y": misses, "mode": "markers", "marker": {"color": RED, "symbol": "diamond", "size": 8}}
     data = [common | expected | {"name": "largest standard error"}, common | actual | {"name": "actual error there"}]
     xaxis = theme.axis("added point", dtick=len(steps) // 15 + 1)

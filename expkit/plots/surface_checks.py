@@ -62,7 +62,7 @@ def surface_diagnostics(surface: ResponseSurface) -> Spec:
 
 def box_cox_profile(result: BoxCox) -> Spec:
     """The likelihood of each power of the response, with the interval and the recommended power."""
-    profile = result.to_frame()["log_likelihood"]
+    profile = result.to_frame()["log likelihood"]
     powers, values = profile.index.to_numpy(), profile.to_numpy()
     cut, advised = -stats.chi2.isf(result.alpha, 1) / 2, np.array([result.recommended])
     floor = float(min(values.min(), 2 * cut))

@@ -181,7 +181,7 @@ class DesignerView(View):
 
 def _shortened(chain: str) -> str:
     """Each effect of a large design that is not regular has thousands of partial aliases."""
-    return chain if len(chain) <= _LONGEST_CHAIN else f"{chain[:_LONGEST_CHAIN]}… (all are in design.aliases())"
+    return chain if len(chain) <= _LONGEST_CHAIN else f"{chain[:_LONGEST_CHAIN]}…"
 
 
 def _or_note(draw: Callable[[], Block]) -> Block:

@@ -39,7 +39,7 @@ class SurfaceView(SurfaceData):
             label="Transformation",
             help="Another scale for the values, such as log or relative error.",
             domain=lambda view, _: (*POWERS, "box-cox"),
-            default=lambda view, settings: "box-cox" if view.is_positive(settings["response"]) else "none",
+            default=lambda view, settings: "box-cox" if view.suits_box_cox(settings["response"]) else "none",
         ),
         Choice(
             name="model",

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from expkit import tables
+from expkit.doe.aliases import width
 from expkit.doe.factors import Factor
 from expkit.doe.surface_fitting import response_surface
 from expkit.doe.surfaces import ResponseSurface
@@ -29,7 +30,8 @@ class SurfaceData(FilteredView):
         return Roles.of(self.table)
 
     def offered(self, settings: Settings) -> list[str]:
-        return [name for name in self.roles.candidates if name != settings["response"]]
+        named = [name for name in settings["ranges"] or () if name in self.table]
+        return [name for name in dict.fromkeys([*self.roles.candidates, *named]) if name != settings["response"]]
 
     def found(self, settings: Settings) -> list[str]:
         named = [name for name in settings["ranges"] or () if name in self.offered(settings)]
@@ -42,6 +44,12 @@ class SurfaceData(FilteredView):
 
     def is_positive(self, response: str) -> bool:
         return self.cached(("positive", response), lambda: bool(self.table[response].min() > 0))
+
+    def suits_box_cox(self, response: str) -> bool:
+        """It compares residuals, so the response must vary, in more runs than a plane takes."""
+        factors, values = {name: self.roles.candidates[name] for name in self.roles.factors}, self.table[response]
+        plane = width(factors, terms_of(factors, "linear"))
+        return self.is_positive(response) and bool(values.count() > plane and values.max() > values.min())
 
     def factors(self, settings: Settings) -> dict[str, Factor]:
         """With the ranges that were given, and else those of the data."""

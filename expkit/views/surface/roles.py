@@ -11,7 +11,7 @@ from expkit.doe.factors import Factor
 from expkit.text import natural_order
 
 _MOST_LEVELS, _MOST_FACTORS = 12, 20
-_BOOKKEEPING = (*tables.KEYS, "seed", "status", "cutoff", "solved", "order", "message")
+_BOOKKEEPING = (*tables.KEYS, "seed", "status", "cutoff", "solved", "order", "message", "stage")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Roles:
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Roles":
+        if {"order", "point"} <= set(table):  # A run sheet, whose points are what is compared.
+            table = table.assign(algorithm=table["point"]).drop(columns="point")
         names = [name for name in table if name not in _BOOKKEEPING and not name.startswith(tables.DIRECTION_PREFIX)]
         numeric = [name for name in names if tables.is_number_column(table[name]) and table[name].notna().any()]
         if len(numeric) < 2:
@@ -50,11 +52,13 @@ class Roles:
         factors = [
             name for name in candidates if name in parameters or name in features or (name in few and not parameters)
         ]
-        responses = sorted(numeric, key=lambda name: (name in factors, name in tables.CLOCKS, name != "cost"))
+        responses = sorted(
+            numeric, key=lambda name: (name in factors, name in tables.CLOCKS, name != "cost", name == "time")
+        )
         if responses[0] in factors or not factors:
             responses.insert(0, responses.pop(responses.index("cost" if "cost" in numeric else numeric[-1])))
         if not parameters and codes["algorithm"].max() + 1 in (1, len(table)) and len(factors) < 2:
-            factors = [name for name in candidates if name != responses[0]]  # As in a space-filling design.
+            factors = [name for name in candidates if name not in (responses[0], "time")]  # As in a hypercube.
         varied = [name for name in parameters if not candidates[name].levels]
         is_designed = len(varied) >= 2 and codes["algorithm"].max() > len(parameters) and responses[0] not in parameters
         return cls(

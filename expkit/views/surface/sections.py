@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from expkit.doe.desirabilities import desirability as most_desirable
+from expkit.doe.display import rounded
 from expkit.doe.trees import regression_tree
 from expkit.errors import InputError
 from expkit.plots import effects as effect_plots
 from expkit.plots import surface_checks
 from expkit.plots.response_surfaces import ridge_path, surface_contours
 from expkit.plots.sequential_models import tree_diagram, tree_importance
-from expkit.results import Result
+from expkit.results import Result, table_csv, table_latex
 from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
 from expkit.views.controls import Settings
 from expkit.views.surface.data import SurfaceData
@@ -85,7 +86,7 @@ def optimum(view: SurfaceData, settings: Settings) -> list[Block]:
     def descent() -> list[Block]:
         path, code = step("steepest_descent")
         text = "The steepest way from the centre. Run these settings next if the optimum lies outside the ranges."
-        return [Sentence(text, "note"), Table(path, "steepest_descent", code=code)]
+        return [Sentence(text, "note"), _rounded(path, "steepest_descent", code)]
 
     return [*_attempt(best), *_attempt(shape), *_attempt(descent)]
 
@@ -126,7 +127,12 @@ def _contours(result: Result, expression: str, settings: Settings) -> Block:
 
 def _listed(frame: Any, name: str) -> Table:
     shares = tuple(column for column in frame if str(column).endswith("pvalue") or column == "share")
-    return Table(frame, name, shares, code=f"{_SURFACE}.{name}()")
+    return _rounded(frame, name, f"{_SURFACE}.{name}()", shares)
+
+
+def _rounded(frame: Any, name: str, code: str, shares: tuple[str, ...] = ()) -> Table:
+    shown = rounded(frame, shares)
+    return Table(shown, name, shares, code=code, downloads={"csv": table_csv(frame), "tex": table_latex(shown, shares)})
 
 
 def _attempt(draw: Callable[..., Any], *arguments: Any) -> list[Block]:
