@@ -30,7 +30,7 @@ class Holdable:
 class Holds(Slider):
     """A value for each factor that is off the axes. A report's slider moves the first of them."""
 
-    def accept(self, value: Any, domain: Holdable) -> dict[str, Any]:
+    def accept(self, value: Any, domain: Holdable) -> dict[str, Any]:  # type: ignore[override]
         given = _entries(self, value, "ants=30,rho=0.5")
         if unknown := [name for name in given if name not in domain.factors]:
             raise InputError(f"{self.name} names {listing(unknown)}, but the factors are {listing(domain.factors)}.")
@@ -49,7 +49,7 @@ class Holds(Slider):
     def show(self, value: Any) -> str:
         return ", ".join(f"{name} = {shown(each)}" for name, each in value.items()) or "nothing"
 
-    def steps(self, value: Any, domain: Holdable, most: int) -> Sequence[Any]:
+    def steps(self, value: Any, domain: Holdable, most: int) -> Sequence[Any]:  # type: ignore[override]
         name = next(iter(value), None)
         if name is None:
             return [value]
