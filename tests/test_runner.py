@@ -130,6 +130,15 @@ def test_a_failure_is_a_row(action, status, message):
     assert message in table["message"][1]
 
 
+def test_a_target_may_hand_back_what_it_was_given():
+    table = run(lambda c, i, s: {**c, "instance": i, "seed": np.int64(s), "cost": s}, TWO, [3, 4])
+    assert table["cost"].equals(table["seed"]) and table["size"].tolist() == [1, 1, 50, 50]
+
+
+def test_an_instance_may_refer_to_itself():
+    assert run(lambda c, i, s: i["next"]["label"], TWO, [ring(3)])["cost"].tolist() == [1, 1]
+
+
 def test_it_is_said_when_every_run_fails():
     with pytest.warns(RuntimeWarning, match="Every run failed.*KeyError: 'sise'"):
         assert len(run(lambda c, i, s: c["sise"], TWO)) == 2
@@ -227,6 +236,8 @@ def test_hashes_ignore_caches_and_the_order_of_keys(tmp_path):
     used = Graph(np.arange(3))
     assert used.degree == 3 and digest(used) == digest(Graph(np.arange(3)))
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
+    edges = [frozenset({node, node + 1}) for node in range(50)]
+    assert digest(set(edges)) == digest({*reversed(edges)})
     (tmp_path / "a.tsp").write_bytes(b"abc")
     run(noisy, TWO, [tmp_path / "a.tsp"], out=tmp_path / "log")
     found = ek.experiment.read_log(tmp_path / "log").instances

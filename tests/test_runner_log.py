@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import runpy
 import shutil
 import warnings
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from expkit.experiment import machines
 from expkit.experiment.experiments import Experiment
 from expkit.experiment.plans import Task
 
-VERSION_1 = Path(__file__).parent / "reference" / "experiment_log_v1.jsonl"
+VERSION_1 = Path(__file__).parent / "stored" / "experiment_log_v1.jsonl"
 TWO = {"small": {"size": 1}, "large": {"size": 50}}
 CLOCKS = ["wall_time", "cpu_time"]
 calls, interrupt_at = [], []
@@ -179,6 +180,8 @@ class Solver:
         (lambda x: lambda c, i, s: x, "x was 1, not 2"),
         (lambda x: lambda c, i, s, budget=x: budget, "budget was 1, not 2"),
         (lambda x: partial(lambda c, i, s, budget: budget, budget=x), "budget was 1, not 2"),
+        (lambda x: partial(lambda c, i, s, sizes: sizes[0], sizes=[x]), "sizes was #"),
+        (lambda x: lambda c, i, s, sizes=np.array([x]): sizes[0], "sizes was #"),  # noqa: B008
         (Solver, "budget was 1, not 2"),
     ],
 )
@@ -198,6 +201,49 @@ def test_comments_and_counters_are_no_edit_and_globals_warn(log):
         run(log, target=cell(f"# Moved.\n{text}  # Noted.", BUDGET=1, n=12))
     with pytest.warns(RuntimeWarning, match="BUDGET was 1, not 2"):
         run(log, target=cell(text, BUDGET=2, n=0))
+
+
+def counting_targets():
+    counts = np.zeros(1)
+
+    def closure(configuration, instance, seed):
+        counts[0] += 1
+        return seed
+
+    def collect(seen, configuration, instance, seed, tally):
+        seen.append(seed)
+        tally[seed] = True
+        return seed
+
+    return [closure, partial(collect, [], tally={})]
+
+
+@pytest.mark.parametrize("counting", counting_targets())
+def test_what_a_target_collects_is_no_edit(log, counting):
+    run(log, target=counting, runs=1)
+    assert (run(log, target=counting)["status"] == "ok").all()
+
+
+def test_a_file_that_was_edited_after_its_import_is_noticed(log):
+    file = log.with_name("solver.py")
+    file.write_text("def f(c, i, s): return 1")
+    imported = runpy.run_path(str(file))["f"]
+    run(log, target=imported)
+    file.write_text("def other(): pass\n\ndef f(c, i, s): return 1")
+    run(log, target=imported)
+    file.write_text("def f(c, i, s): return 22")
+    with pytest.raises(ek.InputError, match="code has changed"):
+        run(log, target=imported)
+
+
+def test_a_generator_resumes_though_it_has_moved_on(log):
+    rng = np.random.default_rng(1)
+    table = run(log, rng=rng)
+    for same in (rng, np.random.default_rng(1)):
+        assert_frame_equal(run(log, rng=same), table)
+    for other in (np.random.default_rng(2), rng.spawn(1)[0]):
+        with pytest.raises(ek.InputError, match="master seed"):
+            run(log, rng=other)
 
 
 @pytest.mark.parametrize("content", [b"algorithm,cost\na,1\n", b'{"cost": 1}', b"\x80\x04K\x01.", b"notes"])

@@ -1,6 +1,8 @@
 """Workers, commands, Dask and `expkit run`: real processes, really killed."""
 
+import _thread
 import ctypes
+import importlib.util
 import json
 import os
 import signal
@@ -9,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,6 +25,7 @@ from expkit.cli import app
 from expkit.experiment import pools
 from expkit.experiment.calls import Job
 from expkit.experiment.files import read_configurations
+from expkit.experiment.packing import PackedInstances, pack
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 SLEEP = [sys.executable, "-c", "import time; time.sleep(300)"]
@@ -61,6 +65,10 @@ def troubled(folder):
                 if not os.fork():  # A child that outlives it must not hide its death.
                     time.sleep(300)
                 os._exit(0)
+            case "fork":
+                if not os.fork():
+                    sys.exit()
+                os.wait()
             case "segfault":
                 ctypes.string_at(0)
             case "kill":
@@ -80,6 +88,7 @@ def troubled(folder):
 
 TROUBLES = {
     "fine": ("ok", ""),
+    "fork": ("ok", ""),
     "exit": ("error", "SystemExit: 3"),
     "_exit": ("error", "exit code 0"),
     "segfault": ("error", "SIGSEGV"),
@@ -101,9 +110,9 @@ def check_troubles(folder, **where):
 
 
 def test_crashes_and_timeouts_become_rows_and_leave_no_process(tmp_path):
-    before = set(psutil.Process().children(recursive=True))
+    before, threads = set(psutil.Process().children(recursive=True)), set(threading.enumerate())
     check_troubles(tmp_path, workers=2)
-    assert set(psutil.Process().children(recursive=True)) <= before
+    assert set(psutil.Process().children(recursive=True)) <= before and set(threading.enumerate()) <= threads
 
 
 def test_results_do_not_depend_on_workers():
@@ -120,13 +129,33 @@ def test_a_pool_keeps_its_light_process_and_gives_each_run_a_fresh_instance(monk
         return {"pid": os.getpid(), "last": instance.pop(), "heavy": "numpy" in sys.modules}
 
     monkeypatch.setattr(pools, "_CACHED_BYTES", 1)
-    pool = pools.Local(pools.pack("", target), pools.PackedInstances({"a": [1, 2], "b": [3]}), 1, None)
+    pool = pools.Local(pack("", target), PackedInstances({"a": [1, 2], "b": [3]}), 1, None)
     try:
         found = [outcome["measures"] for name in "aaba" for _, outcome in pool.map([Job({}, name, 0)])]
     finally:
         pool.close()
     assert found == [{"pid": found[0]["pid"], "last": last, "heavy": False} for last in (2, 2, 3, 2)]
     assert not is_alive(found[0]["pid"])
+
+
+def test_a_module_that_workers_cannot_import_is_sent_along(tmp_path, monkeypatch):
+    (tmp_path / "stray.py").write_text("BUDGET = 7\ndef solve(c, i, s): return BUDGET")
+    spec = importlib.util.spec_from_file_location("stray", tmp_path / "stray.py")
+    monkeypatch.setitem(sys.modules, "stray", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+    assert ek.experiment.run(module.solve, {"a": {}}, workers=1)["cost"].tolist() == [7]
+
+
+def test_an_interrupt_in_a_worker_is_no_result(tmp_path):
+    def target(configuration, instance, seed):
+        with suppress(FileExistsError):
+            (tmp_path / "interrupted").touch(exist_ok=False)
+            raise KeyboardInterrupt
+        return 1
+
+    with pytest.raises(KeyboardInterrupt):
+        ek.experiment.run(target, {"a": {}}, runs=2, workers=1, out=tmp_path / "log")
+    assert ek.experiment.run(target, {"a": {}}, runs=2, workers=1, out=tmp_path / "log")["cost"].tolist() == [1, 1]
 
 
 def test_what_cannot_reach_a_worker_is_refused():
@@ -189,8 +218,8 @@ def test_users_text_stays_one_argument():
     code = "import json, sys; print('log'); print(json.dumps({'cost': 1, 'seen': json.dumps(sys.argv[1:])})); print()"
     text = "a b; $(exit 1) 'µ' {seed}"
     command = [sys.executable, "-c", code, "{text}", "--n={n}", "{instance}", "{{n}}", "{seed}"]
-    table = ek.experiment.run(command, {"a": {"text": text, "n": 3}, "b": {"text": ""}}, ["* x"], workers=1)
-    end = ["* x", "{n}", str(table["seed"][0])]
+    table = ek.experiment.run(command, {"a": {"text": text, "n": 3}, "b": {"text": ""}}, [Path("-* x")], workers=1)
+    end = ["./-* x", "{n}", str(table["seed"][0])]
     assert list(map(json.loads, table["seen"])) == [[text, "--n=3", *end], ["", *end]]
 
 
@@ -224,21 +253,26 @@ def test_on_dask_failures_are_as_they_are_locally(client, tmp_path):
 
 
 def test_on_dask_an_interrupt_stops_the_runs(client, tmp_path):
-    from expkit.experiment.cluster import Cluster
+    def interrupt():
+        try:
+            wait_for(lambda: len(pids_in(tmp_path)) == 3)
+        finally:
+            _thread.interrupt_main()
 
-    hang = troubled(tmp_path)
-
-    def target(configuration, instance, seed):
-        while seed and len(list(tmp_path.glob("*.pid"))) < 3:
-            time.sleep(0.05)
-        return hang(configuration, instance, seed)
-
-    pool = Cluster(client, pools.pack("", target), pools.PackedInstances({"a": None}), None)
-    outcomes = pool.map([Job({"mode": "hang"}, "a", 0), Job({"mode": "fine"}, "a", 1)])
-    assert next(outcomes)[0] == 1
-    outcomes.close()
-    pool.close()
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        ek.experiment.run(troubled(tmp_path), {"a": {"mode": "hang"}}, client=client)
+    signal.signal(signal.SIGINT, usual)
+    assert len(pids_in(tmp_path)) == 3
     wait_for_the_end(tmp_path)
+
+
+def test_on_dask_runs_have_the_clients_folder(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.tsp").write_text("5")
+    table = ek.experiment.run(lambda c, i, s: int(i.read_text()), {"a": {}}, [Path("a.tsp")], client=client)
+    assert table["cost"].tolist() == [5]
 
 
 def test_on_dask_a_killed_worker_loses_no_run(client, tmp_path):

@@ -6,7 +6,7 @@ import reprlib
 import sys
 import time
 import traceback
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 Target = Callable[[dict[str, Any], Any, int], Any]
@@ -16,6 +16,8 @@ Outcome = dict[str, Any]
 # The columns that the runner fills in.
 OWN_COLUMNS = ("algorithm", "instance", "run", "seed", "order", "message", "wall_time", "cpu_time")
 STATUSES = ("ok", "timeout", "memout", "error")
+# Never recorded: the experiment stops, and the run is made again when it resumes.
+INTERRUPTED = "interrupted"
 SCALARS = (type(None), bool, int, float, str)
 _LONGEST_MESSAGE = 1000
 
@@ -33,14 +35,14 @@ class RunError(Exception):
 
 def call(target: Target, configuration: dict[str, Any], instance: object, seed: int) -> Outcome:
     """Only an interrupt escapes."""
-    parameters = tuple(configuration)
+    known = configuration | {"instance": instance, "seed": seed}
     started, cpu, wall = time.time(), _cpu_time(), time.perf_counter()
     try:
         try:
             returned = target(configuration, instance, seed)
         finally:
             wall, cpu = time.perf_counter() - wall, _cpu_time() - cpu
-        outcome = _outcome(returned, parameters)
+        outcome = _outcome(returned, known)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -83,16 +85,17 @@ else:
         return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def _outcome(returned: Any, parameters: Collection[str]) -> Outcome:
+def _outcome(returned: Any, known: Mapping[str, Any]) -> Outcome:
     returned = plain(returned)
     if isinstance(returned, numbers.Real) and not isinstance(returned, bool) and not math.isnan(returned):
         returned = {"cost": returned}
     if not hasattr(returned, "items") or not len(returned):
         raise RunError(f"The target returned {reprlib.repr(returned)}, not a number or a dict of measures.")
-    given = dict(returned.items())
+    given = {name: value for name, value in returned.items() if name not in known or not _is_echo(value, known[name])}
     outcome: Outcome = {"status": given.pop("status", "ok")}
     if not isinstance(outcome["status"], str) or outcome["status"] not in STATUSES:
         raise RunError(f"The target returned the status {outcome['status']!r}. The choices are {', '.join(STATUSES)}.")
+    outcome["status"] = valid_text(outcome["status"])  # A subclass of str may not exist outside the worker.
     if (message := given.pop("message", None)) is not None:
         outcome["message"] = valid_text(str(message))[:_LONGEST_MESSAGE]
     if (trace := given.pop("trace", None)) is not None and (trace := _trace(trace)):
@@ -101,10 +104,16 @@ def _outcome(returned: Any, parameters: Collection[str]) -> Outcome:
     for name in given:
         if not isinstance(name, str) or not name.strip() or name != valid_text(name):
             raise RunError(f"The target returned a measure called {name!r}. A measure's name is text.")
-        if name in OWN_COLUMNS or name in parameters:
-            owner = "a parameter" if name in parameters else "a column of the runner's"
+        if name in OWN_COLUMNS or name in known:
+            owner = "a column of the runner's" if name in OWN_COLUMNS else "a parameter"
             raise RunError(f"The target returned the measure {name!r}, which is also {owner}. Rename it.")
-    return outcome | {"measures": {name: _measure(name, plain(value)) for name, value in given.items()}}
+    return outcome | {"measures": {valid_text(name): _measure(name, plain(each)) for name, each in given.items()}}
+
+
+def _is_echo(returned: object, given: object) -> bool:
+    """A target may hand back its seed or a parameter, which the table has already."""
+    returned = plain(returned)
+    return returned is given or (isinstance(returned, SCALARS) and isinstance(given, SCALARS) and returned == given)
 
 
 def _measure(name: str, value: object) -> object:

@@ -1,5 +1,6 @@
 """Runs on a Dask cluster. Each Dask thread hands its runs to a process of its own, so they fail as local ones do."""
 
+import os
 import pickle
 import sys
 import threading
@@ -7,12 +8,14 @@ import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 from expkit.errors import InputError
 from expkit.experiment import machines
 from expkit.experiment.calls import Job, Outcome, failure
-from expkit.experiment.pools import Local, Outcomes, pack
+from expkit.experiment.packing import pack
+from expkit.experiment.pools import Local, Outcomes
 
 # A process that no run has used for so long is ended, since its client may be gone.
 _IDLE_SECONDS = 60
@@ -72,7 +75,7 @@ class Cluster:
                 self._shared[name] = self._client.submit(bytes, packed, key=f"expkit-data-{uuid.uuid4().hex}")
         key = f"expkit-run-{uuid.uuid4().hex}"
         # Packed, or Dask would search the values for keys of its own.
-        order = pack("A configuration", (self._token, key, job, self._timeout, sys.path))
+        order = pack("A configuration", (self._token, key, job, self._timeout, sys.path, str(Path.cwd())))
         return self._client.submit(
             _run, order, self._shared[None], self._shared[job.instance], key=key, priority=-place
         )
@@ -81,10 +84,12 @@ class Cluster:
 class _Slot:
     """One process on a Dask worker, kept from run to run."""
 
-    def __init__(self, token: str, target: bytes, timeout: float | None, path: Sequence[str]) -> None:
+    def __init__(self, token: str, target: bytes, timeout: float | None, path: Sequence[str], folder: str) -> None:
         self.token = token
         self.instances: dict[str, bytes] = {}
-        self.pool = Local(target, self.instances, 1, timeout, path=path)
+        self.pool = Local(
+            target, self.instances, 1, timeout, path=path, folder=folder if os.access(folder, os.X_OK) else None
+        )
         self.timer: threading.Timer | None = None
 
 
@@ -95,10 +100,10 @@ _idle_lock = threading.Lock()
 def _run(order: bytes, target: bytes, instance: bytes) -> Outcome:
     from distributed import Reschedule, get_worker
 
-    token, key, job, timeout, path = pickle.loads(order)
+    token, key, job, timeout, path, folder = pickle.loads(order)
     tasks = get_worker().state.tasks
     machine = machines.this_machine()
-    slot = _take(lambda each: each.token == token) or _Slot(token, target, timeout, path)
+    slot = _take(lambda each: each.token == token) or _Slot(token, target, timeout, path, folder)
     slot.instances.clear()
     slot.instances[job.instance] = instance
     outcome = None

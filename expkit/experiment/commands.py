@@ -64,7 +64,11 @@ class Command:
         values = dict.fromkeys(self.parameters) | dict(configuration) | {"instance": instance, "seed": seed}
 
         def fill(match: re.Match[str]) -> str:
-            return f"{{{match[1]}}}" if match[1] else str(values.get(match[2], match[0]))
+            if match[1]:
+                return f"{{{match[1]}}}"
+            value = values.get(match[2], match[0])
+            # Such a file would be taken for an option.
+            return f"./{value}" if isinstance(value, os.PathLike) and str(value).startswith("-") else str(value)
 
         arguments = []
         for each in self.arguments:

@@ -5,6 +5,7 @@ import hashlib
 import os
 import types
 from collections.abc import Iterator, Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -110,4 +111,8 @@ def _inner(value: Any) -> list[Any]:
 
 def _place(key: object) -> bytes:
     """A sort key. Objects keep their order among themselves."""
-    return b",".join(map(_place, key)) if isinstance(key, tuple) else _simple(key) or b""
+    if isinstance(key, frozenset):
+        return b",".join(sorted(map(_place, key)))
+    if isinstance(key, tuple):
+        return b",".join(map(_place, key))
+    return _simple(key.name if isinstance(key, Enum) else key) or b""

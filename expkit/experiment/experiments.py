@@ -7,13 +7,14 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import count as count_from
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from expkit.arguments import Seed, finite, whole
 from expkit.errors import InputError
 from expkit.experiment import logs, machines, plans, pools, seeds, targets
-from expkit.experiment.calls import Job, Outcome
+from expkit.experiment.calls import INTERRUPTED, Job, Outcome
 from expkit.experiment.commands import Command
+from expkit.experiment.packing import PackedInstances, pack
 from expkit.experiment.plans import Configurations, Task
 from expkit.readers.log_records import Records
 from expkit.text import listing, number
@@ -57,7 +58,7 @@ class Experiment:
         if self._log is not None:
             with ExitStack() as opened:
                 opened.callback(self._log.close)
-                self._open_session(self._log, seed, timeout, notes, accept_edits)
+                self._open_session(self._log, seed, seeds.origin(rng), timeout, notes, accept_edits)
                 self._resources = opened.pop_all()
         used = {run["order"] for run in self.records.runs.values()}
         self._orders = (order for order in count_from(1) if order not in used)
@@ -111,6 +112,8 @@ class Experiment:
         if todo:
             with closing(self._started_pool().map(jobs)) as outcomes:
                 for place, outcome in outcomes:
+                    if outcome["status"] == INTERRUPTED:
+                        raise KeyboardInterrupt
                     algorithm, instance, run, _ = todo[place]
                     record = {"record": "run", "algorithm": algorithm, "instance": instance, "run": run}
                     record |= {"seed": jobs[place].seed, "order": orders[place], **outcome}
@@ -120,10 +123,8 @@ class Experiment:
         return [runs[task[:3]] for task in tasks]
 
     def refuse_if(self, differences: Sequence[str], advice: str = "") -> None:
-        if differences:
-            self._refuse(differences, advice)
-
-    def _refuse(self, differences: Sequence[str], advice: str) -> NoReturn:
+        if not differences:
+            return
         found = "; ".join(differences[:4]) + (f"; and {len(differences) - 4:,} more" if len(differences) > 4 else "")
         if self._log is None:
             raise InputError(f"This contradicts what the experiment was given before: {found}.")
@@ -133,16 +134,24 @@ class Experiment:
         )
 
     def _open_session(
-        self, log: logs.LogFile, seed: int | None, timeout: float | None, notes: str | None, accept_edits: bool
+        self,
+        log: logs.LogFile,
+        seed: int | None,
+        origin: str | None,
+        timeout: float | None,
+        notes: str | None,
+        accept_edits: bool,
     ) -> None:
         records, target = self.records, targets.describe_target(self._target)
         if log.records is None:
             self._unwritten.append(logs.header(records, seeds.SCHEME))
-        if seed not in (None, records.seed):
-            self._refuse([f"its master seed is {records.seed}, not {seed}"], ", or give no seed to take the log's")
+        # A generator that gave the log its seed has moved on since.
+        is_same_generator = origin is not None and any(each.get("generator") == origin for each in records.sessions)
+        if seed not in (None, records.seed) and not is_same_generator:
+            self.refuse_if([f"its master seed is {records.seed}, not {seed}"], ", or give no seed to take the log's")
         if timeout != records.timeout:
             old, new = ("none" if each is None else f"{number(each)} s" for each in (records.timeout, timeout))
-            self._refuse([f"its timeout is {old}, not {new}"], "")
+            self.refuse_if([f"its timeout is {old}, not {new}"])
         if records.sessions and not accept_edits:
             before = records.sessions[-1]["target"]
             advice = "; or, if the change does not affect results, say accept_edits=True"
@@ -152,7 +161,8 @@ class Experiment:
                 warnings.warn(message, RuntimeWarning, stacklevel=4)
         session = {"record": "session", "started": round(time.time(), 3), "target": target}
         session |= {"versions": machines.versions(), "workers": "dask" if self._client else self._workers}
-        self._note(session | ({} if notes is None else {"notes": str(notes)}))
+        optional = {"generator": origin, "notes": notes}
+        self._note(session | {name: str(value) for name, value in optional.items() if value is not None})
 
     def _started_pool(self) -> pools.Pool:
         if self._pool is not None:
@@ -162,7 +172,7 @@ class Experiment:
         if self._workers == 0:
             self._pool = pools.InProcess(self._target, self._instances)
         else:
-            target, instances = pools.pack("The target", self._target), pools.PackedInstances(self._instances)
+            target, instances = pack("The target", self._target), PackedInstances(self._instances)
             if self._workers is None:
                 from expkit.experiment.cluster import Cluster
 

@@ -185,10 +185,11 @@ def _with_folders(names: list[str], instances: list[Any]) -> list[str]:
     return names
 
 
-def _is_literal(value: object) -> bool:
-    if isinstance(value, dict):
-        return all(map(_is_literal, value.items()))
-    return all(map(_is_literal, value)) if isinstance(value, list | tuple) else isinstance(value, SCALARS)
+def _is_literal(value: object, depth: int = 20) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return isinstance(value, SCALARS)
+    parts = value.items() if isinstance(value, dict) else value
+    return depth > 0 and all(_is_literal(part, depth - 1) for part in parts)  # A graph may have no bottom.
 
 
 def _shown(value: Any) -> Any:

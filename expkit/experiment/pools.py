@@ -13,11 +13,10 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
-import cloudpickle
-
 from expkit.errors import InputError
 from expkit.experiment import processes
 from expkit.experiment.calls import SCALARS, Job, Outcome, Target, call, failure
+from expkit.experiment.packing import pack
 from expkit.experiment.worker import send
 from expkit.text import number
 
@@ -38,26 +37,6 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def pack(what: str, value: object) -> bytes:
-    try:
-        return cloudpickle.dumps(value)
-    except Exception as error:
-        raise InputError(
-            f"{what} cannot be sent to another process ({error}). Open files, locks and connections inside the "
-            "target, or say workers=0."
-        ) from None
-
-
-class PackedInstances(dict[str, bytes]):
-    """Each instance is packed when it is first needed."""
-
-    def __init__(self, instances: Mapping[str, Any]) -> None:
-        self._instances = instances
-
-    def __missing__(self, name: str) -> bytes:
-        return self.setdefault(name, pack(f"The instance {name!r}", self._instances[name]))
-
-
 class InProcess:
     def __init__(self, target: Target, instances: Mapping[str, Any]) -> None:
         self._target, self._instances = target, instances
@@ -74,15 +53,16 @@ class InProcess:
 class _Worker:
     """One process. Its answers go to `events`, and last of all `died`."""
 
-    def __init__(self, events: queue.SimpleQueue, path: Sequence[str], environment: Mapping[str, str]) -> None:
-        self.process = processes.start("expkit.experiment.worker", "main", path, environment)
+    def __init__(self, events: queue.SimpleQueue, process: subprocess.Popen[bytes]) -> None:
+        self.process = process
         self.instances: set[str] = set()
         self.cached_bytes = 0
         # The job in hand, and when the target was called for it.
         self.place: int | None = None
         self.since: float | None = None
         self.has_answered = False
-        threading.Thread(target=self._listen, args=(events,), daemon=True).start()
+        self.listener = threading.Thread(target=self._listen, args=(events,), daemon=True)
+        self.listener.start()
 
     def _listen(self, events: queue.SimpleQueue) -> None:
         assert self.process.stdout is not None
@@ -127,9 +107,10 @@ class Local:
         *,
         threads: int | None = None,
         path: Sequence[str] = (),
+        folder: str | None = None,
     ) -> None:
         self._target, self._instances, self._size, self._timeout = target, instances, size, timeout
-        self._path = path
+        self._path, self._folder = path, folder
         self._environment = {name: str(threads) for name in THREAD_LIMITS if threads and name not in os.environ}
         self._events: queue.SimpleQueue = queue.SimpleQueue()
         self._workers: list[_Worker] = []
@@ -181,8 +162,10 @@ class Local:
         if idle is not None or len(self._workers) == self._size:
             return idle
         self._guard = self._guard or processes.Guard()
-        self._workers.append(_Worker(self._events, [*sys.path, *self._path], self._environment))
-        self._guard.watch(self._workers[-1].process.pid)
+        path = [*sys.path, *self._path]
+        process = processes.start("expkit.experiment.worker", "main", path, self._environment, self._folder)
+        self._guard.watch(process.pid)
+        self._workers.append(_Worker(self._events, process))
         return self._workers[-1]
 
     def _next_event(self) -> tuple[_Worker, str, Any] | None:
@@ -227,6 +210,7 @@ class Local:
         worker.hang_up()
         worker.process.wait()
         self._workers.remove(worker)
+        worker.listener.join(_GRACE_SECONDS)
 
 
 def _unloadable(cause: str) -> InputError:

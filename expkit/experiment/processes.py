@@ -9,7 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 
-def start(module: str, function: str, path: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+def start(
+    module: str, function: str, path: Sequence[str], environment: Mapping[str, str], folder: str | None = None
+) -> subprocess.Popen[bytes]:
     """Call a function in a new interpreter. It does not import our `__main__`, and Ctrl+C does not reach it."""
     code = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {module}; {module}.{function}()"
     apart: dict[str, Any] = {"start_new_session": True}
@@ -20,6 +22,7 @@ def start(module: str, function: str, path: Sequence[str], environment: Mapping[
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | dict(environment),
+        cwd=folder,
         **apart,
     )
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -77,6 +78,7 @@ class Progress(tqdm):
     """A bar of plain text, which leaves no widget in a notebook, with a count of the failures."""
 
     monitor_interval = 0  # Or tqdm leaves a thread behind.
+    _lock = threading.RLock()  # Or, on some systems, a process that tracks its own lock.
 
     def __init__(self, total: int, done: int, wanted: bool | None) -> None:
         is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -18,6 +18,14 @@ def master_seed(rng: Seed) -> int | None:
     return None if rng is None else whole("rng", rng, 0)
 
 
+def origin(rng: Seed) -> str | None:
+    """A hash of what a generator was seeded with, which drawing from it does not change."""
+    source = rng.bit_generator.seed_seq if isinstance(rng, np.random.Generator) else None
+    if not isinstance(source, np.random.SeedSequence):
+        return None
+    return source.generate_state(2).astype("<u4").tobytes().hex()
+
+
 def fresh_seed() -> int:
     return secrets.randbits(53)  # What every reader of JSON holds exactly.
 

@@ -3,9 +3,9 @@
 import ast
 import dis
 import inspect
+import linecache
 import os
 import shutil
-import textwrap
 import types
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +21,8 @@ from expkit.experiment.commands import Command
 from expkit.experiment.digests import attributes, digest, file_digest, is_file
 
 _SCRIPTS = (".py", ".sh", ".r", ".jl", ".jar", ".pl", ".rb", ".js", ".m", ".ps1")
+_LOOKUPS = ("LOAD_ATTR", "LOAD_METHOD")
+_ADDERS = ("append", "add", "extend", "update", "pop", "write")
 
 
 def as_target(given: Any) -> Target:
@@ -60,14 +62,11 @@ def describe_target(target: Any) -> dict[str, Any]:
     if owner is not None:
         held |= attributes(owner)
         functions += [each for each in vars(type(owner)).values() if inspect.isfunction(each) and each is not start]
-    # What the code assigns to is its state, such as a count of calls, and not a setting.
-    changing = {
-        step.argval
-        for function in functions
-        if function.__name__ not in ("__init__", "__post_init__")
-        for step in _instructions(function.__code__)
-        if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-    }
+    changing = {name for each in functions for name in _changed_names(each.__code__)}
+    if inspect.isfunction(start):
+        names = start.__code__.co_varnames[owner is not None : start.__code__.co_argcount]
+        changing |= {f"argument {i}" for i, name in enumerate(names, 1) if name in changing}
+    bound = {name: value for name, value in bound.items() if name not in changing or isinstance(value, SCALARS)}
 
     def settings(values: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in values.items() if name not in changing and _is_setting(value)}
@@ -85,8 +84,10 @@ def target_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     if old.get("command", [])[1:] != new.get("command", [])[1:] or old.get("name") != new["name"]:
         before, now = (each.get("command", each.get("name")) for each in (old, new))
         return [f"its target is {before!r}, not {now!r}"]
-    # Bytecode differs between versions of Python, and the source cannot always be had.
-    is_same = old.get("code") == new["code"] or (new.get("source") and old.get("source") == new["source"])
+    # The source comes first: bytecode differs between versions of Python, and workers import a module as it is on
+    # disk, though this process may hold an older one.
+    kind = "source" if old.get("source") and new.get("source") else "code"
+    is_same = old[kind] == new[kind]
     return value_changes(old, new, "bound") if is_same else ["the target's code has changed"]
 
 
@@ -128,14 +129,39 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
+def _changed_names(code: types.CodeType) -> Iterator[str]:
+    """What the code assigns or adds to is its state, such as a count of calls, and not a setting."""
+    if code.co_name in ("__init__", "__post_init__"):
+        return
+    # In `calls[0] += 1` and `calls.append(1)`, the change starts where the name does.
+    names: dict[object, str] = {}
+    for step in _instructions(code):
+        place = step.positions and (step.positions.lineno, step.positions.col_offset)
+        if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
+            yield step.argval
+        elif step.opname in ("STORE_SUBSCR", "STORE_SLICE") or (step.opname in _LOOKUPS and step.argval in _ADDERS):
+            yield names.get(place, "")
+        elif step.opname.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_ATTR")):
+            names[place] = step.argval[0] if isinstance(step.argval, tuple) else step.argval
+
+
 def _source_digest(functions: list[types.FunctionType]) -> str | None:
-    """Comments and layout do not count. Of a lambda, Python gives the whole line, which may hold another."""
-    if not functions or any(each.__code__.co_name == "<lambda>" for each in functions):
-        return None
+    """Comments and layout do not count. None where there is no source, or a lambda, which has no name to find."""
+    codes = [each.__code__ for each in functions]
     try:
-        return digest([ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(each.__code__)))) for each in functions])
-    except (OSError, SyntaxError, TypeError):
+        trees = {}
+        for file in {code.co_filename for code in codes}:
+            linecache.checkcache(file)
+            trees[file] = ast.parse("".join(linecache.getlines(file)))
+        return digest([_definition(code, trees[code.co_filename]) for code in codes]) if codes else None
+    except (SyntaxError, ValueError):
         return None
+
+
+def _definition(code: types.CodeType, tree: ast.AST) -> str:
+    """By name, since lines may have been added to the file after it was imported."""
+    found = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == code.co_name]
+    return ast.unparse(min(found, key=lambda node: abs(node.lineno - code.co_firstlineno)))
 
 
 def _is_setting(value: object) -> bool:

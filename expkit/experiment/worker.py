@@ -3,9 +3,11 @@
 import os
 import pickle
 import sys
+from contextlib import suppress
+from functools import partial
 from typing import IO, Any
 
-from expkit.experiment.calls import call, describe, failure
+from expkit.experiment.calls import INTERRUPTED, call, describe, failure
 
 
 def send(pipe: IO[bytes], message: object) -> None:
@@ -14,8 +16,13 @@ def send(pipe: IO[bytes], message: object) -> None:
 
 
 def main() -> None:
-    """For each job answer `started` and then `done`; or `unloadable`."""
     jobs, answers = _own_pipes()
+    with suppress(BrokenPipeError), jobs, answers:  # The experiment was killed.
+        _serve(jobs, answers)
+
+
+def _serve(jobs: IO[bytes], answers: IO[bytes]) -> None:
+    """For each job answer `started` and then `done`; or `unloadable`."""
     target: Any = None
     instances: dict[str, bytes] = {}
     while True:
@@ -38,8 +45,8 @@ def main() -> None:
         send(answers, ("started", None))
         try:
             outcome = call(target, configuration, instance, seed)
-        except KeyboardInterrupt as error:
-            outcome = failure("error", describe(error), 0)
+        except KeyboardInterrupt:
+            outcome = failure(INTERRUPTED, "", 0)
         send(answers, ("done", outcome))
 
 
@@ -51,6 +58,7 @@ def _own_pipes() -> tuple[IO[bytes], IO[bytes]]:
     os.dup2(2, 1)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     if hasattr(os, "register_at_fork"):
-        # A forked child that held the pipe open would hide this process's death.
-        os.register_at_fork(after_in_child=lambda: os.dup2(nothing, answers.fileno(), inheritable=False))
+        # A forked child that kept the pipes could take this process's jobs, or hide its death.
+        for pipe in (jobs, answers):
+            os.register_at_fork(after_in_child=partial(os.dup2, nothing, pipe.fileno(), inheritable=False))
     return jobs, answers
