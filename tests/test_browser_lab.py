@@ -215,3 +215,16 @@ def test_a_typed_formula_is_fitted_and_a_wrong_one_explained(lab, page):
     page.get_by_role("tab", name="Means").click()
     expect(page.locator(".ek-plot:visible", has_text="mean gap")).to_be_visible()
     assert lasting(page.errors) == []
+
+
+def test_the_sliders_of_runtimes_and_surfaces_reach_the_kernel(lab, page):
+    code = "import expkit as ek\ntimes, surface = ek.widgets.survival(), ek.widgets.surface()\ndisplay(times, surface)"
+    lab.open(page, "sliders.ipynb", code)
+    verdict = page.locator(".ek-verdict:visible").first
+    expect(verdict).to_contain_text("cutoff at 5,000,000")
+    page.locator(".ek-control-cutoff .noUi-handle").press("ArrowLeft")
+    expect(verdict).to_contain_text("cutoff at 4,720,000")
+    page.locator(".ek-holds:visible .widget-hbox", has_text="beta").locator(".noUi-handle").press("ArrowRight")
+    expect(page.locator(".ek-plot:visible", has_text="beta = 7.6")).to_be_visible()
+    assert in_kernel(page, "[times.settings['cutoff'], surface.settings['at']['beta']]") == [4_720_000, 7.6]
+    assert lasting(page.errors) == []

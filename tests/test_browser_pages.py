@@ -17,6 +17,9 @@ from expkit.samples import bundled
 
 NASTY = ["</script><script>window.hacked=1</script>", "$x^2$ <b>&amp;\"' %{y}"]
 
+VERDICTS_AND_DATA = """(group) => JSON.stringify([...group.querySelectorAll(".ek-verdict, .ek-plot")].map(
+    (part) => part.data?.map(({x, y, z}) => [x, y, z]) ?? part.textContent))"""
+
 
 def expkit(*arguments):
     subprocess.run([sys.executable, "-m", "expkit", *map(str, arguments)], check=True)
@@ -107,9 +110,13 @@ def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_pa
     expect(page.locator("details pre").first).to_be_hidden()
     # A slider needs no kernel.
     panel = page.locator(".ek-group").filter(has=page.locator("input[type=range]")).first
-    before, slider = panel.locator(".ek-verdict").first.inner_text(), panel.locator("input[type=range]").first
+    before, slider = panel.evaluate(VERDICTS_AND_DATA), panel.locator("input[type=range]").first
     slider.fill("0" if slider.input_value() == slider.get_attribute("max") else slider.get_attribute("max"))
-    expect(panel.locator(".ek-verdict").first).not_to_have_text(before)
+    for _ in range(100):
+        if (after := panel.evaluate(VERDICTS_AND_DATA)) != before:
+            break
+        page.wait_for_timeout(100)
+    assert after != before
     assert page.requests_made == page.errors == []
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from comparing import report
 
 import expkit as ek
 
@@ -23,3 +24,15 @@ def test_a_composite_design_gives_the_minimum_with_press_and_a_test_of_fit(repli
     assert 0 < surface.press < 0.02
     assert surface.lack_of_fit().pvalue > 0.01
     assert surface.diagnostics()["order"].tolist() == runs["order"].tolist() != sorted(runs["order"])
+
+
+def test_the_parameters_of_a_runners_table_are_not_taken_for_measures():
+    runs = ek.experiment.run(bowl, ek.doe.full_factorial(FACTORS), ["only"], runs=4, workers=0, rng=1)
+    assert ek.compare.analyze(runs).summary == ek.compare.analyze(runs, "cost").summary
+
+
+def test_a_report_takes_a_filled_in_run_sheet_for_runs(tmp_path):
+    sheet = ek.doe.central_composite(FACTORS).run_sheet(["cost"], replicates=2, rng=1).to_frame()
+    sheet["cost"] = [bowl(row, None, row["order"]) for row in sheet.to_dict("records")]
+    sheet.to_csv(path := tmp_path / "sheet.csv", index=False)
+    assert "The quadratic model explains" in report(tmp_path, path, "--response", "cost")

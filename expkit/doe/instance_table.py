@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from expkit.solvers.instances import Instance, hash_of
 from expkit.tables import is_number_column
 from expkit.text import listing, number
 
-Instances = pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
+Instances: TypeAlias = pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 Describe = Callable[[Any], Mapping[str, Any]]
 TARGET = "target_"
 ALL = "all"

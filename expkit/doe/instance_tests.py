@@ -118,7 +118,7 @@ def real_findings(table: InstanceTable, real: InstanceTable) -> Iterator[Finding
         ks, means = stats.ks_2samp(ours, theirs), (ours.mean(), theirs.mean())
         parts = np.array([each.var(ddof=1) / len(each) for each in (ours, theirs)])
         shares = parts / parts.sum() if parts.any() else np.ones(2)
-        df = 1 / (shares**2 @ [1 / (len(ours) - 1), 1 / (len(theirs) - 1)])
+        df = 1 / float(shares**2 @ [1 / (len(ours) - 1), 1 / (len(theirs) - 1)])
         welch = _beyond(means[0] - means[1], 1e-12 * abs(means[0]), np.sqrt(parts.sum()), df)
         numbers = {"synthetic": means[0], "real": means[1], "welch_pvalue": welch}
         numbers |= {"ks_distance": ks.statistic, "ks_pvalue": ks.pvalue}

@@ -54,6 +54,8 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
         return "fronts" if grid.cells.shape[1] > 1 else "runs"
     headers = {plain(name): name for name in grid.cells}
     given = options.columns or {}
+    if {"order", "point", "run"} <= set(headers):  # The run sheet of a design.
+        return "runs"
 
     def having(kind: Kind, role: str) -> list[str]:
         if role in given:
