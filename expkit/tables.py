@@ -52,15 +52,24 @@ def outcomes(runs: pd.DataFrame) -> list[str]:
     return varying or numeric
 
 
+def runtime_columns(runs: pd.DataFrame) -> list[str]:
+    """Where runs say whether they were solved: `time`, and the file's own columns that hold it too."""
+    if "time" not in runs or "solved" not in runs or not is_number_column(runs["time"]):
+        return []
+    solved = runs["solved"].isin([True]).to_numpy()
+    numeric = [name for name in (*measures(runs), *CLOCKS) if name in runs and is_number_column(runs[name])]
+    values = {name: runs[name].to_numpy(float, na_value=np.nan)[solved] for name in numeric}
+    return [
+        name for name in numeric if name == "time" or (solved.any() and np.array_equal(values[name], values["time"]))
+    ]
+
+
 def _repeats_a_measure(runs: pd.DataFrame) -> bool:
     """Whether `time` is another measure over again, as where a reader put it beside the file's `runtime`."""
     found = measures(runs)
-    if len(found) < 2 or "time" not in found or "solved" not in runs or runs["solved"].dtype != bool:
+    if len(found) < 2 or "solved" not in runs or runs["solved"].dtype != bool:
         return False
-    solved = runs["solved"].to_numpy()
-    times = (runs[name].to_numpy(float, na_value=np.nan)[solved] for name in found if name != "time")
-    time = runs["time"].to_numpy(float, na_value=np.nan)[solved]
-    return bool(solved.any()) and any(np.array_equal(time, other) for other in times)
+    return len(set(found).intersection(runtime_columns(runs))) > 1
 
 
 def choose_measure(runs: pd.DataFrame, value: str | None) -> str:

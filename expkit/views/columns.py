@@ -30,7 +30,7 @@ class Columns:
             if name in (*tables.KEYS, *tables.RESERVED, *_NOTES, *measures) or name.startswith(tables.DIRECTION_PREFIX):
                 continue
             codes, found = pd.factorize(table[name])
-            is_feature = np.array_equal(codes, _last(instance, codes))
+            is_feature = is_constant_within(instance, codes)
             if len(found) < 2 or not (is_feature or (len(found) <= MOST_LEVELS and _is_crossed(algorithm, codes))):
                 continue
             values = pd.Series(list(found))
@@ -45,29 +45,16 @@ class Columns:
         return name in self.numbers and name not in self.labels
 
 
-def runtime_columns(table: pd.DataFrame) -> list[str]:
-    """Where runs say whether they were solved: `time`, and the file's own columns that hold it too."""
-    if "time" not in table or "solved" not in table or not tables.is_number_column(table["time"]):
-        return []
-    solved = table[table["solved"].isin([True])]
-    return [name for name in (*tables.measures(table), *tables.CLOCKS) if name in table and _same(solved, name)]
-
-
-def _same(solved: pd.DataFrame, name: str) -> bool:
-    return name == "time" or (len(solved) > 0 and bool((solved[name] == solved["time"]).all()))
-
-
 def is_setting(table: pd.DataFrame, name: str) -> bool:
     """Whether a column looks chosen, not measured: all algorithms met its values alike, or each has a single one."""
     algorithm, codes = (pd.factorize(table[key])[0] for key in ("algorithm", name))
-    return _is_crossed(algorithm, codes) or bool((codes == _last(algorithm, codes)).all())
+    return _is_crossed(algorithm, codes) or is_constant_within(algorithm, codes)
 
 
-def _last(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """For each row, the code in the last row of its group."""
+def is_constant_within(groups: np.ndarray, codes: np.ndarray) -> bool:
     last = np.zeros(groups.max() + 1, dtype=int)
     last[groups] = codes
-    return last[groups]
+    return np.array_equal(codes, last[groups])
 
 
 def _is_crossed(algorithm: np.ndarray, codes: np.ndarray) -> bool:

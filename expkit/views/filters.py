@@ -11,7 +11,7 @@ from expkit.errors import InputError
 from expkit.readers.reading import Reading
 from expkit.views.base import Cached, View
 from expkit.views.blocks import Code
-from expkit.views.columns import Columns, is_setting, runtime_columns
+from expkit.views.columns import Columns, is_setting
 from expkit.views.controls import ALGORITHMS_HELP, Choice, Choices, Control, Scale, Settings, Span
 
 ALL, NONE = "(all)", "(none)"
@@ -38,7 +38,7 @@ class FilteredView(View):
 
     def reported_measure(self, given: Settings) -> str | None:
         """The measure of a report's chapter. None for censored runtimes, which have a chapter of their own."""
-        censored = self.cached("runtimes", lambda: runtime_columns(self.table) if self.kind == "runs" else [])
+        censored = self.cached("runtimes", lambda: tables.runtime_columns(self.table) if self.kind == "runs" else [])
         if "value" in given or not censored:
             return None if given.get("value") in censored else given.get("value") or self.measures()[0]
         others = [name for name in self.measures() if name not in (*censored, *tables.CLOCKS, *self.columns.numbers)]
@@ -56,6 +56,10 @@ class FilteredView(View):
         if len(self.rows(settings)[0]) == len(self.runs(settings)[0]):
             return []
         return ["This is a slice of the instances. If it was chosen after looking at the results, it is exploratory."]
+
+    @cached_property
+    def has_replicates(self) -> bool:
+        return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
 
     @cached_property
     def columns(self) -> Columns:
@@ -133,6 +137,13 @@ BETTER = Choice(
     domain=lambda view, settings: view.directions(settings),
     resets_with=("value",),
     applies=lambda view, _: view.kind == "runs",
+)
+CONTROL = Choice(
+    name="control",
+    label="Control",
+    help="Test the others against this algorithm, in place of all pairs.",
+    domain=lambda view, settings: [NONE, *settings["algorithms"]],
+    is_advanced=True,
 )
 FILTERS: tuple[Control, ...] = (
     Choices(

@@ -1,6 +1,5 @@
 """What the comparison's controls and sections ask of the data, computed once."""
 
-from functools import cached_property
 from inspect import signature
 from typing import Any, cast
 
@@ -35,10 +34,6 @@ class ComparisonView(FilteredView):
         if self.kind != "runs" and len(given.get("algorithms") or ()) == 1:
             given = {**given, "algorithms": None}
         return super().for_report(given)
-
-    @cached_property
-    def has_replicates(self) -> bool:
-        return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
 
     def has_several(self, settings: Settings) -> bool:
         return settings["instance"] == ALL and len(self.instances) > 1

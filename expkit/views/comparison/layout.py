@@ -10,7 +10,7 @@ from expkit.views.base import Section
 from expkit.views.comparison import sections as draw
 from expkit.views.comparison.data import ComparisonView
 from expkit.views.controls import ALPHA, SEED, Choice, Control, Number, Settings
-from expkit.views.filters import BETTER, FILTERS, NONE
+from expkit.views.filters import BETTER, CONTROL, FILTERS, NONE
 
 
 def _pair_tests(view: ComparisonView, settings: Settings) -> list[str]:
@@ -54,13 +54,7 @@ CONTROLS: tuple[Control, ...] = (
         domain=ComparisonView.corrections,
     ),
     ALPHA,
-    Choice(
-        name="control",
-        label="Control",
-        help="Test the others against this algorithm, in place of all pairs.",
-        domain=lambda view, settings: [NONE, *settings["algorithms"]],
-        is_advanced=True,
-    ),
+    CONTROL,
     Choice(
         name="question",
         label="Verdict on the",

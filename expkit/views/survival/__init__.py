@@ -9,7 +9,6 @@ from expkit.readers.reading import Reading
 from expkit.text import number
 from expkit.traces import at_budget, time_to_target
 from expkit.views.blocks import call
-from expkit.views.columns import runtime_columns
 from expkit.views.controls import Number, Scale, Settings, Slider
 from expkit.views.filters import ALL
 from expkit.views.survival.data import RuntimesView
@@ -25,7 +24,7 @@ class SurvivalView(RuntimesView):
 
     @classmethod
     def misfit(cls, reading: Reading) -> str | None:
-        if reading.kind == cls.kind and not runtime_columns(reading.table):
+        if reading.kind == cls.kind and not tables.runtime_columns(reading.table):
             return "Runtimes take the columns time and solved. Give the runs' time limit with cutoff= to get them."
         return super().misfit(reading)
 

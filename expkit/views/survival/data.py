@@ -108,10 +108,6 @@ class RuntimesView(FilteredView):
         return sorted(settings["algorithms"], key=areas.__getitem__)
 
     @cached_property
-    def has_replicates(self) -> bool:
-        return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
-
-    @cached_property
     def is_raced(self) -> bool:
         times = self.whole({}) if self.kind == "runs" else None
         return times is not None and looks_raced(self.table, times)

@@ -8,7 +8,7 @@ from expkit.survival.bands import BANDS
 from expkit.survival.likelihood import MODELS
 from expkit.views.base import Section
 from expkit.views.controls import ALPHA, SEED, Action, Choice, Choices, Control, LogSlider, Scale, Slider, Toggle
-from expkit.views.filters import FILTERS, NONE
+from expkit.views.filters import CONTROL, FILTERS, NONE
 from expkit.views.survival import models, verdicts
 from expkit.views.survival.data import RuntimesView
 
@@ -33,13 +33,7 @@ CONTROLS: tuple[Control, ...] = (
     ),
     *FILTERS,
     replace(ALPHA, is_advanced=True),
-    Choice(
-        name="control",
-        label="Control",
-        help="Test the others against this algorithm, in place of all pairs.",
-        domain=lambda view, settings: [NONE, *settings["algorithms"]],
-        is_advanced=True,
-    ),
+    CONTROL,
     Choice(
         name="bands",
         label="Bands",
