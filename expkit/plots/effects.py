@@ -159,7 +159,9 @@ def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None
             key = f"{theme.label(other, 14)} = {theme.label(setting(by, level), 12)}"
             traces.append(line(positions(factor, coded), curve, line=look, name=key, legend=f"legend{place + 2}"))
         drawn.append((traces, factor_axis(name, factor, coded)))
-    spec = grid(_on_one_scale(fit, drawn), 2 if len(drawn) == 4 else 3, 240, shared=True)
+    # Each panel's legend stands above its curves.
+    room = 0.13 * max(len(traces) for traces, _ in drawn)
+    spec = grid(_on_one_scale(fit, drawn, room), 2 if len(drawn) == 4 else 3, 240, shared=True)
     for place in range(len(drawn)):
         left, top = (
             spec["layout"][f"{side}axis{place + 1 if place else ''}"]["domain"][end]
@@ -210,8 +212,14 @@ def _runs(shown: int, fit: Fit) -> str:
     return "run" if shown == len(fit.values) else f"{shown:,} of {len(fit.values):,} runs"
 
 
-def _on_one_scale(fit: Fit, drawn: list[tuple[list[Spec], Spec]]) -> list[Panel]:
-    yaxis = response_axis(fit, np.concatenate([trace["y"] for traces, _ in drawn for trace in traces]))
+def _on_one_scale(fit: Fit, drawn: list[tuple[list[Spec], Spec]], room: float = 0) -> list[Panel]:
+    """`room` is left free above the values, as a share of their span."""
+    values = np.concatenate([trace["y"] for traces, _ in drawn for trace in traces])
+    yaxis = response_axis(fit, values)
+    shown = values[np.isfinite(values)]
+    if room and len(shown) and (pad := 0.06 * float(np.ptp(shown))):
+        low, high = yaxis.get("range", (float(shown.min()) - pad, float(shown.max()) + pad))
+        yaxis["range"] = [low, high + room * (high - low)]
     return [(traces, xaxis, yaxis) for traces, xaxis in drawn]
 
 
