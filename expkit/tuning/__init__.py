@@ -1,0 +1,1 @@
+"""Tuning: races, model-based search, and the relevance of parameters."""
