@@ -1,7 +1,7 @@
 """The three tables (runs, fronts, traces): their reserved columns, directions and selections."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -16,10 +16,17 @@ Maximize = bool | str | Sequence[bool] | Sequence[str] | Mapping[str, bool] | No
 KEYS = ("algorithm", "instance", "run")
 CLOCKS = ("wall_time", "cpu_time")
 RESERVED = ("seed", "status", "cutoff", "solved", *CLOCKS)
+# Columns that the runner fills in, or that analyses give a meaning.
+NOT_PARAMETERS = (*KEYS, *RESERVED, "order", "message", "cost", "time", "trace")
 _FAILURE = re.compile(r"timed?[ _-]?(out|limit)|mem[ _-]?out|out of mem|error|crash|fail|abort|kill", re.IGNORECASE)
 DIRECTION_PREFIX = "maximize_"
 # The name given where a table has no column for the instance, or no file to name the algorithm.
 UNNAMED = "unnamed"
+
+
+def parameter_column(name: str, taken: Collection[str] = NOT_PARAMETERS) -> str:
+    """The column of a parameter, which may be called `algorithm` or `time` as well."""
+    return name + "_parameter" * (name in taken)
 
 
 def is_number_column(column: pd.Series) -> bool:

@@ -35,14 +35,16 @@ class RunError(Exception):
 
 def call(target: Target, configuration: dict[str, Any], instance: object, seed: int) -> Outcome:
     """Only an interrupt escapes."""
-    known = configuration | {"instance": instance, "seed": seed}
+    # A tuned parameter may share these names, and then has a column of another name.
+    known = {name: value for name, value in configuration.items() if name not in ("cost", "time", "solved")}
+    known |= {"instance": instance, "seed": seed}
     started, cpu, wall = time.time(), _cpu_time(), time.perf_counter()
     try:
         try:
             returned = target(configuration, instance, seed)
         finally:
             wall, cpu = time.perf_counter() - wall, _cpu_time() - cpu
-        outcome = _outcome(returned, known)
+        outcome = outcome_of(returned, known)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -85,7 +87,7 @@ else:
         return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def _outcome(returned: Any, known: Mapping[str, Any]) -> Outcome:
+def outcome_of(returned: Any, known: Mapping[str, Any]) -> Outcome:
     returned = plain(returned)
     if isinstance(returned, numbers.Real) and not isinstance(returned, bool) and not math.isnan(returned):
         returned = {"cost": returned}

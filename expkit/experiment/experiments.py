@@ -38,7 +38,10 @@ class Experiment:
         rng: Seed = None,
         notes: str | None = None,
         accept_edits: bool = False,
+        settings: Mapping[str, str] | None = None,
     ) -> None:
+        """`settings` are those of a caller that chooses runs by results, and a log resumes only with the same."""
+        self._settings = dict(settings or {})
         self._target = targets.as_target(target)
         self._workers, self._client = _worker_count(workers, client, timeout), client
         if timeout is not None and not (timeout := finite("timeout", timeout, 0)):
@@ -71,7 +74,6 @@ class Experiment:
 
     def declare(self, configurations: Configurations, instances: Mapping[str, Any], runs: int | None = None) -> None:
         """Names that the log knows must mean what they did. `runs` is the experiment's size, if that is known."""
-        plans.check_parameters(configurations)
         if isinstance(self._target, Command):
             self._target.check(configurations, instances)
         # Through JSON, so that a table made now equals one that is read later.
@@ -105,8 +107,12 @@ class Experiment:
         runs = self.records.runs
         todo = list({task[:3]: task for task in tasks if task[:3] not in runs}.values())
         jobs = [
-            Job(self._configurations[name], instance, seeds.run_seed(self.records.seed, instance, run, stream))
-            for name, instance, run, stream in todo
+            Job(
+                {**self._configurations[task.algorithm], **(task.given or {})},
+                task.instance,
+                seeds.run_seed(self.records.seed, task.instance, task.run, task.stream),
+            )
+            for task in todo
         ]
         orders = [next(self._orders) for _ in todo]
         if todo:
@@ -114,13 +120,19 @@ class Experiment:
                 for place, outcome in outcomes:
                     if outcome["status"] == INTERRUPTED:
                         raise KeyboardInterrupt
-                    algorithm, instance, run, _ = todo[place]
-                    record = {"record": "run", "algorithm": algorithm, "instance": instance, "run": run}
-                    record |= {"seed": jobs[place].seed, "order": orders[place], **outcome}
+                    record = run_record(todo[place], jobs[place].seed, orders[place], outcome)
                     self._write(record)
                     if advance is not None:
                         advance(record)
         return [runs[task[:3]] for task in tasks]
+
+    def name_incumbent(self, record: dict[str, Any]) -> None:
+        """Keep at once which configuration leads, since no run may follow."""
+        if self.records.incumbents.get(record["runs"]) != record:
+            self._note(record)
+            if self._log is not None:
+                self._log.append(*self._unwritten)
+                self._unwritten.clear()
 
     def refuse_if(self, differences: Sequence[str], advice: str = "") -> None:
         if not differences:
@@ -152,6 +164,8 @@ class Experiment:
         if timeout != records.timeout:
             old, new = ("none" if each is None else f"{number(each)} s" for each in (records.timeout, timeout))
             self.refuse_if([f"its timeout is {old}, not {new}"])
+        if records.sessions and (logged := records.sessions[-1].get("settings", {})) != self._settings:
+            self.refuse_if(_other_settings(logged, self._settings))
         if records.sessions and not accept_edits:
             before = records.sessions[-1]["target"]
             advice = "; or, if the change does not affect results, say accept_edits=True"
@@ -161,6 +175,7 @@ class Experiment:
                 warnings.warn(message, RuntimeWarning, stacklevel=4)
         session = {"record": "session", "started": round(time.time(), 3), "target": target}
         session |= {"versions": machines.versions(), "workers": "dask" if self._client else self._workers}
+        session |= {"settings": self._settings} if self._settings else {}
         optional = {"generator": origin, "notes": notes}
         self._note(session | {name: str(value) for name, value in optional.items() if value is not None})
 
@@ -198,6 +213,25 @@ class Experiment:
             self._log.append(*self._unwritten, run)
             self._unwritten.clear()
         self.records.add(run)
+
+
+def run_record(task: Task, seed: int, order: int, outcome: Outcome) -> dict[str, Any]:
+    record = {"record": "run", "algorithm": task.algorithm, "instance": task.instance, "run": task.run}
+    record |= {"seed": seed, "order": order, **outcome}
+    if task.given and "cutoff" in task.given:
+        record["measures"] = outcome.get("measures", {}) | {"cutoff": task.given["cutoff"]}
+    return record | ({"labels": dict(task.labels)} if task.labels else {})
+
+
+def _other_settings(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    if not old or not new:
+        return [f"it is {'not ' * (not old)}a tuner's"]
+    pairs = {name: (old.get(name, "not set"), new.get(name, "unset")) for name in {**old, **new}}
+    return [
+        f"its {name} differs" if before.startswith("#") else f"its {name} is {before}, not {now}"
+        for name, (before, now) in pairs.items()
+        if before != now
+    ]
 
 
 def _cores() -> int:

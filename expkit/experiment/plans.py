@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.experiment.calls import OWN_COLUMNS, SCALARS, plain, valid_text
+from expkit.experiment.calls import SCALARS, plain, valid_text
 from expkit.experiment.digests import attributes, digest, file_digest, is_file
-from expkit.tables import DIRECTION_PREFIX, RESERVED, UNNAMED
+from expkit.tables import DIRECTION_PREFIX, NOT_PARAMETERS, UNNAMED
 from expkit.text import listing
 
 Configurations = dict[str, dict[str, Any]]
@@ -26,6 +26,10 @@ class Task(NamedTuple):
     run: int
     # Tasks with the same instance, run and stream have the same seed.
     stream: str = ""
+    # What the target finds in its configuration on this run alone, such as a `cutoff`.
+    given: Mapping[str, Any] | None = None
+    # What the table says of this run, such as a tuner's iteration.
+    labels: Mapping[str, Any] | None = None
 
 
 class Plan(NamedTuple):
@@ -63,7 +67,7 @@ def check_parameters(configurations: Configurations) -> None:
     for name in dict.fromkeys(name for values in configurations.values() for name in values):
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"A parameter's name is text, not {name!r}.")
-        if name in (*OWN_COLUMNS, *RESERVED, "cost", "time", "trace") or name.startswith(DIRECTION_PREFIX):
+        if name in NOT_PARAMETERS or name.startswith(DIRECTION_PREFIX):
             raise InputError(f"A parameter is called {name!r}, as a column of the results is. Rename or remove it.")
 
 

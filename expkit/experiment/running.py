@@ -80,7 +80,7 @@ class Progress(tqdm):
     monitor_interval = 0  # Or tqdm leaves a thread behind.
     _lock = threading.RLock()  # Or, on some systems, a process that tracks its own lock.
 
-    def __init__(self, total: int, done: int, wanted: bool | None) -> None:
+    def __init__(self, total: int | None, done: int, wanted: bool | None) -> None:
         is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         is_shown = is_watched if wanted is None else wanted
         super().__init__(total=total, initial=done, unit="run", miniters=1, disable=not is_shown, delay=int(not wanted))

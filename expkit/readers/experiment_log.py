@@ -63,9 +63,16 @@ def runs_table(records: Records, runs: Sequence[Run] | None = None) -> pd.DataFr
     parameters = _columns([records.configurations[run["algorithm"]] for run in runs])
     own = {name: [run[name] for run in runs] for name in (*tables.KEYS, "seed", "status")}
     table = pd.DataFrame({name: own[name] for name in tables.KEYS})
+    labels = {name: each.astype("category") for name, each in _columns([run.get("labels", {}) for run in runs]).items()}
+    if records.incumbents:
+        labels["incumbent"] = _incumbents(records, runs)
+        if (last := records.incumbents[max(records.incumbents)])["maximize"]:
+            measures[tables.DIRECTION_PREFIX + last["value"]] = pd.Series([True] * len(runs))
+    taken = {*measures, *labels, *tables.NOT_PARAMETERS}
     columns = {
         **measures,
-        **{name + "_parameter" * (name in measures): column for name, column in parameters.items()},
+        **{tables.parameter_column(name, taken): column for name, column in parameters.items()},
+        **labels,
         **own,
         "message": pd.Series([run.get("message") for run in runs], dtype="str"),
         **{name: np.array([run.get(name) for run in runs], dtype=float) for name in tables.CLOCKS},
@@ -95,6 +102,14 @@ def traces_table(records: Records, name: str) -> pd.DataFrame:
     table = table.join(direction.set_axis([tables.DIRECTION_PREFIX + "best"] * direction.shape[1], axis=1))
     table = table.loc[table.index.repeat([len(run["trace"]) for run in runs])].reset_index(drop=True)
     return table.assign(**{key: np.array(values, dtype=float) for key, values in steps.items()})
+
+
+def _incumbents(records: Records, runs: Sequence[Run]) -> pd.Series:
+    """The tuner's best configuration once each run was in."""
+    since = sorted(records.incumbents)
+    names = [None, *(records.incumbents[each]["algorithm"] for each in since)]
+    places = np.searchsorted(since, [run["order"] for run in runs], side="right")
+    return pd.Series([names[place] for place in places], dtype="str")
 
 
 def _columns(rows: Sequence[dict[str, Any]]) -> dict[str, pd.Series]:

@@ -20,6 +20,7 @@ _REQUIRED: dict[str, dict[str, Any]] = {
     "session": {"started": _NUMBER, "target": dict, "versions": dict},
     "target": {"name": str, "code": str, "bound": dict, "globals": dict},
     "plan": {"configurations": dict, "instances": dict, "runs": (int, type(None))},
+    "incumbent": {"runs": int, "algorithm": str, "value": str, "maximize": bool},
     "machine": {"name": str, "calibration": _NUMBER},
     "run": {
         **dict.fromkeys(("algorithm", "instance", "status", "machine"), str),
@@ -27,7 +28,13 @@ _REQUIRED: dict[str, dict[str, Any]] = {
         **dict.fromkeys(("started", "wall_time"), _NUMBER),
     },
 }
-_OPTIONAL_IN_RUNS: dict[str, Any] = {"cpu_time": _NUMBER, "message": str, "measures": dict, "trace": list}
+_OPTIONAL_IN_RUNS: dict[str, Any] = {
+    "cpu_time": _NUMBER,
+    "message": str,
+    "measures": dict,
+    "labels": dict,
+    "trace": list,
+}
 
 
 @dataclass
@@ -39,6 +46,8 @@ class Records:
     instances: dict[str, dict[str, Any]] = field(default_factory=dict)
     machines: list[dict[str, Any]] = field(default_factory=list)
     runs: dict[Key, dict[str, Any]] = field(default_factory=dict)
+    # A tuner's best configuration after so many runs, with the measure and direction by which it is.
+    incumbents: dict[int, dict[str, Any]] = field(default_factory=dict)
     # How many runs the finished experiment has, if that is known.
     planned: int | None = None
     # The number of a last line that was cut off.
@@ -48,6 +57,8 @@ class Records:
         kind = record["record"]
         if kind == "run":
             self.runs[record["algorithm"], record["instance"], record["run"]] = record
+        elif kind == "incumbent":
+            self.incumbents[record["runs"]] = record
         elif kind == "plan":
             self.configurations |= record["configurations"]
             self.instances |= record["instances"]
@@ -111,7 +122,7 @@ def _missing(record: dict[str, Any], fields: dict[str, Any]) -> str | None:
 
 def _fault(record: Any, records: Records) -> str | None:
     kind = record.get("record") if isinstance(record, dict) else None
-    if kind not in ("session", "plan", "machine", "run"):
+    if kind not in ("session", "plan", "machine", "run", "incumbent"):
         is_header = isinstance(record, dict) and record.get("format") == FORMAT
         return "another log starts there, and each needs its own file" if is_header else "it is no record of a log"
     if fault := _missing(record, _REQUIRED[kind]):
@@ -120,7 +131,12 @@ def _fault(record: Any, records: Records) -> str | None:
         return "a configuration or instance is not a set of plain values"
     if kind == "machine" and not record["calibration"] > 0:
         return "the calibration is not a positive time"
+    if kind == "incumbent" and record["algorithm"] not in records.configurations:
+        return "no plan above it has its configuration"
     if kind == "session":
+        settings = record.get("settings", {})
+        if not isinstance(settings, dict) or not all(isinstance(each, str) for each in settings.values()):
+            return "its settings are not texts"
         return _missing({"bound": {}, "globals": {}} | record["target"], _REQUIRED["target"])
     return _run_fault(record, records) if kind == "run" else None
 
@@ -135,6 +151,8 @@ def _run_fault(run: dict[str, Any], records: Records) -> str | None:
     measures = run.get("measures", {})
     if not _is_row(measures) or any(isinstance(measures.get(name), str) for name in ("cost", "time", "cutoff")):
         return "a measure is not a number"
+    if not _is_row(run.get("labels", {})):
+        return "a label is not a plain value"
     for row in run.get("trace", ()):
         if not (isinstance(row, list) and len(row) in (2, 3) and all(isinstance(cell, _NUMBER) for cell in row)):
             return "its trace is not rows of numbers"
