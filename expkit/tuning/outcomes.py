@@ -1,0 +1,97 @@
+"""What a tuning found."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit.results import Result
+from expkit.tables import failure_caveats, parameter_column
+from expkit.text import count, number
+from expkit.tuning.campaigns import Campaign
+from expkit.tuning.held_out import HeldOut
+from expkit.tuning.spaces import Space
+from expkit.tuning.trials import name_of
+
+_FEW_RUNS = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tuning(Result):
+    """`best` holds the winner's active parameters, and is empty if no run worked. `to_frame()` lists the elites."""
+
+    best: dict[str, Any]
+    runs: pd.DataFrame
+    stopped: str
+    method: str
+    space: Space
+    races: tuple[Any, ...]
+    held_out: HeldOut | None
+    _elites: pd.DataFrame
+    _goal: str
+    _caveats: tuple[str, ...]
+
+    @property
+    def summary(self) -> str:
+        tried = f"{count(self.runs['algorithm'].nunique(), 'configuration')} in {count(len(self.runs), 'run')}"
+        if self._elites.empty:
+            return f"No configuration works, of {tried}."
+        values = (f"{name}={number(each) if isinstance(each, float) else each}" for name, each in self.best.items())
+        text = f"Of {tried}, the best ({self._goal}) is {self._elites.index[0]}: {', '.join(values)}."
+        return text + (f" {self.held_out.summary}" if self.held_out else "")
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        found = [f"{self.stopped[0].upper()}{self.stopped[1:]}.", *self._caveats]
+        if failed := failure_caveats(self.runs):
+            messages = self.runs["message"].dropna()
+            said = f" The first said: {messages.iloc[0]}" if len(messages) else ""
+            found.append(f"{failed[0]} They count as worse than any other.{said}")
+        if self._elites.empty:
+            return tuple(found)
+        if (runs := self._elites["runs"].iloc[0]) < _FEW_RUNS and self.runs["algorithm"].nunique() > 1:
+            found.append(f"The winner had only {count(runs, 'run')}, so it may owe its place to luck.")
+        if self.held_out is None:
+            return (
+                *found,
+                "The winner was chosen for these runs, so its mean flatters it. held_out= gives a fair one.",
+            )
+        return (*found, *self.held_out.caveats)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._elites.copy()
+
+
+def tuning_result(campaign: Campaign, method: str, held_out: HeldOut | None = None) -> Tuning:
+    trials, elites = campaign.trials, campaign.elites()
+    goal, space = trials.goal, trials.cube.space
+    rows = [trials.configurations[each] for each in elites]
+    index = pd.Index(map(name_of, elites), name="algorithm", dtype="str")
+    table = pd.DataFrame(rows, index=index, columns=list(space.parameters), dtype=object)
+    table = table.rename(columns=lambda name: parameter_column(parameter_column(name), ("runs", "mean")))
+    table["runs"] = [len(trials.costs[each]) for each in elites]
+    # Only on the same blocks do means compare.
+    worked = [{block for block, cost in trials.costs[each].items() if math.isfinite(cost)} for each in elites]
+    shared = set.intersection(*worked) if worked else set()
+    table["mean"] = [
+        goal.sign * np.mean([trials.costs[each][block] for block in sorted(shared or own)])
+        for each, own in zip(elites, worked, strict=True)
+    ]
+    caveats = [*trials.caveats]
+    if len(elites) > 1 and shared != worked[0]:
+        where = f"the {count(len(shared), 'block')} that all elites share" if shared else "different blocks"
+        caveats.append(f"The means are over {where}.")
+    return Tuning(
+        best=dict(rows[0]) if rows else {},
+        runs=campaign.table(),
+        stopped=f"it stopped because {campaign.stopped}" if campaign.stopped else "it has not stopped yet",
+        method=method,
+        space=space,
+        races=tuple(trials.races),
+        held_out=held_out,
+        _elites=table,
+        _goal=f"{'largest' if goal.maximize else 'smallest'} {goal.value or 'cost'}",
+        _caveats=tuple(caveats),
+    )
