@@ -24,12 +24,13 @@ __all__ = [
     "survival",
     "time_to_target",
     "traces_to_fronts",
+    "tuning",
     "widgets",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from expkit import attainment, compare, doe, experiment, extremes, mixed, plots, solvers, survival, widgets
+    from expkit import attainment, compare, doe, experiment, extremes, mixed, plots, solvers, survival, tuning, widgets
     from expkit.errors import InputError, InputWarning
     from expkit.readers import read_fronts, read_runs, read_traces
     from expkit.samples import sample_path

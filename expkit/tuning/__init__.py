@@ -1,1 +1,20 @@
-"""Tuning: races, model-based search, and the relevance of parameters."""
+"""Find good parameters for an algorithm within a budget of runs, and learn which of them matter."""
+
+from expkit.tuning.held_out import HeldOut
+from expkit.tuning.outcomes import Tuning
+from expkit.tuning.parameters import Categorical, Integer, Ordinal, Real
+from expkit.tuning.spaces import Space
+from expkit.tuning.stepwise import Tuner
+from expkit.tuning.tuners import tune
+
+__all__ = [
+    "Categorical",
+    "HeldOut",
+    "Integer",
+    "Ordinal",
+    "Real",
+    "Space",
+    "Tuner",
+    "Tuning",
+    "tune",
+]

@@ -97,7 +97,7 @@ def scalars(parameter: Parameter, values: np.ndarray) -> list[Any]:
     if isinstance(parameter, Choice):
         return np.array([*parameter.levels, None], object)[_places(values)].tolist()
     plain = int if isinstance(parameter, Integer) else float
-    return [plain(each) if each == each else None for each in values.tolist()]  # noqa: PLR0124
+    return [plain(each) if each == each else None for each in values.tolist()]
 
 
 def _places(values: np.ndarray) -> np.ndarray:

@@ -124,8 +124,8 @@ class Cube:
                 found = np.concatenate([found, snapped[allowed][:missing]])
         if len(found) < n:
             raise InputError(
-                f"{MOST_ROUNDS} rounds of drawing gave {len(found):,} of {n:,} configurations: nearly all are forbidden "
-                "or have an empty range. Say what is allowed with conditions and bounds, or forbid less."
+                f"{MOST_ROUNDS} rounds of drawing gave {len(found):,} of {n:,} configurations: nearly all are "
+                "forbidden or have an empty range. Say what is allowed with conditions and bounds, or forbid less."
             )
         return found
 

@@ -108,7 +108,7 @@ class Tuner:
         return self.result
 
     def narrow(self, ranges: Mapping[str, Any]) -> None:
-        """Draw new configurations only from `{name: (low, high) or levels}`. Those drawn already stay in the running."""
+        """Draw new configurations only from `{name: (low, high) or levels}`. Those drawn so far stay in the race."""
         self._campaign.trials.cube = self._campaign.trials.cube.narrowed(ranges)
 
 
