@@ -58,7 +58,8 @@ class Range(_Parameter):
 
     def _end(self, name: str, given: object) -> float:
         largest = LARGEST_INTEGER if isinstance(self, Integer) else LARGEST_REAL
-        if isinstance(given, int | float | np.number) and abs(given) > largest:
+        given = given.item() if isinstance(given, np.generic) else given
+        if isinstance(given, int | float) and abs(given) > largest:
             raise InputError(
                 f"The ends of the range lie between -{largest:.0e} and {largest:.0e}, but {name} does not."
             )
