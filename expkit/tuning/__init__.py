@@ -3,6 +3,7 @@
 from expkit.tuning.held_out import HeldOut
 from expkit.tuning.outcomes import Tuning
 from expkit.tuning.parameters import Categorical, Integer, Ordinal, Real
+from expkit.tuning.space_files import read_space
 from expkit.tuning.spaces import Space
 from expkit.tuning.stepwise import Tuner
 from expkit.tuning.tuners import tune
@@ -16,5 +17,6 @@ __all__ = [
     "Space",
     "Tuner",
     "Tuning",
+    "read_space",
     "tune",
 ]

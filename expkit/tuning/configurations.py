@@ -35,7 +35,8 @@ def value_of(name: str, parameter: Parameter, given: Any) -> float:
 
 
 @np.errstate(all="ignore")
-def checked(rules: Rules, configuration: Mapping[str, Any]) -> dict[str, Any]:
+def checked(rules: Rules, configuration: Mapping[str, Any], *, lenient: bool = False) -> dict[str, Any]:
+    """`lenient` drops the values of inactive parameters, which are otherwise a fault."""
     if not isinstance(configuration, Mapping | pd.Series):
         raise InputError(f"a configuration maps names to values, as in {{'ants': 25}}, not {configuration!r}.")
     if unknown := [name for name in dict(configuration) if name not in rules.parameters]:
@@ -43,7 +44,7 @@ def checked(rules: Rules, configuration: Mapping[str, Any]) -> dict[str, Any]:
     columns: dict[str, Vector] = {}
     found = {}
     for name in rules.order:
-        values = _values(rules, name, configuration.get(name), columns)
+        values = _values(rules, name, configuration.get(name), columns, lenient)
         columns[name] = vector(rules.parameters[name], values)
         found[name] = scalars(rules.parameters[name], values)[0]
     for rule in rules.forbidden:
@@ -52,11 +53,12 @@ def checked(rules: Rules, configuration: Mapping[str, Any]) -> dict[str, Any]:
     return {name: found[name] for name in rules.parameters if found[name] is not None}
 
 
-def _values(rules: Rules, name: str, given: Any, columns: Mapping[str, Vector]) -> np.ndarray:
+def _values(rules: Rules, name: str, given: Any, columns: Mapping[str, Vector], lenient: bool) -> np.ndarray:
     parameter = rules.parameters[name]
-    value = value_of(name, parameter, given)
+    is_active = rules.active(name, columns)[0]
+    value = value_of(name, parameter, given if is_active or not lenient else None)
     is_fixed = isinstance(parameter, Choice) and len(parameter.levels) == 1
-    if not rules.active(name, columns)[0]:
+    if not is_active:
         if math.isnan(value) or is_fixed:
             return np.array([np.nan])
         needs = [parameter.when] if parameter.when else []

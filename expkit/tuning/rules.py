@@ -11,8 +11,9 @@ from expkit.readers.r_expressions import Expression
 from expkit.readers.r_values import Kind, Vector, comparable
 from expkit.text import listing
 from expkit.tuning.axes import Axis, vector
-from expkit.tuning.parameters import Choice, Integer, Parameter
+from expkit.tuning.parameters import Choice, Integer, Ordinal, Parameter
 
+MOST_FORBIDDEN = 5_000
 Columns = Mapping[str, Vector]
 
 
@@ -23,11 +24,12 @@ class RuleError(InputError):
 
 
 class Rules:
-    """`order` has each parameter after those that it depends on."""
+    """`order` has each parameter after those that it depends on. `doubts` have a subject, as errors do."""
 
     def __init__(self, parameters: Mapping[str, Parameter], forbidden: Sequence[str], digits: int | None) -> None:
         self.parameters, self.digits = parameters, digits
         self._blank = {name: vector(each, np.full(1, np.nan)) for name, each in parameters.items()}
+        self.doubts: list[tuple[str | int, str]] = []
         self.conditions: dict[str, Expression] = {}
         self._bounds: dict[str, list[Expression | float]] = {}
         for name, each in parameters.items():
@@ -39,6 +41,9 @@ class Rules:
                 for end in ends
             ]
             self._check_range(name)
+        if len(forbidden) > MOST_FORBIDDEN:
+            with _blaming(MOST_FORBIDDEN, "Too many forbidden combinations"):
+                raise InputError(f"the limit is {MOST_FORBIDDEN:,}.")
         self.forbidden = [self._expression(text, i, "The forbidden combination") for i, text in enumerate(forbidden)]
         try:
             self.order = list(TopologicalSorter({name: self.parents(name) for name in parameters}).static_order())
@@ -70,24 +75,35 @@ class Rules:
         return active
 
     def _expression(self, text: str, subject: str | int, what: str) -> Expression:
-        with _blaming(subject, f"{what}, {text if len(text) <= 200 else text[:200] + '...'}"):
+        what = f"{what}, {text if len(text) <= 200 else text[:200] + '...'}"
+        with _blaming(subject, what):
             expression = Expression(text, self.parameters)
             # Types do not depend on values, so one trial finds every misuse.
             expression.numbers({name: self._blank[name] for name in expression.names})
-            for name, sign, constant in expression.comparisons():
-                self._check_level(name, sign, constant)
+            if doubt := next(filter(None, (self._doubt(*each) for each in expression.comparisons())), None):
+                self.doubts.append((subject, f"{what}: {doubt}"))
         return expression
 
-    def _check_level(self, name: str, sign: str, constant: Vector) -> None:
-        parameter = self.parameters[name]
-        if sign not in ("==", "!=", "%in%") or constant.missing[0]:
-            return
-        if isinstance(parameter, Choice):
-            levels, wanted = comparable(self._blank[name], constant)
-            if wanted[0] not in levels:
-                raise InputError(f"{name!r} has no level {constant.texts()[0]!r}, only {listing(parameter.levels)}.")
-        elif constant.kind is Kind.TEXT and np.isnan(constant.as_numeric()[0]):
-            raise InputError(f"{name!r} is a number, and never {constant.texts()[0]!r}.")
+    def _doubt(self, name: str, sign: str, constant: Vector) -> str | None:
+        """No fault, since people take levels out of a space and leave its conditions alone."""
+        parameter, is_equality = self.parameters[name], sign in ("==", "!=", "%in%")
+        if constant.missing[0]:
+            return None
+        text, number = constant.texts()[0], constant.as_numeric()[0]
+        if not isinstance(parameter, Choice):
+            return f"{name!r} is a number, and never {text!r}." if np.isnan(number) else None
+        levels, wanted = comparable(self._blank[name], constant)
+        if is_equality:
+            return None if wanted[0] in levels else f"{name!r} has no level {text!r}, only {listing(parameter.levels)}."
+        if self._blank[name].kind is not Kind.TEXT:
+            return None
+        if np.isnan(number):
+            is_odd = isinstance(parameter, Ordinal) and (np.diff(np.sign(levels[:-1] - wanted)) < 0).any()
+            return f"the levels of {name!r} compare in alphabetical order. Use %in%." if is_odd else None
+        is_odd = (np.abs(np.sign(levels - wanted) - np.sign(self._blank[name].as_numeric() - number)) > 0).any()
+        return (
+            f"the levels of {name!r} compare as text, where '10' < '5'. Write as.numeric({name})." if is_odd else None
+        )
 
     def _check_range(self, name: str) -> None:
         if self.bounding(name):
@@ -102,6 +118,9 @@ class Rules:
                     raise InputError(
                         f"with digits = {self.digits}, its range holds fewer than two values. Raise digits."
                     )
+                if not np.allclose(ends, [axis.low[0], axis.high[0]], rtol=0.01, atol=0):
+                    reach = f"with digits = {self.digits}, it only takes values from {ends[0]:g} to {ends[1]:g}"
+                    self.doubts.append((name, f"Parameter {name!r}: {reach}. Raise digits."))
 
 
 @contextmanager

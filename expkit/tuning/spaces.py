@@ -1,5 +1,6 @@
 """The configurations among which a tuner chooses."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
@@ -9,7 +10,8 @@ import pandas as pd
 
 from expkit.arguments import Seed, whole
 from expkit.doe.factors import Factor
-from expkit.errors import InputError
+from expkit.errors import InputError, InputWarning
+from expkit.experiment.target_runners import switches
 from expkit.results import NO_MATH, table_html
 from expkit.tuning.cubes import Cube
 from expkit.tuning.parameters import Categorical, Choice, Integer, Parameter, Real
@@ -41,6 +43,8 @@ class Space:
         if digits is not None and (digits := whole("digits", digits)) > MOST_DIGITS:
             raise InputError(f"digits= is at most {MOST_DIGITS}, not {digits}.")
         self._rules = Rules({name: _parameter(name, given) for name, given in parameters.items()}, lines, digits)
+        for _, doubt in self._rules.doubts:
+            warnings.warn(doubt, InputWarning, stacklevel=2)
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -58,6 +62,11 @@ class Space:
         """`n` random configurations, one a row. An inactive parameter has a missing value."""
         cube = Cube(self)
         return cube.frame(cube.decode(cube.uniform(whole("n", n), np.random.default_rng(rng))))
+
+    def switches(self, configuration: Mapping[str, Any]) -> str:
+        """The configuration as a command line, such as "--ants 25 --rho 0.5". Without a label, `--name ` is taken."""
+        labels = {name: f"--{name} " if each.label is None else each.label for name, each in self.parameters.items()}
+        return switches(labels, Cube(self).checked(configuration, "This configuration"))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each parameter."""

@@ -1,0 +1,166 @@
+"""irace's target-runner as a target. Workers import this, so it needs the standard library only."""
+
+import math
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from expkit.errors import InputError
+from expkit.experiment.calls import RunError
+from expkit.experiment.commands import Command
+from expkit.experiment.processes import how_it_ended
+from expkit.text import listing
+
+USUAL_LAYOUT = "{configurationID} {instanceID} {seed} {instance} {bound} {targetRunnerArgs}"
+_FIELDS = (*re.findall(r"\w+", USUAL_LAYOUT), "targetRunner")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\\.|\S)+""")
+_SHELL_SIGN = re.compile(r"""'[^']*'|\\.|"[^"$`]*"|([$`|;&<>*?]|(?<!\S)~)""")
+_MOST_OUTPUT = 2**12
+
+
+@dataclass(frozen=True)
+class Instance:
+    """As a path it is its first word, so that a log notices when that file changes."""
+
+    number: str
+    words: tuple[str, ...]
+
+    def __fspath__(self) -> str:
+        return self.words[0]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    folder: str
+    labels: Mapping[str, str]
+    bound: float | None = None
+    # With capping, the tuner's limit for each run is rounded up to so many decimal places.
+    bound_digits: int | None = None
+    needs_time: bool = False
+    least_time: float = 0
+    retries: int = 0
+
+
+class TargetRunner(Command):
+    """`layout` is split as a shell would split it, but no shell is involved."""
+
+    numbered = True
+
+    def __init__(self, script: str, launcher: str | None, layout: str, protocol: Protocol) -> None:
+        if unknown := [name for name in _PLACEHOLDER.findall(layout) if name not in _FIELDS]:
+            raise InputError(f"there is no placeholder {{{unknown[0]}}}. The choices are {listing(_FIELDS)}.")
+        if "{targetRunnerArgs}" not in layout:
+            raise InputError("without {targetRunnerArgs} the parameters would not reach the target-runner.")
+        if protocol.bound_digits is not None and "{bound}" not in layout:
+            raise InputError("with capping the target-runner needs {bound}.")
+        if sign := shell_sign(layout):
+            raise InputError(f"{sign} needs a shell, and none is used. Put that part into the target-runner.")
+        words(layout)
+        if launcher and "{targetRunner}" not in layout:
+            layout = "{targetRunner} " + layout
+        # By these a log knows its target, and finds the script whose edits it should notice.
+        parts = [script if part == "{targetRunner}" else part for part in _WORD.findall(layout)]
+        super().__init__([launcher or script, *parts])
+        self._script, self._layout, self._protocol = script, layout, protocol
+
+    def check(self, configurations: Mapping[str, Mapping[str, Any]], instances: Mapping[str, Any]) -> None:
+        for values in configurations.values():
+            words(switches(self._protocol.labels, values))
+
+    def filled(self, configuration: Mapping[str, Any], instance: Any, seed: int) -> list[str]:
+        protocol, bound = self._protocol, self._protocol.bound
+        if bound is not None and protocol.bound_digits is not None:
+            scale = 10**protocol.bound_digits
+            bound = min(max(math.ceil(round(configuration["cutoff"] * scale, 6)), 1) / scale, bound)
+        fields = {
+            "configurationID": [str(configuration[".ID."])],
+            "instanceID": [instance.number],
+            "seed": [str(seed)],
+            "instance": list(instance.words),
+            "bound": [] if bound is None else [_text(bound)],
+            "targetRunnerArgs": words(switches(protocol.labels, configuration)),
+            "targetRunner": [self._script],
+        }
+        arguments = self.arguments[:1]
+        for part in _WORD.findall(self._layout):
+            # Only within quotes do the words of a field stay one argument. No word holds a null character.
+            separator = " " if '"' in part or "'" in part else "\0"
+            texts = {name: separator.join(each) for name, each in fields.items()}
+            if separator == " " or fields.get(part[1:-1]) != []:
+                pieces = _PLACEHOLDER.split(words(part)[0])
+                pieces[1::2] = [texts.get(name, f"{{{name}}}") for name in pieces[1::2]]
+                arguments += "".join(pieces).split("\0")
+        return arguments
+
+    def __call__(self, configuration: dict[str, Any], instance: object, seed: int) -> dict[str, float]:
+        arguments = self.filled(configuration, instance, seed)
+        for _ in range(self._protocol.retries):
+            with suppress(RunError):
+                return self._measures(arguments)
+        try:
+            return self._measures(arguments)
+        except RunError as error:
+            raise RunError(f"The target-runner {error} The call was: {shlex.join(arguments)}") from None
+
+    def _measures(self, arguments: list[str]) -> dict[str, float]:
+        # A file, not a pipe, which a child left behind would hold open. irace reads both streams as one.
+        with tempfile.TemporaryFile() as output:
+            try:
+                code = subprocess.call(
+                    arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=self._protocol.folder
+                )
+            except OSError as error:
+                hint = "Check its first line, #!..., and that its line ends are not those of Windows."
+                raise RunError(f"could not be started: {error.strerror}. {hint}") from None
+            skipped = output.seek(max(output.seek(0, os.SEEK_END) - _MOST_OUTPUT, 0))
+            printed = output.read().decode("utf-8-sig", "replace").strip()
+        said = f"printed {'...' * (len(printed) > 300) + printed[-300:]!r}" if printed else "printed nothing"
+        if code:
+            raise RunError(f"{how_it_ended(code)} and {said}.")
+        numbers = [_number(each) for each in printed.split()]
+        if skipped or not 1 + self._protocol.needs_time <= len(numbers) <= 2 or any(map(math.isnan, numbers)):
+            wanted = "'cost time'" if self._protocol.needs_time else "'cost' or 'cost time'"
+            raise RunError(f"{said}, but must print the numbers {wanted} and nothing else.")
+        if len(numbers) == 1:
+            return {"cost": numbers[0]}
+        if not 0 <= numbers[1] < math.inf:
+            raise RunError(f"{said}, but a time is finite and not negative.")
+        return {"cost": numbers[0], "time": max(numbers[1], self._protocol.least_time)}
+
+
+def switches(labels: Mapping[str, str], configuration: Mapping[str, Any]) -> str:
+    parts = (label + _text(configuration[name]) for name, label in labels.items() if name in configuration)
+    return " ".join(part.strip() for part in parts if part.strip())
+
+
+def words(line: str) -> list[str]:
+    """Split at spaces outside quotes. On Windows a backslash is part of a path."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "\\" * (os.name != "nt")
+    try:
+        return list(lexer)
+    except ValueError:
+        raise InputError(f"a quote is not closed, or a backslash comes last, in {line[:200]!r}.") from None
+
+
+def shell_sign(line: str) -> str | None:
+    """The first sign that a shell would expand or act on."""
+    return next(filter(None, _SHELL_SIGN.findall(line)), None)
+
+
+def _text(value: object) -> str:
+    return format(Decimal(f"{value + 0.0:.15g}"), "f") if isinstance(value, float) else str(value)
+
+
+def _number(text: str) -> float:
+    with suppress(ValueError):
+        return math.nan if "_" in text else float(text)
+    return math.nan
