@@ -44,3 +44,25 @@ def smooth(c, instance, seed):
     noise = 0.2 * own_rng(c, instance, seed).standard_normal()
     twist = (c["a"] / 5 - 0.3) * math.sin(2 * math.pi * 13 * instance / 100)
     return (1 + 0.5 * math.cos(2 * math.pi * 7 * instance / 100)) * (2 + smooth_regret(c) + twist + noise)
+
+
+CLIFFS = Space({name: Real(0, 1) for name in "uvwxyz"} | {"mode": Categorical(["a", "b", "c"])})
+
+
+def cliffs_regret(c):
+    """Terraces that fall towards an edge, beyond which the cost leaps. Only one mode has the lowest terrace."""
+    regret = 0.25 * math.floor(abs(c["u"] - 0.7) * 8) + 0.2 * math.floor(abs(c["v"] - c["w"]) * 6)
+    regret += 4 if c["x"] > 0.62 else 0.3 * math.floor((0.62 - c["x"]) * 10)
+    regret += 3 * (c["y"] + c["v"] < 0.5)
+    return regret + (0 if c["mode"] == "c" and c["y"] < 0.25 else {"a": 0.3, "b": 0.4, "c": 0.8}[c["mode"]])
+
+
+def cliffs(c, instance, seed):
+    noise = 0.3 * own_rng(c, instance, seed).standard_normal()
+    return (1 + 0.5 * math.cos(2 * math.pi * 7 * instance / 100)) * (2 + cliffs_regret(c) + noise)
+
+
+def heavy(c, instance, seed):
+    """P10 on instances whose scales span four orders of magnitude, with noise of mean 1 and no variance."""
+    noise = 0.5 + 0.25 * own_rng(c, instance, seed).pareto(1.5)
+    return 10 ** (4 * (37 * instance % 100) / 100) * (2 + smooth_regret(c)) * noise

@@ -7,10 +7,17 @@ from typing import Any
 from expkit.arguments import one_of
 from expkit.errors import InputError
 from expkit.text import listing
+from expkit.tuning import guided
+from expkit.tuning.iterated_races import iterated_race
+from expkit.tuning.single_races import single_race
 from expkit.tuning.trials import Search
 
 # Each is called with the trials, and with the user's options by keyword.
-METHODS: dict[str, Callable[..., Search]] = {}
+METHODS: dict[str, Callable[..., Search]] = {
+    "iterated": iterated_race,
+    "race": single_race,
+    "guided": guided.search,
+}
 
 
 def method_named(name: str, options: Mapping[str, Any]) -> Callable[..., Search]:
