@@ -3,6 +3,8 @@
 from expkit.tuning.held_out import HeldOut
 from expkit.tuning.outcomes import Tuning
 from expkit.tuning.parameters import Categorical, Integer, Ordinal, Real
+from expkit.tuning.race_results import Race
+from expkit.tuning.races import race
 from expkit.tuning.space_files import read_space
 from expkit.tuning.spaces import Space
 from expkit.tuning.stepwise import Tuner
@@ -13,10 +15,12 @@ __all__ = [
     "HeldOut",
     "Integer",
     "Ordinal",
+    "Race",
     "Real",
     "Space",
     "Tuner",
     "Tuning",
+    "race",
     "read_space",
     "tune",
 ]
