@@ -10,10 +10,10 @@ from collections.abc import Generator
 import numpy as np
 
 from expkit.errors import InputError
+from expkit.tuning import entrants
 from expkit.tuning.beliefs import Beliefs
 from expkit.tuning.courses import Course, block_name, few_left
 from expkit.tuning.eliminations import Referee
-from expkit.tuning.proposals import optimum, proposals
 from expkit.tuning.trials import Request, Runs, Search, Trials, name_of
 
 # Shares of the budget.
@@ -68,7 +68,7 @@ class _Guided:
         trials = self.trials
         runs = min(max(_ROUND * self.budget, _BLOCK_SIZE / 2), most_runs)
         wanted = math.ceil(runs * (1 - self._elites() / _BLOCK_SIZE) / self.repeats)
-        points = proposals(trials.cube, self.beliefs.model, self._best(), wanted, trials.rng)
+        points = entrants.newcomers(trials.cube, self.beliefs.model, self._best(), wanted, trials.rng)
         numbers = list(dict.fromkeys(trials.add(points)))
         # One that is known runs again: in a small space, all soon are.
         if fresh := [each for each in numbers if len(trials.costs[each]) < trials.most_blocks]:
@@ -119,13 +119,13 @@ class _Guided:
     def _final(self) -> Generator[list[Request], None, str]:
         trials, referee = self.trials, self.referee
         size = min(max(trials.left // (3 * referee.first_test), 2), _FINALISTS)
-        predicted = trials.add(optimum(trials.cube, self.beliefs.model, self._best(), trials.rng))
+        predicted = trials.add(entrants.optimum(trials.cube, self.beliefs.model, self._best(), trials.rng))
         given = [each for each in self.beliefs.ranking if each in trials.initial][: size > 2]
-        entrants = list(dict.fromkeys([*trials.elites[:1], *predicted, *given, *self.beliefs.ranking]))[:size]
-        course = Course([name_of(each) for each in entrants], referee)
+        field = list(dict.fromkeys([*trials.elites[:1], *predicted, *given, *self.beliefs.ranking]))[:size]
+        course = Course([name_of(each) for each in field], referee)
         why = None
         while why is None:
-            alive = [entrants[each] for each in course.alive]
+            alive = [field[each] for each in course.alive]
             done = len(course.steps)
             ahead = min(referee.next_test(done), trials.most_blocks) - done
             blocks = [self._fresh_block() for _ in range(int(ahead))]
@@ -141,8 +141,8 @@ class _Guided:
         if course.steps:
             self.beliefs.update()
             places = {each: place for place, each in enumerate(self.beliefs.ranking)}
-            order = sorted(course.alive.tolist(), key=lambda each: places.get(entrants[each], math.inf))
+            order = sorted(course.alive.tolist(), key=lambda each: places.get(field[each], math.inf))
             trials.races.append(course.result(why, trials.goal.sign, order=order))
-            trials.elites = [entrants[each] for each in order]
+            trials.elites = [field[each] for each in order]
             trials.iteration += 1
         return f"{why} in the last race" if len(course.alive) == 1 else why
