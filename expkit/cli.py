@@ -17,7 +17,7 @@ import typer
 from typer.core import TyperCommand
 
 from expkit import views
-from expkit.errors import InputError
+from expkit.errors import InputError, InputWarning
 from expkit.export import page
 from expkit.export.report import report as build_report
 from expkit.readers.options import OPTION_HELP, Options, parse_option
@@ -245,3 +245,52 @@ def run(
     typer.echo(f"{output} holds {count(len(table), 'run')}: " + ", ".join(f"{n:,} {s}" for s, n in statuses.items()))
     if "ok" not in statuses:
         raise typer.Exit(1)
+
+
+@app.command()
+def tune(
+    scenario: Annotated[Path, typer.Argument(help="irace's scenario file.")] = Path("scenario.txt"),
+    method: Annotated[str | None, typer.Option(help="Such as guided, or iterated for irace's own.")] = None,
+    budget: Annotated[int | None, typer.Option("--budget", "--max-experiments", min=1, help="The most runs.")] = None,
+    workers: Annotated[int | None, typer.Option("--workers", "--parallel", min=0, help="Runs at once.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The master seed; by default the log's, or new.")] = None,
+    timeout: Annotated[float | None, typer.Option(help="The seconds after which a run is stopped.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The log to write or resume; by default beside the scenario.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="OPTION=VALUE", help="A scenario option. May be repeated.")
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Read the files and show one call, but run nothing.")] = False,
+    accept_edits: Annotated[bool, typer.Option("--accept-edits", help="Resume though the target changed.")] = False,
+) -> None:
+    """Tune with irace's scenario file, parameters, instances and target-runner. The same call resumes.
+
+    Flags replace what the scenario says. Each of its options that is not supported is named.
+    """
+    from expkit.tuning import scenarios, tuners
+
+    given = {"method": method, "budget": budget, "workers": workers, "rng": seed, "timeout": timeout, "out": output}
+    with _plain_errors(), warnings.catch_warnings():
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = lambda message, *_, **__: _say("Warning", str(message))
+        if not all("=" in each for each in settings or []):
+            raise InputError("--set takes an option and its value, as in --set maxTime=3600.")
+        arguments = scenarios.scenario_arguments(scenario, dict(each.split("=", 1) for each in settings or []), given)
+        log = arguments["out"] = arguments["out"] or scenario.with_name(f"{scenario.stem}.jsonl")
+        typer.echo(scenarios.plan(arguments))
+        if check:
+            return
+        try:
+            result = tuners.tune(**arguments, accept_edits=accept_edits)
+        except InputError as error:
+            raise InputError(str(error).replace("accept_edits=True", "--accept-edits")) from None
+        except KeyboardInterrupt:
+            typer.echo(f"Interrupted. The finished runs are in {log}; the same command resumes.", err=True)
+            raise typer.Exit(130) from None
+    typer.echo("\n".join([result.summary, *result.caveats]).replace("held_out= gives", "Test instances give"))
+    if not result.best:
+        raise typer.Exit(1)
+    elites = result.to_frame().round({"mean": 10}).astype(str).fillna("NA").rename_axis(None)
+    typer.echo(f"\n{elites.to_string()}\n\nThe winner as switches:")
+    typer.echo(result.space.switches(result.best))

@@ -76,10 +76,7 @@ class TargetRunner(Command):
             words(switches(self._protocol.labels, values))
 
     def filled(self, configuration: Mapping[str, Any], instance: Any, seed: int) -> list[str]:
-        protocol, bound = self._protocol, self._protocol.bound
-        if bound is not None and protocol.bound_digits is not None:
-            scale = 10**protocol.bound_digits
-            bound = min(max(math.ceil(round(configuration["cutoff"] * scale, 6)), 1) / scale, bound)
+        protocol, bound = self._protocol, self._bound(configuration)
         fields = {
             "configurationID": [str(configuration[".ID."])],
             "instanceID": [instance.number],
@@ -101,7 +98,18 @@ class TargetRunner(Command):
         return arguments
 
     def __call__(self, configuration: dict[str, Any], instance: object, seed: int) -> dict[str, float]:
-        arguments = self.filled(configuration, instance, seed)
+        measures = self._retried(self.filled(configuration, instance, seed))
+        if self._protocol.bound_digits is not None:
+            measures["solved"] = measures["time"] < (self._bound(configuration) or math.inf)
+        return measures
+
+    def _bound(self, configuration: Mapping[str, Any]) -> float | None:
+        most, digits = self._protocol.bound, self._protocol.bound_digits
+        if most is None or digits is None:
+            return most
+        return min(max(math.ceil(round(configuration["cutoff"] * 10**digits, 6)), 1) / 10**digits, most)
+
+    def _retried(self, arguments: list[str]) -> dict[str, float]:
         for _ in range(self._protocol.retries):
             with suppress(RunError):
                 return self._measures(arguments)

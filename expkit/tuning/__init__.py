@@ -5,6 +5,7 @@ from expkit.tuning.outcomes import Tuning
 from expkit.tuning.parameters import Categorical, Integer, Ordinal, Real
 from expkit.tuning.race_results import Race
 from expkit.tuning.races import race
+from expkit.tuning.scenarios import tune_scenario
 from expkit.tuning.space_files import read_space
 from expkit.tuning.spaces import Space
 from expkit.tuning.stepwise import Tuner
@@ -23,4 +24,5 @@ __all__ = [
     "race",
     "read_space",
     "tune",
+    "tune_scenario",
 ]
