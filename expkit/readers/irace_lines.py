@@ -54,7 +54,7 @@ def statements(lines: Iterable[Line]) -> Iterator[Line]:
                 text, depth = "", 0
             elif not piece.startswith("#"):
                 start = start if text else line.where
-                text += piece.replace("\n", " ")
+                text = text.rstrip() + " " if piece == "\n" else text + piece
                 depth += (piece in ("(", "{")) - (piece in (")", "}"))
         if len(text) > MOST_CHARACTERS:
             raise InputError(f"{start}: this statement does not end within {MOST_CHARACTERS:,} characters.")

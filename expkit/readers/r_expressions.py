@@ -48,7 +48,7 @@ _OF_TWO: dict[str, _Function] = {
     "/": np.divide,
     "^": np.power,
     "%%": np.mod,
-    "%/%": lambda left, right: np.where(right == 0, left / right, left // right),
+    "%/%": lambda left, right: np.where(np.isfinite(left / right), left // right, left / right),
     "round": lambda value, digits: np.vectorize(_round, otypes=[float])(value, digits),
 }
 _EXTREMES: dict[str, _Function] = {"min": np.minimum, "max": np.maximum}
@@ -145,7 +145,7 @@ def _apply(function: str, operands: list[Vector]) -> tuple[Kind, np.ndarray]:
         return Kind.NUMBER, (np.trunc if function == "as.integer" else np.positive)(operands[0].as_numeric())
     if function in ("!", "&", "|"):
         # With NA as one half, "and" is the least of its operands and "or" the greatest.
-        truths = [np.nan_to_num(np.abs(np.sign(each.numbers(function))), nan=0.5) for each in operands]
+        truths = [np.where(np.isnan(x := each.numbers(function)), 0.5, x != 0) for each in operands]
         truth = 1 - truths[0] if function == "!" else reduce(_EXTREMES["min" if function == "&" else "max"], truths)
         return Kind.LOGICAL, np.where(truth == 0.5, np.nan, truth)
     if function in _EXTREMES and operands:

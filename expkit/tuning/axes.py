@@ -1,6 +1,7 @@
 """One parameter as a coordinate from 0 to 1. Its value is a float: a number, a level's place, or NaN if inactive."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Axis:
     def is_log(self) -> bool:
         return not isinstance(self.parameter, Choice) and self.parameter.log
 
-    @property
+    @cached_property
     def is_usable(self) -> Floats:
         largest = LARGEST_REAL if self.is_real else LARGEST_INTEGER
         return (
@@ -56,18 +57,17 @@ class Axis:
         top = self.high + (not self.is_real)
         raw = self.low * (top / self.low) ** coordinates if self.is_log else self.low + coordinates * (top - self.low)
         if not self.is_real:
-            return np.clip(np.floor(raw), self.low, self.high)
+            return _within(np.floor(raw), self.low, self.high)
         return self.kept(np.where(coordinates == 1, self.high, raw))
 
     def kept(self, values: np.ndarray) -> np.ndarray:
         """Real values without the digits that a coordinate cannot hold."""
-        size = values if self.is_log else np.maximum(np.abs(self.low), np.abs(self.high))
-        short = _rounded(values, np.maximum(_decimals(size, _KEPT_DIGITS), self._drawn_decimals(values)))
-        return np.where((values == self.low) | (values == self.high), values, np.clip(short, self.low, self.high))
+        short = _rounded(values, self._kept_decimals(values))
+        return np.where((values == self.low) | (values == self.high), values, _within(short, self.low, self.high))
 
     def on_grid(self, values: np.ndarray, least: Floats, most: Floats) -> np.ndarray:
         """The nearest values from `least` to `most` that have no more digits than are drawn; NaN if there is none."""
-        values = np.clip(values, least, most)
+        values = _within(values, least, most)
         if self.is_real:
             decimals = self._drawn_decimals(values)
             short = _rounded(values, decimals)
@@ -78,9 +78,16 @@ class Axis:
                 values = _rounded(short + inwards * 10.0**-decimals, decimals)
         return np.where((least <= values) & (values <= most), values, np.nan)
 
+    def _kept_decimals(self, values: np.ndarray) -> Floats:
+        size = values if self.is_log else np.maximum(np.abs(self.low), np.abs(self.high))
+        return np.maximum(_decimals(size, _KEPT_DIGITS), self._usual_decimals(values))
+
     def _drawn_decimals(self, values: np.ndarray) -> Floats:
-        if self.digits is not None:
-            return float(self.digits)
+        if self.digits is None:
+            return self._usual_decimals(values)
+        return np.minimum(self.digits, self._kept_decimals(values))
+
+    def _usual_decimals(self, values: np.ndarray) -> Floats:
         width = values * np.minimum(1, np.log(self.high / self.low)) if self.is_log else self.high - self.low
         return _decimals(width, _DRAWN_DIGITS)
 
@@ -104,14 +111,20 @@ def _places(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), -1, values).astype(int)
 
 
+def _within(values: Floats, least: Floats, most: Floats) -> np.ndarray:
+    """As np.clip, which takes several times as long on a few values."""
+    return np.minimum(np.maximum(values, least), most)
+
+
 def _decimals(size: Floats, digits: int) -> Floats:
-    return np.clip(np.nan_to_num(digits - 1 - np.floor(np.log10(size) + 1e-9)), -200, 200)
+    return np.fmax(np.fmin(digits - 1 - np.floor(np.log10(size) + 1e-9), np.where(np.isnan(size), 0, 200)), -200)
 
 
 def _rounded(values: np.ndarray, decimals: Floats) -> np.ndarray:
-    decimals = np.broadcast_to(decimals, values.shape)
     scale = 10.0 ** np.abs(decimals)
     short = np.where(decimals < 0, np.rint(values / scale) * scale, np.rint(values * scale) / scale)
-    for i in np.flatnonzero(np.abs(decimals) > _EXACT_POWERS_OF_TEN):
-        short[i] = round(float(values[i]), int(decimals[i]))
+    if (scale > 10.0**_EXACT_POWERS_OF_TEN).any():
+        decimals = np.broadcast_to(decimals, values.shape)
+        for i in np.flatnonzero(np.abs(decimals) > _EXACT_POWERS_OF_TEN):
+            short[i] = round(float(values[i]), int(decimals[i]))
     return short + 0.0

@@ -29,6 +29,7 @@ class Rules:
     def __init__(self, parameters: Mapping[str, Parameter], forbidden: Sequence[str], digits: int | None) -> None:
         self.parameters, self.digits = parameters, digits
         self._blank = {name: vector(each, np.full(1, np.nan)) for name, each in parameters.items()}
+        self._axes: dict[str, Axis] = {}
         self.doubts: list[tuple[str | int, str]] = []
         self.conditions: dict[str, Expression] = {}
         self._bounds: dict[str, list[Expression | float]] = {}
@@ -61,12 +62,15 @@ class Rules:
         return [used for end in self._bounds[name] if isinstance(end, Expression) for used in end.names]
 
     def axis(self, name: str, columns: Columns) -> Axis:
+        if name in self._axes:
+            return self._axes[name]
         low, high = (
             end.numbers(columns) if isinstance(end, Expression) else np.array([end]) for end in self._bounds[name]
         )
         if isinstance(self.parameters[name], Integer):
             low, high = np.trunc(low), np.trunc(high)
-        return Axis(self.parameters[name], low, high, self.digits)
+        axis = Axis(self.parameters[name], low, high, self.digits)
+        return axis if self.bounding(name) else self._axes.setdefault(name, axis)
 
     def active(self, name: str, columns: Columns) -> np.ndarray:
         active = self.conditions[name].holds(columns) if name in self.conditions else np.ones(1, bool)
@@ -94,7 +98,10 @@ class Rules:
             return f"{name!r} is a number, and never {text!r}." if np.isnan(number) else None
         levels, wanted = comparable(self._blank[name], constant)
         if is_equality:
-            return None if wanted[0] in levels else f"{name!r} has no level {text!r}, only {listing(parameter.levels)}."
+            if wanted[0] in levels:
+                return None
+            hint = " Levels are text, so write it in quotes." * (number in self._blank[name].as_numeric())
+            return f"{name!r} has no level {text!r}, only {listing(parameter.levels)}.{hint}"
         if self._blank[name].kind is not Kind.TEXT:
             return None
         if np.isnan(number):
