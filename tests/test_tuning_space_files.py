@@ -136,6 +136,20 @@ def test_what_irace_would_take_silently_is_taken_with_a_warning(write, line, mes
     assert len(seen) == 1
 
 
+@pytest.mark.parametrize(
+    ("line", "times", "message"),
+    [
+        ("a > 7", 300_000, "200,000 lines"),
+        ("a > 7", 6000, "limit is 5,000"),
+        ("a %in% c(" + "1:9999, " * 11 + "1)", 1, "terms"),
+    ],
+    ids=["lines", "forbidden", "terms"],
+)
+def test_a_file_past_a_limit_is_refused(write, line, times, message):
+    with pytest.raises(ek.InputError, match=message):
+        read_space(write('a "" i (1, 9)\n[forbidden]\n' + f"{line}\n" * times))
+
+
 def test_digits_may_be_given(write):
     assert read_space(write(FILE), digits=7).digits == 7
 

@@ -12,9 +12,10 @@ from expkit.readers.r_syntax import MOST_CHARACTERS, QUOTED
 from expkit.readers.sources import File, size_text
 
 MOST_BYTES = 2**24
+MOST_LINES = 200_000
 FilePath = str | os.PathLike[str]
 
-_PIECE = re.compile(rf"""{QUOTED}|#.*|[^"'#;(){{}}]+|.""")
+_PIECE = re.compile(rf"""{QUOTED}|#.*|[^"'#;(){{}}]+|["'].*|.""")
 _OPEN_ENDS = tuple("&|=<>!+-*/%,^")
 
 
@@ -36,6 +37,8 @@ def lines_of(path: FilePath, what: str) -> list[Line]:
         raise InputError(f"The {what} {path} is larger than the limit of {size_text(MOST_BYTES)}.")
     if (text := File(str(path), data, named=True).text) is None or "\0" in text:
         raise InputError(f"The {what} {path} is not text. Save it as UTF-8.")
+    if text.count("\n") > MOST_LINES:
+        raise InputError(f"The {what} {path} has more than the limit of {MOST_LINES:,} lines.")
     lines = [Line(f"{path}, line {i}", line.strip()) for i, line in enumerate(text.split("\n"), 1) if line.strip()]
     if long := next((line for line in lines if len(line.text) > MOST_CHARACTERS), None):
         raise InputError(f"{long.where}: a line has at most {MOST_CHARACTERS:,} characters, not {len(long.text):,}.")

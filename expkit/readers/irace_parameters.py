@@ -92,7 +92,7 @@ def _declaration(where: str, text: str, doubts: list[str]) -> Declaration:
         raise InputError("no condition follows the |.")
     if is_range and len(items) != 2:
         raise InputError(f"the range of {name!r} has two ends, as in (0.5, 10), not {shown(','.join(items))}.")
-    if len(items) == 1 and re.fullmatch(r'[^"]*[\s;][^"]*', items[0]):
+    if len(items) == 1 and re.search(r"[\s;]", items[0]) and '"' not in items[0]:
         doubts.append(f"{where}: {name!r} is fixed at the one level {shown(items[0])}. Commas separate levels.")
     values: list[str | float] = [_end(each) if is_range else _value(each) for each in items]
     return Declaration(where, name, label, kind[0], kind.endswith("log"), values, rest[1:].strip() or None)

@@ -68,6 +68,11 @@ class Expression:
                 f"There is no parameter {unknown[0]!r}; a level needs quotes. The parameters are {listing(known)}."
             )
 
+    def size(self) -> int:
+        """The number of its terms, with each number of a range as one."""
+        with np.errstate(all="ignore"):
+            return sum(len(_range(node)) if node.calls(":") else 1 for node in self._tree.walk())
+
     def holds(self, columns: Mapping[str, Vector]) -> np.ndarray:
         """Where it is true. NA is not."""
         return np.abs(self.numbers(columns)) > 0
@@ -121,12 +126,16 @@ def _members(node: Node, columns: Mapping[str, Vector]) -> list[Vector]:
         return [Vector(kind, each.texts() if kind is Kind.TEXT else each.data, each.codes) for each in members]
     if not node.calls(":"):
         return [_value(node, columns)]
-    if any(each.kind == "name" for each in node.walk()):
+    return [Vector.of([each]) for each in _range(node).tolist()]
+
+
+def _range(node: Node) -> np.ndarray:
+    if any(each.kind == "name" for each in node.walk()) or len(node.operands) != 2:
         raise InputError("The ends of a range such as 1:5 are plain numbers.")
     first, last = (float(_value(each, {}).as_numeric()[0]) for each in node.operands)
     if not abs(last - first) < MOST_IN_RANGE:
         raise InputError(f"A range such as 1:5 holds at most {MOST_IN_RANGE:,} numbers.")
-    return [Vector.of([first + math.copysign(i, last - first)]) for i in range(int(abs(last - first) + 1e-10) + 1)]
+    return first + np.copysign(np.arange(int(abs(last - first) + 1e-10) + 1), last - first)
 
 
 def _apply(function: str, operands: list[Vector]) -> tuple[Kind, np.ndarray]:

@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
     |(?P<name>(?:[^\W\d]|\.)[\w.]*|`[^`]+`)
     |(?P<text>{QUOTED})
+    |(?P<unclosed>["']).*
     |(?P<sign>%[^%\s]*%|<-|[=!<>]=|&&|\|\||\*\*|\S)""",
     re.VERBOSE,
 )
@@ -75,7 +76,8 @@ def unquoted(token: str) -> str:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        found = [(str(each.lastgroup), _SYNONYMS.get(each[0], each[0])) for each in _TOKEN.finditer(text)]
+        tokens = _TOKEN.finditer(text)
+        found = [(str(each.lastgroup), _SYNONYMS.get(each[0], each["unclosed"] or each[0])) for each in tokens]
         self.left = [("end", ""), *reversed(found)]
 
     @property
@@ -105,7 +107,7 @@ class _Parser:
 
     def operand(self, depth: int) -> Node:
         kind, token = self.left[-1]
-        if kind in ("sign", "end") and token not in ("(", "!", "-", "+"):
+        if kind in ("sign", "unclosed", "end") and token not in ("(", "!", "-", "+"):
             raise self.surprise("a value")
         self.left.pop()
         if kind == "number":

@@ -14,6 +14,7 @@ from expkit.tuning.axes import Axis, vector
 from expkit.tuning.parameters import Choice, Integer, Ordinal, Parameter
 
 MOST_FORBIDDEN = 5_000
+MOST_TERMS = 100_000
 Columns = Mapping[str, Vector]
 
 
@@ -29,6 +30,8 @@ class Rules:
     def __init__(self, parameters: Mapping[str, Parameter], forbidden: Sequence[str], digits: int | None) -> None:
         self.parameters, self.digits = parameters, digits
         self._blank = {name: vector(each, np.full(1, np.nan)) for name, each in parameters.items()}
+        self._levels = {name: (set(each.texts()), set(each.as_numeric())) for name, each in self._blank.items()}
+        self._terms = 0
         self._axes: dict[str, Axis] = {}
         self.doubts: list[tuple[str | int, str]] = []
         self.conditions: dict[str, Expression] = {}
@@ -82,6 +85,9 @@ class Rules:
         what = f"{what}, {text if len(text) <= 200 else text[:200] + '...'}"
         with _blaming(subject, what):
             expression = Expression(text, self.parameters)
+            self._terms += expression.size()
+            if self._terms > MOST_TERMS:
+                raise InputError(f"the expressions of a space hold at most {MOST_TERMS:,} terms in all.")
             # Types do not depend on values, so one trial finds every misuse.
             expression.numbers({name: self._blank[name] for name in expression.names})
             if doubt := next(filter(None, (self._doubt(*each) for each in expression.comparisons())), None):
@@ -96,12 +102,13 @@ class Rules:
         text, number = constant.texts()[0], constant.as_numeric()[0]
         if not isinstance(parameter, Choice):
             return f"{name!r} is a number, and never {text!r}." if np.isnan(number) else None
-        levels, wanted = comparable(self._blank[name], constant)
         if is_equality:
-            if wanted[0] in levels:
+            texts, numbers = self._levels[name]
+            if text in texts if Kind.TEXT in (constant.kind, self._blank[name].kind) else number in numbers:
                 return None
-            hint = " Levels are text, so write it in quotes." * (number in self._blank[name].as_numeric())
+            hint = " Levels are text, so write it in quotes." * (number in numbers)
             return f"{name!r} has no level {text!r}, only {listing(parameter.levels)}.{hint}"
+        levels, wanted = comparable(self._blank[name], constant)
         if self._blank[name].kind is not Kind.TEXT:
             return None
         if np.isnan(number):
