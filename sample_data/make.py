@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from expkit import doe, solvers
+from expkit import doe, solvers, tuning
 from expkit.solvers.augmentation import Construction, Kind, Neighbourhood, Weights
 from expkit.solvers.clique import greedy_clique
 from expkit.solvers.colouring import Method
@@ -92,6 +92,19 @@ ANT_FACTORS = {
     "candidate_fraction": (0.04, 0.2),
     "q0": (0.01, 0.99),
     "cost_sd": (10, 70),
+}
+
+TUNING_CITIES = 40
+TUNING_INSTANCES = 30
+TUNING_BUDGET = 800
+TUNING_SPACE = {
+    "beta": tuning.Real(0, 10),
+    "q0": tuning.Real(0, 1),
+    "ants_fraction": tuning.Real(0.02, 1, log=True),
+    "rho": tuning.Real(0.01, 1, log=True),
+    "update": tuning.Categorical(["best-so-far", "iteration-best"]),
+    "local_update": tuning.Categorical(["off", "on"]),
+    "rho_local": tuning.Real(0, 1, when="local_update == 'on'"),
 }
 
 
@@ -259,8 +272,24 @@ def ants() -> pd.DataFrame:
     return pd.concat(map(ant_runs, range(1, ANT_REPLICATES + 1)))
 
 
+def ant_error(configuration: dict[str, Any], problem: solvers.SymmetricTSP, seed: int) -> dict[str, float]:
+    settings = {"rho_local": 0.0} | {name: value for name, value in configuration.items() if name != "local_update"}
+    tour = solvers.ant_colony_system(problem, **settings, rng=seed)
+    return {"error": round(100 * (tour.length / solvers.optimal_tour(problem).length - 1), 4)}
+
+
+def ants_tuning() -> pd.DataFrame:
+    instances = {
+        f"tsp-{number}": solvers.lognormal_tsp(TUNING_CITIES, sd=50, rng=np.random.default_rng([SEED, 70, number]))
+        for number in range(1, TUNING_INSTANCES + 1)
+    }
+    space = tuning.Space(TUNING_SPACE, digits=3)
+    found = tuning.tune(ant_error, space, instances, TUNING_BUDGET, method="iterated", workers=0, rng=SEED)
+    return found.runs.drop(columns=["seed", "status", "message", "wall_time", "cpu_time"])
+
+
 if __name__ == "__main__":
     makers = (qap, tsp, tsp3, traces, colouring, colouring_instances, augmentation, continuous, sat, ants)
-    samples = {make.__name__: make for make in makers}
+    samples = {make.__name__: make for make in (*makers, ants_tuning)}
     for name in sys.argv[1:] or samples:
         samples[name]().to_csv(HERE / f"{name}.csv", index=False, lineterminator="\n")

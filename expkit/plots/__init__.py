@@ -12,6 +12,7 @@ from expkit.plots import (
     differences,
     distributions,
     effects,
+    eliminations,
     extremes,
     inference,
     many_objectives,
@@ -31,6 +32,9 @@ from expkit.plots import (
     surface_checks,
     surfaces,
     survival,
+    tuning_coordinates,
+    tuning_draws,
+    tunings,
     validation,
 )
 from expkit.plots.fields import rasterised
@@ -81,11 +85,14 @@ __all__ = [
     "pair_matrix",
     "paired_comparisons",
     "parallel_coordinates",
+    "parameter_importance",
     "performance_profiles",
     "portfolio_curves",
     "portfolio_shares",
     "power_curve",
     "race_bias",
+    "race_course",
+    "race_standings",
     "random_effects",
     "rank_stability",
     "ranked_terms",
@@ -110,6 +117,9 @@ __all__ = [
     "threshold_stability",
     "tree_diagram",
     "tree_importance",
+    "tuning_configurations",
+    "tuning_incumbents",
+    "tuning_samples",
     "variance_shares",
     "win_tie_loss",
 ]
@@ -174,11 +184,14 @@ pair_differences = _figure(pairs.pair_differences)
 pair_matrix = _figure(pairs.pair_matrix)
 paired_comparisons = _figure(mixed.paired_comparisons)
 parallel_coordinates = _figure(many_objectives.parallel_coordinates)
+parameter_importance = _figure(tunings.parameter_importance)
 performance_profiles = _figure(distributions.performance_profiles)
 portfolio_curves = _figure(portfolios.portfolio_curves)
 portfolio_shares = _figure(portfolios.portfolio_shares)
 power_curve = _figure(planning.power_curve)
 race_bias = _figure(races.race_bias)
+race_course = _figure(eliminations.race_course)
+race_standings = _figure(eliminations.race_standings)
 random_effects = _figure(mixed.random_effects)
 rank_stability = _figure(standings.rank_stability)
 ranked_terms = _figure(effects.ranked_terms)
@@ -203,5 +216,8 @@ tail_quantiles = _figure(extremes.tail_quantiles)
 threshold_stability = _figure(extremes.threshold_stability)
 tree_diagram = _figure(sequential_models.tree_diagram)
 tree_importance = _figure(sequential_models.tree_importance)
+tuning_configurations = _figure(tuning_coordinates.tuning_configurations)
+tuning_incumbents = _figure(tunings.tuning_incumbents)
+tuning_samples = _figure(tuning_draws.tuning_samples)
 variance_shares = _figure(mixed.variance_shares)
 win_tie_loss = _figure(pairs.win_tie_loss)

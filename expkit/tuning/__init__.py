@@ -1,10 +1,12 @@
 """Find good parameters for an algorithm within a budget of runs, and learn which of them matter."""
 
 from expkit.tuning.held_out import HeldOut
+from expkit.tuning.importances import Importance, importance
 from expkit.tuning.outcomes import Tuning
 from expkit.tuning.parameters import Categorical, Integer, Ordinal, Real
 from expkit.tuning.race_results import Race
 from expkit.tuning.races import race
+from expkit.tuning.replays import replay
 from expkit.tuning.scenarios import tune_scenario
 from expkit.tuning.space_files import read_space
 from expkit.tuning.spaces import Space
@@ -14,6 +16,7 @@ from expkit.tuning.tuners import tune
 __all__ = [
     "Categorical",
     "HeldOut",
+    "Importance",
     "Integer",
     "Ordinal",
     "Race",
@@ -21,8 +24,10 @@ __all__ = [
     "Space",
     "Tuner",
     "Tuning",
+    "importance",
     "race",
     "read_space",
+    "replay",
     "tune",
     "tune_scenario",
 ]

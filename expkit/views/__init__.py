@@ -8,10 +8,12 @@ from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
 from expkit.views.surface import SurfaceView
 from expkit.views.survival import SurvivalView, TargetView
+from expkit.views.tuning import TunerView
 
 VIEWS: tuple[type[View], ...] = (
     AttainmentView,
     AnytimeView,
+    TunerView,
     SurvivalView,
     RunsView,
     IndicatorView,

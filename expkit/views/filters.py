@@ -9,6 +9,7 @@ import pandas as pd
 from expkit import tables
 from expkit.errors import InputError
 from expkit.readers.reading import Reading
+from expkit.tuning.layouts import is_tuners
 from expkit.views.base import Cached, View
 from expkit.views.blocks import Code
 from expkit.views.columns import Columns, is_setting
@@ -29,6 +30,11 @@ class FilteredView(View):
     def misfit(cls, reading: Reading) -> str | None:
         if reading.kind == cls.kind == "runs" and not tables.outcomes(reading.table):
             return "The table has no numeric column to compare."
+        if reading.kind == cls.kind == "runs" and is_tuners(reading.table):
+            return (
+                "A tuner chose these runs by their results, so they are no fair experiment. Open them with "
+                "ek.widgets.tuning, or run the best configurations afresh."
+            )
         return super().misfit(reading)
 
     def measures(self) -> list[str]:

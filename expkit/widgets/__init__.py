@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from expkit.errors import InputError
 from expkit.readers.reading import Source
 from expkit.samples import sample_path
+from expkit.tuning.outcomes import Tuning
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
 from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
 from expkit.views.surface import SurfaceView
 from expkit.views.survival import SurvivalView, TargetView
+from expkit.views.tuning import TuningView, settings_of
 from expkit.widgets.designer import Designer, designer
 from expkit.widgets.explorer import Explorer
 from expkit.widgets.simulations import Simulation, simulation
@@ -29,15 +32,19 @@ __all__ = [
     "simulation",
     "surface",
     "survival",
+    "tuning",
 ]
 
 
-def explore(*sources: Source, **options: Any) -> Explorer:
+def explore(*sources: Source | Tuning, **options: Any) -> Explorer:
     """An explorer for whatever the sources hold; with none, for the sample data.
 
     Keywords are the readers' options and the explorer's settings.
     """
-    return Explorer(sources or [sample_path("qap")], None, options)
+    files = [source for source in sources if not isinstance(source, Tuning)]
+    if len(files) < len(sources):
+        return tuning(*sources, **options)
+    return Explorer(files or [sample_path("qap")], None, options)
 
 
 def attainment(*sources: Source, **options: Any) -> Explorer:
@@ -95,3 +102,16 @@ def survival(*sources: Source, **options: Any) -> Explorer:
     Keywords are the readers' options, such as `cutoff=3600`, and the explorer's settings, such as `overlay="weibull"`.
     """
     return Explorer(sources or [sample_path("sat")], (SurvivalView, TargetView), options)
+
+
+def tuning(*sources: Source | Tuning, **options: Any) -> Explorer:
+    """An explorer of a tuning, for the result of `tune`, a log, or runs with parameter columns; or for the sample.
+
+    Keywords are the options of `read_runs` and the explorer's settings, such as `parameters=["a"]` or `alpha=0.1`.
+    """
+    files = [source for source in sources if not isinstance(source, Tuning)]
+    if len(sources) > 1 and len(files) < len(sources):
+        raise InputError("The explorer shows one tuning at a time, since each names its configurations c1, c2, ...")
+    if sources and isinstance(sources[0], Tuning):
+        files, options = [sources[0].runs], settings_of(sources[0], options)
+    return Explorer(files or [sample_path("ants_tuning")], TuningView, {"wide": False} | options)

@@ -1,0 +1,103 @@
+"""One estimate for each configuration, although they ran on different instances."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+# Settles only what the runs leave open: configurations that no chain of instances links are taken to be alike.
+_RIDGE = 1e-4
+_SHIFT_QUANTILE = 0.1
+# An instance's effect is taken to be within some ten times the noise of a run, where the runs do not say.
+_VAGUE = 0.01
+_MOST_INSTANCES = 2000
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A scale on which an instance adds to every cost, whatever its size. It keeps the order of costs."""
+
+    # 1 or -1 for the logarithm of costs of that sign, and 0 for none.
+    side: int
+    # Added where some costs are 0.
+    shift: float = 0.0
+
+    @classmethod
+    def of(cls, costs: np.ndarray) -> "Gauge":
+        if not costs.any() or costs.min() < 0 < costs.max():
+            return cls(0)
+        sizes = np.abs(costs)
+        shift = 0.0 if sizes.all() else float(np.quantile(sizes[sizes > 0], _SHIFT_QUANTILE))
+        return cls(1 if costs.max() > 0 else -1, shift)
+
+    def scores(self, costs: np.ndarray, instance: np.ndarray) -> np.ndarray:
+        if self.side:
+            return self.side * np.log(np.abs(costs) + self.shift)
+        sizes = np.bincount(instance, np.abs(costs)) / np.bincount(instance)
+        usual = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+        # Sizes that differ little do so by chance, or by a shift.
+        is_odd = (sizes > 0) & (np.abs(np.log10(np.where(sizes > 0, sizes, usual) / usual)).max() > 1)
+        return costs * (usual / np.where(is_odd, sizes, usual))[instance]
+
+    def costs(self, scores: np.ndarray) -> np.ndarray:
+        return self.side * np.maximum(np.exp(self.side * scores) - self.shift, 0) if self.side else scores
+
+
+class Estimates(NamedTuple):
+    # For each configuration, on the gauge. Smaller is better.
+    scores: np.ndarray
+    gauge: Gauge
+    # The standard deviation of one run about its configuration's score; 0 where none ran twice.
+    noise: float
+    # The number of sets of configurations that share no instance with each other.
+    islands: int
+    # The number of runs of each configuration on each instance.
+    meetings: sparse.csr_array
+
+    def covariance(self, configurations: np.ndarray) -> np.ndarray:
+        """Of their scores, in units of one run's variance. An instance's misjudged effect is shared by all on it."""
+        runs, visits = self.meetings.sum(axis=1), self.meetings.sum(axis=0)
+        own = np.diag(1 / runs[configurations])
+        if not 1 < len(visits) <= _MOST_INSTANCES:
+            return own
+        shares = sparse.diags_array(1 / runs) @ self.meetings
+        normal = np.diag(visits + _VAGUE) - (self.meetings.T @ shares).toarray()
+        weights = shares[configurations].toarray()
+        weights -= weights.mean(axis=0)  # What all share is no error in a comparison.
+        return own + weights @ np.linalg.solve(normal, weights.T)
+
+
+def estimate(costs: np.ndarray, configuration: np.ndarray, instance: np.ndarray) -> Estimates:
+    """By least squares with an effect for each configuration and instance. A failed run, infinite, is as the worst."""
+    worked = np.isfinite(costs)
+    gauge, (own, where) = (
+        Gauge.of(costs[worked]),
+        (np.unique(codes[worked], return_inverse=True)[1] for codes in (configuration, instance)),
+    )
+    scores = gauge.scores(costs[worked], where)
+    hardness, islands = _hardness(scores, own, where)
+    adjusted = np.empty(len(costs))
+    adjusted[worked] = scores - hardness[where]
+    adjusted[~worked] = adjusted[worked].max()
+    means = np.bincount(configuration, adjusted) / np.bincount(configuration)
+    freedom = len(costs) - len(means) - len(hardness) + islands
+    noise = np.linalg.norm(adjusted - means[configuration]) / np.sqrt(freedom) if freedom > 0 else 0.0
+    meetings = sparse.csr_array((np.ones(len(costs)), (configuration, instance)))
+    return Estimates(means, gauge, float(noise), islands, meetings)
+
+
+def _hardness(scores: np.ndarray, own: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each instance's effect, about a mean of 0, and the number of islands."""
+    meetings = sparse.csr_array((np.ones(len(scores)), (own, where)))
+    runs, visits = np.bincount(own) + _RIDGE, np.bincount(where).astype(float)
+    means = np.bincount(where, scores) / visits
+    rest = scores - means[where]
+    # The normal equations, with the configurations eliminated.
+    shape = (len(visits), len(visits))
+    normal = linalg.LinearOperator(shape, lambda x: visits * x - meetings.T @ (meetings @ x / runs), dtype=float)
+    target = -(meetings.T @ (np.bincount(own, rest) / runs))
+    effects = means + linalg.cg(normal, target, rtol=1e-9, maxiter=2000, M=sparse.diags_array(1 / visits))[0]
+    graph = sparse.block_array([[None, meetings], [meetings.T, None]])
+    return effects - effects.mean(), csgraph.connected_components(graph, return_labels=False)

@@ -1,0 +1,134 @@
+"""What each section of a tuning shows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit.plots import eliminations, tunings
+from expkit.plots.theme import Spec
+from expkit.plots.tuning_coordinates import tuning_configurations
+from expkit.plots.tuning_draws import tuning_samples
+from expkit.results import table_csv, table_latex
+from expkit.text import count, listing, p_value, rough
+from expkit.tuning.histories import History
+from expkit.tuning.race_results import Race
+from expkit.views.blocks import Block, Figure, Sentence, Table, call, caveats, figure, table
+from expkit.views.controls import Settings
+from expkit.views.tuning.data import TuningData
+
+_MOST_LISTED = 10
+_REFEREE = {"race_test": "test", "alpha": "alpha", "first_test": "first_test"}
+
+
+def progress(view: TuningData, settings: Settings) -> list[Block]:
+    history = view.history(settings)
+    best, is_stated = history.ranking[0], history.stated_incumbents is not None
+    values = listing(history.settings(best), most=tunings.MOST_AXES, quote=False)
+    verdict = (
+        f"Of {count(len(history.names), 'configuration')} in {count(len(history.costs), 'run')}, "
+        f"{'the tuner chose' if is_stated else 'the best looks to be'} {history.names[best]} "
+        f"({'largest' if history.sign < 0 else 'smallest'} {history.value}, about {rough(history.estimates[best])} "
+        f"from {count(history.counts[best], 'run')}){f': {values}' * bool(history.dimensions)}."
+    )
+    note = "Each estimate uses all runs of its configuration, also later ones"
+    note += ", and allows for how hard their instances were." if history.runs["instance"].nunique() > 1 else "."
+    if not is_stated:
+        note += " The table names no incumbent, so the line is drawn with hindsight, and distrusts few runs."
+    doubts = [
+        "The best was chosen for these runs, so its estimate flatters it. Test it on fresh ones.",
+        *history.caveats,
+    ]
+    return [
+        Sentence(verdict),
+        _figure(tunings.tuning_incumbents, view, settings),
+        Sentence(note, "note"),
+        *(Sentence(text, "caveat") for text in doubts),
+    ]
+
+
+def race(view: TuningData, settings: Settings) -> list[Block]:
+    result = view.race(settings)
+    step = min(round(settings["stage"]), len(result._steps))
+    options = {own: settings[name] for name, own in _REFEREE.items() if settings[name] != view.control(name).default}
+    options = {"iteration": int(settings["iteration"])} | view.options(settings) | options
+    code = "race = " + call("ek.tuning.replay", "runs", repr(settings["value"]), **options)
+    blocks: list[Block] = [
+        Sentence(_stage(result, step), code=code),
+        figure(eliminations.race_course, result, "race", step=step),
+        figure(eliminations.race_standings, result, "race", step=step),
+    ]
+    left = result.eliminations
+    if len(left := left[left["step"] == step][::-1].set_index("candidate")[["reason"]]):
+        blocks.append(Table(left.head(_MOST_LISTED // 2), "eliminations", downloads=_whole(left)))
+        if len(left) > _MOST_LISTED // 2:
+            text = f"These are the closest of the {len(left):,} that leave. The downloads have all."
+            blocks.append(Sentence(text, "note"))
+    doubts = [Sentence(text, "caveat") for text in view.history(settings).doubts]
+    return [*blocks, Sentence(f"In the end, {result.summary}", "note"), *caveats(result), *doubts]
+
+
+def configurations(view: TuningData, settings: Settings) -> list[Block]:
+    history = view.history(settings, with_scales=True)
+    drawn = _figure(tuning_configurations, view, settings, with_scales=True, best=settings["best_percent"])
+    columns = {each.name: [each.text(own) for own in history.ranking] for each in history.dimensions}
+    ranked = pd.DataFrame(columns, pd.Index(np.array(history.names)[history.ranking], name="configuration"))
+    for name, values in ((f"estimated {history.value}", history.estimates), ("runs", history.counts)):
+        ranked.insert(0, name, values[history.ranking], allow_duplicates=True)
+    text = "Where the coloured lines bunch, good results need those values, or the tuner merely settled there."
+    listed = Table(ranked.head(_MOST_LISTED).fillna("–"), "configurations", downloads=_whole(ranked))
+    order = "The best first, with each estimate taken as two standard errors worse. The CSV has all."
+    return [drawn, Sentence(text, "note"), *_left_out(history), listed, Sentence(order, "note")]
+
+
+def sampling(view: TuningData, settings: Settings) -> list[Block]:
+    text = (
+        "A parameter that matters narrows early. One that does not may narrow too, because children resemble their "
+        "parents: see Importance."
+    )
+    drawn = _figure(tuning_samples, view, settings, with_scales=True)
+    return [drawn, Sentence(text, "note"), *_left_out(view.history(settings))]
+
+
+def importance(view: TuningData, settings: Settings) -> list[Block]:
+    result, options = view.importance(settings), view.options(settings, with_scales=True)
+    options |= {} if settings["seed"] == 1 else {"rng": settings["seed"]}
+    code = "importance = " + call("ek.tuning.importance", "runs", repr(settings["value"]), **options)
+    drawn = figure(tunings.parameter_importance, result, "importance")
+    return [Sentence(result.summary, code=code), drawn, *caveats(result), table(result, "importance")]
+
+
+def _figure(
+    plot: Callable[..., Spec], view: TuningData, settings: Settings, *, with_scales: bool = False, **own: Any
+) -> Figure:
+    """Drawn from the history at hand, where the code starts from the table."""
+    options = view.options(settings, with_scales=with_scales)
+    code = call(f"ek.plots.{plot.__name__}", "runs", value=settings["value"], **options, **own) + ".show()"
+    return Figure(plot(view.history(settings, with_scales=with_scales), **own), plot.__name__, code)
+
+
+def _stage(result: Race, step: int) -> str:
+    stage = result._steps[step - 1]
+    verdict, alive = stage.verdict, len(stage.alive)
+    text = f"Block {step} of {len(result._steps)} ({stage.block}): {count(alive, 'candidate')} in"
+    text += f", {result._names[stage.alive[verdict.best]]} ahead. "
+    dropped = int(verdict.worse.sum()) - len(stage.others)
+    if verdict.test == "none":
+        text += "No test is due."
+    else:
+        name = {"friedman": "Friedman's test", "wilcoxon": "Wilcoxon's test", "dominance": "Dominance"}
+        evidence = f" ({p_value(verdict.pvalue)})" * (verdict.test in ("friedman", "wilcoxon"))
+        text += f"{name.get(verdict.test, 'The t-test')}{evidence} drops {dropped or 'nobody'}."
+    return text + f" For {len(stage.others):,} that would stay, the next run was never made." * bool(stage.others)
+
+
+def _whole(frame: pd.DataFrame) -> dict[str, str]:
+    return {"csv": table_csv(frame), "tex": table_latex(frame.head(5 * _MOST_LISTED))}
+
+
+def _left_out(history: History) -> list[Block]:
+    constant = [each.name for each in history.dimensions if each.is_constant]
+    beyond = [each.name for each in history.varied[tunings.MOST_AXES :]]
+    reasons = {"Constant, and not drawn": constant, "Not drawn for lack of room; choose under Parameters": beyond}
+    return [Sentence(f"{why}: {listing(names, quote=False)}.", "note") for why, names in reasons.items() if names]
