@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,52 +24,57 @@ def wants_capping(trials: Trials, capping: bool | None) -> bool:
     return trials.goal.cutoff is not None and capping in (None, True)
 
 
-def slack(blocks: int) -> float:
-    """How many times the leaders' total a challenger may take. Runtimes scatter, but less so their sum."""
-    return 1 + 1 / math.sqrt(blocks)
+@dataclass(frozen=True)
+class Pace:
+    """What the leaders allow a challenger on `blocks`, all of which they have run on.
 
+    That is their median total, plus a share `margin` of it that shrinks with the blocks as the scatter of a mean does.
+    """
 
-def capped_requests(
-    trials: Trials, challengers: Sequence[int], leaders: Sequence[int], blocks: Sequence[int]
-) -> list[Request]:
-    """Runs on the last of `blocks`, each limited to what its challenger has left. The leaders have run on all."""
-    cutoff = trials.goal.cutoff or math.inf
-    left = _allowance(trials, leaders, blocks) - _totals(trials, challengers, blocks[:-1])
-    limits = [_rounded_up(max(each, _LEAST_SHARE * cutoff)) for each in left]
-    return [
-        Request(each, blocks[-1], limit if limit < cutoff else None)
-        for each, limit in zip(challengers, limits, strict=True)
-    ]
+    trials: Trials
+    leaders: Sequence[int]
+    blocks: Sequence[int]
+    margin: float = 0
 
+    @property
+    def allowance(self) -> float:
+        return self._slack * float(np.median(self._totals(self.leaders, self.blocks)))
 
-def laggards(
-    trials: Trials, challengers: Sequence[int], leaders: Sequence[int], blocks: Sequence[int]
-) -> dict[int, str]:
-    """The challengers that have overdrawn their allowance, with the reason. Every capped one is among them."""
-    allowance, found = _allowance(trials, leaders, blocks), {}
-    for each, total in zip(challengers, _totals(trials, challengers, blocks), strict=True):
-        if total > allowance:
-            took = "Its run was capped: it needs" if was_capped(trials, each, blocks[-1]) else "It needs"
-            found[each] = (
-                f"{took} more than {rough(allowance)} for {count(len(blocks), 'block')}, which is "
-                f"{rough(slack(len(blocks)))} times what the leaders take."
-            )
-    return found
+    def requests(self, challengers: Sequence[int]) -> list[Request]:
+        """Runs on the last block, each limited to what its challenger has left."""
+        cutoff = self.trials.goal.cutoff or math.inf
+        left = self.allowance - self._totals(challengers, self.blocks[:-1])
+        limits = [_rounded_up(max(each, _LEAST_SHARE * cutoff)) for each in left]
+        return [
+            Request(each, self.blocks[-1], limit if limit < cutoff else None)
+            for each, limit in zip(challengers, limits, strict=True)
+        ]
+
+    def laggards(self, challengers: Sequence[int]) -> dict[int, str]:
+        """Those that have overdrawn the allowance, with the reason. Every capped one is among them."""
+        allowance = self.allowance
+        factor = f"{rough(self._slack)} times " if self.margin else ""
+        reason = f"needs more than {rough(allowance)} for {count(len(self.blocks), 'block')}, "
+        reason += f"which is {factor}what the leaders take."
+        return {
+            each: f"{'Its run was capped: it' if was_capped(self.trials, each, self.blocks[-1]) else 'It'} {reason}"
+            for each, total in zip(challengers, self._totals(challengers, self.blocks), strict=True)
+            if total > allowance
+        }
+
+    @property
+    def _slack(self) -> float:
+        return 1 + self.margin / math.sqrt(len(self.blocks))
+
+    def _totals(self, configurations: Sequence[int], blocks: Sequence[int]) -> np.ndarray:
+        """Of costs and not of times: a leader that pays a penalty may be beaten by one that takes longer."""
+        goal = self.trials.goal
+        return np.minimum(self.trials.matrix(configurations, blocks), goal.penalty * (goal.cutoff or 0)).sum(axis=0)
 
 
 def was_capped(trials: Trials, configuration: int, block: int) -> bool:
     """Then its cost is the cutoff, which stands for a runtime that nobody knows."""
     return (configuration, block) in trials.censored and trials.times[configuration][block] < (trials.goal.cutoff or 0)
-
-
-def _allowance(trials: Trials, leaders: Sequence[int], blocks: Sequence[int]) -> float:
-    return slack(len(blocks)) * float(np.median(_totals(trials, leaders, blocks)))
-
-
-def _totals(trials: Trials, configurations: Sequence[int], blocks: Sequence[int]) -> np.ndarray:
-    """Of costs and not of times: a leader that pays a penalty may be beaten by one that takes longer."""
-    unsolved = trials.goal.penalty * (trials.goal.cutoff or math.inf)
-    return np.minimum(trials.matrix(configurations, blocks), unsolved).sum(axis=0)
 
 
 def _rounded_up(limit: float) -> float:

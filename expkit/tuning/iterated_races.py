@@ -72,6 +72,7 @@ def iterated_race(
             survivors=survivors,
             patience=_PATIENCE if elitist else math.inf,
             capping=capping,
+            margin=0,  # Unlike a single race, a search can replace a good candidate that it loses.
         )
         working = [each for each in finish.survivors if any(map(math.isfinite, trials.costs[each].values()))]
         trials.elites = elites = working[:survivors] or elites

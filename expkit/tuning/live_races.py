@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from expkit.text import count
-from expkit.tuning.capping import capped_requests, laggards
+from expkit.tuning.capping import Pace
 from expkit.tuning.courses import Course, block_name, few_left
 from expkit.tuning.eliminations import Referee
 from expkit.tuning.trials import Request, Trials, name_of
@@ -43,12 +43,14 @@ def live_race(
     survivors: int = 1,
     patience: float = math.inf,
     capping: bool = False,
+    margin: float = 1,
 ) -> Generator[list[Request], None, Finish]:
     """Race distinct configurations, and keep `trials.races` and `trials.elites` up to date.
 
     elites: candidates that cannot leave before the race has passed every block that they have run on.
     budget: the runs after which it stops, though not before the first test or while an elite is protected.
     patience: stop after so many tests in a row that drop nobody, once no elite is protected.
+    capping, margin: hold challengers to the `Pace` of the protected elites, or else of the best `survivors`.
     """
     course = Course([name_of(each) for each in candidates], referee)
     ahead = iter(block_order(trials, elites) if blocks is None else blocks)
@@ -79,8 +81,9 @@ def live_race(
         leaders = list(pending) or (numbers[course.order()[:survivors]].tolist() if raced else [])
         challengers = [each for each in alive if each not in leaders] if capping and leaders else []
         yield from trials.run((each, block) for block in affordable for each in alive if each not in challengers)
+        pace = Pace(trials, leaders, raced + affordable, margin)
         if challengers and affordable:
-            yield from trials.run(capped_requests(trials, challengers, leaders, raced + affordable))
+            yield from trials.run(pace.requests(challengers))
         for block, runs in zip(affordable, needs, strict=False):
             raced.append(block)
             pending = {each: rest for each, own in pending.items() if (rest := own - {block})}
@@ -89,7 +92,7 @@ def live_race(
                 block_name(*trials.block(block)), trials.matrix(alive, [block])[0], runs, protected
             )
             if challengers:
-                slow = laggards(trials, challengers, leaders, raced)
+                slow = pace.laggards(challengers)
                 slow.pop(alive[verdict.best], None)  # The test may have dropped all others.
                 places = zip(course.steps[-1].alive.tolist(), alive, strict=True)
                 course.dismiss({at: slow[each] for at, each in places if each in slow})

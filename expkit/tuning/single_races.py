@@ -76,11 +76,11 @@ def affordable(trials: Trials, field: list[int]) -> list[int]:
 
 
 def _factorial(trials: Trials, most: int) -> list[int]:
-    """The grid of at most `most` points whose numbers of levels are as even as can be, categories served first."""
+    """A grid of at most `most` points: two levels of everything, then all categories, then more of the numbers."""
     cube = trials.cube
     counts, limits = [1] * cube.size, [int(each) or most for each in cube.cells]
     while growing := [j for j, n in enumerate(counts) if n < limits[j] and math.prod(counts) // n * (n + 1) <= most]:
-        counts[min(growing, key=lambda j: (counts[j], not cube.categorical[j]))] += 1
+        counts[min(growing, key=lambda j: (counts[j] > 1, not cube.categorical[j], counts[j]))] += 1
     axes = [(np.arange(n) + 0.5) / n for n in counts]
     for j in np.flatnonzero(cube.categorical):
         axes[j] = (np.sort(trials.rng.choice(limits[j], counts[j], replace=False)) + 0.5) / limits[j]
