@@ -13,6 +13,7 @@ from expkit.plots import (
     distributions,
     effects,
     eliminations,
+    entropies,
     extremes,
     inference,
     many_objectives,
@@ -65,6 +66,7 @@ __all__ = [
     "design_points",
     "design_power",
     "ecdfs",
+    "entropy_curves",
     "factor_interactions",
     "fit_diagnostics",
     "half_normal",
@@ -164,6 +166,7 @@ design_map = _figure(designs.design_map)
 design_points = _figure(designs.design_points)
 design_power = _figure(designs.design_power)
 ecdfs = _figure(distributions.ecdfs)
+entropy_curves = _figure(entropies.entropy_curves)
 factor_interactions = _figure(effects.factor_interactions)
 fit_diagnostics = _figure(runtime_models.fit_diagnostics)
 half_normal = _figure(effects.half_normal)

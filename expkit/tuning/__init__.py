@@ -1,7 +1,9 @@
 """Find good parameters for an algorithm within a budget of runs, and learn which of them matter."""
 
+from expkit.tuning.entropies import Entropy, entropy
 from expkit.tuning.held_out import HeldOut
 from expkit.tuning.importances import Importance, importance
+from expkit.tuning.improvements import expected_improvement
 from expkit.tuning.outcomes import Tuning
 from expkit.tuning.parameters import Categorical, Integer, Ordinal, Real
 from expkit.tuning.race_results import Race
@@ -15,6 +17,7 @@ from expkit.tuning.tuners import tune
 
 __all__ = [
     "Categorical",
+    "Entropy",
     "HeldOut",
     "Importance",
     "Integer",
@@ -24,6 +27,8 @@ __all__ = [
     "Space",
     "Tuner",
     "Tuning",
+    "entropy",
+    "expected_improvement",
     "importance",
     "race",
     "read_space",

@@ -9,7 +9,9 @@ from expkit.errors import InputError
 from expkit.text import listing
 from expkit.tuning import guided
 from expkit.tuning.iterated_races import iterated_race
+from expkit.tuning.revac import revac
 from expkit.tuning.single_races import single_race
+from expkit.tuning.spo import sko, spo
 from expkit.tuning.trials import Search
 
 # Each is called with the trials, and with the user's options by keyword.
@@ -17,6 +19,9 @@ METHODS: dict[str, Callable[..., Search]] = {
     "iterated": iterated_race,
     "race": single_race,
     "guided": guided.search,
+    "spo": spo,
+    "sko": sko,
+    "revac": revac,
 }
 
 
