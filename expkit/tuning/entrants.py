@@ -11,7 +11,7 @@ _GENERATIONS = 4
 _BROOD = 200
 _PARENTS = 10
 # A step is this share of a range, or between the two on a log scale.
-_STEPS = (0.02, 0.5)
+_LEAST_STEP, _LONGEST_STEP = 0.02, 0.5
 
 
 def newcomers(cube: Cube, model: Process, best: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -44,7 +44,7 @@ def _children(cube: Cube, parents: np.ndarray, n: int, rng: np.random.Generator)
         # The earlier a parent, the likelier.
         points = parents[np.minimum(*rng.integers(len(parents), size=(2, k)))]
         fresh = cube.low + rng.random(shape) * (cube.high - cube.low)
-        steps = np.exp(rng.uniform(*np.log(_STEPS), (k, 1)))
+        steps = _LEAST_STEP * (_LONGEST_STEP / _LEAST_STEP) ** rng.random((k, 1))
         # A step shorter than a cell would leave a whole number as it is.
         widths = np.maximum(steps * (cube.high - cube.low), 0.7 / np.where(cube.cells, cube.cells, np.inf))
         moved = np.where(cube.categorical, fresh, points + widths * rng.standard_normal(shape))
