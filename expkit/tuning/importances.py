@@ -90,7 +90,7 @@ def importance(
     log: Names = None,
     rng: Seed = 1,
 ) -> Importance:
-    """Each parameter's share of the variation in `value`. See docs/tuning-explorer.md.
+    """Each parameter's share of the variation in `value`. See docs/tuning.md.
 
     runs: the result of `tune`, or a table with a row for each run or trial and a column for each parameter.
     parameters, log: the columns of the parameters, and those on a logarithmic scale; by default told from the data.

@@ -30,7 +30,7 @@ def replay(
     alpha: float = 0.05,
     first_test: int = 5,
 ) -> Race:
-    """The race of one `iteration` of a tuner, in which elites bring their older results. See docs/tuning-explorer.md.
+    """The race of one `iteration` of a tuner, in which elites bring their older results. See docs/tuning.md.
 
     A candidate that would need a run that was never made leaves the race, and the caveats say so.
     """

@@ -59,7 +59,7 @@ def revac(
     repeats: int | None = None,
     batch: int = 1,
 ) -> Search:
-    """The options are described in docs/revac.md."""
+    """The options are listed in docs/tuning.md."""
     cube, rng, batch = trials.cube, trials.rng, whole("batch", batch)
     if others := [name for name, each in zip(cube.names, cube.categorical | cube.ordinal, strict=True) if each]:
         raise InputError(

@@ -55,7 +55,7 @@ _SCENARIO_ONLY = {
 
 
 def tune_scenario(path: FilePath, overrides: Mapping[str, Any] | None = None, **arguments: Any) -> Tuning:
-    """Tune with an irace user's scenario file, parameters, instances and target-runner. See docs/irace.md.
+    """Tune with an irace user's scenario file, parameters, instances and target-runner. See docs/tuning.md.
 
     overrides: scenario options that replace the file's, as in {"maxTime": 3600}.
     Further keywords are those of `tune`, such as method=, budget=, workers= and out=, and they too replace the file's.

@@ -13,7 +13,7 @@ _IRACE_DIGITS = 4
 
 
 def read_space(path: FilePath, *, forbidden: FilePath | None = None, digits: int | None = None) -> Space:
-    """The space in a parameter file of irace 3 or 4. Levels are text, as they are in irace. See docs/irace.md.
+    """The space in a parameter file of irace 3 or 4. Levels are text, as they are in irace. See docs/tuning.md.
 
     forbidden: irace 3's separate file of forbidden combinations.
     digits: the decimal places of reals; by default those of the file's [global] section, or else 4.

@@ -29,7 +29,7 @@ def spo(
     log: bool = True,
     interpolate: bool = False,
 ) -> Search:
-    """The options are described in docs/model-based-tuning.md."""
+    """The options are listed in docs/tuning.md."""
     variant = one_of("variant", str(variant), ("+", "0.3", "0.4"))
     criterion, statistic = one_of("criterion", criterion, CRITERIA), one_of("statistic", statistic, STATISTICS)
     adviser = Adviser(trials, one_of("model", model, MODELS), criterion, _size("batch", batch))
