@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
+from expkit.tuning.capping import was_capped
 from expkit.tuning.processes import MOST_POINTS, Process, most_telling
 from expkit.tuning.trials import Trials
 
@@ -30,8 +31,7 @@ class Beliefs:
         trials = self._trials
         cells = [(each, block, cost) for each, known in enumerate(trials.costs) for block, cost in known.items()]
         numbers, blocks, costs = map(np.array, zip(*cells, strict=True))
-        capped = np.array([cell[:2] in trials.censored and trials.times[cell[0]][cell[1]] for cell in cells], float)
-        capped[capped >= (trials.goal.cutoff or 0)] = 0
+        capped = np.array([trials.times[c][block] if was_capped(trials, c, block) else 0.0 for c, block, _ in cells])
         tried, rows = np.unique(numbers, return_inverse=True)
         points = np.array([trials.points[each] for each in tried])
         mean, doubt = self.model.predict(points) if self.ranking else np.zeros((2, len(tried)))

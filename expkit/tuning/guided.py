@@ -9,9 +9,9 @@ from collections.abc import Generator
 
 import numpy as np
 
-from expkit.errors import InputError
 from expkit.tuning import entrants
 from expkit.tuning.beliefs import Beliefs
+from expkit.tuning.capping import wants_capping
 from expkit.tuning.courses import Course, block_name, few_left
 from expkit.tuning.eliminations import Referee
 from expkit.tuning.trials import Request, Runs, Search, Trials, name_of
@@ -26,10 +26,9 @@ _SLACK = 3
 
 
 def search(trials: Trials, test: str = "friedman", alpha: float = 0.05, capping: bool | None = None) -> Search:
-    if capping and trials.goal.cutoff is None:
-        raise InputError("capping= shortens runs that have a limit, so give cutoff= too.")
-    is_timed = trials.goal.cutoff is not None and trials.time_budget is not None
-    return _Guided(trials, Referee(test, alpha), is_timed if capping is None else capping).search()
+    # Unasked, only where the time that it saves buys more runs.
+    capping = wants_capping(trials, capping) and (capping is not None or trials.time_budget is not None)
+    return _Guided(trials, Referee(test, alpha), capping).search()
 
 
 class _Guided:
