@@ -11,6 +11,17 @@ settings.load_profile("quick")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
+# Each core has a worker already. Set before NumPy loads, and inherited by kernels and other child processes.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ[f"{library}_NUM_THREADS"] = "1"
+
+
+def pytest_xdist_auto_num_workers():
+    """The cores that we may use. xdist would count the host's physical ones, even in a container."""
+    from loky import cpu_count
+
+    return cpu_count()
+
 
 def unavailable(reason):
     """Skip, except in CI, where a skip would hide that a test never runs."""
