@@ -41,9 +41,9 @@ def listing(items: Iterable[object], *, most: int = 12, quote: bool = True) -> s
     return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def natural_order(name: str) -> list[int | str]:
-    """Sort key that puts `run2` before `run10`."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+def natural_order(name: str) -> tuple[list[int | str], str]:
+    """Sort key that puts `run2` before `run10`, and `01` before `1`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))], name
 
 
 def p_value(value: float) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit.compare.names import coded
 from expkit.compare.ties import TOLERANCE, grouped_order
 from expkit.errors import InputError
-from expkit.text import listing, natural_order, number
+from expkit.text import listing, number
 
 # One number, one for each instance, or the name of a column.
 PerInstance = float | Mapping[str, float] | str
@@ -23,8 +24,8 @@ class Grid:
     def __init__(self, runs: pd.DataFrame) -> None:
         tables.require_keys(runs, "read_runs")
         self.runs = runs
-        self.algorithm, self.algorithms = _codes(runs["algorithm"])
-        self.instance, self.instances = _codes(runs["instance"])
+        self.algorithm, self.algorithms = coded(runs["algorithm"])
+        self.instance, self.instances = coded(runs["instance"])
         self.shape = (len(self.algorithms), len(self.instances))
         self.cell = self.algorithm * len(self.instances) + self.instance
 
@@ -74,14 +75,6 @@ class Grid:
         if not shared.any():
             raise InputError(f"No instance has runs of every algorithm: {gaps}. {advice}")
         return shared, [f"Left out for all algorithms: {(~shared).sum():,} of {len(shared):,} instances, as {gaps}."]
-
-
-def _codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    codes, found = pd.factorize(column)
-    if (codes < 0).any():
-        raise InputError(f"Row {column.index[np.argmin(codes)]} has no {column.name}. Correct or remove it.")
-    names = sorted({str(name) for name in found}, key=lambda name: (natural_order(name), name))
-    return pd.Index(names).get_indexer(pd.Index([str(name) for name in found]))[codes], names
 
 
 def ratio_or(above: np.ndarray, below: np.ndarray, otherwise: float = np.nan) -> np.ndarray:

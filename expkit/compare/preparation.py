@@ -10,10 +10,12 @@ import pandas as pd
 from expkit import tables
 from expkit.arguments import one_of
 from expkit.compare.costs import Costs
+from expkit.compare.grid import direction_words
+from expkit.compare.names import coded
 from expkit.compare.ties import TOLERANCE
 from expkit.compare.transformations import ERRORS, TRANSFORMATIONS, Reference, best_known_column, divisors, per_instance
 from expkit.errors import InputError
-from expkit.text import count, listing, natural_order
+from expkit.text import count, listing
 
 MISSING = ("drop", "worst", "raise")
 FAILURES = ("worst", "recorded")
@@ -45,16 +47,6 @@ class Measure:
             raise InputError(f"tolerance= is a share of a value's size, such as 1e-9, not {self.tolerance!r}.")
         if self.transformation not in ERRORS and (self.best is not None or self.worst is not None):
             raise InputError("best= and worst= serve the relative and the invariant error. Name one as transformation.")
-
-
-def coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Numbers for the names, in their natural order."""
-    codes, found = pd.factorize(column)
-    if (codes < 0).any():
-        raise InputError(f"Row {column.index[np.argmax(codes < 0)]} has no {column.name}. Fill it in, or remove it.")
-    names = sorted(set(map(str, found)), key=lambda name: (natural_order(name), name))
-    places = {name: i for i, name in enumerate(names)}
-    return np.array([places[str(name)] for name in found])[codes], names
 
 
 def prepare(runs: pd.DataFrame, measure: Measure) -> Costs:
@@ -98,12 +90,11 @@ def scaled(runs: pd.DataFrame, measure: Measure) -> Costs:
     elif method in ERRORS:
         best, unit = _best_and_unit(runs, measure, np.where(failed, np.nan, cost), signs, instance, instances, caveats)
         cost, scale = (cost - best[instance]) / unit[instance], (scale + abs(best[instance])) / unit[instance]
-    direction = "maximised" if up.all() else "maximised on some instances and minimised on others" if up.any() else ""
     sign = -1.0 if up.all() and method not in (*ERRORS, "rank") else 1.0
     name = value if method == "none" else f"{method} of {value}"
     if up.any() and not up.all() and method not in (*ERRORS, "rank"):
         name += ", negated where maximised"
-    context = f"{value} {direction or 'minimised'}" + ("" if method == "none" else f", as {method}")
+    context = direction_words(value, up) + ("" if method == "none" else f", as {method}")
     labels = runs["run"]
     run = labels.to_numpy() if tables.is_number_column(labels) else coded(labels)[0]
     rows = (algorithm, instance, run, cost, scale, failed)

@@ -19,7 +19,7 @@ def levels_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     if isinstance(column.dtype, pd.CategoricalDtype) or is_number_column(values):
         order = found.argsort()
     else:
-        order = np.array(sorted(range(len(names)), key=lambda i: (natural_order(names[i]), names[i])), dtype=int)
+        order = np.array(sorted(range(len(names)), key=lambda i: natural_order(names[i])), dtype=int)
     return np.append(np.argsort(order), -1)[codes], [names[i] for i in order]
 
 

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
 from expkit.arguments import finite
+from expkit.compare.names import coded
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
 from expkit.readers.piles import SLACK
 from expkit.survival.censoring import censored, require_times
 from expkit.survival.steps import Steps
-from expkit.text import count, listing, natural_order
+from expkit.text import count, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,17 +198,8 @@ def _early_stops(times: Runtimes) -> list[str]:
 def _coded(runs: pd.DataFrame, key: str) -> tuple[np.ndarray, tuple[str, ...]]:
     if key not in runs:
         return np.zeros(len(runs), dtype=np.intp), (tables.UNNAMED,)
-    codes, found = pd.factorize(runs[key])
-    if codes.min() < 0:
-        raise InputError(f"Row {runs.index[codes.argmin()]} has no {key}. Correct or remove it.")
-    places, names = _in_order(tuple(map(str, found.tolist())))
-    return places[codes], names
-
-
-@lru_cache(maxsize=4)  # A slider asks for the same names again and again.
-def _in_order(labels: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
-    names = sorted(set(labels), key=lambda name: (natural_order(name), name))
-    return pd.Index(names).get_indexer(list(labels)), tuple(names)
+    codes, names = coded(runs[key])
+    return codes, tuple(names)
 
 
 def _renumbered(codes: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
