@@ -85,10 +85,21 @@ class Result(ABC):
     def __repr__(self) -> str:
         return "\n".join([f"{type(self).__name__}: {self.summary}", *self.caveats])
 
+    def _preamble(self) -> dict[str, str]:
+        """The paragraphs between the summary and the tables, by their tone."""
+        return {}
+
+    def _html_tables(self) -> list[str]:
+        return [table_html(self._printed(), self._shares)]
+
     def _repr_html_(self) -> str:
-        table = table_html(self._printed(), self._shares)
-        caveats = "".join(f'<p class="ek-caveat">{escape(caveat)}</p>' for caveat in self.caveats)
-        return f'<div class="{NO_MATH}"><p>{escape(self.summary)}</p>{table}{caveats}</div>'
+        lead = "".join(_paragraph(*each) for each in {"verdict": self.summary, **self._preamble()}.items())
+        caveats = "".join(_paragraph("caveat", caveat) for caveat in self.caveats)
+        return f'<div class="{NO_MATH}">{lead}{"<br>".join(self._html_tables())}{caveats}</div>'
+
+
+def _paragraph(tone: str, text: str) -> str:
+    return f'<p class="ek-{tone}">{escape(text)}</p>' if text else ""
 
 
 def table_html(frame: pd.DataFrame, shares: Sequence[str] = (), marks: Marks | None = None) -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from html import escape
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from expkit.compare.effects import Dominance, EffectSizes, dominance, effect_tab
 from expkit.compare.paper_table import ResultsTable, results_table
 from expkit.compare.severities import Severity, severity
 from expkit.errors import InputError
-from expkit.results import NO_MATH, Result, table_html
+from expkit.results import Result
 
 # With no more instances than this, no rank test of a pair can reach the level 0.05.
 FEW_INSTANCES = 5
@@ -201,13 +200,8 @@ class Comparison(Result):
     def to_frame(self) -> pd.DataFrame:
         return self.ranking
 
-    def _repr_html_(self) -> str:
-        texts = [("verdict", self.summary), ("note", self.description)]
-        lead, caveats = (
-            "".join(f'<p class="ek-{tone}">{escape(text)}</p>' for tone, text in part)
-            for part in (texts, [("caveat", caveat) for caveat in self.caveats])
-        )
-        return f'<div class="{NO_MATH}">{lead}{table_html(self.ranking, self._shares)}{caveats}</div>'
+    def _preamble(self) -> dict[str, str]:
+        return {"note": self.description}
 
     def _pair(self, a: str | None, b: str | None) -> tuple[int, int]:
         names = self._ranked

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from html import escape
 from itertools import pairwise, product
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ import pandas as pd
 from expkit.compare import parametric, rank_tests
 from expkit.compare.corrections import adjust
 from expkit.compare.verdicts import CORRECTED
-from expkit.results import BEST, LINE_BREAK, NO_MATH, TIED, Marks, Result, latex_text, table_html, table_latex
+from expkit.results import BEST, LINE_BREAK, TIED, Marks, Result, latex_text, table_html, table_latex
 from expkit.text import count
 
 if TYPE_CHECKING:
@@ -77,8 +76,8 @@ class ResultsTable(Result):
             floats.append(f"{_OPENING}\\caption{{{caption}}}\\smallskip\n{tabular}\\end{{table}}\n{flush}")
         return "".join(floats)
 
-    def _repr_html_(self) -> str:
-        return f'<div class="{NO_MATH}"><p>{escape(self._caption)}</p>{table_html(self._text, (), self._marks)}</div>'
+    def _html_tables(self) -> list[str]:
+        return [table_html(self._text, (), self._marks)]
 
 
 def results_table(result: "Comparison") -> ResultsTable:

@@ -1,7 +1,6 @@
 """Marginal means, and Tukey's comparisons of them."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +11,7 @@ from expkit.compare import studentized
 from expkit.errors import InputError
 from expkit.mixed.display import rounded
 from expkit.mixed.inference import NAMES, Inference
-from expkit.results import NO_MATH, Result, table_html
+from expkit.results import Result, table_html
 from expkit.text import listing
 
 if TYPE_CHECKING:
@@ -51,10 +50,8 @@ class MarginalMeans(Result):
         """The means, each with its own confidence interval."""
         return self._table.copy()
 
-    def _repr_html_(self) -> str:
-        shown = "".join(f"<p>{table_html(rounded(each), self._shares)}</p>" for each in (self._table, self.pairs))
-        caveats = "".join(f'<p class="ek-caveat">{escape(caveat)}</p>' for caveat in self.caveats)
-        return f'<div class="{NO_MATH}"><p>{escape(self.summary)}</p>{shown}{caveats}</div>'
+    def _html_tables(self) -> list[str]:
+        return [table_html(rounded(each), self._shares) for each in (self._table, self.pairs)]
 
 
 def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: str | None) -> MarginalMeans:

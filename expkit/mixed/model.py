@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from expkit.mixed.optimum import minimise
 from expkit.mixed.planning import Plan, plan
 from expkit.mixed.strata import exact_tests
 from expkit.mixed.threads import one_thread
-from expkit.results import NO_MATH, Result, table_html
+from expkit.results import Result, table_html
 
 RESIDUAL = "residual"
 _TINY = np.finfo(float).tiny
@@ -196,15 +195,12 @@ class MixedModel(Result):
         """The F table; without fixed terms, the variances."""
         return self.anova() if self._hypotheses else self._components
 
-    def _repr_html_(self) -> str:
-        texts = [("verdict", self.summary), ("note", self.description), ("formula", self.formula)]
-        lead, caveats = (
-            "".join(f'<p class="ek-{tone}">{escape(text)}</p>' for tone, text in part if text)
-            for part in (texts, [("caveat", caveat) for caveat in self.caveats])
-        )
-        frames = [rounded(self.anova())] * bool(self._hypotheses) + [rounded(self._components)]
-        shown = "".join(f"<p>{table_html(frame, self._shares)}</p>" for frame in frames)
-        return f'<div class="{NO_MATH}">{lead}{shown}{caveats}</div>'
+    def _preamble(self) -> dict[str, str]:
+        return {"note": self.description, "formula": self.formula}
+
+    def _html_tables(self) -> list[str]:
+        frames = [self.anova()] * bool(self._hypotheses) + [self._components]
+        return [table_html(rounded(frame), self._shares) for frame in frames]
 
     @property
     def _terms(self) -> list[Term]:
