@@ -14,17 +14,27 @@ def number(value: float) -> str:
     return f"{value:,.6g}"
 
 
+def to_digits(value: float, digits: int) -> float:
+    """Rounded to a few digits, but keeping all those before the point."""
+    return round(float(value), 0) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")
+
+
 def rough(value: float, digits: int = 3) -> str:
     """An estimate: a few digits, but all those before the point."""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    return number(round(value) if 10 ** (digits - 1) <= abs(value) < 1e15 else float(f"{value:.{digits}g}"))
+    return number(to_digits(value, digits) if abs(value) < 1e15 else float(f"{value:.{digits}g}"))
 
 
 def percent(share: float) -> str:
     """A share as a percentage that shows 0% and 100% only when they are exact."""
     whole = f"{share:.0%}"
     return f"{100 * share:.4g}%" if whole in ("0%", "100%") else whole
+
+
+def confidence(alpha: float) -> str:
+    """`95%`, or `97.5%`: the coverage of an interval, which is never rounded to a whole percentage."""
+    return f"{100 * (1 - alpha):g}%"
 
 
 def count(amount: int, noun: str) -> str:

@@ -14,6 +14,7 @@ from expkit.compare.assumptions import Assumptions
 from expkit.compare.corrections import adjust
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.effects import Dominance, EffectSizes, dominance, effect_table
+from expkit.compare.outcomes import SMALLEST_P
 from expkit.compare.paper_table import ResultsTable, results_table
 from expkit.compare.severities import Severity, severity
 from expkit.errors import InputError
@@ -21,7 +22,6 @@ from expkit.results import Result
 
 # With no more instances than this, no rank test of a pair can reach the level 0.05.
 FEW_INSTANCES = 5
-_TINY = np.finfo(float).tiny
 _RESAMPLES = 2000
 
 
@@ -48,7 +48,7 @@ class Comparison(Result):
 
     @property
     def pvalue(self) -> float:
-        return max(float(self._tests.overall.pvalue), _TINY)
+        return max(float(self._tests.overall.pvalue), SMALLEST_P)
 
     @property
     def df(self) -> tuple[float, ...]:
@@ -123,7 +123,7 @@ class Comparison(Result):
         if self.design != matrix.ONE_INSTANCE:
             won, lost = self._wins[a, b], self._wins[b, a]
             columns |= {"wins": won, "ties": len(costs.instances) - won - lost, "losses": lost}
-        columns |= {"statistic": tests.pairwise.statistic, "pvalue": np.maximum(tests.pairwise.pvalue, _TINY)}
+        columns |= {"statistic": tests.pairwise.statistic, "pvalue": np.maximum(tests.pairwise.pvalue, SMALLEST_P)}
         columns |= {"adjusted pvalue": self._adjusted, "significant": self._adjusted <= self.alpha}
         columns["better"] = np.select([self._beats[a, b], self._beats[b, a]], [names[a], names[b]], "neither")
         return pd.DataFrame(columns)
@@ -227,7 +227,7 @@ class Comparison(Result):
     @cached_property
     def _adjusted(self) -> np.ndarray:
         correction, pvalues = self._method.correction, self._tests.pairwise.pvalue
-        return np.maximum(pvalues if correction in ("tukey", "nemenyi") else adjust(pvalues, correction), _TINY)
+        return np.maximum(pvalues if correction in ("tukey", "nemenyi") else adjust(pvalues, correction), SMALLEST_P)
 
     @cached_property
     def _beats(self) -> np.ndarray:

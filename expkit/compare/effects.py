@@ -10,7 +10,7 @@ from expkit.compare.costs import Blocks, Costs
 from expkit.compare.outcomes import batches, ratio
 from expkit.compare.parametric import differences
 from expkit.results import Result
-from expkit.text import percent, rough
+from expkit.text import confidence, rough
 
 # Longer samples are thinned to this many quantiles for the Hodges-Lehmann shift, which looks at all pairs of values.
 _MOST_FOR_SHIFT = 2000
@@ -74,7 +74,7 @@ class EffectSizes(Result):
         a, b = self._names
         (mean, low, high), (share, least, most) = self._table.loc[["mean difference", "A12"]].to_numpy()
         return (
-            f"The mean of {a} less that of {b} is {rough(mean)} ({percent(1 - self.alpha)} interval {rough(low)} to "
+            f"The mean of {a} less that of {b} is {rough(mean)} ({confidence(self.alpha)} interval {rough(low)} to "
             f"{rough(high)}), and {a} wins with probability {share:.2f} ({least:.2f} to {most:.2f}; {self._context})."
         )
 

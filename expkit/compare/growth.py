@@ -13,7 +13,7 @@ from expkit.arguments import Seed, check_alpha, one_of, whole
 from expkit.compare.grid import MOST_NAMED, Grid, order_within
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import count, listing, number, rough
+from expkit.text import confidence, count, listing, number, rough
 
 MODELS = ("power law", "exponential")
 _ENOUGH_SIZES = 5
@@ -92,7 +92,7 @@ class Scaling(Result):
             term, digits = ("rate", ".3g") if is_exponential else ("exponent", ".2f")
             estimate, low, high = (f"{fit[term + end]:z{digits}}" for end in _ENDS)
             law = f"exp({estimate} n)" if is_exponential else f"n^{estimate}"
-            interval = "" if low == "nan" else f" ({100 * (1 - self.alpha):g}% interval {low} to {high})"
+            interval = "" if low == "nan" else f" ({confidence(self.alpha)} interval {low} to {high})"
             parts.append(f"{law}{interval} for {name}")
         sizes = self._used.index.get_level_values("size")
         return (

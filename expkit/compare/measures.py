@@ -12,7 +12,7 @@ from expkit.compare.grid import MOST_NAMED, Grid, PerInstance, direction_words, 
 from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import count, listing, number, percent
+from expkit.text import confidence, count, listing, number, percent
 
 _QUANTILES = {"min": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1.0}
 
@@ -293,7 +293,7 @@ def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: st
         return f"No run succeeds ({context})."
     parts = [f"{percent(rate)} for {name}" for name, rate in table["SR"].items()]
     best = table.iloc[0]
-    parts[0] += f" ({100 * (1 - alpha):g}% interval {percent(best['SR low'])} to {percent(best['SR high'])})"
+    parts[0] += f" ({confidence(alpha)} interval {percent(best['SR low'])} to {percent(best['SR high'])})"
     sentence = f"The success rate is {listing(parts, most=MOST_NAMED, quote=False)}"
     if "ERT" in table:
         sentence += f"; the lowest ERT is {number(table['ERT'].min())}, for {table['ERT'].idxmin()}"

@@ -9,6 +9,8 @@ from scipy import special
 ALTERNATIVES = ("two-sided", "less", "greater")
 # Rows of (a, b), as positions among the algorithms.
 Pairs = np.ndarray
+# No p-value is reported as exactly 0.
+SMALLEST_P = float(np.finfo(float).tiny)
 _BATCH = 1_000_000
 
 

@@ -12,7 +12,7 @@ from expkit.arguments import Seed, check_alpha, one_of, whole
 from expkit.compare import kolmogorov, parametric, permutations, rank_tests
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.effects import ONE_PAIR, EffectSizes, dominance, effect_table
-from expkit.compare.outcomes import ALTERNATIVES, Overall, Pairwise
+from expkit.compare.outcomes import ALTERNATIVES, SMALLEST_P, Overall, Pairwise
 from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result
@@ -200,7 +200,7 @@ def _of_all(test: Overall, data: Costs | Blocks, finding: str = "") -> Hypothesi
     finding = finding or f"The means range from {rough(means.min())} to {rough(means.max())}"
     if not np.ptp(data.cost, axis=None if isinstance(data, Costs) else 1).any():
         finding = "No difference observed"
-    pvalue = max(float(test.pvalue), np.finfo(float).tiny)
+    pvalue = max(float(test.pvalue), SMALLEST_P)
     return HypothesisTest(test.name, test.statistic, pvalue, test.df, "", "two-sided", finding, test.caveats)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from expkit.compare import matrix
 from expkit.tables import UNNAMED
-from expkit.text import count, listing, p_value, percent, rough
+from expkit.text import confidence, count, listing, p_value, rough
 
 if TYPE_CHECKING:
     from expkit.compare.comparison import Comparison
@@ -131,7 +131,7 @@ def _effect(result: "Comparison") -> str:
     if not result._is_by_rank:
         lead, margin = -tests.differences.mean[0], tests.differences.margin(result.alpha)[0]
         i, j = (i, j) if lead >= 0 else (j, i)
-        bounds = f"{percent(1 - result.alpha)} interval {rough(abs(lead) - margin)} to {rough(abs(lead) + margin)}"
+        bounds = f"{confidence(result.alpha)} interval {rough(abs(lead) - margin)} to {rough(abs(lead) + margin)}"
         return f"{names[i]} leads {names[j]} by {rough(abs(lead))} in the mean, {bounds}"
     if result.design != matrix.ONE_INSTANCE:
         return _record(result, i, j)

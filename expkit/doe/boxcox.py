@@ -10,7 +10,7 @@ from expkit.doe.least_squares import Fit
 from expkit.doe.scales import Scale
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import number, percent
+from expkit.text import confidence, number
 
 _POWERS = np.linspace(-2, 2, 81)
 _ROUND_POWERS = (-1.0, -0.5, 0.0, 0.5, 2.0)
@@ -31,7 +31,7 @@ class BoxCox(Result):
         scaled = Scale(self.recommended, self._shift).label(self.response)
         advice = "no transformation is needed" if self.recommended == 1 else f"fit {scaled}"
         return (
-            f"The best power is {self.power:.2f} ({percent(1 - self.alpha)} interval {self.interval[0]:.2f} to "
+            f"The best power is {self.power:.2f} ({confidence(self.alpha)} interval {self.interval[0]:.2f} to "
             f"{self.interval[1]:.2f}), so {advice}."
         )
 

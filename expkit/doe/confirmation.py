@@ -11,7 +11,7 @@ from expkit.doe.display import Estimates
 from expkit.doe.least_squares import Fit
 from expkit.doe.observations import Observations, usable_runs
 from expkit.errors import InputError
-from expkit.text import count, listing, percent
+from expkit.text import confidence, count, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +32,7 @@ class Confirmation(Estimates):
         amount, covered = len(self.predictions), self.predictions["covered"].sum()
         trend = "" if self.trend is None else f"; the rank correlation with the predictions is {self.trend:.2f}"
         return (
-            f"The {percent(1 - self.alpha)} prediction interval holds the observed {self.response} at {covered} of "
+            f"The {confidence(self.alpha)} prediction interval holds the observed {self.response} at {covered} of "
             f"{count(amount, 'setting')}, and {round(self.conservative * amount)} did better than predicted{trend}."
         )
 

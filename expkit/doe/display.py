@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expkit.results import Result
+from expkit.text import to_digits
 
 _DIGITS = 4
 
@@ -23,9 +24,5 @@ def rounded(table: pd.DataFrame, shares: Sequence[str] = ()) -> pd.DataFrame:
             continue
         size, spread = finite.abs().max(), finite.max() - finite.min()
         digits = max(_DIGITS, 2 + int(np.log10(size / spread))) if spread > 1e-12 * size else _DIGITS
-        shown.isetitem(place, np.array([_cut(value, digits) for value in column]))
+        shown.isetitem(place, np.array([to_digits(value, digits) for value in column]))
     return shown
-
-
-def _cut(value: float, digits: int) -> float:
-    return float(np.round(value) if abs(value) >= 10**digits else f"{value:.{digits}g}")

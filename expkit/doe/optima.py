@@ -16,7 +16,7 @@ from expkit.doe.least_squares import Fit
 from expkit.doe.settings import Settings, setting_at, setting_text
 from expkit.doe.terms import model_matrix
 from expkit.errors import InputError
-from expkit.text import listing, percent, rough
+from expkit.text import confidence, listing, rough
 
 # From coded points, one in each row, to a number for each. Smaller is better.
 Loss = Callable[[np.ndarray], np.ndarray]
@@ -51,7 +51,7 @@ def optimum(fit: Fit, alpha: float, fixed: Settings | None) -> SurfaceOptimum:
     centre, margin = fit.at(point)[0], fit.margin(point, alpha)[0]
     predicted, low, high = map(float, fit.scale.back(centre + np.array([0, -margin, margin])))
     best = setting_at(whole_integers(seen.settings(point, rounded=False), seen.factors))
-    reach = f" ({percent(1 - alpha)} of new runs: {rough(low)} to {rough(high)})" if not fit.exact else ""
+    reach = f" ({confidence(alpha)} of new runs: {rough(low)} to {rough(high)})" if not fit.exact else ""
     summary = (
         f"The {'highest' if seen.maximize else 'lowest'} predicted {'median ' * (fit.scale.power != 1)}{seen.response} "
         f"is {rough(predicted)}{reach}, at {setting_text(best, seen.factors)}."

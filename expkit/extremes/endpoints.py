@@ -17,7 +17,7 @@ from expkit.extremes.likelihood import FAR, REGULAR
 from expkit.extremes.pareto import STEEPEST, Estimate, Tail
 from expkit.extremes.sample import FEWEST_RUNS, Sample, precisely, sample_of
 from expkit.results import Result
-from expkit.text import count, rough
+from expkit.text import confidence, count, rough
 
 ESTIMATORS = ("auto", "likelihood", "moment", "smith")
 INTERVALS = ("two-point", "profile")
@@ -110,7 +110,7 @@ class Endpoint(Result):
 
     @property
     def _interval_name(self) -> str:
-        return f"{100 * (1 - self._recipe.alpha):.6g}% interval"
+        return f"{confidence(self._recipe.alpha)} interval"
 
     @property
     def _room(self) -> float:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from expkit.text import to_digits
+
 _STATISTICS = ("statistic", "den_df", "df", "variance", "sd", "standard_error")
 
 
@@ -11,7 +13,7 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     shown = table.copy()
     for name in table:
         if name.removesuffix(" if fixed") in _STATISTICS:
-            shown[name] = [np.round(x) if abs(x) >= 1000 else float(f"{x:.4g}") for x in table[name]]
+            shown[name] = [to_digits(value, 4) for value in table[name]]
         elif name in ("estimate", "mean", "difference", "low", "high") and table["standard_error"].min() > 0:
             shown[name] = table[name].round(2 - int(np.floor(np.log10(table["standard_error"].min()))))
     return shown

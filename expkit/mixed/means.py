@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import interpolate, special
 
 from expkit.compare import studentized
+from expkit.compare.outcomes import SMALLEST_P
 from expkit.errors import InputError
 from expkit.mixed.display import rounded
 from expkit.mixed.inference import NAMES, Inference
@@ -127,7 +128,7 @@ def _tukey(t: np.ndarray, df: np.ndarray, groups: int, alpha: float) -> tuple[np
         critical = np.array(
             [np.nan if np.isnan(each) else studentized.critical_value(alpha, groups, each) for each in df]
         )
-    return np.maximum(pvalues, np.finfo(float).tiny), critical / np.sqrt(2)
+    return np.maximum(pvalues, SMALLEST_P), critical / np.sqrt(2)
 
 
 def _shares_of(margins: np.ndarray, a: np.ndarray, b: np.ndarray, k: int) -> np.ndarray:

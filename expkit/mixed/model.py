@@ -11,6 +11,7 @@ from scipy import special
 
 from expkit import tables
 from expkit.arguments import check_alpha, finite, one_of
+from expkit.compare.outcomes import SMALLEST_P
 from expkit.errors import InputError
 from expkit.mixed import groups, verdicts
 from expkit.mixed.diagnostics import Diagnostics
@@ -27,7 +28,6 @@ from expkit.mixed.threads import one_thread
 from expkit.results import Result, table_html
 
 RESIDUAL = "residual"
-_TINY = np.finfo(float).tiny
 _F_COLUMNS = ["statistic", "num_df", "den_df", "pvalue"]
 
 
@@ -84,7 +84,7 @@ class MixedModel(Result):
         columns |= {
             "high": estimate + margin,
             "statistic": t,
-            "pvalue": np.maximum(2 * special.stdtr(df, -abs(t)), _TINY),
+            "pvalue": np.maximum(2 * special.stdtr(df, -abs(t)), SMALLEST_P),
         }
         return pd.DataFrame(columns, pd.Index(estimation.sample.fixed.coding.names, name="coefficient"))
 
@@ -238,12 +238,12 @@ class MixedModel(Result):
             if t in exact:
                 runs = estimation.blocks.n / groups.count_of(estimation.blocks.terms[t])
                 statistic, df = exact[t].statistic / (1 + runs * ratio), exact[t].df
-                rows[t] = ("exact F", statistic, *df, max(special.fdtrc(*df, statistic), _TINY))
+                rows[t] = ("exact F", statistic, *df, max(special.fdtrc(*df, statistic), SMALLEST_P))
                 continue
             without = minimise(estimation.blocks, fit.ratios, fit.reml, without=t)[0] if fit.ratios[t] else fit
             statistic = max(0.0, without.criterion - fit.criterion)
             # Zero is on the boundary, where half of the estimates end up.
-            pvalue = max(special.chdtrc(1, statistic) / 2, _TINY) if statistic else 1.0
+            pvalue = max(special.chdtrc(1, statistic) / 2, SMALLEST_P) if statistic else 1.0
             rows[t] = ("likelihood ratio", statistic, 1, np.nan, pvalue)
         tests = pd.DataFrame(list(rows.values()), columns=["test", *_F_COLUMNS]).reindex(range(len(self.variances)))
         return pd.concat([self._components, tests.set_axis(self.variances.index)], axis=1)
@@ -254,5 +254,5 @@ def _method(name: str) -> str:
 
 
 def _f_table(tests: Mapping[str, tuple[float, int, float]]) -> pd.DataFrame:
-    rows = [(f, q, float(df), np.maximum(special.fdtrc(q, df, f), _TINY)) for f, q, df in tests.values()]
+    rows = [(f, q, float(df), np.maximum(special.fdtrc(q, df, f), SMALLEST_P)) for f, q, df in tests.values()]
     return pd.DataFrame(rows, pd.Index(list(tests), name="term"), _F_COLUMNS)

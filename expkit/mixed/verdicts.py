@@ -9,7 +9,7 @@ from scipy import special
 from expkit.mixed import groups
 from expkit.mixed.formula import label_of
 from expkit.mixed.likelihood import Likelihood
-from expkit.text import listing, p_value, percent
+from expkit.text import confidence, listing, p_value, percent
 
 if TYPE_CHECKING:
     from expkit.mixed.model import MixedModel
@@ -26,7 +26,7 @@ def summary(model: "MixedModel", method: str = "satterthwaite") -> str:
     if pvalues.empty:
         mean, error, _, low, high = model.coefficients.iloc[0, :5]
         mean, low, high = (_to_error(each, error) for each in (mean, low, high))
-        bounds = f"{percent(1 - model.alpha)} interval {low} to {high}"
+        bounds = f"{confidence(model.alpha)} interval {low} to {high}"
         return f"The mean of {model.response} is {mean} ({bounds}).{spread.replace(' that is left', '')}"
     found = pvalues[pvalues <= model.alpha]
     if found.empty:

@@ -12,6 +12,7 @@ from expkit import tables
 from expkit.arguments import check_alpha, finite
 from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.compare.corrections import adjust
+from expkit.compare.outcomes import SMALLEST_P
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
 from expkit.results import Result
@@ -21,7 +22,6 @@ from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.text import count, listing, p_value
 
 _FEW_SUCCESSES = 5
-_SMALLEST_P = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +49,7 @@ class LogRank(Result):
 
     @property
     def pvalue(self) -> float:
-        return max(float(special.chdtrc(self.df, self.statistic)), _SMALLEST_P) if self.df else 1.0
+        return max(float(special.chdtrc(self.df, self.statistic)), SMALLEST_P) if self.df else 1.0
 
     def to_frame(self) -> pd.DataFrame:
         """By algorithm: its successes, and those expected if all were equally fast. Faster more often comes first."""
@@ -74,7 +74,7 @@ class LogRank(Result):
         a, b = np.where(excess[first, second] >= 0, [first, second], [second, first])
         has_test = variance[a, b] > 0
         statistic = np.divide(excess[a, b] ** 2, variance[a, b], out=np.zeros(len(a)), where=has_test)
-        pvalue = np.maximum(special.chdtrc(1, statistic), _SMALLEST_P)
+        pvalue = np.maximum(special.chdtrc(1, statistic), SMALLEST_P)
         columns = {"a": names[a], "b": names[b], "statistic": statistic, "pvalue": pvalue}
         frame = pd.DataFrame(columns | {"adjusted pvalue": adjust(pvalue)})
         frame["significant"] = frame["adjusted pvalue"] <= self.alpha

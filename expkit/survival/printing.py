@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from expkit.text import rough
+from expkit.text import confidence, rough, to_digits
 
 NOT_REACHED = "not reached"
 
 
 def rounded(values: Iterable[float], digits: int = 4) -> list[float]:
     """The numbers that `rough` writes, so that a table agrees with its sentence."""
-    return [float(np.round(value) if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}") for value in values]
+    return [to_digits(value, digits) for value in values]
 
 
 def worded(values: Iterable[float], infinite: str = NOT_REACHED, digits: int = 4) -> list[str]:
@@ -28,4 +28,4 @@ def spans(lows: Iterable[float], highs: Iterable[float]) -> list[str]:
 
 
 def interval_name(alpha: float) -> str:
-    return f"{100 * (1 - alpha):g}% interval"
+    return f"{confidence(alpha)} interval"

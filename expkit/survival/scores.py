@@ -19,7 +19,7 @@ from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples
 from expkit.survival.printing import interval_name, rounded
 from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import Runtimes, runtimes_of
-from expkit.text import count, listing, number, p_value, percent, rough
+from expkit.text import confidence, count, listing, number, p_value, percent, rough
 
 _FEW_UNITS = 15
 _MOST_RESAMPLES = 100_000
@@ -84,7 +84,7 @@ class Standings(Result):
             self.score: rounded(frame[self.score], 5),
             "solved": frame["solved"].round(1),
             "first in resamples": [percent(share) for share in frame["first"]],
-            f"rank, {100 * (1 - self.alpha):g}% of resamples": [
+            f"rank, {confidence(self.alpha)} of resamples": [
                 f"{low:g}" + f" to {high:g}" * bool(high > low)
                 for low, high in frame[["rank low", "rank high"]].to_numpy()
             ],
