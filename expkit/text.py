@@ -42,9 +42,9 @@ def count(amount: int, noun: str) -> str:
 
 
 def listing(items: Iterable[object], *, most: int = 12, quote: bool = True) -> str:
-    """`'a', 'b' and 'c'`, cut short after `most` items."""
+    """`'a', 'b' and 'c'`, cut short after `most` items where two or more follow."""
     names = [repr(str(item)) if quote else str(item) for item in items]
-    if len(names) > most:
+    if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]
     if len(names) <= 1:
         return "".join(names) or "none"

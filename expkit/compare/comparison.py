@@ -112,7 +112,10 @@ class Comparison(Result):
 
     @property
     def pairs(self) -> pd.DataFrame:
-        """A row for each tested pair. `a` is the higher ranked or the control, and differences are a less b."""
+        """A row for each tested pair. `a` is the higher ranked or the control, and differences are a less b.
+
+        Only Tukey's intervals are corrected for the number of pairs.
+        """
         costs, tests = self._costs, self._tests
         names, (a, b) = np.array(costs.algorithms, dtype=object), tests.pairs.T
         difference, margin = tests.differences.mean * costs.sign + 0.0, tests.differences.margin(self.alpha)

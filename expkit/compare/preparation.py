@@ -154,7 +154,7 @@ def _complete(costs: Costs, missing: str) -> Costs:
     if sizes.all():
         return replace(costs.take(~is_blank), caveats=tuple(caveats)) if is_blank.any() else costs
     empty, is_kept = np.argwhere(sizes == 0), sizes.min(axis=1) > 0
-    cells = listing((f"{costs.algorithms[j]} on {costs.instances[i]}" for i, j in empty[:10_000]), most=6, quote=False)
+    cells = listing((f"{costs.algorithms[j]} on {costs.instances[i]}" for i, j in empty.tolist()), most=6, quote=False)
     if missing == "worst":
         blanks = np.full(len(empty), np.nan)
         added = {"instance": empty[:, 0], "algorithm": empty[:, 1], "run": empty[:, 0] * 0, "failed": np.isnan(blanks)}

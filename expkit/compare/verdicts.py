@@ -62,8 +62,9 @@ def by_finding(results: "dict[str, Comparison]", preposition: str) -> str:
     for name, result in results.items():
         alike.setdefault(finding(result), []).append(name)
     commonest = sorted(alike.items(), key=lambda item: -len(item[1]))
-    parts = [f"{preposition} {listing(names, most=4, quote=False)}, {text}" for text, names in commonest[:5]]
-    if rest := sum(len(names) for _, names in commonest[5:]):
+    most = 5 if len(commonest) > 6 else 6
+    parts = [f"{preposition} {listing(names, most=4, quote=False)}, {text}" for text, names in commonest[:most]]
+    if rest := sum(len(names) for _, names in commonest[most:]):
         parts.append(f"{rest:,} more have other verdicts")
     text = "; ".join(parts)
     return text[0].upper() + text[1:]
@@ -132,12 +133,25 @@ def _effect(result: "Comparison") -> str:
         lead, margin = -tests.differences.mean[0], tests.differences.margin(result.alpha)[0]
         i, j = (i, j) if lead >= 0 else (j, i)
         bounds = f"{confidence(result.alpha)} interval {rough(abs(lead) - margin)} to {rough(abs(lead) + margin)}"
-        return f"{names[i]} leads {names[j]} by {rough(abs(lead))} in the mean, {bounds}"
+        return f"{names[i]} leads {names[j]} by {rough(abs(lead))} in the mean, {bounds}{_discord(result)}"
     if result.design != matrix.ONE_INSTANCE:
         return _record(result, i, j)
     share = result._dominance.share[i, j]
     ties = ", if a tie counts half" * bool(np.intersect1d(*(result._costs.samples[each] for each in (i, j))).size)
     return f"a run of {names[i]} beats one of {names[j]} with probability {share:.2f}{ties}"
+
+
+def _discord(result: "Comparison") -> str:
+    """Why the first pair's interval says otherwise than its test, if it does."""
+    tests, alpha = result._tests, result.alpha
+    excludes_zero = abs(tests.differences.mean[0]) > tests.differences.margin(alpha)[0]
+    if excludes_zero == (result._adjusted[0] <= alpha):
+        return ""
+    if excludes_zero and tests.pairwise.pvalue[0] <= alpha:
+        return f", which unlike the tests is not corrected for the {count(len(tests.pairs), 'pair')}"
+    if result._method.family == "permutation":
+        return ", which unlike the test assumes normal errors"
+    return ", which has no width for lack of variance" if tests.differences.standard_error[0] == 0 else ""
 
 
 def _record(result: "Comparison", i: int, j: int) -> str:

@@ -44,7 +44,7 @@ class Diagnostics(Result):
     def summary(self) -> str:
         if self.caveats:
             return f"The residuals of {self._response} raise {count(len(self.caveats), 'doubt')} about the model."
-        return f"The residuals of {self._response} show no heavy tails, uneven spread or lack of fit."
+        return f"The residuals of {self._response} show no skew, heavy tails, uneven spread or lack of fit."
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
@@ -90,11 +90,12 @@ class Diagnostics(Result):
         _, skewness, kurtosis = self.to_frame().iloc[0]
         # Three standard errors, so that small samples raise no false alarm.
         chance = 3 * np.sqrt(6 / len(self.residuals))
-        if abs(skewness) > max(_HEAVY_SKEWNESS, chance) or kurtosis > max(_HEAVY_KURTOSIS, 2 * chance):
-            return (
-                f"The residuals have heavy tails (skewness {skewness:.1f}, excess kurtosis {kurtosis:.1f}). {_ADVICE}"
-            )
-        return ""
+        faults = {
+            f"are skewed (skewness {skewness:.1f})": abs(skewness) > max(_HEAVY_SKEWNESS, chance),
+            f"have heavy tails (excess kurtosis {kurtosis:.1f})": kurtosis > max(_HEAVY_KURTOSIS, 2 * chance),
+        }
+        found = [text for text, applies in faults.items() if applies]
+        return f"The residuals {' and '.join(found)}. {_ADVICE}" if found else ""
 
     def _spread(self) -> str:
         fit, residual = self.residuals[["conditional fit", "conditional residual"]].to_numpy().T
