@@ -19,6 +19,9 @@ RESERVED = ("seed", "status", "cutoff", "solved", *CLOCKS)
 # Columns that the runner fills in, or that analyses give a meaning.
 NOT_PARAMETERS = (*KEYS, *RESERVED, "order", "message", "cost", "time", "trace")
 _FAILURE = re.compile(r"timed?[ _-]?(out|limit)|mem[ _-]?out|out of mem|error|crash|fail|abort|kill", re.IGNORECASE)
+# The statuses of a run that ended in good order, and of one that gave an answer, without case and punctuation.
+FINISHED = r"ok|completed?|done|finished|success(ful)?|succeeded|true"
+ANSWERED = r"solved|correct|opt|optimal|optimum(found)?|infeasible|unbounded|(un)?sat(isfiable)?(verified)?"
 DIRECTION_PREFIX = "maximize_"
 # The name given where a table has no column for the instance, or no file to name the algorithm.
 UNNAMED = "unnamed"
@@ -212,11 +215,13 @@ def describe_directions(columns: Sequence[str], maximize: Sequence[bool]) -> str
 
 
 def failure_caveats(table: pd.DataFrame) -> tuple[str, ...]:
-    """A count of the runs whose status is not ok."""
+    """A count of the runs whose status is neither ok nor another word for it, such as `complete` or `SAT`."""
     if "status" not in table:
         return ()
     status = table["status"].astype("str").str.lower()
-    failed = table.assign(status=status)[status.notna() & (status != "ok")].drop_duplicates(list(KEYS))
+    words = status.dropna().unique()
+    bad = [word for word in words if not re.fullmatch(f"{FINISHED}|{ANSWERED}", re.sub(r"[\W_]+", "", word))]
+    failed = table.assign(status=status)[status.isin(bad)].drop_duplicates(list(KEYS))
     if failed.empty:
         return ()
     kinds = ", ".join(f"{amount} {name}" for name, amount in failed["status"].value_counts().items())

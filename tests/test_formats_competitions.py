@@ -12,6 +12,8 @@ from pandas.testing import assert_frame_equal
 
 import expkit as ek
 from expkit.plots.theme import label
+from expkit.readers.options import Options
+from expkit.readers.reading import read
 
 STAREXEC = """benchmark,solver,configuration,wallclock time,status,result
 p.cnf,fast,default,1.5,complete,sat
@@ -36,7 +38,11 @@ def challenge(**changes):
 
 
 def test_sat_2018_needs_no_option(shared):
-    runs = ek.read_runs(shared / "competitions" / "sat2018-main.csv.xz")
+    reading = read([shared / "competitions" / "sat2018-main.csv.xz"], None, Options())
+    runs, (limit, proofs) = reading.table, reading.warnings
+    assert "cutoff=5000" in limit and "does not confirm the answer of 239 solved runs" in proofs
+    assert set(runs["cutoff"]) == set(runs["time"][runs["status"].str.startswith("timeout")]) == {5000}
+    assert ek.tables.failure_caveats(runs)[0].startswith(f"{5066 + 3084 + 26} of 16400 runs")
     assert (len(runs), *runs[["instance", "algorithm", "solver"]].nunique()) == (16400, 400, 41, 38)
     counts = {"complete": 8224, "timeout(wallclock)": 5066, "timeout(cpu)": 3084, "memout": 26}
     assert runs["status"].value_counts().to_dict() == counts
@@ -54,6 +60,14 @@ def test_a_solver_and_its_configuration_are_one_algorithm(write):
     assert ek.read_runs(write(STAREXEC.replace("default", "")))["algorithm"].equals(runs["algorithm"])
     with pytest.warns(ek.InputWarning, match="'configuration' varies within it"):
         assert set(ek.read_runs(write(STAREXEC), columns={"algorithm": "solver"})["algorithm"]) == {"fast", "slow"}
+
+
+def test_answers_that_a_checker_does_not_confirm_are_counted(write):
+    rows = ["1,UNSAT,UNSAT-VERIFIED", "2,SAT,--", "3,UNSAT,memout", "60,UNKNOWN,bad proof"]
+    text = "\n".join(["time,result,verifier result", *rows])
+    with pytest.warns(ek.InputWarning, match=r"the answer of 1 solved run \(memout 1\)"):
+        assert ek.read_runs(write(text), cutoff=60)["solved"].sum() == 3
+    assert ek.read_runs(write(text.replace("memout", "verified")), cutoff=60)["solved"].sum() == 3
 
 
 def test_minizinc_2013(shared):

@@ -195,6 +195,16 @@ def test_damaged_indicators_survive(files):
     fuzzing.survives(files)
 
 
+@pytest.mark.parametrize("stem", ["FUN", "FUN."])
+def test_fun_files_with_a_header_are_pointed_to_a_pattern_that_reads_them(write, tmp_path, stem):
+    for run in (0, 1):
+        write(f"cost,risk\n1,{run}\n", f"data/GA/P/{stem}{run}.csv")
+    with pytest.raises(ek.InputError, match=r"has the header 'cost' and 'risk'.*pattern='") as refusal:
+        ek.read_fronts(tmp_path)
+    fronts = ek.read_fronts(tmp_path, pattern=str(refusal.value).split("pattern=")[1].split("'")[1])
+    assert fronts.values.tolist() == [["GA", "P", 0, 1, 0], ["GA", "P", 1, 1, 1]]
+
+
 def test_the_real_study(shared):
     top = shared / "jmetal" / "NRPProblemsStudy"
     reading = read([top], None, Options())

@@ -118,6 +118,21 @@ def test_metrics(write):
         ek.read_fronts(path)
 
 
+def test_the_snapshots_of_a_metrics_file_are_a_trace(write):
+    path = write(METRICS, "GA.metrics")
+    traces = ek.read_traces(path)
+    assert traces.values.tolist() == [["GA", "unnamed", 1, 1, 0.1, True], ["GA", "unnamed", 1, 2, 0.4, True]]
+    for answer in (True, "all"):
+        assert read([path], None, Options(snapshots=answer)).table.equals(traces)
+    other = ek.read_traces(path, columns={"best": "generationaldistance"})
+    assert other[["best", "maximize_best"]].values.tolist() == [[3, False], [2, False]]
+    seeds = [write(METRICS, f"GA_S{seed}.metrics") for seed in (1, 2)]
+    last, each = (read(seeds, None, Options(snapshots=kept, pattern="{algorithm}_S{run}")) for kept in (True, "all"))
+    assert (last.kind, each.kind, each.table["run"].tolist()) == ("runs", "traces", [1, 1, 2, 2])
+    with pytest.raises(ek.InputError, match="snapshots= does not apply to traces"):
+        read([path], "traces", Options(snapshots=False))
+
+
 def test_the_command_line_and_the_loader_take_the_answers(write, tmp_path):
     path = write(SETS)
     command = ["report", str(path), "-o", str(tmp_path / "report.html")]

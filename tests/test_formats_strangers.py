@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import expkit as ek
-from expkit.cli import app
 
 pytestmark = pytest.mark.filterwarnings("error::expkit.errors.InputWarning")
 TRIALS = "{},number,value,params_x,state\nTPE,0,3,1,COMPLETE\nRS,1,4,2,{}\n"
@@ -50,10 +48,15 @@ def test_json_lines_with_a_key_of_minizinc(write):
     assert len(ek.read_runs(write('{"algorithm": "a", "all_solvers": 3, "cost": 1}\n' * 2))) == 2
 
 
-def test_scores_with_a_ceiling(write, tmp_path):
+def test_scores_with_a_ceiling():
     scores = np.random.default_rng(0).permutation([*500 * np.linspace(0, 0.95, 170) ** 3, *[500] * 30])
     table = pd.DataFrame({"algorithm": ["A", "B"] * 100, "value": scores})
     assert np.array_equal(ek.read_runs(table.rename(columns={"value": "score"}))["score"], scores)
     assert np.array_equal(ek.read_runs(table, maximize=True)["value"], scores)
-    output = CliRunner().invoke(app, ["report", str(write(table.to_csv())), "-o", str(tmp_path / "r.html")]).output
-    assert "maximize=True for scores" in output and "--maximize 'no'" in output
+    with pytest.warns(ek.InputWarning, match="30 of 200 runs sit at.*ceiling, say maximize=True.*cutoff=500"):
+        assert np.array_equal(ek.read_runs(table)["value"], scores)
+    columns = pd.DataFrame(scores.reshape(2, 100).T, columns=["A", "B"])
+    with pytest.warns(ek.InputWarning, match="the numbers stay as they are"):
+        runs = ek.read_runs(columns)
+    assert np.array_equal(runs["value"], scores) and "solved" not in runs
+    assert ek.read_runs(columns, cutoff=500)["solved"].sum() == 170

@@ -61,7 +61,8 @@ def test_a_data_frame_as_r_saved_it(name, sheet):
 
 
 def test_matrices_with_names_and_without():
-    runs = ek.read_runs(SEVERAL, sheet="accuracy", wide=True).set_index(["instance", "algorithm"])["value"]
+    with pytest.warns(ek.InputWarning, match="says 'accuracy'.*maximize=True"):
+        runs = ek.read_runs(SEVERAL, sheet="accuracy", wide=True).set_index(["instance", "algorithm"])["value"]
     assert runs.unstack().to_dict("list") == {"A": [1, 2], "B": [3, 4], "C": [5, 6]}
     assert runs["wine", "B"] == 4
     reading = read([SEVERAL], None, Options(sheet="front"))
@@ -104,7 +105,7 @@ def test_the_real_r_files_equal_their_text_twins(shared):
     def both(reader, stored, text, **options):
         return (reader(shared / name, **options) for name in (f"rdata/{stored}", f"tables/{text}"))
 
-    pd.testing.assert_frame_equal(*both(ek.read_runs, "data_gh_2008.RData", "gh_2008.csv", wide=True))
+    pd.testing.assert_frame_equal(*both(ek.read_runs, "data_gh_2008.RData", "gh_2008.csv", wide=True, maximize=True))
     traces, exported = both(ek.read_traces, "gcp2x2.rda", "gcp2x2.csv")
     pd.testing.assert_frame_equal(traces, exported)
     assert traces.groupby(["algorithm", "instance"])["run"].nunique().tolist() == [10] * 4
@@ -117,7 +118,7 @@ def test_the_real_r_files_equal_their_text_twins(shared):
 
 
 def test_the_other_real_tables(shared):
-    runs = ek.read_runs(shared / "rdata/data_gh_2010.RData", wide=True)
+    runs = ek.read_runs(shared / "rdata/data_gh_2010.RData", wide=True, maximize=True)
     assert (runs["instance"].nunique(), runs["algorithm"].nunique()) == (24, 4)
     assert runs.groupby("algorithm")["value"].mean()["PDFC"] == pytest.approx(0.8494, abs=5e-5)
     fronts = ek.read_fronts(shared / "tables/tpls50x20_1_MWT.csv")

@@ -1,6 +1,8 @@
 """Optuna's trials and irace's exported tables."""
 
+import gzip
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -292,3 +294,30 @@ def test_damaged_trials_as_fronts(files):
 )
 def test_damaged_exports_of_irace(files):
     survives(files)
+
+
+def stored_vectors(log, kind, size):
+    """The vectors of one length in an R workspace, found by their headers, since rdata cannot parse irace's logs."""
+    data, code = gzip.decompress(log.read_bytes()), {"i4": b"\x0d", "f8": b"\x0e"}[kind]
+    found = re.finditer(rb"\0\0[\0\2]" + re.escape(code + size.to_bytes(4)), data)
+    return [np.frombuffer(data, f">{kind}", size, each.end()).astype(kind) for each in found]
+
+
+@pytest.mark.parametrize(("version", "shape"), [("v3", (10, 22)), ("v4", (50, 17))])
+def test_the_real_test_results(shared, write, version, shape):
+    (costs,) = stored_vectors(shared / "irace" / version / "irace-acotsp-stubbed.Rdata", "f8", shape[0] * shape[1])
+    table = pd.DataFrame(costs.reshape(shape, order="F"), [f"{i + 1}t" for i in range(shape[0])])
+    runs = ek.read_runs(write(table.rename(columns=lambda i: i + 1).to_csv(), "test.csv"))
+    assert (*runs[["instance", "algorithm"]].nunique(), runs["cost"].sum()) == (*shape, costs.sum())
+    # Each row is an instance, on which the elites differ far less than the instances do.
+    assert runs.groupby("instance")["cost"].mean().std() > runs.groupby("algorithm")["cost"].mean().std()
+
+
+def test_the_real_log_of_irace_4_has_a_seventh_iteration(shared, write):
+    folder = shared / "irace/v4"
+    columns = stored_vectors(folder / "irace-acotsp-stubbed.Rdata", "i4", 1000)
+    log = pd.DataFrame(dict(zip(["iteration", "instance", "configuration"], columns, strict=True)))
+    path = write(log.assign(cost=0, time="NA").to_csv(), "log.csv")
+    runs = ek.read_runs(folder / "experiments.csv", folder / "configurations.csv", path)
+    assert runs.groupby("iteration").size().tolist() == [165, 143, 164, 177, 276, 69, 6]
+    assert set(runs.query("iteration == 7")["algorithm"]) >= {"119", "121", "139", "125", "141"}

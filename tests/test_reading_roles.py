@@ -108,7 +108,8 @@ def test_the_wide_rgg_table_asks_and_then_equals_the_long_one(shared):
 
 def test_a_wide_table_with_row_names(shared):
     with pytest.warns(ek.InputWarning, match="read as a wide table"):
-        runs = ek.read_runs(shared / "tables" / "gh_2008.csv")
+        runs = ek.read_runs(shared / "tables" / "gh_2008.csv", maximize=True)
+    assert ek.compare.analyze(runs).statistic == pytest.approx(39.913, abs=5e-4)
     ranks = runs.pivot(index="instance", columns="algorithm", values="value").rank(axis=1, ascending=False).mean()
     assert ranks[["C4.5", "k-NN(k=1)", "NaiveBayes"]].tolist() == pytest.approx([2.1, 3.25, 2.2])
     assert sorted(ranks) == pytest.approx([2.1, 2.2, 3.1167, 3.25, 4.3333], abs=5e-5)
@@ -127,6 +128,17 @@ def test_failed_runs_keep_their_rows(write):
     runs = ek.read_runs(write("alg,Time,Solved,Status,cutoff\na,1.5,TRUE,ok,60\na,,false,memout,60\n"))
     assert runs[["solved", "status", "cutoff"]].to_numpy().tolist() == [[True, "ok", 60], [False, "memout", 60]]
     assert runs["time"].isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize(("responses", "suffix"), [(["y"], "csv"), (["error", "time"], "xlsx")])
+def test_a_filled_in_run_sheet_has_the_runs_that_its_design_reads(tmp_path, responses, suffix):
+    design = ek.doe.fractional_factorial({"a": (0, 1), "b": (10, 20), "c": (1, 3)}, runs=4)
+    sheet, path = design.run_sheet(responses, replicates=2, common_seeds=suffix == "csv", rng=1), tmp_path / "sheet"
+    filled = sheet.to_frame().assign(**{name: [3, 1, 4, 1.5, 9, 2, 6, 5] for name in responses})
+    filled.to_csv(path, index=False) if suffix == "csv" else filled.to_excel(path, index=False, engine="openpyxl")
+    runs, shown = ek.read_runs(path), ["algorithm", "instance", "run", "a", "b", "c", *responses]
+    assert runs[shown].values.tolist() == ek.doe.read_sheet(path, design=sheet)[shown].values.tolist()
+    assert set(ek.tables.measures(runs)) == set(shown[3:])
 
 
 def test_traces(write, shared):

@@ -65,6 +65,7 @@ def test_sat_2020(shared):
     assert bounded["solved"].equals(runs["solved"]) and set(bounded["time"][~runs["solved"]]) == {4985.999}
 
 
+@pytest.mark.filterwarnings("ignore:'verifier result' does not confirm", "ignore:No time limit is stated")
 def test_sat_2018(shared):
     path, columns = shared / "competitions" / "sat2018-main.csv.xz", {"algorithm": ["solver", "configuration"]}
     runs = ek.read_runs(path, columns=columns, cutoff=5000)
@@ -156,6 +157,21 @@ def test_words_in_only_one_of_the_files(write):
 def test_a_side_table_may_state_the_limits(rows):
     side = pd.DataFrame({"instance": ["p0", "p1"], "cutoff": [10, 5]})
     assert ek.read_runs(rows("time", "5", "5"), instances=side)["solved"].tolist() == [True, False]
+
+
+def test_timeouts_that_scatter_about_a_round_number_tell_the_limit():
+    table = two_solvers([5, 59, *np.linspace(59.95, 60.1, 8)]).assign(status=["ok"] * 2 + ["timeout"] * 8)
+    with pytest.warns(ek.InputWarning, match="All 8 timeouts stop at about 60.*cutoff=60"):
+        runs = ek.read_runs(table)
+    assert outcome(runs) == [(5, True), (59, True), *[(60, False)] * 8] and set(runs["cutoff"]) == {60}
+    for row, time in ((1, 70), (2, 30)):  # A solved run beyond it, or a timeout under another limit.
+        assert "cutoff" not in ek.read_runs(table.assign(runtime=table["runtime"].mask(table.index == row, time)))
+
+
+def test_other_words_for_ok_are_no_failures():
+    table = two_solvers(range(6), "cost").assign(status=["complete", "OK", "SAT", "Optimal", "feasible", "timeout"])
+    (caveat,) = tables.failure_caveats(ek.read_runs(table))
+    assert caveat.startswith("2 of 6 runs have a status other than ok (1 feasible, 1 timeout)")
 
 
 def test_an_empty_cell_is_a_missing_run(rows):
@@ -251,6 +267,7 @@ def test_a_run_that_ends_in_good_order_without_an_answer_is_unsolved(rows, cutof
         two_solvers([5, 60, 7, 2], "wall_time").assign(cost=[4, 3, 2, 1], status=["ok", "timeout", "ok", "ok"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*the values look like accuracies")
 def test_scores_and_fixed_budgets_are_no_runtimes(table):
     assert set(ek.read_runs(table)) == {*table, "run"}
 

@@ -61,7 +61,7 @@ WIDE = {"wide": ["FruitFly", "Shukla", "Ikeda", "Turau", "Rand1", "Rand2", "Frog
 QUESTIONS = [
     ("moeaframework/LakeDPS_S1.set", {"objectives": ["f7", "f8", "f9", "f10"]}, "fronts"),
     ("moeaframework/LakeIT_S1.obj.xz", {"snapshots": True}, "fronts"),
-    ("moeaframework/LakeIT_S1.metrics", {"snapshots": True}, "runs"),
+    ("moeaframework/LakeIT_S1.metrics", {"snapshots": True}, "traces"),
     ("rdata/data_blum_2015.RData", WIDE, "runs"),
     ("tables/rgg_complete_comparison.out", WIDE, "runs"),
 ]
@@ -117,6 +117,8 @@ def test_a_question_names_the_option_that_answers_it(shared, name, answer, kind)
 def test_directions_that_differ_by_instance_are_said_and_satisfaction_problems_left_out(opened):
     assert "objective maximised on some instances and minimised on others" in account.summary(opened(MINIZINC))
     text = said(RunsView(opened(MINIZINC)), "Ranking")
+    slices = said(RunsView(opened(MINIZINC)), "Slices", by="kind")
+    assert "objective maximised for MAX; objective minimised for MIN" in slices
     assert (
         "25 instances on which even finished runs have no value of objective" in text
         and "dropped: there is no" not in text
@@ -143,7 +145,8 @@ def test_a_scenario_s_features_wait_to_be_chosen_and_its_bookkeeping_is_not_offe
 def test_timeouts_that_scatter_have_one_limit(opened):
     view = SurvivalView(opened(SAT2018))
     text = " ".join(said(view, title) for title in ("Verdict", "Curves", "Portfolio"))
-    assert set(re.findall(r"5,00\d(?:\.\d+)?", text)) == {"5,000"} and "No time limit is stated" in text
+    assert set(re.findall(r"5,00\d(?:\.\d+)?", text)) == {"5,000"}
+    assert "No time limit is stated" in account.doubts(opened(SAT2018))[0].text
 
 
 def test_shortened_names_stay_apart(opened):
@@ -161,8 +164,11 @@ def test_a_slice_of_traces_starts_where_runs_have_values(opened):
 
 
 def test_the_snapshots_of_one_run_are_not_taken_for_a_sample(shared):
-    last, each = (read([shared / QUESTIONS[2][0]], None, Options(snapshots=kept)) for kept in (True, "all"))
+    path = shared / QUESTIONS[2][0]
+    last, each = (read([path], "runs", Options(snapshots=kept)) for kept in (True, "all"))
     assert "There is only one run" in page_text(last) and not reported(each)
+    course = read([path], None, Options(snapshots="all"))
+    assert [type(view) for view in reported(course)] == [AnytimeView] and "best maximised" in page_text(course)
 
 
 def test_small_pages(opened):

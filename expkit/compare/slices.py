@@ -55,8 +55,15 @@ class SlicedComparison(Result):
     @property
     def summary(self) -> str:
         first = next(iter(self.slices.values()))
-        findings = verdicts.by_finding(self.slices, "on" if self.by == "instance" else "for")
-        return f"{findings} (level {first.alpha:g}; {first._costs.context})."
+        word = "on" if self.by == "instance" else "for"
+        where: dict[str, list[str]] = {}
+        for name, each in self.slices.items():
+            where.setdefault(each._costs.context, []).append(name)
+        contexts = [
+            context if len(where) == 1 else f"{context} {word} {listing(names, most=3, quote=False)}"
+            for context, names in where.items()
+        ]
+        return f"{verdicts.by_finding(self.slices, word)} (level {first.alpha:g}; {'; '.join(contexts)})."
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:

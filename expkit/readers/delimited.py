@@ -43,6 +43,7 @@ def read(file: File, options: Options) -> Grid | None:
     else:
         grid = _table(file.name, body, separator, layout.header, layout)
     title = [line.strip() for line in above if line.strip(" \t,;") and not line.lstrip().startswith("#")]
+    grid.title = " ".join(above[:SAMPLE_ROWS])[:10_000]
     if title:
         grid.notes.append(f"{count(len(title), 'line')} above the table passed over, from {title[0][:60]!r}")
     return grid

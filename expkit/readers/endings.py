@@ -13,7 +13,7 @@ from expkit.readers.header import is_number
 from expkit.readers.options import Options
 from expkit.readers.roles import Roles, find_column
 from expkit.readers.vocabulary import is_measure_name, is_runtime_name, is_status_name, plain
-from expkit.tables import CLOCKS, as_list, is_number_column
+from expkit.tables import ANSWERED, CLOCKS, FINISHED, as_list, is_number_column
 
 
 class Ending(IntEnum):
@@ -31,8 +31,8 @@ class Ending(IntEnum):
 
 # Each is matched against a whole word, without case, spaces, punctuation and a remark in brackets.
 _WORDS = {
-    Ending.OK: r"ok|completed?|done|finished|success(ful)?|succeeded|true",
-    Ending.ANSWERED: r"solved|correct|opt|optimal|optimum(found)?|infeasible|unbounded|(un)?sat(isfiable)?(verified)?",
+    Ending.OK: FINISHED,
+    Ending.ANSWERED: ANSWERED,
     Ending.UNSOLVED: r"(starexec)?unknown|unk|unsolved|notsolved|indet(erminate)?|incomplete|dnf|censored",
     Ending.TIMEOUT: r"to|tle?|cutoff|outoftime|(cpu|wall|wallclock)?timed?(out|limit)(exceeded|reached|cpu|wallclock)?",
     Ending.MEMOUT: r"mo|mle?|oom|outofmem(ory)?|mem(ory)?(out|limit)(exceeded|reached)?",

@@ -109,10 +109,11 @@ def _questions(
     if asks_snapshots:
         sign = signs.of_snapshots(values, entry)
         if sign or isinstance(grid, Entries):
+            kept = "keep each" if kind == "fronts" else "follow the run's course"
             questions.append(
                 f"{grid.name} holds {entry[-1] + 1:,} {'sets of points' if kind == 'fronts' else 'rows'}"
                 f"{f', and {sign}' if sign else ''}. Are they snapshots of one run? If so, say snapshots=True to keep "
-                "the last, or snapshots='all' to keep each; if they are independent runs, say snapshots=False."
+                f"the last, or snapshots='all' to {kept}; if they are independent runs, say snapshots=False."
             )
     return questions
 

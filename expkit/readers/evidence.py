@@ -1,5 +1,6 @@
 """What a runs table says of runtimes: which column holds them, their limits, and how each run ended."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from expkit.errors import InputError
 from expkit.readers.cells import FLAGS
 from expkit.readers.endings import Ending, Marks, endings_of
 from expkit.readers.vocabulary import COUNTERS, is_runtime_name, is_status_name, plain, without_unit
-from expkit.text import listing
+from expkit.text import count, listing
 
 _LIMITS = ("cutoff", "cutofftime", "timelimit", "timeout", "maxtime", "tlim")
 # The ending that each flag tells when it is true, and when it is false.
@@ -21,6 +22,9 @@ _FLAG_COLUMNS = {
     **dict.fromkeys(("solved", "issolved", "success", "finished"), (Ending.ANSWERED, Ending.UNSOLVED)),
     "memout": (Ending.MEMOUT, Ending.UNSAID),
 }
+_CHECKER = re.compile(r"(verifier|verification|(proof)?checker|proofcheck)(result|status|verdict)?")
+_CONFIRMED = re.compile(r"((un)?sat)?verified|ok|valid|correct|accepted")
+_UNCHECKED = ("", "na", "nan", "none", "null")
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,23 @@ def _with_answers(table: pd.DataFrame, names: Sequence[str], ending: np.ndarray)
             if (told == Ending.ANSWERED).any():
                 ending = np.where((ending <= Ending.OK) & (told >= Ending.UNSOLVED), told, ending)
     return ending
+
+
+def unverified_answers(table: pd.DataFrame) -> list[str]:
+    """What to say of solved runs that a proof checker did not confirm. It may have failed, so they are not wrong."""
+    doubts = []
+    for name in table:
+        if _CHECKER.fullmatch(plain(name)) and _holds_few_words(table[name]):
+            verdicts = table.loc[table["solved"].isin([True]), name].dropna().astype("str").value_counts()
+            confirmed = [word for word in verdicts.index if _CONFIRMED.fullmatch(plain(word))]
+            others = verdicts.drop([word for word in verdicts.index if word in confirmed or plain(word) in _UNCHECKED])
+            if confirmed and len(others):
+                kinds = listing((f"{word} {amount:,}" for word, amount in others.items()), quote=False)
+                doubts.append(
+                    f"{name!r} does not confirm the answer of {count(int(others.sum()), 'solved run')} ({kinds}). "
+                    "They count as solved; to count them as unsolved, give them the status 'error'."
+                )
+    return doubts
 
 
 def _holds_few_words(column: pd.Series) -> bool:

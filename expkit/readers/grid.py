@@ -31,6 +31,8 @@ class Grid:
     gaps: np.ndarray | None = None
     # Columns that are text even where they look like numbers.
     text_columns: frozenset[str] = frozenset()
+    # What stands above the table, and the name of its worksheet or R object.
+    title: str = ""
     # What was passed over, for the account of what was read.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

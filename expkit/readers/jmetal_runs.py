@@ -36,6 +36,12 @@ def read_points(file: File, options: Options) -> np.ndarray:
     if grid is None or grid.has_header or grid.notes or grid.cells.empty:
         if file.text is not None and not re.search(r"(?m)^[ \t]*[^#\s]", file.text):
             return np.empty((0, 0))
+        if grid is not None and grid.has_header and not grid.cells.empty:
+            stem = re.sub(r"\d.*", "", file.name.rpartition("/")[2])
+            raise InputError(
+                f"{file.name} has the header {listing(grid.cells.columns, most=4)}, but jMetal's FUN files have "
+                f"none. To read the files as tables, say pattern='{{algorithm}}/{{instance}}/{stem}{{run}}'."
+            )
         lines = enumerate((file.text or "").split("\n"), 1)
         line = next((number for number, text in lines if re.search(r"[^-+.,;\deE\s]", text)), 1)
         raise InputError(f"{file.name}, line {line}: a FUN file holds numbers only, as many on each line. Correct it.")

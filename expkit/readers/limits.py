@@ -7,6 +7,7 @@ from expkit import tables
 from expkit.readers.endings import Ending
 from expkit.readers.evidence import Evidence
 from expkit.readers.piles import SLACK, likely_limit, pile_of, typed
+from expkit.readers.vocabulary import is_neutral_name
 from expkit.text import count, number
 
 # So many solved runs just short of half the cutoff, and none beyond, are hardly chance.
@@ -55,6 +56,22 @@ def doubt_penalty(found: Evidence, solved: np.ndarray, doubts: list[str]) -> Non
         )
 
 
+def scattered_limit(found: Evidence, doubts: list[str]) -> float | None:
+    """The round limit about which a clock scattered the timeouts, where none is stated."""
+    stops = found.time[found.ending == Ending.TIMEOUT]
+    if len(stops) < _WITNESSES or not np.isnan(found.limit).all() or not 0 < stops.min() < stops.max() < np.inf:
+        return None
+    limit = float(f"{np.median(stops):.2g}")
+    longest = found.time[found.ending < Ending.UNSOLVED].max(initial=0)
+    if not np.allclose(stops, limit, rtol=SLACK / 4, atol=0) or not longest <= limit:
+        return None
+    doubts.append(
+        f"No time limit is stated. All {len(stops):,} timeouts stop at about {number(limit)}, which was taken as the "
+        f"limit. Confirm it with cutoff={typed(limit)}."
+    )
+    return limit
+
+
 def unmarked_timeouts(
     table: pd.DataFrame, found: Evidence, has_other_outcomes: bool, doubts: list[str]
 ) -> tuple[float, np.ndarray] | None:
@@ -77,6 +94,15 @@ def unmarked_timeouts(
     )
     # Runtimes spread up to their limit, whereas costs lie far below the value that stands for no solution.
     are_times = found.is_named or np.count_nonzero(rest > limit / 2) >= _WITNESSES
+    if tables.DIRECTION_PREFIX + found.source in table and is_neutral_name(found.source):
+        return None
+    # Scores with a ceiling pile up as times do. Only a penalty, with its gap above the limit, tells the two apart.
+    if is_neutral_name(found.source) and not penalty:
+        doubts.append(
+            f"{seen} Nothing marks them as timeouts, so the numbers stay as they are, and smaller is better. "
+            f"For scores with a ceiling, say maximize=True; for runtimes, cutoff={typed(limit)}."
+        )
+        return None
     if has_other_outcomes or not are_times or np.isnan(found.time).any():
         doubts.append(
             f"{seen} Nothing marks them as timeouts. If they are, give the time limit, probably cutoff={typed(limit)}."

@@ -13,10 +13,11 @@ from expkit.readers.cells import Cells
 from expkit.readers.entries import Entries
 from expkit.readers.grid import Grid, name_columns
 from expkit.readers.options import Options
+from expkit.readers.roles import find_column
 from expkit.readers.sources import File
 from expkit.readers.vocabulary import is_objective_name, plain
-from expkit.tables import DIRECTION_PREFIX, as_list
-from expkit.text import count
+from expkit.tables import DIRECTION_PREFIX, as_list, measures
+from expkit.text import count, listing
 
 _FORMAT = "MOEA Framework or Borg results"
 _METRICS = re.compile(r"(# ?)?Hypervolume[ \t]+GenerationalDistance\b", re.IGNORECASE)
@@ -32,6 +33,10 @@ _HOLDS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "GreaterThan": operator.gt,
     "GreaterThanOrEqual": operator.ge,
 }
+
+
+class Metrics(Entries):
+    """A row of indicators for each entry."""
 
 
 @dataclass
@@ -233,9 +238,27 @@ def _metrics(file: File, options: Options) -> Grid | None:
             )
     cells = pd.DataFrame([row.split() for _, row in rows], columns=range(len(header)), dtype="str")
     cells = name_columns(file.name, header, cells)
-    grid = Entries(file.name, "MOEA Framework metrics", cells, lambda row: f"line {rows[row][0]}", separator=" ")
+    grid = Metrics(file.name, "MOEA Framework metrics", cells, lambda row: f"line {rows[row][0]}", separator=" ")
     numbers = Cells(grid, options.decimal, grid.warnings)
     grid.cells = pd.DataFrame({name: numbers.numbers(name) for name in cells})
     grid.cells[DIRECTION_PREFIX + header[0]] = "true"
     grid.gaps, grid.kind = np.arange(len(rows)), "runs"
     return grid
+
+
+def as_trace(grid: Grid, options: Options) -> Grid:
+    """Asked for traces, the rows of a metrics file are the course of one run."""
+    hypervolume = grid.cells.columns[0]
+    named = as_list((options.columns or {}).get("best", hypervolume))
+    shown = find_column(grid, named[0], "columns") if named else hypervolume
+    cells = pd.DataFrame({"time": grid.cells.index + 1, shown: grid.cells[shown]})
+    cells[DIRECTION_PREFIX + "best"] = str(shown == hypervolume)
+    return Grid(
+        grid.name,
+        f"{grid.format} ({shown} by snapshot)",
+        cells,
+        grid.locate,
+        notes=[f"not read: {listing(name for name in measures(grid.cells) if name != shown)}"],
+        from_path=grid.from_path,
+        kind="traces",
+    )

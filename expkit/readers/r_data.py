@@ -8,9 +8,8 @@ from expkit.errors import InputError
 from expkit.readers import frames, r_tables
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options
+from expkit.readers.roles import settle_labels
 from expkit.readers.sources import File, size_text
-from expkit.readers.vocabulary import aliases, plain
-from expkit.tables import as_list, is_number_column
 from expkit.text import listing
 
 MAX_BYTES = 2**27
@@ -55,7 +54,8 @@ def read(file: File, options: Options) -> Grid | None:
         ) from None
     grid = frames.stored(file.name, "R data", frame)
     grid.has_header = r_tables.has_column_names(found[name])
-    _settle_labels(grid, options)
+    grid.title = name
+    settle_labels(grid, options)
     if name != r_tables.NAMELESS:
         others = [each for each in found if each != name]
         grid.notes.append(f"object {name!r}" + f"; not read: {listing(others)}" * bool(others))
@@ -91,22 +91,6 @@ def _chosen(file: File, names: list[str], wanted: str | None) -> str:
     if wanted is not None and wanted not in names:
         raise InputError(f"{file.name} has no table {wanted!r}, which sheet= names. It has {listing(names, most=30)}.")
     return wanted or names[0]
-
-
-def _settle_labels(grid: Grid, options: Options) -> None:
-    """Beside an instance and a run, an `id` that counts the rows is no measure, and `name` is the algorithm's."""
-    spellings = {plain(name) for name in grid.cells}
-    has = {role for role, others in aliases("runs").items() if spellings & {role, *others}}
-    if not {"instance", "run"} <= has:
-        return
-    if "id" in grid.cells and is_number_column(ids := grid.cells["id"]) and (ids.diff().iloc[1:] == 1).all():
-        grid.text_columns |= {"id"}
-    given = options.columns or {}
-    is_open = not (options.wide or options.pattern or "algorithm" in (*has, *given))
-    is_free = "name" in grid.cells and not any("name" in as_list(names) for names in given.values())
-    if is_open and is_free and not is_number_column(grid.cells["name"]) and not grid.cells["name"].is_unique:
-        grid.cells = grid.cells.rename(columns={"name": "algorithm"})
-        grid.notes.append("the column 'name' was taken for the algorithm")
 
 
 def _irace_log(file: File) -> InputError:

@@ -10,8 +10,9 @@ from typing import TypeAlias
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.readers import entries, frames, jmetal, jmetal_indicators, registry, side_table
+from expkit.readers import entries, frames, jmetal, jmetal_indicators, moea, registry, side_table
 from expkit.readers.combine import combine, combined_marks
+from expkit.readers.directions import doubt_direction
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options, applies
 from expkit.readers.roles import Roles, roles_in_path
@@ -126,7 +127,14 @@ def parse(sources: Sequence[Source], options: Options, *, hashes: bool = True) -
 def likely_kind(parsed: Parsed, options: Options) -> Kind:
     if mixture := _mixture(parsed, options):
         raise InputError(mixture)
+    # The last snapshot of a single run leaves nothing to analyse.
+    if _are_metrics(parsed) and (options.snapshots == "all" or (options.snapshots and len(parsed.grids) == 1)):
+        return "traces"
     return guess_kind(next(grid for grid in parsed.grids if grid.format != _EMPTY), options)
+
+
+def _are_metrics(parsed: Parsed) -> bool:
+    return all(isinstance(grid, moea.Metrics) for grid in parsed.grids)
 
 
 def _mixture(parsed: Parsed, options: Options) -> str | None:
@@ -169,6 +177,9 @@ def _with_summaries(parsed: Parsed, options: Options) -> Parsed:
 
 
 def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
+    if kind == "traces" and _are_metrics(parsed) and options.snapshots is not False:
+        parsed = replace(parsed, grids=tuple(moea.as_trace(grid, options) for grid in parsed.grids))
+        options = replace(options, snapshots=None)
     if idle := [name for name in options.given() if not applies(name, kind)]:
         raise InputError(f"{idle[0]}= does not apply to {kind}. Leave it out, or read the data as another kind.")
     if options.snapshots is not None and not any(entries.has_entries(grid, kind) for grid in parsed.grids):
@@ -200,6 +211,8 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
     if kind == "runs" and not is_settled:
         marks, is_wide = combined_marks(parts), all(part.is_wide for part in parts)
         table = with_runtimes(table, own, marks, options.cutoff, warnings, is_wide=is_wide)
+        if options.maximize is None and not any(grid.typed for grid in grids):
+            doubt_direction(table, grids, warnings)
     return Reading(table, kind, options, inputs, files, tuple(dict.fromkeys(warnings)))
 
 

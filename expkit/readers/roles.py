@@ -9,7 +9,7 @@ from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.header import SAMPLE_ROWS, is_number
 from expkit.readers.options import Options
 from expkit.readers.vocabulary import ROLE_WORDS, aliases, is_configured_solver, is_measure_name, plain, without_unit
-from expkit.tables import KEYS, Kind, as_list
+from expkit.tables import KEYS, Kind, as_list, is_number_column
 from expkit.text import listing
 
 # Not a role proper: `columns={"text": [...]}` keeps number-like columns as they are written.
@@ -72,6 +72,22 @@ def find_roles(grid: Grid, kind: Kind, options: Options) -> tuple[Roles, Roles]:
             roles[role] = claims
         rivals[role] = [name for name in exact + alike if name not in roles[role]]
     return {role: names for role, names in roles.items() if names}, rivals
+
+
+def settle_labels(grid: Grid, options: Options) -> None:
+    """Beside an instance and a run, an `id` that counts the rows is no measure, and `name` is the algorithm's."""
+    spellings = {plain(name) for name in grid.cells}
+    has = {role for role, others in aliases("runs").items() if spellings & {role, *others}}
+    if not {"instance", "run"} <= has:
+        return
+    if "id" in grid.cells and is_number_column(ids := grid.cells["id"]) and (ids.diff().iloc[1:] == 1).all():
+        grid.text_columns |= {"id"}
+    given = options.columns or {}
+    is_open = not (options.wide or options.pattern or "algorithm" in (*has, *given))
+    is_free = "name" in grid.cells and not any("name" in as_list(names) for names in given.values())
+    if is_open and is_free and not is_number_column(grid.cells["name"]) and not grid.cells["name"].is_unique:
+        grid.cells = grid.cells.rename(columns={"name": "algorithm"})
+        grid.notes.append("the column 'name' was taken for the algorithm")
 
 
 def _sample(grid: Grid, name: str) -> list[str]:

@@ -9,8 +9,8 @@ import pandas as pd
 from expkit import tables
 from expkit.errors import InputError
 from expkit.readers.endings import Ending, Marks
-from expkit.readers.evidence import Evidence, gather
-from expkit.readers.limits import doubt_cutoff, doubt_penalty, unmarked_timeouts
+from expkit.readers.evidence import Evidence, gather, unverified_answers
+from expkit.readers.limits import doubt_cutoff, doubt_penalty, scattered_limit, unmarked_timeouts
 from expkit.readers.piles import SLACK
 from expkit.text import count, listing, number
 
@@ -31,6 +31,8 @@ def with_runtimes(
         table = _rewritten(table, found, cutoff, doubts, is_wide=is_wide)
     elif not (tables.DIRECTION_PREFIX + found.source in table and table[tables.DIRECTION_PREFIX + found.source].any()):
         if _are_runtimes(table, found):
+            if "solved" not in table and "cutoff" not in table and (likely := scattered_limit(found, doubts)):
+                found = replace(found, limit=np.full(len(table), likely))
             table = _extended(table, found, doubts)
         elif not (found.ending > Ending.STRANGE).any() and np.isnan(found.limit).all():
             unmarked = unmarked_timeouts(table, found, bool(_other_outcomes(table, found)), doubts)
@@ -40,6 +42,8 @@ def with_runtimes(
                 table = _rewritten(table, found, limit, doubts, is_wide=is_wide)
     if doubts:
         warnings.append(" ".join(doubts))
+    if "solved" in table and not is_wide:
+        warnings += unverified_answers(table)
     return table
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.readers import checks, entries, frames, wide
+from expkit.readers import checks, entries, frames, run_sheets, wide
 from expkit.readers.cells import Cells, as_run_labels
 from expkit.readers.endings import Marks, by_column, holds_times, take_marks
 from expkit.readers.grid import ROW_NAMES, Grid
@@ -54,10 +54,9 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
         return "traces" if guess_kind(grid, replace(options, cutoff=None)) == "traces" else "runs"
     if not grid.has_header:
         return "fronts" if grid.cells.shape[1] > 1 else "runs"
-    headers = {plain(name): name for name in grid.cells}
-    given = options.columns or {}
-    if {"order", "point", "run"} <= set(headers):  # The run sheet of a design.
+    if run_sheets.is_run_sheet(grid):
         return "runs"
+    given = options.columns or {}
 
     def having(kind: Kind, role: str) -> list[str]:
         if role in given:
@@ -79,7 +78,7 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
         if rises and (runs or (gains <= 0).all() or (gains >= 0).all()):
             return "traces"
     if not runs:
-        if "best" in given or "bestsofar" in headers:
+        if "best" in given or "bestsofar" in map(plain, grid.cells):
             return "traces"
         return "fronts" if options.split_runs or sum(map(is_objective_name, grid.cells)) > 1 else "runs"
     others = [name for name in grid.cells if name not in keys and plain(name) not in map(plain, RESERVED)]
@@ -124,6 +123,8 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     if not (grid.has_header or options.columns or options.objectives):
         checks.refuse_bare_labels(grid, table)
     _add_path_roles(grid, table)
+    if kind == "runs" and not options.wide and run_sheets.is_run_sheet(grid):
+        table = run_sheets.keyed(grid, cells, table, roles)
     if entries.has_entries(grid, kind):
         table = entries.settle(grid, table, kind, options, warnings)
     checks.warn_of_rivals(grid, table, roles, rivals, warnings)

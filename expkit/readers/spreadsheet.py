@@ -30,6 +30,7 @@ def read(file: File, options: Options) -> Grid | None:
     if len(grids) > 1:
         raise InputError(f"{file.name} has tables on the sheets {listing(grids)}. Choose one with sheet=.")
     for title, grid in grids.items():
+        grid.title = f"{title} {grid.title}"
         if len(found) > 1:
             grid.notes.append(f"sheet {title!r}; the others hold no table")
         return grid

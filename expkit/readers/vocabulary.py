@@ -75,6 +75,11 @@ def is_runtime_name(name: str) -> bool:
     return _RUNTIME.fullmatch(without_unit(name)) is not None
 
 
+def is_neutral_name(name: str) -> bool:
+    """Whether a measure's name leaves open what was measured."""
+    return plain(name) in ("value", "result", "score", "evaluation", "performance", "measure", "metric", "quality")
+
+
 def is_status_name(name: str) -> bool:
     return plain(name) in ("runstatus", "solverstatus", "result", "outcome", "answer", "state", "termination")
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from expkit import tables
+from expkit.readers.directions import undirected_measure
 from expkit.readers.reading import FileAccount, Reading
+from expkit.readers.vocabulary import is_neutral_name
 from expkit.text import count, listing, number
 from expkit.tuning import layouts
 from expkit.views.blocks import Block, Sentence, Table, call
@@ -45,7 +47,10 @@ def summary(reading: Reading) -> str:
         directed = [name for name in directed if not is_setting(table, name)] or directed
         if runtimes := tables.runtime_columns(table):
             directed = [name for name in directed if name in runtimes or is_beside_runtimes(table, name)] or directed
-    return f"{text}; {directions}." if (directions := _directions(table, directed)) else f"{text}."
+    text += f"; {directions}." if (directions := _directions(table, directed)) else "."
+    if reading.kind == "runs" and not tuned and _is_direction_a_guess(reading):
+        text += " The data state no direction; if larger is better, say maximize=True."
+    return text
 
 
 def directed_columns(reading: Reading) -> list[str]:
@@ -103,6 +108,12 @@ def _directions(table: pd.DataFrame, columns: list[str]) -> str:
     parts = [tables.describe_directions(plain, tables.directions(table, plain, None))]
     parts += [f"{listing(mixed, quote=False)} maximised on some instances and minimised on others"] * bool(mixed)
     return ", ".join(filter(None, parts))
+
+
+def _is_direction_a_guess(reading: Reading) -> bool:
+    """Whether nothing tells what was measured, and no warning says so."""
+    name = undirected_measure(reading.table)
+    return name is not None and is_neutral_name(name) and not any("maximize=" in each for each in reading.warnings)
 
 
 def _holds_runtimes(reading: Reading) -> bool:

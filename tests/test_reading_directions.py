@@ -1,0 +1,93 @@
+"""Which way is better: signs that a table's measure is a gain, and what verdicts say of the direction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import expkit as ek
+from expkit.readers.options import Options
+from expkit.readers.reading import read
+from expkit.views import account
+
+WIDE = "instance,A,B\np,10,20\nq,30,40\n"
+LEVELS = np.linspace(0.55, 0.98, 12)[:, None] + [0, -0.02, 0.01]
+
+
+def wide(values):
+    return pd.DataFrame(values, columns=list("ABC")).rename_axis("instance")
+
+
+def reading(*sources, **options):
+    return read(sources, "runs", Options(**options))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "sign"),
+    [
+        ("testAccuracy.csv", WIDE, "the file's name says 'accuracy'"),
+        ("results.csv", f"Mean reward by task\n\n{WIDE}", "the title in results.csv says 'reward'"),
+        ("results.csv", f"# Set size, maximised\n{WIDE}", "the title in results.csv says 'maximised'"),
+        ("results.csv", "algorithm,instance,Profit\nA,p,1\nB,p,2\n", "its name says 'profit'"),
+        ("results.csv", wide(LEVELS).to_csv(), "the values look like accuracies: none is above 1,"),
+        ("results.csv", wide(np.minimum(130 * LEVELS, 100)).to_csv(), "none is above 100,"),
+    ],
+    ids=["file", "title", "comment", "column", "shares", "capped percentages"],
+)
+def test_a_sign_that_larger_is_better_names_the_option(write, name, text, sign):
+    path, is_wide = write(text, name), "algorithm" not in text
+    found = reading(path, wide=is_wide)
+    (warning,) = found.warnings
+    assert sign in warning and "say maximize=True" in warning
+    assert "solved" not in found.table and "maximize=" not in account.summary(found)
+    assert not any(reading(path, wide=is_wide, maximize=flag).warnings for flag in (True, False))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("results.csv", wide(1 - LEVELS).to_csv()),
+        ("results.csv", wide(1000 * LEVELS).to_csv()),
+        ("results.csv", wide(LEVELS / LEVELS.max(axis=1, keepdims=True) * [1, 0.8, 1] ** LEVELS).to_csv()),
+        ("results.csv", wide(np.random.default_rng(0).random((40, 3))).to_csv()),
+        ("results.csv", wide(LEVELS[-4:]).to_csv()),
+        ("accuracy_loss.csv", WIDE),
+        ("accelerated.csv", WIDE),
+        ("accuracy.csv", "algorithm,instance,cost\nA,p,1\nB,p,2\n"),
+        ("results.csv", wide(LEVELS).melt(ignore_index=False, var_name="algorithm", value_name="gap").to_csv()),
+    ],
+    ids=["errors", "costs", "ratios", "uniform", "few", "loss", "part of a word", "named cost", "named gap"],
+)
+def test_costs_raise_no_doubt(write, name, text):
+    assert not reading(write(text, name), wide="algorithm" not in text).warnings
+
+
+def test_a_file_named_after_its_algorithm_is_no_sign(write):
+    assert not reading(*(write("instance,value\np,1\nq,2\n", f"{name}.csv") for name in ("HV-EA", "GA"))).warnings
+
+
+def test_the_summary_admits_a_guess(write):
+    hint = "value minimised. The data state no direction; if larger is better, say maximize=True."
+    assert account.summary(reading(write(WIDE), wide=True)).endswith(hint)
+    assert account.summary(reading(write(WIDE), wide=True, maximize=False)).endswith("value minimised.")
+    assert account.summary(reading(write("algorithm,cost\nA,1\nB,2\n"))).endswith("cost minimised.")
+
+
+@pytest.mark.parametrize("name", ["tables/gh_2008.csv", "rdata/data_gh_2008.RData", "rdata/data_gh_2010.RData"])
+def test_the_real_accuracies(shared, name):
+    with pytest.warns(ek.InputWarning, match="look like accuracies.*maximize=True"):
+        ek.read_runs(shared / name, wide=True)
+
+
+@pytest.mark.parametrize(("name", "is_wide"), [("comparison", True), ("experiment", False)])
+def test_the_real_set_sizes_look_like_any_cost(shared, name, is_wide):
+    found = reading(shared / f"tables/rgg_complete_{name}.out", wide=is_wide, columns={"instance": ["Size", "Radius"]})
+    assert not found.warnings and "say maximize=True" in account.summary(found)
+
+
+def test_slices_say_each_direction():
+    runs = pd.MultiIndex.from_product([["A", "B"], list("pqrs"), [1, 2]], names=ek.tables.KEYS).to_frame(index=False)
+    is_gain = runs["instance"] < "r"
+    runs = runs.assign(value=np.arange(16), maximize_value=is_gain, kind=np.where(is_gain, "pack", "tour"))
+    summary = ek.compare.analyze(runs, "value", by="kind").summary
+    assert summary.endswith("value maximised for pack; value minimised for tour).")
+    assert ek.compare.analyze(runs, "value", by="kind", maximize=True).summary.endswith("0.05; value maximised).")
