@@ -125,7 +125,7 @@ def signed_rank(blocks: Blocks, pairs: Pairs, alternative: str = "two-sided", ex
         total = n[rows] * (n[rows] + 1) / 2
         less[rows], greater[rows] = _normal_tails(positive[rows] - total / 2, (ranks**2).sum(axis=1) / 4)
         for i in np.flatnonzero(exact & (n[rows] < _EXACT_BELOW)):
-            at_most = _signed_rank_cdf(tuple((2 * ranks[i, ~is_zero[i]]).astype(int).tolist()))
+            at_most = signed_rank_cdf(tuple((2 * ranks[i, ~is_zero[i]]).astype(int).tolist()))
             doubled = int(2 * positive[rows.start + i])
             less[rows.start + i], greater[rows.start + i] = at_most[doubled], at_most[-1 - doubled]
     pvalues, smallest = sided(less, greater, alternative), sided(0.5**n, 0.5**n, alternative)
@@ -160,10 +160,11 @@ def _normal_tails(excess: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray,
 
 
 @lru_cache(maxsize=512)
-def _signed_rank_cdf(doubled_ranks: tuple[int, ...]) -> np.ndarray:
-    ways = np.zeros(sum(doubled_ranks) + 1)
+def signed_rank_cdf(ranks: tuple[int, ...]) -> np.ndarray:
+    """Of the sum of those ranks that get a plus sign. Midranks are doubled first, to make them whole."""
+    ways = np.zeros(sum(ranks) + 1)
     ways[0] = 1
-    for rank in doubled_ranks:
+    for rank in ranks:
         ways[rank:] += ways[:-rank]
     return np.cumsum(ways) / ways.sum()
 

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from expkit.arguments import check_alpha, one_of, whole
+from expkit.compare.corrections import adjust
+from expkit.compare.rank_tests import signed_rank_cdf
 
 TESTS = ("friedman", "t", "t-holm", "t-bonferroni")
 _EXACT_BELOW = 50
@@ -125,7 +126,7 @@ def _wilcoxon(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     ranks = ranked(np.abs(differences)[None])[0]
     statistic, centre, variance = ranks[behind].sum(), n * (n + 1) / 4, ranks @ ranks / 4
     if n == len(costs) < _EXACT_BELOW and len(np.unique(ranks)) == n:
-        tail = _signed_rank_cdf(n)[int(min(statistic, 2 * centre - statistic))]
+        tail = signed_rank_cdf(tuple(range(1, n + 1)))[int(min(statistic, 2 * centre - statistic))]
     else:
         tail = special.ndtr(-max(abs(statistic - centre) - 0.5, 0) / math.sqrt(variance))
     # Not by the median of the Walsh averages, which many ties make 0 whichever candidate the test favours.
@@ -134,17 +135,9 @@ def _wilcoxon(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     return verdict._replace(test="wilcoxon", best=best, worse=worse, statistic=statistic, pvalue=pvalue)
 
 
-@cache
-def _signed_rank_cdf(n: int) -> np.ndarray:
-    ways = np.ones(1)
-    for rank in range(1, n + 1):
-        ways = np.pad(ways, (0, rank)) + np.pad(ways, (rank, 0))
-    return ways.cumsum() / 2.0**n
-
-
 def _t_tests(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     """Paired, against the best. The verdict's statistic and p-value are those of the clearest loser."""
-    blocks, alive = costs.shape
+    blocks = len(costs)
     # Scaled, so that the squares of neither huge nor tiny costs leave the range of a float.
     sizes = np.maximum(np.abs(costs).max(axis=0), np.abs(costs[:, verdict.best]).max())
     differences = (costs - costs[:, [verdict.best]]) / np.where(sizes > 0, sizes, 1)
@@ -154,9 +147,6 @@ def _t_tests(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     # One that is nowhere better goes without a test. Else its worst run would save it, by raising the variance.
     pvalues = np.where((statistics > 0) & (differences.min(axis=0) >= 0), 0, 2 * special.stdtr(blocks - 1, -statistics))
     # As in irace, the family has a member for each candidate, the best included.
-    if verdict.test == "t-bonferroni":
-        pvalues = np.minimum(pvalues * alive, 1)
-    elif verdict.test == "t-holm":
-        order = pvalues.argsort()
-        pvalues[order] = np.minimum(np.maximum.accumulate(pvalues[order] * np.arange(alive, 0, -1)), 1)
+    if correction := verdict.test.partition("-")[2]:
+        pvalues = adjust(pvalues, correction)
     return verdict._replace(worse=pvalues < alpha, statistic=statistics.max(), pvalue=pvalues.min(), pvalues=pvalues)

@@ -134,11 +134,9 @@ class _Guided:
             alive = [field[each] for each in course.alive]
             done = len(course.steps)
             ahead = min(referee.next_test(done), trials.most_blocks) - done
-            blocks = [self._fresh_block() for _ in range(int(ahead))]
-            missing = [sum(block not in trials.costs[each] for each in alive) for block in blocks]
-            blocks = blocks[: np.searchsorted(np.cumsum(missing), trials.left, side="right")]
+            blocks = trials.affordable(alive, [self._fresh_block() for _ in range(int(ahead))], trials.left)
             yield from trials.run((each, block) for block in blocks for each in alive)
-            for block, runs in zip(blocks, missing, strict=False):
+            for block, runs in blocks.items():
                 course.advance(block_name(*trials.block(block)), trials.matrix(alive, [block])[0], runs)
             if course.is_decided(1):
                 why = few_left(1)

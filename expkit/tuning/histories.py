@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit.arguments import optional_flag
 from expkit.errors import InputError
 from expkit.text import count, listing
 from expkit.tuning import layouts
@@ -157,8 +158,7 @@ def history_of(
     """A `Tuning` knows its measure and its space. Of a table, they are told from the columns."""
     if isinstance(source, History):
         return source
-    if maximize not in (None, True, False):
-        raise InputError(f"maximize= is True or False, not {maximize!r}.")
+    maximize = optional_flag("maximize", maximize)
     names, logs = (None if given is None else tables.as_list(given) for given in (parameters, log))
     orders: dict[str, Sequence[object]] = {}
     if isinstance(source, Tuning):

@@ -72,8 +72,7 @@ def live_race(
         stretch = list(itertools.islice(ahead, 1 if capping else referee.next_test(len(raced)) - len(raced)))
         may_stop = not pending and len(raced) >= referee.first_test
         room = min(trials.left, budget - (trials.used - start)) if may_stop else trials.left
-        needs = [sum(block not in trials.costs[each] for each in alive) for block in stretch]
-        affordable = stretch[: np.searchsorted(np.cumsum(needs), max(room, 0), side="right")]
+        affordable = trials.affordable(alive, stretch, max(room, 0))
         if not stretch:
             why = "every instance has been run"
         elif len(affordable) < len(stretch):
@@ -81,10 +80,10 @@ def live_race(
         leaders = list(pending) or (numbers[course.order()[:survivors]].tolist() if raced else [])
         challengers = [each for each in alive if each not in leaders] if capping and leaders else []
         yield from trials.run((each, block) for block in affordable for each in alive if each not in challengers)
-        pace = Pace(trials, leaders, raced + affordable, margin)
+        pace = Pace(trials, leaders, [*raced, *affordable], margin)
         if challengers and affordable:
             yield from trials.run(pace.requests(challengers))
-        for block, runs in zip(affordable, needs, strict=False):
+        for block, runs in affordable.items():
             raced.append(block)
             pending = {each: rest for each, own in pending.items() if (rest := own - {block})}
             protected = np.array([each in pending for each in alive])

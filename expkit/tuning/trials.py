@@ -94,6 +94,11 @@ class Trials:
         if wanted:
             yield list(wanted.values())
 
+    def affordable(self, configurations: Sequence[int], blocks: Sequence[int], runs: float) -> dict[int, int]:
+        """The first of these distinct blocks that so many `runs` complete for all, each with the runs that it takes."""
+        needs = [sum(block not in self.costs[each] for each in configurations) for block in blocks]
+        return dict(zip(blocks, needs[: np.searchsorted(np.cumsum(needs), runs, side="right")], strict=False))
+
     def block(self, block: int) -> tuple[str, int]:
         """Its instance and run. An instance is repeated only when none is left."""
         return self.instances[block % len(self.instances)], block // len(self.instances) + 1
