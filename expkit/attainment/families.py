@@ -55,7 +55,7 @@ class MultistageTest(Result):
         return _all_caveats(self.stages)
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.concat([stage.to_frame().assign(level=stage.alpha) for stage in self.stages], ignore_index=True)
+        return pd.concat([stage.to_frame().assign(alpha=stage.alpha) for stage in self.stages], ignore_index=True)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

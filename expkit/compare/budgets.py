@@ -49,6 +49,6 @@ def split_budget(budget: int, *, var_instance: float, var_run: float, instances:
     used = np.unique(np.minimum(most, np.concatenate([small, budget // small])))[::-1]
     repeats = budget // used
     errors = np.sqrt(finite("var_instance", var_instance, 0) / used + finite("var_run", var_run, 0) / (used * repeats))
-    table = pd.DataFrame({"instances": used, "standard error": errors}, index=pd.Index(repeats, name="runs on each"))
+    table = pd.DataFrame({"instances": used, "standard_error": errors}, index=pd.Index(repeats, name="runs"))
     best = int(np.argmin(errors))
     return BudgetSplit(int(used[best]), int(repeats[best]), float(errors[best]), table)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from expkit.arguments import finite
+from expkit.arguments import finite, flag
 from expkit.doe import point_runs as grouping
 from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors, natural
@@ -81,7 +81,8 @@ class Goal:
             raise InputError(f"limits= maps other responses to their limits, as in {{'time': 5}}, not {limits!r}.")
         grouping.require_free_names(factors, "feasible", "accepted")
         self.limits = {name: _ends(name, given) for name, given in limits.items()}
-        self.responses, self.maximize, self.sign = [response, *limits], bool(maximize), -1 if maximize else 1
+        self.responses, self.maximize = [response, *limits], flag("maximize", maximize)
+        self.sign = -1 if self.maximize else 1
         ends = np.array(list(self.limits.values()))
         own = np.eye(len(self.responses))[1:]
         rows, bounds = np.vstack([-own, own]), np.concatenate([-ends[:, 0], ends[:, 1]])

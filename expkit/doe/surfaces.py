@@ -31,7 +31,7 @@ class ResponseSurface(Result):
     _fit: Fit
     alpha: float
     steps: pd.DataFrame | None = None  # What `backward` or `stepwise` did.
-    with_outliers: "ResponseSurface | None" = None  # The fit before `without_outliers`.
+    _with_outliers: "ResponseSurface | None" = None  # The fit before `without_outliers`.
     _notes: tuple[str, ...] = ()
 
     _shares = ("pvalue",)
@@ -146,8 +146,8 @@ class ResponseSurface(Result):
     def to_frame(self) -> pd.DataFrame:
         """The coefficients. An effect, from the low to the high end of a range, is twice its coefficient."""
         table = term_tables.coefficients(self._fit, self.alpha)
-        if self.with_outliers is not None:
-            table.insert(1, "with outliers", self.with_outliers.coefficients)
+        if self._with_outliers is not None:
+            table.insert(1, "with outliers", self._with_outliers.coefficients)
         return table
 
     def _printed(self) -> pd.DataFrame:
@@ -220,7 +220,7 @@ class ResponseSurface(Result):
         note = (
             f"Deleted on request: {count(int(gone.sum()), 'run')} (rows: {listing(labels[gone], quote=False)}).{change}"
         )
-        return replace(self, _fit=fit, with_outliers=self.with_outliers or self, _notes=(*self._notes, note))
+        return replace(self, _fit=fit, _with_outliers=self._with_outliers or self, _notes=(*self._notes, note))
 
     def lack_of_fit(self) -> adequacy.FitTest:
         """Whether the model misses the design points' means by more than their replicates explain."""
@@ -273,7 +273,7 @@ class ResponseSurface(Result):
 
     def _selected(self, fit: Fit, steps: pd.DataFrame) -> "ResponseSurface":
         note = "The terms were selected on these same runs, so the p-values and intervals are optimistic."
-        before = self.with_outliers
+        before = self._with_outliers
         if before is not None:
             before = replace(before, _fit=Fit(columns_of(before._fit.seen, fit.terms), fit.scale))
         return ResponseSurface(fit, self.alpha, steps, before, tuple(dict.fromkeys([*self._notes, note])))

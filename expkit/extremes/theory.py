@@ -33,7 +33,7 @@ class WeibullLimit(Result):
         return ("This is a limit. It holds once the best draw lands where the function is nearly quadratic.",)
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame([{"weibull_shape": self.weibull_shape, "weibull_scale": self.weibull_scale}])
+        return pd.DataFrame([{"weibull shape": self.weibull_shape, "weibull scale": self.weibull_scale}])
 
 
 def random_search_limit(hessian: ArrayLike, *, density: float, draws: int) -> WeibullLimit:

@@ -101,7 +101,8 @@ class GevFit(Result):
     def to_frame(self) -> pd.DataFrame:
         """One row, without what does not exist."""
         names = ("endpoint", "weibull_shape", "weibull_scale", "location", "scale", "shape", "estimator")
-        return pd.DataFrame([{name: found for name in names if (found := getattr(self, name)) is not None}])
+        row = {name.replace("_", " "): found for name in names if (found := getattr(self, name)) is not None}
+        return pd.DataFrame([row])
 
     def goodness_of_fit(self, *, resamples: int = 199, alpha: float = 0.05, rng: Seed = None) -> GoodnessOfFit:
         """The Anderson-Darling test. Its p-value comes from samples of the fitted distribution, each fitted anew."""

@@ -33,8 +33,7 @@ class HeavyTail(Result):
     interval: tuple[float, float]
     alpha: float
     # Above the threshold.
-    n_solved: int
-    n_censored: int
+    _solved: int
     _log_likelihoods: dict[str, float]
     _times: Runtimes
 
@@ -98,7 +97,7 @@ class HeavyTail(Result):
                 f"{'; the interval is too narrow, as runs share instances' * times.shares_instances}. "
                 "Choose one with instance=.",
             ),
-            (self.n_solved < _FEW, f"Only {self.n_solved} solved runs lie above the threshold."),
+            (self._solved < _FEW, f"Only {self._solved} solved runs lie above the threshold."),
             (
                 aic["Pareto"] - aic.min() <= _CLEAR_LEAD,
                 "A log-normal or Weibull tail can mimic a power law over a short range, and here the solved runs "
@@ -174,7 +173,7 @@ def heavy_tail(
     }
     low, high = (index * _factors(np.array([events]), alpha)).ravel().tolist()
     estimates = index, index / math.sqrt(events), (low, high)
-    return HeavyTail(name, float(threshold), *estimates, alpha, events, len(solved) - events, found, times)
+    return HeavyTail(name, float(threshold), *estimates, alpha, events, found, times)
 
 
 def _factors(events: np.ndarray, alpha: float) -> np.ndarray:

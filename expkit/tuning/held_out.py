@@ -32,7 +32,7 @@ class HeldOut(Result):
             return f"{winner} failed on all {self._where}."
         text = f"On {self._where}, {winner} has a mean {self._value} of {_with_interval(self.mean, *self.interval)}"
         if others and not math.isnan((row := self._table.loc[others[0]])["difference"]):
-            difference = _with_interval(row["difference"], row["difference_low"], row["difference_high"])
+            difference = _with_interval(row["difference"], row["difference low"], row["difference high"])
             text += f"; that of {others[0]}, the first one given, differs by {difference}"
         return text + "."
 
@@ -61,7 +61,7 @@ def held_out_result(campaign: Campaign, chosen: list[int], are_new: bool) -> Hel
     table = pd.DataFrame(
         [(np.isfinite(each).sum(), *_mean(each), *_mean(each - costs[:, 0])) for each in costs.T],
         index=pd.Index(map(name_of, chosen), name="algorithm"),
-        columns=["runs", "mean", "low", "high", "difference", "difference_low", "difference_high"],
+        columns=["runs", "mean", "low", "high", "difference", "difference low", "difference high"],
     )
     mean, low, high = _mean(costs[:, 0])
     where = count(blocks, "held-out instance") if are_new else f"{count(blocks, 'run')} with fresh seeds"
