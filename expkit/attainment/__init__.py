@@ -25,3 +25,7 @@ __all__ = [
     "pairwise_tests",
     "permutation_test",
 ]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

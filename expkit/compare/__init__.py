@@ -69,3 +69,7 @@ __all__ = [
     "t_test",
     "transform",
 ]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -73,3 +73,7 @@ __all__ = [
     "signal_to_noise",
     "validate_instances",
 ]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -5,3 +5,7 @@ from expkit.extremes.theory import WeibullLimit, random_search_limit
 from expkit.extremes.whole import GevFit, GoodnessOfFit, gev
 
 __all__ = ["Endpoint", "GevFit", "GoodnessOfFit", "WeibullLimit", "endpoint", "gev", "random_search_limit"]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

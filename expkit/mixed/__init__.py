@@ -8,3 +8,7 @@ from expkit.mixed.model import MixedModel
 from expkit.mixed.planning import Plan, plan, power
 
 __all__ = ["Diagnostics", "MarginalMeans", "MixedModel", "Plan", "analyze", "fit", "plan", "power"]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

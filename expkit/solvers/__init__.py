@@ -53,3 +53,7 @@ __all__ = [
     "weighted_tabu_search",
     "weighted_tsp_search",
 ]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -36,3 +36,7 @@ __all__ = [
     "tune",
     "tune_scenario",
 ]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
