@@ -30,7 +30,7 @@ _DISTRIBUTIONS = {
 class HypothesisTest(Result):
     """Made by the single tests, such as `sign_test`."""
 
-    name: str
+    test: str
     statistic: float
     pvalue: float
     df: tuple[float, ...]
@@ -45,7 +45,7 @@ class HypothesisTest(Result):
     def summary(self) -> str:
         side = "" if self.alternative == "two-sided" else f"alternative: {self.alternative}"
         how = "; ".join(filter(None, (side, self.method)))
-        return f"{self._finding}: {p_value(self.pvalue)} by the {self.name}{f' ({how})' if how else ''}."
+        return f"{self._finding}: {p_value(self.pvalue)} by the {self.test}{f' ({how})' if how else ''}."
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ class HypothesisTest(Result):
     def to_frame(self) -> pd.DataFrame:
         df = dict(zip(("df",) if len(self.df) == 1 else ("num_df", "den_df"), self.df, strict=False))
         row = {"statistic": self.statistic, **df, "pvalue": self.pvalue}
-        return pd.DataFrame(row, index=pd.Index([self.name], name="test"))
+        return pd.DataFrame(row, index=pd.Index([self.test], name="test"))
 
 
 def t_test(

@@ -28,7 +28,7 @@ def response_surface(
     factors: Any,
     *,
     model: str | Sequence[str | Term] = "quadratic",
-    transformation: str | float | None = None,
+    transformation: str | float | None = "none",
     shift: float = 0,
     block: Block = None,
     maximize: tables.Maximize = None,

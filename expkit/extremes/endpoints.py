@@ -129,7 +129,7 @@ class Endpoint(Result):
 
 
 def endpoint(
-    data: ArrayLike | pd.DataFrame,
+    values: ArrayLike | pd.DataFrame,
     value: str | None = None,
     *,
     algorithm: str | None = None,
@@ -143,7 +143,7 @@ def endpoint(
 ) -> Endpoint:
     """The best value that one algorithm can reach on one instance, from a generalised Pareto fit to its best runs.
 
-    data: the result of each independent run, or a runs table from which `value`, `algorithm` and `instance` choose.
+    values: the result of each independent run, or a runs table from which `value`, `algorithm` and `instance` choose.
     tail: how many of the best runs to fit; by default a fifth. Or give the `threshold` that they must beat.
     estimator: "likelihood", "moment" or "smith". "auto" takes the first where the moment shape is above -0.5, and
         else the last.
@@ -155,7 +155,7 @@ def endpoint(
         raise InputError("tail= and threshold= both say which runs to fit. Give one of them.")
     size = None if tail is None else whole("tail", tail, SHORTEST_TAIL)
     limit = None if threshold is None else finite("threshold", threshold)
-    return fit_tail(sample_of(data, value, algorithm, instance, maximize), recipe, size, limit)
+    return fit_tail(sample_of(values, value, algorithm, instance, maximize), recipe, size, limit)
 
 
 def usual_tail(sample: Sample) -> int:

@@ -125,7 +125,7 @@ class GevFit(Result):
 
 
 def gev(
-    data: ArrayLike | pd.DataFrame,
+    values: ArrayLike | pd.DataFrame,
     value: str | None = None,
     *,
     algorithm: str | None = None,
@@ -135,11 +135,11 @@ def gev(
 ) -> GevFit:
     """Fit the generalised extreme value distribution to all runs. It suits runs that each are the best of many draws.
 
-    data: as for `endpoint`.
+    values: as for `endpoint`.
     estimator: "likelihood" or "smith". "auto" takes the first where it gives a shape above -0.5, and else the second.
     """
     wanted = one_of("estimator", estimator, _ESTIMATORS)
-    return fit_whole(sample_of(data, value, algorithm, instance, maximize), wanted)
+    return fit_whole(sample_of(values, value, algorithm, instance, maximize), wanted)
 
 
 def fit_whole(sample: Sample, wanted: str = "auto") -> GevFit:

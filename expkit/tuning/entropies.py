@@ -67,7 +67,7 @@ class Entropy(Result):
 
 
 def entropy(
-    source: Tuning | pd.DataFrame,
+    runs: Tuning | pd.DataFrame,
     space: Any = None,
     *,
     operators: Mapping[str, str | Sequence[str]] | None = None,
@@ -82,18 +82,18 @@ def entropy(
 
     See docs/model-based-tuning.md.
 
-    source: the result of a tuning, or a runs table with its `space`.
+    runs: the result of a tuning, or a runs table with its `space`.
     operators: groups of parameters by name. A group's entropy is the sum over its members.
     width: how many neighbours on each side smooth the density. The three sizes default as in REVAC, so repeat
         any `parents` and `width` that it was given.
     rng: for the idle parameters that show REVAC's drift.
     """
-    if space is None and not isinstance(source, Tuning):
+    if space is None and not isinstance(runs, Tuning):
         raise InputError("Entropy depends on the ranges, so give the result of tune, or a runs table and its space.")
-    cube = Cube(source.space if space is None else space_of(space))
+    cube = Cube(runs.space if space is None else space_of(space))
     groups = _groups(operators, cube.names)
-    history, points = _configurations(source, cube, value, maximize)
-    is_revac, total = isinstance(source, Tuning) and source.method == "revac", len(points)
+    history, points = _configurations(runs, cube, value, maximize)
+    is_revac, total = isinstance(runs, Tuning) and runs.method == "revac", len(points)
     if is_revac and population is None and history.iterations is not None:
         population = max(int((history.iterations[history.first_runs] == 1).sum()), 2)
     sizes = sizes_for(total, population, parents, width)
