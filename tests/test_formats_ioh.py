@@ -82,6 +82,12 @@ def test_a_run_has_its_running_best_and_ends_at_its_evaluations(tmp_path, dat):
     assert ek.tables.measures(traces) == ["time", "best"]
 
 
+@pytest.mark.parametrize("word", ["None", "NA", "-nan(ind)", "inf"])
+def test_a_row_without_a_value_improves_nothing(tmp_path, word):
+    traces = ek.read_traces(written(tmp_path, json_log(DAT.replace("4 2.0", f"2 {word}\n4 +2e0"))))
+    assert traces[["time", "best"]].to_numpy().tolist()[:3] == [[1, 9], [4, 2], [10, 2]]
+
+
 def test_a_long_file_gives_what_a_plain_loop_does(tmp_path, monkeypatch):
     monkeypatch.setattr(dat_blocks, "_CHUNK", 15_000)
     values = np.random.default_rng(0).integers(10**4, size=(2, 3000))
@@ -123,6 +129,8 @@ def test_an_info_log_shows_its_direction_or_is_asked_for_it(tmp_path):
         (json_log(DAT[:37]), "line 4: the file ends after 1"),
         (json_log(DAT[:-3]), "line 7: the file ends within"),
         (json_log(DAT.replace("2.0", "2,0")), "line 3: '2,0' is not a number"),
+        (json_log(DAT.replace("2.0\n10 7.0", "2.0 10\n7.0")), "line 3: the row has 3 numbers"),
+        (json_log(DAT.replace("4 2.0", "4 ")), "line 3: the row '4 ' has too few"),
         (json_log(DAT.replace("0\nevaluations raw_y", "0")), "line 5: the evaluations go back"),
         ({"f.json": json_log()["f.json"]}, "give the whole folder"),
         ({"f.dat": DAT}, "part of a log"),

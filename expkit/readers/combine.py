@@ -20,33 +20,41 @@ from expkit.text import listing
 def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
     _warn_of_pooled_files(parts, warnings)
     _name_keys(parts, warnings)
+    table = parts[0].table.reset_index(drop=True) if len(parts) == 1 else _stacked(parts, kind, options, warnings)
+    origin = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.table) for part in parts])
+    if (runs := _runs(table, parts, origin, kind)) is not None:
+        table["run"] = runs
+    _check_runs(table, parts, origin, kind, warnings)
+    directed = ["best"] if kind == "traces" else measures(table)
+    first = [*KEYS, *{"runs": [], "fronts": directed, "traces": ["time", "best"]}[kind]]
+    names = table.columns.tolist()
+    others = [name for name in names if name not in first]
+    if kind == "fronts":
+        extras = [name for name in others if name not in RESERVED and not name.startswith(DIRECTION_PREFIX)]
+        table = _as_categories(table, extras)
+    if kind == "traces":
+        table = _in_time_order(table, parts, origin, warnings)
+    if names != first + others:
+        table = table[first + others]
+    for name, flag in stated_directions(options.maximize, directed).items():
+        table[DIRECTION_PREFIX + name] = flag
+    return table
+
+
+def _stacked(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
     _share_spellings(parts)
     if kind == "fronts":
         _require_same_objectives(parts)
-    elif len(parts) > 1:
+    else:
         _share_types(parts, options, warnings)
     table = pd.concat([part.table for part in parts], ignore_index=True)
     # Categories that differ from part to part would become plain numbers, and so measures.
     labels = {name for part in parts for name, dtype in part.table.dtypes.items() if dtype == "category"}
-    table = _as_categories(table, [name for name in labels if name not in KEYS])
-    origin = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.table) for part in parts])
-    table["run"] = _runs(table, parts, origin, kind)
-    _check_runs(table, parts, origin, kind, warnings)
-    first = [*KEYS, *{"runs": [], "fronts": measures(table), "traces": ["time", "best"]}[kind]]
-    if kind == "fronts":
-        extras = [name for name in table if name not in (*first, *RESERVED) and not name.startswith(DIRECTION_PREFIX)]
-        table = _as_categories(table, extras)
-    if kind == "traces":
-        table = _in_time_order(table, parts, origin, warnings)
-    table = table[[*first, *(name for name in table if name not in first)]]
-    directed = ["best"] if kind == "traces" else measures(table)
-    flags = stated_directions(options.maximize, directed)
-    return table.assign(**{DIRECTION_PREFIX + name: flag for name, flag in flags.items()})
+    return _as_categories(table, [name for name in labels if name not in KEYS])
 
 
 def _as_categories(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    dtypes = table.dtypes
-    changes = {name: "category" for name in names if dtypes[name] != "category"}
+    changes = {name: "category" for name, dtype in table.dtypes.items() if name in names and dtype != "category"}
     return table.astype(changes) if changes else table
 
 
@@ -126,18 +134,18 @@ def _require_same_objectives(parts: Sequence[Part]) -> None:
             )
 
 
-def _runs(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, kind: Kind) -> pd.Series:
-    """Run labels. Those that we number go on from file to file, and past the ones that files state."""
+def _runs(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, kind: Kind) -> pd.Series | None:
+    """Run labels, unless they stay. Those that we number go on from file to file, and past those that files state."""
     stated = [part.table["run"] for part in parts if not part.numbered]
     numeric = all(pd.api.types.is_integer_dtype(runs) for runs in stated)
     if len(stated) == len(parts):
-        return table["run"] if numeric else table["run"].astype("str")
+        return None if numeric else table["run"].astype("str")
     ours = np.array([part.numbered for part in parts])[origin]
     rows = table.loc[ours, ["algorithm", "instance"]]
     if kind == "runs":
         numbers = rows.groupby(["algorithm", "instance"], sort=False).cumcount() + 1
     elif len(parts) == 1 and table["run"].iloc[-1] == 1:
-        return table["run"]
+        return None
     else:
         rows = rows.assign(file=origin[ours], run=table.loc[ours, "run"])
         run = rows.groupby(list(rows.columns), sort=False).ngroup().to_numpy()
@@ -209,7 +217,8 @@ def _starts(table: pd.DataFrame, keys: Sequence[str]) -> np.ndarray:
     starts = np.zeros(len(table), dtype=bool)
     starts[0] = True
     for key in keys:
-        starts[1:] |= np.asarray(table[key].array[1:] != table[key].array[:-1])
+        labels = table[key].array
+        starts[1:] |= np.asarray(labels[1:] != labels[:-1])
     return starts
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+import pyarrow.compute as pc
 
 from expkit.errors import InputError
 from expkit.readers.sources import File
@@ -135,7 +135,7 @@ class _Scan:
             return block, lines, np.empty(0)
         if block[0] < 0:
             raise self.damage(lines[0], "a row stands above the header of the first run")
-        values = self._at_once(body, block[0])
+        values = self._at_once(body, block)
         if values is None:
             values = self._one_by_one(body, block, lines)
         self._check_times(block, lines, values[0])
@@ -156,25 +156,20 @@ class _Scan:
         elif line and not line.startswith(("%", "#")):
             raise self.damage(number, f"{line[:60]!r} is neither a run's header nor a row of numbers")
 
-    def _at_once(self, body: bytes, block: int) -> np.ndarray | None:
+    def _at_once(self, body: bytes, block: np.ndarray) -> np.ndarray | None:
         """None unless all rows are alike, with one space or one tab between numbers."""
         first = body[: body.index(b"\n")]
-        separator = "\t" if b"\t" in first else " "
-        fields, names = first.split(separator.encode()), [f"f{position}" for position in self.wanted]
-        if b"" in fields[:-1] or (block == self._last_block and len(first.split()) != len(self.last_row.split())):
+        separator = b"\t" if b"\t" in first else b" "
+        fields = first.split(separator)
+        if b"" in fields[:-1] or len(fields) <= max(self.wanted):
             return None
-        try:
-            table = csv.read_csv(
-                pa.BufferReader(body),
-                csv.ReadOptions(use_threads=False, autogenerate_column_names=True, block_size=len(body) + 1),
-                csv.ParseOptions(delimiter=separator, quote_char=False),
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.float64()), include_columns=names, null_values=_NO_VALUE
-                ),
-            )
-        except pa.ArrowException:
+        if block[0] == self._last_block and len(first.split()) != len(self.last_row.split()):
             return None
-        return np.array([column.to_numpy() for column in table.columns])
+        codes, width = np.frombuffer(body, np.uint8), len(fields)
+        ends = np.flatnonzero((codes == ord(separator)) | (codes == ord("\n")))
+        if len(ends) != width * len(block) or (codes[ends[width - 1 :: width]] != ord("\n")).any():
+            return None
+        return _numbers(body, ends, np.add.outer(self.wanted, np.arange(0, len(ends), width)))
 
     def _one_by_one(self, body: bytes, block: np.ndarray, lines: np.ndarray) -> np.ndarray:
         values = np.empty((len(self.wanted), len(lines)))
@@ -201,6 +196,26 @@ class _Scan:
         back[1:] = (time[1:] < time[:-1]) & (block[1:] == block[:-1])
         if back.any():
             raise self.damage(lines[back.argmax()], "the evaluations go back, but no header opens another run")
+
+
+def _numbers(text: bytes, ends: np.ndarray, wanted: np.ndarray) -> np.ndarray | None:
+    """The `wanted` ones of the fields that stop at `ends`, or None if one is no number.
+
+    Arrow's CSV reader would hand each file to another thread, and wait for that longer than a small file takes.
+    """
+    # Fields and separators take turns.
+    bounds = np.zeros(2 * len(ends) + 1, np.int32)
+    bounds[1::2], bounds[2::2] = ends, ends + 1
+    pieces = pa.Array.from_buffers(pa.binary(), 2 * len(ends), [None, pa.py_buffer(bounds), pa.py_buffer(text)])
+    fields = pieces.take(2 * wanted.ravel())
+    try:
+        numbers = fields.cast(pa.float64())
+    except pa.ArrowInvalid:
+        try:
+            numbers = pc.if_else(pc.is_in(fields, pa.array(_NO_VALUE, pa.binary())), b"nan", fields).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    return numbers.to_numpy().reshape(wanted.shape)
 
 
 def _ends_sooner(row: bytes, before: bytes) -> bool:

@@ -95,7 +95,7 @@ def _parsed(file: File) -> Any:
         return match[1] or ("NaN" if match[3] == "nan" else match[2] + "Infinity")
 
     text = file.text or ""
-    if re.search(r"[\s\[:-](inf|nan)\b", text):
+    if re.search(r"inf\b", text) or re.search(r"nan\b", text):  # One search for both is much slower.
         text = _NOT_FINITE.sub(spelled, text)
     try:
         # A best point's coordinates are most of the file, and are not wanted.

@@ -14,7 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
@@ -30,6 +30,7 @@ MAX_FILES = 100_000
 MAX_NESTING = 4
 
 _HEAD = 4096
+_CONTROL_CODES = (*range(0x09), *range(0x0E, 0x20))
 _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"\xfd7zXZ": lzma.open,
@@ -93,7 +94,7 @@ class File:
                 text = self.data.decode(self.encoding)
             except (UnicodeError, LookupError) as error:
                 raise InputError(f"{self.name} cannot be read with encoding={self.encoding!r}: {error}.") from None
-        elif self.data.isascii() and not re.search(rb"[\0-\x08\x0e-\x1f]", self.data):
+        elif self.data.isascii() and not any(code in self.data for code in _CONTROL_CODES):
             text = self.data.decode()  # Detection would take longer than reading a small file.
         else:
             match = charset_normalizer.from_bytes(
@@ -176,15 +177,15 @@ class Walk:
         except ValueError:  # Different drives on Windows.
             root = None
         self.folder = _printable(root.as_posix()) + "/" if root else ""
-        found: dict[Path, tuple[Path, str, bool]] = {}
-        resolved = cache(Path.resolve)
+        found: dict[str, tuple[Path, str, bool]] = {}
+        depth = len(root.parts) if root else 0
         for top, named in tops:
-            for path in _below(top) if top.is_dir() else [top]:
-                name = _printable((path.relative_to(root) if root else path).as_posix())
-                real = path.resolve() if path.is_symlink() else resolved(path.parent) / path.name
+            is_folder = top.is_dir()
+            for path, real in _below(top) if is_folder else [(top, os.path.realpath(top))]:
                 if real in found:
                     continue
-                found[real] = (path, name, named and path == top)
+                name = _printable("/".join(path.parts[depth:]) if root else path.as_posix())
+                found[real] = (path, name, named and not is_folder)
                 self._count_files(name, 1)
                 self._count_bytes(name, path.stat().st_size)
         return list(found.values())
@@ -301,7 +302,7 @@ def _is_tar(data: bytes) -> bool:
 
 def files_of(source: str) -> list[Path]:
     """The files that a path, folder or glob stands for."""
-    return [path for top, _ in _matches(source) for path in (_below(top) if top.is_dir() else [top])]
+    return [path for top, _ in _matches(source) for path, _ in (_below(top) if top.is_dir() else [(top, "")])]
 
 
 def _matches(source: str | os.PathLike[str]) -> list[tuple[Path, bool]]:
@@ -320,20 +321,24 @@ def _matches(source: str | os.PathLike[str]) -> list[tuple[Path, bool]]:
     return [(path, named) for path in found]
 
 
-def _below(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    seen = set()
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        real = Path(parent).resolve()
-        if real in seen:
-            folders.clear()
+def _below(top: Path) -> Iterator[tuple[Path, str]]:
+    """Each file, and where it lies when links are followed."""
+    seen, waiting = set(), [top]
+    while waiting:
+        if (real := os.path.realpath(folder := waiting.pop())) in seen:
             continue
         seen.add(real)
-        folders[:] = sorted((name for name in folders if not _is_clutter(name)), key=natural_order)
-        paths = (Path(parent, name) for name in sorted(files, key=natural_order) if not _is_clutter(name))
-        yield from (path for path in paths if path.is_file())
+        with os.scandir(folder) as listed:
+            entries = [entry for entry in listed if not _is_clutter(entry.name)]
+        below = []
+        for entry in sorted(entries, key=lambda entry: natural_order(entry.name)):
+            # Only a link has to be asked what it is, and a path bears one that is broken or leads in a circle.
+            path, is_link = folder / entry.name, entry.is_symlink()
+            if (path if is_link else entry).is_dir():
+                below.append(path)
+            elif (path if is_link else entry).is_file():
+                yield path, os.path.realpath(path) if is_link else os.path.join(real, entry.name)  # noqa: PTH118
+        waiting += reversed(below)
 
 
 def _printable(name: str) -> str:

@@ -4,7 +4,6 @@ Prints the rows of docs/performance.md, or those that hold one of the words. It 
 """
 
 import json
-import statistics
 import sys
 import tempfile
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import iohinspector
 import numpy as np
-from run import MO_SETS, peak_megabytes, row
+from run import MO_SETS, peak_megabytes
 
 import expkit as ek
 
@@ -67,15 +66,15 @@ def write_coco(folder, functions, runs, rows):
         (folder / f"bbobexp_f{function}.info").write_text(f"{pairs}\n%\n{path.as_posix()}, {', '.join(listed)}")
 
 
-def medians(*actions, repeats=5):
-    """Wall and process times. The actions take turns, so that a busy moment hits all alike."""
-    times = [[] for _ in actions]
-    for _ in range(repeats + 1):
+def least_times(*actions, fewest=3, seconds=8):
+    """Each action's least wall and processor time. They take turns, and a busy machine can only add to a time."""
+    times, end = [[] for _ in actions], time.perf_counter() + seconds
+    while len(times[0]) < fewest or time.perf_counter() < end:
         for action, own in zip(actions, times, strict=True):
             start = time.perf_counter(), time.process_time()
             action()
             own.append((time.perf_counter() - start[0], time.process_time() - start[1]))
-    return [[statistics.median(clock) for clock in zip(*own[1:], strict=True)] for own in times]
+    return np.min(times, axis=1)
 
 
 def compare(what, folder, read=ek.read_traces):
@@ -86,14 +85,11 @@ def compare(what, folder, read=ek.read_traces):
 
     table = read(folder)
     assert peer()["data_id"].n_unique() == len(table.drop_duplicates(["algorithm", "instance", "run"]))
-    (wall, process), (peer_wall, peer_process) = medians(lambda: read(folder), peer)
+    (wall, process), (peer_wall, peer_process) = least_times(lambda: read(folder), peer)
     peak, size = peak_megabytes(lambda: read(folder)), table.memory_usage(deep=True).sum() / 1e6
     on_disk = sum(path.stat().st_size for path in folder.rglob("*.*")) / 1e6
-    measured = (
-        f"{wall / peer_wall:.2f} times iohinspector ({wall:.3f} s, {peer_wall:.3f} s), "
-        f"{process / peer_process:.2f} in process time; peak {peak:.1f} MB for a table of {size:.2f} MB"
-    )
-    row(f"{what} ({on_disk:.2g} MB)", measured, "1 at most")
+    times = f"{1000 * wall:,.1f} | {1000 * peer_wall:,.1f} | {wall / peer_wall:.2f} | {process / peer_process:.2f}"
+    print(f"| {what} | {on_disk:.2g} | {times} | {peak:.2f} | {size:.2f} |", flush=True)
 
 
 def generated(what, write, *sizes, **options):
@@ -124,6 +120,8 @@ CASES = {
 }
 
 if __name__ == "__main__":
+    print("| logs | files, MB | expkit, ms | iohinspector, ms | wall ratio | processor ratio | peak, MB | table, MB |")
+    print("|---" * 8 + "|")
     for name, (measure, *arguments) in CASES.items():
         if len(sys.argv) == 1 or any(word in name for word in sys.argv[1:]):
             measure(name, *arguments)
