@@ -49,7 +49,7 @@ def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
     side = {"showgrid": False, "showline": False, "ticks": "", "tickfont": {"size": 13 if k <= 20 else 9}}
     side |= {"showticklabels": k <= _MOST_NAMED, **series.named_ticks(names, 24)}
     xaxis = theme.axis(None, range=[-0.5, k - 0.5], side="top", **side)
-    yaxis = theme.axis(None, range=[k - 0.5, -0.5], **side)
+    yaxis = theme.axis(None, range=[k - 0.5, -0.5], ticklabelstandoff=6, **side)
     said = "adjusted p-values" if numbers == "pvalue" else "A12"
     key = f"Numbers: {said}. A star" if k <= _MOST_WITH_NUMBERS else "A dot"
     settings = {"showlegend": False, "meta": {"pairs": names}, "margin": {"l": 70, "r": 30, "t": 30, "b": 30}}

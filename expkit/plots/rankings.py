@@ -13,7 +13,7 @@ from expkit.plots.theme import Spec
 from expkit.text import listing, rough
 
 # In pixels.
-_ROW, _FAN, _BAR_GAP, _LETTER = 22, 24, 13, 7.4
+_ROW, _FAN, _BAR_GAP, _LETTER, _CAPITAL = 22, 24, 13, 7.4, 10
 _MOST_SLICES_AS_LINES = 24
 
 
@@ -78,14 +78,17 @@ def critical_difference(result: Comparison) -> Spec:
             }
         )
     labels.append(footnote(_key(result), result))
-    letters = [
-        min(len(name), 30) + len(_shown(place, places, result)) for name, place in zip(names, places, strict=True)
-    ]
-    margin = {"l": 25 + _LETTER * max(letters[:half]), "r": 25 + _LETTER * max(letters[half:]), "t": 60, "b": 34}
+    widths = [_width(name[:30] + _shown(place, places, result)) for name, place in zip(names, places, strict=True)]
+    margin = {"l": 25 + max(widths[:half]), "r": 25 + max(widths[half:]), "t": 60, "b": 34}
     xaxis = theme.axis(title, range=[left, right], side="top", mirror=False, showgrid=False, fixedrange=True)
     yaxis = {"visible": False, "range": [top + _ROW * half, 0], "fixedrange": True}
     settings = {"xaxis": xaxis, "yaxis": yaxis, "annotations": labels, "margin": margin, "showlegend": False}
     return {"data": traces, "layout": theme.layout(94 + top + _ROW * half, **settings)}
+
+
+def _width(text: str) -> float:
+    """About how many pixels a label takes. Algorithms' names are often all capitals, which are wider."""
+    return sum(_CAPITAL if letter.isupper() else _LETTER for letter in text)
 
 
 def msd_intervals(result: Comparison) -> Spec:

@@ -10,6 +10,7 @@ from expkit.doe.canonical import RidgePath
 from expkit.doe.desirabilities import Desirability
 from expkit.doe.least_squares import Fit
 from expkit.doe.observations import Observations, usable_runs
+from expkit.doe.scales import Scale
 from expkit.doe.settings import Settings
 from expkit.doe.surfaces import ResponseSurface
 from expkit.errors import InputError
@@ -199,6 +200,21 @@ def _two_factors(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:
     return x or next(rest), y or next(rest)
 
 
+def _round_ticks(scale: Scale, low: float, high: float) -> Spec:
+    """Round values of the response, about evenly spaced on the model's scale."""
+
+    def possible(values: np.ndarray) -> np.ndarray:
+        return np.unique(values[np.isfinite(values) & ((values + scale.shift > 0) | (scale.power == 1))])
+
+    values = possible(scale.back(np.linspace(low, high, 13)[1::2]))
+    if len(values) > 1:
+        units = 10 ** np.floor(np.log10(np.diff(values)))
+        units = np.r_[units[0], units]
+        values = possible(np.round(values / units) * units + 0.0)  # The sum turns -0 into 0.
+    places = [float(scale.forward(value, "")) for value in values]
+    return {"tickvals": places, "ticktext": [rough(value, 12) for value in values]}
+
+
 def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spec:
     """Equal steps on the model's scale, labelled in the response's own units."""
     look: Spec
@@ -213,16 +229,8 @@ def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spe
         fitted = np.append(fit.columns.matrix @ fit.slopes + fit.coefficients[0], fit.at(result._best[None]))
         low, high = float(fitted.min()), float(fitted.max())
         high = high if high > low else low + max(1, abs(low))
-        ticks = np.linspace(low, high, 6)
-        labels = fit.scale.back(ticks)
-        digits = next((each for each in range(3, 12) if len({rough(value, each) for value in labels}) == 6), 3)
-        named = (
-            {}
-            if fit.scale.power == 1 and not fit.scale.shift
-            else {"tickvals": ticks.tolist(), "ticktext": [rough(value, digits) for value in labels]}
-        )
         look = {
-            "colorbar": theme.colour_bar(f"predicted {name}", **named),
+            "colorbar": theme.colour_bar(f"predicted {name}", **_round_ticks(fit.scale, low, high)),
             "reversescale": not result.maximize,
             "customdata": list(drawable(fit.scale.back(heights))),
             "hovertemplate": f"{name} %{{customdata:.4~g}}",

@@ -97,7 +97,7 @@ def log_scale(low: float, high: float, room: float = 0) -> Spec:
     scale: Spec = {"type": "log", "range": [first - pad, last + pad]}
     if last - first >= 3.5:
         return scale | {"dtick": int((last - first) // 8) + 1}
-    if last - first < 1:
+    if last - first + 2 * pad < 1:  # Within a decade, plotly's own ticks are whole.
         return scale
     ticks = [step * 10.0**power for power in range(int(np.floor(first)), int(last) + 2) for step in (1, 2, 5)]
     return scale | {"tickvals": ticks, "ticktext": [number(tick) for tick in ticks]}
