@@ -125,6 +125,14 @@ def test_contributions_equal_those_over_all_orders():
     assert scenario.winners.tolist() == list("ababababa")
 
 
+def test_runtimes_count_an_unsolved_run_as_the_cutoff():
+    runs = two_kinds(2, 2).assign(time=[10, 100, 30, 100, 100, 50] * 2)
+    scenario = ek.selection.scenario(runs.assign(solved=runs["time"] < 100))
+    assert scenario.runtimes.loc["i0"].tolist() == [55, np.inf, 40]
+    assert scenario.costs.loc["i0"].tolist() == [505, 1000, 40] and scenario.in_words(40) == "a PAR10 of 40"
+    assert ek.selection.scenario(runs.drop(columns=["solved", "cutoff"])).runtimes is None
+
+
 @pytest.mark.parametrize("method", LEARNERS)
 def test_selectors_find_a_plain_truth_and_pay_for_features(method, small_forests):
     runs = two_kinds(repetitions=2).drop(columns="noise").assign(feature_cost=6.0)
@@ -304,7 +312,8 @@ def test_gambling_learns_to_give_the_core_to_the_right_algorithm():
     late = result.history.tail(100)
     assert late["cost"].mean() < 1.5 * late["virtual best"].mean()  # Equal shares take three times as long.
     assert result.probabilities["uniform"].iloc[-1] < 0.05
-    assert max(len(result.shares(name)) for name in result.history.index) > 1
+    allocations = [len(result.shares(name)) for name in result.history.index]
+    assert max(allocations) > 1 and result.history["allocations"].tolist() == allocations
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def drawn(size=40, names="abc"):
 
 @cache
 def played():
-    return ek.selection.gamble(drawn(), rng=1)
+    return ek.selection.gamble(drawn().assign(feature_cost=3.0), rng=1)
 
 
 def ticks(axis):
@@ -120,7 +120,7 @@ def test_the_figures_of_gamble_add_up():
     for figure in (ek.plots.gamble_allocators(online), ek.plots.gamble_shares(online)):
         assert np.sum([trace.y for trace in figure.data], axis=0) == approx(1)
     name = online.history.index[-1]
-    assert ek.plots.gamble_shares(online, instance=name).data[0].x[-1] == approx(online.history["time"][name])
+    assert ek.plots.gamble_shares(online, instance=name).data[0].x[-1] == approx(online.history["time"][name] - 3)
 
 
 def test_figures_refuse_what_they_cannot_draw():

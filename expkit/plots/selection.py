@@ -62,21 +62,19 @@ def measure_axis(scenario: Scenario) -> str:
 
 def pair_of(scenario: Scenario, a: str | None, b: str | None) -> tuple[str, str]:
     """By default the single best, and the algorithm that improves most on it."""
-    names, loss = scenario.algorithms, scenario._cases.loss
+    names, loss = scenario.algorithms, _losses(scenario)
     a, b = (None if name is None else tables.choose("algorithm", name, names) for name in (a, b))
     if a is not None and a == b:
         raise InputError(f"a= and b= are both {a!r}. Name two algorithms.")
-    a = a or next(names[place] for place in scenario._cases.order if names[place] != b)
+    a = a or next(name for name in scenario.to_frame().index if name != b)
     together = np.minimum(loss, loss[:, [names.index(a)]]).mean(axis=0)
     return a, b or next(names[place] for place in np.argsort(together, kind="stable") if names[place] != a)
 
 
 def plotted_costs(scenario: Scenario) -> np.ndarray:
     """Instances by algorithms. A runtime is infinite if no run solved it; else an unsolved run counts as the cutoff."""
-    cases = scenario._cases
-    if scenario.cutoff is None:
-        return scenario.costs.to_numpy()
-    return np.where(cases.solved > 0, cases.mean(np.minimum(cases.runs, scenario.cutoff)), np.inf)
+    runtimes = scenario.runtimes
+    return (scenario.costs if runtimes is None else runtimes).to_numpy()
 
 
 def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = None) -> Spec:
@@ -120,7 +118,7 @@ def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = 
 
 def map_axes(scenario: Scenario) -> list[str]:
     """What a map can have on an axis, the two defaults first."""
-    features = scenario._cases.features
+    features = scenario.features
     varying = features.loc[:, features.nunique(dropna=False) > 1]
     numeric = [name for name in varying if pd.api.types.is_numeric_dtype(varying[name])]
     components = [name for name in COMPONENTS if name not in numeric] * bool(len(varying.columns))
@@ -129,9 +127,8 @@ def map_axes(scenario: Scenario) -> list[str]:
 
 def outcomes_of(scenario: Scenario) -> tuple[pd.Series, np.ndarray, np.ndarray]:
     """By instance: the sole winner or else nothing, whether the best are tied, and whether nobody solves it."""
-    cases = scenario._cases
-    unsolved = cases.solved.max(axis=1) == 0
-    tied = ((cases.loss == cases.loss.min(axis=1, keepdims=True)).sum(axis=1) > 1) & ~unsolved
+    loss, unsolved = _losses(scenario), np.isinf(plotted_costs(scenario)).all(axis=1)
+    tied = ((loss == loss.min(axis=1, keepdims=True)).sum(axis=1) > 1) & ~unsolved
     return scenario.winners.where(~tied & ~unsolved), tied, unsolved
 
 
@@ -180,7 +177,7 @@ def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) 
 
 
 def _coordinate(scenario: Scenario, name: str) -> tuple[np.ndarray, str]:
-    features = scenario._cases.features
+    features = scenario.features
     if name in features:
         return features[name].to_numpy(float, na_value=np.nan), theme.label(name, 50)
     ranks, place = Encoder(features).training.astype(float), COMPONENTS.index(name)
@@ -193,8 +190,13 @@ def _coordinate(scenario: Scenario, name: str) -> tuple[np.ndarray, str]:
     return sign * left[:, place] * sizes[place], f"{name} ({share:.0%} of the variance)"
 
 
+def _losses(scenario: Scenario) -> np.ndarray:
+    """The costs, turned so that smaller is better."""
+    return scenario.costs.to_numpy() * (-1 if scenario.maximize else 1)
+
+
 def _labels(scenario: Scenario, rows: np.ndarray) -> list[str]:
-    return [theme.label(name) for name in scenario._instances[rows].tolist()]
+    return [theme.label(name) for name in scenario.instances[rows].tolist()]
 
 
 def _size(points: int) -> int:

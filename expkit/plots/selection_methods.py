@@ -90,8 +90,8 @@ def gamble_allocators(result: Gamble) -> Spec:
 
 def eventful(result: Gamble) -> list[str]:
     """The instances that had a race: those whose shares changed most often first, and of these the latest."""
-    changes = {name: len(result._races[name].begins) for name in result.history.index[::-1]}
-    return sorted((name for name in changes if changes[name]), key=lambda name: -changes[name])
+    allocations = result.history["allocations"].iloc[::-1]
+    return allocations[allocations > 0].sort_values(ascending=False, kind="stable").index.tolist()
 
 
 def gamble_shares(result: Gamble, *, instance: str | None = None) -> Spec:
@@ -100,7 +100,8 @@ def gamble_shares(result: Gamble, *, instance: str | None = None) -> Spec:
     shares = result.shares(instance)
     if shares.empty:
         raise InputError(f"{instance!r} had no race: its features solved it, or took all the time.")
-    times = np.append(shares.index, result._races[instance].time)
+    duration = result.history["time"][instance] - result.scenario.feature_costs[instance]
+    times = np.append(shares.index, max(duration, shares.index[-1]))
     colours = colours_of(result.scenario)
     layers = [(theme.label(name, 32), shares[name], colours[name]) for name in shares if name in colours]
     if others := [name for name in shares if name not in colours]:

@@ -48,7 +48,7 @@ class Evaluation(Result):
     @property
     def costs(self) -> pd.Series:
         """By instance, with features and pre-solvers paid for."""
-        return pd.Series(self.scenario._sign * self._outcome.loss, self.scenario._instances, name=self.method)
+        return pd.Series(self.scenario._sign * self._outcome.loss, self.scenario.instances, name=self.method)
 
     @property
     def score(self) -> float:
@@ -58,7 +58,7 @@ class Evaluation(Result):
     @property
     def gap_closed(self) -> float | None:
         """1 at the virtual best, 0 at the single best, and negative if worse. None if the two are equal."""
-        if not self.scenario._has_gap:
+        if not self.scenario.has_gap:
             return None
         return float(np.sum(self.scenario._single - self._outcome.loss) / self._gaps.sum())
 
@@ -80,15 +80,15 @@ class Evaluation(Result):
             pd.Index(list(rows), name="method"),
             [self.scenario.measure, "solved", GAP],
         ).assign(low=[1, low, 0], high=[1, high, 0])
-        idle = ["solved"] * (self.scenario.cutoff is None) + [GAP, "low", "high"] * (not self.scenario._has_gap)
+        idle = ["solved"] * (self.scenario.cutoff is None) + [GAP, "low", "high"] * (not self.scenario.has_gap)
         return frame.drop(columns=idle)
 
     @property
     def summary(self) -> str:
         scenario, gap, interval = self.scenario, self.gap_closed, self.gap_interval
         own = (
-            f"Over {count(len(self.choices), 'instance')}, {self.method!r} has {scenario._described} of "
-            f"{rough(self.score, 4)}, against {rough(self.single_best, 4)} for {scenario.single_best_algorithm}"
+            f"Over {count(len(self.choices), 'instance')}, {self.method!r} has {scenario.in_words(self.score)}, "
+            f"against {rough(self.single_best, 4)} for {scenario.single_best_algorithm}"
         )
         if gap is None or interval is None:
             return f"{own}, which no algorithm beats on any instance, so there is no gap to close."
@@ -102,7 +102,7 @@ class Evaluation(Result):
     @property
     def caveats(self) -> tuple[str, ...]:
         notes = [*self._caveats, *self.scenario.caveats]
-        if self.scenario._has_gap:
+        if self.scenario.has_gap:
             notes.append(
                 "The single best is chosen on all instances. The interval covers other instances of this kind, but not "
                 "what another training set or seed would learn."
@@ -125,7 +125,7 @@ class Evaluation(Result):
         A sample often lacks the rare wrong pick that costs a timeout. So the worst and the best that a pick could have
         done join it as half an instance each; for a proportion, that is Jeffreys' interval.
         """
-        if not self.scenario._has_gap:
+        if not self.scenario.has_gap:
             return None
         if not (gains := rival - self._outcome.loss).any():
             return 0.0, 0.0
@@ -193,7 +193,7 @@ def evaluate(
     notes = cost_caveats(scenario) if recipe.method in LEARNERS else []
     if recipe.cores > 1:
         notes.append(f"The method has {recipe.cores} cores, and the single and virtual best have one.")
-    choices = named(scenario, chosen, scenario._instances)
+    choices = named(scenario, chosen, scenario.instances)
     return Evaluation(recipe.method, scenario, alpha, choices, labels, Outcome(loss, solved), seed, tuple(notes))
 
 
@@ -215,4 +215,4 @@ def _folds(scenario: Scenario, amount: int | None, rng: np.random.Generator) -> 
         return own.copy()
     if amount is not None and whole("folds", amount, 2) > size:
         raise InputError(f"folds= is {amount:,}, but there are only {size:,} instances.")
-    return pd.Series(rng.permutation(size) % (amount or _FOLDS) + 1, scenario._instances, name="fold")
+    return pd.Series(rng.permutation(size) % (amount or _FOLDS) + 1, scenario.instances, name="fold")

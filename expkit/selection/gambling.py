@@ -26,7 +26,8 @@ _FEWEST_NEIGHBOURS, _MOST_RECENT = 10, 300
 class Gamble(Evaluation):
     """`choices` are the algorithms that succeeded, and missing where none did. Made by `gamble`."""
 
-    # By instance, in the order of play: `allocator`, `time`, `cost`, and the `single best` and `virtual best` cost.
+    # By instance, in the order of play: `allocator`, `time`, `cost`, the `single best` and `virtual best` cost, and
+    # `allocations`, the number of rows of `shares`.
     history: pd.DataFrame
     # In the same order: the probability of each allocator.
     probabilities: pd.DataFrame
@@ -34,7 +35,7 @@ class Gamble(Evaluation):
 
     def shares(self, instance: str) -> pd.DataFrame:
         """A column for each algorithm, and a row for each time after the features from which new shares hold."""
-        own = self._races[tables.choose("instance", instance, list(self._races))]
+        own = self._races.get(str(instance)) or self._races[tables.choose("instance", instance, list(self._races))]
         return pd.DataFrame(own.shares, pd.Index(own.begins, name="from"), list(self.scenario.algorithms))
 
 
@@ -43,21 +44,27 @@ class _Experience:
 
     def __init__(self, cases: Cases) -> None:
         self._features = cases.features
-        self._rows: list[int] = []
         self._used, self._winners = np.empty(cases.loss.shape), np.empty(len(cases), dtype=int)
         self._x = np.empty((len(cases), 0), dtype=np.float32)
+        # The instances raced and their features, filled from the end: the latest come first, and no race gathers them.
+        self._rows, self._raced_x = np.empty(len(cases), dtype=int), self._x.copy()
+        self._latest = len(cases)
 
     def add(self, row: int, result: Race) -> None:
-        self._rows.append(row)
+        self._latest -= 1
+        self._rows[self._latest], self._raced_x[self._latest] = row, self._x[row]
         self._used[row], self._winners[row] = result.used, result.winner
-        if len(self._rows).bit_count() == 1:  # The features' scale is renewed whenever the races have doubled.
-            self._x = Encoder(self._features.iloc[self._rows])(self._features)
+        rows = self._rows[self._latest :]
+        if len(rows).bit_count() == 1:  # The features' scale is renewed whenever the races have doubled.
+            self._x = np.ascontiguousarray(Encoder(self._features.iloc[rows])(self._features))
+            self._raced_x = np.empty_like(self._x)
+            self._raced_x[self._latest :] = self._x[rows]
 
     def curves(self, row: int) -> MemberCurves | None:
         """Beran's estimate from the nearest instances, or without features from the latest."""
-        rows = np.array(self._rows[::-1], dtype=int)
+        rows = self._rows[self._latest :]
         if self._x.size:
-            distance = np.square(self._x[rows] - self._x[row]).sum(axis=1)
+            distance = np.square(self._raced_x[self._latest :] - self._x[row]).sum(axis=1)
             last = min(max(_FEWEST_NEIGHBOURS, round(np.sqrt(len(rows)))), len(rows)) - 1
             rows = rows[distance <= np.partition(distance, last)[last]]
         rows = rows[:_MOST_RECENT]
@@ -107,12 +114,13 @@ def gamble(scenario: Scenario | pd.DataFrame, *, alpha: float = 0.05, rng: Seed 
             bandit.update(arm, result.time)
             experience.add(row, result)
         spent[row] = min(cases.feature_cost[row] + result.time, cases.cutoff)
-        races[scenario._instances[row]] = result
+        races[scenario.instances[row]] = result
         arms.append(names[arm])
-    loss, played = np.where(solved, spent, cases.penalty * cases.cutoff), scenario._instances[order]
+    loss, played = np.where(solved, spent, cases.penalty * cases.cutoff), scenario.instances[order]
     columns = {"time": spent, "cost": loss, "single best": scenario._single, "virtual best": scenario._virtual}
     history = pd.DataFrame({"allocator": arms} | {name: own[order] for name, own in columns.items()}, played)
-    choices = pd.Series(np.array(scenario.algorithms)[winners], scenario._instances, name="algorithm")
+    history["allocations"] = [len(own.begins) for own in races.values()]
+    choices = pd.Series(np.array(scenario.algorithms)[winners], scenario.instances, name="algorithm")
     notes = (
         "The score includes all learning, and depends on the order of the instances.",
         "Losers of a race enter the curves as censored, which makes them look slower than they are.",

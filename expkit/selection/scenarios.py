@@ -33,9 +33,21 @@ class Scenario(Result):
         return self._cases.cutoff
 
     @property
+    def instances(self) -> pd.Index:
+        return self._cases.features.index
+
+    @property
     def costs(self) -> pd.DataFrame:
         """Instances by algorithms, averaged over repetitions."""
-        return pd.DataFrame(self._sign * self._cases.loss, self._instances, pd.Index(self.algorithms, name="algorithm"))
+        return pd.DataFrame(self._sign * self._cases.loss, self.instances, pd.Index(self.algorithms, name="algorithm"))
+
+    @property
+    def runtimes(self) -> pd.DataFrame | None:
+        """As `costs`, but an unsolved run counts as the cutoff; infinite if no run succeeded. None for a quality."""
+        if (cases := self._cases).cutoff is None:
+            return None
+        times = np.where(cases.solved > 0, cases.mean(np.minimum(cases.runs, cases.cutoff)), np.inf)
+        return pd.DataFrame(times, self.instances, pd.Index(self.algorithms, name="algorithm"))
 
     @property
     def features(self) -> pd.DataFrame:
@@ -44,19 +56,19 @@ class Scenario(Result):
 
     @property
     def feature_costs(self) -> pd.Series:
-        return pd.Series(self._cases.feature_cost, self._instances, name="feature cost")
+        return pd.Series(self._cases.feature_cost, self.instances, name="feature cost")
 
     @property
     def presolved(self) -> pd.Series:
         """Whether computing the features solves the instance."""
-        return pd.Series(self._cases.presolved, self._instances, name="presolved")
+        return pd.Series(self._cases.presolved, self.instances, name="presolved")
 
     @property
     def winners(self) -> pd.Series:
         """The best algorithm on each instance; of tied ones the better overall. Missing where all are equal."""
         loss, order = self._cases.loss, self._cases.order
         names = np.array(self.algorithms)[order[loss[:, order].argmin(axis=1)]]
-        return pd.Series(names, self._instances, name="winner").where(np.ptp(loss, axis=1) > 0)
+        return pd.Series(names, self.instances, name="winner").where(np.ptp(loss, axis=1) > 0)
 
     @property
     def single_best_algorithm(self) -> str:
@@ -71,6 +83,19 @@ class Scenario(Result):
     def virtual_best(self) -> float:
         """The mean cost of the best algorithm on each instance."""
         return self._sign * float(self._virtual.mean())
+
+    @property
+    def has_gap(self) -> bool:
+        """Whether the virtual best is better than the single best, by more than rounding."""
+        return bool((self._single - self._virtual > 1e-12 * abs(self._virtual)).any())
+
+    def in_words(self, score: float) -> str:
+        """A mean cost for a sentence, as in `a PAR10 of 25,589`."""
+        if self.cutoff is None:
+            measure = f"mean {self.measure} ({'larger' if self.maximize else 'smaller'} is better)"
+        else:
+            measure = self.measure if self.cutoff < np.inf else "mean time"
+        return f"a {measure} of {rough(score, 4)}"
 
     def to_frame(self) -> pd.DataFrame:
         """By algorithm, best first. Without it the virtual best is worse by its `marginal contribution`."""
@@ -93,13 +118,13 @@ class Scenario(Result):
     @property
     def summary(self) -> str:
         opening = f"Over {count(len(self._cases), 'instance')}, {self.single_best_algorithm}"
-        if not self._has_gap:
+        if not self.has_gap:
             return f"{opening} is beaten on none, so selection has nothing to gain."
         table = self.to_frame()["marginal contribution"]
         needed = f"; it would lose most without {table.idxmax()} ({rough(table.max())})" * bool(table.max() > 0)
         return (
-            f"{opening} is the single best of {len(self.algorithms)} algorithms, with {self._described} of "
-            f"{rough(self.single_best, 4)}, and the virtual best has {rough(self.virtual_best, 4)}{needed}."
+            f"{opening} is the single best of {len(self.algorithms)} algorithms, with "
+            f"{self.in_words(self.single_best)}, and the virtual best has {rough(self.virtual_best, 4)}{needed}."
         )
 
     @property
@@ -116,16 +141,6 @@ class Scenario(Result):
         return frame.assign(**{name: rounded(frame[name], 4) for name in frame if name != "sole wins"})
 
     @property
-    def _described(self) -> str:
-        if self.cutoff is not None:
-            return f"a {self.measure}" if self.cutoff < np.inf else "a mean time"
-        return f"a mean {self.measure} ({'larger' if self.maximize else 'smaller'} is better)"
-
-    @property
-    def _instances(self) -> pd.Index:
-        return self._cases.features.index
-
-    @property
     def _sign(self) -> int:
         return -1 if self.maximize else 1
 
@@ -136,7 +151,3 @@ class Scenario(Result):
     @property
     def _virtual(self) -> np.ndarray:
         return self._cases.loss.min(axis=1)
-
-    @property
-    def _has_gap(self) -> bool:
-        return bool((self._single - self._virtual > 1e-12 * abs(self._virtual)).any())

@@ -61,7 +61,7 @@ class SelectionData(RuntimesView):
         """None while nothing is quick enough to run unasked."""
         found, options = self.scenario(settings)[0], self._chance(settings)
         if not settings["all_selectors"]:
-            if found._cases.loss.size > _MOST_QUICK_CELLS:
+            if len(found.instances) * len(found.algorithms) > _MOST_QUICK_CELLS:
                 return None
             quick = ["clustering"] * bool(len(found.features.columns)) + ["schedule"] * self.is_timed(settings)
             options = {"methods": [*quick, "fixed"]} | options

@@ -37,7 +37,7 @@ def pair(view: SelectionData, settings: Settings) -> list[Block]:
     both = (costs.max(axis=1) if scenario.maximize else costs.min(axis=1)).mean()
     verdict = (
         f"{a} is {'faster' if view.is_timed(settings) else 'better'} on {count(wins, 'instance')} and {b} on "
-        f"{losses:,}. The better of the two on each has {scenario._described} of {rough(both, 4)}, against "
+        f"{losses:,}. The better of the two on each has {scenario.in_words(both)}, against "
         f"{rough(costs[:, 0].mean(), 4)} and {rough(costs[:, 1].mean(), 4)} alone."
     )
     note = "Points far from the diagonal on both of its sides are what a selector can gain from."
@@ -74,7 +74,7 @@ def selectors(view: SelectionData, settings: Settings) -> list[Block]:
             "“Compare all selectors” in the explorer, or give expkit report --all-selectors."
         )
         blocks.append(Sentence(text, "note"))
-    if comparison.scenario._has_gap:
+    if comparison.scenario.has_gap:
         blocks.append(figure(methods.selector_gaps, comparison, "comparison"))
     return [*blocks, table(comparison, "selectors"), *caveats(comparison)]
 
