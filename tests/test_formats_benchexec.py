@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from fuzzing import damaged, survives
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -156,6 +156,7 @@ def test_damage_is_named(write, text, message):
         ek.read_runs(write(text))
 
 
+@example({"b.csv": b"tool\tT\tT\nrun set\ts\ts\nt/\tstatus\tcputime (s)\na\ttrue\t1e308\n"}, None)
 @given(damaged({"a.xml": RESULT}) | damaged({"a.xml": RESULT, "b.csv": TABLE}), st.sampled_from([None, 10]))
 def test_damaged_files(files, cutoff):
     survives(files, cutoff=cutoff)

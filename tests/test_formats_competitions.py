@@ -57,7 +57,8 @@ def test_a_solver_and_its_configuration_are_one_algorithm(write):
     assert dict(runs[["algorithm", "solved"]].values) == {"fast": True, "slow/luby": False, "slow/plain": False}
     joined = ek.read_runs(write(STAREXEC), columns={"algorithm": ["solver", "configuration"]})
     assert_frame_equal(joined, runs)
-    assert ek.read_runs(write(STAREXEC.replace("default", "")))["algorithm"].equals(runs["algorithm"])
+    for usual in ("", "Default"):
+        assert ek.read_runs(write(STAREXEC.replace("default", usual)))["algorithm"].equals(runs["algorithm"])
     with pytest.warns(ek.InputWarning, match="'configuration' varies within it"):
         assert set(ek.read_runs(write(STAREXEC), columns={"algorithm": "solver"})["algorithm"]) == {"fast", "slow"}
 
@@ -99,6 +100,7 @@ def test_other_years_and_copies_give_the_same_table(write):
     for text in (challenge(times=seconds), json.dumps({"year": 2016} | ARRAYS), json.dumps(ARRAYS, sort_keys=True)):
         assert_frame_equal(ek.read_runs(write(text)), runs)
     assert_frame_equal(ek.read_runs(write(challenge()), cutoff=900), runs)
+    assert_frame_equal(ek.read_runs(write(challenge(instances=[["0", "3"], [1.0], [2]]))), runs)
 
 
 def test_a_shorter_limit_loses_later_objectives(write):

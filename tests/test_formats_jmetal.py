@@ -195,6 +195,13 @@ def test_damaged_indicators_survive(files):
     fuzzing.survives(files)
 
 
+def test_an_empty_row_in_a_fun_file_is_doubted(write):
+    path = write("1.0,4.0\n,\n2.0,3.0\n", "FUN.csv")
+    with pytest.warns(ek.InputWarning, match="line 3 follows a gap.*split_runs=False"):
+        assert list(ek.read_fronts(path)["run"]) == [1, 2]
+    assert list(ek.read_fronts(path, split_runs=False)["run"]) == [1, 1]
+
+
 @pytest.mark.parametrize("stem", ["FUN", "FUN."])
 def test_fun_files_with_a_header_are_pointed_to_a_pattern_that_reads_them(write, tmp_path, stem):
     for run in (0, 1):

@@ -160,10 +160,10 @@ def test_a_side_table_may_state_the_limits(rows):
 
 
 def test_timeouts_that_scatter_about_a_round_number_tell_the_limit():
-    table = two_solvers([5, 59, *np.linspace(59.95, 60.1, 8)]).assign(status=["ok"] * 2 + ["timeout"] * 8)
-    with pytest.warns(ek.InputWarning, match="All 8 timeouts stop at about 60.*cutoff=60"):
+    table = two_solvers([5, 59, *np.linspace(59.95, 60.1, 8), np.nan]).assign(status=["ok"] * 2 + ["timeout"] * 9)
+    with pytest.warns(ek.InputWarning, match="The timeouts stop at about 60.*cutoff=60"):
         runs = ek.read_runs(table)
-    assert outcome(runs) == [(5, True), (59, True), *[(60, False)] * 8] and set(runs["cutoff"]) == {60}
+    assert outcome(runs) == [(5, True), (59, True), *[(60, False)] * 9] and set(runs["cutoff"]) == {60}
     for row, time in ((1, 70), (2, 30)):  # A solved run beyond it, or a timeout under another limit.
         assert "cutoff" not in ek.read_runs(table.assign(runtime=table["runtime"].mask(table.index == row, time)))
 

@@ -52,7 +52,7 @@ def _without_copies(found: Sequence[Read]) -> tuple[list[Read], list[str]]:
         run_set, table = found[i]
         timed = table[table["time"].notna()]
         # Rounded times may agree by chance, so then the names must agree too.
-        owner = run_set.names[0] if (timed["time"].round(3) != timed["time"]).any() else repr(run_set.names)
+        owner = run_set.names[0] if any(round(time, 3) != time for time in timed["time"]) else repr(run_set.names)
         runs = [
             (owner, posixpath.basename(task), time) for task, time in zip(timed["task"], timed["time"], strict=True)
         ]

@@ -42,7 +42,7 @@ class Cells:
         """Text from one column or several. No cell may be empty."""
         if is_configured_solver(names):  # Briefly, or figures would cut away what tells the solvers apart.
             solver, configuration = self.labels(names[:1], role), self.text(names[1]).fillna("default")
-            return solver.where(configuration == "default", solver + "/" + configuration)
+            return solver.where(configuration.str.lower() == "default", solver + "/" + configuration)
         parts = []
         for name in names:
             column = self.text(name)

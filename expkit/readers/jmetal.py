@@ -160,6 +160,8 @@ def _singles(shelf: Shelf, options: Options) -> list[Grid]:
     for file in [file for file in shelf if _SINGLE.fullmatch(_base(file)) and _is_bare(file)]:
         if (grid := delimited.read(file, options)) and not grid.has_header:
             label = _LABELLED.fullmatch(_base(shelf.take(file)))
+            if re.search(r"(?i)\.[ct]sv", _base(file)) and options.split_runs is None and options.snapshots is None:
+                _doubt_gaps(grid)
             grids.append(replace(grid, format="jMetal FUN file", from_path=label.groupdict() if label else {}))
         file.release()
     variables = [shelf.take(file).name for file in list(shelf) if _VARIABLES.fullmatch(_base(file)) and _is_bare(file)]
@@ -171,3 +173,11 @@ def _singles(shelf: Shelf, options: Options) -> list[Grid]:
     if variables:
         grids[0].notes.append(f"variables set aside: {listing(variables, most=3)}")
     return grids
+
+
+def _doubt_gaps(grid: Grid) -> None:
+    if grid.gaps is not None and (later := grid.cells.index[grid.gaps > grid.gaps[:1]]).size:
+        grid.warnings.append(
+            f"{grid.where(later[0])} follows a gap, which was read as the end of a run, though a FUN file is one run "
+            "as a rule. Say split_runs=False if it is, or split_runs=True to confirm."
+        )

@@ -58,15 +58,15 @@ def doubt_penalty(found: Evidence, solved: np.ndarray, doubts: list[str]) -> Non
 
 def scattered_limit(found: Evidence, doubts: list[str]) -> float | None:
     """The round limit about which a clock scattered the timeouts, where none is stated."""
-    stops = found.time[found.ending == Ending.TIMEOUT]
-    if len(stops) < _WITNESSES or not np.isnan(found.limit).all() or not 0 < stops.min() < stops.max() < np.inf:
+    stops = found.time[(found.ending == Ending.TIMEOUT) & np.isfinite(found.time)]
+    if len(stops) < _WITNESSES or not np.isnan(found.limit).all() or not 0 < stops.min() < stops.max():
         return None
     limit = float(f"{np.median(stops):.2g}")
     longest = found.time[found.ending < Ending.UNSOLVED].max(initial=0)
     if not np.allclose(stops, limit, rtol=SLACK / 4, atol=0) or not longest <= limit:
         return None
     doubts.append(
-        f"No time limit is stated. All {len(stops):,} timeouts stop at about {number(limit)}, which was taken as the "
+        f"No time limit is stated. The timeouts stop at about {number(limit)}, which was taken as the "
         f"limit. Confirm it with cutoff={typed(limit)}."
     )
     return limit

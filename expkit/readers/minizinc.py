@@ -73,7 +73,8 @@ def _instances(name: str, data: dict[str, Any]) -> pd.DataFrame:
     """In the order of `benchmarks`, whose names recur from problem to problem."""
     problems, benchmarks = data["problems"], data["benchmarks"]
     kinds, members = (_sized(name, repr(key), data[key], len(problems), "problem") for key in ("kind", "instances"))
-    owners = [(i, p) for p, own in enumerate(members) if isinstance(own, list) for i in own if isinstance(i, int)]
+    written = [(str(i).removesuffix(".0"), p) for p, own in enumerate(members) if isinstance(own, list) for i in own]
+    owners = [(int(i) if re.fullmatch(r"[0-9]{1,9}", i) else -1, p) for i, p in written]
     if sorted(i for i, _ in owners) != list(range(len(benchmarks))):
         raise InputError(f"{name}: 'instances' must give each of 'benchmarks' to one problem. Mend it.")
     if strange := [kind for kind in kinds if kind not in ("MIN", "MAX", "SAT")]:
