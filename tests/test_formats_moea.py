@@ -138,7 +138,7 @@ def test_the_command_line_and_the_loader_take_the_answers(write, tmp_path):
     command = ["report", str(path), "-o", str(tmp_path / "report.html")]
     assert "--objectives 'f2,f3' or --snapshots 'yes'" in CliRunner().invoke(app, command).output
     assert "1 run, 2 points" in CliRunner().invoke(app, [*command, "--objectives=f2,f3", "--snapshots=yes"]).output
-    loader = ek.widgets.attainment()._loader
+    loader = ek.widgets.attainment(write("1 2\n2 1\n", "first.dat"))._loader
     loader.path.value = str(path)
     assert loader.drawer.selected_index == 0
     loader.editor.chips["objectives"].value = ["f2", "f3"]

@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -108,7 +108,9 @@ def test_names_that_look_missing_or_numeric_stay_distinct_text(write):
     assert runs["instance"].tolist() == ["001", "1", "1.0"]
 
 
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5), st.sampled_from(",;\t "))
+@pytest.mark.parametrize("separator", ",;\t ")
+@settings(max_examples=6)
+@given(values=st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=20, max_size=30))
 def test_numbers_are_read_to_the_last_bit(tmp_path, values, separator):
     (path := tmp_path / "a").write_text(
         f"run{separator}cost\n" + "".join(f"{i}{separator}{x!r}\n" for i, x in enumerate(values))
