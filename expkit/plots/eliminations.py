@@ -68,7 +68,9 @@ def race_course(race: Race, *, step: int | None = None) -> Spec:
     small = {"tickfont": {"size": 11}}
     yaxis = theme.axis(title, range=[len(lanes) - 0.3 + len(lanes) / 80, -0.7 - len(lanes) / 80], **rows, **small)
     xaxis = theme.axis("block (instance)" if len(steps) <= _MOST_TICKS else "block", **span, **small)
-    layout = theme.layout(max(height, 110) + 130, xaxis=xaxis, yaxis=yaxis | {"showgrid": False, "ticks": ""})
+    layout = theme.layout(
+        max(height, 110) + 130, xaxis=xaxis, yaxis=yaxis | {"showgrid": False, "ticks": "", "ticklabelstandoff": 4}
+    )
     return {"data": data, "layout": layout | {"annotations": notes}}
 
 

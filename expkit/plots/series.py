@@ -81,6 +81,7 @@ def panels(
         top, below = 1 - row * (panel + gap) / height, measure if place >= amount - columns else None
         common = {"fixedrange": amount > 1, "tickfont": {"size": 13 if amount == 1 else 11}}
         ticks = named_ticks(names, 24) | {"showticklabels": not column, "ticks": "", "showgrid": False}
+        ticks["ticklabelstandoff"] = 4
         axes[f"xaxis{suffix}"] = theme.axis(below, domain=across, anchor=f"y{suffix}", nticks=7, **common)
         upright = {"domain": [max(0, top - panel / height), top], "anchor": f"x{suffix}"}
         axes[f"yaxis{suffix}"] = theme.axis(None, range=[len(names) - 0.5, -0.5], **upright, **ticks, **common)

@@ -36,9 +36,9 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
                 }
             )
     zero = {"zeroline": True, "zerolinecolor": theme.GREY, "zerolinewidth": 1.5, "rangemode": "tozero"}
-    layout = series.rows(names, theme.axis(f"lead in {result.score}", domain=[0, 0.57], **zero))
+    layout = series.rows(names, theme.axis(f"lead in {result.score}", domain=[0, 0.54], **zero))
     solved = "more instances solved" if is_set else "more runs solved"
-    layout["xaxis2"] = theme.axis(solved, domain=[0.61, 1], anchor="y", **zero, tickformat="" if is_set else ".0%")
+    layout["xaxis2"] = theme.axis(solved, domain=[0.62, 1], anchor="y", **zero, tickformat="" if is_set else ".0%")
     layout["yaxis"] |= {"showline": False, "mirror": False}
     heading = f"{theme.label(winner, 40)} against each rival, with {100 * (1 - result.alpha):g}% intervals"
     layout["title"] = {"text": heading, "font": {"size": 14}, "xref": "paper", "x": 0}
