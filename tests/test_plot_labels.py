@@ -29,3 +29,11 @@ def test_names_in_capitals_get_more_room_beside_a_critical_difference_diagram():
         return ek.plots.critical_difference(ek.compare.analyze(ek.read_runs(runs), "cost")).layout.margin.r
 
     assert room("MOEAD-WSM") > room("moead-wsm") + 15
+
+
+def test_the_numbers_of_regions_stay_inside_the_window_and_apart():
+    test = ek.attainment.permutation_test(ek.read_fronts(ek.sample_path("tsp")), rng=1)
+    marks = next(trace for trace in ek.plots.attainment_difference(test).data[1:] if trace.mode == "markers+text")
+    (highest, _), *neighbours = sorted(zip(marks.textposition, marks.y, strict=True), key=lambda mark: -mark[1])
+    assert highest.startswith("bottom")
+    assert len(neighbours) == len({side for side, _ in neighbours}) == 2

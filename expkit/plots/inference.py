@@ -9,6 +9,9 @@ from expkit.plots.theme import Spec
 
 _MOST_LISTED = 6
 _MOST_BARS = 120
+_SIDES = {"top right": (1, 1), "bottom right": (1, -1), "top left": (-1, 1), "bottom left": (-1, -1)}
+# The room that a region's number takes, as a share of the window's width and height.
+_NUMBER = np.array([0.012, 0.04])
 
 
 def listed_regions(test: PermutationTest) -> list[int]:
@@ -20,14 +23,15 @@ def region_traces(test: PermutationTest, plane: Plane, colours: dict[str, str]) 
     """Outlines, and a numbered mark for the strongest regions, since some are thinner than a pixel."""
     regions, space = test._regions, plane.space
     edge = np.maximum(plane.worst_corner, test._eaf._extent.max(axis=0, initial=-np.inf))
+    listed = regions.table.loc[listed_regions(test)]
+    listed = listed.assign(side=_sides(space.flip(listed[["x", "y"]]), plane))
     traces = []
     for i, name in enumerate(test.winners):
         key = {"name": f"{theme.label(name)}, significant", "legendgroup": f"significant {i}", "showlegend": True}
         path = space.flip(regions.outline(name, edge))
         line = {"color": colours[name], "width": 1.3, "simplify": False}
         traces.append(plane.line(path, None, line, meta={"significant": name}, **key))
-        own = regions.table.loc[listed_regions(test)]
-        own = own[own["leader"] == name]
+        own = listed[listed["leader"] == name]
         peaks = space.flip(own[["x", "y"]])
         traces.append(
             {
@@ -36,7 +40,7 @@ def region_traces(test: PermutationTest, plane: Plane, colours: dict[str, str]) 
                 "x": peaks[:, 0],
                 "y": peaks[:, 1],
                 "text": [f"<b>{position + 1}</b>" for position in own.index],
-                "textposition": "top right",
+                "textposition": list(own["side"]),
                 "marker": {"symbol": "circle-open", "size": 11, "color": colours[name], "line": {"width": 2}},
                 "legendgroup": key["legendgroup"],
                 "showlegend": False,
@@ -45,6 +49,26 @@ def region_traces(test: PermutationTest, plane: Plane, colours: dict[str, str]) 
             }
         )
     return traces
+
+
+def _sides(marks: np.ndarray, plane: Plane) -> list[str]:
+    """For each mark, a side on which its number is inside the window and clear of the numbers before it."""
+    places = np.vstack([np.transpose(plane.ranges), marks])
+    for axis in np.flatnonzero(plane.logs):
+        places[:, axis] = np.log10(places[:, axis])
+    sides: list[str] = []
+    taken: list[np.ndarray] = []
+    for mark in (places[2:] - places[0]) / (places[1] - places[0]):
+        spots = {side: mark + _NUMBER * step for side, step in _SIDES.items()}
+        free = (
+            side
+            for side, spot in spots.items()
+            if (abs(spot - 0.5) < 0.5 - _NUMBER / 2).all()
+            and not any((abs(spot - other) < _NUMBER).all() for other in taken)
+        )
+        sides.append(next(free, "top right"))
+        taken.append(spots[sides[-1]])
+    return sides
 
 
 def region_windows(test: PermutationTest, plane: Plane) -> list[Spec]:

@@ -85,7 +85,7 @@ def surface_contours(
         marks(
             run[series.thinned(len(run), 300)],
             "design points, projected" if len(names) > 2 else "design points",
-            size=7,
+            size=7 if len(run) <= 60 else 4,
         ),
         marks(
             best[None, places],
