@@ -12,11 +12,17 @@ import urllib.request
 from contextlib import contextmanager
 
 import nbformat
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 90_000
+SCRATCH = "scratch.ipynb"
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 CHROMIUM = os.environ.get("BROWSER_PATH") or next(filter(None, map(shutil.which, NAMES)), None)
+# Without a graphics card, a progress bar or a blinking cursor takes the processor from the work that it waits for.
+STILL = """{ const sheet = new CSSStyleSheet();
+    sheet.replaceSync("*, ::before, ::after { animation-iteration-count: 0 !important }");
+    document.adoptedStyleSheets.push(sheet) }"""
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 @contextmanager
@@ -31,6 +37,7 @@ def new_page(browser, height=1400, **options):
     """A page whose script errors collect in `page.errors`."""
     page = browser.new_context(viewport={"width": 1280, "height": height}, **options).new_page()
     page.set_default_timeout(TIMEOUT_MS)
+    page.add_init_script(STILL)
     page.errors = []
     page.on("pageerror", lambda error: page.errors.append(str(error)))
     return page
@@ -54,17 +61,47 @@ class Lab:
 
     def open(self, page, name, *cells):
         """Open a notebook, made of `cells` if there are any, and run it."""
+        if is_loaded := page.url.startswith(self.url):  # Loading JupyterLab takes longer than most tests.
+            close_notebooks(page)
         if cells:
             kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
             cells = [nbformat.v4.new_code_cell(cell) for cell in cells]
             nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.folder / name)
-        page.goto(f"{self.url}/lab/tree/{name}?token={self.token}&reset")
+        if is_loaded:
+            command(page, "docmanager:open", path=name)
+        else:
+            page.goto(f"{self.url}/lab/tree/{name}?token={self.token}&reset")
         page.wait_for_function(
             """() => { const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
                        return kernel?.connectionStatus == 'connected' && kernel.status == 'idle' }"""
         )
         page.evaluate("async () => { await jupyterapp.restored; jupyterapp.shell.collapseLeft() }")
         command(page, "notebook:run-all-cells")
+
+    def run(self, page, code):
+        """Run `code` as the only cell of a scratch notebook, whose kernel stays from one call to the next."""
+        if page.evaluate("window.jupyterapp?.shell.currentWidget?.context?.path") != SCRATCH:
+            self.open(page, SCRATCH, code)
+            return
+        command(page, "notebook:clear-all-cell-outputs")
+        page.evaluate("(code) => jupyterapp.shell.currentWidget.model.cells.get(0).sharedModel.setSource(code)", code)
+        command(page, "notebook:run-all-cells")
+
+
+def close_notebooks(page):
+    """Leave JupyterLab open, with no notebook and no kernel."""
+    page.evaluate(
+        """async () => {
+            if (!window.jupyterapp) return;
+            for (const widget of [...jupyterapp.shell.widgets('main')]) widget.dispose();
+            await jupyterapp.serviceManager.sessions.shutdownAll();
+        }"""
+    )
+
+
+def lasting(errors):
+    """On a busy machine anywidget may time out, from which an explorer recovers."""
+    return [error for error in errors if "Failed to initialize model" not in error]
 
 
 def command(page, name, **arguments):

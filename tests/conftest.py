@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -21,6 +22,10 @@ def pytest_xdist_auto_num_workers():
     from loky import cpu_count
 
     return cpu_count()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported stays, so the collector need not go through it again and again.
 
 
 def unavailable(reason):
@@ -49,6 +54,41 @@ def browser():
         unavailable("browser tests need chromium on PATH, or its path in BROWSER_PATH")
     with browsing.chromium() as instance:
         yield instance
+
+
+@pytest.fixture(autouse=True)
+def _close_pages(request):
+    """Each page that a test leaves open would hold a process until the session ends."""
+    browser = request.getfixturevalue("browser") if "browser" in request.fixturenames else None
+    before = set(browser.contexts) if browser else set()
+    yield
+    for context in set(browser.contexts) - before if browser else ():
+        context.close()
+
+
+@pytest.fixture(scope="session")
+def lab(browser, tmp_path_factory):
+    import browsing
+
+    with browsing.jupyterlab(tmp_path_factory.mktemp("jupyter")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def lab_page(browser, lab):
+    import browsing
+
+    page = browsing.new_page(browser)
+    yield page
+    browsing.close_notebooks(page)
+    page.context.close()
+
+
+@pytest.fixture
+def page(lab_page):
+    """A page for `lab.open`. The tests of a file share it, so that JupyterLab loads once."""
+    lab_page.errors.clear()
+    return lab_page
 
 
 @pytest.fixture

@@ -7,34 +7,39 @@ import browsing
 import moocore
 import numpy as np
 import pytest
-from browsing import command, drop, in_kernel, open_offline, pixel_of, surface
+from browsing import command, drop, in_kernel, lasting, open_offline, pixel_of, surface
 from playwright.sync_api import expect
+
+import expkit as ek
 
 EXPLORER = "import expkit as ek\nexplorer = ek.widgets.attainment()\nexplorer"
 SAMPLE = "10 long searches"
-expect.set_options(timeout=browsing.TIMEOUT_MS)
 
 
-@pytest.fixture(scope="module")
-def lab(browser, tmp_path_factory):
-    with browsing.jupyterlab(tmp_path_factory.mktemp("jupyter")) as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    page = browsing.new_page(browser)
-    yield page
-    page.context.close()
-
-
-def lasting(errors):
-    """On a busy machine anywidget may time out, from which the explorer recovers; the last test shows that."""
-    return [error for error in errors if "Failed to initialize model" not in error]
+def test_the_explorer_recovers_where_the_page_was_too_busy_to_load_it(lab, page, write):
+    page.goto("about:blank")  # JupyterLab must load afresh. As the first test, this costs nothing.
+    # anywidget's patience runs out at once, until the first failure has been reported for a while.
+    page.add_init_script(
+        """const timeout = AbortSignal.timeout.bind(AbortSignal); let first;
+           const isFirstLoad = !sessionStorage.wasBusy; sessionStorage.wasBusy = true;
+           AbortSignal.timeout = (ms) => {
+               if (!isFirstLoad || ms != 2000 || Date.now() - (first ??= Date.now()) > 2000) return timeout(ms);
+               const now = new AbortController();
+               queueMicrotask(() => now.abort());
+               return now.signal;
+           };"""
+    )
+    lab.open(page, "busy.ipynb", EXPLORER)
+    plot = page.locator(".ek-plot").first
+    assert surface(plot, SAMPLE, 50)
+    assert any("Failed to initialize" in error for error in page.errors)
+    drop(page, write("1 2\n", "GA.dat"))
+    assert surface(plot, "GA", 50) == [[1, 2]]
+    expect(page.get_by_role("button", name="GA", exact=True)).to_be_visible()
 
 
 def test_from_dropped_files_to_an_offline_report(lab, page, browser, alg_files):
-    lab.open(page, "whole.ipynb", EXPLORER)
+    lab.run(page, EXPLORER)
     plot = page.locator(".ek-plot").first
     surface(plot, SAMPLE, 50)
     drop(page, *alg_files)
@@ -81,52 +86,8 @@ def test_from_dropped_files_to_an_offline_report(lab, page, browser, alg_files):
     assert report.requests_made == report.errors == []
 
 
-def test_large_uploads_folders_errors_and_a_reload(lab, page, write, tmp_path):
-    lab.open(page, "uploads.ipynb", EXPLORER)
-    plot = page.locator(".ek-plot").first
-    surface(plot, SAMPLE, 50)
-
-    run = "".join(f"{x:.18e} {y:.18e}\n" for x, y in np.random.default_rng(1).random((20_000, 2)))
-    large = write((run + "\n") * 100, "large.dat")
-    assert large.stat().st_size > 100_000_000
-    page.locator(".ek-drop input").first.set_input_files(large)
-    expect(page.get_by_text("100 runs, 2,000,000 points")).to_be_visible()
-    assert (
-        in_kernel(page, "explorer._loader.reading.inputs[0].sha256") == hashlib.sha256(large.read_bytes()).hexdigest()
-    )
-
-    for number in range(130):  # More than a browser lists at once.
-        write(f"alg,run,f1,f2\nGA,{number},{number},1\n", f"study/part {number % 2}/{number}.csv")
-        write(f"alg,run,f1,f2\nSA,{number},1,{number}\n", f"study/{number}.csv")
-    drop(page, tmp_path / "study")
-    expect(page.get_by_text("260 files")).to_contain_text("2 algorithms, 1 instance, 260 runs")
-
-    drop(page, write("1 2\n3\n4 5\n", "ragged.dat"))
-    expect(page.get_by_role("alert").filter(has_text="ragged.dat, line 2")).to_be_visible()
-    page.get_by_role("button", name="SA", exact=True).click()
-    expect(page.locator(".legendtext", has_text="other algorithms")).to_be_visible()
-
-    command(page, "docmanager:save")
-    page.goto(f"{lab.url}/lab/tree/uploads.ipynb")
-    assert surface(plot, "GA", 50) == [[64, 1]]
-
-
-def test_ten_figures_leave_a_small_notebook(lab, page):
-    lab.open(page, "ten.ipynb", "import expkit as ek\nfor _ in range(10):\n    display(ek.widgets.attainment())")
-    page.wait_for_function("document.querySelectorAll('.ek-plot.js-plotly-plot').length == 10")
-    command(page, "@jupyter-widgets/jupyterlab-manager:saveWidgetState")
-    page.wait_for_function(
-        """async () => { const notebook = jupyterapp.shell.currentWidget; await notebook.context.save();
-                         return notebook.model.getMetadata('widgets') }"""
-    )
-    page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
-    saved = (lab.folder / "ten.ipynb").read_text("utf-8")
-    assert json.loads(saved)["metadata"]["widgets"]
-    assert len(saved) < 3_000_000
-
-
 def test_significant_regions_second_order_and_a_third_objective(lab, page):
-    lab.open(page, "tests.ipynb", "import expkit as ek\nexplorer = ek.explore(ek.sample_path('tsp'))\nexplorer")
+    lab.run(page, "import expkit as ek\nexplorer = ek.explore(ek.sample_path('tsp'))\nexplorer")
     page.get_by_role("tab", name="Difference").click()
     expect(page.get_by_text("Each wins somewhere")).to_be_visible()
     page.locator(".ek-control-alpha .noUi-handle:visible").press("ArrowRight")
@@ -161,28 +122,8 @@ def test_significant_regions_second_order_and_a_third_objective(lab, page):
     assert in_kernel(page, "explorer.error") is None and lasting(page.errors) == []
 
 
-def test_the_explorer_recovers_where_the_page_was_too_busy_to_load_it(lab, page, write):
-    # anywidget's patience runs out at once, until the first failure has been reported for a while.
-    page.add_init_script(
-        """const timeout = AbortSignal.timeout.bind(AbortSignal); let first;
-           AbortSignal.timeout = (ms) => {
-               if (ms != 2000 || Date.now() - (first ??= Date.now()) > 2000) return timeout(ms);
-               const now = new AbortController();
-               queueMicrotask(() => now.abort());
-               return now.signal;
-           };"""
-    )
-    lab.open(page, "busy.ipynb", EXPLORER)
-    plot = page.locator(".ek-plot").first
-    assert surface(plot, SAMPLE, 50)
-    assert any("Failed to initialize" in error for error in page.errors)
-    drop(page, write("1 2\n", "GA.dat"))
-    assert surface(plot, "GA", 50) == [[1, 2]]
-    expect(page.get_by_role("button", name="GA", exact=True)).to_be_visible()
-
-
 def test_a_comparison_follows_its_controls_and_a_click_opens_a_pair(lab, page):
-    lab.open(page, "compare.ipynb", "import expkit as ek\nexplorer = ek.widgets.compare()\nexplorer")
+    lab.run(page, "import expkit as ek\nexplorer = ek.widgets.compare()\nexplorer")
     verdict = page.locator(".ek-verdict:visible").first
     expect(verdict).to_contain_text("40 instances stand for, Tabu search ranks first")
     page.locator(".ek-control-where select").select_option("class")
@@ -195,6 +136,7 @@ def test_a_comparison_follows_its_controls_and_a_click_opens_a_pair(lab, page):
     expect(plot).to_be_visible()
     page.evaluate("document.body.dataset.jpThemeLight = 'false'")
     expect(plot.locator(".heatmaplayer")).to_have_css("filter", "none")  # Brightened, its pale cells would be white.
+    page.evaluate("document.body.dataset.jpThemeLight = 'true'")
     page.mouse.click(*pixel_of(plot, 5, 0))
     expect(verdict).to_contain_text("DSATUR is significantly better than Greedy")
     assert in_kernel(page, "[explorer.settings[side] for side in 'ab']") == ["DSATUR", "Greedy"]
@@ -202,7 +144,7 @@ def test_a_comparison_follows_its_controls_and_a_click_opens_a_pair(lab, page):
 
 
 def test_a_typed_formula_is_fitted_and_a_wrong_one_explained(lab, page):
-    lab.open(page, "mixed.ipynb", "import expkit as ek\nek.explore(ek.sample_path('augmentation'))")
+    lab.run(page, "import expkit as ek\nek.explore(ek.sample_path('augmentation'))")
     page.get_by_role("button", name="Mixed model").click()
     expect(page.get_by_text("The design is <3, 5(3), 3>")).to_be_visible()
     field = page.locator(".ek-control-formula input")
@@ -219,7 +161,7 @@ def test_a_typed_formula_is_fitted_and_a_wrong_one_explained(lab, page):
 
 def test_the_sliders_of_runtimes_and_surfaces_reach_the_kernel(lab, page):
     code = "import expkit as ek\ntimes, surface = ek.widgets.survival(), ek.widgets.surface()\ndisplay(times, surface)"
-    lab.open(page, "sliders.ipynb", code)
+    lab.run(page, code)
     verdict = page.locator(".ek-verdict:visible").first
     expect(verdict).to_contain_text("cutoff at 5,000,000")
     page.locator(".ek-control-cutoff .noUi-handle").press("ArrowLeft")
@@ -228,3 +170,62 @@ def test_the_sliders_of_runtimes_and_surfaces_reach_the_kernel(lab, page):
     expect(page.locator(".ek-plot:visible", has_text="beta = 7.6")).to_be_visible()
     assert in_kernel(page, "[times.settings['cutoff'], surface.settings['at']['beta']]") == [4_720_000, 7.6]
     assert lasting(page.errors) == []
+
+
+def test_an_edit_in_the_designer_reaches_the_downloads(lab, page, tmp_path):
+    lab.run(page, "from expkit.widgets.designer import designer\ndesigner()")
+    page.wait_for_selector(".ek-plot .main-svg")
+    (field := page.locator(".ek-factor-high input").first).fill("80")
+    field.press("Enter")
+    page.get_by_role("cell", name="80", exact=True).first.wait_for()
+    for text in ("xlsx", "Design"):
+        with page.expect_download() as download:
+            page.locator(".ek-files").get_by_role("button", name=text, exact=True).click()
+        download.value.save_as(tmp_path / download.value.suggested_filename)
+    with pytest.warns(UserWarning, match="not filled in"):
+        assert set(ek.doe.read_sheet(tmp_path / "runs.xlsx")["ants"]) == {5, 80}
+
+
+def test_ten_figures_leave_a_small_notebook(lab, page):
+    lab.open(page, "ten.ipynb", "import expkit as ek\nfor _ in range(10):\n    display(ek.widgets.attainment())")
+    page.wait_for_function("document.querySelectorAll('.ek-plot.js-plotly-plot').length == 10")
+    command(page, "@jupyter-widgets/jupyterlab-manager:saveWidgetState")
+    page.wait_for_function(
+        """async () => { const notebook = jupyterapp.shell.currentWidget; await notebook.context.save();
+                         return notebook.model.getMetadata('widgets') }"""
+    )
+    page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+    saved = (lab.folder / "ten.ipynb").read_text("utf-8")
+    command(page, "@jupyter-widgets/jupyterlab-manager:saveWidgetState")  # Off again, for the tests that follow.
+    assert json.loads(saved)["metadata"]["widgets"]
+    assert len(saved) < 3_000_000
+
+
+def test_large_uploads_folders_errors_and_a_reload(lab, page, write, tmp_path):
+    lab.open(page, "uploads.ipynb", EXPLORER)
+    plot = page.locator(".ek-plot").first
+    surface(plot, SAMPLE, 50)
+
+    run = "".join(f"{x:.18e} {y:.18e}\n" for x, y in np.random.default_rng(1).random((20_000, 2)))
+    large = write((run + "\n") * 100, "large.dat")
+    assert large.stat().st_size > 100_000_000
+    page.locator(".ek-drop input").first.set_input_files(large)
+    expect(page.get_by_text("100 runs, 2,000,000 points")).to_be_visible()
+    assert (
+        in_kernel(page, "explorer._loader.reading.inputs[0].sha256") == hashlib.sha256(large.read_bytes()).hexdigest()
+    )
+
+    for number in range(130):  # More than a browser lists at once.
+        write(f"alg,run,f1,f2\nGA,{number},{number},1\n", f"study/part {number % 2}/{number}.csv")
+        write(f"alg,run,f1,f2\nSA,{number},1,{number}\n", f"study/{number}.csv")
+    drop(page, tmp_path / "study")
+    expect(page.get_by_text("260 files")).to_contain_text("2 algorithms, 1 instance, 260 runs")
+
+    drop(page, write("1 2\n3\n4 5\n", "ragged.dat"))
+    expect(page.get_by_role("alert").filter(has_text="ragged.dat, line 2")).to_be_visible()
+    page.get_by_role("button", name="SA", exact=True).click()
+    expect(page.locator(".legendtext", has_text="other algorithms")).to_be_visible()
+
+    command(page, "docmanager:save")
+    page.goto(f"{lab.url}/lab/tree/uploads.ipynb")
+    assert surface(plot, "GA", 50) == [[64, 1]]

@@ -1,6 +1,5 @@
-"""The designer, without a browser and in one."""
+"""The designer, without a browser."""
 
-import browsing
 import pytest
 
 import expkit as ek
@@ -108,20 +107,3 @@ def test_an_exported_notebook_shows_all_sections(monkeypatch):
     html = designer()._repr_mimebundle_()["text/html"]
     assert all(f"<h3>{title}</h3>" in html for title in ("Design", "Aliases", "Power", "Run sheet"))
     assert "'rho': Factor(0.01, 0.5, log=True)" in kernel.record.settings[0][1]
-
-
-def test_in_jupyterlab_an_edit_reaches_the_downloads(browser, tmp_path):
-    with browsing.jupyterlab(tmp_path) as lab:
-        page = browsing.new_page(browser)
-        lab.open(page, "plan.ipynb", "from expkit.widgets.designer import designer\ndesigner()")
-        page.wait_for_selector(".ek-plot .main-svg")
-        (field := page.locator(".ek-factor-high input").first).fill("80")
-        field.press("Enter")
-        page.get_by_role("cell", name="80", exact=True).first.wait_for()
-        for text in ("xlsx", "Design"):
-            with page.expect_download() as download:
-                page.locator(".ek-files").get_by_role("button", name=text, exact=True).click()
-            download.value.save_as(tmp_path / download.value.suggested_filename)
-        page.context.close()
-    with pytest.warns(UserWarning, match="not filled in"):
-        assert set(ek.doe.read_sheet(tmp_path / "runs.xlsx")["ants"]) == {5, 80}
