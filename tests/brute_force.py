@@ -3,6 +3,7 @@
 from fractions import Fraction
 from itertools import product
 
+import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
@@ -36,6 +37,12 @@ def covers(point, goal):
 
 def attaining(runs, goal):
     return [number for number, run in enumerate(runs, 1) if any(covers(point, goal) for point in run)]
+
+
+def attained(runs, objectives=2):
+    """A row for each run, and a column for each goal."""
+    grid = np.array(goals(objectives))
+    return np.array([(np.reshape(run, (-1, 1, objectives)) <= grid).all(axis=2).any(axis=0) for run in runs])
 
 
 def share(runs, goal):

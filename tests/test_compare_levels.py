@@ -1,5 +1,7 @@
 """Seeded simulations: how often each test rejects a true null hypothesis, and how often intervals cover."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from comparing import runs_of
@@ -16,12 +18,14 @@ SINGLE, ONE_RUN, REPLICATED = (1, 3, 12), (16, 3, 1), (8, 3, 5)
 
 def rejections(shape, interaction=0.0, **options):
     """Of the global test, and of any pair."""
-    rng, runs, found = np.random.default_rng(4), runs_of(np.zeros(shape)), []
+    rng, found = np.random.default_rng(4), []
+    # Reading a table would take most of the time, so one is read and then only its costs are drawn anew.
+    first = compare.analyze(runs_of(np.indices(shape).sum(axis=0)), alpha=ALPHA, permutations=299, rng=rng, **options)
+    runs = first._costs
     for _ in range(REPEATS):
-        costs = (
-            rng.normal(size=shape) + rng.normal(0, 5, (shape[0], 1, 1)) + rng.normal(0, interaction, (*shape[:2], 1))
-        )
-        result = compare.analyze(runs.assign(cost=costs.ravel()), alpha=ALPHA, permutations=299, rng=rng, **options)
+        noise = rng.normal(size=shape) + rng.normal(0, 5, (shape[0], 1, 1))
+        cost = (noise + rng.normal(0, interaction, (*shape[:2], 1)))[runs.instance, runs.algorithm, runs.run - 1]
+        result = first._of(replace(runs, cost=cost, scale=abs(cost)).settled(), first._method, ALPHA, first._roster)
         found.append((result.pvalue <= ALPHA, bool(result._beats.any())))
     return np.sum(found, axis=0)
 

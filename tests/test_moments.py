@@ -16,14 +16,9 @@ A, B = [[(1, 4), (4, 1)], [(2, 3), (3, 2)], []], [[(2, 2), (9, 9)]]
 FRONTS = brute.fronts(a=A, b=B)
 
 
-def attained(runs):
-    """A row for each run, and a column for each unit cell up to (6, 6)."""
-    return np.array([[bool(brute.attaining([run], goal)) for goal in brute.goals()] for run in runs], dtype=float)
-
-
 @given(brute.run_sets(), st.lists(goals, min_size=2, max_size=4))
 def test_order_k_variance_and_covariance_equal_brute_force(runs, chosen):
-    result, cells = eaf(brute.fronts(a=runs)), attained(runs)
+    result, cells = eaf(brute.fronts(a=runs)), brute.attained(runs).astype(float)
     own = cells[:, [brute.goals().index(goal) for goal in chosen]]
     assert result.joint_probability(chosen) == own.all(axis=1).mean()
     assert result.variance(chosen[0]) == pytest.approx(own[:, 0].var())
@@ -35,8 +30,8 @@ def test_order_k_variance_and_covariance_equal_brute_force(runs, chosen):
 
 @given(brute.run_sets(), st.lists(goals, min_size=1, max_size=3))
 def test_bias_and_vorobev_equal_brute_force(runs, front):
-    result, cells = eaf(brute.fronts(a=runs)), attained(runs)
-    bias, expected = result.bias(front, reference_point=(6, 6)), attained([front])[0] - cells.mean(axis=0)
+    result, cells = eaf(brute.fronts(a=runs)), brute.attained(runs).astype(float)
+    bias, expected = result.bias(front, reference_point=(6, 6)), brute.attained([front])[0] - cells.mean(axis=0)
     assert [bias.at(goal) for goal in brute.goals()] == pytest.approx(expected)
     assert bias.integral == pytest.approx(expected.sum())
     assert any("not the true one" in caveat for caveat in bias.caveats) == (expected.min() < 0)

@@ -18,6 +18,8 @@ from scipy import ndimage, stats
 
 import expkit as ek
 from expkit.attainment import eaf, multistage_test, pairwise_tests, patterns, permutation_test, relabel
+from expkit.attainment.relabel_kernels import swept_extremes
+from expkit.jit import compiled
 
 alternatives = st.sampled_from(["two-sided", "greater", "less"])
 # Both attain each end equally often, but only A's runs attain both together.
@@ -27,8 +29,7 @@ TOGETHER, APART = [[(0, 5), (5, 0)], [(5, 5)]], [[(0, 5)], [(5, 0)]]
 def brute_null(a, b, objectives, order, alternative):
     """The statistic of every labelling in units of 1 / (n m), the true one first."""
     runs = a + b
-    attained = np.array([[bool(brute.attaining([run], goal)) for run in runs] for goal in brute.goals(objectives)])
-    attained = np.unique(attained, axis=0)
+    attained = np.unique(brute.attained(runs, objectives).T, axis=0)
     if order == 2:
         attained = (attained[:, None] & attained[None]).reshape(-1, len(runs))
     null = []
@@ -70,8 +71,9 @@ def test_many_runs_with_wide_weights_equal_brute_force(objectives, runs):
     a, b = (
         np.random.default_rng(n + side).integers(6, size=(n, 3, objectives)).tolist() for side, n in enumerate(runs)
     )
-    expected = max(abs(brute.share(a, goal) - brute.share(b, goal)) for goal in brute.goals(objectives))
-    assert permutation_test(brute.fronts(objectives, a=a, b=b), permutations=9).statistic == float(expected)
+    in_a, in_b = (brute.attained(each, objectives).sum(axis=0) for each in (a, b))
+    expected = abs(in_a * len(b) - in_b * len(a)).max() / (len(a) * len(b))
+    assert permutation_test(brute.fronts(objectives, a=a, b=b), permutations=9).statistic == expected
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
@@ -223,17 +225,33 @@ def test_several_instances_are_never_pooled():
         permutation_test(pd.concat([table, table.assign(instance="j")]))
 
 
+def test_the_relabelling_loop_can_be_loaded_from_the_cache():
+    permutation_test(brute.fronts(a=APART, b=APART))
+    again = compiled(swept_extremes.py_func)
+    again.compile(swept_extremes.signatures[0])
+    assert again.stats.cache_hits and not again.stats.cache_misses
+
+
+LOOPS = """
+from expkit.jit import compiled
+
+@compiled
+def half(x): return x / 2
+
+@compiled
+def whole(): return 1.0
+"""
+
+
 def test_compiling_is_announced_once_and_cached_outside_a_read_only_install(tmp_path):
     package = shutil.copytree(
         Path(ek.__file__).parent, tmp_path / "expkit", ignore=shutil.ignore_patterns("__pycache__")
     )
-    (package / "attainment" / "__pycache__").touch()  # Not even root can make a folder there.
+    (probe := package / "probe").mkdir()
+    (probe / "loops.py").write_text(LOOPS)
+    (probe / "__pycache__").touch()  # Not even root can make a folder there.
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-    code = (
-        "import expkit as ek, pandas as pd; "
-        "table = pd.DataFrame({'algorithm': ['a', 'b'], 'instance': 'i', 'run': 1, 'f1': [1, 2]}); "
-        "print(ek.attainment.permutation_test(table).statistic)"
-    )
+    code = "from expkit.probe.loops import half, whole; print(whole() + half(0))"
 
     def run(cache):
         places = {"XDG_CACHE_HOME": str(cache), "HOME": str(cache), "PYTHONPATH": str(tmp_path)}
@@ -242,4 +260,4 @@ def test_compiling_is_announced_once_and_cached_outside_a_read_only_install(tmp_
         return done.stderr.count(b"compiling")
 
     assert [run(tmp_path / "cache"), run(tmp_path / "cache")] == [1, 0]
-    assert run(package / "attainment" / "__pycache__" / "nowhere") == 1
+    assert run(probe / "__pycache__" / "nowhere") == 1
