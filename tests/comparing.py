@@ -1,4 +1,4 @@
-"""Runs tables, and ways to look into an explorer, for the tests of comparisons and mixed models."""
+"""Runs tables, and ways to look into a result or an explorer."""
 
 from functools import cache
 
@@ -25,6 +25,14 @@ def colouring():
     return ek.read_runs(ek.sample_path("colouring"), instances=ek.sample_path("colouring_instances"))
 
 
+def said(result):
+    return " ".join([result.summary, *result.caveats])
+
+
+def warns_of(result, words):
+    return any(words in caveat for caveat in result.caveats)
+
+
 def sections(explorer):
     """The blocks of each tab, as it is when opened."""
     board, found = explorer._board, {}
@@ -46,6 +54,7 @@ def report(tmp_path, *arguments):
 
 
 def assert_code_gives_what_is_shown(explorer, name, monkeypatch):
+    """`name` is that of the result in the code, if every tab has it."""
     drawn = []
     monkeypatch.setattr(go.Figure, "show", lambda figure: drawn.append(figure))
     board = explorer._board
@@ -54,6 +63,6 @@ def assert_code_gives_what_is_shown(explorer, name, monkeypatch):
         blocks, scope = board.panels[section].blocks, {}
         drawn.clear()
         exec(explorer.code, scope)
-        assert scope[name].summary == explorer.result.summary
+        assert name is None or scope[name].summary == explorer.result.summary
         expected = [go.Figure(block.spec).to_json() for block in blocks if isinstance(block, Figure)]
         assert [figure.to_json() for figure in drawn] == expected

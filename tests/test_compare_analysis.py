@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from comparing import colouring, runs_of
+from comparing import colouring, runs_of, said
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -26,10 +26,6 @@ tied_costs = arrays(float, shapes, elements=st.integers(1, 6))
 def noisy(instances, algorithms, runs, step=1.0, seed=0):
     noise = np.random.default_rng(seed).normal(size=(instances, algorithms, runs))
     return runs_of(20 + noise + step * np.arange(algorithms)[:, None] + np.arange(instances)[:, None, None])
-
-
-def said(result):
-    return " ".join([result.summary, *result.caveats])
 
 
 @pytest.mark.parametrize(

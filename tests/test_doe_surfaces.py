@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from comparing import warns_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -23,10 +24,6 @@ def our_name(term):
     if term.startswith("I("):
         return NAMES[term[2]] + "^2"
     return ":".join(NAMES.get(part, part) for part in term.split(":"))
-
-
-def said(result):
-    return " ".join(result.caveats)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +61,7 @@ def test_orders_and_lack_of_fit_match_r():
             found, [expected[key] for key in ("ss_lof", "ss_pe", "df_lof", "df_pe", "F", "p")], rtol=1e-6
         )
         assert table["lack of fit pvalue"][order] == approx(expected["p"])
-    assert "lacks fit" in said(log_error(model="linear"))
+    assert warns_of(log_error(model="linear"), "lacks fit")
 
 
 def test_the_automatic_order_is_the_highest_that_adds_something():
@@ -81,7 +78,7 @@ def test_stepwise_follows_the_book():
     expected = pd.DataFrame(EXPECTED["bbd"]["step_aic"])[["Resid. Df", "Resid. Dev", "AIC"]]
     np.testing.assert_allclose(found.steps[["residual_df", "rss", "aic"]], expected, rtol=1e-6)
     assert found.sigma**2 * found.residual_df == approx(40.64548)
-    assert "optimistic" in said(found)
+    assert warns_of(found, "optimistic")
 
 
 def test_stepwise_adds_no_aliased_term_and_stops_at_a_perfect_fit():
@@ -141,7 +138,7 @@ def test_outliers_are_flagged_and_deleted_only_on_request():
     cleaned = surface.without_outliers()
     assert list(cleaned.coefficients) == approx(list(log_error(CCD.drop(5)).coefficients))
     assert list(cleaned.to_frame()["with outliers"]) == approx(list(surface.coefficients))
-    assert "rows: 5" in said(cleaned)
+    assert warns_of(cleaned, "rows: 5")
     assert log_error().outliers().empty
 
 
@@ -162,7 +159,7 @@ def test_unbalanced_blocks_and_categories_match_statsmodels():
     surface = response_surface(runs, "y", SQUARE | {"kind": list("pqr")}, model=["a", "b", "a^2", "kind", "a:kind"])
     theirs = smf.ols("y ~ a * C(kind, Sum) + b + I(a**2) + C(seed, Sum)", runs).fit()
     assert surface.block == ("seed",)
-    assert "common random numbers" in said(surface)
+    assert warns_of(surface, "common random numbers")
     for ours, name in (("(intercept)", "Intercept"), ("a", "a"), ("kind[q]", "C(kind, Sum)[S.q]")):
         assert list(surface.to_frame().loc[ours])[:2] == approx([theirs.params[name], theirs.bse[name]])
     for ours, name in (("kind", "C(kind, Sum)"), ("a:kind", "a:C(kind, Sum)")):
@@ -199,14 +196,14 @@ def test_intervals_of_a_blocked_fit_cover_runs_with_new_seeds():
 
 def test_what_is_not_blocked_is_said():
     runs = common_seeds(np.random.default_rng(4))
-    assert "share their seed" in said(response_surface(runs, "y", SQUARE, block=False))
-    assert "share their" not in said(response_surface(runs, "y", SQUARE, block="run"))
-    assert "same seed" in said(response_surface(runs[runs.seed == 0], "y", SQUARE))
+    assert warns_of(response_surface(runs, "y", SQUARE, block=False), "share their seed")
+    assert not warns_of(response_surface(runs, "y", SQUARE, block="run"), "share their")
+    assert warns_of(response_surface(runs[runs.seed == 0], "y", SQUARE), "same seed")
     own_seeds = runs.assign(seed=range(len(runs)))
     assert response_surface(own_seeds, "y", SQUARE).block == ()
     assert response_surface(own_seeds.assign(instance=runs.run), "y", SQUARE).block == ("instance",)
     feature = own_seeds.assign(instance=runs.a)
-    assert "would absorb a and a^2" in said(response_surface(feature, "y", SQUARE))
+    assert warns_of(response_surface(feature, "y", SQUARE), "would absorb a and a^2")
     with pytest.raises(ek.InputError, match=r"blocks \('instance'\) are aliased with a and a\^2"):
         response_surface(feature, "y", SQUARE, block="instance")
 
@@ -218,15 +215,15 @@ def test_centre_points_with_seeds_of_their_own_leave_press_intact():
     )
     plain, surface = response_surface(runs, "y", SQUARE), response_surface(extra, "y", SQUARE)
     assert (surface.press, surface.press_by_point) == approx((plain.press, plain.press_by_point))
-    assert "PRESS: 20 runs" in said(surface)
-    assert "share their" not in said(response_surface(extra, "y", SQUARE, block="run"))
+    assert warns_of(surface, "PRESS: 20 runs")
+    assert not warns_of(response_surface(extra, "y", SQUARE, block="run"), "share their")
 
 
 def test_a_repeated_seed_is_no_replicate():
     runs = common_seeds(np.random.default_rng(5))
     doubled = response_surface(pd.concat([runs, runs.query("a == 0 and b == 0")]), "y", SQUARE)
     assert doubled.sigma == approx(response_surface(runs, "y", SQUARE).sigma)
-    assert "copies: 6 runs" in said(doubled)
+    assert warns_of(doubled, "copies: 6 runs")
 
 
 def test_failures_constants_and_guessed_ranges_are_named():
@@ -235,7 +232,7 @@ def test_failures_constants_and_guessed_ranges_are_named():
     surface = response_surface(runs, "error", [*ANTS, "q0"], transformation="log")
     assert surface.press == approx(log_error(CCD[2:]).press)
     for words in ("2 of 34 runs (1 error)", "1 failed run", "model: 'q0'", "taken from the data"):
-        assert words in said(surface)
+        assert warns_of(surface, words)
     assert surface.optimum().best["q0"] == 0.9
 
 
@@ -248,7 +245,7 @@ def test_fits_without_error_explain_themselves():
     flat = exact(lambda a, b: 0 * a + 0.1)
     assert "No difference" in flat.summary
     for surface, why in ((saturated, "saturated"), (exact(lambda a, b: 1e6 + a * b / 3), "perfect"), (flat, "perfect")):
-        assert why in said(surface)
+        assert warns_of(surface, why)
         assert "pvalue" not in [*surface.to_frame(), *surface.anova()]
         assert "nan" not in surface._repr_html_().lower()
         assert "cannot be tested" in surface.lack_of_fit().summary

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from benchmarks.extremes import coverage, searches
-from comparing import assert_code_gives_what_is_shown, report, runs_of, sections, texts
+from comparing import assert_code_gives_what_is_shown, report, runs_of, said, sections, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -37,10 +37,6 @@ close = partial(approx, abs=0)
 @cache
 def continuous():
     return ek.read_runs(ek.sample_path("continuous"))
-
-
-def said(result):
-    return " ".join([result.summary, *result.caveats])
 
 
 def test_the_gev_fit_is_that_of_evd():

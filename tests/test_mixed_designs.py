@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from comparing import said
 from pytest import approx
-from test_mixed_fit import PAIR, runs_of, said
+from test_mixed_fit import PAIR, runs_of
 
 import expkit as ek
 from expkit.errors import InputError

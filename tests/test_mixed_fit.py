@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from comparing import said
 from dense_model import Dense
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,10 +27,6 @@ def runs_of(instances=6, levels=3, runs=3, *, sd=(2, 1, 0.5), effect=1.0, kept=1
     table = {"instance": [f"i{i}" for i in instance], "k": [f"k{j}" for j in k], "y": rng.normal(y, sd[2])}
     table |= {"type": np.where(instance % 2, "odd", "even"), "machine": rng.integers(4, size=len(y))}
     return pd.DataFrame(table)[rng.random(len(y)) < kept]
-
-
-def said(model):
-    return " ".join([model.summary, *model.caveats])
 
 
 @settings(max_examples=30)

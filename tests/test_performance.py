@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
+from comparing import warns_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -52,10 +53,6 @@ def grown(laws, sizes=SIZES, instances=1, runs=1, noise=0.0, rng=0):
     return pd.concat(parts, ignore_index=True)
 
 
-def says(result, words):
-    return any(words in caveat for caveat in result.caveats)
-
-
 CELLS = st.fixed_dictionaries(
     {f"{a}/{i}": st.lists(st.integers(0, 6), min_size=2, max_size=5) for a in "ab" for i in "xy"}
 )
@@ -66,14 +63,14 @@ def test_the_measures_of_a_worked_example():
     runs = runtimes([100, 200, 300, 400, 1000], [1, 1, 1, 0, 0])
     row = performance(runs, budget=1000).to_frame().loc["a"]
     assert list(row[["SR", "AES", "SP1", "SP2", "ERT"]]) == approx([0.6, 200, 1000 / 3, 2600 / 3, 2000 / 3])
-    assert says(performance(runs), "largest time")
+    assert warns_of(performance(runs), "largest time")
     assert performance(runs.assign(cutoff=2500)).to_frame().loc["a", "SP2"] == approx(200 + 2500 * 0.4 / 0.6)
 
 
 def test_a_smaller_budget_cuts_runs_short():
     result = performance(runtimes([100, 200, 300, 400, 1000], [1, 1, 1, 0, 0]), budget=250)
     assert list(result.to_frame().loc["a", ["SR", "ERT"]]) == approx([0.4, (300 + 3 * 250) / 2])
-    assert says(result, "1 run whose time exceeds")
+    assert warns_of(result, "1 run whose time exceeds")
 
 
 @pytest.mark.parametrize(("wins", "runs"), [(874, 1000), (0, 7), (7, 7)])
@@ -86,34 +83,34 @@ def test_no_success_is_explained():
     result = performance(runtimes([5, 5], [0, 0]))
     row = result.to_frame().loc["a"]
     assert math.isnan(row["AES"]) and list(row[["SP1", "SP2", "ERT"]]) == [math.inf] * 3
-    assert result.summary.startswith("No run succeeds") and says(result, "AES does not exist")
+    assert result.summary.startswith("No run succeeds") and warns_of(result, "AES does not exist")
 
 
 def test_a_crash_is_neither_a_success_nor_cheap():
     runs = table({"a/x": [1, 1, 9]}, steps=[10, 1, 40], status=["ok", "error", "timeout"])
     result = performance(runs, target=1, effort="steps", budget=100)
     assert list(result.to_frame().loc["a", ["successes", "ERT"]]) == [1, 10 + 100 + 40]
-    assert says(result, "2 of 3 runs have a status")
+    assert warns_of(result, "2 of 3 runs have a status")
 
 
 def test_instances_weigh_the_same_whatever_their_runs():
     result = performance(table({"a/x": [0] * 10, "a/y": [4]}), target=0)
     assert list(result.to_frame().loc["a", ["SR", "MBF", "median"]]) == approx([0.5, 2, 2])
-    assert says(result, "same weight")
+    assert warns_of(result, "same weight")
 
 
 def test_a_missing_cell_drops_its_instance_openly():
     runs = table({"a/x": [2], "b/x": [1], "a/y": [-100]})
     result = performance(runs)
     assert result.summary == "The mean best value is 1 for b and 2 for a (cost minimised)."
-    assert says(result, "b on y")
+    assert warns_of(result, "b on y")
     assert list(performance(runs, per_instance=True).to_frame().index) == [("x", "a"), ("x", "b"), ("y", "a")]
 
 
 def test_a_run_without_a_value_fails_and_is_named():
     result = performance(table({"a/x": [1, None], "b/x": [3, 3], "a/y": [None], "b/y": [50]}), target=2)
     assert result.to_frame()[["MBF", "SR"]].to_numpy().tolist() == [[1, 0.25], [3, 0]]
-    assert says(result, "flatters a on x and a on y") and says(result, "only the 1 instance")
+    assert warns_of(result, "flatters a on x and a on y") and warns_of(result, "only the 1 instance")
 
 
 def test_targets_by_number_dict_or_column():
@@ -125,7 +122,7 @@ def test_targets_by_number_dict_or_column():
 def test_directions_may_differ_by_instance():
     runs = table({"a/x": [1], "b/x": [2], "a/y": [2], "b/y": [1]}, maximize_cost=[False, False, True, True])
     pooled = performance(runs, target=1.5)
-    assert pooled.to_frame()["SR"].to_dict() == {"a": 1, "b": 0} and says(pooled, "no mean of cost")
+    assert pooled.to_frame()["SR"].to_dict() == {"a": 1, "b": 0} and warns_of(pooled, "no mean of cost")
     assert "a on 2 and b on 0" in performance(runs, per_instance=True).summary
 
 
@@ -178,7 +175,7 @@ def test_floors_ceilings_and_ties_are_flagged():
     runs = table({f"{a}/{name}": costs for name, pair in cells.items() for a, costs in zip("ab", pair, strict=True)})
     result = floor_and_ceiling(runs, target=0)
     assert result.to_frame()["verdict"].to_dict() == {"easy": "ceiling", "fair": "informative", "hard": "floor"}
-    assert result.share == 2 / 3 and says(result, "cost still varies")
+    assert result.share == 2 / 3 and warns_of(result, "cost still varies")
     assert floor_and_ceiling(runs, target=0, floor=0, ceiling=1).flagged == []
     assert floor_and_ceiling(table({"a/x": [0.1 + 0.2], "b/x": [0.3], "a/y": [1], "b/y": [2]})).flagged == ["x"]
     assert floor_and_ceiling(runtimes([5.01, 5.02], [0, 0])).to_frame().loc["x", "all tie"]
@@ -186,7 +183,7 @@ def test_floors_ceilings_and_ties_are_flagged():
 
 def test_a_ceiling_for_only_the_best_is_mentioned():
     result = floor_and_ceiling(table({f"{a}/flat": [20 if a < 6 else 35] * 10 for a in range(9)}), target=20)
-    assert result.flagged == [] and says(result, "cannot tell the best apart")
+    assert result.flagged == [] and warns_of(result, "cannot tell the best apart")
 
 
 @few
@@ -210,8 +207,8 @@ def test_success_curves_agree_with_counting(hits):
 def test_success_curves_say_what_they_cannot_know():
     traces = traces_of({"a/x": [2, 8], "b/x": [3, None]})
     short = traces.assign(time=traces["time"].mask(traces["algorithm"] == "b", traces["time"].clip(upper=5)))
-    assert says(success_curves(short, 0), "1 run of b stopped before")
-    assert not says(success_curves(traces, 0), "stopped before")
+    assert warns_of(success_curves(short, 0), "1 run of b stopped before")
+    assert not warns_of(success_curves(traces, 0), "stopped before")
     assert "50% for a against 0% for b" in success_curves(traces.assign(best=-traces["best"]), 0, maximize=True).summary
     nothing = success_curves(traces, -1)
     assert nothing.summary.startswith("No run succeeds") and not success_over_time(nothing)["data"][0]["y"].any()
@@ -222,10 +219,10 @@ def test_lower_order_terms_bend_the_exponent():
     assert triangle.fits.loc["a", "exponent"] == approx(1.969050, abs=5e-7)
     assert triangle.local_slopes["slope"].iloc[0] == approx(math.log2(210 / 55))
     assert triangle.fits.loc["a", "trend"] == approx(np.polyfit(range(4), triangle.local_slopes["slope"], 1)[0])
-    assert says(triangle, "no intervals") and "interval" not in triangle.summary
+    assert warns_of(triangle, "no intervals") and "interval" not in triangle.summary
     sorting = scaling(grown({"a": lambda n: n * np.log(n)}, 100 * SIZES, instances=5), size="n", rng=1)
     assert sorting.fits.loc["a", "exponent"] == approx(1.121538, abs=5e-7)
-    assert says(sorting, "fall with size")
+    assert warns_of(sorting, "fall with size")
 
 
 def test_the_two_laws_are_told_apart():
@@ -237,7 +234,7 @@ def test_the_two_laws_are_told_apart():
     line = np.polyfit(np.log(SIZES[:-1]), SIZES[:-1] / 10, 1)
     assert fits.loc["b", "power law held out"] == approx(math.exp(np.polyval(line, math.log(160)) - 16))
     assert result.predict([50], "b", model="exponential") == approx([5 * math.exp(5)])
-    assert "n^2.00" in result.summary and "exp(0.1 n)" in result.summary and says(result, "of b rise")
+    assert "n^2.00" in result.summary and "exp(0.1 n)" in result.summary and warns_of(result, "of b rise")
 
 
 def test_the_interval_covers_the_true_exponent():
@@ -267,7 +264,7 @@ def test_timeouts_do_not_flatten_the_slope():
     assert result.fits.loc["a", "exponent"] == approx(
         scaling(runs[runs["n"] < 160], size="n").fits.loc["a", "exponent"]
     )
-    assert says(result, "a at 160") and says(result, "no fit for b")
+    assert warns_of(result, "a at 160") and warns_of(result, "no fit for b")
     assert [trace["name"] for trace in local_slopes(result)["data"]] == ["a"]
 
 
@@ -275,7 +272,7 @@ def test_a_median_that_barely_exists_leaves_the_interval_open():
     runs = grown({"a": np.square}, instances=5, noise=0.1)
     result = scaling(runs.assign(solved=runs.index < 23), size="n", rng=1)
     assert 1.5 < result.fits.loc["a", "exponent low"] < result.fits.loc["a", "exponent high"] == math.inf
-    assert says(result, "unbounded")
+    assert warns_of(result, "unbounded")
 
 
 def test_crossovers_outside_the_range_are_flagged():
@@ -285,12 +282,12 @@ def test_crossovers_outside_the_range_are_flagged():
         ["a", "b", approx(50), True],
         ["a", "c", approx(1000), False],
     ]
-    assert says(result, "extrapolation only: c falls below a at 1,000")
+    assert warns_of(result, "extrapolation only: c falls below a at 1,000")
     alike = scaling(grown({"a": np.square, "b": np.square}, instances=9, noise=0.3), size="n", rng=1)
-    assert list(alike.crossovers["doubtful"]) == [True] and not says(alike, "cross")
-    assert says(scaling(grown(laws, instances=2), size="n"), "no intervals")
-    assert says(scaling(grown(laws, SIZES[:2]), size="n"), "two sizes")
-    assert says(scaling(grown(laws, SIZES[:3]), size="n"), "fewer than five sizes")
+    assert list(alike.crossovers["doubtful"]) == [True] and not warns_of(alike, "cross")
+    assert warns_of(scaling(grown(laws, instances=2), size="n"), "no intervals")
+    assert warns_of(scaling(grown(laws, SIZES[:2]), size="n"), "two sizes")
+    assert warns_of(scaling(grown(laws, SIZES[:3]), size="n"), "fewer than five sizes")
 
 
 def test_figures_hold_the_numbers_of_their_results():

@@ -6,6 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 import statsmodels.api as sm
+from comparing import warns_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -38,10 +39,6 @@ CLUSTERED = {
 def table(time, limit=np.inf, **columns):
     time = np.asarray(time, dtype=float)
     return pd.DataFrame({"algorithm": "A", "time": np.minimum(time, limit), "solved": time <= limit, **columns})
-
-
-def says(result, words):
-    return any(words in caveat for caveat in result.caveats)
 
 
 def never(name):
@@ -79,9 +76,9 @@ def test_fitted_curves_and_gaps_agree_with_scipy(model, family):
 def test_a_flat_curve_is_told_from_one_that_is_cut_off():
     time = np.random.default_rng(1).exponential(10, 400)
     stuck = fit(table(np.where(np.arange(400) % 2, time, np.inf), 1000))
-    assert says(stuck, "flattens for A (at 50%)") and says(stuck, "Even the best model misses")
+    assert warns_of(stuck, "flattens for A (at 50%)") and warns_of(stuck, "Even the best model misses")
     short = fit(table(time, 4))
-    assert not says(short, "flattens") and not says(short, "misses")
+    assert not warns_of(short, "flattens") and not warns_of(short, "misses")
     assert "(extrapolated)" in short.summary and list(short.extrapolated([4, 5])) == [False, True]
     traces = plots.fit_traces(short, {"A": "#000000"}, 0.1, 20, True, None)
     assert [(trace["line"]["dash"], trace["x"][-1]) for trace in traces] == [("dash", 4), ("dot", 20)]
@@ -90,7 +87,7 @@ def test_a_flat_curve_is_told_from_one_that_is_cut_off():
 
 def test_algorithms_without_a_fit_leave_the_others_standing():
     fits = fit(pd.concat([never("B"), table([7, 7, 7], algorithm="D", instance="i1")]))
-    assert fits.algorithms == ("A", "C") and says(fits, "B solved none of 60") and says(fits, "D has only one")
+    assert fits.algorithms == ("A", "C") and warns_of(fits, "B solved none of 60") and warns_of(fits, "D has only one")
     assert fits.to_frame().loc["A", "aic"].tolist() == approx([EXPECTED["fit"]["A"][each]["aic"] for each in MODELS])
     with pytest.raises(InputError, match="B solved none"):
         fits.solved_by(1, algorithm="B")
@@ -99,7 +96,7 @@ def test_algorithms_without_a_fit_leave_the_others_standing():
 
 def test_zero_times_become_half_a_tick():
     fits = fit(table([0, 0, 0.03, 0.04, 0.5]))
-    assert says(fits, "in 2 runs, is taken as 0.005")
+    assert warns_of(fits, "in 2 runs, is taken as 0.005")
     pd.testing.assert_frame_equal(fits.to_frame(), fit(table([0.005, 0.005, 0.03, 0.04, 0.5])).to_frame())
 
 
@@ -113,7 +110,7 @@ def test_pareto_index_agrees_with_r():
     assert [tail.index, tail.by_threshold.loc[40, "index"]] == approx([EXPECTED["pareto"]["alpha"]] * 2)
     assert tail.standard_error == approx(tail.index / np.sqrt(RUNS.solved[RUNS.time > 40].sum()))
     assert tail.running_mean.tolist() == approx(RUNS.time.expanding().mean().tolist())
-    assert says(tail, "6 instances are pooled")
+    assert warns_of(tail, "6 instances are pooled")
 
 
 @pytest.mark.parametrize(("name", "family"), [("Weibull", stats.weibull_min), ("log-normal", stats.lognorm)])
@@ -156,7 +153,7 @@ def test_strata_absorb_the_features_of_instances():
     assert result.to_frame()["coefficient"].tolist() == approx(expected["coef"])
     assert result.to_frame()["standard_error"].tolist() == approx(expected["se"])
     assert result._estimates.clustered.plain / result._design.scales == approx([0.224611485412, 0.346361773097])
-    assert says(result, "'size': absorbed by the strata")
+    assert warns_of(result, "'size': absorbed by the strata")
 
 
 def test_proportionality_agrees_with_cox_zph():
@@ -169,7 +166,7 @@ def test_proportionality_agrees_with_cox_zph():
 def test_crossing_curves_are_not_proportional(instances):
     time = np.random.default_rng(4).weibull(np.repeat([0.5, 2], 200))
     runs = table(time, algorithm=np.repeat(["A", "B"], 200), instance=np.arange(400) % instances)
-    assert says(cox(runs), "not proportional") and not says(cox(RUNS, "size"), "not proportional")
+    assert warns_of(cox(runs), "not proportional") and not warns_of(cox(RUNS, "size"), "not proportional")
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -228,7 +225,11 @@ def test_useless_features_are_named(regression):
     runs = RUNS.assign(twice=2 * RUNS["size"] + 1, flat=0.1, kind=np.where(RUNS.run % 2, "odd", "even"))
     runs.loc[:2, "kind"] = None
     result = regression(runs, ["size", "twice", "flat", "kind"], baseline="C")
-    assert says(result, "'twice': aliased") and says(result, "'flat': constant") and says(result, "3 of 180 runs")
+    assert (
+        warns_of(result, "'twice': aliased")
+        and warns_of(result, "'flat': constant")
+        and warns_of(result, "3 of 180 runs")
+    )
     coded = regression(runs[3:].assign(kind=RUNS.run % 2), ["size", "kind"], baseline="C").to_frame()
     assert list(result.to_frame().index) == ["algorithm: A", "algorithm: B", "size", "kind: odd"]
     assert result.to_frame()["coefficient"].tolist() == approx(coded["coefficient"].tolist())
@@ -241,7 +242,7 @@ def test_an_algorithm_that_solves_nothing_leaves_the_other_terms(regression, nam
     frame, rest = result.to_frame(), regression(RUNS[RUNS.algorithm != name], "size").to_frame()
     pd.testing.assert_frame_equal(frame.iloc[:2], rest)
     assert frame.loc[f"algorithm: {name}", "ratio"] == (0 if regression is cox else np.inf)
-    assert says(result, f"No run is solved for 'algorithm: {name}'")
+    assert warns_of(result, f"No run is solved for 'algorithm: {name}'")
     assert plots.runtime_ratios(result)["layout"]["annotations"][0]["text"] == "never solved"
 
 
@@ -250,7 +251,7 @@ def test_a_numeric_feature_can_have_an_infinite_coefficient(regression):
     result = regression(never("C").assign(algorithm="A", hard=1.0 * (RUNS.algorithm == "C")), ["size", "hard"])
     rest = regression(RUNS[RUNS.algorithm != "C"].assign(algorithm="A"), "size").to_frame()
     frame = result.to_frame()
-    assert frame.loc["hard", "reading"] == "slower, without bound" and says(result, "'hard' is infinite")
+    assert frame.loc["hard", "reading"] == "slower, without bound" and warns_of(result, "'hard' is infinite")
     columns = ["coefficient", "standard_error", "instance error"]
     assert frame.loc["size", columns].tolist() == approx(rest.loc["size", columns].tolist(), rel=1e-3)
 
@@ -259,7 +260,10 @@ def test_a_numeric_feature_can_have_an_infinite_coefficient(regression):
 def test_a_class_of_one_instance_has_no_error_over_instances(regression):
     result = regression(RUNS.assign(special=RUNS.instance == "i3"), "special")
     row = result.to_frame().loc["special: True"]
-    assert says(result, "'special: True' rests on a single instance") and row["instance error"] == row["standard_error"]
+    assert (
+        warns_of(result, "'special: True' rests on a single instance")
+        and row["instance error"] == row["standard_error"]
+    )
 
 
 @REGRESSIONS
@@ -268,10 +272,10 @@ def test_an_order_that_turns_with_a_feature_or_with_time_gets_a_caveat(regressio
     columns = {"instance": instance, "algorithm": np.array(["A", "B"])[algorithm], "size": instance}
     noise, large = rng.normal(0, 0.5, 600), instance >= 30
     runs = table(np.exp(noise + algorithm * (4 * large - 2)), kind=np.where(large, "large", "small"), **columns)
-    assert says(regression(runs, "kind"), "B is faster than A where kind is small, but slower where it is large")
-    assert says(regression(runs, "size"), "where size is at most 20, but slower where it is at least 39")
-    assert says(regression(runs), "The curves of B and A cross")
-    assert not says(regression(table(np.exp(noise + algorithm + large), **columns), "size"), "misleads")
+    assert warns_of(regression(runs, "kind"), "B is faster than A where kind is small, but slower where it is large")
+    assert warns_of(regression(runs, "size"), "where size is at most 20, but slower where it is at least 39")
+    assert warns_of(regression(runs), "The curves of B and A cross")
+    assert not warns_of(regression(table(np.exp(noise + algorithm + large), **columns), "size"), "misleads")
 
 
 def test_beran_agrees_with_r():
@@ -288,7 +292,9 @@ def test_neighbours_include_equally_near_runs():
         own = RUNS[(RUNS.algorithm == "B") & (RUNS["size"] == size)]
         curve = stats.ecdf(stats.CensoredData.right_censored(own.time, own.solved == 0)).cdf
         assert result.solved_by([9, 55], algorithm="B", point=point) == approx(curve.evaluate([9, 55]))
-    assert says(result, "'size = 9' lies outside the range of size, 1 to 3.5") and says(result, "effectively fewer")
+    assert warns_of(result, "'size = 9' lies outside the range of size, 1 to 3.5") and warns_of(
+        result, "effectively fewer"
+    )
 
 
 def test_cross_validation_is_not_fooled_by_repeated_runs():

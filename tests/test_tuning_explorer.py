@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from comparing import report, sections, texts
+from comparing import assert_code_gives_what_is_shown, report, sections, texts
 from playwright.sync_api import expect
 from pytest import approx
-from tuning_problems import INSTANCES, P5, smooth
+from tuning_problems import INSTANCES, P5, smooth, timed
 
 import expkit as ek
 from expkit.tuning import replay
@@ -27,11 +27,6 @@ def score(c, instance, seed):
     if c["a"] > 4.2:
         raise ValueError("diverged")
     return {"steps": seed % 7, "merit": 20 - smooth(c, instance, seed)}
-
-
-def timed(c, instance, seed):
-    time = smooth({name: c[name] for name in P5.parameters}, instance, seed) ** 2
-    return {"time": min(time, c["cutoff"]), "solved": time <= c["cutoff"]}
 
 
 @cache
@@ -160,13 +155,7 @@ def test_markup_in_names_and_levels_stays_text():
 
 def test_the_python_of_every_tab_gives_what_is_on_show(monkeypatch):
     explorer = ek.widgets.tuning(parameters=["beta", "rho"], logarithmic=[], iteration="2", race_test="t", stage=5)
-    drawn = []
-    monkeypatch.setattr(go.Figure, "show", lambda figure: drawn.append(figure.to_json()))
-    for place, blocks in enumerate(sections(explorer).values()):
-        explorer._board.tabs.selected_index = place
-        drawn.clear()
-        exec(explorer.code, {})
-        assert drawn == [go.Figure(block.spec).to_json() for block in blocks if isinstance(block, Figure)]
+    assert_code_gives_what_is_shown(explorer, None, monkeypatch)
 
 
 def test_other_views_open_a_tuner_s_runs_only_on_request():
@@ -190,4 +179,3 @@ def test_a_race_is_stepped_through_offline(browser, tmp_path):
     page.locator("input[name=alpha]").press("Home")
     expect(page.get_by_text("left for lack of results")).to_be_visible()
     assert page.requests_made == page.errors == []
-    page.context.close()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from tuning_problems import INSTANCES, P5, P10, smooth, smooth_regret
+from tuning_problems import INSTANCES, P5, P10, smooth, smooth_regret, timed
 
 import expkit as ek
 from expkit.tuning import importance
@@ -61,10 +61,6 @@ def test_a_tuner_s_clustered_runs_give_the_shares_of_the_whole_space():
 
 
 def test_capped_runs_do_not_drown_the_effects():
-    def timed(c, instance, seed):
-        time = smooth({name: c[name] for name in P5.parameters}, instance, seed) ** 2
-        return {"time": min(time, c["cutoff"]), "solved": time <= c["cutoff"]}
-
     options = {"method": "iterated", "cutoff": 60, "workers": 0, "rng": 1, "progress": False}
     found = importance(ek.tuning.tune(timed, P5, INSTANCES, 500, **options))
     assert found.r_squared > 0.6 and list(found.to_frame().index[:2]) == ["a", "b"]

@@ -46,6 +46,12 @@ def smooth(c, instance, seed):
     return (1 + 0.5 * math.cos(2 * math.pi * 7 * instance / 100)) * (2 + smooth_regret(c) + twist + noise)
 
 
+def timed(c, instance, seed):
+    """P5 as a runtime, stopped at the cutoff."""
+    time = smooth({name: c[name] for name in P5.parameters}, instance, seed) ** 2
+    return {"time": min(time, c["cutoff"]), "solved": time <= c["cutoff"]}
+
+
 CLIFFS = Space({name: Real(0, 1) for name in "uvwxyz"} | {"mode": Categorical(["a", "b", "c"])})
 
 
