@@ -110,9 +110,10 @@ def check_troubles(folder, **where):
 
 
 def test_crashes_and_timeouts_become_rows_and_leave_no_process(tmp_path):
-    before, threads = set(psutil.Process().children(recursive=True)), set(threading.enumerate())
+    # Not their descendants: a browser that other tests have left open starts processes at will.
+    before, threads = set(psutil.Process().children()), set(threading.enumerate())
     check_troubles(tmp_path, workers=2)
-    assert set(psutil.Process().children(recursive=True)) <= before and set(threading.enumerate()) <= threads
+    assert set(psutil.Process().children()) <= before and set(threading.enumerate()) <= threads
 
 
 def test_results_do_not_depend_on_workers():
@@ -273,6 +274,17 @@ def test_on_dask_runs_have_the_clients_folder(client, tmp_path, monkeypatch):
     Path("a.tsp").write_text("5")
     table = ek.experiment.run(lambda c, i, s: int(i.read_text()), {"a": {}}, [Path("a.tsp")], client=client)
     assert table["cost"].tolist() == [5]
+
+
+def test_on_dask_a_tuning_makes_the_same_runs(client):
+    def target(configuration, instance, seed):
+        return {"cost": instance * configuration["x"] + seed % 7 / 20, "parent": os.getppid()}
+
+    arguments, options = (target, {"x": (0, 1)}, range(1, 9), 60), {"method": "iterated", "value": "cost", "rng": 1}
+    there, here = (ek.tuning.tune(*arguments, **options, **where) for where in ({"client": client}, {"workers": 0}))
+    assert set(there.runs["parent"]) <= set(client.run(os.getpid).values())
+    assert_frame_equal(*(each.runs.drop(columns=[*CLOCKS, "parent"]) for each in (there, here)))
+    assert there.best == here.best and here.runs["iteration"].nunique() > 1
 
 
 def test_on_dask_a_killed_worker_loses_no_run(client, tmp_path):
