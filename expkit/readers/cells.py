@@ -104,6 +104,8 @@ class Cells:
         if is_number_column(column):
             return column if isinstance(column.dtype, np.dtype) else column.astype(float)
         numbers = _cast(column)
+        if numbers is None and (gaps := column.isin(["", "NA"])).any():  # As pandas and R write a missing value.
+            numbers = _cast(column := column.mask(gaps, "nan"))
         if numbers is not None and numbers.dtype == float and self._may_group_with_points(column):
             return None
         return numbers
