@@ -108,5 +108,6 @@ def test_a_notebook_runs_its_explorer_answers_and_its_solutions_run(lab, page, n
     assert page.locator(".ek-error, .jupyter-widgets-error-widget").all_text_contents() == []
 
     for code in solutions(cells_of(name)):
-        assert error_of(page, code) is None, code
+        error = error_of(page, code)
+        assert error is None, error
     assert lasting(page.errors) == []

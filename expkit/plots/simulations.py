@@ -166,7 +166,9 @@ def slopes(experiments: pd.DataFrame, times: pd.DataFrame, exponent: float, test
         _dots("runs of the first", sizes, times["first"], _BLUE, size=7),
     ]
     window = _window(experiments["slope"])
-    right = _histogram(experiments["slope"], experiments["rejects"], ("not rejected", f"{tested:g} rejected"), window)
+    right = _histogram(
+        experiments["slope"], experiments["rejects"], ("not rejected", f"exponent {tested:g} rejected"), window
+    )
     top = _top(right)
     right.append(_uprights("truth", [exponent], top, theme.ACCENT) | {"showlegend": False})
     return _figure(
