@@ -1,5 +1,7 @@
 import gc
+import importlib
 import os
+import pkgutil
 from pathlib import Path
 
 import pytest
@@ -24,7 +26,12 @@ def pytest_xdist_auto_num_workers():
     return cpu_count()
 
 
-def pytest_collection_finish():
+def pytest_collection_finish(session):
+    # Hypothesis draws on the constants of loaded modules. Its examples must not depend on what a worker ran before.
+    if hasattr(session.config, "workerinput"):
+        for module in pkgutil.walk_packages(importlib.import_module("expkit").__path__, "expkit."):
+            if not module.name.endswith("__main__"):
+                importlib.import_module(module.name)
     gc.freeze()  # What has been imported stays, so the collector need not go through it again and again.
 
 
