@@ -1,0 +1,74 @@
+"""`expkit report` and `expkit export`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from expkit import views
+from expkit.cli.flags import READING_FLAGS, flag, plain_errors, reading_options, say, with_flags
+from expkit.errors import InputError
+from expkit.export import page
+from expkit.export.report import report as build_report
+from expkit.readers.reading import interpret, likely_kind, parse
+from expkit.text import listing
+from expkit.views import account
+from expkit.views.controls import Toggle
+
+_CONTROLS = {control.name: control for view in views.VIEWS for control in view.controls}
+_VIEW_FLAGS = {name: (bool if isinstance(each, Toggle) else str, each.help) for name, each in _CONTROLS.items()}
+Output = Annotated[Path, typer.Option("--output", "-o", help="The HTML file to write.")]
+
+
+@with_flags(READING_FLAGS | _VIEW_FLAGS)
+def report(
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, archives or globs.")],
+    output: Output = Path("report.html"),
+    kind: Annotated[
+        Literal["runs", "fronts", "traces"] | None,
+        typer.Option(help="What the files hold; by default told by content."),
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
+    **flags: Any,
+) -> None:
+    """Write one offline HTML file with the analyses that fit the data."""
+    with plain_errors():
+        page.check_target(output)
+        options = reading_options(flags)
+        parsed = parse(sources, options)
+        kind = kind or likely_kind(parsed, options)
+        # Of traces, the cutoff limits the time to a target, which is the view's business.
+        reading = interpret(parsed, kind, replace(options, cutoff=None) if kind == "traces" else options)
+        typer.echo(account.summary(reading))
+        for warning in reading.warnings:
+            say("Warning", warning)
+        given = {name: control.parse(flags[name]) for name, control in _CONTROLS.items() if flags[name] is not None}
+        shown = [
+            (view(reading), {each.name: given[each.name] for each in view.controls if each.name in given})
+            for view in views.fitting(reading)
+        ]
+        if idle := [flag(name) for name in given if not any(name in settings for _, settings in shown)]:
+            raise InputError(f"{listing(idle, quote=False)} has no use for these {reading.kind}. See also --kind.")
+        page.write(output, build_report(reading, shown, title))
+    typer.echo(f"Wrote {output}")
+
+
+@with_flags(READING_FLAGS)
+def export(
+    notebook: Annotated[Path, typer.Argument(help="The notebook to run. It is not changed.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The HTML file; by default beside it.")] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Option(help="Your files, in place of the sample: a path or glob. May be repeated."),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Run a notebook and write one offline HTML file."""
+    from expkit.export.notebook import export as export_notebook
+
+    output = output or notebook.with_suffix(".html")
+    with plain_errors():
+        page.check_target(output)
+        page.write(output, export_notebook(notebook, data or [], reading_options(flags)))
+    typer.echo(f"Wrote {output}")

@@ -1,0 +1,129 @@
+"""`expkit run` and `expkit tune`."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from expkit.cli.flags import plain_errors, say
+from expkit.errors import InputError, InputWarning
+from expkit.tables import UNNAMED
+from expkit.text import count
+
+
+class WithCommand(TyperCommand):
+    """Keeps what follows `--` apart from the other arguments."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+def run(
+    context: typer.Context,
+    instances: Annotated[list[str] | None, typer.Argument(metavar="INSTANCE", help="Files, folders or globs.")] = None,
+    configurations: Annotated[
+        Path | None, typer.Option("--configurations", "-c", help="A CSV or xlsx table with a row for each.")
+    ] = None,
+    function: Annotated[str | None, typer.Option(help="module:function, in place of a command.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The log to write or resume.")] = Path("runs.jsonl"),
+    runs: Annotated[int, typer.Option(min=1, help="Runs of each configuration on each instance.")] = 1,
+    timeout: Annotated[float | None, typer.Option(help="The seconds after which a run is stopped.")] = None,
+    workers: Annotated[int | None, typer.Option(min=0, help="Runs at once; by default one for each core.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The master seed; by default the log's, or new.")] = None,
+    accept_edits: Annotated[bool, typer.Option("--accept-edits", help="Resume though the target changed.")] = False,
+) -> None:
+    """Run a command on configurations and instances, and log each run. The same call resumes.
+
+    In the command, {instance}, {seed} and each {parameter} are filled in. Its last line of output is the cost, or a
+    JSON object of measures:
+
+    \b
+    expkit run tsp/*.tsp -c plan.csv --runs 5 -- ./solver --ants={ants} {instance} {seed}
+    """
+    from expkit.experiment import files, running
+
+    command = context.meta["command"]
+    with plain_errors(), warnings.catch_warnings(record=True) as doubts:
+        if bool(command) == bool(function):
+            raise InputError("Give either a command after --, as in -- ./solver {instance}, or --function module:name.")
+        target = files.import_function(function) if function else command
+        plan = files.read_configurations(configurations, flags=not command) if configurations else {UNNAMED: {}}
+        paths = files.instance_paths(instances) if instances else None
+        try:
+            table = running.run(
+                target,
+                plan,
+                paths,
+                runs,
+                out=output,
+                workers=workers,
+                timeout=timeout,
+                rng=seed,
+                accept_edits=accept_edits,
+            )
+        except InputError as error:
+            text = str(error).replace("accept_edits=True", "--accept-edits")
+            raise InputError(re.sub(r"\b(workers|timeout|runs)=(\d?)", r"--\1 \2", text).replace("  ", " ")) from None
+        except KeyboardInterrupt:
+            typer.echo(f"Interrupted. The finished runs are in {output}; the same command resumes.", err=True)
+            raise typer.Exit(130) from None
+    for doubt in doubts:
+        say("Warning", str(doubt.message))
+    statuses = table["status"].value_counts()
+    typer.echo(f"{output} holds {count(len(table), 'run')}: " + ", ".join(f"{n:,} {s}" for s, n in statuses.items()))
+    if "ok" not in statuses:
+        raise typer.Exit(1)
+
+
+def tune(
+    scenario: Annotated[Path, typer.Argument(help="irace's scenario file.")] = Path("scenario.txt"),
+    method: Annotated[str | None, typer.Option(help="Such as guided, or iterated for irace's own.")] = None,
+    budget: Annotated[int | None, typer.Option("--budget", "--max-experiments", min=1, help="The most runs.")] = None,
+    workers: Annotated[int | None, typer.Option("--workers", "--parallel", min=0, help="Runs at once.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The master seed; by default the log's, or new.")] = None,
+    timeout: Annotated[float | None, typer.Option(help="The seconds after which a run is stopped.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The log to write or resume; by default beside the scenario.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="OPTION=VALUE", help="A scenario option. May be repeated.")
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Read the files and show one call, but run nothing.")] = False,
+    accept_edits: Annotated[bool, typer.Option("--accept-edits", help="Resume though the target changed.")] = False,
+) -> None:
+    """Tune with irace's scenario file, parameters, instances and target-runner. The same call resumes.
+
+    Flags replace what the scenario says. Each of its options that is not supported is named.
+    """
+    from expkit.tuning import scenarios, tuners
+
+    given = {"method": method, "budget": budget, "workers": workers, "rng": seed, "timeout": timeout, "out": output}
+    with plain_errors(), warnings.catch_warnings():
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = lambda message, *_, **__: say("Warning", str(message))
+        if not all("=" in each for each in settings or []):
+            raise InputError("--set takes an option and its value, as in --set maxTime=3600.")
+        arguments = scenarios.scenario_arguments(scenario, dict(each.split("=", 1) for each in settings or []), given)
+        log = arguments["out"] = arguments["out"] or scenario.with_name(f"{scenario.stem}.jsonl")
+        typer.echo(scenarios.plan(arguments))
+        if check:
+            return
+        try:
+            result = tuners.tune(**arguments, accept_edits=accept_edits)
+        except InputError as error:
+            raise InputError(str(error).replace("accept_edits=True", "--accept-edits")) from None
+        except KeyboardInterrupt:
+            typer.echo(f"Interrupted. The finished runs are in {log}; the same command resumes.", err=True)
+            raise typer.Exit(130) from None
+    typer.echo("\n".join([result.summary, *result.caveats]).replace("held_out= gives", "Test instances give"))
+    if not result.best:
+        raise typer.Exit(1)
+    elites = result.to_frame().round({"mean": 10}).astype(str).fillna("NA").rename_axis(None)
+    elites.columns = [*result.space.parameters, "runs", "mean"]
+    typer.echo(f"\n{elites.to_string()}\n\nThe winner as switches:")
+    typer.echo(result.space.switches(result.best))
