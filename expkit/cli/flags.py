@@ -1,16 +1,23 @@
 """What the commands share: flags that are declared elsewhere, and messages in the shell's terms."""
 
+import ast
 import inspect
+import os
 import re
+import shlex
+import subprocess
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 import typer
 
 from expkit.errors import InputError
 from expkit.readers.options import OPTION_HELP, Options, parse_option
+from expkit.tables import as_list
 
+_OPTION = re.compile(rf"\b({'|'.join(OPTION_HELP)})=")
+_LONGEST_VALUE = 1000
 READING_FLAGS = {name: (str, f"{text['help']} Example: {text['example']}") for name, text in OPTION_HELP.items()}
 
 
@@ -45,18 +52,39 @@ def reading_options(flags: Mapping[str, Any]) -> Options:
 
 def say(level: str, message: str) -> None:
     """Messages name options as Python does, so add how they are typed here."""
-    named = [name for name in OPTION_HELP if re.search(rf"\b{name}=", message)]
-    examples = {name: OPTION_HELP[name]["example"] for name in named}
-    if suggested := re.findall(r"\bcutoff=(\d+(?:\.\d+)?(?:e[-+]?\d+)?)", message):
-        examples["cutoff"] = suggested[-1]
-    if suggested := re.findall(r"\bobjectives=\[('\w+'(?:, '\w+')*)\]", message):
-        examples["objectives"] = re.sub("[' ]", "", suggested[-1])
-    if suggested := re.findall(r"\bpattern='([\w{}/.*-]+)'", message):
-        examples["pattern"] = suggested[0]
-    if suggested := re.findall(r"\bmaximize=(True|False)\b", message):
-        examples["maximize"] = "yes" if suggested[0] == "True" else "no"
-    forms = " or ".join(f"{flag(name)} '{example}'" for name, example in examples.items())
-    typer.echo(f"{level}: {message}" + (f" (As a flag, it is written like {forms}.)" if forms else ""), err=True)
+    named = [(match[1], _literal(message[match.end() :])) for match in _OPTION.finditer(message)]
+    with_value = {name for name, value in named if value is not None}
+    forms = dict.fromkeys(
+        f"{flag(name)} {'...' if value is None else _quoted(_typed(value))}"
+        for name, value in named
+        if value is not None or name not in with_value
+    )
+    typer.echo(f"{level}: {message}" + (f" (As a flag: {' or '.join(forms)})" if forms else ""), err=True)
+
+
+def _literal(text: str) -> object:
+    """The value with which `text` begins, if any."""
+    for end in (match.end() for match in re.finditer(r"[]}'\"]|\w(?![\w+-]|\.\d)", text[:_LONGEST_VALUE])):
+        with suppress(SyntaxError, ValueError, TypeError):
+            return ast.literal_eval(text[:end]) if not text[0].isspace() else None
+    return None
+
+
+def _typed(value: object) -> str:
+    """The inverse of `parse_option`."""
+    if isinstance(value, dict):
+        return ",".join(f"{role}={'+'.join(map(_typed, as_list(names)))}" for role, names in value.items())
+    if isinstance(value, list):
+        return ",".join(map(_typed, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "..." if value is Ellipsis else str(value)
+
+
+def _quoted(text: str) -> str:
+    if text == "...":
+        return text
+    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)
 
 
 @contextmanager

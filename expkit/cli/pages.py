@@ -10,6 +10,7 @@ from expkit import views
 from expkit.cli.flags import READING_FLAGS, flag, plain_errors, reading_options, say, with_flags
 from expkit.errors import InputError
 from expkit.export import page
+from expkit.export.notes import read_notes
 from expkit.export.report import report as build_report
 from expkit.readers.reading import interpret, likely_kind, parse
 from expkit.text import listing
@@ -30,11 +31,15 @@ def report(
         typer.Option(help="What the files hold; by default told by content."),
     ] = None,
     title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
+    notes: Annotated[
+        Path | None, typer.Option(help="A Markdown file with your own parts, under headings such as '## Task'.")
+    ] = None,
     **flags: Any,
 ) -> None:
     """Write one offline HTML file with the analyses that fit the data."""
     with plain_errors():
         page.check_target(output)
+        own_parts = read_notes(notes) if notes else None
         options = reading_options(flags)
         parsed = parse(sources, options)
         kind = kind or likely_kind(parsed, options)
@@ -50,7 +55,7 @@ def report(
         ]
         if idle := [flag(name) for name in given if not any(name in settings for _, settings in shown)]:
             raise InputError(f"{listing(idle, quote=False)} has no use for these {reading.kind}. See also --kind.")
-        page.write(output, build_report(reading, shown, title))
+        page.write(output, build_report(reading, shown, title, own_parts))
     typer.echo(f"Wrote {output}")
 
 

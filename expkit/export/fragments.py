@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from expkit.export.wire import Packer, block_html
-from expkit.views.base import Section, State, View
+from expkit.views.base import State, View, Watched
 from expkit.views.blocks import Block, Sentence
 from expkit.views.controls import Action, Choice, Number, Settings, Slider
 
@@ -19,20 +19,27 @@ def blocks_html(blocks: Sequence[Block]) -> str:
     return _group(packer, [_panel(blocks)], [{"controls": [], "variants": [[[], packer.blocks(blocks)]], "start": 0}])
 
 
-def view_html(view: View, settings: Settings, *, most_steps: int = 100, without: Sequence[str] = ()) -> str:
-    """The sections of a view, but for the titles in `without`. A slider has at most `most_steps` steps."""
+def view_html(
+    view: View, settings: Settings, *, most_steps: int = 100, without: Sequence[str] = (), level: int = 3
+) -> str:
+    """The sections of a view under headings of `level`, but for the titles in `without`.
+
+    A slider has at most `most_steps` steps.
+    """
     state = view.settle(settings)
     packer = Packer()
     parts, panels = [], []
     errors: list[Sentence] = []
     for section in view.sections:
-        blocks = view.draw(section, state.settings) if section.title not in without and section.applies(view) else []
+        watched = Watched(state.settings)
+        blocks = view.draw(section, watched) if section.title not in without and section.applies(view) else []
         # What keeps several sections from being drawn is said once.
         if not blocks or (isinstance(blocks[0], Sentence) and blocks[0] in errors):
             continue
         errors += [block for block in blocks if isinstance(block, Sentence) and block.tone == "error"]
-        for amount in range(len(section.offline), -1, -1):
-            live = section.offline[:amount]
+        offline = [name for name in section.offline if name in section.controls or _can_move(view, state, name)]
+        for amount in range(len(offline), -1, -1):
+            live = offline[:amount]
             states = list(islice(_combinations(view, state, live, most_steps), MOST_VARIANTS + 1))
             if len(states) <= MOST_VARIANTS:
                 break
@@ -47,7 +54,8 @@ def view_html(view: View, settings: Settings, *, most_steps: int = 100, without:
         ]
         inputs = [{"name": each.name, "label": each.label, "isSlider": isinstance(each, Slider)} for each in controls]
         panels.append({"controls": inputs, "variants": variants, "start": start})
-        parts.append(f"<h3>{escape(section.title)}</h3>{_panel(blocks)}{_fixed(view, section, state, live)}")
+        fixed = _fixed(view, [*section.controls, *_moving_elsewhere(view, state, watched)], state, live)
+        parts.append(f"<h{level}>{escape(section.title)}</h{level}>{_panel(blocks)}{fixed}")
     return _group(packer, parts, panels)
 
 
@@ -64,12 +72,22 @@ def _combinations(view: View, state: State, names: Sequence[str], most_steps: in
         yield from _combinations(view, changed, later, most_steps)
 
 
-def _fixed(view: View, section: Section, state: State, live: Sequence[str]) -> str:
-    controls = [view.control(name) for name in section.controls if name not in live]
+def _moving_elsewhere(view: View, state: State, watched: Watched) -> list[str]:
+    """The settings that a section read, and that the reader can change in another."""
+    movable = {name for section in view.sections for name in section.offline}
+    return [name for name in watched.read if name in movable and _can_move(view, state, name)]
+
+
+def _can_move(view: View, state: State, name: str) -> bool:
+    return len(view.control(name).steps(state.settings[name], state.domains[name], 2)) > 1
+
+
+def _fixed(view: View, names: Sequence[str], state: State, live: Sequence[str]) -> str:
+    controls = [view.control(name) for name in dict.fromkeys(names) if name not in live]
     controls = [each for each in controls if not isinstance(each, Action) and each.applies(view, state.settings)]
     controls = [each for each in controls if not isinstance(each, Number) or state.settings[each.name] is not None]
     shown = "; ".join(f"{each.label.lower()}: {each.show(state.settings[each.name])}" for each in controls)
-    notes = [f"Fixed in this report: {shown}."] * bool(shown)
+    notes = [f"Fixed here: {shown}."] * bool(shown)
     for each in map(view.control, live):
         if (
             isinstance(each, Choice)

@@ -6,7 +6,6 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
-from html import escape
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -14,15 +13,13 @@ import jinja2
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from latex2mathml.converter import convert
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert import HTMLExporter
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
-from pygments.formatters import HtmlFormatter
 
 from expkit.errors import InputError
 from expkit.export.fragments import blocks_html
+from expkit.export.markdown import CODE_STYLE, markdown_html
 from expkit.export.page import page
 from expkit.export.wire import block_html
 from expkit.readers.options import Options
@@ -71,7 +68,7 @@ def export(path: Path, data: Sequence[str] = (), options: Options | None = None)
         inputs=[own, *(Input(**each) for each in record["inputs"])],
         settings=[*((name, repr(value)) for name, value in options.given().items()), *record["settings"]],
         seed="as the cells and the settings above give it",
-        style=HtmlFormatter().get_style_defs(".highlight"),
+        style=CODE_STYLE,
     )
 
 
@@ -145,41 +142,9 @@ def _make_static(data: dict[str, Any]) -> None:
         data["text/markdown"] = data.pop("text/latex")
 
 
-def _mathml(latex: str, display: str) -> str:
-    # latex2mathml prints the & of `aligned` as text, but knows its twin.
-    source = re.sub(r"\\(begin|end)\{aligned\}", r"\\\1{align*}", latex)
-    try:
-        return str(convert(source, display=display))
-    except Exception:  # It has a dozen unrelated errors. A formula that it cannot read stays legible as code.
-        return f"<code>{escape(latex)}</code>"
-
-
-class _MathRenderer(IPythonRenderer):
-    def block_html(self, html: str) -> str:
-        # Embedding images also closes open tags, which would unfold every <details>.
-        return str(super().block_html(html)) if "<img" in html else html
-
-    def inline_html(self, html: str) -> str:
-        return str(super().inline_html(html)) if "<img" in html else html
-
-    def inline_math(self, body: str) -> str:
-        return _mathml(body, "inline")
-
-    def block_math(self, body: str) -> str:
-        return _mathml(body, "block")
-
-    def latex_environment(self, name: str, body: str) -> str:
-        return _mathml(body if name.startswith("equation") else rf"\begin{{{name}}}{body}\end{{{name}}}", "block")
-
-
 class _Exporter(HTMLExporter):
     @jinja2.pass_context
     def markdown2html(self, context: Any, source: str) -> str:
-        renderer = _MathRenderer(
-            escape=False,
-            attachments=context.get("cell", {}).get("attachments", {}),
-            embed_images=True,
-            path=context["resources"]["metadata"]["path"],
-            exclude_anchor_links=True,
-        )
-        return str(MarkdownWithMath(renderer=renderer).render(source))
+        attachments = context.get("cell", {}).get("attachments")
+        folder = context["resources"]["metadata"]["path"]
+        return markdown_html(source, folder, keeps_markup=True, attachments=attachments)

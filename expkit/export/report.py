@@ -1,79 +1,73 @@
-"""The report on some data: what was read, and every analysis that fits."""
+"""The report on some data: the findings, then the seven parts of an experiment report."""
 
-from collections.abc import Hashable, Sequence
+import re
+from collections import Counter
+from collections.abc import Sequence
 from html import escape
-from typing import Any
 
 import pandas as pd
 
-from expkit.errors import InputError
+from expkit.export.chapters import Chapter, chapters_of
+from expkit.export.contents import with_contents
 from expkit.export.fragments import blocks_html, view_html
+from expkit.export.notes import PARTS, Notes
 from expkit.export.page import page
 from expkit.readers.reading import Reading
-from expkit.tables import UNNAMED, names
+from expkit.tables import names
 from expkit.text import count, listing
-from expkit.views import VIEWS, account
+from expkit.views import VIEWS, account, setup
 from expkit.views.base import View
 from expkit.views.blocks import Sentence
-from expkit.views.controls import Choices, Settings
+from expkit.views.controls import Settings
+from expkit.views.surface import SurfaceView
 
-MOST_CHAPTERS = 24
 # Beyond this many rows or chapters, sliders take coarser steps to keep the file small.
 _MANY_ROWS, _MANY_CHAPTERS = 1_000_000, 4
 _MOST_IN_A_TITLE, _LONGEST_TITLE = 5, 80
+_MOST_FINDINGS_OF_A_VIEW = 4
+# The test and its level, with which a verdict ends.
+_FINE_PRINT = re.compile(r" \((?:[^()]|\([^()]*\))*\)\.$")
 
 
-def report(reading: Reading, views: Sequence[tuple[View, Settings]], title: str | None = None) -> str:
-    lead = [Sentence(account.summary(reading), "note"), *account.doubts(reading)]
-    views = [(view, given) for view, given in views if view.belongs_in_report(given)]
-    if not views:
-        reasons = dict.fromkeys(view.misfit(reading) or view.on_request for view in VIEWS if view.kind == reading.kind)
-        text = f"No analysis fits these {reading.kind} yet, so this report shows what was read."
-        text = " ".join([text, *filter(None, reasons)])
-        if reading.kind == "runs" and len(reading.table) == 1:
-            text = (
-                "There is only one run, whose values are below. An analysis takes several: read their files together."
-            )
-        lead.append(Sentence(text, "note"))
-    inputs = list(reading.inputs)
-    record = [
-        ("read as", reading.kind),
-        *(
-            (name, "a DataFrame" if isinstance(value, pd.DataFrame) else repr(value))
-            for name, value in reading.options.given().items()
-        ),
+def report(
+    reading: Reading, views: Sequence[tuple[View, Settings]], title: str | None = None, notes: Notes | None = None
+) -> str:
+    notes = notes or Notes()
+    chapters, caveats = chapters_of([(view, given) for view, given in views if view.belongs_in_report(given)])
+    verdicts, results = [], []
+    per_view = Counter(chapter.view for chapter in chapters)
+    for number, chapter in enumerate(chapters, 1):
+        verdicts.append(chapter.verdicts())  # Now, while the view's cache has room for what follows.
+        is_large = len(reading.table) > _MANY_ROWS or per_view[chapter.view] > _MANY_CHAPTERS
+        results.append(_chapter_html(chapter, number, most_steps=20 if is_large else 100))
+    # The author's text stands before the kit's, but a discussion follows the verdicts that it discusses.
+    parts = dict.fromkeys(PARTS, "") | notes.parts
+    parts["Set-up"] += blocks_html([*setup.design(reading), *account.details(reading)])
+    parts["Results"] += "".join(results)
+    parts["Discussion"] = _verdicts_html(chapters, verdicts) + parts["Discussion"]
+    contents, body = with_contents("".join(f"<h2>{escape(name)}</h2>{html}" for name, html in parts.items() if html))
+    scope = [Sentence(account.summary(reading), "note"), *account.doubts(reading), *caveats]
+    findings = _findings_html(chapters, verdicts) if chapters else blocks_html([_nothing_fits(reading)])
+    title = title or notes.title or _title(reading, chapters)
+    options = [
+        (name, "a DataFrame" if isinstance(value, pd.DataFrame) else repr(value))
+        for name, value in reading.options.given().items()
     ]
-    parts, seeds = [], set()
-    shared: dict[Hashable, Any] = {}
-    for view, given in sorted(views, key=lambda shown: not shown[0].leads_report):
-        view.shared = shared
-        chapters, left_out = _chapters(view, given)
-        if left_out:
-            advice = f"Ask for one with --{view.chapters}."
-            lead.append(
-                Sentence(
-                    f"The first {len(chapters)} are shown; left out are {listing(left_out)}. {advice}",
-                    "caveat",
-                )
-            )
-        is_large = len(reading.table) > _MANY_ROWS or len(chapters) > _MANY_CHAPTERS
-        for settings in chapters:
-            name = settings.get(view.chapters or "", UNNAMED)
-            heading = view.title if name == UNNAMED else f"{view.title}: {name}"
-            preface = view.preface(given, settings)
-            parts.append(f"<h2>{escape(heading)}</h2>{blocks_html(preface) if preface else ''}")
-            parts.append(view_html(view, settings, most_steps=20 if is_large else 100, without=view.unreported(given)))
-            record.append((heading, describe(view, settings)))
-            inputs += view.inputs(settings)
-            seeds |= {settings["seed"]} if "seed" in settings else set()
-    body = f"{blocks_html(lead)}{''.join(parts)}<h2>What was read</h2>{blocks_html(account.details(reading))}"
-    title = title or _title(reading)
     return page(
         title,
-        f"<h1>{escape(title)}</h1>{body}",
-        inputs=inputs,
-        settings=record,
-        seed=listing(sorted(seeds), quote=False),
+        f"<h1>{escape(title)}</h1>{notes.abstract}<h2>Findings</h2>{findings}{blocks_html(scope)}{contents}{body}",
+        inputs=[
+            *reading.inputs,
+            *(file for each in chapters for file in each.view.inputs(each.settings)),
+            *notes.inputs,
+        ],
+        settings=[
+            ("read as", reading.kind),
+            *options,
+            *((each.heading, describe(each.view, each.settings)) for each in chapters),
+        ],
+        seed=listing(sorted({each.settings["seed"] for each in chapters if "seed" in each.settings}), quote=False),
+        style=notes.style,
     )
 
 
@@ -85,38 +79,61 @@ def describe(view: View, settings: Settings) -> str:
     )
 
 
-def _title(reading: Reading) -> str:
+def _chapter_html(chapter: Chapter, number: int, most_steps: int) -> str:
+    view = chapter.view
+    preface = view.preface(chapter.given, chapter.settings)
+    sections = view_html(view, chapter.settings, most_steps=most_steps, without=view.unreported(chapter.given), level=4)
+    return (
+        f'<h3 id="chapter-{number}">{escape(chapter.heading)}</h3>{blocks_html(preface) if preface else ""}{sections}'
+    )
+
+
+def _findings_html(chapters: Sequence[Chapter], verdicts: Sequence[list[str]]) -> str:
+    items, seen = [], Counter[View]()
+    for number, (chapter, own) in enumerate(zip(chapters, verdicts, strict=True), 1):
+        seen[chapter.view] += bool(own)
+        if own and seen[chapter.view] <= _MOST_FINDINGS_OF_A_VIEW:
+            cut = fine.start() if (fine := _FINE_PRINT.search(own[0])) else len(own[0])
+            text = f"{escape(own[0][:cut])}<small>{escape(own[0][cut:])}</small>"
+            items.append(f'<li><a href="#chapter-{number}">{escape(chapter.heading)}</a>{text}</li>')
+    further = sum(max(0, amount - _MOST_FINDINGS_OF_A_VIEW) for amount in seen.values())
+    more = f" The verdicts of {count(further, 'more chapter')} are under Discussion." * bool(further)
+    note = (
+        f"Each finding's caveats are in its chapter.{more}"
+        if items
+        else "No analysis came to a verdict; see why below."
+    )
+    return f'<ul class="ek-findings">{"".join(items)}</ul><p class="ek-note">{note}</p>'
+
+
+def _verdicts_html(chapters: Sequence[Chapter], verdicts: Sequence[list[str]]) -> str:
+    entries = "".join(
+        f'<dt><a href="#chapter-{number}">{escape(chapter.heading)}</a></dt>'
+        + "".join(f"<dd>{escape(text)}</dd>" for text in own)
+        for number, (chapter, own) in enumerate(zip(chapters, verdicts, strict=True), 1)
+        if own
+    )
+    lead = "The verdicts, at the settings with which the report opens. They are not corrected for one another."
+    return f'<p class="ek-note">{lead}</p><dl class="ek-verdicts">{entries}</dl>' if entries else ""
+
+
+def _nothing_fits(reading: Reading) -> Sentence:
+    if reading.kind == "runs" and len(reading.table) == 1:
+        text = "There is only one run, whose values are below. An analysis takes several: read their files together."
+        return Sentence(text, "note")
+    reasons = dict.fromkeys(view.misfit(reading) or view.on_request for view in VIEWS if view.kind == reading.kind)
+    text = f"No analysis fits these {reading.kind}, so this report shows what was read."
+    return Sentence(" ".join([text, *filter(None, reasons)]), "note")
+
+
+def _title(reading: Reading, chapters: Sequence[Chapter]) -> str:
     if account.is_tuned(reading):
         return "Results of a tuning"
+    if chapters and isinstance(chapters[0].view, SurfaceView):
+        return "Results of a designed experiment"
     algorithms = names(reading.table, "algorithm")
     named = listing(algorithms, quote=False)
     if len(algorithms) == 1 or (len(algorithms) <= _MOST_IN_A_TITLE and len(named) <= _LONGEST_TITLE):
         return f"Results of {named}"
     instances = reading.table["instance"].nunique()
     return f"Results of {count(len(algorithms), 'algorithm')}" + f" on {instances:,} instances" * (instances > 1)
-
-
-def _chapters(view: View, given: Settings) -> tuple[list[Settings], list[str]]:
-    """The settings of each chapter, and the chapters past the limit."""
-    key = view.chapters
-    if key is None or key in given:
-        return [view.for_report(given)], []
-    values = view.settle({}).domains[key]
-    chapters: list[Settings] = []
-    errors = []
-    for value in values[:MOST_CHAPTERS]:
-        try:
-            chapters.append(view.for_report({**given, key: value}))
-        except InputError as error:
-            # An algorithm may be missing on some instances. That is no reason to refuse the others.
-            errors.append(error)
-            domains = view.settle({key: value}).domains
-            present = {
-                name: [item for item in held if item in domains[name]]
-                for name, held in given.items()
-                if isinstance(view.control(name), Choices)
-            }
-            chapters.append(view.settle({**given, **present, key: value}, strict=False).settings)
-    if len(errors) == len(chapters):
-        raise errors[0]
-    return chapters, values[MOST_CHAPTERS:]

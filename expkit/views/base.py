@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -34,6 +34,8 @@ class Section:
     applies: Callable[[Any], bool] = lambda view: True
     # False for a section that only gives a report a slider which the explorer has above all tabs.
     is_live: bool = True
+    # Its verdict answers the view's question. A report's findings have the first such, and its discussion all.
+    concludes: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,28 @@ class State:
     domains: dict[str, Any]
 
 
+class Watched(Mapping[str, Any]):
+    """Settings that note which of them a section reads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.read: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        return self.read.setdefault(name, self._settings[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._settings)
+
+    def __len__(self) -> int:
+        return len(self._settings)
+
+
 class View(ABC):
     title: ClassVar[str]
+    # What the view answers, and the number of the notebook that teaches it.
+    question: ClassVar[str]
+    notebook: ClassVar[int]
     kind: ClassVar[Kind]
     controls: ClassVar[tuple[Control, ...]]
     sections: ClassVar[tuple[Section, ...]]

@@ -56,6 +56,8 @@ def _all_runs(view: "ExtremesView", settings: Settings) -> list[Block]:
 
 class ExtremesView(FilteredView):
     title = "Extreme values"
+    question = "How much better could more runs get?"
+    notebook = 7
     kind: ClassVar[tables.Kind] = "runs"
     on_request = "For the best value that an algorithm can reach, add --estimator auto."
     controls = (

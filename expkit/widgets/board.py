@@ -1,35 +1,18 @@
 """One view, live: its controls, and its sections in tabs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 import ipywidgets
 
-from expkit.views.base import Section, View
+from expkit.views.base import Section, View, Watched
 from expkit.views.blocks import Block, Sentence
 from expkit.views.controls import Choices, Settings
 from expkit.widgets.inputs import Input
 from expkit.widgets.parts import Panel, row, settle_parts, styled
 
 Guard = Callable[[], AbstractContextManager[None]]
-
-
-class _Watched(Mapping[str, Any]):
-    """Settings that note which of them a section reads, so that it is redrawn only when those change."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.read: dict[str, Any] = {}
-
-    def __getitem__(self, name: str) -> Any:
-        return self.read.setdefault(name, self._settings[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._settings)
-
-    def __len__(self) -> int:
-        return len(self._settings)
 
 
 class Board(ipywidgets.VBox):
@@ -120,7 +103,7 @@ class Board(ipywidgets.VBox):
                 continue
             self._drawn_with.pop(section, None)
             if section in self._visible():
-                watched = _Watched(settings)
+                watched = Watched(settings)  # It is redrawn only when what it read changes.
                 blocks: list[Block] = []
                 try:
                     blocks = self.view.draw(section, watched) or [Sentence(section.prompt, "note")]

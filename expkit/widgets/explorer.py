@@ -14,6 +14,7 @@ from expkit import views
 from expkit.errors import InputError
 from expkit.export import kernel, page
 from expkit.export.fragments import blocks_html, view_html
+from expkit.export.notes import read_notes
 from expkit.export.report import describe, report
 from expkit.readers.options import OPTION_HELP, Options
 from expkit.readers.reading import Reading, Source
@@ -43,7 +44,7 @@ class Explorer(Guarded):
         self._wanted = [name for name in options if name not in OPTION_HELP]
         self._board: Board | None = None
         self._saved: Path | None = None
-        self._python, self._outcome = text_area(), text_area()
+        self._python, self._outcome, self._guide = text_area(), text_area(), text_area()
         self._stage = ipywidgets.VBox()
         self._analyses = styled(ipywidgets.ToggleButtons(style={"button_width": "auto"}), "ek-analyses")
         self._analyses.observe(self._chose_analysis, "value")
@@ -95,10 +96,12 @@ class Explorer(Guarded):
             self._analyses.value = others[0] if others else self._analyses.value
         self._live().set(settings)
 
-    def save_report(self, path: str | os.PathLike[str]) -> Path:
-        """Write the present data and settings as one offline HTML file."""
+    def save_report(
+        self, path: str | os.PathLike[str], *, title: str | None = None, notes: str | os.PathLike[str] | None = None
+    ) -> Path:
+        """Write the present data and settings as one offline HTML file. `notes` is a Markdown file of your own parts."""
         shown = [(self._board.view, self._board.state.settings)] if self._board else []
-        page.write(Path(path), report(self._reading(), shown))
+        page.write(Path(path), report(self._reading(), shown, title, read_notes(Path(notes)) if notes else None))
         return Path(path)
 
     def _reading(self) -> Reading:
@@ -109,7 +112,7 @@ class Explorer(Guarded):
     def _live(self) -> Board:
         kind = self._reading().kind
         if self._board is None:
-            raise InputError(f"No analysis fits these {kind} yet. The table is in .data.")
+            raise InputError(f"No analysis fits these {kind}. The table is in .data.")
         return self._board
 
     def _adopt(self, reading: Reading) -> None:
@@ -143,7 +146,11 @@ class Explorer(Guarded):
 
     def _lay_stage(self) -> None:
         choice = [self._analyses] if len(self._analyses.options) > 1 else []
-        self._stage.children = [*choice, self._board] if self._board else []
+        self._stage.children = [*choice, self._guide, self._board] if self._board else []
+        if self._board:
+            view = self._board.view
+            taught = f"Notebook {view.notebook} of the course explains the method."
+            self._guide.value = f'<p class="ek-note"><b>{view.question}</b> {taught}</p>'
 
     def _after_action(self) -> None:
         self._show_python()
@@ -167,13 +174,18 @@ class Explorer(Guarded):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         if kernel.record is None:
             return super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
+        html, settings = self._as_page()
+        kernel.record.settings += settings
+        return {"text/html": html}
+
+    def _as_page(self) -> tuple[str, list[tuple[str, str]]]:
+        """What is on show as HTML that needs no kernel, and the record of its settings."""
         reading = self._reading()
         html = blocks_html([Sentence(account.summary(reading), "note"), *account.doubts(reading)])
         if self._board is None:
-            return {"text/html": html + blocks_html(account.details(reading))}
+            return html + blocks_html(account.details(reading)), []
         view, settings = self._board.view, self._board.state.settings
-        kernel.record.settings.append((view.title, describe(view, settings)))
-        return {"text/html": html + view_html(view, settings)}
+        return html + view_html(view, settings), [(view.title, describe(view, settings))]
 
     def __repr__(self) -> str:
         return "An expkit explorer. Run the cell in JupyterLab to use it."

@@ -18,7 +18,8 @@ async function unpack(text) {
 }
 
 // `takers` holds, for each panel of the group, a function that shows picked settings if that panel has them.
-function revive(el, { controls, variants, start }, arrays, takers) {
+// `followers` holds one that moves a control of the same name, so that the panels agree.
+function revive(el, { controls, variants, start }, arrays, takers, followers) {
   const panel = new Panel(el, Promise.resolve(window.Plotly), (pick) => takers.some((take) => take(pick)));
   let chosen = variants[start];
   // What a control offers can depend on those before it.
@@ -30,13 +31,18 @@ function revive(el, { controls, variants, start }, arrays, takers) {
     const field = element("label", "ek-field");
     field.append(element("span", "", label), input, readout);
     input.name = name;
-    input.oninput = () => {
-      const wanted = chosen[0].with(i, offered(i)[input.value]);
+    followers.push((moved, text) => {
+      if (moved !== name || text === chosen[0][i] || !offered(i).includes(text)) return;
+      const wanted = chosen[0].with(i, text);
       const kept = ([labels]) => labels.filter((text, k) => text === wanted[k]).length;
       const candidates = sharing(wanted, i + 1), most = Math.max(...candidates.map(kept));
       const best = candidates.filter((variant) => kept(variant) === most);
       chosen = best[(best.length - 1) >> 1];
       refresh();
+    });
+    input.oninput = () => {
+      const text = offered(i)[input.value];
+      followers.forEach((follow) => follow(name, text));
     };
     const update = () => {
       const labels = offered(i);
@@ -73,10 +79,14 @@ function revive(el, { controls, variants, start }, arrays, takers) {
 
 for (const group of document.querySelectorAll(".ek-group")) {
   const { panels, arrays } = await unpack(group.querySelector("script[type='application/x-expkit']").textContent);
-  const takers = [];
+  const takers = [], followers = [];
   for (const [i, el] of group.querySelectorAll(".ek-panel").entries()) {
-    await revive(el, panels[i], arrays, takers);
+    await revive(el, panels[i], arrays, takers, followers);
     await new Promise((resume) => setTimeout(resume)); // Lets the reader scroll while a long page is drawn.
   }
 }
+// On paper a wide table cannot scroll, so it shrinks.
+addEventListener("beforeprint", () => document.querySelectorAll(".ek-table").forEach((table) => {
+  table.style.setProperty("--ek-fit", Math.min(1, 950 / table.scrollWidth));
+}));
 document.body.dataset.ready = "true";

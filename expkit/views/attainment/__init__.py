@@ -44,6 +44,8 @@ def _has_third(view: FrontsView, settings: Settings | None = None) -> bool:
 
 class AttainmentView(FrontsView):
     title = "Attainment surfaces"
+    question = "Which algorithm attains which trade-offs?"
+    notebook = 1
     kind: ClassVar[tables.Kind] = "fronts"
 
     controls: ClassVar[tuple[Control, ...]] = (
@@ -173,6 +175,7 @@ class AttainmentView(FrontsView):
             ("a", "b", "style", "alpha"),
             offline=("a", "b", "alpha", "style"),
             prompt="A difference takes two algorithms, and this instance has one.",
+            concludes=True,
         ),
         Section(
             "More tests",
@@ -180,6 +183,7 @@ class AttainmentView(FrontsView):
             ("all_pairs", "a", "b", "multistage", "alpha", "seed"),
             offline=("alpha",),
             prompt="With two or more algorithms, press a button. These tests use all objectives and can take a while.",
+            concludes=True,
         ),
         Section("Second order", draw.second_order, ("a", "map"), offline=("a", "map")),
         Section("Slice", draw.slice_, ("slice", "slice_at"), offline=("slice", "slice_at")),
@@ -227,6 +231,8 @@ class AnytimeView(AttainmentView):
     """A trace is a front in time and quality, so the same sections serve, under the names of this field."""
 
     title = "Anytime attainment"
+    question = "Which algorithm is ahead at which time?"
+    notebook = 2
     kind = "traces"
     controls = tuple(
         _log_toggle(control.name[-1])

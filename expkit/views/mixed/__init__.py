@@ -21,6 +21,8 @@ def _is_written_for_us(view: ModelView, settings: Settings) -> bool:
 
 class MixedView(ModelView):
     title = "Mixed model"
+    question = "Which factors matter, beyond these instances?"
+    notebook = 5
     kind: ClassVar[tables.Kind] = "runs"
     controls = (
         replace(VALUE, label="Response", applies=_is_written_for_us),
@@ -111,13 +113,14 @@ class MixedView(ModelView):
         ),
     )
     sections = (
-        Section("Effects", draw.effects, offline=("df", "alpha")),
+        Section("Effects", draw.effects, offline=("value", "df", "alpha"), concludes=True),
         Section(
             "Means",
             draw.means,
             ("factor", "within"),
             offline=("factor", "within"),
             prompt="The model has no factor whose means could be compared.",
+            concludes=True,
         ),
         Section("Variances", draw.variances),
         Section("Instances", draw.instances, ("factor",)),

@@ -23,6 +23,8 @@ def _other_responses(view: SurfaceData, settings: Settings) -> list[str]:
 
 class SurfaceView(SurfaceData):
     title = "Response surface"
+    question = "How should the parameters be set?"
+    notebook = 8
     kind: ClassVar[tables.Kind] = "runs"
     leads_report = True
     on_request = "For a response surface, name the response with --response."
@@ -129,10 +131,10 @@ class SurfaceView(SurfaceData):
     )
     sections = (
         Section("Contours", draw.contours, ("x", "y", "at"), offline=("at",)),
-        Section("Terms", draw.model, ("terms",)),
+        Section("Terms", draw.model, ("terms",), concludes=True),
         Section("Effects", draw.effects),
-        Section("Diagnostics", draw.diagnostics),
-        Section("Optimum", draw.optimum, ("uncontrolled",)),
+        Section("Diagnostics", draw.diagnostics, concludes=True),
+        Section("Optimum", draw.optimum, ("uncontrolled",), concludes=True),
         Section(
             "Desirability",
             draw.desirability,

@@ -17,6 +17,8 @@ from expkit.views.survival.layout import CONTROLS, sections
 
 class SurvivalView(RuntimesView):
     title = "Runtimes"
+    question = "Which solver finishes sooner, given that some runs never do?"
+    notebook = 6
     kind: ClassVar[tables.Kind] = "runs"
     controls = CONTROLS
     sections = sections("cutoff")
@@ -35,6 +37,8 @@ class SurvivalView(RuntimesView):
 
 class TargetView(RuntimesView):
     title = "Time to a target"
+    question = "Which algorithm reaches a given quality sooner?"
+    notebook = 6
     kind = "traces"
     controls = (
         Slider(

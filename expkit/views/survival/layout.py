@@ -157,11 +157,19 @@ def sections(*offline: str) -> tuple[Section, ...]:
         return view.has_replicates
 
     return (
-        Section("Verdict", verdicts.verdict, ("penalty",), (*offline, "penalty"), prompt=two, applies=has_rivals),
-        Section("Curves", verdicts.curves, ("show", "overlay", "linear_time"), offline),
+        Section(
+            "Verdict",
+            verdicts.verdict,
+            ("penalty",),
+            (*offline, "penalty"),
+            prompt=two,
+            applies=has_rivals,
+            concludes=True,
+        ),
+        Section("Curves", verdicts.curves, ("show", "overlay", "linear_time"), offline, concludes=True),
         Section("Cactus", verdicts.cactus, ("cumulative", "linear_time")),
         Section("Tables", verdicts.tables, ("penalty",)),
-        Section("Faster more often", verdicts.faster, prompt=two, applies=has_rivals),
+        Section("Faster more often", verdicts.faster, prompt=two, applies=has_rivals, concludes=True),
         Section("Slices", verdicts.slices, ("by", "part"), ("by", "part"), applies=lambda view: bool(view.slicers({}))),
         Section("Fits", models.fits),
         Section(

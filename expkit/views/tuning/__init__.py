@@ -22,6 +22,8 @@ class TuningView(TuningData):
     """Opens any table with a measure, and offers itself for the runs of a tuner."""
 
     title = "Tuning"
+    question = "What did the tuner find, and which parameters matter?"
+    notebook = 10
     kind: ClassVar[tables.Kind] = "runs"
     controls = (
         VALUE,
@@ -83,7 +85,7 @@ class TuningView(TuningData):
         ),
     )
     sections = (
-        Section("Progress", draw.progress),
+        Section("Progress", draw.progress, concludes=True),
         Section(
             "Race",
             draw.race,
@@ -99,7 +101,7 @@ class TuningView(TuningData):
             applies=lambda view: view.has_parameters,
         ),
         Section("Sampling", draw.sampling, applies=lambda view: view.has_parameters),
-        Section("Importance", draw.importance, applies=lambda view: view.has_parameters),
+        Section("Importance", draw.importance, applies=lambda view: view.has_parameters, concludes=True),
     )
 
     @classmethod
