@@ -10,6 +10,7 @@ __all__ = [
     "at_budget",
     "attainment",
     "compare",
+    "course",
     "doe",
     "experiment",
     "explore",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from expkit import (
         attainment,
         compare,
+        course,
         doe,
         experiment,
         extremes,

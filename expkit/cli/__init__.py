@@ -14,5 +14,6 @@ app = typer.Typer(
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(teaching.lab)
 app.command()(pages.report)
 app.command()(pages.export)
+app.command()(teaching.course)
 app.command(cls=running.WithCommand)(running.run)
 app.command()(running.tune)

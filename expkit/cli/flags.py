@@ -19,6 +19,7 @@ from expkit.tables import as_list
 _OPTION = re.compile(rf"\b({'|'.join(OPTION_HELP)})=")
 _LONGEST_VALUE = 1000
 READING_FLAGS = {name: (str, f"{text['help']} Example: {text['example']}") for name, text in OPTION_HELP.items()}
+NoCode = Annotated[bool, typer.Option("--no-code", help="Show what the cells give, but not their code.")]
 
 
 def flag(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from expkit import views
-from expkit.cli.flags import READING_FLAGS, flag, plain_errors, reading_options, say, with_flags
+from expkit.cli.flags import READING_FLAGS, NoCode, flag, plain_errors, reading_options, say, with_flags
 from expkit.errors import InputError
 from expkit.export import page
 from expkit.export.notes import read_notes
@@ -67,6 +67,7 @@ def export(
         list[str] | None,
         typer.Option(help="Your files, in place of the sample: a path or glob. May be repeated."),
     ] = None,
+    no_code: NoCode = False,
     **flags: Any,
 ) -> None:
     """Run a notebook and write one offline HTML file."""
@@ -75,5 +76,5 @@ def export(
     output = output or notebook.with_suffix(".html")
     with plain_errors():
         page.check_target(output)
-        page.write(output, export_notebook(notebook, data or [], reading_options(flags)))
+        page.write(output, export_notebook(notebook, data or [], reading_options(flags), shows_code=not no_code))
     typer.echo(f"Wrote {output}")

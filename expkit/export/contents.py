@@ -8,15 +8,16 @@ _HEADING = re.compile(r'<h([234])(?: id="([^"]*)")?>(.*?)</h\1>', re.DOTALL)
 _MOST_WITH_DETAIL = 6
 
 
-def with_contents(html: str) -> tuple[str, str]:
-    """A list of the headings in `html`, and `html` with an anchor on each."""
+def with_contents(html: str, deepest: int = 4) -> tuple[str, str]:
+    """A list of the headings in `html` down to the level `deepest`, and `html` with an anchor on each."""
     found: list[tuple[int, str]] = []
     numbers = count(1)
 
     def anchored(heading: re.Match[str]) -> str:
         level, anchor = heading[1], heading[2] or f"section-{next(numbers)}"
         text = re.sub(r"</?a\b[^>]*>", "", heading[3])
-        found.append((int(level), f'<a href="#{anchor}">{text}</a>'))
+        if int(level) <= deepest:
+            found.append((int(level), f'<a href="#{anchor}">{text}</a>'))
         return f'<h{level} id="{anchor}">{heading[3]}</h{level}>'
 
     html = _HEADING.sub(anchored, html)

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -18,6 +18,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert import HTMLExporter
 
 from expkit.errors import InputError
+from expkit.export.contents import with_contents
 from expkit.export.fragments import blocks_html
 from expkit.export.markdown import CODE_STYLE, markdown_html
 from expkit.export.page import page
@@ -36,18 +37,36 @@ _PLOTLY = "application/vnd.plotly.v1+json"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def export(path: Path, data: Sequence[str] = (), options: Options | None = None) -> str:
-    options = options or Options()
+def read(path: Path) -> Any:
     try:
-        content = path.read_bytes()
-        notebook = nbformat.reads(content.decode("utf-8-sig"), as_version=4)
+        return nbformat.reads(path.read_bytes().decode("utf-8-sig"), as_version=4)
     except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
         raise InputError(f"{path} cannot be read as a notebook: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def title_of(notebook: Any, path: Path) -> str:
+    sources = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    return next((match[1] for source in sources if (match := re.match(r"# (.+)", source))), path.stem)
+
+
+def export(
+    path: Path,
+    data: Sequence[str] = (),
+    options: Options | None = None,
+    *,
+    shows_code: bool = True,
+    edit: Callable[[Any], None] = lambda notebook: None,
+    navigation: str = "",
+) -> str:
+    """`edit` changes the notebook before it runs. `navigation` is HTML for the page's top and bottom."""
+    options, notebook = options or Options(), read(path)
+    content = path.read_bytes()
+    edit(notebook)
     if data:
         _point_at(notebook, path, data, options)
     elif options.given():
         raise InputError("Reading options apply to your own files. Name those with --data.")
-    record = _run(notebook, path)
+    record = run(notebook, path)
     for cell in notebook.cells:
         if OPTIONAL_TAG in cell.metadata.get("tags", []) and _has_failed(cell):
             note = block_html(Sentence(f"This step does not suit the data. {cell.outputs[-1].evalue}", "note"))
@@ -58,13 +77,14 @@ def export(path: Path, data: Sequence[str] = (), options: Options | None = None)
             _make_static(output.get("data", {}))
     exporter = _Exporter(template_name="basic", embed_images=True, exclude_anchor_links=True)
     exporter.exclude_input_prompt = exporter.exclude_output_prompt = True
+    exporter.exclude_input = not shows_code
     body, _ = exporter.from_notebook_node(notebook, {"metadata": {"path": str(path.parent)}})
-    sources = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
-    title = next((match[1] for source in sources if (match := re.match(r"# (.+)", source))), path.stem)
+    contents, body = with_contents(body, deepest=2)
+    body = body.replace("<h2 ", f"{contents}<h2 ", 1)
     own = Input(path.name, len(content), hashlib.sha256(content).hexdigest())
     return page(
-        title,
-        body,
+        title_of(notebook, path),
+        navigation + body + navigation,
         inputs=[own, *(Input(**each) for each in record["inputs"])],
         settings=[*((name, repr(value)) for name, value in options.given().items()), *record["settings"]],
         seed="as the cells and the settings above give it",
@@ -93,7 +113,8 @@ def _point_at(notebook: Any, path: Path, data: Sequence[str], options: Options) 
         )
 
 
-def _run(notebook: Any, path: Path) -> dict[str, Any]:
+def run(notebook: Any, path: Path) -> dict[str, Any]:
+    """Run the cells beside `path`, and return the record of what they read and set."""
     module = "__import__('expkit.export.kernel').export.kernel"  # Leaves no name in the notebook's scope.
     first, last = (nbformat.v4.new_code_cell(f"{module}.{step}()") for step in ("begin", "end"))
     cells = notebook.cells

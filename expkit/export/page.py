@@ -22,9 +22,9 @@ def page(
     title: str,
     body: str,
     *,
-    inputs: Iterable[Input],
-    settings: Sequence[tuple[str, str]],
-    seed: str,
+    inputs: Iterable[Input] = (),
+    settings: Sequence[tuple[str, str]] = (),
+    seed: str = "",
     style: str = "",
 ) -> str:
     """`body` and `style` are trusted; all else is escaped."""
@@ -40,7 +40,7 @@ def page(
         versions=", ".join(f"{name} {number}" for name, number in versions.items()),
         made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         style=asset("blocks.css", "page.css") + style,
-        plotly=get_plotlyjs(),
+        plotly=get_plotlyjs() if "ek-group" in body else "",
         script=panel_script() + asset("page.js"),
     )
 

@@ -98,11 +98,7 @@ def _findings_html(chapters: Sequence[Chapter], verdicts: Sequence[list[str]]) -
             items.append(f'<li><a href="#chapter-{number}">{escape(chapter.heading)}</a>{text}</li>')
     further = sum(max(0, amount - _MOST_FINDINGS_OF_A_VIEW) for amount in seen.values())
     more = f" The verdicts of {count(further, 'more chapter')} are under Discussion." * bool(further)
-    note = (
-        f"Each finding's caveats are in its chapter.{more}"
-        if items
-        else "No analysis came to a verdict; see why below."
-    )
+    note = f"Each finding's caveats are in its chapter.{more}" if items else "No analysis came to a verdict."
     return f'<ul class="ek-findings">{"".join(items)}</ul><p class="ek-note">{note}</p>'
 
 

@@ -157,7 +157,9 @@ class FilteredView(View):
         return Scale.covering(values[0], values[-1])
 
 
-VALUE = Choice(name="value", label="Measure", help="What to compare.", domain=lambda view, _: view.measures())
+VALUE = Choice(
+    name="value", label="Measure", help="What to compare.", domain=lambda view, _: view.measures(), report_most=5
+)
 BETTER = Choice(
     name="better",
     label="Better is",

@@ -21,14 +21,10 @@ from expkit.views.designer import EXAMPLE, DesignerView
 from expkit.widgets.board import Board
 from expkit.widgets.factor_editor import FactorEditor
 from expkit.widgets.guarded import Guarded
-from expkit.widgets.parts import Part, button, no_math, row, script, settle_parts, styled, text_area
+from expkit.widgets.parts import Downloader, button, no_math, row, script, settle_parts, styled, text_area
 
 _DOWNLOADS = {"CSV": ".csv", "xlsx": ".xlsx", "Design": SUFFIX}
 _KEEP_BOTH = "Keep the sheet and the design in one folder: ek.doe.read_sheet reads both."
-
-
-class _Downloader(Part):
-    _esm = script("downloader.js", "part.js")
 
 
 class Designer(Guarded):
@@ -39,7 +35,7 @@ class Designer(Guarded):
         self._view = DesignerView(factors)
         self._editor = FactorEditor(self._view.factors, self._edited)
         self._board = Board(self._view, settings, self._guard_factors, lambda: None)
-        self._python, self._outcome, self._downloader = text_area(), text_area(), _Downloader()
+        self._python, self._outcome, self._downloader = text_area(), text_area(), Downloader()
         self._shows_python = ipywidgets.ToggleButton(description="Show the Python", layout={"width": "auto"})
         self._shows_python.observe(lambda _: self._show_python(), "value")
         self._path = styled(ipywidgets.Text("runs.csv", tooltip="A name that ends in .csv or .xlsx"), "ek-sheet-path")
@@ -49,7 +45,7 @@ class Designer(Guarded):
         look = styled(ipywidgets.HTML(f"<style>{script('designer.css')}</style>"), "ek-unseen")
         self.children = [
             *(self._editor, self._message, self._progress, self._board),
-            *(footer, self._outcome, self._python, look, styled(self._downloader, "ek-unseen")),
+            *(footer, self._outcome, self._python, look, self._downloader),
         ]
         settle_parts(styled(self, "ek-designer"))
 
@@ -141,7 +137,7 @@ class Designer(Guarded):
             with self._guard():
                 sheet, name = self._checked_sheet(), Path(self._path.value.strip()).stem or "runs"
                 data = sheet._json() if suffix == SUFFIX else sheet._bytes(suffix)
-                self._downloader.send({"download": name + suffix}, [data])
+                self._downloader.deliver(name + suffix, data)
             self._report(_KEEP_BOTH)
 
         return button(text, send, tooltip=_KEEP_BOTH)

@@ -25,7 +25,7 @@ from expkit.views.blocks import Sentence
 from expkit.widgets.board import Board
 from expkit.widgets.guarded import Guarded
 from expkit.widgets.loader import Loader
-from expkit.widgets.parts import button, no_math, row, settle_parts, styled, text_area
+from expkit.widgets.parts import Downloader, button, no_math, row, settle_parts, styled, text_area
 
 
 def _takes(view: type[View], settings: Iterable[str]) -> bool:
@@ -55,9 +55,18 @@ class Explorer(Guarded):
         self._shows_python.observe(lambda _: self._show_python(), "value")
         self._download = button("Download it", self._send_report)
         self._download.layout.display = "none"
+        self._downloader = Downloader()
         save = button("Save report", self._save, button_style="primary")
         footer = row(save, self._shows_python, self._outcome, self._download)
-        self.children = [self._loader, self._message, self._progress, self._stage, footer, self._python]
+        self.children = [
+            self._loader,
+            self._message,
+            self._progress,
+            self._stage,
+            footer,
+            self._python,
+            self._downloader,
+        ]
         settle_parts(self)
         reading_options = Options(**{name: value for name, value in options.items() if name in OPTION_HELP})
         with self._guard():  # A question about the files can then be answered in the widget.
@@ -99,7 +108,7 @@ class Explorer(Guarded):
     def save_report(
         self, path: str | os.PathLike[str], *, title: str | None = None, notes: str | os.PathLike[str] | None = None
     ) -> Path:
-        """Write the present data and settings as one offline HTML file. `notes` is a Markdown file of your own parts."""
+        """Write the present data and settings as one offline HTML file. `notes` is your own Markdown file."""
         shown = [(self._board.view, self._board.state.settings)] if self._board else []
         page.write(Path(path), report(self._reading(), shown, title, read_notes(Path(notes)) if notes else None))
         return Path(path)
@@ -169,7 +178,7 @@ class Explorer(Guarded):
     def _send_report(self) -> None:
         with self._guard():
             if self._saved:
-                self._loader.drop_zone.send({"download": self._saved.name}, [self._saved.read_bytes()])
+                self._downloader.deliver(self._saved.name, self._saved.read_bytes())
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         if kernel.record is None:
@@ -178,14 +187,14 @@ class Explorer(Guarded):
         kernel.record.settings += settings
         return {"text/html": html}
 
-    def _as_page(self) -> tuple[str, list[tuple[str, str]]]:
+    def _as_page(self, level: int = 3) -> tuple[str, list[tuple[str, str]]]:
         """What is on show as HTML that needs no kernel, and the record of its settings."""
         reading = self._reading()
         html = blocks_html([Sentence(account.summary(reading), "note"), *account.doubts(reading)])
         if self._board is None:
             return html + blocks_html(account.details(reading)), []
         view, settings = self._board.view, self._board.state.settings
-        return html + view_html(view, settings), [(view.title, describe(view, settings))]
+        return html + view_html(view, settings, level=level), [(view.title, describe(view, settings))]
 
     def __repr__(self) -> str:
         return "An expkit explorer. Run the cell in JupyterLab to use it."

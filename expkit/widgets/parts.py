@@ -107,6 +107,15 @@ class Panel(Part):
             self._on_pick(message["pick"])
 
 
+class Downloader(Part):
+    """Hands a file to the browser."""
+
+    _esm = script("downloader.js", "part.js")
+
+    def deliver(self, name: str, content: bytes) -> None:
+        self.send({"download": name}, [content])
+
+
 class Chips(Part):
     """Any number of names, each toggled by a click."""
 

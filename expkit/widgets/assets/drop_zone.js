@@ -44,13 +44,9 @@ function render({ model, el }) {
     waiting.set(id, answered);
     model.send({ ...message, id }, undefined, buffers);
   });
-  model.on("msg:custom", (message, buffers) => {
+  model.on("msg:custom", (message) => {
     waiting.get(message.answer)?.(message.ok);
     waiting.delete(message.answer);
-    if (!message.download) return;
-    const href = URL.createObjectURL(new Blob(buffers, { type: "text/html" }));
-    Object.assign(document.createElement("a"), { href, download: message.download }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
   });
 
   async function send(listing) {

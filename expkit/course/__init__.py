@@ -1,0 +1,5 @@
+"""The notebooks as a course, and its timed lab."""
+
+from expkit.course.timed import TimedLab, timed_lab
+
+__all__ = ["TimedLab", "timed_lab"]
