@@ -10,10 +10,12 @@ from expkit import views
 from expkit.cli.flags import READING_FLAGS, NoCode, flag, plain_errors, reading_options, say, with_flags
 from expkit.errors import InputError
 from expkit.export import page
+from expkit.export.figures import save_figures
 from expkit.export.notes import read_notes
 from expkit.export.report import report as build_report
+from expkit.plots.files import require_kaleido
 from expkit.readers.reading import interpret, likely_kind, parse
-from expkit.text import listing
+from expkit.text import count, listing
 from expkit.views import account
 from expkit.views.controls import Toggle
 
@@ -34,11 +36,14 @@ def report(
     notes: Annotated[
         Path | None, typer.Option(help="A Markdown file with your own parts, under headings such as '## Task'.")
     ] = None,
+    figures: Annotated[Path | None, typer.Option(help="A folder for every figure as SVG and PDF.")] = None,
     **flags: Any,
 ) -> None:
     """Write one offline HTML file with the analyses that fit the data."""
     with plain_errors():
         page.check_target(output)
+        if figures:
+            require_kaleido()
         own_parts = read_notes(notes) if notes else None
         options = reading_options(flags)
         parsed = parse(sources, options)
@@ -56,7 +61,9 @@ def report(
         if idle := [flag(name) for name in given if not any(name in settings for _, settings in shown)]:
             raise InputError(f"{listing(idle, quote=False)} has no use for these {reading.kind}. See also --kind.")
         page.write(output, build_report(reading, shown, title, own_parts))
-    typer.echo(f"Wrote {output}")
+        typer.echo(f"Wrote {output}")
+        if figures:
+            typer.echo(f"Wrote {count(save_figures(shown, figures), 'figure')} to {figures}")
 
 
 @with_flags(READING_FLAGS)

@@ -40,7 +40,8 @@ def chapters_of(views: Sequence[tuple[View, Settings]]) -> tuple[list[Chapter], 
     """The chapters, and a caveat for those past the limit."""
     chapters, caveats = [], []
     shared: dict[Hashable, Any] = {}
-    for view, given in sorted(views, key=lambda shown: not shown[0].leads_report):
+    wanted = [(view, given) for view, given in views if view.belongs_in_report(given)]
+    for view, given in sorted(wanted, key=lambda shown: not shown[0].leads_report):
         view.shared = shared
         own, left_out = _settings(view, given)
         if left_out:

@@ -33,7 +33,7 @@ def report(
     reading: Reading, views: Sequence[tuple[View, Settings]], title: str | None = None, notes: Notes | None = None
 ) -> str:
     notes = notes or Notes()
-    chapters, caveats = chapters_of([(view, given) for view, given in views if view.belongs_in_report(given)])
+    chapters, caveats = chapters_of(views)
     verdicts, results = [], []
     per_view = Counter(chapter.view for chapter in chapters)
     for number, chapter in enumerate(chapters, 1):

@@ -41,6 +41,7 @@ from expkit.plots import (
     validation,
 )
 from expkit.plots.fields import rasterised
+from expkit.plots.files import save
 from expkit.plots.theme import Spec
 
 __all__ = [
@@ -112,6 +113,7 @@ __all__ = [
     "ridge_path",
     "robust_front",
     "runtime_ratios",
+    "save",
     "scaling_fits",
     "score_leads",
     "selector_gaps",

@@ -26,7 +26,9 @@ class FigureView {
     this.reset = smallButton("Reset zoom", "Or double-click the figure", () => this.setZoom(null));
     const tools = element("div", "ek-tools");
     this.hint = element("span", "", "Drag to zoom");
-    tools.append(this.hint, this.reset, smallButton("SVG", "Download the figure", () => this.save()));
+    tools.append(this.hint, this.reset,
+      smallButton("SVG", "Download the figure", async () => download(`${this.name}.svg`, "image/svg+xml", await this.svg())),
+      smallButton("PDF", "Print the figure alone: choose Save as PDF", () => this.print()));
     this.el = element("div", "ek-figure");
     this.el.append(this.plot, tools);
     this.plot.addEventListener("pointerdown", (event) => this.press(event));
@@ -152,14 +154,27 @@ class FigureView {
     }, { once: true });
   }
 
-  async save() {
+  async svg() {
     const { data, layout } = this.current();
     data.forEach((trace, i) => (trace.visible = this.plot.data[i]?.visible));
-    const image = await (await this.plotly).toImage(
+    return (await this.plotly).toImage(
       { data, layout, config: PLOT_CONFIG },
       { format: "svg", width: layout.width, height: layout.height, imageDataOnly: true },
     );
-    download(`${this.name}.svg`, "image/svg+xml", image);
+  }
+
+  // Browsers write PDF only by printing, so the figure is printed on a page of its own size.
+  async print() {
+    const svg = new DOMParser().parseFromString(await this.svg(), "image/svg+xml").documentElement;
+    const [width, height] = ["width", "height"].map((side) => svg.getAttribute(side));
+    document.querySelector(".ek-printer")?.remove();
+    const frame = element("iframe", "ek-printer");
+    frame.style = "position: fixed; width: 0; height: 0; border: 0";
+    const sheet = document.body.appendChild(frame).contentDocument;
+    sheet.title = this.name;
+    sheet.head.append(element("style", "", `@page { size: ${width}px ${height}px; margin: 0 } body { margin: 0 } svg { display: block }`));
+    sheet.body.append(svg);
+    frame.contentWindow.print();
   }
 
   dispose() {
