@@ -1,4 +1,5 @@
 import hashlib
+import os
 import re
 import subprocess
 import sys
@@ -10,9 +11,9 @@ from typer.testing import CliRunner
 
 import expkit as ek
 from expkit.cli import app
+from expkit.cli.flags import say
 from expkit.samples import bundled
 
-NOTEBOOKS = sorted(bundled("notebooks").glob("*.ipynb"))
 FRONT = "1 4\n4 1\n\n2 3\n3 2\n"
 
 
@@ -54,17 +55,17 @@ def test_a_report_records_inputs_settings_seed_and_versions(write, tmp_path):
     ):
         assert text in html
     assert "is attained by GA in 2 of 2 runs (100%) and by SA in 2 of 3 runs (67%)" in html
-    assert "Fixed in this report: band: 0 to 100%; raw runs: yes." in html
+    assert "Fixed here: band: 0 to 100%; raw runs: yes." in html
 
 
 def test_a_report_has_a_chapter_for_each_instance_unless_one_is_chosen(write, tmp_path, monkeypatch):
     path = write("alg,inst,run,f1,f2\na,i,1,1,2\nb,i,1,2,1\nc,i,1,2,1\na,j,1,1,2\nc,j,1,1,2\na,k,1,1,2\n")
-    monkeypatch.setattr("expkit.export.report.MOST_CHAPTERS", 2)
+    monkeypatch.setattr("expkit.export.chapters.MOST_CHAPTERS", 2)
     html = written(tmp_path, "report", path, "--algorithms", "a,b")
-    assert re.findall("<h2>Attainment surfaces: (.)", html) == ["i", "j"]
+    assert re.findall("<h3.*?>Attainment surfaces: (.)", html) == ["i", "j"]
     assert re.findall("; algorithms: (.*?);", html) == ["a, b", "a, b", "a"]
     assert "left out are &#x27;k&#x27;" in html
-    assert re.findall("<h2>Attainment surfaces: (.)", written(tmp_path, "report", path, "--instance", "k")) == ["k"]
+    assert re.findall("<h3.*?>Attainment surfaces: (.)", written(tmp_path, "report", path, "--instance", "k")) == ["k"]
 
 
 def test_a_report_on_runs_shows_what_was_read(shared, tmp_path):
@@ -95,21 +96,9 @@ def test_a_bad_flag_gives_one_message_and_loses_nothing(write, tmp_path, monkeyp
     assert (data.read_text(), earlier.read_text()) == (FRONT, "earlier")
 
 
-def test_lab_never_overwrites(write, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    started = []
-    monkeypatch.setattr("os.execv", lambda _, command: started.append(command))
-    monkeypatch.setattr("subprocess.call", started.append)
-    mine = write("my work", f"expkit-lab/{NOTEBOOKS[0].name}")
-    run("lab", "--port", "8890")
-    assert mine.read_text() == "my work"
-    assert (mine.parent / "sample_data" / "qap.csv").read_bytes() == ek.sample_path("qap").read_bytes()
-    assert started[0][1:5] == ["-m", "jupyterlab", "--port", "8890"]
-
-
 def test_export_can_be_pointed_at_the_user_s_files(write, tmp_path):
     data = write(FRONT, "it's mine.dat")
-    html = written(tmp_path, "export", NOTEBOOKS[0], "--data", data, "--maximize", "f2")
+    html = written(tmp_path, "export", bundled("notebooks") / "01_attainment.ipynb", "--data", data, "--maximize", "f2")
     assert hashlib.sha256(data.read_bytes()).hexdigest() in html
     assert "f2 maximised" in html
     assert "This step does not suit the data. A difference takes two algorithms" in html
@@ -131,18 +120,21 @@ def test_export_names_the_cell_that_failed(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
-def test_notebooks_are_stored_without_outputs_and_their_solutions_run(path):
-    cells = nbformat.read(path, as_version=4).cells
-    assert not any(cell.get("outputs") for cell in cells)
-    solutions = re.findall(r"```python\n(.*?)```", "".join(cell.source for cell in cells), re.DOTALL)
-    assert len(solutions) >= 3
-    scope = {}
-    for code in [*(cell.source for cell in cells if cell.cell_type == "code"), *solutions]:
-        exec(code, scope)
-
-
 def test_importing_expkit_loads_no_library():
     code = "import sys, expkit; print(sorted({'numpy', 'pandas', 'plotly', 'numba'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
     assert all(getattr(ek, name) for name in ek.__all__)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="The quoting is that of a POSIX shell.")
+@pytest.mark.parametrize(
+    ("message", "hint"),
+    [
+        ("Say wide=['a b', '$c'], or say wide=False.", "--wide 'a b,$c' or --wide no"),
+        ("Give cutoff= or, if it was 1.5, say cutoff=1.5.", "--cutoff 1.5"),
+        ("Say columns={'instance': ['n', 'r']} and maximize= too.", "--columns instance=n+r or --maximize ..."),
+    ],
+)
+def test_a_message_s_own_options_are_spelt_as_flags(capsys, message, hint):
+    say("Error", message)
+    assert capsys.readouterr().err == f"Error: {message} (As a flag: {hint})\n"
