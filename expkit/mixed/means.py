@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from expkit.mixed.model import MixedModel
 
 _MOST_PAIRS = 20_000
+# Below this, Tukey's critical value is in the millions, and soon beyond a float.
+_LEAST_DF = 0.2
+_TOO_FEW = "the data leave next to no degrees of freedom. Run them all on more instances."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,7 +83,10 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
             f"No marginal mean of {factor} is determined, since some combinations of the factors were not run. "
             "Choose a lower order of interactions, or fewer factors."
         )
-    pvalue, margin = _tukey(abs(difference) / error, df, k, alpha)
+    is_untestable = df < _LEAST_DF
+    if is_untestable.all():
+        raise InputError(f"The levels of {factor} cannot be compared: {_TOO_FEW}")
+    pvalue, margin = _tukey(abs(difference) / error, np.where(is_untestable, np.nan, df), k, alpha)
     margin *= error
     columns = {"a": np.array(levels)[level[first]], "b": np.array(levels)[level[second]], "difference": difference}
     columns |= {"standard_error": error, "df": df, "low": difference - margin, "high": difference + margin}
@@ -105,7 +111,9 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     if (lacking := np.isnan(mean)).any():
         names = listing((":".join(np.atleast_1d(each)) for each in index[lacking]), most=6)
         caveats.append(f"The mean of {names} is not determined, since some combinations were not run.")
-    if wrong := int(((abs(difference) >= margins[first] + margins[second]) != (pvalue <= alpha)).sum()):
+    if is_untestable.any():
+        caveats.append(f"There is no test for {is_untestable.sum():,} of the pairs: {_TOO_FEW}")
+    if wrong := int(((abs(difference) >= margins[first] + margins[second]) != (pvalue <= alpha))[~is_untestable].sum()):
         caveats.append(
             f"The data are unbalanced, and for {wrong} of the pairs the plot's overlap differs from the test."
         )
