@@ -54,7 +54,9 @@ def test_all_missing_cells_are_counted():
     assert "and 10,092 more" in " ".join(ek.compare.analyze(runs, "y").caveats)
 
 
-@pytest.mark.parametrize("name", "attainment compare doe experiment extremes mixed solvers survival tuning".split())
+@pytest.mark.parametrize(
+    "name", ["attainment", "compare", "doe", "experiment", "extremes", "mixed", "solvers", "survival", "tuning"]
+)
 def test_a_package_lists_only_its_public_names(name):
     package = getattr(ek, name)
     assert dir(package) == sorted(package.__all__)
