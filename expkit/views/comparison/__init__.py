@@ -27,6 +27,8 @@ _SHARED_WITH_RUNTIMES = {"value", "alpha", "control", "seed", "a", "b", "by", *(
 
 class RunsView(ComparisonView):
     title = "Comparison"
+    question = "Which algorithm is better, and by how much?"
+    notebook = 4
     kind: ClassVar[tables.Kind] = "runs"
     controls = (VALUE, *CONTROLS, TARGET)
     sections = sections("target")
@@ -77,6 +79,8 @@ class RunsView(ComparisonView):
 
 class IndicatorView(ComparisonView):
     title = "Comparison by indicator"
+    question = "Which algorithm's fronts are better as a whole?"
+    notebook = 4
     kind = "fronts"
     controls = (VALUE, *CONTROLS, replace(TARGET, blank="none"))
     sections = sections("target")
@@ -106,6 +110,8 @@ class IndicatorView(ComparisonView):
 
 class BudgetView(ComparisonView):
     title = "Comparison at a budget or target"
+    question = "Which algorithm is better at one budget or target?"
+    notebook = 4
     kind = "traces"
     controls = (
         replace(VALUE, help="What to compare; for traces, best at a budget or time to a target."),

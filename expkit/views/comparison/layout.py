@@ -126,24 +126,32 @@ CONTROLS: tuple[Control, ...] = (
 
 def sections(*of_performance: str) -> tuple[Section, ...]:
     return (
-        Section("Ranking", draw.ranking, offline=("alpha",)),
+        Section("Ranking", draw.ranking, offline=("value", "alpha"), concludes=True),
         Section(
             "Pairs",
             draw.pairs,
             ("numbers",),
-            offline=("numbers", "alpha"),
+            offline=("value", "numbers", "alpha"),
             applies=lambda view: len(view.algorithms) > 2,
         ),
         Section("One pair", draw.one_pair, ("a", "b", "relevant"), offline=("a", "b")),
-        Section("Slices", draw.slices, ("by",), offline=("by",), applies=lambda view: bool(view.slicers({}))),
+        Section(
+            "Slices",
+            draw.slices,
+            ("by",),
+            offline=("value", "by"),
+            applies=lambda view: bool(view.slicers({})),
+            concludes=True,
+        ),
         Section("Distributions", draw.distributions),
-        Section("Table", draw.paper_table),
+        Section("Table", draw.paper_table, offline=("value",)),
         Section("Performance", draw.measures, of_performance),
         Section(
             "Scaling",
             draw.growth,
             ("size",),
             prompt="Choose the column with the instances' size, and a measure of effort above.",
+            concludes=True,
             applies=lambda view: bool(_sizes(view)),
         ),
         Section("Checks", draw.checks),

@@ -26,6 +26,8 @@ class SelectionView(SelectionData):
     """Opens any runs of several algorithms on several instances, and offers itself where those have features."""
 
     title = "Algorithm selection"
+    question = "Which algorithm for which instance?"
+    notebook = 12
     kind: ClassVar[tables.Kind] = "runs"
     controls = (
         replace(VALUE, applies=lambda view, _: len(view.measures()) > 1),
@@ -86,7 +88,7 @@ class SelectionView(SelectionData):
         ),
     )
     sections = (
-        Section("Algorithms", draw.algorithms, offline=("cutoff",)),
+        Section("Algorithms", draw.algorithms, offline=("cutoff",), concludes=True),
         Section("Pair", draw.pair, ("a", "b"), ("a", "b")),
         Section(
             "Winners",
@@ -95,7 +97,11 @@ class SelectionView(SelectionData):
             prompt="A map takes features that differ between instances. Choose some under More settings.",
         ),
         Section(
-            "Selectors", draw.selectors, ("all_selectors",), prompt="With so many runs, every method takes a while."
+            "Selectors",
+            draw.selectors,
+            ("all_selectors",),
+            prompt="With so many runs, every method takes a while.",
+            concludes=True,
         ),
         Section(
             "Online",
