@@ -55,7 +55,22 @@ def test_all_missing_cells_are_counted():
 
 
 @pytest.mark.parametrize(
-    "name", ["attainment", "compare", "doe", "experiment", "extremes", "mixed", "solvers", "survival", "tuning"]
+    "name",
+    [
+        "attainment",
+        "compare",
+        "doe",
+        "course",
+        "experiment",
+        "plots",
+        "selection",
+        "widgets",
+        "extremes",
+        "mixed",
+        "solvers",
+        "survival",
+        "tuning",
+    ],
 )
 def test_a_package_lists_only_its_public_names(name):
     package = getattr(ek, name)

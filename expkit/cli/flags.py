@@ -52,6 +52,10 @@ def reading_options(flags: Mapping[str, Any]) -> Options:
 
 
 def say(level: str, message: str) -> None:
+    typer.echo(f"{level}: {with_hint(message)}", err=True)
+
+
+def with_hint(message: str) -> str:
     """Messages name options as Python does, so add how they are typed here."""
     named = [(match[1], _literal(message[match.end() :])) for match in _OPTION.finditer(message)]
     with_value = {name for name, value in named if value is not None}
@@ -60,7 +64,7 @@ def say(level: str, message: str) -> None:
         for name, value in named
         if value is not None or name not in with_value
     )
-    typer.echo(f"{level}: {message}" + (f" (As a flag: {' or '.join(forms)})" if forms else ""), err=True)
+    return message + (f" (As a flag: {' or '.join(forms)})" if forms else "")
 
 
 def _literal(text: str) -> object:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from expkit import views
-from expkit.cli.flags import READING_FLAGS, NoCode, flag, plain_errors, reading_options, say, with_flags
+from expkit.cli.flags import READING_FLAGS, NoCode, flag, plain_errors, reading_options, say, with_flags, with_hint
 from expkit.errors import InputError
 from expkit.export import page
 from expkit.export.figures import save_figures
@@ -50,7 +50,7 @@ def report(
         kind = kind or likely_kind(parsed, options)
         # Of traces, the cutoff limits the time to a target, which is the view's business.
         reading = interpret(parsed, kind, replace(options, cutoff=None) if kind == "traces" else options)
-        typer.echo(account.summary(reading))
+        typer.echo(with_hint(account.summary(reading)))
         for warning in reading.warnings:
             say("Warning", warning)
         given = {name: control.parse(flags[name]) for name, control in _CONTROLS.items() if flags[name] is not None}

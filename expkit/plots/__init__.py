@@ -242,3 +242,7 @@ tuning_samples = _figure(tuning_draws.tuning_samples)
 variance_shares = _figure(mixed.variance_shares)
 win_tie_loss = _figure(pairs.win_tie_loss)
 winner_map = _figure(selection.winner_map)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

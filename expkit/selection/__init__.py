@@ -20,3 +20,7 @@ __all__ = [
     "read_scenario",
     "scenario",
 ]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -121,7 +121,10 @@ def _holds_runtimes(reading: Reading) -> bool:
 
 
 def _roles(file: FileAccount) -> str:
-    roles = [f"{role}: {listing(names, most=4, quote=False)}" for role, names in file.roles.items()]
+    roles = [
+        role if list(names) == [role] else f"{role}: {listing(names, most=4, quote=False)}"
+        for role, names in file.roles.items()
+    ]
     if "algorithm" not in file.roles:
         roles.insert(0, "algorithm: from the file's name")
     return "; ".join([*roles, *(note.removesuffix(".") for note in file.notes)])

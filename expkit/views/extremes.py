@@ -110,7 +110,7 @@ class ExtremesView(FilteredView):
         ),
     )
     sections = (
-        Section("Endpoint", _endpoint, offline=("tail",)),
+        Section("Endpoint", _endpoint, offline=("value", "tail")),
         Section("Threshold", _threshold, offline=("tail",), prompt="The best value repeats, so no tail is fitted."),
         Section("Quantiles", _quantiles, offline=("tail",), prompt="The best value repeats, so no tail is fitted."),
         Section("All runs", _all_runs, ("fit_test",)),

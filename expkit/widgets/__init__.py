@@ -125,3 +125,7 @@ def tuning(*sources: Source | Tuning, **options: Any) -> Explorer:
     if sources and isinstance(sources[0], Tuning):
         files, options = [sources[0].runs], settings_of(sources[0], options)
     return Explorer(files or [sample_path("ants_tuning")], TuningView, {"wide": False} | options)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -47,7 +47,8 @@ class RunsView(ComparisonView):
         blocks: list[Block] = [Sentence(text, "caveat")] * self._is_foreign(given)
         others = [name for name in self.measures() if name != settings["value"] and not is_setting(self.table, name)]
         if others and "value" not in given and not tables.runtime_columns(self.table):
-            text = f"This is of {settings['value']}. The table also has {listing(others, quote=False)}: add --value."
+            also = f"The table also has {listing(others, quote=False)}: choose under Measure, or add --value."
+            text = f"This is of {settings['value']}. {also}"
             blocks.append(Sentence(text, "note"))
         return [*blocks, *super().preface(given, settings)]
 

@@ -81,7 +81,7 @@ class SelectionView(SelectionData):
         Action(name="play", label="Play GambleTA", help="Learn online to share a core.", resets_with=_SCENARIO),
         Choice(
             name="played",
-            label="Shares on",
+            label="Instance played",
             help="The instance on which GambleTA's shares are shown.",
             domain=SelectionData.played,
             applies=lambda view, settings: settings["play"],

@@ -34,6 +34,7 @@ class SurfaceView(SurfaceData):
             label="Response",
             help="The column to which a response surface is fitted.",
             domain=lambda view, _: view.roles.responses,
+            report_most=5,
         ),
         replace(BETTER, resets_with=("response",)),
         Choice(
@@ -131,7 +132,7 @@ class SurfaceView(SurfaceData):
     )
     sections = (
         Section("Contours", draw.contours, ("x", "y", "at"), offline=("at",)),
-        Section("Terms", draw.model, ("terms",), concludes=True),
+        Section("Terms", draw.model, ("terms",), offline=("response",), concludes=True),
         Section("Effects", draw.effects),
         Section("Diagnostics", draw.diagnostics, concludes=True),
         Section("Optimum", draw.optimum, ("uncontrolled",), concludes=True),
