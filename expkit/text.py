@@ -14,6 +14,12 @@ def number(value: float) -> str:
     return f"{value:,.6g}"
 
 
+def exact_name(value: float) -> str:
+    """A number as the name of a level: short, unless distinct values would then share a name."""
+    short = number(value).replace(",", "") if math.isfinite(value) else str(value)
+    return short if float(short) == value else str(value)
+
+
 def to_digits(value: float, digits: int) -> float:
     """Rounded to a few digits, but keeping all those before the point."""
     return round(float(value), 0) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")

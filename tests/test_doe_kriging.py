@@ -158,7 +158,7 @@ def test_the_sequential_design_goes_where_the_noise_is():
     def target(setting, instance, seed):
         return setting["x"] + setting["x"] ** 4 * np.random.default_rng(seed).normal()
 
-    design = ek.doe.sequential_kriging(target, {"x": (0, 1)}, budget=43, initial=5, resamples=15, rng=1)
+    design = ek.doe.sequential_kriging(target, {"x": (0, 1)}, budget=43, initial_points=5, resamples=15, rng=1)
     assert len(design.runs) == 40
     assert design.runs["seed"].nunique() == 5
     assert sorted(design.runs["order"]) == list(range(1, 41))
@@ -169,7 +169,7 @@ def test_the_sequential_design_goes_where_the_noise_is():
 
 def test_without_noise_the_design_fills_gaps_and_ends_when_no_point_is_left():
     factors = {"n": ek.doe.Factor(1, 7, integer=True)}
-    design = ek.doe.sequential_kriging(lambda c, i, s: c["n"] ** 2, factors, budget=99, initial=3, runs=1, rng=1)
+    design = ek.doe.sequential_kriging(lambda c, i, s: c["n"] ** 2, factors, budget=99, initial_points=3, runs=1, rng=1)
     assert sorted(design.runs["n"]) == list(range(1, 8))
     assert design.stopped == "every candidate has been run"
     assert "plug-in variance" in repr(design)

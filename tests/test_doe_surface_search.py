@@ -19,7 +19,7 @@ R = EXPECTED["ccd"]
 def test_canonical_analysis_matches_r():
     surface = log_error()
     found = surface.canonical()
-    assert (found.kind, found.inside) == ("minimum", True)
+    assert (found.kind, found.is_inside) == ("minimum", True)
     assert list(found.eigenvalues) == approx(R["canonical"]["eigenvalues"])
     assert np.log(found.predicted) == approx(R["canonical"]["yhat"])
     expected = dict(zip(ANTS, in_natural_units(R["canonical"]["stationary"]), strict=True))
@@ -30,7 +30,7 @@ def test_canonical_analysis_matches_r():
 def test_kinds_of_stationary_point():
     assert exact(lambda a, b: a * b).canonical().kind == "saddle"
     far = exact(lambda a, b: -((a - 3) ** 2) - b**2).canonical()
-    assert (far.kind, far.inside, far.point.a) == ("maximum", False, approx(3))
+    assert (far.kind, far.is_inside, far.point.a) == ("maximum", False, approx(3))
     assert "outside the design" in far.caveats[0]
     assert "unstable" in exact(lambda a, b: a**2 + b**2 / 100).canonical().caveats[0]
     for formula, message in ((lambda a, b: a**2 + b, "ridge.*'b'"), (lambda a, b: a + b, "plane")):

@@ -76,7 +76,7 @@ def test_stepwise_follows_the_book():
     found = response_surface(BBD, "logy", CMA, model="linear").stepwise(scope="interactions", keep="linear")
     assert list(found.steps.change) == ["start", "add NPARENTS:NU", "add DAMPS:CS", "add NU:CS"]
     expected = pd.DataFrame(EXPECTED["bbd"]["step_aic"])[["Resid. Df", "Resid. Dev", "AIC"]]
-    np.testing.assert_allclose(found.steps[["residual_df", "rss", "aic"]], expected, rtol=1e-6)
+    np.testing.assert_allclose(found.steps[["residual df", "rss", "aic"]], expected, rtol=1e-6)
     assert found.sigma**2 * found.residual_df == approx(40.64548)
     assert warns_of(found, "optimistic")
 

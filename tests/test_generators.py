@@ -162,8 +162,8 @@ def test_rounded_distances_differ_from_real_ones():
     report = validate_instances(ours.round(), describe=describe, real=real)
     assert report.to_frame().query("flagged")[["check", "subject"]].to_numpy().tolist() == [["real", "distinct"]]
     means, row = (ours.round().mean(axis=1), real.mean(axis=1)), report.against_real.loc["mean"]
-    assert row["welch_pvalue"] == pytest.approx(stats.ttest_ind(*means, equal_var=False).pvalue)
-    assert row["ks_distance"] == stats.ks_2samp(*means).statistic
+    assert row["welch pvalue"] == pytest.approx(stats.ttest_ind(*means, equal_var=False).pvalue)
+    assert row["ks distance"] == stats.ks_2samp(*means).statistic
 
 
 def test_a_reused_seed_useless_instances_and_waste_are_counted():

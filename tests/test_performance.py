@@ -296,7 +296,7 @@ def test_figures_hold_the_numbers_of_their_results():
     assert (best["name"], best["x"] + best["error_x"]["array"]) == ("b", approx(result.to_frame().loc["b", "SR high"]))
     by_instance = performance(table({"a/x": [1], "b/x": [0, 1], "b/y": [0]}), target=0, per_instance=True)
     np.testing.assert_equal(success_rates(by_instance)["data"][0]["z"], [[1, 0.5], [np.nan, 0]])
-    line = success_over_time(success_curves(traces_of({"a/x": [2, 8, 8, None]}), 0), log=False)["data"][0]
+    line = success_over_time(success_curves(traces_of({"a/x": [2, 8, 8, None]}), 0), log_time=False)["data"][0]
     assert (list(line["x"]), list(line["y"])) == ([0, 2, 8, 10], [0, 0.25, 0.75, 0.75])
     fit, points = scaling_fits(scaling(grown({"a": np.square}), size="n"))["data"]
     assert fit["y"] == approx(fit["x"] ** 2) and list(points["y"]) == list(SIZES**2)

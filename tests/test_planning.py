@@ -144,8 +144,8 @@ def test_severity_agrees_with_the_t_test():
     result = severity(values.mean(), stats.sem(values), df=7, n=8, alpha=0.1)
     test = stats.ttest_1samp(values, 0.3, alternative="greater")
     assert result.observed_significance(0.3) == approx(test.pvalue)
-    assert result.bound == approx(test.confidence_interval(0.9).low)
-    assert result.at([result.bound, values.mean(), result.upper_bound]) == approx([0.9, 0.5, 0.1])
+    assert result.lower_bound == approx(test.confidence_interval(0.9).low)
+    assert result.at([result.lower_bound, values.mean(), result.upper_bound]) == approx([0.9, 0.5, 0.1])
     assert (result.with_size(20).df, severity(1, 1, df=14, n=8).with_size(20).df) == (19, 38)
 
 

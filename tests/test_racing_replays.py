@@ -38,7 +38,7 @@ def test_a_race_follows_irace_step_for_step(name):
         row, standings = result.steps.loc[number], result.standings.query(f"step == {number}").set_index("candidate")
         assert row["test"] == step["test"].split("_")[0]
         wanted = np.array([step[key] for key in ("statistic", "p_value", "critical_difference")], float)
-        np.testing.assert_allclose(row[["statistic", "pvalue", "critical_difference"]].astype(float), wanted, rtol=1e-9)
+        np.testing.assert_allclose(row[["statistic", "pvalue", "critical difference"]].astype(float), wanted, rtol=1e-9)
         assert standings["rank_sum"].to_dict() == step["rank_sums"]
         assert standings.index[standings["survives"]].tolist() == step["survivors"]
     assert result.best == expected["steps"][-1]["best"]
@@ -56,7 +56,7 @@ def test_of_two_one_that_is_never_better_goes_without_a_test():
 def test_full_ties_drop_nobody_and_full_agreement_all_but_one():
     assert len(race(pd.DataFrame(np.ones((8, 3)))).survivors) == 3
     agreed = race(pd.DataFrame(np.tile([2, 1, 3], (8, 1))))
-    assert (agreed.survivors, agreed.steps["critical_difference"].iloc[-1]) == (("1",), 0)
+    assert (agreed.survivors, agreed.steps["critical difference"].iloc[-1]) == (("1",), 0)
 
 
 @pytest.mark.parametrize("test", TESTS[1:])

@@ -221,7 +221,7 @@ def test_the_cactus_has_the_sorted_times_and_the_virtual_best():
 def test_a_figure_of_many_runs_is_small_and_within_a_pixel_of_the_curve(log):
     time = np.random.default_rng(3).lognormal(0, 1.5, 100_000)
     curves = kaplan_meier(table(time, True), cutoff=50)
-    figure = ek.plots.survival_curves(curves, log=log)
+    figure = ek.plots.survival_curves(curves, log_time=log)
     line = next(trace for trace in figure.data if trace.line.shape == "hv")
     assert len(figure.to_json()) < 100_000
     drawn = np.array(line.y)[np.searchsorted(line.x, time[time < 50], side="right") - 1]

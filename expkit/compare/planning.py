@@ -158,7 +158,7 @@ class Power(Result):
         return self._plan.test
 
     @property
-    def test_name(self) -> str:
+    def _test_name(self) -> str:
         return _NAMES[self.test]
 
     @property
@@ -181,7 +181,7 @@ class Power(Result):
     def summary(self) -> str:
         plan = self._plan
         sides = "" if self.test == "f" else "two-sided " if len(plan.sides) == 2 else "one-sided "
-        test = f"{sides}{self.test_name} at alpha = {plan.alpha:g}"
+        test = f"{sides}{self._test_name} at alpha = {plan.alpha:g}"
         if plan.difference is None:
             effect = f"a chance of winning of {plan.p_win:g}"
         else:

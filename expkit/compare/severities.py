@@ -50,7 +50,7 @@ class Severity(Result):
         return float(stats.t.isf(self.alpha, self.df)) * self.standard_error
 
     @property
-    def bound(self) -> float:
+    def lower_bound(self) -> float:
         """The delta that is exceeded with severity 1 - alpha: the lower one-sided confidence bound."""
         return self.difference - self.critical_difference
 
@@ -74,7 +74,7 @@ class Severity(Result):
         if self.standard_error == 0:
             return f"{observed} has a standard error of 0, so its severity cannot be judged."
         verdict, claim = (
-            ("significant", f"exceeds {rough(self.bound)}")
+            ("significant", f"exceeds {rough(self.lower_bound)}")
             if self.is_significant
             else ("not significant", f"is at most {rough(self.upper_bound)}")
         )
@@ -85,7 +85,7 @@ class Severity(Result):
         if self.relevant is None:
             return f"{sentence}."
         state = "remains open"
-        if self.bound >= self.relevant:
+        if self.lower_bound >= self.relevant:
             state = "is warranted"
         elif self.upper_bound <= self.relevant:
             state = "is ruled out"
@@ -104,7 +104,7 @@ class Severity(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """Some values of delta, with the severity of a true difference of more, and of at most that."""
-        marks = {"no difference": 0.0, "lower bound": self.bound, "observed": self.difference}
+        marks = {"no difference": 0.0, "lower bound": self.lower_bound, "observed": self.difference}
         marks |= {"upper bound": self.upper_bound} | ({} if self.relevant is None else {"relevant": self.relevant})
         deltas = pd.Series(marks, name="delta").rename_axis("mark").sort_values(kind="stable")
         columns = dict(zip(self._shares, (self.at(deltas), self.observed_significance(deltas)), strict=True))

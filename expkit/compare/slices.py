@@ -13,7 +13,7 @@ from expkit.compare.corrections import adjust
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.tables import is_number_column
-from expkit.text import count, listing, natural_order, number
+from expkit.text import count, exact_name, listing, natural_order
 
 # A numeric column with more values than this is cut at its quartiles.
 MOST_LEVELS = 20
@@ -35,6 +35,10 @@ class SlicedComparison(Result):
             if key in self.slices:
                 return self.slices[key]
         raise InputError(f"There is no slice {name!r}. The choices are {listing(self.slices)}.")
+
+    @property
+    def alpha(self) -> float:
+        return next(iter(self.slices.values())).alpha
 
     @property
     def statistic(self) -> pd.Series:
@@ -136,14 +140,8 @@ def _levels(runs: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
             keys = np.searchsorted(np.quantile(each[codes[codes >= 0]], [0.25, 0.5, 0.75], method="lower"), each)
         places = np.unique(keys, return_inverse=True)[1]
         spans = [dict.fromkeys((part.min(), part.max())) for _, part in values.groupby(places)]
-        labels = [f"{name} " + " to ".join(map(_exactly, span)) for span in spans]
+        labels = [f"{name} " + " to ".join(map(exact_name, span)) for span in spans]
     else:
-        labels = sorted(set(map(str, found)), key=lambda text: (natural_order(text), text))
+        labels = sorted(set(map(str, found)), key=natural_order)
         places = pd.Index(labels).get_indexer(list(map(str, found)))
     return np.append(places, len(labels))[codes], [*labels, MISSING_LEVEL]
-
-
-def _exactly(value: float) -> str:
-    """Distinct values need distinct names."""
-    short = number(value).replace(",", "")
-    return short if float(short) == value else repr(float(value))

@@ -21,13 +21,13 @@ _FLAT = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CanonicalAnalysis(Estimates):
-    """On a ridge no single point is stationary, and `point`, `coded`, `predicted` and `inside` are None."""
+    """On a ridge no single point is stationary, and `point`, `coded`, `predicted` and `is_inside` are None."""
 
     kind: str  # minimum, maximum, saddle or ridge
     point: pd.Series | None
     coded: pd.Series | None
     predicted: float | None
-    inside: bool | None
+    is_inside: bool | None
     eigenvalues: np.ndarray  # Largest first.
     eigenvectors: pd.DataFrame  # A row for each eigenvalue, in coded units.
     _summary: str

@@ -26,7 +26,7 @@ def constrained_kriging(
     *,
     limits: Limits,
     budget: int,
-    initial: int | None = None,
+    initial_points: int | None = None,
     patience: int = 30,
     response: str = "cost",
     maximize: bool = False,
@@ -38,7 +38,7 @@ def constrained_kriging(
 ) -> ConstrainedSearch:
     """A global search for the best mean response while other means keep their `limits`. It needs no feasible start.
 
-    After a Latin hypercube of `initial` points, each round runs the new point that the models predict to be best, or
+    After a Latin hypercube of `initial_points`, each round runs the new point that the models predict to be best, or
     one beside a point that they miss in cross-validation. It ends after `patience` rounds of the first kind without a
     significant gain, or after `budget` runs.
     """
@@ -48,7 +48,7 @@ def constrained_kriging(
     trials = Trials(
         target, known, goal.responses, instances=instances, runs=runs, budget=budget, workers=workers, rng=rng
     )
-    run_first_design(trials, initial)
+    run_first_design(trials, initial_points)
     grid, idle, repaired = _grid(trials), 0, False
     accepted = _records(trials, goal)
     reference = accepted[-1] if accepted else None

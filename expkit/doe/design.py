@@ -161,13 +161,13 @@ class Design(Result):
         replicates: int | None = 1,
         model: Model | None = None,
         alpha: float = 0.05,
-        wanted: float = 0.8,
+        power: float = 0.8,
     ) -> DesignPower:
         """The chance to detect an `effect`, in standard deviations of the noise.
 
-        With `replicates=None` it takes the fewest that give every term the `wanted` power.
+        With `replicates=None` it takes the fewest that give every term that `power`.
         """
-        options: dict[str, Any] = {"effect": effect, "replicates": replicates, "alpha": alpha, "wanted": wanted}
+        options: dict[str, Any] = {"effect": effect, "replicates": replicates, "alpha": alpha, "wanted": power}
         return power_of(self.factors, self._terms(model), self._estimable(model), **options)
 
     def run_sheet(

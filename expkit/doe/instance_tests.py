@@ -120,8 +120,8 @@ def real_findings(table: InstanceTable, real: InstanceTable) -> Iterator[Finding
         shares = parts / parts.sum() if parts.any() else np.ones(2)
         df = 1 / float(shares**2 @ [1 / (len(ours) - 1), 1 / (len(theirs) - 1)])
         welch = _beyond(means[0] - means[1], 1e-12 * abs(means[0]), np.sqrt(parts.sum()), df)
-        numbers = {"synthetic": means[0], "real": means[1], "welch_pvalue": welch}
-        numbers |= {"ks_distance": ks.statistic, "ks_pvalue": ks.pvalue}
+        numbers = {"synthetic": means[0], "real": means[1], "welch pvalue": welch}
+        numbers |= {"ks distance": ks.statistic, "ks pvalue": ks.pvalue}
         text = f"{measure} averages {rough(means[0])} against {rough(means[1])} in real instances"
         pvalue = min(1, 2 * min(welch, ks.pvalue))
         yield Finding("real", measure, f"{text}, at a KS distance of {ks.statistic:.2f}", pvalue, numbers=numbers)

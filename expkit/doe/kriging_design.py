@@ -57,7 +57,7 @@ def sequential_kriging(
     factors: FactorSpecs,
     *,
     budget: int,
-    initial: int | None = None,
+    initial_points: int | None = None,
     resamples: int = 100,
     nugget: bool = False,
     response: str = "cost",
@@ -67,7 +67,7 @@ def sequential_kriging(
     workers: int = 0,
     rng: Seed = None,
 ) -> SequentialKriging:
-    """Runs a Latin hypercube of `initial` points, then one by one the candidate with the largest bootstrap variance.
+    """Runs a Latin hypercube of `initial_points`, then one by one the candidate with the largest bootstrap variance.
 
     That serves a model of the whole region, not the search for its optimum. `budget` is a number of runs. Where the
     replicates do not differ, the plug-in variance stands in.
@@ -76,7 +76,7 @@ def sequential_kriging(
     own = ["predicted", "standard_error", "observed"]
     grouping.require_free_names(known, *own)
     trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
-    run_first_design(trials, initial)
+    run_first_design(trials, initial_points)
     steps, caveats = [], set()
     while True:
         model = kriging(trials.runs, response, known, nugget=nugget, maximize=maximize)
@@ -97,9 +97,9 @@ def sequential_kriging(
 
 
 def run_first_design(trials: Trials, size: int | None) -> None:
-    size = 2 * len(trials.factors) + 4 if size is None else whole("initial", size, 3)
+    size = 2 * len(trials.factors) + 4 if size is None else whole("initial_points", size, 3)
     if size > MOST_POINTS:
-        raise InputError(f"Kriging takes up to {MOST_POINTS} points, but initial= is {size:,}.")
+        raise InputError(f"Kriging takes up to {MOST_POINTS} points, but initial_points= is {size:,}.")
     trials.require(size)
     trials.run(coded(trials.factors, latin_hypercube(trials.factors, size, rng=trials.rng).to_frame()).to_numpy())
 

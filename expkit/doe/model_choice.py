@@ -107,7 +107,7 @@ class _Search:
         # The subtraction in `beyond` leaves this much behind when a model fits perfectly.
         self.rss *= self.rss > 1e-12 * self.fit.rss
         self.df = self.fit.df + len(self.fit.root) - len(places)
-        self.log.append({"change": change, "residual_df": self.df, "rss": self.rss, "aic": self.aic()})
+        self.log.append({"change": change, "residual df": self.df, "rss": self.rss, "aic": self.aic()})
 
     def aic(self, rise: float = 0, columns: int = 0) -> float:
         runs = len(self.fit.values)

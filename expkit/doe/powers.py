@@ -115,8 +115,8 @@ def power_of(
     check_alpha(alpha)
     if finite("effect", effect) <= 0:
         raise InputError(f"effect= is a size above 0, in standard deviations of the noise, not {effect!r}.")
-    if not alpha < finite("wanted", wanted) < 1:
-        raise InputError(f"wanted= is a power between alpha and 1, such as 0.8, not {wanted!r}.")
+    if not alpha < finite("power", wanted) < 1:
+        raise InputError(f"power= lies between alpha and 1, such as 0.8, not {wanted!r}.")
     if not terms:
         raise InputError("The model has no terms, so there is nothing to detect.")
     matrix, owners = columns

@@ -62,7 +62,7 @@ class InstanceValidation(Result):
     @property
     def against_real(self) -> pd.DataFrame:
         """By measure: both means, and the Welch and Kolmogorov-Smirnov tests, not adjusted."""
-        columns = ["synthetic", "real", "welch_pvalue", "ks_distance", "ks_pvalue"]
+        columns = ["synthetic", "real", "welch pvalue", "ks distance", "ks pvalue"]
         return self._numbers("real", columns).droplevel("class")
 
     @property

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from expkit.tables import is_number_column
-from expkit.text import natural_order, number
+from expkit.text import exact_name, natural_order
 
 
 def levels_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Numbers and names of the values that occur, in their own order if they have one. Missing ones get -1."""
     codes, found = pd.factorize(column)
     values = pd.Series(list(found))
-    names = [_name(value) for value in values] if is_number_column(values) else list(map(str, values))
+    names = [exact_name(value) for value in values] if is_number_column(values) else list(map(str, values))
     if len(set(names)) < len(names):  # As 1 and "1", from files that were read apart.
         return levels_of(column.map(str, na_action="ignore"))
     if isinstance(column.dtype, pd.CategoricalDtype) or is_number_column(values):
@@ -56,8 +56,3 @@ def is_within(fine: np.ndarray, coarse: np.ndarray) -> bool:
 
 def means(groups: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.bincount(groups, values * weights) / np.bincount(groups, weights)
-
-
-def _name(value: float) -> str:
-    short = number(value).replace(",", "") if np.isfinite(value) else str(value)
-    return short if float(short) == value else str(value)

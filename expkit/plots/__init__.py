@@ -58,7 +58,6 @@ __all__ = [
     "attainment_vorobev",
     "bifurcation_groups",
     "box_cox_profile",
-    "budget_split",
     "cactus",
     "confirmation_intervals",
     "constrained_path",
@@ -99,6 +98,7 @@ __all__ = [
     "performance_profiles",
     "portfolio_curves",
     "portfolio_shares",
+    "power_by_split",
     "power_curve",
     "race_bias",
     "race_course",
@@ -166,7 +166,7 @@ attainment_surfaces = _figure(surfaces.attainment_surfaces)
 attainment_vorobev = _figure(moments.attainment_vorobev)
 bifurcation_groups = _figure(sequential_searches.bifurcation_groups)
 box_cox_profile = _figure(surface_checks.box_cox_profile)
-budget_split = _figure(mixed.budget_split)
+power_by_split = _figure(mixed.power_by_split)
 cactus = _figure(survival.cactus)
 confirmation_intervals = _figure(surface_checks.confirmation_intervals)
 constrained_path = _figure(sequential_searches.constrained_path)

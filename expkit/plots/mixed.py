@@ -158,7 +158,7 @@ def mixed_residuals(diagnostics: Diagnostics, *, kind: str = "conditional") -> S
     return residual_panels(residual, fitted, diagnostics._response, f"{kind} residual")
 
 
-def budget_split(plan: Plan) -> Spec:
+def power_by_split(plan: Plan) -> Spec:
     """The power of each split of the budget into instances and runs, with the best marked."""
     table = plan.to_frame()
     runs = table.index.to_numpy(float)

@@ -12,7 +12,7 @@ from expkit.compare.measures import Performance
 from expkit.errors import InputError
 from expkit.plots import series, theme
 from expkit.plots.theme import Spec
-from expkit.text import natural_order, number
+from expkit.text import confidence, natural_order, number
 
 _RATES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 _MOST_TICKS = 40
@@ -46,7 +46,7 @@ def success_rates(result: Performance, *, algorithms: Sequence[str] | None = Non
                 "hovertemplate": f"%{{x:.1%}} ({row['SR low']:.1%} to {row['SR high']:.1%}) of {row['runs']:,.0f} runs",
             }
         )
-    xaxis = theme.axis(f"success rate, with {100 * (1 - result.alpha):g}% Wilson interval", **_RATES)
+    xaxis = theme.axis(f"success rate, with {confidence(result.alpha)} Wilson interval", **_RATES)
     return {"data": traces, "layout": series.rows(names, xaxis)}
 
 
@@ -79,12 +79,12 @@ def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
     return {"data": [heatmap], "layout": layout}
 
 
-def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None = None, log: bool = True) -> Spec:
+def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None = None, log_time: bool = True) -> Spec:
     """Success rate against budget, with the budget at which the algorithms differ most."""
     steps = {name: curves.curve(name) for name in curves.algorithms}
     first = min((float(curve.index[0]) for curve in steps.values() if len(curve)), default=0)
-    log = log and first > 0
-    start, end = first / 1.5 if log else min(first, 0), curves.end or 1
+    log_time = log_time and first > 0
+    start, end = first / 1.5 if log_time else min(first, 0), curves.end or 1
     traces = []
     for name, colour, key in series.drawn(curves._roster, curves.algorithms, algorithms):
         times, rates = steps[name].index.to_numpy(float), steps[name].to_numpy(float)
@@ -107,7 +107,7 @@ def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None
         line = {"color": theme.GREY, "dash": "dash", "width": 1.3}
         name = f"widest gap, at {number(curves.budget)}"
         traces.append(theme.legend_entry(name, x=[curves.budget] * 2, y=_RATES["range"], line=line, hoverinfo="name"))
-    scale = series.log_scale(start, end) if log else {"range": [start, end]}
+    scale = series.log_scale(start, end) if log_time else {"range": [start, end]}
     axes = {"xaxis": theme.axis("budget (time)", **scale), "yaxis": theme.axis("success rate", **_RATES)}
     return {"data": traces, "layout": theme.layout(420, **axes)}
 
@@ -183,7 +183,7 @@ def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) ->
         }
         traces.append(trace | key | ({"error_y": series.bars(y, low, high, colour)} if name in coloured else {}))
     has_bars = np.isfinite(slopes["slope low"]).any()
-    title = f"local exponent, with {100 * (1 - result.alpha):g}% interval" if has_bars else "local exponent"
+    title = f"local exponent, with {confidence(result.alpha)} interval" if has_bars else "local exponent"
     return {
         "data": traces,
         "layout": theme.layout(420, xaxis=_size_axis(result, sizes), yaxis=theme.axis(title), legend=series.BESIDE),

@@ -10,7 +10,7 @@ from expkit.compare.severities import Severity
 from expkit.errors import InputError
 from expkit.plots import theme
 from expkit.plots.theme import Spec
-from expkit.text import rough
+from expkit.text import confidence, rough
 
 _HEIGHT = 400
 _SHARES = [-0.02, 1.02]
@@ -42,7 +42,7 @@ def power_curve(plan: Power) -> Spec:
             )
     axes = {
         "xaxis": theme.axis(plan.unit, range=span),
-        "yaxis": theme.axis(f"power of the {plan.test_name}", range=_SHARES),
+        "yaxis": theme.axis(f"power of the {plan._test_name}", range=_SHARES),
     }
     return {"data": traces, "layout": theme.layout(_HEIGHT, **axes)}
 
@@ -58,7 +58,7 @@ def severity_curve(result: Severity, *, sizes: Sequence[int] = (), observed_sign
     shown = [result, *sorted(others.values(), key=lambda other: -other.standard_error)]
     centre = result.difference
     reach = max(each.standard_error * min(float(stats.t.isf(0.002, each.df)), 8) for each in shown)
-    landmarks = [0, centre - reach, centre + reach, result.bound, result.upper_bound, result.relevant or 0]
+    landmarks = [0, centre - reach, centre + reach, result.lower_bound, result.upper_bound, result.relevant or 0]
     margin = 0.04 * (float(np.ptp(landmarks)) or 25)
     span = [min(landmarks) - margin, max(landmarks) + margin]
 
@@ -90,11 +90,11 @@ def severity_curve(result: Severity, *, sizes: Sequence[int] = (), observed_sign
         traces.append(_rule(f"relevant: {rough(result.relevant)}", [result.relevant] * 2, _SHARES))
     traces.append(_point(f"observed: {rough(centre)}", centre, 0.5, "circle"))
     if result.standard_error:
-        bounds = {"lower": (result.bound, "diamond")}
+        bounds = {"lower": (result.lower_bound, "diamond")}
         if not result.is_significant:
             bounds["upper"] = (result.upper_bound, "square")
         for side, (bound, symbol) in bounds.items():
-            name = f"{side} {100 * (1 - result.alpha):g}% bound: {rough(bound)}"
+            name = f"{side} {confidence(result.alpha)} bound: {rough(bound)}"
             traces.append(_point(name, bound, float(height(result, bound)), symbol))
     title = "observed significance of δ" if observed_significance else "severity of “difference exceeds δ”"
     zero = {"zeroline": True, "zerolinecolor": theme.FAINT}

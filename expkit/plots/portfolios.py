@@ -10,24 +10,24 @@ from expkit.survival.allocation import Allocation
 from expkit.survival.portfolios import Portfolio, share_text
 from expkit.survival.restarting import Restarts
 from expkit.survival.sharing import Distribution
-from expkit.text import number, rough
+from expkit.text import confidence, number, rough
 
 _MOST_STEPS = 1000
 _MOST_GREY_STEPS = 200
 _PROFILE_POINTS = 101
 
 
-def portfolio_curves(result: Portfolio, *, log: bool = True) -> Spec:
+def portfolio_curves(result: Portfolio, *, log_time: bool = True) -> Spec:
     """The share solved over time by the portfolio and by each member alone, each as far as it is known."""
     shown = [result._distribution, *result._alone.values()]
     moments = np.concatenate([own.moments[own.moments <= own.known_until] for own in shown])
     ends = [own.known_until for own in shown if own.known_until < np.inf]
-    start, end, scale = time_scale(np.append(moments, ends), log)
+    start, end, scale = time_scale(np.append(moments, ends), log_time)
 
     def line(own: Distribution, name: str, colour: str, width: float, dash: str = "solid") -> Spec:
         times = own.curve[0]
         most = _MOST_GREY_STEPS if colour == theme.FAINT else PIXELS
-        times = _step_times(times, own.solved_by(times), start, min(end, own.known_until), log, most)
+        times = _step_times(times, own.solved_by(times), start, min(end, own.known_until), log_time, most)
         return _steps(times, own.solved_by(times), name, {"color": colour, "width": width, "dash": dash})
 
     traces = [
@@ -163,7 +163,7 @@ def restart_cutoffs(result: Restarts) -> Spec:
             traces.append(theme.legend_entry(f"{name}: {rough(cutoff)}, never succeeds", **upright))
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
     band |= {"x0": result.cutoff_interval[0], "x1": result.cutoff_interval[1]}
-    title = "restart cutoff" + f" (shaded: {100 * (1 - result.alpha):g}% interval of the best)" * result._has_optimum
+    title = "restart cutoff" + f" (shaded: {confidence(result.alpha)} interval of the best)" * result._has_optimum
     axes = {
         "xaxis": theme.axis(title, **series.log_scale(start, end, room=0.01)),
         "yaxis": theme.axis("expected time", **log_axis(min(heights) / 1.1, max(heights) * 1.1)),
@@ -172,11 +172,11 @@ def restart_cutoffs(result: Restarts) -> Spec:
     return {"data": traces, "layout": theme.layout(420, shapes=shapes, **axes)}
 
 
-def restart_curves(result: Restarts, *, log: bool = True) -> Spec:
+def restart_curves(result: Restarts, *, log_time: bool = True) -> Spec:
     """The probability of success over time, without restarts and with them."""
     steps, cutoff = result._steps, result.restart
-    start, end, scale = time_scale(steps.times if cutoff is None else np.append(steps.times, cutoff), log)
-    times = _step_times(steps.times, 1 - steps.survival, start, min(end, result.known_until), log)
+    start, end, scale = time_scale(steps.times if cutoff is None else np.append(steps.times, cutoff), log_time)
+    times = _step_times(steps.times, 1 - steps.survival, start, min(end, result.known_until), log_time)
     line = {"color": _colour(result), "width": 2}
     traces = [_steps(times, 1 - steps.survival_at(times), f"{theme.label(result.algorithm, 32)}, no restarts", line)]
     if cutoff is not None:
@@ -185,7 +185,7 @@ def restart_curves(result: Restarts, *, log: bool = True) -> Spec:
         attempts = np.arange(max(1, 2 * _MOST_STEPS // (len(within) + 1)))[:, None] * period
         grid = (np.geomspace if start else np.linspace)(start, end, _MOST_STEPS)
         times = np.union1d(attempts + np.append(0, within), grid)
-        times = _step_times(times, np.asarray(result.solved_by(times)), start, end, log)
+        times = _step_times(times, np.asarray(result.solved_by(times)), start, end, log_time)
         line = {"color": theme.ACCENT, "width": 4}
         traces.insert(0, _steps(times, np.asarray(result.solved_by(times)), f"restarts at {rough(cutoff)}", line))
     return _solved_over_time(traces, scale)

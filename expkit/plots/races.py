@@ -7,6 +7,7 @@ from expkit.plots.theme import Spec
 from expkit.plots.time_axes import SHARE, step_line, time_scale
 from expkit.survival.incidence import CompetingRisks
 from expkit.survival.races import RaceBias
+from expkit.text import confidence
 
 _KINDS = {
     "true": ("independent runs", {"dash": "solid", "width": 2.2}),
@@ -15,15 +16,15 @@ _KINDS = {
 }
 
 
-def cumulative_incidence(result: CompetingRisks, *, log: bool = True) -> Spec:
+def cumulative_incidence(result: CompetingRisks, *, log_time: bool = True) -> Spec:
     """The share of races that each algorithm has won, with a pointwise band, beside its naive Kaplan-Meier curve."""
     times = result.survival.index.to_numpy()
-    start, end, scale = time_scale(times, log)
+    start, end, scale = time_scale(times, log_time)
     traces = []
     for name, colour, legend in series.drawn(result._contests.roster, list(result.to_frame().index), None):
         curve = result.curve(algorithm=name)
         won, low, high, naive = (
-            _line(*step_line(times, curve[column].to_numpy(), start, end, log), name, colour, legend)
+            _line(*step_line(times, curve[column].to_numpy(), start, end, log_time), name, colour, legend)
             for column in ("incidence", "low", "high", "naive")
         )
         if colour != theme.FAINT:
@@ -36,20 +37,20 @@ def cumulative_incidence(result: CompetingRisks, *, log: bool = True) -> Spec:
             traces += [low | edge, high | edge | {"fill": "tonexty", "fillcolor": theme.translucent(colour, 0.15)}]
             traces.append(_styled(naive, {"dash": "dash", "width": 1.5}))
         traces.append(won)
-    traces.append(_key(f"won, with {100 * (1 - result.alpha):g}% band", {"dash": "solid"}))
+    traces.append(_key(f"won, with {confidence(result.alpha)} band", {"dash": "solid"}))
     traces.append(_key("naive Kaplan-Meier", {"dash": "dash", "width": 1.5}))
     return _figure(traces, scale, "share of races")
 
 
-def race_bias(result: RaceBias, *, log: bool = True) -> Spec:
+def race_bias(result: RaceBias, *, log_time: bool = True) -> Spec:
     """Each algorithm's curve from independent runs, from races, and from races on shuffled instances."""
-    start, end, scale = time_scale(result._times.time, log)
+    start, end, scale = time_scale(result._times.time, log_time)
     table = result.to_frame()
     worst_first = list((table["raced"] - table["true"]).abs().sort_values(ascending=False, kind="stable").index)
     traces = []
     for name, colour, legend in series.drawn(result._times.roster, worst_first, None):
         for kind, steps in result._curves[name].items():
-            line = _line(*step_line(steps.times, 1 - steps.survival, start, end, log), name, colour, legend)
+            line = _line(*step_line(steps.times, 1 - steps.survival, start, end, log_time), name, colour, legend)
             if kind == "true":
                 traces.append(line)
             elif colour != theme.FAINT:

@@ -30,7 +30,7 @@ from expkit.plots.factor_panels import (
     sweep,
 )
 from expkit.plots.theme import Spec
-from expkit.text import count, listing, percent, rough
+from expkit.text import confidence, count, listing, rough
 
 _GRID = 51
 _OUTLINED = {"color": "white", "line": {"color": "#222222", "width": 1.2}}
@@ -144,7 +144,7 @@ def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFram
     fit, steps = surface._fit, np.arange(len(path), dtype=float)
     predicted, low, high = surface.predict(path)[["predicted", "low", "high"]].to_numpy().T
     data = (
-        [band(steps, low, high, f"{percent(1 - surface.alpha)} prediction interval")]
+        [band(steps, low, high, f"{confidence(surface.alpha)} prediction interval")]
         if np.isfinite(high - low).all()
         else []
     )

@@ -16,7 +16,7 @@ from expkit.survival.hazards import Cox
 from expkit.survival.kernels import Beran
 from expkit.survival.likelihood import MODELS
 from expkit.survival.tails import HeavyTail
-from expkit.text import number, percent
+from expkit.text import confidence, number
 
 # A title, traces and two axes.
 _Panel = tuple[str, list[Spec], Spec, Spec]
@@ -98,7 +98,7 @@ def heavy_tail(result: HeavyTail) -> Spec:
     ]
     at, (index, low, high) = table.index.to_numpy(float), table[["index", "low", "high"]].to_numpy().T
     band = {"fill": "toself", "fillcolor": theme.translucent(colour, 0.18), "line": {"width": 0}, "hoverinfo": "skip"}
-    level, guide = f"{percent(1 - result.alpha)} interval", {"color": theme.GREY, "width": 1, "dash": "dot"}
+    level, guide = f"{confidence(result.alpha)} interval", {"color": theme.GREY, "width": 1, "dash": "dot"}
     chosen = {"x": [result.threshold], "y": [result.index], "marker": {"color": theme.ACCENT, "size": 9}}
     plateau = [
         theme.legend_entry(level, x=np.append(at, at[::-1]), y=np.append(low, high[::-1]), **band),
@@ -153,7 +153,7 @@ def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
         }
         data.append(theme.legend_entry("", x=ratio[own], y=[place], mode="markers", hovertemplate=hover, **style))
     left, right = ("faster", "slower")[:: result._slower]
-    title = f"← {left}   |   ratio of the {result._quantity}, with {percent(1 - result.alpha)} interval   |   {right} →"
+    title = f"← {left}   |   ratio of the {result._quantity}, with {confidence(result.alpha)} interval   |   {right} →"
     scale = series.log_scale(low[finite].min(initial=0.8), high[finite].max(initial=1.25), 0.05)
     one = {
         "type": "line",

@@ -7,7 +7,7 @@ from expkit.plots import series, theme
 from expkit.plots.selection import colours_of, measure_axis
 from expkit.plots.theme import Spec
 from expkit.selection import Comparison, Evaluation, Gamble
-from expkit.text import rough
+from expkit.text import confidence, rough
 
 _MOST_POINTS = 1000
 # An interval that reaches further left would squeeze all else into a corner.
@@ -38,7 +38,7 @@ def selector_gaps(result: Comparison | Evaluation) -> Spec:
         "hovertext": [f"{measure_axis(own.scenario)}: {rough(own.score, 4)}" for own in found],
         "hovertemplate": "%{y} closes %{x:.0%}<br>%{hovertext}<extra></extra>",
     }
-    title = f"gap closed, with {100 * (1 - found[0].alpha):g}% intervals"
+    title = f"gap closed, with {confidence(found[0].alpha)} intervals"
     xaxis = theme.axis(title, range=[first - room, last + room], tickformat=",.0%")
     layout = series.rows([own.method for own in found], xaxis)
     marks = ((0, "single best", "dot"), (1, "virtual best", "dash"))

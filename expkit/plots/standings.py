@@ -5,7 +5,7 @@ import numpy as np
 from expkit.plots import series, theme
 from expkit.plots.theme import Spec
 from expkit.survival.scores import Standings
-from expkit.text import p_value, rough
+from expkit.text import confidence, p_value, rough
 
 _MOST_ROWS = 15
 
@@ -40,7 +40,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     solved = "more instances solved" if is_set else "more runs solved"
     layout["xaxis2"] = theme.axis(solved, domain=[0.62, 1], anchor="y", **zero, tickformat="" if is_set else ".0%")
     layout["yaxis"] |= {"showline": False, "mirror": False}
-    heading = f"{theme.label(winner, 40)} against each rival, with {100 * (1 - result.alpha):g}% intervals"
+    heading = f"{theme.label(winner, 40)} against each rival, with {confidence(result.alpha)} intervals"
     layout["title"] = {"text": heading, "font": {"size": 14}, "xref": "paper", "x": 0}
     layout["margin"]["t"] += 20
     layout["height"] += 20
@@ -68,6 +68,6 @@ def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
             }
         )
     last = float(ranking["rank high"].max())
-    title = f"rank by {result.score}, with the range in {100 * (1 - result.alpha):g}% of resamples"
+    title = f"rank by {result.score}, with the range in {confidence(result.alpha)} of resamples"
     xaxis = theme.axis(title, range=[0.5, max(last, len(ranking)) + 0.5], tick0=1, dtick=int(last // 20) + 1)
     return {"data": traces, "layout": series.rows(list(ranking.index), xaxis)}

@@ -10,7 +10,7 @@ from expkit.doe.surfaces import ResponseSurface
 from expkit.plots import series, theme
 from expkit.plots.factor_panels import BLUE, MOST_POINTS, ORANGE, dots, grid, guide, line, value_axis
 from expkit.plots.theme import Spec
-from expkit.text import number, percent
+from expkit.text import confidence, number
 
 
 def surface_diagnostics(surface: ResponseSurface) -> Spec:
@@ -73,7 +73,7 @@ def box_cox_profile(result: BoxCox) -> Spec:
             [low, low, high, high],
             [floor, top, top, floor],
             BLUE,
-            name=f"{percent(1 - result.alpha)} interval",
+            name=f"{confidence(result.alpha)} interval",
             **shade,
         ),
         guide([-2, 2], [cut, cut]),
@@ -105,7 +105,7 @@ def confirmation_intervals(result: Confirmation) -> Spec:
             predicted.repeat(3),
             bars,
             line=look,
-            name=f"{percent(1 - result.alpha)} prediction interval",
+            name=f"{confidence(result.alpha)} prediction interval",
             hoverinfo="skip",
         ),
         *(

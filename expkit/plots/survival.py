@@ -12,7 +12,7 @@ from expkit.plots.time_axes import PIXELS, SHARE, time_scale, visible
 from expkit.survival.curves import SurvivalCurves
 from expkit.survival.fits import Fits
 from expkit.survival.runtimes import Runtimes
-from expkit.text import number
+from expkit.text import confidence, number
 
 SHOWN = ("solved", "unsolved", "hazard")
 _TITLES = {"solved": "share solved", "unsolved": "share unsolved", "hazard": "cumulative hazard"}
@@ -30,7 +30,7 @@ def survival_curves(
     bands: bool = True,
     fits: Fits | None = None,
     model: str | None = None,
-    log: bool = True,
+    log_time: bool = True,
     until: float | None = None,
 ) -> Spec:
     """The share "solved" or "unsolved", or the cumulative "hazard", against time. `algorithms` are in colour.
@@ -39,7 +39,7 @@ def survival_curves(
     lines: of `model`, or else of each algorithm's best. `until` is the end of the time axis.
     """
     show, times = one_of("show", show, SHOWN), curves._times
-    start, end, scale = time_scale(times.time, log, until)
+    start, end, scale = time_scale(times.time, log_time, until)
     drawn = _drawn(curves, algorithms)
     banded = [name for name, colour, _ in drawn if colour != theme.FAINT][: _MOST_BANDS * bands]
     fills, lines, grey = [], [], {}
@@ -47,7 +47,7 @@ def survival_curves(
     for name, colour, key in drawn:
         steps = times.steps[name]
         heights = steps.cumulative_hazard if show == "hazard" else _facing(steps.survival, show)
-        kept = visible(steps.times, heights, start, end, log, _COARSE if colour == theme.FAINT else PIXELS)
+        kept = visible(steps.times, heights, start, end, log_time, _COARSE if colour == theme.FAINT else PIXELS)
         x = np.append(start, np.maximum(steps.times[kept], start))
         y = np.append(float(show == "unsolved"), heights[kept])
         if colour == theme.FAINT:
@@ -65,7 +65,7 @@ def survival_curves(
                 {"type": "scatter", "mode": "markers", "hoverinfo": "skip", **ticks, **key, "showlegend": False}
             )
         if name in banded:
-            band, kept = curves._band(name), visible(steps.times, heights, start, end, log, _COARSE)
+            band, kept = curves._band(name), visible(steps.times, heights, start, end, log_time, _COARSE)
             sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
             low, high = (_facing(band[side][kept], show) for side in sides)
             fills.append(_fill(np.maximum(steps.times[kept], start), low, high, colour) | key | {"showlegend": False})
@@ -73,19 +73,19 @@ def survival_curves(
         lines[:0] = _as_one_line(grey, form, drawn[0][2])
     if fits is not None:
         colours = {name: colour for name, colour, _ in drawn if colour != theme.FAINT}
-        for trace in fit_traces(fits, colours, start, end, log, model):
+        for trace in fit_traces(fits, colours, start, end, log_time, model):
             unsolved = np.maximum(1 - trace["y"], 1e-300)
             heights = -np.log(unsolved) if show == "hazard" else _facing(unsolved, show)
             lines.append(trace | {"y": heights} | ({} if show == "solved" else {"hovertemplate": "%{y:.3g}"}))
     kind = {"instances": ", over instances", "simultaneous": ", simultaneous"}.get(curves.band, "")
-    title = _TITLES[show] + f" ({100 * (1 - curves.alpha):g}% bands{kind})" * bool(banded)
+    title = _TITLES[show] + f" ({confidence(curves.alpha)} bands{kind})" * bool(banded)
     heights_axis: Spec = {"rangemode": "tozero"} if show == "hazard" else SHARE
     axes = {"xaxis": theme.axis("time", **scale), "yaxis": theme.axis(title, **heights_axis)}
     return {"data": fills + lines, "layout": theme.layout(460, **axes, **_legend(len(drawn)))}
 
 
 def cactus(
-    curves: SurvivalCurves, *, algorithms: Sequence[str] | None = None, cumulative: bool = False, log: bool = True
+    curves: SurvivalCurves, *, algorithms: Sequence[str] | None = None, cumulative: bool = False, log_time: bool = True
 ) -> Spec:
     """The time to solve so many instances, with the virtual best: on each instance the algorithm that does best.
 
@@ -94,7 +94,7 @@ def cactus(
     times = curves._times
     is_set = len(times.instances) > 1
     credit = 1 / times.sizes.ravel()[times.cell] if is_set else np.ones(len(times.time))
-    start, end, scale = time_scale(times.time, log)
+    start, end, scale = time_scale(times.time, log_time)
     end = max(times.time[own] @ credit[own] for own in times.members.values()) if cumulative else end
 
     def trace(own: np.ndarray, name: str, **line: object) -> Spec:
@@ -103,7 +103,7 @@ def cactus(
             np.cumsum(credit[own]),
             np.cumsum(times.time[own] * credit[own]) if cumulative else times.time[own],
         )
-        kept = visible(time, solved, start, end, log, PIXELS)
+        kept = visible(time, solved, start, end, log_time, PIXELS)
         hover = f"{theme.label(name)}: %{{x:,.4~g}} within %{{y:,}}<extra></extra>"
         points = {"x": solved[kept], "y": np.maximum(time[kept], start)}
         mode = "lines+markers" if len(own) < 30 else "lines"

@@ -153,7 +153,7 @@ def _qualities(runs: pd.DataFrame, value: str, maximize: tables.Maximize, algori
             "few instances decide the means. A relative measure gives all a say."
         )
     keys = ("algorithm", "instance")
-    names = [tuple(sorted(rows[key].unique(), key=lambda name: (natural_order(name), name))) for key in keys]
+    names = [tuple(sorted(rows[key].unique(), key=natural_order)) for key in keys]
     algorithm, instance = (pd.Index(own).get_indexer(rows[key]) for own, key in zip(names, keys, strict=True))
     loss = np.where(rows["loss"].isna(), worst, rows["loss"])
     return _Losses(names[0], names[1], algorithm, instance, loss, tuple(caveats), maximize=bool(is_up.all()))

@@ -15,44 +15,44 @@ _SMALL_GAIN = 1e-5
 
 
 def expected_improvement(
-    mean: ArrayLike, std: ArrayLike, best: float, *, criterion: str = "ei", noise: float = 0.0
+    mean: ArrayLike, sd: ArrayLike, best: float, *, criterion: str = "ei", noise: float = 0.0
 ) -> np.ndarray | float:
-    """The expectation of I = max(best - cost, 0), for a cost predicted as `mean` with standard deviation `std`.
+    """The expectation of I = max(best - cost, 0), for a cost predicted as `mean` with standard deviation `sd`.
 
-    criterion: "ei"; "ei2" for the expectation of I squared; "exp" if `mean` and `std` are of the cost's natural
-        logarithm, while `best` is a cost; "augmented" for "ei" times 1 - noise / sqrt(std² + noise²).
+    criterion: "ei"; "ei2" for the expectation of I squared; "exp" if `mean` and `sd` are of the cost's natural
+        logarithm, while `best` is a cost; "augmented" for "ei" times 1 - noise / sqrt(sd² + noise²).
     noise: the standard deviation of one run, for "augmented".
     """
     criterion, best, noise = one_of("criterion", criterion, CRITERIA), finite("best", best), finite("noise", noise, 0)
     try:
-        means, stds = np.broadcast_arrays(np.asarray(mean, float), np.asarray(std, float))
+        means, sds = np.broadcast_arrays(np.asarray(mean, float), np.asarray(sd, float))
     except (TypeError, ValueError):
-        raise InputError("mean and std are numbers, or arrays of numbers of the same shape.") from None
-    if not (np.isfinite(means) & np.isfinite(stds) & (stds >= 0)).all():
-        raise InputError("Every mean is a finite number, and every std a finite number, 0 or more.")
+        raise InputError("mean and sd are numbers, or arrays of numbers of the same shape.") from None
+    if not (np.isfinite(means) & np.isfinite(sds) & (sds >= 0)).all():
+        raise InputError("Every mean is a finite number, and every sd a finite number, 0 or more.")
     if noise and criterion != "augmented":
         raise InputError(f"noise= belongs to the criterion 'augmented', not to {criterion!r}.")
     if criterion == "exp" and best <= 0:
         raise InputError(f"The criterion 'exp' is for positive costs, but best is {best}.")
-    gains = np.exp(log_improvement(means, stds, np.log(best) if criterion == "exp" else best, criterion, noise))
+    gains = np.exp(log_improvement(means, sds, np.log(best) if criterion == "exp" else best, criterion, noise))
     return gains if gains.ndim else float(gains)
 
 
 @np.errstate(all="ignore")
-def log_improvement(mean: np.ndarray, std: np.ndarray, best: float, criterion: str, noise: float) -> np.ndarray:
+def log_improvement(mean: np.ndarray, sd: np.ndarray, best: float, criterion: str, noise: float) -> np.ndarray:
     """The logarithm, which still ranks points where the criterion underflows. `best` is on the model's scale."""
-    first, second = _log_moments(best - mean, std)
+    first, second = _log_moments(best - mean, sd)
     if criterion == "ei2":
         return second
     if criterion == "augmented" and noise:
-        total = np.hypot(std, noise)
-        return first + 2 * np.log(std) - np.log(total) - np.log(total + noise)
+        total = np.hypot(sd, noise)
+        return first + 2 * np.log(sd) - np.log(total) - np.log(total + noise)
     if criterion != "exp":
         return first
-    u = (best - mean) / std
-    in_tail = np.log(special.erfcx((std - u) / np.sqrt(2)) / special.erfcx(-u / np.sqrt(2)))
+    u = (best - mean) / sd
+    in_tail = np.log(special.erfcx((sd - u) / np.sqrt(2)) / special.erfcx(-u / np.sqrt(2)))
     # The logarithm of the expected cost / best, given that the cost is below best.
-    share = np.where(u < 0, in_tail, std**2 / 2 + mean - best + special.log_ndtr(u - std) - special.log_ndtr(u))
+    share = np.where(u < 0, in_tail, sd**2 / 2 + mean - best + special.log_ndtr(u - sd) - special.log_ndtr(u))
     typical = np.exp(second - first)
     gain = np.where(
         typical < _SMALL_GAIN, first + np.log1p(-typical / 2), special.log_ndtr(u) + np.log(-np.expm1(share))
@@ -60,15 +60,15 @@ def log_improvement(mean: np.ndarray, std: np.ndarray, best: float, criterion: s
     return np.where(first == -np.inf, first, best + gain)
 
 
-def _log_moments(gap: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _log_moments(gap: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of I and of I squared."""
-    u = np.where(std > 0, gap / std, np.where(gap > 0, np.inf, -np.inf))
-    below, density = special.ndtr(u), std * np.exp(-u * u / 2) / np.sqrt(2 * np.pi)
+    u = np.where(sd > 0, gap / sd, np.where(gap > 0, np.inf, -np.inf))
+    below, density = special.ndtr(u), sd * np.exp(-u * u / 2) / np.sqrt(2 * np.pi)
     first = gap * below + density
-    second = gap * first + std**2 * below
+    second = gap * first + sd**2 * below
     # The ratio of the k-th moment to the one before is k / (-u + the next such ratio).
     ratio = np.zeros_like(u)
     for k in range(_DEPTH, 1, -1):
         ratio = k / (ratio - u)
-    far = special.log_ndtr(u) + np.log(std / (ratio - u))
-    return np.where(u < -_TAIL, far, np.log(first)), np.where(u < -_TAIL, far + np.log(std * ratio), np.log(second))
+    far = special.log_ndtr(u) + np.log(sd / (ratio - u))
+    return np.where(u < -_TAIL, far, np.log(first)), np.where(u < -_TAIL, far + np.log(sd * ratio), np.log(second))

@@ -65,7 +65,7 @@ class Race(Result):
             for s in self._steps
             for v in [s.verdict]
         ]
-        columns = ["block", "alive", "test", "statistic", "pvalue", "critical_difference", "dropped", "runs"]
+        columns = ["block", "alive", "test", "statistic", "pvalue", "critical difference", "dropped", "runs"]
         return pd.DataFrame(rows, columns=columns, index=pd.RangeIndex(1, len(rows) + 1, name="step"))
 
     @cached_property

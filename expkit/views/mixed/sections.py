@@ -112,7 +112,7 @@ def planning(view: ModelView, settings: Settings) -> list[Block]:
         options = {"factor": factor, "difference": half if settings["difference"] is None else settings["difference"]}
     plan = model.plan(settings["next_runs"], **options)
     code = "plan = " + call("model.plan", repr(settings["next_runs"]), **options)
-    return [Sentence(plan.summary, code=code), figure(plots.budget_split, plan, "plan"), *caveats(plan)]
+    return [Sentence(plan.summary, code=code), figure(plots.power_by_split, plan, "plan"), *caveats(plan)]
 
 
 def _method(settings: Settings) -> dict[str, str]:

@@ -47,7 +47,7 @@ def portfolio(view: RuntimesView, settings: Settings) -> list[Block]:
     shares = {settings["a"]: first, settings["b"]: 1 - third - first, settings["third"]: third}
     shares = {name: round(share, 9) for name, share in shares.items() if name != NONE}
     result, code = view.analysis(survival.portfolio, settings, "portfolio", shares=shares, algorithms=None)
-    drawn = figure(portfolio_plots.portfolio_curves, result, "portfolio", log=not settings["linear_time"])
+    drawn = figure(portfolio_plots.portfolio_curves, result, "portfolio", log_time=not settings["linear_time"])
     blocks: list[Block] = [Sentence(result.summary, code=code), drawn, table(result, "portfolio")]
     if settings["best_shares"]:
         options = {"goal": settings["aim"], "algorithms": list(shares)}
@@ -81,7 +81,7 @@ def tail(view: RuntimesView, settings: Settings) -> list[Block]:
 
 def races(view: RuntimesView, settings: Settings) -> list[Block]:
     result, code = view.analysis(survival.competing_risks, settings, "races")
-    drawn = figure(race_plots.cumulative_incidence, result, "races", log=not settings["linear_time"])
+    drawn = figure(race_plots.cumulative_incidence, result, "races", log_time=not settings["linear_time"])
     return [Sentence(result.summary, code=code), drawn, table(result, "races"), *_own_caveats(view, settings, result)]
 
 

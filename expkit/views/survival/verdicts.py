@@ -34,7 +34,7 @@ def curves(view: RuntimesView, settings: Settings) -> list[Block]:
     result = view.curves(settings)[0]
     look = {"show": settings["show"], "algorithms": view.in_colour(settings, result.algorithms)}
     # On a logarithmic axis a lower cutoff only shortens the curves. A linear one zooms in.
-    look |= {"log": False} if settings["linear_time"] else {"until": view.time_scale(settings).high}
+    look |= {"log_time": False} if settings["linear_time"] else {"until": view.time_scale(settings).high}
     blocks: list[Block] = [Sentence(result.summary)]
     if settings["overlay"] == NONE:
         blocks.append(figure(plots.survival_curves, result, "curves", **look))
@@ -70,7 +70,7 @@ def cactus(view: RuntimesView, settings: Settings) -> list[Block]:
     text = "Further right is more solved, and lower is faster."
     if len(result._times.instances) > 1 and len(result.algorithms) > 1:
         text += " The virtual best takes, with hindsight, the best algorithm for each instance."
-    look = {"cumulative": settings["cumulative"], "log": not settings["linear_time"]}
+    look = {"cumulative": settings["cumulative"], "log_time": not settings["linear_time"]}
     look["algorithms"] = view.in_colour(settings, result.algorithms)
     return [figure(plots.cactus, result, "curves", **look), Sentence(text, "note")]
 
@@ -91,7 +91,7 @@ def faster(view: RuntimesView, settings: Settings) -> list[Block]:
 def slices(view: RuntimesView, settings: Settings) -> list[Block]:
     part = settings["part"]
     result, code = view.analysis(kaplan_meier, settings, "part", part)
-    look = {"algorithms": view.in_colour(settings, result.algorithms), "log": not settings["linear_time"]}
+    look = {"algorithms": view.in_colour(settings, result.algorithms), "log_time": not settings["linear_time"]}
     drawn = figure(plots.survival_curves, result, "part", **look)
     if len(result.algorithms) < 2:
         return [Sentence(f"Where {settings['by']} is {part}. {result.summary}", code=code), drawn]
