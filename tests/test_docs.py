@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+REAL_FILES = [("jmetal", "NRPProblemsStudy"), ("competitions", "sat2020-parallel.csv")]
 EXAMPLES = {
     page.name: "\n".join(code)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -12,7 +13,11 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_the_python_in_the_docs_runs(page):
+def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    for folder, name in REAL_FILES:
+        if f'"{name}"' in EXAMPLES[page]:
+            (tmp_path / name).symlink_to(request.getfixturevalue("shared") / folder / name)
     scope = {}
     exec(EXAMPLES[page], scope)
     assert scope["ek"].__name__ == "expkit"
