@@ -23,7 +23,7 @@ def save_figures(views: Sequence[tuple[View, Settings]], folder: Path) -> int:
         for block in chapter.view.draw(section, chapter.settings)
         if isinstance(block, Figure)
     ]
-    files = {}
+    files: dict[Path, go.Figure] = {}
     for number, (heading, block) in enumerate(drawn, 1):
         # Only signs that every file system and LaTeX take.
         words = re.findall(r"[a-z0-9]+", f"{heading[:60]} {block.name}".lower())
