@@ -1,5 +1,6 @@
 """Runs tables, and ways to look into a result or an explorer."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -51,6 +52,10 @@ def report(tmp_path, *arguments):
     result = CliRunner().invoke(app, ["report", *map(str, arguments), "-o", str(tmp_path / "report.html")])
     assert result.exit_code == 0, result.output
     return (tmp_path / "report.html").read_text("utf-8")
+
+
+def chapters(page):
+    return re.findall(r'<h3 id="chapter-\d+">(.*?)</h3>', page)
 
 
 def assert_code_gives_what_is_shown(explorer, name, monkeypatch):

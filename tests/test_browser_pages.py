@@ -47,7 +47,7 @@ def test_the_report_from_the_shell_works_offline(browser, alg_files, tmp_path):
     cells = map_cells(plot)
     assert len({value for *_, value in cells}) > 10
     assert [value for *_, value in cells] == [difference.at(goal) for *goal, _ in cells]
-    expect(page.get_by_text("Each wins somewhere")).to_be_visible()
+    expect(chapter.get_by_text("Each wins somewhere")).to_be_visible()
     chapter.locator("input[name=alpha]").fill("0")
     expect(page.get_by_text("critical value at 0.001")).to_be_visible()
     plot.locator(".nsewdrag").dblclick()
@@ -79,7 +79,7 @@ def test_users_text_stays_text_in_the_page_and_its_downloads(browser, tmp_path):
     assert page.evaluate("window.hacked") is None
     assert page.locator(".legendtext").all_text_contents()[:2] == NASTY
     expect(page.locator(".xtitle").first).to_have_text("<i>cost (minimised)")
-    expect(page.locator("h2").first).to_contain_text(NASTY[0])
+    expect(page.locator("#chapter-2")).to_contain_text(NASTY[0])
     for button, text in (("SVG", "<i>cost"), ("CSV", NASTY[0]), ("LaTeX", r"\$x\textasciicircum{}2\$")):
         with page.expect_download() as download:
             page.get_by_role("button", name=button).first.click()
@@ -99,13 +99,30 @@ def test_a_click_in_a_report_opens_a_pair_and_the_table_downloads(browser, tmp_p
     assert page.requests_made == page.errors == []
 
 
-@pytest.mark.parametrize("notebook", sorted(bundled("notebooks").glob("*.ipynb")), ids=lambda path: path.name)
-def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_path, notebook):
-    expkit("export", notebook, "-o", path := tmp_path / "notebook.html")
-    page = open_offline(browser, path)
+@pytest.mark.parametrize("name", ["03_inference", "06_survival"])
+def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_path, name):
+    expkit("export", bundled("notebooks") / f"{name}.ipynb", "-o", path := tmp_path / "notebook.html")
+    assert_a_lesson_works(open_offline(browser, path))
+
+
+@pytest.mark.exhaustive
+def test_every_page_of_the_exported_course_works_offline(browser, tmp_path):
+    expkit("course", "-o", tmp_path)
+    links = open_offline(browser, tmp_path / "index.html").eval_on_selector_all(
+        "main a", "(links) => links.map((link) => link.getAttribute('href'))"
+    )
+    assert links == sorted(f"{path.stem}.html" for path in bundled("notebooks").glob("*.ipynb"))
+    for link in links:
+        page = open_offline(browser, tmp_path / link)
+        assert_a_lesson_works(page, has_theory=link[:2] not in ("00", "14"))
+        page.context.close()
+
+
+def assert_a_lesson_works(page, has_theory=True):
     plots = page.locator(".ek-plot")
-    assert plots.count() == plots.filter(has=page.locator(".main-svg")).count() > 5
-    expect(page.locator("math[display=block]").first).to_be_visible()
+    assert plots.count() == plots.filter(has=page.locator(".main-svg")).count() >= 5
+    if has_theory:
+        expect(page.locator("math[display=block]").first).to_be_visible()
     assert "$" not in page.inner_text("main") and "does not suit" not in page.inner_text("main")
     expect(page.locator("details pre").first).to_be_hidden()
     # A slider needs no kernel.

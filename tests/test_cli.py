@@ -108,7 +108,8 @@ def test_export_can_be_pointed_at_the_user_s_files(write, tmp_path):
 def test_an_exported_warning_names_no_path(tmp_path):
     cell = nbformat.v4.new_code_cell("import warnings\nwarnings.warn('Mind' + ' the gap')")
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), path := tmp_path / "warns.ipynb")
-    assert re.search(r"<pre>\s*UserWarning: Mind the gap", written(tmp_path, "export", path))
+    assert run("export", path).exit_code == 0
+    assert re.search(r"<pre>\s*UserWarning: Mind the gap", (tmp_path / "warns.html").read_text("utf-8"))
 
 
 def test_export_names_the_cell_that_failed(tmp_path):

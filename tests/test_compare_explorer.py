@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 import pytest
-from comparing import assert_code_gives_what_is_shown, colouring, report, runs_of, sections, texts
+from comparing import assert_code_gives_what_is_shown, chapters, colouring, report, runs_of, sections, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -187,7 +187,7 @@ def test_a_report_on_fronts_ranks_by_hypervolume_and_tests_the_top_two(tmp_path)
     ]
     pd.DataFrame(rows, columns=["algorithm", "instance", "run", "f1", "f2"]).to_csv(tmp_path / "f.csv", index=False)
     html = report(tmp_path, tmp_path / "f.csv")
-    assert re.findall("<h2>(Comp|Attain)", html) == ["Comp", "Attain", "Attain"]
+    assert [heading.split()[0] for heading in chapters(html)] == ["Comparison", "Attainment", "Attainment"]
     assert re.findall("By hypervolume the order is (.*?), so", html) == ["c, b and a", "a, c and b"]
     assert re.findall("raw_runs: no; a: (.); b: (.)", html) == [("c", "b"), ("a", "c")]
     assert (

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from comparing import assert_code_gives_what_is_shown, report, sections, texts
+from comparing import assert_code_gives_what_is_shown, chapters, report, sections, texts
 
 import expkit as ek
 from expkit.export import wire
@@ -111,7 +111,7 @@ def test_a_report_leads_with_the_surface_only_for_a_designed_experiment(tmp_path
     page = report(
         tmp_path, ek.sample_path("ants"), "--algorithms", ",".join(ek.widgets.surface().data["algorithm"][:2])
     )
-    assert page.split("<h2>")[1].startswith("Response surface")
+    assert chapters(page)[0] == "Response surface"
     assert not ek.widgets.surface(ek.sample_path("ants"))._board.view.belongs_in_report({"transformation": "rank"})
     for name in ("colouring", "sat"):
         offered = ek.explore(ek.sample_path(name))._analyses.options

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from benchmarks.extremes import coverage, searches
-from comparing import assert_code_gives_what_is_shown, report, runs_of, said, sections, texts
+from comparing import assert_code_gives_what_is_shown, chapters, report, runs_of, said, sections, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -343,15 +343,18 @@ def test_the_slider_moves_the_threshold_until_other_runs_are_chosen():
 
 
 def test_it_is_offered_last_given_enough_runs_and_reported_on_request(tmp_path):
-    def chapters(runs, *flags):
+    def page(runs, *flags):
         runs.to_csv(tmp_path / "runs.csv", index=False)
         return report(tmp_path, tmp_path / "runs.csv", *flags).split("<main")[-1]
 
     runs = runs_of(np.random.default_rng(0).random((1, 2, 30)))
     assert [title for title, _ in ek.explore(runs)._analyses.options] == ["Comparison", "Extreme values"]
     assert [title for title, _ in ek.explore(runs[runs["run"] > 1])._analyses.options] == ["Comparison"]
-    assert "<h2>Extreme values" not in chapters(runs, "--alpha", "0.1", "--better", "larger")
-    asked = chapters(runs, "--algorithm", "b", "--tail", "12")
-    assert "<h2>Comparison" in asked and endpoint(runs, algorithm="b", tail=12).summary in asked
-    assert "add --estimator auto" in chapters(runs[runs["algorithm"] == "a"])
-    assert "<h2>Extreme values" in ek.widgets.extremes(runs).save_report(tmp_path / "own.html").read_text("utf-8")
+    assert chapters(page(runs, "--alpha", "0.1", "--better", "larger")) == ["Comparison"]
+    asked = page(runs, "--algorithm", "b", "--tail", "12")
+    assert chapters(asked) == ["Comparison", "Extreme values"]
+    assert endpoint(runs, algorithm="b", tail=12).summary in asked
+    assert "add --estimator auto" in page(runs[runs["algorithm"] == "a"])
+    assert chapters(ek.widgets.extremes(runs).save_report(tmp_path / "own.html").read_text("utf-8")) == [
+        "Extreme values"
+    ]

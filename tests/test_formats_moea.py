@@ -136,7 +136,7 @@ def test_the_snapshots_of_a_metrics_file_are_a_trace(write):
 def test_the_command_line_and_the_loader_take_the_answers(write, tmp_path):
     path = write(SETS)
     command = ["report", str(path), "-o", str(tmp_path / "report.html")]
-    assert "--objectives 'f2,f3' or --snapshots 'yes'" in CliRunner().invoke(app, command).output
+    assert "--objectives f2,f3 or --snapshots yes" in CliRunner().invoke(app, command).output
     assert "1 run, 2 points" in CliRunner().invoke(app, [*command, "--objectives=f2,f3", "--snapshots=yes"]).output
     loader = ek.widgets.attainment(write("1 2\n2 1\n", "first.dat"))._loader
     loader.path.value = str(path)

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 from decimal import Decimal
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from comparing import chapters
 from fuzzing import damaged, survives
 from hypothesis import given, settings
 from typer.testing import CliRunner
@@ -137,7 +137,7 @@ def test_the_real_data_for_mixed_models(shared, tmp_path, name, means):
     assert runs.groupby("algorithm")["yBest"].mean().to_dict() == pytest.approx(means, abs=5e-5)
     result = CliRunner().invoke(app, ["report", str(shared / "rdata" / name), "-o", str(tmp_path / "report.html")])
     assert "; yBest minimised." in result.output
-    assert re.search("<h2>Mixed model</h2>", (tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "Mixed model" in chapters((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert ek.read_runs(shared / "rdata" / name, columns={"algorithm": "name"})["algorithm"].equals(runs["algorithm"])
 
 

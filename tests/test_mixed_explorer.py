@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from comparing import assert_code_gives_what_is_shown, report, runs_of, sections, texts
+from comparing import assert_code_gives_what_is_shown, chapters, report, runs_of, sections, texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -84,18 +84,18 @@ def test_any_small_table_gives_a_model_or_a_reason(costs, is_adjusted):
 
 
 def test_reports_have_a_mixed_model_where_the_table_has_factors(tmp_path):
-    def chapters(runs, *flags):
+    def headings(runs, *flags):
         runs.to_csv(tmp_path / "runs.csv", index=False)
-        return re.findall("<h2>(Comparison|Mixed model)", report(tmp_path, tmp_path / "runs.csv", *flags))
+        return chapters(report(tmp_path, tmp_path / "runs.csv", *flags))
 
     plain = runs_of(np.random.default_rng(0).uniform(1, 2, (6, 2, 3)))
     classed = plain.assign(family=np.where(plain["instance"] < "i4", "easy", "hard"))
-    assert chapters(plain) == chapters(classed, "--instance", "i1") == ["Comparison"]
+    assert headings(plain) == headings(classed, "--instance", "i1") == ["Comparison"]
     both = ["Comparison", "Mixed model"]
-    assert chapters(classed, "--transformation", "box-cox") == chapters(plain, "--factors", "algorithm") == both
-    assert chapters(plain[plain["algorithm"] == "a"]) == ["Mixed model"]
-    assert chapters(plain, "--transformation", "box-cox") == chapters(plain, "--df", "kenward-roger") == both
-    assert chapters(classed, "--transformation", "rank") == both
+    assert headings(classed, "--transformation", "box-cox") == headings(plain, "--factors", "algorithm") == both
+    assert headings(plain[plain["algorithm"] == "a"]) == ["Mixed model"]
+    assert headings(plain, "--transformation", "box-cox") == headings(plain, "--df", "kenward-roger") == both
+    assert headings(classed, "--transformation", "rank") == both
 
 
 def test_the_explorer_can_say_where_names_repeat():

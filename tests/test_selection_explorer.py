@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from comparing import assert_code_gives_what_is_shown, runs_of, sections, texts
+from comparing import assert_code_gives_what_is_shown, chapters, runs_of, sections, texts
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -20,7 +20,6 @@ from expkit.plots.selection_axes import MarginScale
 from expkit.samples import bundled
 from expkit.views.blocks import Figure
 
-CHAPTER = "<h2>Algorithm selection</h2>"
 INF = np.inf
 
 
@@ -176,7 +175,7 @@ def test_names_stay_text(tmp_path):
     assert len(figures) == 7 and "&lt;i&gt;a" in text
     assert not any(markup in text for markup in ("<i>", "<u>", "<s>", "$b$", "</script>"))
     page = explorer.save_report(tmp_path / "report.html").read_text("utf-8")
-    assert CHAPTER in page and "<i>a</i>" not in page and "<u>p" not in page
+    assert chapters(page) == ["Algorithm selection"] and "<i>a</i>" not in page and "<u>p" not in page
 
 
 def test_it_is_offered_for_features_on_enough_instances():

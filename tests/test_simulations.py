@@ -190,7 +190,7 @@ def test_an_export_holds_the_main_slider_and_records_the_settings(monkeypatch):
     monkeypatch.setattr(kernel, "record", kernel.Record())
     live = simulation("central limit", runs=6, seed=9)
     html = live._repr_mimebundle_()["text/html"]
-    assert live.result.summary in html and "Fixed in this report: population: skewed; seed: 9." in html
+    assert live.result.summary in html and "Fixed here: population: skewed; seed: 9." in html
     assert kernel.record.settings == [
         ("Simulation of the central limit theorem", "runs: 6; population: skewed; seed: 9")
     ]

@@ -3,7 +3,7 @@ import html
 import numpy as np
 import pandas as pd
 import pytest
-from comparing import assert_code_gives_what_is_shown, report, sections, texts
+from comparing import assert_code_gives_what_is_shown, chapters, report, sections, texts
 
 import expkit as ek
 from expkit.export import wire
@@ -22,10 +22,6 @@ def small(names="ABC", instances=6, runs=1):
     table = pd.DataFrame(rows, columns=["algorithm", "instance", "run"])
     time = rng.exponential(6, len(table)).round(2)
     return table.assign(time=time.clip(max=10), solved=time <= 10)
-
-
-def headings(page):
-    return [part.split("</h2>")[0] for part in page.split("<h2>")[1:-2]]
 
 
 def test_every_tab_shows_its_result_and_the_code_repeats_it(sat, tmp_path, monkeypatch):
@@ -128,17 +124,17 @@ def test_degenerate_runs_are_explained_in_every_tab(runs):
 def test_a_report_on_runtimes_is_this_analysis_and_no_comparison_of_means(tmp_path, write):
     wide = write("instance,<b>A</b>,B\nx,1.5,TIMEOUT\ny,30,12\nz,TIMEOUT,50\nw,2,3\n")
     page = report(tmp_path, wide, "--cutoff", 60)
-    assert headings(page) == ["Runtimes"]
+    assert chapters(page) == ["Runtimes"]
     assert html.escape("<b>A</b> has the lowest PAR2 (38.38)") in page and "<b>A</b>" not in page
-    assert headings(report(tmp_path, wide, "--cutoff", 60, "--family", "rank")) == ["Runtimes", "Comparison"]
+    assert chapters(report(tmp_path, wide, "--cutoff", 60, "--family", "rank")) == ["Runtimes", "Comparison"]
 
 
 def test_another_measure_beside_the_runtime_is_still_compared(tmp_path):
     runs = small()
     runs.assign(cost=np.random.default_rng(2).random(len(runs))).to_csv(path := tmp_path / "runs.csv", index=False)
     page = report(tmp_path, path)
-    assert headings(page) == ["Runtimes", "Comparison"] and "value: cost" in page
-    assert headings(report(tmp_path, path, "--value", "time")) == ["Runtimes"]
+    assert chapters(page) == ["Runtimes", "Comparison"] and "value: cost" in page
+    assert chapters(report(tmp_path, path, "--value", "time")) == ["Runtimes"]
 
 
 def test_a_cutoff_for_traces_limits_the_time_to_the_target(tmp_path):
