@@ -79,7 +79,7 @@ def test_users_text_stays_text_in_the_page_and_its_downloads(browser, tmp_path):
     assert page.evaluate("window.hacked") is None
     assert page.locator(".legendtext").all_text_contents()[:2] == NASTY
     expect(page.locator(".xtitle").first).to_have_text("<i>cost (minimised)")
-    expect(page.locator("#chapter-2")).to_contain_text(NASTY[0])
+    expect(page.locator("#chapter-1")).to_contain_text(NASTY[0])
     for button, text in (("SVG", "<i>cost"), ("CSV", NASTY[0]), ("LaTeX", r"\$x\textasciicircum{}2\$")):
         with page.expect_download() as download:
             page.get_by_role("button", name=button).first.click()
