@@ -5,6 +5,7 @@ Prints the rows of docs/performance.md. It needs ../shared/data, and chromium fo
 
 import lzma
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -75,6 +76,15 @@ def difference_map(fronts):
     """From the table to the exact largest differences and a map of 500 x 500 goals."""
     difference = ek.attainment.eaf(fronts).difference()
     return difference.grid(*(np.linspace(fronts[name].min(), fronts[name].max(), 500) for name in ("f1", "f2")))
+
+
+def importing(folder):
+    def fresh(module):
+        code = f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
+        return float(subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, check=True).stdout)
+
+    ours, peer = np.median([(fresh("expkit"), fresh("pandas")) for _ in range(9)], axis=0)
+    row("`import expkit`", f"{ours * 1000:.0f} ms, which is {ours / peer:.3f} of `import pandas`", "under 100 ms")
 
 
 def difference(folder):
@@ -223,7 +233,7 @@ def slider(folder):
             page.context.close()
 
 
-BENCHMARKS = {each.__name__: each for each in (difference, permutation, reading, report, comparison, slider)}
+BENCHMARKS = {each.__name__: each for each in (importing, difference, permutation, reading, report, comparison, slider)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:
