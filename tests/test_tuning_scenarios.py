@@ -314,3 +314,8 @@ def test_the_command_resumes_after_a_kill_and_prints_the_switches(scenario, home
     assert len(ek.read_runs(home / "scenario.jsonl")) == len(whole.runs)
     (home / "target-runner").write_text(RUNNER + "echo 1")
     assert "--accept-edits" in command(path, "--workers", 0).stderr
+
+
+def test_a_log_may_lie_in_the_home_folder(scenario, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert read(scenario("logFile = '~/logs/irace.Rdata'"))["out"] == tmp_path / "logs/irace.jsonl"

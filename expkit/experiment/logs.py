@@ -27,15 +27,20 @@ def header(records: Records, scheme: str) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, "seed": records.seed, "seeds": scheme, "timeout": records.timeout}
 
 
+def log_path(out: str | os.PathLike[str]) -> Path:
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"out= is the path of the log, not {out!r}.")
+    path = Path(out).expanduser()
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file. Name one, such as {str(path / 'runs.jsonl')!r}.")
+    return path
+
+
 class LogFile:
     """`records` is what the file held, or None if it is new. Nothing is changed before the first `append`."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if not isinstance(path, str | os.PathLike):
-            raise InputError(f"out= is the path of the log, not {path!r}.")
-        self.path = Path(path).expanduser()
-        if self.path.exists() and not self.path.is_file():
-            raise InputError(f"{self.path} is not a file. Name one, such as {str(self.path / 'runs.jsonl')!r}.")
+        self.path = log_path(path)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("a+b", buffering=0)

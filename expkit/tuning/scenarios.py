@@ -1,6 +1,7 @@
 """Tune what an irace scenario describes."""
 
 import inspect
+import os
 import shlex
 import warnings
 from collections.abc import Mapping
@@ -135,7 +136,7 @@ def _budget(options: ScenarioOptions) -> int | None:
 
 def _log(options: ScenarioOptions) -> Path | None:
     """Beside irace's own log, which is left alone."""
-    name = Path(options["logFile"])
+    name = Path(os.path.expanduser(options["logFile"]))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     return Path(str(options.path("execDir")), name.parent, f"{name.stem}.jsonl") if name.stem else None
 
 

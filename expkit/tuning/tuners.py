@@ -14,6 +14,7 @@ from expkit.errors import InputError
 from expkit.experiment import plans
 from expkit.experiment.calls import Target
 from expkit.experiment.experiments import Experiment
+from expkit.experiment.logs import log_path
 from expkit.experiment.running import Progress
 from expkit.text import listing
 from expkit.tuning import held_out as validation
@@ -69,7 +70,7 @@ def tune(
     choices = {"deterministic": deterministic, "shuffle": shuffle, "time_budget": time_budget}
     setup = Setup(space, instances, budget, method, goal, options, initial=initial, **choices)  # type: ignore[arg-type]
     tests, blocks = _held_out(held_out, setup.instances)
-    log = _held_out_log(Path(out)) if out is not None and blocks else None
+    log = _held_out_log(log_path(out)) if out is not None and blocks else None
     runner: dict[str, Any] = {"workers": workers, "client": client, "timeout": timeout, "accept_edits": accept_edits}
     with Experiment(target, out=out, rng=rng, settings=setup.settings(), **runner) as experiment:
         campaign = setup.start(experiment.records.seed)
