@@ -240,3 +240,47 @@ def test_a_held_out_log_without_its_tuning_is_refused_before_any_run(tmp_path):
     with pytest.raises(ek.InputError, match=r"log\.held-out\.jsonl is left from"):
         tune(out=tmp_path / "log.jsonl", budget=12, held_out=3)
     assert not (tmp_path / "log.jsonl").exists()
+
+
+def test_a_held_out_log_is_noticed_in_the_home_folder_too(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "log.held-out.jsonl").touch()
+    with pytest.raises(ek.InputError, match="is left from"):
+        tune(out="~/log.jsonl", budget=12, held_out=3)
+
+
+@pytest.mark.parametrize("out", [True, "."])
+def test_a_log_that_is_no_file_is_refused_with_held_out_runs_too(out):
+    with pytest.raises(ek.InputError, match=r"path of the log|is not a file"):
+        tune(out=out, held_out=3)
+
+
+# Its cost is the first argument, and its message all the others.
+ECHO = [sys.executable, "-Sc", 'import sys; print(\'{"cost": %s, "message": "%s"}\' % (sys.argv[1], sys.argv[2:]))']
+DEEP = {"x": (0, 1), "fixed": ["a"], "depth": ek.tuning.Integer(1, 9, when="x > 0.5")}
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_command_is_tuned(workers):
+    command = [*ECHO, "{x}", "--depth={depth}", "{instance}", "{cutoff}"]
+    result = tune(command, DEEP, ["a", "b"], 12, cutoff=5, initial={"x": 0.25}, held_out=2, workers=workers)
+    runs = result.runs
+    assert runs["cost"].tolist() == runs["x"].tolist() and 0 < runs["depth"].count() < len(runs)
+    for run in runs.itertuples():
+        assert run.message == str([f"--depth={run.depth:.0f}"] * (run.x > 0.5) + [run.instance, "5.0"])
+    assert result.held_out.mean == result.best["x"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "space", "message"),
+    [
+        (["{x}", "{y}"], LINE, r"placeholder \{y\}.*'x'"),
+        (["{x}", "{cutoff}"], LINE, r"placeholder \{cutoff\}"),
+        (["{x}"], DEEP, "'depth' varies"),
+        (["{seed}"], {"seed": (0, 1)}, "Rename the parameter"),
+    ],
+)
+def test_a_command_that_does_not_fit_the_space_is_refused(arguments, space, message):
+    with pytest.raises(ek.InputError, match=message):
+        tune([*ECHO, *arguments], space, None)

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import IO, Any
 
 from expkit.errors import InputError
@@ -28,11 +28,18 @@ class Command:
             )
         self.arguments = [str(each) for each in arguments]
         self.parameters: set[str] = set()
+        self._tuned: set[str] = set()
+        self._given: dict[str, Any] = {}
         if "{" not in self.arguments[0] and shutil.which(self.arguments[0]) is None:
             raise InputError(
                 f"The program {self.arguments[0]!r} was not found, or is not executable. Give its path, as in "
                 "'./solver', and each argument as an item of its own."
             )
+
+    def expect(self, parameters: Collection[str], tuned: Collection[str], given: Mapping[str, Any]) -> None:
+        """A tuner's parameters, which no single batch need show, and what it gives each run beside them."""
+        self.parameters |= {*parameters, *given}
+        self._tuned, self._given = set(tuned), dict(given)
 
     def check(self, configurations: Mapping[str, Mapping[str, Any]], instances: Mapping[str, Any]) -> None:
         """Refuse what could not be filled in, or would make no difference."""
@@ -44,8 +51,10 @@ class Command:
                 f"The command has the placeholder {{{unknown[0]}}}, but the choices are {listing(known)}. "
                 f"For the text itself, write {{{{{unknown[0]}}}}}."
             )
+        if hidden := sorted(self._tuned & {"instance", "seed"}):
+            raise InputError(f"In a command, {{{hidden[0]}}} is the run's {hidden[0]}. Rename the parameter.")
         for name in sorted(self.parameters - used):
-            if len({repr(values.get(name)) for values in configurations.values()}) > 1:
+            if name in self._tuned or len({repr(values.get(name)) for values in configurations.values()}) > 1:
                 raise InputError(f"The parameter {name!r} varies, but the command has no {{{name}}}. Add or remove it.")
         if len(instances) > 1 and "instance" not in used:
             raise InputError("There are several instances, but the command has no {instance}. Add it.")
@@ -56,7 +65,7 @@ class Command:
                 )
         for name, values in configurations.items():
             try:
-                self.filled(values, "", 0)
+                self.filled({**values, **self._given}, "", 0)
             except RunError as error:
                 raise InputError(f"Configuration {name!r}: {error}") from None
 

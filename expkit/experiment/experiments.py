@@ -4,7 +4,7 @@ import json
 import os
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import count as count_from
 from typing import Any, Self
@@ -71,6 +71,11 @@ class Experiment:
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+
+    def expect(self, parameters: Collection[str], tuned: Collection[str], given: Mapping[str, Any]) -> None:
+        """Before the first `declare`, where configurations come a few at a time. See `Command.expect`."""
+        if isinstance(self._target, Command):
+            self._target.expect(parameters, tuned, given)
 
     def declare(self, configurations: Configurations, instances: Mapping[str, Any], runs: int | None = None) -> None:
         """Names that the log knows must mean what they did. `runs` is the experiment's size, if that is known."""

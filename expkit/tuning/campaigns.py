@@ -74,6 +74,8 @@ class Campaign:
         trials, declared = self.trials, set[int]()
         self.records.timeout = experiment.records.timeout
         self._runner = target if isinstance(target, TargetRunner) else None
+        given = {} if trials.goal.cutoff is None else {"cutoff": trials.goal.cutoff}
+        experiment.expect(trials.cube.space.parameters, trials.cube.names, given)
         experiment.declare({}, self.instances)
         offset = trials.used  # The experiment numbers its own runs from 1.
 
