@@ -68,3 +68,24 @@ def test_the_two_phase_search_leans_toward_its_first_objective():
     regions = ek.attainment.permutation_test(ek.read_fronts(ek.sample_path("tsp")), rng=1).regions
     places = regions.groupby("in favour of")["at f1"]
     assert places.max()["two-phase"] < places.min()["restart"]
+
+
+QAP, TSP = ek.solvers.random_qap(4, rng=0), ek.solvers.random_tsp(8, rng=0)
+
+
+@pytest.mark.parametrize(
+    ("call", "option"),
+    [
+        (lambda: ek.solvers.random_qap(10.0), "size"),
+        (lambda: ek.solvers.random_qap(10, correlation=None), "correlation"),
+        (lambda: ek.solvers.weighted_tabu_search(QAP, weights=2, iterations=1e3), "iterations"),
+        (lambda: ek.solvers.weighted_tabu_search(QAP, weights=[0.5, 0.5], iterations=1), "weights"),
+        (lambda: ek.solvers.random_tsp(1e2), "cities"),
+        (lambda: ek.solvers.weighted_tsp_search(TSP, strategy="restart", steps=2.0), "steps"),
+        (lambda: ek.solvers.weighted_tsp_search(TSP, strategy="restart", steps=2, kicks=-1), "kicks"),
+        (lambda: ek.solvers.tsp_trace(TSP, strategy="restart", searches=1e2), "searches"),
+    ],
+)
+def test_a_wrong_number_is_refused_by_name(call, option):
+    with pytest.raises(ek.InputError, match=f"{option}= is a"):
+        call()

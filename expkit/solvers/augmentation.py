@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from expkit.arguments import Seed, finite, one_of, whole
+from expkit.arguments import Seed, one_of, whole
 from expkit.errors import InputError
+from expkit.solvers.instances import between
 
 Kind = Literal["uniform", "geometric", "smallworld"]
 Weights = Literal["unit", "random"]
@@ -115,8 +116,7 @@ def random_augmentation(
 
     vertices, chosen = whole("vertices", vertices, 3), one_of("kind", kind, get_args(Kind))
     lightest, heaviest = _WEIGHT_RANGES[one_of("weights", weights, get_args(Weights))]
-    if not 0 <= finite("density", density) <= 1:
-        raise InputError(f"density= is a number from 0 to 1, not {density!r}.")
+    between("density", density, 0, 1)
     generator, joined = np.random.default_rng(rng), round(density * vertices * (vertices - 1) / 2)
     pairs = _ranked_pairs(vertices, chosen, joined, generator)
     # Distinct costs make the tree unique. It takes a pair from outside the graph only to connect it.

@@ -6,6 +6,7 @@ import numpy as np
 
 from expkit.arguments import Seed, one_of, whole
 from expkit.errors import InputError
+from expkit.solvers.instances import between
 
 GraphKind = Literal["uniform", "geometric", "planted", "hubs"]
 
@@ -20,8 +21,7 @@ def random_graph(
         "hubs" gives a few vertices far more neighbours than the rest.
     """
     vertices, chosen = whole("vertices", vertices), one_of("kind", kind, get_args(GraphKind))
-    if isinstance(density, bool) or not isinstance(density, int | float | np.floating) or not 0 <= density <= 1:
-        raise InputError(f"density= is a number from 0 to 1, not {density!r}.")
+    between("density", density, 0, 1)
     if chosen != "planted" and colours is not None:
         raise InputError(f"colours= is {colours!r}, but only kind='planted' hides a colouring, not {kind!r}.")
     generator = np.random.default_rng(rng)

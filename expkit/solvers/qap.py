@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from expkit.arguments import Seed, whole
 from expkit.errors import InputError
+from expkit.solvers.instances import between
 
 _LARGEST_ENTRY = 100
 
@@ -33,10 +35,9 @@ class BiObjectiveQAP:
         return (self.flows * self.distances[np.ix_(locations, locations)]).sum(axis=(1, 2))
 
 
-def random_qap(size: int, *, correlation: float = 0.0, rng: np.random.Generator | int | None = None) -> BiObjectiveQAP:
+def random_qap(size: int, *, correlation: float = 0.0, rng: Seed = None) -> BiObjectiveQAP:
     """An instance with entries uniform from 1 to 100, whose two flows have the given correlation."""
-    if size < 2 or not -1 <= correlation <= 1:
-        raise InputError(f"Expected size >= 2 and a correlation from -1 to 1, got {size} and {correlation}.")
+    size, correlation = whole("size", size, 2), between("correlation", correlation, -1, 1)
     rng = np.random.default_rng(rng)
     pairs = np.triu_indices(size, 1)
     # Two normals with this correlation have ranks with the wanted one.
@@ -50,9 +51,7 @@ def random_qap(size: int, *, correlation: float = 0.0, rng: np.random.Generator 
     return BiObjectiveQAP(matrices[0], matrices[1:])
 
 
-def weighted_tabu_search(
-    problem: BiObjectiveQAP, *, weights: int, iterations: int, rng: np.random.Generator | int | None = None
-) -> pd.DataFrame:
+def weighted_tabu_search(problem: BiObjectiveQAP, *, weights: int, iterations: int, rng: Seed = None) -> pd.DataFrame:
     """One run: the nondominated costs `f1`, `f2` among the results of several tabu searches.
 
     Each of `weights` evenly spaced weighted sums of the two flows is minimised by `iterations` steps of
@@ -60,8 +59,7 @@ def weighted_tabu_search(
     """
     from expkit.solvers.tabu import robust_tabu_search
 
-    if weights < 2 or iterations < 1:
-        raise InputError(f"Expected weights >= 2 and iterations >= 1, got {weights} and {iterations}.")
+    weights, iterations = whole("weights", weights, 2), whole("iterations", iterations)
     rng = np.random.default_rng(rng)
     distances = problem.distances.astype(np.int64)
     size = len(distances)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit.arguments import Seed, finite, whole
+from expkit.arguments import Seed, whole
 from expkit.errors import InputError
+from expkit.solvers.instances import between
 
 # Variable v, from 0, has the literals 2v (true) and 2v + 1 (false). In (literals, starts, holders), clause c is
 # `literals[c]`, and the clauses that hold literal l are `holders[starts[l] : starts[l + 1]]`.
@@ -68,10 +69,8 @@ def walksat(formula: ArrayLike, *, noise: float = 0.5, cutoff: int = 10_000_000,
 
 
 def _settings(noise: float, cutoff: int) -> tuple[float, int]:
-    if finite("noise", noise, 0) > 1:
-        raise InputError(f"noise= is a number from 0 to 1, not {noise!r}.")
     # The loops count in 64 bits.
-    return float(noise), min(whole("cutoff", cutoff), 2**62)
+    return between("noise", noise, 0, 1), min(whole("cutoff", cutoff), 2**62)
 
 
 def _indexed(formula: ArrayLike) -> Formula:

@@ -6,18 +6,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from expkit.arguments import Seed, whole
 from expkit.errors import InputError
 from expkit.tables import choose
 
 _SIDE = 1000
 
 
-def random_tsp(size: int, *, objectives: int = 2, rng: np.random.Generator | int | None = None) -> np.ndarray:
-    """Rounded distances, objectives x size x size. Each objective places the cities anew in a square."""
-    if size < 8 or objectives < 1:
-        raise InputError(f"Expected at least 8 cities and 1 objective, got {size} and {objectives}.")
-    cities = np.random.default_rng(rng).uniform(0, _SIDE, (objectives, size, 2))
-    return np.linalg.norm(cities[:, :, None] - cities[:, None], axis=-1).round().astype(np.int64)
+def random_tsp(cities: int, *, objectives: int = 2, rng: Seed = None) -> np.ndarray:
+    """Rounded distances, objectives x cities x cities. Each objective places the cities anew in a square."""
+    shape = (whole("objectives", objectives), whole("cities", cities, 8), 2)
+    places = np.random.default_rng(rng).uniform(0, _SIDE, shape)
+    return np.linalg.norm(places[:, :, None] - places[:, None], axis=-1).round().astype(np.int64)
 
 
 def weighted_tsp_search(
@@ -26,7 +26,7 @@ def weighted_tsp_search(
     strategy: Literal["two-phase", "restart"],
     steps: int,
     kicks: int = 0,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
 ) -> pd.DataFrame:
     """One run: the nondominated lengths `f1`, `f2`, ... from local searches on weighted sums of the objectives.
 
@@ -40,8 +40,9 @@ def weighted_tsp_search(
 
     choose("strategy", strategy, ["two-phase", "restart"])
     generator, distances = np.random.default_rng(rng), _checked(distances)
-    if steps < 1 or len(distances) < 2:
-        raise InputError(f"Expected at least 1 step and 2 objectives, got {steps} and {len(distances)}.")
+    steps, kicks = whole("steps", steps), whole("kicks", kicks, 0)
+    if len(distances) < 2:
+        raise InputError(f"Expected at least 2 objectives, got {len(distances)}.")
     shares = [each for each in product(range(steps, -1, -1), repeat=len(distances)) if sum(each) == steps]
     tour = None
     found: list[np.ndarray] = []
@@ -60,7 +61,7 @@ def tsp_trace(
     *,
     strategy: Literal["iterated", "restart"],
     searches: int,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
 ) -> pd.DataFrame:
     """One run on the first objective: the `best` length after each improvement, by `time` in local searches.
 
@@ -68,8 +69,7 @@ def tsp_trace(
     """
     choose("strategy", strategy, ["iterated", "restart"])
     generator, matrix = np.random.default_rng(rng), _checked(distances)[0]
-    if searches < 1:
-        raise InputError(f"Expected at least 1 search, got {searches}.")
+    searches = whole("searches", searches)
     start = generator.permutation(len(matrix))
     _, lengths = _iterated(matrix, start, searches - 1, generator, is_restart=strategy == "restart")
     trace = pd.DataFrame({"time": np.arange(1, searches + 1), "best": lengths})
