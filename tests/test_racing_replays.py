@@ -39,7 +39,7 @@ def test_a_race_follows_irace_step_for_step(name):
         assert row["test"] == step["test"].split("_")[0]
         wanted = np.array([step[key] for key in ("statistic", "p_value", "critical_difference")], float)
         np.testing.assert_allclose(row[["statistic", "pvalue", "critical difference"]].astype(float), wanted, rtol=1e-9)
-        assert standings["rank_sum"].to_dict() == step["rank_sums"]
+        assert standings["rank sum"].to_dict() == step["rank_sums"]
         assert standings.index[standings["survives"]].tolist() == step["survivors"]
     assert result.best == expected["steps"][-1]["best"]
 

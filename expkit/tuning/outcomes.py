@@ -13,6 +13,7 @@ from expkit.tables import parameter_column
 from expkit.text import count, number
 from expkit.tuning.campaigns import Campaign
 from expkit.tuning.held_out import HeldOut
+from expkit.tuning.race_results import Race
 from expkit.tuning.spaces import Space
 from expkit.tuning.trials import name_of
 
@@ -32,7 +33,7 @@ class Tuning(Result):
     stopped: str | None
     method: str
     space: Space
-    races: tuple[Any, ...]
+    races: tuple[Race, ...]
     held_out: HeldOut | None
     _elites: pd.DataFrame
     _maximize: bool

@@ -70,14 +70,14 @@ class Race(Result):
 
     @cached_property
     def standings(self) -> pd.DataFrame:
-        """A row for each step and living candidate, with its `rank_sum`, or its `mean` under a t-test."""
+        """A row for each step and living candidate, with its `rank sum`, or its `mean` under a t-test."""
         steps, by_rank = self._steps, self._referee.by_rank
         scores = np.concatenate([step.verdict.scores for step in steps])
         return pd.DataFrame(
             {
                 "step": np.repeat(np.arange(1, len(steps) + 1), [len(step.alive) for step in steps]),
                 "candidate": np.array(self._names, object)[np.concatenate([step.alive for step in steps])],
-                "rank_sum" if by_rank else "mean": scores if by_rank else self._sign * scores,
+                "rank sum" if by_rank else "mean": scores if by_rank else self._sign * scores,
                 "survives": ~np.concatenate([step.verdict.worse for step in steps]),
             }
         )
