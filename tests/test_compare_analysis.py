@@ -320,3 +320,11 @@ def test_a_large_table_with_awkward_names_fits_the_page(tmp_path):
     log = subprocess.run(["pdflatex", "-interaction=batchmode", "table"], cwd=tmp_path, capture_output=True)
     assert log.returncode == 0
     assert not any(word in (tmp_path / "table.log").read_bytes() for word in (b"Overfull", b"too large"))
+
+
+def test_an_unsolved_run_is_last_under_the_files_own_name_for_the_time(write):
+    rows = [f"quits,i{i},{0.1 if i else 6},{not i}\nworks,i{i},{5 + i},{i < 9}\n" for i in range(10)]
+    runs = ek.read_runs(write("algorithm,instance,runtime,solved\n" + "".join(rows)))
+    for options in ({}, {"by": "instance"}):
+        pd.testing.assert_frame_equal(analyze(runs, **options).ranking, analyze(runs, "time", **options).ranking)
+    assert analyze(runs).best == ["works"]

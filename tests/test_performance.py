@@ -169,6 +169,21 @@ def test_best_of_n_at_its_edges():
         best_of(runtimes([1, 5, 5], [1, 0, 0]), n=1)
 
 
+def test_best_of_n_passes_over_a_column_of_lists():
+    found = best_of(table({"a/x": [1, 3]}, tour=[[1, 2], [2, 1]], family="flat"), n=1)
+    assert list(found) == ["algorithm", "instance", "run", "family", "cost", "maximize_cost"]
+
+
+def test_unsolved_runs_are_failures_under_another_name_for_the_time():
+    runs = runtimes([1, 2, 5], [0, 0, 1], runtime=[1, 2, 5])
+    result = performance(runs, "runtime", target=9)
+    assert result.to_frame()["successes"].item() == 1 and warns_of(result, "2 unfinished runs")
+    with pytest.warns(InputWarning, match="2 failed runs"):
+        best_of(runs, n=1)
+    stopped = pd.concat([runs.assign(solved=False), runs.assign(instance="y")])
+    assert floor_and_ceiling(stopped, "runtime").to_frame()["all tie"].tolist() == [True, False]
+
+
 def test_floors_ceilings_and_ties_are_flagged():
     nearly = [0] * 19 + [9]
     cells = {"easy": (nearly, [0] * 20), "fair": (nearly, [0, 9] * 10), "hard": ([0] + [8] * 19, [9] * 20)}

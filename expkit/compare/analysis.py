@@ -9,6 +9,7 @@ import pandas as pd
 from expkit import tables
 from expkit.arguments import Seed, check_alpha
 from expkit.compare.comparison import Comparison
+from expkit.compare.grid import is_runtime
 from expkit.compare.matrix import Method
 from expkit.compare.preparation import Measure, prepare, scaled
 from expkit.compare.single import sampling
@@ -64,7 +65,7 @@ def analyze(
     """
     check_alpha(alpha)
     runs, value, notes = _joined(runs, value, instances)
-    roster = tuple(tables.names(runs, "algorithm"))
+    roster, is_timed = tuple(tables.names(runs, "algorithm")), is_runtime(runs, value)
     chosen = list(roster)
     if algorithms is not None:
         chosen = [tables.choose("algorithm", name, roster) for name in dict.fromkeys(tables.as_list(algorithms))]
@@ -73,7 +74,7 @@ def analyze(
         found = f"there are {len(chosen):,}. Choose some with algorithms=" if chosen[1:] else f"got {listing(chosen)}"
         raise InputError(f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, but {found}.")
     control = None if control is None else tables.choose("control", control, chosen)
-    measure = Measure(value, maximize, transformation, best, worst, missing, failures, tolerance)
+    measure = Measure(value, maximize, transformation, best, worst, missing, failures, tolerance, is_timed)
     method = Method(family, correction, pair_test, question, control, sampling(permutations, rng))
 
     def compare(rows: pd.DataFrame, method: Method) -> Comparison:
@@ -113,6 +114,8 @@ def transform(
     instances: Source | None = None,
 ) -> pd.DataFrame:
     """The runs with a new column, such as `relative_error`, and its direction. Each instance is transformed alone.
+
+    Failed runs count at their recorded values, as in `analyze` with `failures="recorded"`.
 
     transformation: `"relative error"`, `"invariant error"`, `"standard score"`, `"rank"` or `"log"`.
     best, worst: for the errors, a number, a dict by instance, or a column. By default a column such as

@@ -8,7 +8,16 @@ from scipy import stats
 
 from expkit import tables
 from expkit.arguments import check_alpha
-from expkit.compare.grid import MOST_NAMED, Grid, PerInstance, direction_words, order_within, ratio_or, successes
+from expkit.compare.grid import (
+    MOST_NAMED,
+    Grid,
+    PerInstance,
+    direction_words,
+    is_runtime,
+    order_within,
+    ratio_or,
+    successes,
+)
 from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result
@@ -140,7 +149,7 @@ def _quality(pool: _Pool, value: str, maximised: np.ndarray, caveats: list[str])
             f"MBF and the quantiles leave out {count(int((~known).sum()), 'run')} without a finite {value}, which "
             f"flatters {grid.name_rows(~known)}; where no run has one, they are shown as none."
         )
-    if value == "time" and (unfinished := int(tables.failed_rows(grid.runs, value).sum())):
+    if is_runtime(grid.runs, value) and (unfinished := int(tables.failed_rows(grid.runs, "time").sum())):
         caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the time of stopping.")
     group = grid.cell
     if pool.instances is not None:

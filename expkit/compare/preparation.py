@@ -36,6 +36,8 @@ class Measure:
     missing: str = "drop"
     failures: str = "worst"
     tolerance: float = TOLERANCE
+    # Told from the whole table, since a slice may have no solved run to tell it by.
+    is_runtime: bool = False
 
     def __post_init__(self) -> None:
         spelt = str(self.transformation).replace("_", " ")
@@ -70,11 +72,11 @@ def scaled(runs: pd.DataFrame, measure: Measure) -> Costs:
     (algorithm, algorithms), (instance, instances) = coded(runs["algorithm"]), coded(runs["instance"])
     up = tables.maximised_rows(runs, value, measure.maximize)
     signs, values = np.where(up, -1.0, 1.0), runs[value].to_numpy(float, na_value=np.nan)
-    failed = tables.failed_rows(runs, value) & (measure.failures == "worst")
+    failed = tables.failed_rows(runs, "time" if measure.is_runtime else value) & (measure.failures == "worst")
     caveats = [] if failed.any() else list(tables.failure_caveats(runs))
     if measure.maximize is None and tables.DIRECTION_PREFIX + value not in runs and _USUALLY_MAXIMISED.search(value):
         caveats.append(f"Smaller is taken as better, although larger {value} usually is. Say which with maximize=.")
-    if value == "time" and "cutoff" in runs:
+    if measure.is_runtime and "cutoff" in runs:
         values = np.where(failed, np.fmax(values, runs["cutoff"].to_numpy(float, na_value=np.nan)), values)
     failed |= (values * signs == np.inf) | (np.isnan(values) & (measure.missing == "worst"))
     values = np.where(failed & np.isinf(values), np.nan, values)
