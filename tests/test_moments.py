@@ -89,6 +89,24 @@ def test_indicators_by_hand():
     assert runs.loc[0, ["maximize_hypervolume", "maximize_igd"]].tolist() == [True, False]
 
 
+def test_a_reference_table_of_several_instances_is_not_pooled():
+    both = pd.concat([FRONTS.assign(instance="i"), FRONTS.assign(instance="j", f1=FRONTS["f1"] * 100)])
+    known = both[both["algorithm"] == "b"]
+    by_instance = dict(list(known.groupby("instance")))
+    pd.testing.assert_frame_equal(indicators(both, reference_set=known), indicators(both, reference_set=by_instance))
+    whole, own = (eaf(both, instance="j").bias(front, algorithm="a") for front in (known, by_instance["j"]))
+    assert whole.integral == own.integral
+    with pytest.raises(ek.InputError, match="'i' and 'j', but not for 'k'"):
+        indicators(FRONTS.assign(instance="k"), reference_set=known)
+
+
+def test_indicators_take_objectives_in_any_form():
+    single = FRONTS.drop_duplicates(["algorithm", "run"])
+    expected = indicators(single, objectives=["f1"])
+    for objectives in ("f1", pd.Index(["f1"])):
+        pd.testing.assert_frame_equal(indicators(single, objectives=objectives), expected)
+
+
 def test_each_instance_has_one_printed_reference_and_scale_whatever_the_directions():
     other = FRONTS.assign(instance="j", f1=FRONTS["f1"] * 100, f2=-FRONTS["f2"], maximize_f2=True)
     runs = indicators(pd.concat([FRONTS.assign(maximize_f2=False), other]))

@@ -32,7 +32,7 @@ class Difference(Result):
     _shares = ("largest lead",)
 
     @classmethod
-    def between(cls, eaf: "EAF", a: str, b: str) -> "Difference":
+    def _between(cls, eaf: "EAF", a: str, b: str) -> "Difference":
         from expkit.attainment.sweep import extreme_sums
 
         n, m = len(eaf._runs[a]), len(eaf._runs[b])

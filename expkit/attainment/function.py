@@ -91,7 +91,7 @@ class EAF(Result):
     def difference(self, a: str | None = None, b: str | None = None) -> Difference:
         """The EAF of `a` minus that of `b`. With two algorithms, the names may be left out."""
         self._space.require_plane("A difference")
-        return Difference.between(self, *self._pair(a, b))
+        return Difference._between(self, *self._pair(a, b))
 
     def within(self, limits: Mapping[str, float]) -> "EAF":
         """A slice: the EAF of the other objectives, over the points at least as good as each limit."""

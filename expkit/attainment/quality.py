@@ -52,7 +52,8 @@ def indicators(
         parts.append(_of_instance(result, chosen, point, front, normalize))
     table = pd.concat(parts, ignore_index=True)
     table = table.assign(**{tables.DIRECTION_PREFIX + name: _INDICATORS[name] for name in chosen})
-    return tables.with_run_columns(table, fronts, skip=objectives or tables.measures(fronts))
+    measured = tables.measures(fronts) if objectives is None else tables.as_list(objectives)
+    return tables.with_run_columns(table, fronts, skip=measured)
 
 
 def quick_indicators(fronts: pd.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from expkit.errors import InputError
-from expkit.tables import UNNAMED, describe_directions, measures
+from expkit.tables import UNNAMED, describe_directions, measures, names
 from expkit.text import listing, number
 
 Goal: TypeAlias = Sequence[float] | Mapping[str, float] | pd.Series | np.ndarray
@@ -51,6 +51,7 @@ class Space:
     def points(self, given: Points) -> np.ndarray:
         """A user's set of points, checked. A table gives its columns by name, or else its numeric ones in order."""
         if isinstance(given, pd.DataFrame):
+            given = self._own_rows(given)
             given = given[list(self.objectives) if set(self.objectives) <= set(given) else measures(given)]
         try:
             points = np.array(given, dtype=float, ndmin=2)
@@ -61,6 +62,14 @@ class Space:
                 f"A set of points has a finite number for each of {listing(self.objectives)} in every row."
             )
         return points
+
+    def _own_rows(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of several instances gives the points of this one."""
+        if "instance" not in table or len(found := names(table, "instance")) < 2:
+            return table
+        if self.instance not in found:
+            raise InputError(f"The set of points has rows for {listing(found)}, but not for {self.instance!r}.")
+        return table[table["instance"].astype(str) == self.instance]
 
     def require_plane(self, what: str) -> None:
         if len(self.objectives) != 2:
