@@ -328,3 +328,10 @@ def test_an_unsolved_run_is_last_under_the_files_own_name_for_the_time(write):
     for options in ({}, {"by": "instance"}):
         pd.testing.assert_frame_equal(analyze(runs, **options).ranking, analyze(runs, "time", **options).ranking)
     assert analyze(runs).best == ["works"]
+
+
+def test_text_is_no_p_value_and_no_rate():
+    with pytest.raises(InputError, match=r"must be numbers.*<0\.01"):
+        ek.compare.adjust(["<0.01", 0.2])
+    with pytest.raises(InputError, match="rate= is a number"):
+        ek.compare.binomial_test(3, 10, "50%")

@@ -10,7 +10,10 @@ from expkit.errors import InputError
 def adjust(pvalues: ArrayLike, correction: str = "holm") -> np.ndarray:
     """P-values corrected by `"holm"`, `"bonferroni"` or `"none"`. Missing ones stay missing, and do not count."""
     correction = one_of("correction", correction, ("holm", "bonferroni", "none"))
-    adjusted = np.array(pvalues, dtype=float)
+    try:
+        adjusted = np.array(pvalues, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"P-values must be numbers: {error}.") from None
     is_present = ~np.isnan(adjusted)
     present = adjusted[is_present]
     if (outside := present[(present < 0) | (present > 1)]).size:

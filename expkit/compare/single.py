@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from expkit.arguments import Seed, check_alpha, one_of, whole
+from expkit.arguments import Seed, check_alpha, finite, one_of, whole
 from expkit.compare import kolmogorov, parametric, permutations, rank_tests
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.effects import ONE_PAIR, EffectSizes, dominance, effect_table
@@ -143,7 +143,7 @@ def goodness_of_fit(
 
 def binomial_test(successes: int, trials: int, rate: float = 0.5, *, alternative: str = "two-sided") -> HypothesisTest:
     """Whether the success rate is `rate`. Two-sided, it adds all outcomes that are no likelier than the one seen."""
-    if whole("successes", successes, 0) > whole("trials", trials) or not 0 <= rate <= 1:
+    if whole("successes", successes, 0) > whole("trials", trials) or not 0 <= finite("rate", rate) <= 1:
         raise InputError(f"There cannot be {successes} successes in {count(trials, 'trial')} at a rate of {rate!r}.")
     pvalue = stats.binomtest(successes, trials, rate, _side(alternative)).pvalue
     low, high = stats.binomtest(successes, trials).proportion_ci(method="wilson")
