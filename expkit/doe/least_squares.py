@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse, stats
 
+from expkit.doe import aliases
 from expkit.doe.observations import Observations
 from expkit.doe.scales import Scale
 from expkit.doe.terms import Term, aliased_terms, label, model_matrix, require_estimable
@@ -64,8 +65,7 @@ class Columns:
 
 
 def columns_of(seen: Observations, terms: Sequence[Term]) -> Columns:
-    sizes = {name: max(1, len(factor.levels) - 1) for name, factor in seen.factors.items()}
-    width, points = int(sum(np.prod([float(sizes[name]) for name in term]) for term in terms)), len(seen.points)
+    width, points = aliases.width(seen.factors, terms) - 1, len(seen.points)
     if width > _MOST_COLUMNS or width * points > _MOST_ENTRIES:
         raise InputError(
             f"A model of {count(width + 1, 'coefficient')} on {count(points, 'design point')} is too large: the limits "

@@ -15,8 +15,6 @@ from expkit.mixed.blocks import Blocks
 class ExactTest:
     statistic: float
     df: tuple[int, int]
-    # The term whose mean square is the denominator; None for the residual.
-    against: int | None
 
 
 def exact_tests(blocks: Blocks, means: np.ndarray, within: float) -> dict[int, ExactTest]:
@@ -56,7 +54,7 @@ def exact_tests(blocks: Blocks, means: np.ndarray, within: float) -> dict[int, E
     tests = {}
     for holders, (term, square, df) in strata.items():
         if term is not None and (below := strata.get(holders - {term})) and below[1] > 0:
-            tests[term] = ExactTest(square / below[1], (df, below[2]), below[0])
+            tests[term] = ExactTest(square / below[1], (df, below[2]))
     return tests
 
 
