@@ -142,3 +142,24 @@ def test_the_instance_need_not_be_the_first_random_term():
     model = fit("y ~ k + (1 | machine) + (1 | instance) + (1 | instance:k)", runs_of())
     expected = plan(30, var_instance=model.variances["instance"], var_run=model.variances["residual"])
     assert model.effects().index.name == "instance" and model.plan(30).power == expected.power
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: analyze(table(), ["y", "k"]), "the one column"),
+        (lambda: analyze(table(), []), "the one column"),
+        (lambda: fit(PAIR, table(), reml="ML"), "reml= is True or False"),
+        (lambda: plan(300, var_instance=1, difference=1, classes=4), "classes= is True or False"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_not_guessed_at(call, words):
+    with pytest.raises(InputError, match=words):
+        call()
+
+
+def test_latex_has_the_digits_that_are_shown():
+    model = analyze(table(), "y", "k")
+    for result in (model, model.means()):
+        cells = result.to_latex().splitlines()[4].removesuffix(r" \\").split(" & ")
+        assert all(f">{cell}<" in result._repr_html_() for cell in cells)

@@ -163,7 +163,9 @@ def design_of(
     if value is None:
         spare = runs.drop(columns=[*(given or found_factors(runs, None, instance)), *(classes or ()), *nested])
         value = tables.choose_measure(spare.assign(instance=groups.partition(runs, instance)), None)
-    value = _columns(runs, "value", value)[0]
+    if len(named := _columns(runs, "value", value)) != 1:
+        raise InputError(f"value= is the one column to analyse, not {value!r}. The factors come after it.")
+    value = named[0]
     factors = list(
         dict.fromkeys([*(found_factors(runs, value, instance) if given is None else given), *(classes or ())])
     )

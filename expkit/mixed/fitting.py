@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit.arguments import check_alpha, one_of
+from expkit.arguments import check_alpha, flag, one_of
 from expkit.compare.analysis import transform
 from expkit.compare.transformations import ERRORS
 from expkit.errors import InputError
@@ -94,7 +94,7 @@ def fit_by_instance(
     is_maximised = tables.stated_directions(maximize, [column], tables.measures(data)).get(column, flags.min() == 1)
     if maximize is None and flags.min() < flags.max():
         notes.append(f"{column} is maximised on some instances and minimised on others. Use the relative error.")
-    return MixedModel(formula, name, alpha, estimate(sample, name, bool(reml)), is_maximised, tuple(notes))
+    return MixedModel(formula, name, alpha, estimate(sample, name, flag("reml", reml)), is_maximised, tuple(notes))
 
 
 def _instance_of(formula: Formula, data: pd.DataFrame) -> list[str]:

@@ -54,6 +54,9 @@ class MarginalMeans(Result):
         """The means, each with its own confidence interval."""
         return self._table.copy()
 
+    def _printed(self) -> pd.DataFrame:
+        return rounded(self._table)
+
     def _html_tables(self) -> list[str]:
         return [table_html(rounded(each), self._shares) for each in (self._table, self.pairs)]
 

@@ -198,6 +198,9 @@ class MixedModel(Result):
     def _preamble(self) -> dict[str, str]:
         return {"note": self.description, "formula": self.formula}
 
+    def _printed(self) -> pd.DataFrame:
+        return rounded(self.to_frame())
+
     def _html_tables(self) -> list[str]:
         frames = [self.anova()] * bool(self._hypotheses) + [self._components]
         return [table_html(rounded(frame), self._shares) for frame in frames]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from expkit.arguments import check_alpha, finite, whole
+from expkit.arguments import check_alpha, finite, flag, whole
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import count, number, percent
@@ -28,6 +28,7 @@ class _Truth:
     def __post_init__(self) -> None:
         check_alpha(self.alpha)
         whole("levels", self.levels, 2)
+        flag("classes", self.classes)
         if not finite("var_instance", self.var_instance, 0) + finite("var_run", self.var_run, 0):
             raise InputError("var_instance= and var_run= cannot both be 0.")
         if self.difference is not None:
