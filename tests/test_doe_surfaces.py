@@ -41,7 +41,7 @@ def test_fits_and_backward_selection_match_r(fit, expected):
     assert set(ours.index) == set(table.index)
     np.testing.assert_allclose(ours.loc[table.index], table, rtol=1e-6)
     found = [
-        surface.sigma,
+        surface.residual_sd,
         surface.residual_df,
         surface.r_squared,
         surface.adjusted_r_squared,
@@ -77,7 +77,7 @@ def test_stepwise_follows_the_book():
     assert list(found.steps.change) == ["start", "add NPARENTS:NU", "add DAMPS:CS", "add NU:CS"]
     expected = pd.DataFrame(EXPECTED["bbd"]["step_aic"])[["Resid. Df", "Resid. Dev", "AIC"]]
     np.testing.assert_allclose(found.steps[["residual df", "rss", "aic"]], expected, rtol=1e-6)
-    assert found.sigma**2 * found.residual_df == approx(40.64548)
+    assert found.residual_sd**2 * found.residual_df == approx(40.64548)
     assert warns_of(found, "optimistic")
 
 
@@ -222,7 +222,7 @@ def test_centre_points_with_seeds_of_their_own_leave_press_intact():
 def test_a_repeated_seed_is_no_replicate():
     runs = common_seeds(np.random.default_rng(5))
     doubled = response_surface(pd.concat([runs, runs.query("a == 0 and b == 0")]), "y", SQUARE)
-    assert doubled.sigma == approx(response_surface(runs, "y", SQUARE).sigma)
+    assert doubled.residual_sd == approx(response_surface(runs, "y", SQUARE).residual_sd)
     assert warns_of(doubled, "copies: 6 runs")
 
 

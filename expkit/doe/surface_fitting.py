@@ -46,8 +46,6 @@ def response_surface(
     scale, notes = Scale(1 if power is None else power, finite("shift", shift)), []
     seen = observe(data, response, factors, maximize)
     require_distinct_labels(seen.factors)
-    if not pd.api.types.is_list_like(model) and not isinstance(model, str):
-        raise InputError(f"model= is a name such as 'linear', or a list of terms such as ['a', 'a:b'], not {model!r}.")
     wanted = terms_of(seen.factors | dict.fromkeys(seen.constants, Factor()), "linear" if automatic else model)
     columns, blocking = _blocked(seen, [term for term in wanted if set(term) <= set(seen.factors)], block)
     columns.require_estimable()

@@ -71,7 +71,7 @@ class ResponseSurface(Result):
         return self._fit.df
 
     @property
-    def sigma(self) -> float | None:
+    def residual_sd(self) -> float | None:
         return None if self._fit.exact else float(np.sqrt(self._fit.variance))
 
     @property
@@ -172,13 +172,13 @@ class ResponseSurface(Result):
         """Keeps dropping the term with the largest p-value above `threshold`, but none that another contains."""
         if not 0 < finite("threshold", threshold) < 1:
             raise InputError(f"threshold= is a p-value between 0 and 1, such as 0.1, not {threshold!r}.")
-        return self._selected(*model_choice.backward(self._fit, threshold, terms_of(self.factors, keep)))
+        return self._selected(*model_choice.backward(self._fit, threshold, terms_of(self.factors, keep, "keep")))
 
     def stepwise(
         self, *, scope: Sequence[str] | str = "quadratic", keep: Sequence[str] | str = ()
     ) -> "ResponseSurface":
         """Adds a term of `scope`, or drops one, while that lowers the AIC, N ln(RSS/N) + 2p."""
-        terms, kept = terms_of(self.factors, scope), terms_of(self.factors, keep)
+        terms, kept = terms_of(self.factors, scope, "scope"), terms_of(self.factors, keep, "keep")
         return self._selected(*model_choice.stepwise(self._fit, terms, kept))
 
     def diagnostics(self) -> pd.DataFrame:
@@ -214,8 +214,8 @@ class ResponseSurface(Result):
         fit = Fit(columns, self._fit.scale)
         change = (
             ""
-            if fit.exact or self.sigma is None
-            else f" The residual sd goes from {rough(self.sigma)} to {rough(np.sqrt(fit.variance))}."
+            if fit.exact or self.residual_sd is None
+            else f" The residual sd goes from {rough(self.residual_sd)} to {rough(np.sqrt(fit.variance))}."
         )
         note = (
             f"Deleted on request: {count(int(gone.sum()), 'run')} (rows: {listing(labels[gone], quote=False)}).{change}"

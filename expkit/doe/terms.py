@@ -24,12 +24,12 @@ def label(term: Term) -> str:
     return ":".join(parts) or INTERCEPT
 
 
-def terms_of(factors: Factors, model: str | Sequence[str | Term]) -> list[Term]:
+def terms_of(factors: Factors, model: str | Sequence[str | Term], option: str = "model") -> list[Term]:
     """The terms of one of ORDERS, or of a list of labels or tuples, without the intercept. Labels are never code."""
     names = list(factors)
+    if not (model.lower() in ORDERS if isinstance(model, str) else np.iterable(model)):
+        raise InputError(f"{option}= is {model!r}. Give {listing(ORDERS)}, or a list of terms such as ['a', 'a:b'].")
     if isinstance(model, str):
-        if model.lower() not in ORDERS:
-            raise InputError(f"model= is {model!r}. Give {listing(ORDERS)}, or a list of terms such as ['a', 'a:b'].")
         squares = [(name, name) for name in names if not factors[name].levels]
         orders: list[list[Term]] = [[(name,) for name in names], list(combinations(names, 2)), list(squares)]
         return [term for order in orders[: ORDERS.index(model.lower()) + 1] for term in order]
