@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from expkit.arguments import finite
+from expkit.arguments import finite, flag
 from expkit.errors import InputError
 from expkit.text import listing, number
 
@@ -27,11 +27,12 @@ class Factor:
     levels: Sequence[Any] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        if isinstance(self.levels, str):
+        if isinstance(self.levels, str) or not np.iterable(self.levels):
             raise InputError(f"levels= is a list, such as ['on', 'off'], not {self.levels!r}.")
         levels = tuple(each.item() if isinstance(each, np.generic) else each for each in self.levels)
         low, high = finite("low", self.low), finite("high", self.high)
-        for name, value in (("levels", levels), ("low", low), ("high", high)):
+        switches = {"log": flag("log", self.log), "integer": flag("integer", self.integer)}
+        for name, value in {"levels": levels, "low": low, "high": high, **switches}.items():
             object.__setattr__(self, name, value)
         if levels and not len(levels) == len(set(map(str, levels))) >= 2:
             raise InputError(f"A category takes two or more distinct levels, not {listing(levels)}.")
@@ -56,6 +57,8 @@ class Factor:
         if self.levels:
             places = {key: i for i, level in enumerate(self.levels) for key in (str(level), level)}
             found = column.astype(object).map(lambda value: places.get(value, places.get(str(value).strip())))
+            if None in places:  # Tables hold that level as an empty cell.
+                found = found.mask(column.isna(), places[None])
             return found.to_numpy(float, na_value=np.nan) * 2 / (len(self.levels) - 1) - 1
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         if self.log:
@@ -67,7 +70,8 @@ class Factor:
         share = (np.atleast_1d(np.asarray(coded, dtype=float)) + 1) / 2
         if self.levels:
             places = np.rint(share.clip(0, 1) * (len(self.levels) - 1)).astype(int)
-            return pd.Series(list(self.levels), dtype=object).infer_objects().to_numpy()[places]
+            levels = pd.Series(list(self.levels), dtype=object)
+            return (levels if None in self.levels else levels.infer_objects()).to_numpy()[places]
         if self.log:
             values = self.low ** (1 - share) * self.high**share
         else:
@@ -121,7 +125,12 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
 def natural(factors: Factors, points: pd.DataFrame | np.ndarray) -> pd.DataFrame:
     """Coded points, a column for each factor, in natural units."""
     table = points if isinstance(points, pd.DataFrame) else pd.DataFrame(np.atleast_2d(points), columns=list(factors))
-    return pd.DataFrame({name: factor._decode(table[name]) for name, factor in factors.items()}, index=table.index)
+    # Left to itself, pandas would turn a level of None into NaN.
+    columns = {
+        name: pd.Series(factor._decode(table[name]), dtype=object if None in factor.levels else None)
+        for name, factor in factors.items()
+    }
+    return pd.DataFrame(columns).set_axis(table.index)
 
 
 def _factor(given: object) -> Factor:

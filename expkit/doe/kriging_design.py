@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
-from expkit.arguments import Seed, whole
+from expkit.arguments import Seed, flag, whole
 from expkit.doe import point_runs as grouping
 from expkit.doe.display import Estimates
 from expkit.doe.factors import FactorSpecs, coded, natural
@@ -73,6 +73,7 @@ def sequential_kriging(
     replicates do not differ, the plug-in variance stands in.
     """
     known, resamples = kriging_factors(factors), whole("resamples", resamples, 2)
+    flag("nugget", nugget)  # Before any run is spent.
     own = ["predicted", "standard_error", "observed"]
     grouping.require_free_names(known, *own)
     trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 from expkit import tables
-from expkit.arguments import Seed, finite, one_of, whole
+from expkit.arguments import Seed, finite, flag, one_of, whole
 from expkit.doe import point_runs as grouping
 from expkit.doe.display import rounded
 from expkit.doe.factors import Factors, FactorSpecs, coded, factors_of, natural
@@ -151,7 +151,7 @@ def kriging(
         raise InputError(f"theta= maps each of {listing(known)} to a number, not {theta!r}.")
     options: dict[str, Any] = {
         "theta": None if theta is None else [finite("theta", theta[name], 0) for name in known],
-        "nugget": None if nugget else 0.0,
+        "nugget": None if flag("nugget", nugget) else 0.0,
         "power": _POWERS[one_of("correlation", correlation, list(_POWERS))],
     }
     core = KrigingCore((runs.coded + 1) / 2, runs.means, **options)

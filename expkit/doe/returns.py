@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from expkit.doe.design import Design
-from expkit.doe.factors import Factor
+from expkit.doe.factors import Factor, natural
 from expkit.doe.sheets import RunSheet, as_read
 from expkit.doe.stored import read_stored
 from expkit.errors import InputError, InputWarning
@@ -145,7 +145,7 @@ def _settings(grid: Grid, cells: Cells, design: Design, points: pd.Series, doubt
         if factor.levels:
             codes = _level_codes(grid, cells, name, factor)
             is_edited = ~np.isclose(codes, design.coded[name].to_numpy()[rows])
-            values = pd.Series(factor._decode(codes), index=points.index)
+            values = natural({name: factor}, pd.DataFrame({name: codes}, points.index))[name]
         else:
             values = cells.numbers(name)
             codes = factor._code(values)
