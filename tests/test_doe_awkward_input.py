@@ -60,3 +60,38 @@ def test_the_explorer_takes_a_filled_sheet(tmp_path, replicates):
     explorer = ek.widgets.surface(tmp_path / "runs.csv")
     assert [explorer.settings[key] for key in ("response", "factors", "also")] == ["error", list(FACTORS), ["time"]]
     assert not texts(sections(explorer)["Contours"], "error")
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: ek.doe.Factor(1, 10, levels=3), "levels= is a list"),
+        (lambda: ek.doe.Factor(1, 10, log=10), "log= is True or False"),
+        (lambda: ek.doe.d_optimal(FACTORS, model=2), "model= is 2"),
+        (lambda: response_surface(CCD, "time", FACTORS).backward(keep="ants"), "keep= is 'ants'"),
+        (lambda: ek.doe.kriging(CCD, "time", FACTORS, nugget=0.1), "nugget= is True or False"),
+        (lambda: ek.doe.sequential_kriging(print, FACTORS, budget=100, nugget=0.1), "nugget= is True or False"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_named(call, words):
+    with pytest.raises(ek.InputError, match=words):
+        call()
+
+
+def test_the_signal_to_noise_ratio_takes_the_direction_of_the_table():
+    data = pd.DataFrame({"d": [0, 0, 1, 1], "y": [1, 2, 5, 6], "maximize_y": True})
+    assert ek.doe.signal_to_noise(data, "y", ["d"]).best == {"d": 1}
+    assert ek.doe.signal_to_noise(data, "y", ["d"], goal="smaller").best == {"d": 0}
+
+
+@pytest.mark.parametrize("levels", [[None, "x"], [5, None, 10]])
+def test_a_level_may_be_none(levels):
+    def target(configuration, instance, seed):
+        return configuration["b"] + (configuration.get("a") is not None)
+
+    design = ek.doe.full_factorial({"a": levels, "b": (0, 1)})
+    assert list(map(repr, design.to_frame()["a"])) == list(map(repr, levels * 2))
+    runs = ek.experiment.run(target, design, None, workers=0, progress=False, rng=1)
+    assert response_surface(runs, "cost", design, model="linear").optimum().best == {"a": None, "b": 0}
+    if len(levels) == 2:
+        assert set(ek.doe.sequential_bifurcation(target, design, threshold=0.5).important) == {"a", "b"}

@@ -60,14 +60,18 @@ def crossed_design(decisions: Any, noise: Any) -> pd.DataFrame:
     return inner.merge(outer, how="cross")
 
 
-def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: str = "smaller") -> SignalToNoise:
+def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: str | None = None) -> SignalToNoise:
     """The ratio over all runs at each setting of `factors`, the decision factors.
 
     "smaller" is -10 log₁₀ mean(y²), "larger" is -10 log₁₀ mean(y⁻²), and "target" is 10 log₁₀ (mean² / variance).
+    The default is "smaller", unless the table says that the response is maximised.
     """
-    known, goal = grouping.given_factors(data, response, factors), one_of("goal", goal, list(_GOALS))
+    known = grouping.given_factors(data, response, factors)
     grouping.require_free_names(known, "runs", "mean", "ratio")
     runs = grouping.point_runs(data, response, known)
+    if goal is None:
+        goal = "larger" if grouping.direction(data, response, None) else "smaller"
+    goal = one_of("goal", goal, list(_GOALS))
     if runs.values.min() < 0:
         raise InputError(
             f"The ratios square the response, so it must be 0 or more, but {response} goes down to "
