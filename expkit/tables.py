@@ -111,13 +111,18 @@ def maximised_rows(runs: pd.DataFrame, value: str, maximize: Maximize) -> np.nda
     return by_instance.transform("max").to_numpy() == 1
 
 
+def is_runtime(runs: pd.DataFrame, value: str) -> bool:
+    """Whether `solved` speaks of this column: `time`, or the file's own name for it."""
+    return value == "time" or value in runtime_columns(runs)
+
+
 def failed_rows(runs: pd.DataFrame, value: str) -> np.ndarray:
-    """The runs that did not finish: by their status, and for `time` also by `solved`."""
+    """The runs that did not finish: by their status, and for a runtime also by `solved`."""
     failed = np.zeros(len(runs), dtype=bool)
     if "status" in runs:
         codes, words = pd.factorize(runs["status"], use_na_sentinel=False)
         failed |= np.array([_FAILURE.search(str(word)) is not None for word in words])[codes]
-    if value == "time" and "solved" in runs:
+    if "solved" in runs and is_runtime(runs, value):
         failed |= runs["solved"].astype(float).to_numpy() == 0
     return failed
 

@@ -328,6 +328,9 @@ def test_an_unsolved_run_is_last_under_the_files_own_name_for_the_time(write):
     for options in ({}, {"by": "instance"}):
         pd.testing.assert_frame_equal(analyze(runs, **options).ranking, analyze(runs, "time", **options).ranking)
     assert analyze(runs).best == ["works"]
+    assert any("10 of 20 runs failed" in text for text in ek.mixed.analyze(runs, "runtime").caveats)
+    with pytest.warns(ek.InputWarning, match="10 unsolved runs as solved"):
+        ek.compare.transform(runs, "runtime", "log")
 
 
 def test_text_is_no_p_value_and_no_rate():

@@ -1,5 +1,6 @@
 """The calls that take a runs table."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,17 +10,16 @@ import pandas as pd
 from expkit import tables
 from expkit.arguments import Seed, check_alpha
 from expkit.compare.comparison import Comparison
-from expkit.compare.grid import is_runtime
 from expkit.compare.matrix import Method
 from expkit.compare.preparation import Measure, prepare, scaled
 from expkit.compare.single import sampling
 from expkit.compare.slices import SlicedComparison, slices_of
 from expkit.compare.ties import TOLERANCE, settle
 from expkit.compare.transformations import Reference
-from expkit.errors import InputError
+from expkit.errors import InputError, InputWarning
 from expkit.readers.options import Options
 from expkit.readers.reading import Source, with_instances
-from expkit.text import listing
+from expkit.text import count, listing
 
 MOST_ALGORITHMS = 300
 MOST_SLICES = 5000
@@ -65,7 +65,7 @@ def analyze(
     """
     check_alpha(alpha)
     runs, value, notes = _joined(runs, value, instances)
-    roster, is_timed = tuple(tables.names(runs, "algorithm")), is_runtime(runs, value)
+    roster, is_timed = tuple(tables.names(runs, "algorithm")), tables.is_runtime(runs, value)
     chosen = list(roster)
     if algorithms is not None:
         chosen = [tables.choose("algorithm", name, roster) for name in dict.fromkeys(tables.as_list(algorithms))]
@@ -122,9 +122,16 @@ def transform(
         `best_known` or `optimum`, else the best and the worst run. The column `reference` says which.
     """
     runs, value, notes = _joined(runs, value, instances)
-    measure = Measure(value, maximize, transformation, best, worst, failures="recorded")
+    changed = transformed(runs, Measure(value, maximize, transformation, best, worst, failures="recorded"), notes)
+    if unmarked := (tables.failed_rows(runs, value) & ~tables.failed_rows(runs.filter(["status"]), value)).sum():
+        text = f"The new column takes {count(unmarked, 'unsolved run')} as solved, which flatters whatever gives up."
+        warnings.warn(f"{text} analyze(runs, transformation=) ranks such runs worst.", InputWarning, stacklevel=2)
+    return changed
+
+
+def transformed(runs: pd.DataFrame, measure: Measure, notes: Sequence[str] = ()) -> pd.DataFrame:
     costs, method = scaled(runs, measure), measure.transformation
-    up = tables.maximised_rows(runs, value, maximize) & (method in ("none", "log", "standard score"))
+    up = tables.maximised_rows(runs, measure.value, measure.maximize) & (method in ("none", "log", "standard score"))
     new = pd.Series(np.where(costs.failed, np.inf, costs.cost))
     if method == "rank":
         for rows in new.groupby(costs.instance).indices.values():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from expkit import tables
 from expkit.arguments import whole
-from expkit.compare.grid import Grid, failed_runs, order_within
+from expkit.compare.grid import Grid, order_within
 from expkit.errors import InputError, InputWarning
 from expkit.text import count
 
@@ -38,7 +38,7 @@ def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: t
     starts = np.cumsum(sizes) - sizes
     chances = {size: _chance_of_best(size, n) for size in set(sizes)}
     weights = np.concatenate([chances[size] for size in sizes])
-    if failed := int((failed_runs(runs, value)[order] & (weights > 0)).sum()):
+    if failed := int((tables.failed_rows(runs, value)[order] & (weights > 0)).sum()):
         message = f"The best of {n} takes {count(failed, 'failed run')} at the {value} recorded for them."
         warnings.warn(message, InputWarning, stacklevel=2)
     first = order[starts]

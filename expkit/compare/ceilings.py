@@ -14,7 +14,6 @@ from expkit.compare.grid import (
     PerInstance,
     describe_target,
     direction_words,
-    is_runtime,
     order_within,
     successes,
 )
@@ -132,7 +131,7 @@ def _all_tie(grid: Grid, value: str) -> np.ndarray:
     """By instance. Runs without a result tie with each other, wherever they stopped."""
     values = grid.values(value)
     lacking = np.isnan(values)
-    if is_runtime(grid.runs, value):
+    if tables.is_runtime(grid.runs, value):
         lacking |= tables.failed_rows(grid.runs.filter(["solved"]), "time")
     groups = pd.Series(np.where(lacking, np.inf, values)).groupby(grid.instance)
     return np.isclose(groups.min(), groups.max(), rtol=TOLERANCE, atol=0)

@@ -30,10 +30,14 @@ class Dominance:
         """Wilson's, for as many trials as would give this variance. Unlike a bootstrap it has width at 0 and 1."""
         share = self.share
         trials = np.where(self.variance > 1e-20, ratio(share * (1 - share), self.variance), self.units)
-        weight = special.ndtri(1 - alpha / 2) ** 2 / np.maximum(trials, self.units)
-        margin = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
-        low, high = (np.clip((share + weight / 2 + side * margin) / (1 + weight), 0, 1) for side in (-1, 1))
-        return np.minimum(low, share), np.maximum(high, share)
+        return wilson(share, np.maximum(trials, self.units), alpha)
+
+
+def wilson(share: np.ndarray, trials: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    weight = special.ndtri(1 - alpha / 2) ** 2 / trials
+    margin = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    low, high = (np.clip((share + weight / 2 + side * margin) / (1 + weight), 0, 1) for side in (-1, 1))
+    return np.minimum(low, share), np.maximum(high, share)
 
 
 def dominance(costs: Costs) -> Dominance:

@@ -93,15 +93,6 @@ def direction_words(value: str, maximised: np.ndarray) -> str:
     return f"{value} maximised on some instances and minimised on others"
 
 
-def is_runtime(runs: pd.DataFrame, value: str) -> bool:
-    """Whether `solved` speaks of this column: `time`, or the file's own name for it."""
-    return value == "time" or value in tables.runtime_columns(runs)
-
-
-def failed_runs(runs: pd.DataFrame, value: str) -> np.ndarray:
-    return tables.failed_rows(runs, "time" if is_runtime(runs, value) else value)
-
-
 def successes(
     grid: Grid, value: str | None, target: PerInstance | None, maximize: tables.Maximize
 ) -> tuple[np.ndarray, str] | None:
@@ -111,7 +102,7 @@ def successes(
         maximised, goal = tables.maximised_rows(runs, value, maximize), grid.per_row("target", target)
         sign = np.where(maximised, -1.0, 1.0)
         slack = TOLERANCE * np.abs(np.where(np.isinf(goal), 0, goal))
-        reached = (sign * grid.values(value) <= sign * goal + slack) & ~failed_runs(runs, value)
+        reached = (sign * grid.values(value) <= sign * goal + slack) & ~tables.failed_rows(runs, value)
         return reached, f"reaching {describe_target(target)}, {direction_words(value, maximised)}"
     if "solved" not in runs:
         return None

@@ -4,20 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from expkit import tables
 from expkit.arguments import check_alpha
-from expkit.compare.grid import (
-    MOST_NAMED,
-    Grid,
-    PerInstance,
-    direction_words,
-    is_runtime,
-    order_within,
-    ratio_or,
-    successes,
-)
+from expkit.compare.effects import wilson
+from expkit.compare.grid import MOST_NAMED, Grid, PerInstance, direction_words, order_within, ratio_or, successes
 from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result
@@ -149,7 +140,7 @@ def _quality(pool: _Pool, value: str, maximised: np.ndarray, caveats: list[str])
             f"MBF and the quantiles leave out {count(int((~known).sum()), 'run')} without a finite {value}, which "
             f"flatters {grid.name_rows(~known)}; where no run has one, they are shown as none."
         )
-    if is_runtime(grid.runs, value) and (unfinished := int(tables.failed_rows(grid.runs, "time").sum())):
+    if tables.is_runtime(grid.runs, value) and (unfinished := int(tables.failed_rows(grid.runs, "time").sum())):
         caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the time of stopping.")
     group = grid.cell
     if pool.instances is not None:
@@ -188,14 +179,8 @@ def _success_rate(pool: _Pool, reached: np.ndarray, alpha: float) -> dict[str, n
     counts, rate = pool.grid.counts, pool.mean(reached)
     # Kish's effective number of runs, which is the actual number if all instances have equally many.
     n = pool.total(np.ones(counts.shape)) / pool.average(ratio_or(np.ones(counts.shape), counts))
-    pull = stats.norm.isf(alpha / 2) ** 2 / n
-    centre, half = rate + pull / 2, np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    return {
-        "successes": pool.total(pool.grid.total(reached)).astype(int),
-        "SR": rate,
-        "SR low": np.where(rate == 0, 0, (centre - half) / (1 + pull)),
-        "SR high": np.where(rate == 1, 1, (centre + half) / (1 + pull)),
-    }
+    low, high = wilson(rate, n, alpha)
+    return {"successes": pool.total(pool.grid.total(reached)).astype(int), "SR": rate, "SR low": low, "SR high": high}
 
 
 def _efforts(

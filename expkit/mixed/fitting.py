@@ -7,7 +7,8 @@ import pandas as pd
 
 from expkit import tables
 from expkit.arguments import check_alpha, flag, one_of
-from expkit.compare.analysis import transform
+from expkit.compare.analysis import transformed
+from expkit.compare.preparation import Measure
 from expkit.compare.transformations import ERRORS
 from expkit.errors import InputError
 from expkit.mixed import groups
@@ -113,7 +114,8 @@ def _errors(
     names = np.array([":".join(map(str, row)) for row in data[instance].iloc[groups.members(unit)].to_numpy()])
     keys = {"algorithm": tables.UNNAMED, "run": np.arange(1, len(data) + 1)}
     keys = {key: default for key, default in keys.items() if key not in data or data[key].hasnans}
-    changed = transform(data.assign(**keys, instance=names[unit]), column, method, maximize=maximize)
+    measure = Measure(column, maximize, method, failures="recorded")
+    changed = transformed(data.assign(**keys, instance=names[unit]), measure)
     if instance != ["instance"]:
         notes.append(f"The {method} is taken on each level of {':'.join(instance)}." if instance else _ONE_INSTANCE)
     return changed[method.replace(" ", "_")].to_numpy(), [*notes, changed["reference"].iloc[0]]
