@@ -12,6 +12,13 @@ from expkit.text import COMPILING
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _say(text: str) -> None:
+    if shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+        shell.display_pub.publish({"text/plain": text})  # A notebook would paint stderr red, like an error.
+    else:
+        print(text, file=sys.stderr, flush=True)
+
+
 class _Announcer(event.Listener):
     """Says why a first call is slow. Loading from the cache raises no event."""
 
@@ -22,7 +29,7 @@ class _Announcer(event.Listener):
         module = started.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("expkit.") and (topic := module.split(".")[1]) not in self._announced:
             self._announced.add(topic)
-            print(f"{COMPILING} the loops of {topic}. This takes a few seconds, once.", file=sys.stderr, flush=True)
+            _say(f"{COMPILING} the loops of {topic}. This takes a few seconds, once.")
 
     def on_end(self, ended: Any) -> None:
         """The call's result says that it is over."""

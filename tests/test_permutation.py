@@ -9,6 +9,7 @@ from itertools import combinations
 from pathlib import Path
 
 import brute_force as brute
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +20,7 @@ from scipy import ndimage, stats
 import expkit as ek
 from expkit.attainment import eaf, multistage_test, pairwise_tests, patterns, permutation_test, relabel
 from expkit.attainment.relabel_kernels import swept_extremes
+from expkit.export import notebook
 from expkit.jit import compiled
 
 alternatives = st.sampled_from(["two-sided", "greater", "less"])
@@ -261,3 +263,11 @@ def test_compiling_is_announced_once_and_cached_outside_a_read_only_install(tmp_
 
     assert [run(tmp_path / "cache"), run(tmp_path / "cache")] == [1, 0]
     assert run(probe / "__pycache__" / "nowhere") == 1
+
+
+def test_a_notebook_shows_that_notice_as_no_error_and_an_export_leaves_it_out(tmp_path):
+    cell = nbformat.v4.new_code_cell("from expkit import jit, text\njit._say(text.COMPILING)")
+    notebook.run(ran := nbformat.v4.new_notebook(cells=[cell]), tmp_path / "notice.ipynb")
+    assert [(each.output_type, notebook._is_progress(each)) for each in ran.cells[0].outputs] == [
+        ("display_data", True)
+    ]

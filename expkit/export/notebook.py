@@ -143,7 +143,9 @@ def run(notebook: Any, path: Path) -> dict[str, Any]:
 
 def _is_progress(output: Any) -> bool:
     """A bar's last line end may arrive on its own."""
-    return output.get("name") == "stderr" and (output.text.startswith(("\r", COMPILING)) or output.text.isspace())
+    if output.get("name") == "stderr":
+        return bool(output.text.startswith(("\r", COMPILING)) or output.text.isspace())
+    return bool(output.get("data", {}).get("text/plain", "").startswith(COMPILING))
 
 
 def _has_failed(cell: Any) -> bool:
