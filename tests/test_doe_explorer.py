@@ -119,6 +119,10 @@ def test_a_report_leads_with_the_surface_only_for_a_designed_experiment(tmp_path
         assert not any(view.belongs_in_report({}) for view in views)
 
 
+def test_a_design_whose_settings_share_no_instance_gets_no_comparison(tmp_path):
+    assert chapters(report(tmp_path, ek.sample_path("ants"))) == ["Response surface", "Mixed model"]
+
+
 def test_a_setting_of_another_analysis_opens_that_one():
     explorer = ek.explore(ek.sample_path("ants"))
     explorer.set(response="effort")

@@ -9,7 +9,9 @@ from expkit.tables import UNNAMED
 from expkit.text import listing
 from expkit.views.base import Section, View
 from expkit.views.blocks import Sentence
+from expkit.views.comparison import RunsView
 from expkit.views.controls import Choices, Settings
+from expkit.views.surface import SurfaceView
 
 MOST_CHAPTERS = 24
 
@@ -41,6 +43,9 @@ def chapters_of(views: Sequence[tuple[View, Settings]]) -> tuple[list[Chapter], 
     chapters, caveats = [], []
     shared: dict[Hashable, Any] = {}
     wanted = [(view, given) for view, given in views if view.belongs_in_report(given)]
+    if any(isinstance(view, SurfaceView) for view, _ in wanted):
+        # A design seldom runs every setting on every instance, and is none the worse for it.
+        wanted = [(view, given) for view, given in wanted if given or not _cannot_compare(view)]
     for view, given in sorted(wanted, key=lambda shown: not shown[0].leads_report):
         view.shared = shared
         own, left_out = _settings(view, given)
@@ -51,6 +56,15 @@ def chapters_of(views: Sequence[tuple[View, Settings]]) -> tuple[list[Chapter], 
             name = settings.get(view.chapters or "", UNNAMED)
             chapters.append(Chapter(view.title if name == UNNAMED else f"{view.title}: {name}", view, given, settings))
     return chapters, caveats
+
+
+def _cannot_compare(view: View) -> bool:
+    try:
+        if isinstance(view, RunsView):
+            view.result(view.for_report({}))
+    except InputError:
+        return True
+    return False
 
 
 def _settings(view: View, given: Settings) -> tuple[list[Settings], list[str]]:
