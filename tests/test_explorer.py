@@ -163,6 +163,8 @@ def test_a_reader_s_question_can_be_answered_in_the_widget(write):
     explorer._loader.editor.fields["wide"].value = "GA,SA"
     explorer._loader.editor.apply.click()
     assert explorer.data["value"].tolist() == [1, 2]
+    explorer._loader.path.value = str(ek.sample_path("colouring"))
+    assert explorer.error is explorer._loader.drawer.selected_index is None
 
 
 @pytest.mark.parametrize("title", ["Surfaces", "Difference", "Second order", "Slice"])

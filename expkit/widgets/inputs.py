@@ -57,7 +57,7 @@ class Input:
             high = math.log10(self._top)
             low = high - math.ceil((high - math.log10(min(domain.low, value))) / domain.step) * domain.step
             is_rescaled = _rescale(widget, low, high)
-            widget.step, widget.readout_format = domain.step, ",.3r"
+            widget.step, widget.readout_format = domain.step, ",.0f" if value == self._top >= 100 else ",.3r"
         elif isinstance(control, controls.Slider):
             held = value if isinstance(control, controls.Span) else (value,)
             is_rescaled = _rescale(widget, min(domain.low, *held), max(domain.high, *held))

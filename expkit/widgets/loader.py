@@ -35,6 +35,8 @@ class Loader(ipywidgets.VBox):
         self.reading: Reading | None = None
         self._kind, self._guard, self._on_read = kind, guard, on_read
         self._good = self._tried = _Batch(())
+        # Whether a reader's question opened the editor. Other files then close it again.
+        self._has_asked = False
         self.drop_zone = DropZone(self._uploaded, self._failed)
         self.path = ipywidgets.Text(placeholder="or the path of a file, folder or glob", continuous_update=False)
         self.path.observe(lambda _: self._typed(), "value")
@@ -81,6 +83,7 @@ class Loader(ipywidgets.VBox):
         except InputError as error:
             self.editor.show(columns, None, kind, options)
             if "=" in str(error):  # It names an option, which the editor offers.
+                self._has_asked = self._has_asked or self.drawer.selected_index != 0
                 self.drawer.selected_index = 0
             raise InputError(f"{error}\nThe earlier data is still shown." if self.reading else str(error)) from None
         self.reading, self._good = reading, batch
@@ -100,6 +103,9 @@ class Loader(ipywidgets.VBox):
                 self._read(both, self.reading.kind, self.reading.options)
             else:
                 self._read(batch, self._kind, Options())
+            if self._has_asked and self.drawer.selected_index == 0:
+                self.drawer.selected_index = None
+            self._has_asked = False
 
     def _uploaded(self, upload: Upload) -> None:
         self._take(_Batch(tuple(upload.paths), (upload,)))
