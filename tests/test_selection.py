@@ -129,7 +129,7 @@ def test_runtimes_count_an_unsolved_run_as_the_cutoff():
     runs = two_kinds(2, 2).assign(time=[10, 100, 30, 100, 100, 50] * 2)
     scenario = ek.selection.scenario(runs.assign(solved=runs["time"] < 100))
     assert scenario.runtimes.loc["i0"].tolist() == [55, np.inf, 40]
-    assert scenario.costs.loc["i0"].tolist() == [505, 1000, 40] and scenario.in_words(40) == "a PAR10 of 40"
+    assert scenario.costs.loc["i0"].tolist() == [505, 1000, 40] and scenario._in_words(40) == "a PAR10 of 40"
     assert ek.selection.scenario(runs.drop(columns=["solved", "cutoff"])).runtimes is None
 
 

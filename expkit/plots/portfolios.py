@@ -73,7 +73,7 @@ def _leading(result: Portfolio) -> list[str]:
         return list(result._times.algorithms)
     shares = result.schedule.max() if isinstance(result, Allocation) else result.shares
     used = shares[shares > 0].sort_values(ascending=False, kind="stable")
-    return list(dict.fromkeys([result.single_best, *used.index]))[: len(theme.PALETTE)]
+    return list(dict.fromkeys([result.single_best_algorithm, *used.index]))[: len(theme.PALETTE)]
 
 
 def _profile(result: Portfolio) -> Spec:

@@ -36,7 +36,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
                 }
             )
     zero = {"zeroline": True, "zerolinecolor": theme.GREY, "zerolinewidth": 1.5, "rangemode": "tozero"}
-    layout = series.rows(names, theme.axis(f"lead in {result.score}", domain=[0, 0.54], **zero))
+    layout = series.rows(names, theme.axis(f"lead in {result.measure}", domain=[0, 0.54], **zero))
     solved = "more instances solved" if is_set else "more runs solved"
     layout["xaxis2"] = theme.axis(solved, domain=[0.62, 1], anchor="y", **zero, tickformat="" if is_set else ".0%")
     layout["yaxis"] |= {"showline": False, "mirror": False}
@@ -50,7 +50,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
 def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The ranks of the best `most` algorithms, with the range that they take when the instances are resampled."""
     ranking, colours = result.ranking.head(most), series.colours(result._times.roster, result._names)
-    ranks = result.ranking[result.score].rank().to_numpy()
+    ranks = result.ranking[result.measure].rank().to_numpy()
     traces = []
     for place, (name, row) in enumerate(ranking.iterrows()):
         colour, rank = colours.get(name, theme.GREY), ranks[place : place + 1]
@@ -68,6 +68,6 @@ def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
             }
         )
     last = float(ranking["rank high"].max())
-    title = f"rank by {result.score}, with the range in {confidence(result.alpha)} of resamples"
+    title = f"rank by {result.measure}, with the range in {confidence(result.alpha)} of resamples"
     xaxis = theme.axis(title, range=[0.5, max(last, len(ranking)) + 0.5], tick0=1, dtick=int(last // 20) + 1)
     return {"data": traces, "layout": series.rows(list(ranking.index), xaxis)}

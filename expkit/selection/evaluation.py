@@ -87,7 +87,7 @@ class Evaluation(Result):
     def summary(self) -> str:
         scenario, gap, interval = self.scenario, self.gap_closed, self.gap_interval
         own = (
-            f"Over {count(len(self.choices), 'instance')}, {self.method!r} has {scenario.in_words(self.score)}, "
+            f"Over {count(len(self.choices), 'instance')}, {self.method!r} has {scenario._in_words(self.score)}, "
             f"against {rough(self.single_best, 4)} for {scenario.single_best_algorithm}"
         )
         if gap is None or interval is None:

@@ -89,7 +89,7 @@ class Scenario(Result):
         """Whether the virtual best is better than the single best, by more than rounding."""
         return bool((self._single - self._virtual > 1e-12 * abs(self._virtual)).any())
 
-    def in_words(self, score: float) -> str:
+    def _in_words(self, score: float) -> str:
         """A mean cost for a sentence, as in `a PAR10 of 25,589`."""
         if self.cutoff is None:
             measure = f"mean {self.measure} ({'larger' if self.maximize else 'smaller'} is better)"
@@ -124,7 +124,7 @@ class Scenario(Result):
         needed = f"; it would lose most without {table.idxmax()} ({rough(table.max())})" * bool(table.max() > 0)
         return (
             f"{opening} is the single best of {len(self.algorithms)} algorithms, with "
-            f"{self.in_words(self.single_best)}, and the virtual best has {rough(self.virtual_best, 4)}{needed}."
+            f"{self._in_words(self.single_best)}, and the virtual best has {rough(self.virtual_best, 4)}{needed}."
         )
 
     @property

@@ -1,7 +1,7 @@
 """Small real optimizers and instance generators, which make the sample data."""
 
 from expkit.solvers.ants import AntTour, ant_colony_system
-from expkit.solvers.augmentation import AugmentationProblem, augment_tree, random_augmentation
+from expkit.solvers.augmentation import Augmentation, AugmentationProblem, augment_tree, random_augmentation
 from expkit.solvers.colouring import GraphColouring, colour_graph
 from expkit.solvers.continuous import evolution_strategy, random_search, rosenbrock, sphere
 from expkit.solvers.geometry import Circles, PlanarNetwork, random_circles, random_network
@@ -16,6 +16,7 @@ from expkit.solvers.tsp import random_tsp, tsp_trace, weighted_tsp_search
 
 __all__ = [
     "AntTour",
+    "Augmentation",
     "AugmentationProblem",
     "BiObjectiveQAP",
     "Circles",

@@ -49,7 +49,7 @@ class Allocation(Portfolio):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        notes, alone = [], self._goal.value(self._alone[self.single_best])
+        notes, alone = [], self._goal.value(self._alone[self.single_best_algorithm])
         if not np.isclose(self.value, alone, rtol=ROUNDING, atol=0):
             notes.append("The shares were chosen on the runs that they are judged on, so the gain is optimistic.")
         if len(self.shares) > MOST_ON_GRID:

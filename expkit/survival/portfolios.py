@@ -54,7 +54,7 @@ class Portfolio(Result):
         return self._distribution.mean(self.cutoff)
 
     @property
-    def single_best(self) -> str:
+    def single_best_algorithm(self) -> str:
         """The member that does best alone."""
         sign = -1 if self._goal.kind == "contract" else 1
         ranks = {name: (sign * self._goal.value(own), own.mean(self.cutoff)) for name, own in self._alone.items()}
@@ -80,7 +80,7 @@ class Portfolio(Result):
     def summary(self) -> str:
         if not len(self._curves.times):
             return f"No run was solved within {number(self.cutoff)}, so no portfolio of these algorithms succeeds."
-        best = self.single_best
+        best = self.single_best_algorithm
         own, alone = self._goal.value(self._distribution), self._goal.value(self._alone[best])
         opening = f"{self._description()}, the portfolio {self._achievement(own)} {self._times.scope}"
         if np.isclose(own, alone, rtol=ROUNDING, atol=0):

@@ -39,7 +39,7 @@ class Standings(Result):
     _shares = ("first", "pvalue", "adjusted pvalue")
 
     @property
-    def score(self) -> str:
+    def measure(self) -> str:
         """The name of the score and of its column, such as PAR2."""
         return f"PAR{self.penalty:g}"
 
@@ -52,7 +52,7 @@ class Standings(Result):
         means, tails = self._samples.means, [self.alpha / 2, 1 - self.alpha / 2]
         low, high = np.quantile(ranks, tails, axis=0, method="inverted_cdf")
         columns = {
-            self.score: means[:, SCORE],
+            self.measure: means[:, SCORE],
             "solved": (means[:, SOLVED] * [own.shape[1] for own in self._samples.values]).round(9),
             "first": (is_first / is_first.sum(axis=1, keepdims=True)).mean(axis=0),
             **{"rank low": low, "rank high": high},
@@ -81,7 +81,7 @@ class Standings(Result):
     def _printed(self) -> pd.DataFrame:
         frame = self.ranking
         columns = {
-            self.score: rounded(frame[self.score], 5),
+            self.measure: rounded(frame[self.measure], 5),
             "solved": frame["solved"].round(1),
             "first in resamples": [percent(share) for share in frame["first"]],
             f"rank, {confidence(self.alpha)} of resamples": [
@@ -102,8 +102,8 @@ class Standings(Result):
         pair, level = self._own_pairs.iloc[0], interval_name(self.alpha)
         limit = f"the cutoff at {number(self.cutoff)}" if times.limit < np.inf else "every run solved"
         setting = f"{times.scope[0].upper()}{times.scope[1:]} and with {limit},"
-        lowest = f"the lowest {self.score} ({rough(best[self.score], 4)})"
-        if abs(pair["lead"]) <= 1e-12 * best[self.score]:
+        lowest = f"the lowest {self.measure} ({rough(best[self.measure], 4)})"
+        if abs(pair["lead"]) <= 1e-12 * best[self.measure]:
             return f"{setting} {winner} and {pair['b']} tie for {lowest}."
         if np.isinf(pair["high"]):
             return f"{setting} {winner} has {lowest}, but a single run cannot show whether its lead is real."
@@ -174,7 +174,7 @@ class Standings(Result):
         corrected = f", corrected {p_value(test['adjusted pvalue'])}" * (len(tests) > 1)
         place = f", in place {self._names.index(a) + 1}," * bool(rivals)
         text = f"By the log-rank test {a}{place} is faster more often than {b} ({p_value(test['pvalue'])}{corrected})."
-        text += f" That test counts who finishes first, while {self.score} adds up by how much, timeouts above all."
+        text += f" That test counts who finishes first, while {self.measure} adds up by how much, timeouts above all."
         first, second = (self._samples.values[self._times.algorithms.index(name)][SCORE] for name in (a, b))
         if self._samples.is_paired and (first < second).any() and (first > second).any():
             won, lost = (second - first)[first < second], (first - second)[first > second]

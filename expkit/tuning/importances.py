@@ -95,6 +95,7 @@ def importance(
 
     runs: the result of `tune`, or a table with a row for each run or trial and a column for each parameter.
     parameters, log: the columns of the parameters, and those on a logarithmic scale; by default told from the data.
+    rng: fixed by default, since the shares describe the runs and should not change from call to call.
     """
     return importance_of(history_of(runs, value, parameters, maximize, log), rng)
 

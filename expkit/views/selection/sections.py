@@ -37,7 +37,7 @@ def pair(view: SelectionData, settings: Settings) -> list[Block]:
     both = (costs.max(axis=1) if scenario.maximize else costs.min(axis=1)).mean()
     verdict = (
         f"{a} is {'faster' if view.is_timed(settings) else 'better'} on {count(wins, 'instance')} and {b} on "
-        f"{losses:,}. The better of the two on each has {scenario.in_words(both)}, against "
+        f"{losses:,}. The better of the two on each has {scenario._in_words(both)}, against "
         f"{rough(costs[:, 0].mean(), 4)} and {rough(costs[:, 1].mean(), 4)} alone."
     )
     note = "Points far from the diagonal on both of its sides are what a selector can gain from."

@@ -24,7 +24,7 @@ def verdict(view: RuntimesView, settings: Settings) -> list[Block]:
     blocks: list[Block] = [Sentence(result.summary, code=code)]
     if result._times.solved.any():
         penalty = f"{result.penalty:g} times the cutoff" if result.penalty > 1 else "the cutoff"
-        key = f"{result.score} is the mean runtime when an unsolved run counts as {penalty}."
+        key = f"{result.measure} is the mean runtime when an unsolved run counts as {penalty}."
         blocks += [figure(standings_plots.score_leads, result, "standings")]
         blocks += [Sentence(f"{key} A filled circle is a significant lead.", "note")]
     return [*blocks, *caveats(result), *_doubts(view, settings)]
@@ -60,7 +60,7 @@ def tables(view: RuntimesView, settings: Settings) -> list[Block]:
     blocks.append(Sentence(text, "note", code))
     if len(result.ranking) > 2:
         blocks.append(figure(standings_plots.rank_stability, result, "standings"))
-    text = f"The lead in {result.score} of a over b, and how many more it solves, each with its interval."
+    text = f"The lead in {result.measure} of a over b, and how many more it solves, each with its interval."
     listed = _pairs(result, result.pairs.drop(columns="significant"), "leads", "standings.pairs")
     return [*blocks, table(result, "standings"), Sentence(text, "note"), *listed]
 
