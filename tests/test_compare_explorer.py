@@ -218,3 +218,10 @@ def test_performance_is_shown_with_mixed_directions_or_a_gap_in_the_best_known(c
     runs = runs_of(np.random.default_rng(0).random((2, 2, 3)))
     blocks = sections(ek.widgets.compare(runs.assign(**{key: np.repeat(each, 6) for key, each in column.items()})))
     assert texts(blocks["Performance"], "verdict") and not texts(blocks["Performance"], "error")
+
+
+def test_the_code_of_one_algorithms_performance_runs_although_there_is_no_comparison(tmp_path, monkeypatch):
+    runs_of(np.arange(24).reshape(4, 2, 3)).to_csv(path := tmp_path / "runs.csv", index=False)
+    explorer = ek.widgets.compare(path, algorithms=["b"], instance="i2")
+    assert texts(sections(explorer)["Performance"], "verdict")
+    assert_code_gives_what_is_shown(explorer, None, monkeypatch)

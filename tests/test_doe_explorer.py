@@ -129,3 +129,11 @@ def test_a_setting_of_another_analysis_opens_that_one():
     assert explorer.result.response == "effort"
     explorer.set(family="parametric")
     assert explorer.settings["family"] == "parametric"
+
+
+def test_the_code_of_the_tree_runs_although_there_is_no_surface(ccd, tmp_path, monkeypatch):
+    ccd.assign(error=-ccd["error"]).to_csv(path := tmp_path / "runs.csv", index=False)
+    explorer = ek.widgets.surface(path, response="error", transformation="log")
+    shown = sections(explorer)
+    assert texts(shown["Contours"], "error") and texts(shown["Tree"], "verdict")
+    assert_code_gives_what_is_shown(explorer, None, monkeypatch)

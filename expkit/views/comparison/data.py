@@ -1,5 +1,6 @@
 """What the comparison's controls and sections ask of the data, computed once."""
 
+from contextlib import suppress
 from inspect import signature
 from typing import Any, cast
 
@@ -59,10 +60,12 @@ class ComparisonView(FilteredView):
         return call("ek.compare.analyze", "runs", repr(settings["value"]), **self.options(settings), **level, **more)
 
     def prelude(self, settings: Settings) -> list[str]:
-        try:
-            return [*self.rows(settings)[1], f"comparison = {self.analysis_code(settings)}"]
-        except InputError:  # The sections say why.
-            return []
+        lines: list[str] = []
+        with suppress(InputError):  # The sections say why. Performance takes only the rows.
+            lines += self.rows(settings)[1]
+            self.result(settings)
+            lines.append(f"comparison = {self.analysis_code(settings)}")
+        return lines
 
     def colours(self, settings: Settings) -> dict[str, str]:
         try:

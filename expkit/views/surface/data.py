@@ -1,5 +1,6 @@
 """What the surface's controls and sections ask of the data, computed once."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -79,10 +80,10 @@ class SurfaceData(FilteredView):
 
     def prelude(self, settings: Settings) -> list[str]:
         entries = "".join(f"    {name!r}: ek.doe.{factor!r},\n" for name, factor in self.factors(settings).items())
-        try:
-            return [f"factors = {{\n{entries}}}", f"surface = {self.surface(settings)[1]}"]
-        except InputError:  # The sections say why.
-            return []
+        lines = [f"factors = {{\n{entries}}}"]
+        with suppress(InputError):  # The sections say why. The tree takes only the factors.
+            lines.append(f"surface = {self.surface(settings)[1]}")
+        return lines
 
     def ranked(self, settings: Settings) -> list[str]:
         """The factors, by the sums of squares of the terms that they are in."""
