@@ -146,3 +146,10 @@ def test_a_cutoff_for_traces_limits_the_time_to_the_target(tmp_path):
     assert html.escape(expected.summary) in page
     with pytest.raises(ek.InputError, match="does not apply to traces"):
         ek.explore(ek.sample_path("traces"), cutoff=cutoff).data  # noqa: B018
+
+
+@pytest.mark.parametrize("plot", [ek.plots.score_leads, ek.plots.rank_stability])
+@pytest.mark.parametrize("most", [0, -1, 2.5])
+def test_the_number_of_rows_is_a_count(plot, most):
+    with pytest.raises(ek.InputError, match="most= is a whole number"):
+        plot(ek.survival.standings(small()), most=most)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from expkit.arguments import whole
 from expkit.plots import series, theme
 from expkit.plots.theme import Spec
 from expkit.survival.scores import Standings
@@ -12,7 +13,7 @@ _MOST_ROWS = 15
 
 def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The winner's lead over its `most` nearest rivals, in score and in successes. Filled marks are significant."""
-    winner, pairs = result._names[0], result._own_pairs.head(most)
+    winner, pairs = result._names[0], result._own_pairs.head(whole("most", most))
     names, colours = list(pairs["b"]), series.colours(result._times.roster, result._names)
     is_set = len(result._times.instances) > 1
     traces = []
@@ -49,7 +50,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
 
 def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The ranks of the best `most` algorithms, with the range that they take when the instances are resampled."""
-    ranking, colours = result.ranking.head(most), series.colours(result._times.roster, result._names)
+    ranking, colours = result.ranking.head(whole("most", most)), series.colours(result._times.roster, result._names)
     ranks = result.ranking[result.measure].rank().to_numpy()
     traces = []
     for place, (name, row) in enumerate(ranking.iterrows()):
