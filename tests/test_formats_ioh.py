@@ -157,3 +157,12 @@ def test_an_info_log_cut_within_the_first_row_of_a_run(tmp_path):
 @given(damaged(json_log()) | damaged(INFO))
 def test_damaged_logs_give_a_table_or_a_message(files):
     survives(files)
+
+
+@pytest.mark.parametrize("reader", [ek.read_runs, ek.read_traces, ek.read_fronts])
+def test_assigning_a_role_makes_no_measure_of_a_label(tmp_path, reader):
+    two = "evaluations raw_y F2\n1 2 3\nevaluations raw_y F2\n1 4 5\n"
+    written(tmp_path, json_log(two if reader is ek.read_fronts else DAT, info="007"))
+    plain, named = reader(tmp_path), reader(tmp_path, columns={"algorithm": ["algorithm", "algorithm_info"]})
+    kept = plain.columns.drop("algorithm")
+    assert named[kept].equals(plain[kept])

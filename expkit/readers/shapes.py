@@ -102,11 +102,14 @@ def _steps(cells: pd.DataFrame, name: str, keys: list[str]) -> pd.Series:
 def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part:
     if grid.cells.empty:
         raise InputError(f"{grid.name} has a header but no rows of data.")
+    labels = pd.DataFrame()
     if grid.typed is not None and (kind != "fronts" or grid.kind is not None):
         table = grid.typed(kind)
         if not (options.columns or options.wide or options.objectives or grid.from_path):
             return Part(grid, table, {key: [key] for key in KEYS}, numbered=False)
-        grid.cells = frames.read(table)[0].cells
+        # Roles are open again, but the format's text and categories must not become measures.
+        grid.cells, labels = frames.read(table)[0].cells, table.select_dtypes("category").reset_index(drop=True)
+        grid.text_columns = frozenset(table.select_dtypes(["category", "str"]))
     if isinstance(grid, entries.Entries):
         if kind != grid.kind:
             raise InputError(f"{grid.name} holds {grid.kind}, not {kind}: it is in the format {grid.format!r}.")
@@ -120,6 +123,9 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     marks = take_marks(grid, roles, options) if kind == "runs" else {}
     cells = Cells(grid, options.decimal, warnings)
     table = _typed(grid, cells, kind, options, roles, rivals)
+    for name in labels:
+        if name in table and name not in roles and not is_number_column(table[name]):
+            table[name] = labels[name]
     if not (grid.has_header or options.columns or options.objectives):
         checks.refuse_bare_labels(grid, table)
     _add_path_roles(grid, table)
