@@ -207,3 +207,10 @@ def test_damaged_r_workspaces(files):
 @given(damaged({"runs.parquet": as_parquet(RUNS)}))
 def test_damaged_parquet(files):
     survives(files)
+
+
+@pytest.mark.parametrize("extension", ["parquet", "rds", "rda", "RData"])
+def test_the_extension_is_no_part_of_a_name(write, extension):
+    path = write(as_parquet(RUNS[["instance", "cost"]].tail(2)), f"GA_1.{extension}")
+    assert set(ek.read_runs(path)["algorithm"]) == {"GA_1"}
+    assert set(ek.read_runs(path, pattern="{algorithm}_{run}")["run"]) == {1}

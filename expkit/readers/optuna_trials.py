@@ -48,7 +48,7 @@ def recognised(grid: Grid, decimal: str | None = None, *, is_file: bool = True) 
             )
         return grid
     trials = _trials(grid, Cells(grid, decimal, grid.warnings), values)
-    study = algorithm_names([grid.name])[0].removesuffix(".parquet") if is_file else UNNAMED
+    study = algorithm_names([grid.name])[0] if is_file else UNNAMED
     notes = [*grid.notes, "no direction is stored, so maximize= says where larger is better"]
     if stopped := [name for name in trials if name.startswith(UNFINISHED)]:
         notes.append(f"the values of trials that are not COMPLETE are in {listing(stopped)}")

@@ -15,7 +15,9 @@ from expkit.text import listing
 # Not a role proper: `columns={"text": [...]}` keeps number-like columns as they are written.
 TEXT = "text"
 _EXTENSIONS = re.compile(
-    r"(\.(csv|tsv|txt|dat|out|log|xlsx|jsonl|ndjson|json|set|obj|runtime|metrics))?(\.(gz|xz|bz2))?$", re.IGNORECASE
+    r"(\.(csv|tsv|txt|dat|out|log|xlsx|parquet|rdata|rda|rds|jsonl|ndjson|json|set|obj|runtime|metrics))?"
+    r"(\.(gz|xz|bz2))?$",
+    re.IGNORECASE,
 )
 
 Roles = dict[str, list[str]]
