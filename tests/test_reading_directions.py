@@ -91,3 +91,10 @@ def test_slices_say_each_direction():
     summary = ek.compare.analyze(runs, "value", by="kind").summary
     assert summary.endswith("value maximised for pack; value minimised for tour).")
     assert ek.compare.analyze(runs, "value", by="kind", maximize=True).summary.endswith("0.05; value maximised).")
+
+
+def test_the_title_on_a_worksheet_is_a_sign(tmp_path):
+    rows = [["Test accuracy", "", ""], ["instance", "A", "B"], ["a", 0.5, 0.6], ["b", 0.4, 0.3]]
+    pd.DataFrame(rows).to_excel(tmp_path / "table.xlsx", header=False, index=False)
+    with pytest.warns(ek.InputWarning, match="the title in table.xlsx says 'accuracy'"):
+        ek.read_runs(tmp_path / "table.xlsx", wide=True)

@@ -30,7 +30,6 @@ def read(file: File, options: Options) -> Grid | None:
     if len(grids) > 1:
         raise InputError(f"{file.name} has tables on the sheets {listing(grids)}. Choose one with sheet=.")
     for title, grid in grids.items():
-        grid.title = f"{title} {grid.title}"
         if len(found) > 1:
             grid.notes.append(f"sheet {title!r}; the others hold no table")
         return grid
@@ -120,6 +119,7 @@ def _grid(name: str, title: str, rows: list[list[str]], options: Options) -> Gri
         lambda record: f"sheet {title!r}, row {record + 1}",
         has_header=layout.header is not None,
         gaps=gaps,
+        title=" ".join([title, *(cell for row in rows[: layout.line - 1] for cell in row)]),
         originals=dict(enumerate(column for _, column in originals.items())),
     )
     drop_comments(grid)
