@@ -173,3 +173,16 @@ def test_traces(write, shared):
 def test_the_kind_of_table_is_told_by_content(shared, file, kind, shape):
     reading = read([shared / file], None, Options())
     assert (reading.kind, reading.table.shape) == (kind, shape)
+
+
+def test_seeds_of_64_bits_stay_whole_across_files(write):
+    seeds = [2**63 - 2, 2**63 - 1, 2**64 - 1]
+    fronts = ek.read_fronts(*(write(f"algorithm,seed,f1,f2\nGA,{seed},1,2\n", f"{seed}.csv") for seed in seeds))
+    assert list(map(int, fronts["run"])) == list(map(int, fronts["seed"])) == seeds
+
+
+@pytest.mark.parametrize("repeated", ["algorithm", "instance"])
+def test_an_index_level_that_is_also_a_column_costs_no_other(repeated):
+    frame = pd.DataFrame({"algorithm": list("AABB"), "instance": list("ijij"), "cost": [1, 2, 3, 4]})
+    indexed = frame.set_index(["algorithm", "instance"], drop=False)[[repeated, "cost"]]
+    pd.testing.assert_frame_equal(ek.read_runs(indexed), ek.read_runs(frame))

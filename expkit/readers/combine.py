@@ -43,6 +43,7 @@ def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[
 
 def _stacked(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
     _share_spellings(parts)
+    _keep_long_seeds(parts)
     if kind == "fronts":
         _require_same_objectives(parts)
     else:
@@ -112,6 +113,15 @@ def _share_spellings(parts: Sequence[Part]) -> None:
         changes = {old: new for old, new in known.items() if new not in part.table}
         part.table = part.table.rename(columns=changes)
         part.marks = {changes.get(name, name): told for name, told in part.marks.items()}
+
+
+def _keep_long_seeds(parts: Sequence[Part]) -> None:
+    """Signed and unsigned integers would be stacked as floats, which merge seeds of 64 bits."""
+    for name in ("run", "seed"):
+        tables = [part.table for part in parts if name in part.table]
+        if 0 < sum(table[name].dtype == np.uint64 for table in tables) < len(tables):
+            for table in tables:
+                table[name] = table[name].astype("str")
 
 
 def _share_types(parts: Sequence[Part], options: Options, warnings: list[str]) -> None:

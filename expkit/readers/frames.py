@@ -46,7 +46,11 @@ def _grid(source: str, format: str, frame: pd.DataFrame, locate: Callable[[int],
         frame = frame.set_axis(["_".join(filter(None, map(str, parts))) for parts in frame.columns], axis=1)
     labels = frame.index
     has_labels = any(labels.names) or not pd.api.types.is_numeric_dtype(labels.dtype)
-    frame = frame.reset_index(drop=not has_labels or labels.names[0] in frame.columns, allow_duplicates=True)
+    if any(name in frame.columns for name in labels.names):
+        others = [name for name in labels.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(others).reset_index(drop=True)
+    else:
+        frame = frame.reset_index(drop=not has_labels, allow_duplicates=True)
     # "Unnamed: 0" is what pandas.read_csv calls an empty header cell.
     header = ["" if name == "Unnamed: 0" else str(name) for name in frame.columns]
     if has_labels and labels.names == [None]:
