@@ -1,11 +1,14 @@
 """Which column is what: roles, wide tables, several files, and when to warn or ask."""
 
+import json
+
 import pandas as pd
 import pytest
 
 import expkit as ek
 from expkit.readers.options import Options
 from expkit.readers.reading import read
+from expkit.tables import measures
 
 RGG_ALGORITHMS = ["FruitFly", "Shukla", "Ikeda", "Turau", "Rand1", "Rand2", "FrogCOL", "FrogMIS"]
 
@@ -186,3 +189,12 @@ def test_an_index_level_that_is_also_a_column_costs_no_other(repeated):
     frame = pd.DataFrame({"algorithm": list("AABB"), "instance": list("ijij"), "cost": [1, 2, 3, 4]})
     indexed = frame.set_index(["algorithm", "instance"], drop=False)[[repeated, "cost"]]
     pd.testing.assert_frame_equal(ek.read_runs(indexed), ek.read_runs(frame))
+
+
+def test_only_the_measures_of_a_log_are_objectives(write):
+    head = {"format": "expkit experiment log", "version": 1, "seed": 1, "timeout": None}
+    plan = {"record": "plan", "configurations": {"GA": {"size": 3}}, "instances": {"i": {}}, "runs": 1}
+    run = {"record": "run", "algorithm": "GA", "instance": "i", "status": "ok", "machine": "m"}
+    run |= dict.fromkeys(["run", "seed", "order", "started", "wall_time"], 1) | {"measures": {"cost": 1, "risk": 2}}
+    fronts = ek.read_fronts(write("\n".join(map(json.dumps, [head, plan, run]))))
+    assert measures(fronts) == ["cost", "risk"]

@@ -31,9 +31,12 @@ def read(file: File, options: Options) -> Grid | None:
     def typed(kind: tables.Kind) -> pd.DataFrame:
         return traces_table(records, file.name) if kind == "traces" else table.copy(deep=False)
 
-    return Grid(
+    grid = Grid(
         file.name, FORMAT, frames.read(table)[0].cells, lambda row: f"run {row + 1}", notes=gaps(records), typed=typed
     )
+    # Read as fronts, only what the target returned may be an objective.
+    grid.text_columns = frozenset(table).difference(*(run.get("measures", ()) for run in records.runs.values()))
+    return grid
 
 
 def gaps(records: Records) -> list[str]:
