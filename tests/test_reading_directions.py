@@ -98,3 +98,8 @@ def test_the_title_on_a_worksheet_is_a_sign(tmp_path):
     pd.DataFrame(rows).to_excel(tmp_path / "table.xlsx", header=False, index=False)
     with pytest.warns(ek.InputWarning, match="the title in table.xlsx says 'accuracy'"):
         ek.read_runs(tmp_path / "table.xlsx", wide=True)
+
+
+def test_a_direction_follows_its_measure_to_the_shared_spelling(write):
+    files = write("instance,gain\ni,1\n", "a.csv"), write("instance,Gain,maximize_Gain\ni,2,true\n", "b.csv")
+    assert ek.read_runs(*files)["maximize_gain"].any()

@@ -11,7 +11,7 @@ from expkit.readers.header import SAMPLE_ROWS, is_number
 from expkit.readers.options import Options
 from expkit.readers.roles import Roles
 from expkit.readers.vocabulary import aliases, is_measure_name, is_objective_name, plain
-from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, Kind, is_number_column, measures
+from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
 from expkit.text import listing
 
 _SUMMARY = re.compile(
@@ -20,6 +20,10 @@ _SUMMARY = re.compile(
 )
 # Alone, each of these may well be a name.
 _STATISTIC = re.compile(r"(min|max)(imum)?|sd|var|variance|best|worst|ranks?|wins|count")
+
+
+def run_name(algorithm: str, instance: str, run: object) -> str:
+    return f"run {run} of {algorithm!r}" + ("" if instance == UNNAMED else f" on {instance!r}")
 
 
 def refuse_totals(grid: Grid) -> None:

@@ -110,6 +110,7 @@ def _share_spellings(parts: Sequence[Part]) -> None:
     spellings: dict[str, str] = {}
     for part in parts:
         known = {name: spellings.setdefault(name.casefold(), name) for name in part.table}
+        known |= {DIRECTION_PREFIX + old: DIRECTION_PREFIX + new for old, new in known.items()}
         changes = {old: new for old, new in known.items() if new not in part.table}
         part.table = part.table.rename(columns=changes)
         part.marks = {changes.get(name, name): told for name, told in part.marks.items()}
@@ -178,8 +179,7 @@ def _check_runs(
     keys = list(KEYS)
 
     def describe(row: int) -> str:
-        algorithm, instance, run = table.loc[row, keys]
-        return f"run {run} of {algorithm!r}" + ("" if instance == UNNAMED else f" on {instance!r}")
+        return checks.run_name(*table.loc[row, keys])
 
     if all(part.numbered for part in parts):
         return

@@ -8,6 +8,7 @@ import pandas as pd
 
 from expkit import tables
 from expkit.errors import InputError
+from expkit.readers.checks import run_name
 from expkit.readers.endings import Ending, Marks
 from expkit.readers.evidence import Evidence, gather, unverified_answers
 from expkit.readers.limits import doubt_cutoff, doubt_penalty, scattered_limit, unmarked_timeouts
@@ -218,5 +219,4 @@ def _without_time(table: pd.DataFrame, missing: np.ndarray) -> str:
 
 
 def _first(table: pd.DataFrame, rows: np.ndarray) -> str:
-    algorithm, instance, run = table[list(tables.KEYS)].iloc[rows.argmax()]
-    return f"run {run} of {algorithm!r}" + ("" if instance == tables.UNNAMED else f" on {instance!r}")
+    return run_name(*table[list(tables.KEYS)].iloc[rows.argmax()])
