@@ -142,7 +142,8 @@ def ranking_by_slice(result: SlicedComparison, *, algorithms: Sequence[str] | No
         shape = series.SYMBOLS[colour]
         marker = {
             "symbol": [shape if best else f"{shape}-open" for best in is_best[rows[name]]],
-            "line": {"width": 1.5},
+            "size": 5 if colour == theme.FAINT else 11,
+            "line": {"width": 1.5, "color": colour},
         }
         traces.append(
             {
@@ -150,8 +151,7 @@ def ranking_by_slice(result: SlicedComparison, *, algorithms: Sequence[str] | No
                 "mode": "lines+markers",
                 "y": ranks[rows[name]],
                 "line": {"color": colour, "width": 1 if colour == theme.FAINT else 1.8},
-                "marker": marker
-                | {"size": 5 if colour == theme.FAINT else 11, "line": {"width": 1.5, "color": colour}},
+                "marker": marker,
                 "hovertemplate": f"{theme.label(name)} on %{{x}}: %{{y:.2f}}<extra></extra>",
                 **key,
             }

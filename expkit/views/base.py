@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from expkit.errors import InputError
@@ -103,6 +104,10 @@ class View(ABC):
     @abstractmethod
     def prelude(self, settings: Settings) -> list[str]:
         """The code that the blocks' code builds on. The table is in a variable named after its kind."""
+
+    @cached_property
+    def has_replicates(self) -> bool:
+        return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
 
     def inputs(self, settings: Settings) -> tuple[Input, ...]:
         """The files that settings name, for a report's record."""

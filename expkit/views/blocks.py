@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from expkit.errors import InputError
 from expkit.plots.theme import Spec
 from expkit.results import Marks, Result, table_csv
 
@@ -81,3 +82,12 @@ def table(result: Result, name: str) -> Table:
 
 def caveats(result: Result) -> list[Block]:
     return [Sentence(text, "caveat") for text in result.caveats]
+
+
+def or_note(draw: Callable[..., Block | list[Block]], *arguments: Any, **options: Any) -> list[Block]:
+    """What one result cannot give leaves the rest of the section standing."""
+    try:
+        drawn = draw(*arguments, **options)
+    except InputError as error:
+        return [Sentence(str(error), "note")]
+    return drawn if isinstance(drawn, list) else [drawn]

@@ -86,10 +86,6 @@ class FilteredView(View):
         return [*self.tuner_doubts, text]
 
     @cached_property
-    def has_replicates(self) -> bool:
-        return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
-
-    @cached_property
     def columns(self) -> Columns:
         return Columns.of(self.table, [] if self.kind == "runs" else tables.measures(self.table))
 

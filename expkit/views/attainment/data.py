@@ -1,7 +1,6 @@
 """What the attainment controls and sections ask of the data, computed once."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -138,10 +137,6 @@ class FrontsView(View):
             points = self._reference(settings).table[self._reference_columns(settings)]
             reference = points.set_axis([settings["x"], settings["y"]], axis=1)
         return {"reference": reference} | {name: settings[name] for name in ("goal", "log_x", "log_y")}
-
-    @cached_property
-    def has_replicates(self) -> bool:
-        return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
 
     def objectives_but(self, *taken: str) -> list[str]:
         return [name for name in self.objectives if name not in taken]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from expkit.compare import Comparison, floor_and_ceiling, matrix, performance, scaling, verdicts
+from expkit.compare import floor_and_ceiling, matrix, performance, scaling, verdicts
 from expkit.compare.transformations import best_known_column
 from expkit.errors import InputError
 from expkit.plots import distributions as spread
@@ -17,7 +17,7 @@ from expkit.plots.rankings import critical_difference, msd_intervals, ranking_by
 from expkit.results import MOST_HTML_ROWS, table_csv, table_latex
 from expkit.tables import is_number_column
 from expkit.text import count
-from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
+from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
 from expkit.views.comparison.data import ComparisonView
 from expkit.views.controls import Settings
 from expkit.views.filters import NONE
@@ -34,7 +34,7 @@ def ranking(view: ComparisonView, settings: Settings) -> list[Block]:
         blocks.append(table(view.sliced(each), "instances"))
     blocks += [figure(critical_difference, result, _RESULT), table(result, "ranking")]
     if settings["correction"] in ("tukey", "nemenyi"):
-        blocks += _if_possible(msd_intervals, result)
+        blocks += or_note(figure, msd_intervals, result, _RESULT)
     doubts = [Sentence(text, "caveat") for text in view.doubts(settings)]
     return [*blocks, Sentence(result.description, "note"), *caveats(result), *doubts]
 
@@ -166,10 +166,3 @@ def _known_everywhere(rows: pd.DataFrame, value: str) -> str | None:
     """The column of best known values, if it can serve as a target."""
     name = best_known_column(rows, value)
     return name if name and is_number_column(rows[name]) and rows[name].notna().all() else None
-
-
-def _if_possible(plot: Any, result: Comparison) -> list[Block]:
-    try:
-        return [figure(plot, result, _RESULT)]
-    except InputError as error:
-        return [Sentence(str(error), "note")]

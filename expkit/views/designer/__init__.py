@@ -1,7 +1,6 @@
 """The designer: factors and a budget in; a design, its aliases, its power and a run sheet out."""
 
 from collections import OrderedDict
-from collections.abc import Callable
 from typing import Any
 
 from expkit.doe.aliases import width
@@ -15,7 +14,7 @@ from expkit.readers.options import split_names
 from expkit.tables import as_list
 from expkit.text import count, listing, percent
 from expkit.views.base import Section, View
-from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
+from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
 from expkit.views.controls import ALPHA, Choice, Scale, Settings, Slider, Text, Toggle, Whole
 from expkit.views.designer.choosing import FAMILIES, GOALS, RECOMMENDED, SPACE, WITH_CENTRE, Plan, Request
 
@@ -102,7 +101,7 @@ class DesignerView(View):
             Sentence(design.summary),
             Sentence(" ".join(notes), "note"),
             *(Sentence(text, "caveat") for text in doubts),
-            _or_note(lambda: figure(design_points if is_scattered else design_map, design, "design")),
+            *or_note(figure, design_points if is_scattered else design_map, design, "design"),
             Table(points.set_axis(points.index + 1).rename_axis("point"), "design", code="design.to_frame()"),
         ]
 
@@ -122,7 +121,7 @@ class DesignerView(View):
         model = model if len(self.factors) <= _MOST_MAPPED_FACTORS else "linear"
         return [
             *blocks,
-            _or_note(lambda: figure(alias_map, design, "design", model=model)),
+            *or_note(figure, alias_map, design, "design", model=model),
             Sentence("Off the diagonal, the stronger a colour, the harder that pair is to tell apart.", "note"),
             *[Table(tangled, "aliases", code="design.aliases()")] * bool(len(tangled)),
         ]
@@ -182,11 +181,3 @@ class DesignerView(View):
 def _shortened(chain: str) -> str:
     """Each effect of a large design that is not regular has thousands of partial aliases."""
     return chain if len(chain) <= _LONGEST_CHAIN else f"{chain[:_LONGEST_CHAIN]}…"
-
-
-def _or_note(draw: Callable[[], Block]) -> Block:
-    """A design may be too large for a figure."""
-    try:
-        return draw()
-    except InputError as error:
-        return Sentence(str(error), "note")

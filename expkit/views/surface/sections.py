@@ -1,6 +1,5 @@
 """What each section of the response surface shows."""
 
-from collections.abc import Callable
 from typing import Any
 
 from expkit.doe.desirabilities import desirability as most_desirable
@@ -12,7 +11,7 @@ from expkit.plots import surface_checks
 from expkit.plots.response_surfaces import ridge_path, surface_contours
 from expkit.plots.sequential_models import tree_diagram, tree_importance
 from expkit.results import Result, table_csv, table_latex
-from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
+from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
 from expkit.views.controls import Settings
 from expkit.views.surface.data import SurfaceData
 
@@ -22,7 +21,7 @@ _SURFACE = "surface"
 def contours(view: SurfaceData, settings: Settings) -> list[Block]:
     surface = view.result(settings)
     doubts = (*surface.caveats, *view.doubts(settings))
-    drawn = _attempt(lambda: [_contours(surface, _SURFACE, settings)])
+    drawn = or_note(_contours, surface, _SURFACE, settings)
     return [Sentence(surface.summary), *drawn, *(Sentence(text, "caveat") for text in doubts)]
 
 
@@ -37,14 +36,14 @@ def model(view: SurfaceData, settings: Settings) -> list[Block]:
         return [figure(effect_plots.ranked_terms, surface, _SURFACE), _listed(surface.anova(), "anova")]
 
     text = "The coefficients are in coded units, in which each range runs from -1 to 1."
-    blocks: list[Block] = [Sentence(surface.summary), *_attempt(ranking), Sentence(text, "note")]
-    return [*blocks, table(surface, "coefficients"), *_attempt(orders)]
+    blocks: list[Block] = [Sentence(surface.summary), *or_note(ranking), Sentence(text, "note")]
+    return [*blocks, table(surface, "coefficients"), *or_note(orders)]
 
 
 def effects(view: SurfaceData, settings: Settings) -> list[Block]:
     surface = view.result(settings)
     plots = (effect_plots.main_effects, effect_plots.factor_interactions, effect_plots.half_normal)
-    return [block for plot in plots for block in _attempt(figure, plot, surface, _SURFACE)]
+    return [block for plot in plots for block in or_note(figure, plot, surface, _SURFACE)]
 
 
 def diagnostics(view: SurfaceData, settings: Settings) -> list[Block]:
@@ -62,8 +61,8 @@ def diagnostics(view: SurfaceData, settings: Settings) -> list[Block]:
         return [Sentence(text, "note"), _listed(shown, "outliers")] if len(flagged) else []
 
     fit = Sentence(surface.lack_of_fit().summary, code=f"{_SURFACE}.lack_of_fit()")
-    plots = _attempt(figure, surface_checks.surface_diagnostics, surface, _SURFACE)
-    return [fit, *plots, *_attempt(box_cox), *_attempt(outliers)]
+    plots = or_note(figure, surface_checks.surface_diagnostics, surface, _SURFACE)
+    return [fit, *plots, *or_note(box_cox), *or_note(outliers)]
 
 
 def optimum(view: SurfaceData, settings: Settings) -> list[Block]:
@@ -88,7 +87,7 @@ def optimum(view: SurfaceData, settings: Settings) -> list[Block]:
         text = "The steepest way from the centre. Run these settings next if the optimum lies outside the ranges."
         return [Sentence(text, "note"), _rounded(path, "steepest_descent", code)]
 
-    return [*_attempt(best), *_attempt(shape), *_attempt(descent)]
+    return [*or_note(best), *or_note(shape), *or_note(descent)]
 
 
 def desirability(view: SurfaceData, settings: Settings) -> list[Block]:
@@ -103,7 +102,7 @@ def desirability(view: SurfaceData, settings: Settings) -> list[Block]:
         "ek.doe.desirability", "surfaces", **options
     )
     found = view.attempted((surfaces, code), lambda: most_desirable(list(surfaces), **options))
-    drawn = _attempt(lambda: [_contours(found, "desirable", settings)])
+    drawn = or_note(_contours, found, "desirable", settings)
     own = [text for text in found.caveats if not text.startswith(tuple(f"{name}: " for name in names))]
     own.append("It is as sound as its fits. Choose each as the response to see its caveats and diagnostics.")
     doubts = [Sentence(text, "caveat") for text in own]
@@ -133,12 +132,3 @@ def _listed(frame: Any, name: str) -> Table:
 def _rounded(frame: Any, name: str, code: str, shares: tuple[str, ...] = ()) -> Table:
     shown = rounded(frame, shares)
     return Table(shown, name, shares, code=code, downloads={"csv": table_csv(frame), "tex": table_latex(shown, shares)})
-
-
-def _attempt(draw: Callable[..., Any], *arguments: Any) -> list[Block]:
-    """What one model cannot give leaves the rest of the section standing."""
-    try:
-        drawn = draw(*arguments)
-    except InputError as error:
-        return [Sentence(str(error), "note")]
-    return drawn if isinstance(drawn, list) else [drawn]
