@@ -3,6 +3,7 @@
 Prints the rows of docs/performance.md. It needs ../shared/data, and chromium for `slider`.
 """
 
+import ctypes
 import lzma
 import statistics
 import subprocess
@@ -40,7 +41,8 @@ def seconds(*actions, repeats=7):
 def peak_megabytes(action):
     """The peak of what Python and NumPy allocate, plus that of Arrow."""
     default = pa.default_memory_pool()
-    POOLS.append(pool := pa.proxy_memory_pool(default))
+    pool = pa.proxy_memory_pool(default)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool))  # It must outlive its buffers, some of which last until exit.
     pa.set_memory_pool(pool)
     tracemalloc.start()
     action()
@@ -48,9 +50,6 @@ def peak_megabytes(action):
     tracemalloc.stop()
     pa.set_memory_pool(default)
     return peak / 1e6
-
-
-POOLS = []  # A pool must outlive its buffers.
 
 
 def row(what, measured, target=""):
