@@ -145,7 +145,9 @@ def _figure(build: Callable[_Arguments, Spec]) -> Callable[_Arguments, go.Figure
 
     @functools.wraps(build)
     def draw(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> go.Figure:
-        if args and not isinstance(args[0], expected):
+        if not args:
+            raise TypeError(f"{build.__name__} takes the result to draw first, by position.")
+        if not isinstance(args[0], expected):
             kinds = " or ".join(kind.__name__ for kind in get_args(expected) or [expected])
             raise InputError(f"{build.__name__} draws a result of type {kinds}, not {type(args[0]).__name__}.")
         return go.Figure(rasterised(build(*args, **kwargs)))
