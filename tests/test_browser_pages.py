@@ -114,6 +114,7 @@ def test_every_page_of_the_exported_course_works_offline(browser, tmp_path):
     assert links == sorted(f"{path.stem}.html" for path in bundled("notebooks").glob("*.ipynb"))
     for link in links:
         page = open_offline(browser, tmp_path / link)
+        assert page.locator(".ek-error").all_text_contents() == []
         assert_a_lesson_works(page, has_theory=link[:2] not in ("00", "14"))
         page.context.close()
 

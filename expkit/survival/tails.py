@@ -17,7 +17,7 @@ from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import Steps
 from expkit.text import count, number, rough
 
-_FEWEST, _FEW, _MOST_THRESHOLDS = 5, 30, 200
+FEWEST, _FEW, _MOST_THRESHOLDS = 5, 30, 200
 # A lead in AIC below this decides nothing.
 _CLEAR_LEAD = 2
 
@@ -47,10 +47,10 @@ class HeavyTail(Result):
         """The index with its interval, for thresholds up to the last few solved runs. A power law gives a plateau."""
         time, solved = self._times.time, self._times.solved
         successes = time[solved]
-        above = np.geomspace(_FEWEST, len(successes), _MOST_THRESHOLDS).round().astype(int)
+        above = np.geomspace(FEWEST, len(successes), _MOST_THRESHOLDS).round().astype(int)
         thresholds = np.unique(np.append(successes[np.maximum(len(successes) - 1 - above, 0)], self.threshold))
         events = len(successes) - np.searchsorted(successes, thresholds, side="right")
-        thresholds, events = thresholds[events >= _FEWEST], events[events >= _FEWEST]
+        thresholds, events = thresholds[events >= FEWEST], events[events >= FEWEST]
         first = np.searchsorted(time, thresholds, side="right")
         sums = np.cumsum(np.log(time[::-1] / time[-1]))[::-1]
         index = events / (sums[first] - (len(time) - first) * np.log(thresholds / time[-1]))
@@ -142,13 +142,13 @@ def heavy_tail(
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=None if algorithm is None else [algorithm])
     times = likelihood.without_zeros(times.only("algorithm", algorithm))
     name, successes = times.algorithms[0], times.time[times.solved]
-    if len(successes) <= _FEWEST:
+    if len(successes) <= FEWEST:
         raise InputError(
             f"{name} solved {len(successes)} of {count(len(times.time), 'run')}, too few to show a tail. "
             "Make more runs, or allow them more time."
         )
     if threshold is None:
-        wanted = max(_FEWEST, min(max(_FEW, len(successes) // 10), len(successes) // 2))
+        wanted = max(FEWEST, min(max(_FEW, len(successes) // 10), len(successes) // 2))
         # Equal times stay together, above the threshold.
         threshold = float(successes[max(int(np.searchsorted(successes, successes[-wanted])) - 1, 0)])
     elif finite("threshold", threshold, 0) == 0:
@@ -156,9 +156,9 @@ def heavy_tail(
     tail = times.time > threshold
     solved = times.solved[tail]
     events = int(solved.sum())
-    if events < _FEWEST or np.ptp(times.time[tail][solved]) == 0:
+    if events < FEWEST or np.ptp(times.time[tail][solved]) == 0:
         raise InputError(
-            f"A tail needs {_FEWEST} solved runs above the threshold, not all at one time. Above {number(threshold)}, "
+            f"A tail needs {FEWEST} solved runs above the threshold, not all at one time. Above {number(threshold)}, "
             f"{name} has {events}; its solved runs take from {number(successes[0])} to {number(successes[-1])}. "
             "Lower threshold=, or make more runs."
         )

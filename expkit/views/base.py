@@ -106,8 +106,12 @@ class View(ABC):
         """The code that the blocks' code builds on. The table is in a variable named after its kind."""
 
     @cached_property
+    def most_replicates(self) -> int:
+        return int(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max())
+
+    @property
     def has_replicates(self) -> bool:
-        return bool(self.table.groupby(["algorithm", "instance"], observed=True)["run"].nunique().max() > 1)
+        return self.most_replicates > 1
 
     def inputs(self, settings: Settings) -> tuple[Input, ...]:
         """The files that settings name, for a report's record."""

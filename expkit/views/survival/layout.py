@@ -6,6 +6,7 @@ from expkit.plots.survival import SHOWN
 from expkit.survival.allocators import GOALS
 from expkit.survival.bands import BANDS
 from expkit.survival.likelihood import MODELS
+from expkit.survival.tails import FEWEST
 from expkit.views.base import Section
 from expkit.views.controls import ALPHA, SEED, Action, Choice, Choices, Control, LogSlider, Scale, Slider, Toggle
 from expkit.views.filters import CONTROL, FILTERS, MOST_SLICERS, NONE
@@ -156,6 +157,9 @@ def sections(*offline: str) -> tuple[Section, ...]:
     def has_replicates(view: RuntimesView) -> bool:
         return view.has_replicates
 
+    def may_show_a_tail(view: RuntimesView) -> bool:
+        return view.most_replicates > FEWEST
+
     return (
         Section(
             "Verdict",
@@ -195,6 +199,6 @@ def sections(*offline: str) -> tuple[Section, ...]:
             prompt=few,
             applies=has_replicates,
         ),
-        Section("Tail", models.tail, ("restarted", "restart_on"), prompt=few, applies=has_replicates),
+        Section("Tail", models.tail, ("restarted", "restart_on"), prompt=few, applies=may_show_a_tail),
         Section("Races", models.races, applies=lambda view: view.is_raced),
     )
