@@ -82,7 +82,7 @@ def test_users_text_stays_text_in_the_page_and_its_downloads(browser, tmp_path):
     expect(page.locator("#chapter-1")).to_contain_text(NASTY[0])
     for button, text in (("SVG", "<i>cost"), ("CSV", NASTY[0]), ("LaTeX", r"\$x\textasciicircum{}2\$")):
         with page.expect_download() as download:
-            page.get_by_role("button", name=button).first.click()
+            page.locator("#chapter-1 ~ *").get_by_role("button", name=button).first.click()
         content = download.value.path().read_text("utf-8")
         assert text in ("".join(ElementTree.fromstring(content).itertext()) if button == "SVG" else content)
     assert page.requests_made == page.errors == []
