@@ -118,13 +118,19 @@ def is_runtime(runs: pd.DataFrame, value: str) -> bool:
 
 def failed_rows(runs: pd.DataFrame, value: str) -> np.ndarray:
     """The runs that did not finish: by their status, and for a runtime also by `solved`."""
-    failed = np.zeros(len(runs), dtype=bool)
-    if "status" in runs:
-        codes, words = pd.factorize(runs["status"], use_na_sentinel=False)
-        failed |= np.array([_FAILURE.search(str(word)) is not None for word in words])[codes]
-    if "solved" in runs and is_runtime(runs, value):
-        failed |= runs["solved"].astype(float).to_numpy() == 0
-    return failed
+    failed = failed_by_status(runs)
+    return failed | unsolved_rows(runs) if is_runtime(runs, value) else failed
+
+
+def failed_by_status(runs: pd.DataFrame) -> np.ndarray:
+    if "status" not in runs:
+        return np.zeros(len(runs), dtype=bool)
+    codes, words = pd.factorize(runs["status"], use_na_sentinel=False)
+    return np.array([_FAILURE.search(str(word)) is not None for word in words])[codes]
+
+
+def unsolved_rows(runs: pd.DataFrame) -> np.ndarray:
+    return runs["solved"].astype(float).to_numpy() == 0 if "solved" in runs else np.zeros(len(runs), dtype=bool)
 
 
 def require_keys(table: object, reader: str) -> None:

@@ -123,7 +123,7 @@ def transform(
     """
     runs, value, notes = _joined(runs, value, instances)
     changed = transformed(runs, Measure(value, maximize, transformation, best, worst, failures="recorded"), notes)
-    if unmarked := (tables.failed_rows(runs, value) & ~tables.failed_rows(runs.filter(["status"]), value)).sum():
+    if unmarked := (tables.failed_rows(runs, value) & ~tables.failed_by_status(runs)).sum():
         text = f"The new column takes {count(unmarked, 'unsolved run')} as solved, which flatters whatever gives up."
         warnings.warn(f"{text} analyze(runs, transformation=) ranks such runs worst.", InputWarning, stacklevel=2)
     return changed

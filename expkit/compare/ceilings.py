@@ -132,7 +132,7 @@ def _all_tie(grid: Grid, value: str) -> np.ndarray:
     values = grid.values(value)
     lacking = np.isnan(values)
     if tables.is_runtime(grid.runs, value):
-        lacking |= tables.failed_rows(grid.runs.filter(["solved"]), "time")
+        lacking |= tables.unsolved_rows(grid.runs)
     groups = pd.Series(np.where(lacking, np.inf, values)).groupby(grid.instance)
     return np.isclose(groups.min(), groups.max(), rtol=TOLERANCE, atol=0)
 

@@ -213,7 +213,7 @@ def _efforts(
             caveats.append(f"SP2 takes the largest {effort} on each instance as its budget. Give budget= if it is not.")
     if "status" in runs:
         # A crash must not look like a cheap failure.
-        crashed = np.flatnonzero(tables.failed_rows(runs[["status"]], effort) & ~reached)
+        crashed = np.flatnonzero(tables.failed_by_status(runs) & ~reached)
         timed_out = runs["status"].iloc[crashed].astype("str").str.contains("time", case=False).to_numpy(bool)
         unknown[crashed[~timed_out]] = True
     if unknown.any():

@@ -72,7 +72,8 @@ def scaled(runs: pd.DataFrame, measure: Measure) -> Costs:
     (algorithm, algorithms), (instance, instances) = coded(runs["algorithm"]), coded(runs["instance"])
     up = tables.maximised_rows(runs, value, measure.maximize)
     signs, values = np.where(up, -1.0, 1.0), runs[value].to_numpy(float, na_value=np.nan)
-    failed = tables.failed_rows(runs, "time" if measure.is_runtime else value) & (measure.failures == "worst")
+    failed = tables.failed_rows(runs, "time") if measure.is_runtime else tables.failed_by_status(runs)
+    failed &= measure.failures == "worst"
     caveats = [] if failed.any() else list(tables.failure_caveats(runs))
     if measure.maximize is None and tables.DIRECTION_PREFIX + value not in runs and _USUALLY_MAXIMISED.search(value):
         caveats.append(f"Smaller is taken as better, although larger {value} usually is. Say which with maximize=.")

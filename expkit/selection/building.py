@@ -72,7 +72,7 @@ def scenario(
     if value is None and outline.measure in runs:
         value = outline.measure
     value = "time" if value is None and has_ends and "time" in runs else tables.choose_measure(runs, value)
-    if has_ends and (value == "time" or value in tables.runtime_columns(runs)):
+    if has_ends and tables.is_runtime(runs, value):
         if tables.maximised_rows(runs, value, maximize).any():
             raise InputError("maximize= does not apply to runtimes. Leave it out, or name a quality with value=.")
         found = _runtimes(runs, cutoff, algorithms)

@@ -107,7 +107,7 @@ def _failures(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     if "status" not in runs:
         return np.zeros(len(runs), dtype=bool), np.zeros(len(runs), dtype=bool)
     ending = endings_of(runs["status"])[0]
-    failed = (ending > Ending.UNSOLVED) | tables.failed_rows(runs, "status")
+    failed = (ending > Ending.UNSOLVED) | tables.failed_by_status(runs)
     return failed, failed & (ending != Ending.TIMEOUT)
 
 

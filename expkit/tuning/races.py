@@ -114,10 +114,10 @@ def _long(runs: pd.DataFrame, value: str | None, maximize: bool | None) -> _Resu
 def run_costs(runs: pd.DataFrame, value: str, upwards: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Smaller is better and a failure is infinite; with the caveats."""
     values = runs[value].to_numpy(float, na_value=np.nan)
-    failed, caveats = tables.failed_rows(runs.drop(columns="solved", errors="ignore"), value), []
+    failed, caveats = tables.failed_by_status(runs), []
     if value in tables.runtime_columns(runs):
         stopped = runs["status"].astype(str).str.contains("time", case=False).to_numpy() if "status" in runs else False
-        unsolved = (runs["solved"].astype(float).to_numpy() == 0) & (~failed | stopped)
+        unsolved = tables.unsolved_rows(runs) & (~failed | stopped)
         limits = runs["cutoff"].astype(float).fillna(runs[value]) if "cutoff" in runs else runs[value].astype(float)
         limits = limits.groupby(pd.factorize(runs["instance"])[0]).transform("max").to_numpy()
         values, failed = np.where(unsolved, limits, values), failed & ~unsolved
