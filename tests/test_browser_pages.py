@@ -123,6 +123,7 @@ def assert_a_lesson_works(page, has_theory=True):
     plots = page.locator(".ek-plot")
     assert plots.count() == plots.filter(has=page.locator(".main-svg")).count() >= 5
     if has_theory:
+        assert plots.count() > 5
         expect(page.locator("math[display=block]").first).to_be_visible()
     assert "$" not in page.inner_text("main") and "does not suit" not in page.inner_text("main")
     expect(page.locator("details pre").first).to_be_hidden()

@@ -148,6 +148,11 @@ def test_a_cutoff_for_traces_limits_the_time_to_the_target(tmp_path):
         ek.explore(ek.sample_path("traces"), cutoff=cutoff).data  # noqa: B018
 
 
+def test_a_result_is_drawn_by_position_only():
+    with pytest.raises(TypeError, match="by position"):
+        ek.plots.score_leads(result=ek.survival.standings(small()))
+
+
 @pytest.mark.parametrize("plot", [ek.plots.score_leads, ek.plots.rank_stability])
 @pytest.mark.parametrize("most", [0, -1, 2.5])
 def test_the_number_of_rows_is_a_count(plot, most):
