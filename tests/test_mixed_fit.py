@@ -175,6 +175,7 @@ def test_instances_as_fixed_is_least_squares():
     assert list(ours) == approx([expected.loc["C(k, Sum)", "F"], expected.loc["Residual", "df"]], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_levels_and_power_by_simulation():
     def rejections(**design):
         tables = [fit(PAIR, runs_of(sd=(2, 1, 1), seed=seed, **design)).instances_as_fixed() for seed in range(200)]
