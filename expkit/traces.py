@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.directions import directions_of
 from expkit.errors import InputError
 
 _KEYS = list(tables.KEYS)
@@ -65,7 +66,7 @@ def _steps(traces: pd.DataFrame, maximize: tables.Maximize) -> tuple[pd.DataFram
     if (missing := traces[[*_KEYS, "time"]].isna().any(axis=1)).any():
         raise InputError(f"Row {missing.idxmax()} lacks its algorithm, instance, run or time. Correct or remove it.")
     by_instance = traces.groupby("instance", sort=False, observed=True)
-    up = {name: tables.directions(rows, ["best"], maximize)[0] for name, rows in by_instance}
+    up = {name: directions_of(rows, ["best"], maximize)[0] for name, rows in by_instance}
     run = traces.groupby(_KEYS, sort=False, observed=True).ngroup().to_numpy()
     order = np.lexsort((traces["time"], run))
     steps = traces.iloc[order][[*_KEYS, "time", "best"]].astype({"time": float, "best": float}).reset_index(drop=True)

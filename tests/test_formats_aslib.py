@@ -5,7 +5,7 @@ from fuzzing import damaged, survives
 from hypothesis import given
 
 import expkit as ek
-from expkit import tables
+from expkit._core.columns import found_measures
 
 
 def arff(attributes, rows):
@@ -60,7 +60,7 @@ def test_a_scenario_becomes_runs(folder):
     assert runs["status"].tolist() == ["ok", "ok", "timeout", "error", "ok"]
     assert runs["maximize_score"].all() and (runs["cutoff"] == 100).all()
     assert runs.loc[0, ["size", "instance_time", "kind", "fold"]].tolist() == [2.5, 1.5, "y", 1]
-    assert tables.outcomes(runs) == ["time", "score"]
+    assert found_measures(runs) == ["time", "score"]
 
 
 def test_steps_are_paid_for_with_those_they_require_until_one_presolves(folder):
@@ -157,7 +157,7 @@ def test_real_scenarios(shared, name, facts):
     sizes = len(features), runs["algorithm"].nunique(), len(runs)
     assert (*sizes, *ends, unsolved, runs["time"].max(), features.shape[1], features.isna().sum().sum()) == facts
     assert runs["fold"].nunique() == 10 and (runs["run"] == 1).all()
-    assert tables.outcomes(runs) == ["obj"] * name.startswith("CSP") + ["time"]
+    assert found_measures(runs) == ["obj"] * name.startswith("CSP") + ["time"]
     assert (runs.filter(like="feature_cost").empty and runs["time"].min() == 0) == (name == "QBF-2011")
 
 

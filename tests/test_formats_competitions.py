@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import expkit as ek
+from expkit._core.failures import failure_caveats
 from expkit.plots.theme import label
 from expkit.readers.options import Options
 from expkit.readers.reading import read
@@ -42,7 +43,7 @@ def test_sat_2018_needs_no_option(shared):
     runs, (limit, proofs) = reading.table, reading.warnings
     assert "cutoff=5000" in limit and "does not confirm the answer of 239 solved runs" in proofs
     assert set(runs["cutoff"]) == set(runs["time"][runs["status"].str.startswith("timeout")]) == {5000}
-    assert ek.tables.failure_caveats(runs)[0].startswith(f"{5066 + 3084 + 26} of 16400 runs")
+    assert failure_caveats(runs)[0].startswith(f"{5066 + 3084 + 26} of 16400 runs")
     assert (len(runs), *runs[["instance", "algorithm", "solver"]].nunique()) == (16400, 400, 41, 38)
     counts = {"complete": 8224, "timeout(wallclock)": 5066, "timeout(cpu)": 3084, "memout": 26}
     assert runs["status"].value_counts().to_dict() == counts

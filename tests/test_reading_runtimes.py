@@ -11,6 +11,8 @@ from pandas.testing import assert_frame_equal
 
 import expkit as ek
 from expkit import tables
+from expkit._core.columns import choose_measure
+from expkit._core.failures import failure_caveats
 from expkit.readers.options import Options, parse_option
 from expkit.readers.reading import read
 from expkit.samples import sample_files
@@ -170,7 +172,7 @@ def test_timeouts_that_scatter_about_a_round_number_tell_the_limit():
 
 def test_other_words_for_ok_are_no_failures():
     table = two_solvers(range(6), "cost").assign(status=["complete", "OK", "SAT", "Optimal", "feasible", "timeout"])
-    (caveat,) = tables.failure_caveats(ek.read_runs(table))
+    (caveat,) = failure_caveats(ek.read_runs(table))
     assert caveat.startswith("2 of 6 runs have a status other than ok (1 feasible, 1 timeout)")
 
 
@@ -183,10 +185,10 @@ def test_an_empty_cell_is_a_missing_run(rows):
 
 
 def test_an_unknown_status_is_listed(rows):
-    path = rows("time,status", "8,ok", "3,feasible", "9,timeout")
-    with pytest.warns(ek.InputWarning, match="'feasible' in 'status' is not known"):
+    path = rows("time,status", "8,ok", "3,stalled", "9,timeout")
+    with pytest.warns(ek.InputWarning, match="'stalled' in 'status' is not known"):
         assert "solved" not in ek.read_runs(path)
-    with pytest.warns(ek.InputWarning, match="'feasible' in 'status' is not known"):
+    with pytest.warns(ek.InputWarning, match="'stalled' in 'status' is not known"):
         assert ek.read_runs(path, cutoff=9)["solved"].tolist() == [True, True, False]
 
 
@@ -283,7 +285,7 @@ def test_without_a_cutoff_the_file_s_columns_and_its_one_measure_stay():
     table = two_solvers([1.0, 9, 2, 10.2, 3, 8]).assign(status=["SAT", "SAT", "UNSAT", "timeout", "SAT", "SAT"])
     runs = ek.read_runs(table)
     assert_frame_equal(runs[["runtime", "status"]], table[["runtime", "status"]])
-    assert runs["solved"].sum() == 5 and tables.choose_measure(runs, None) == "runtime"
+    assert runs["solved"].sum() == 5 and choose_measure(runs, None) == "runtime"
     assert ek.compare.analyze(runs).summary == ek.compare.analyze(runs.drop(columns=["time", "solved"])).summary
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.directions import directions_of
+from expkit._core.failures import failure_caveats
 from expkit.attainment.difference import Difference
 from expkit.attainment.goals import GoalAttainment, Slice
 from expkit.attainment.moments import Bias, SecondOrder, Vorobev
@@ -251,7 +253,7 @@ def eaf(
     tables.require_keys(fronts, "read_fronts")
     instance, rows = tables.one_instance(fronts, instance)
     objectives = _objectives(rows, objectives)
-    space = Space(instance, objectives, tables.directions(rows, objectives, maximize))
+    space = Space(instance, objectives, directions_of(rows, objectives, maximize))
     points = space.flip(rows[list(objectives)].to_numpy(dtype=float, na_value=np.nan))
     algorithm, names = _codes(rows, "algorithm", sort=False)
     run, labels = _codes(rows, "run", sort=True)
@@ -264,7 +266,7 @@ def eaf(
         position = np.cumsum(present) - 1
         by_algorithm[str(name)] = Runs.of(points.compress(own, axis=0), position[run[own]], labels[present].tolist())
     roster = tuple(by_algorithm) if rows is fronts else tuple(tables.names(fronts, "algorithm"))
-    return EAF(space, by_algorithm, roster, tables.failure_caveats(rows))
+    return EAF(space, by_algorithm, roster, failure_caveats(rows))
 
 
 def _objectives(rows: pd.DataFrame, wanted: Sequence[str] | None) -> tuple[str, ...]:

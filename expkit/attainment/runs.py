@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from expkit._core.directions import describe_directions
 from expkit.errors import InputError
-from expkit.tables import UNNAMED, describe_directions, measures, names
+from expkit.tables import UNNAMED, measures, names
 from expkit.text import listing, number
 
 Goal: TypeAlias = Sequence[float] | Mapping[str, float] | pd.Series | np.ndarray

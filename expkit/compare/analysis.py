@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure, is_runtime
+from expkit._core.directions import maximised_rows
+from expkit._core.failures import failed_by_status, failed_rows, failure_caveats
 from expkit.arguments import Seed, check_alpha
 from expkit.compare.comparison import Comparison
 from expkit.compare.matrix import Method
@@ -65,7 +68,7 @@ def analyze(
     """
     check_alpha(alpha)
     runs, value, notes = _joined(runs, value, instances)
-    roster, is_timed = tuple(tables.names(runs, "algorithm")), tables.is_runtime(runs, value)
+    roster, is_timed = tuple(tables.names(runs, "algorithm")), is_runtime(runs, value)
     chosen = list(roster)
     if algorithms is not None:
         chosen = [tables.choose("algorithm", name, roster) for name in dict.fromkeys(tables.as_list(algorithms))]
@@ -123,7 +126,7 @@ def transform(
     """
     runs, value, notes = _joined(runs, value, instances)
     changed = transformed(runs, Measure(value, maximize, transformation, best, worst, failures="recorded"), notes)
-    if unmarked := (tables.failed_rows(runs, value) & ~tables.failed_by_status(runs)).sum():
+    if unmarked := (failed_rows(runs, value) & ~failed_by_status(runs)).sum():
         text = f"The new column takes {count(unmarked, 'unsolved run')} as solved, which flatters whatever gives up."
         warnings.warn(f"{text} analyze(runs, transformation=) ranks such runs worst.", InputWarning, stacklevel=2)
     return changed
@@ -131,7 +134,7 @@ def transform(
 
 def transformed(runs: pd.DataFrame, measure: Measure, notes: Sequence[str] = ()) -> pd.DataFrame:
     costs, method = scaled(runs, measure), measure.transformation
-    up = tables.maximised_rows(runs, measure.value, measure.maximize) & (method in ("none", "log", "standard score"))
+    up = maximised_rows(runs, measure.value, measure.maximize) & (method in ("none", "log", "standard score"))
     new = pd.Series(np.where(costs.failed, np.inf, costs.cost))
     if method == "rank":
         for rows in new.groupby(costs.instance).indices.values():
@@ -144,7 +147,7 @@ def transformed(runs: pd.DataFrame, measure: Measure, notes: Sequence[str] = ())
         new = (new - by_instance.transform("mean")) / deviation.where(deviation > 0, 1)
     name = method.replace(" ", "_")
     added = {name: new.to_numpy() * np.where(up, -1, 1) + 0.0, tables.DIRECTION_PREFIX + name: up}
-    references = [note for note in (*notes, *costs.caveats) if note not in tables.failure_caveats(runs)]
+    references = [note for note in (*notes, *costs.caveats) if note not in failure_caveats(runs)]
     return runs.assign(**added, **({"reference": " ".join(references)} if references else {}))
 
 
@@ -153,4 +156,4 @@ def _joined(runs: pd.DataFrame, value: str | None, instances: Source | None) -> 
     notes: list[str] = []
     if instances is not None:
         runs = with_instances(runs, "runs", Options(instances=instances), notes)[0]
-    return runs, tables.choose_measure(runs, value), notes
+    return runs, choose_measure(runs, value), notes

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure
+from expkit._core.directions import maximised_rows
+from expkit._core.failures import failed_rows
 from expkit.arguments import whole
 from expkit.compare.grid import Grid, order_within
 from expkit.errors import InputError, InputWarning
@@ -19,8 +22,8 @@ def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: t
     Columns that are constant on each instance are carried over.
     """
     grid = Grid(runs)
-    value, n = tables.choose_measure(runs, value), whole("n", n)
-    maximised = tables.maximised_rows(runs, value, maximize)
+    value, n = choose_measure(runs, value), whole("n", n)
+    maximised = maximised_rows(runs, value, maximize)
     sign = np.where(maximised, -1.0, 1.0)
     costs = sign * grid.values(value)
     known = np.isfinite(costs)
@@ -38,7 +41,7 @@ def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: t
     starts = np.cumsum(sizes) - sizes
     chances = {size: _chance_of_best(size, n) for size in set(sizes)}
     weights = np.concatenate([chances[size] for size in sizes])
-    if failed := int((tables.failed_rows(runs, value)[order] & (weights > 0)).sum()):
+    if failed := int((failed_rows(runs, value)[order] & (weights > 0)).sum()):
         message = f"The best of {n} takes {count(failed, 'failed run')} at the {value} recorded for them."
         warnings.warn(message, InputWarning, stacklevel=2)
     first = order[starts]

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure, is_runtime
+from expkit._core.directions import maximised_rows
+from expkit._core.failures import failed_rows, failure_caveats, unsolved_rows
 from expkit.arguments import finite
 from expkit.compare.grid import (
     MOST_NAMED,
@@ -95,7 +98,7 @@ def floor_and_ceiling(
         )
     if value is None and target is None and "solved" in runs:
         value = "time" if "time" in runs else "solved"
-    value = tables.choose_measure(runs, value)
+    value = choose_measure(runs, value)
     tied = _all_tie(grid, value)
     verdicts = np.where(tied, "no information", _INFORMATIVE)
     columns: dict[str, np.ndarray] = {}
@@ -124,15 +127,15 @@ def floor_and_ceiling(
     table = pd.DataFrame(
         {"verdict": verdicts, **columns, "all tie": tied}, index=pd.Index(grid.instances, name="instance")
     )
-    return FloorAndCeiling(floor, ceiling, rule, table, (*caveats, *tables.failure_caveats(runs)))
+    return FloorAndCeiling(floor, ceiling, rule, table, (*caveats, *failure_caveats(runs)))
 
 
 def _all_tie(grid: Grid, value: str) -> np.ndarray:
     """By instance. Runs without a result tie with each other, wherever they stopped."""
     values = grid.values(value)
     lacking = np.isnan(values)
-    if tables.is_runtime(grid.runs, value):
-        lacking |= tables.unsolved_rows(grid.runs)
+    if is_runtime(grid.runs, value):
+        lacking |= unsolved_rows(grid.runs)
     groups = pd.Series(np.where(lacking, np.inf, values)).groupby(grid.instance)
     return np.isclose(groups.min(), groups.max(), rtol=TOLERANCE, atol=0)
 
@@ -205,7 +208,7 @@ def success_curves(
     grid = Grid(runs)
     shared, caveats = grid.shared_instances("Select the algorithms or instances to compare.")
     times, kept = grid.values("time"), shared[grid.instance]
-    reached = ~tables.failed_rows(runs, "time")
+    reached = ~failed_rows(runs, "time")
     hits = np.flatnonzero(kept & reached)
     hits = hits[order_within(grid.algorithm[hits], times[hits])]
     weights = 1 / (grid.counts.ravel()[grid.cell] * shared.sum())
@@ -227,9 +230,9 @@ def success_curves(
         )
     if budget is not None:
         caveats.append("This budget was chosen by looking at the runs, so a test at it needs new ones.")
-    direction = direction_words("best", tables.maximised_rows(traces, "best", maximize))
+    direction = direction_words("best", maximised_rows(traces, "best", maximize))
     rule = f"reaching {describe_target(target)}, {direction}"
-    return SuccessCurves(budget, gap, float(times[kept].max()), rule, steps, (*caveats, *tables.failure_caveats(runs)))
+    return SuccessCurves(budget, gap, float(times[kept].max()), rule, steps, (*caveats, *failure_caveats(runs)))
 
 
 def _widest_gap(steps: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float | None, float]:

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit.compare.names import coded
+from expkit._core.cells import coded
+from expkit._core.directions import direction_words, maximised_rows
+from expkit._core.failures import failed_rows
 from expkit.compare.ties import TOLERANCE, grouped_order
 from expkit.errors import InputError
 from expkit.text import listing, number
@@ -87,28 +89,22 @@ def order_within(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     return order[grouped_order(group[order])]
 
 
-def direction_words(value: str, maximised: np.ndarray) -> str:
-    if maximised.all() or not maximised.any():
-        return tables.describe_directions([value], [bool(maximised.any())])
-    return f"{value} maximised on some instances and minimised on others"
-
-
 def successes(
     grid: Grid, value: str | None, target: PerInstance | None, maximize: tables.Maximize
 ) -> tuple[np.ndarray, str] | None:
     """Which runs succeed, and the rule in words. None if there is neither a target nor a column `solved`."""
     runs = grid.runs
     if target is not None and value is not None:
-        maximised, goal = tables.maximised_rows(runs, value, maximize), grid.per_row("target", target)
+        maximised, goal = maximised_rows(runs, value, maximize), grid.per_row("target", target)
         sign = np.where(maximised, -1.0, 1.0)
         slack = TOLERANCE * np.abs(np.where(np.isinf(goal), 0, goal))
-        reached = (sign * grid.values(value) <= sign * goal + slack) & ~tables.failed_rows(runs, value)
+        reached = (sign * grid.values(value) <= sign * goal + slack) & ~failed_rows(runs, value)
         return reached, f"reaching {describe_target(target)}, {direction_words(value, maximised)}"
     if "solved" not in runs:
         return None
     if not pd.api.types.is_numeric_dtype(runs["solved"].infer_objects()):
         raise InputError("Column 'solved' must be true or false. Pass the table through ek.read_runs(...) first.")
-    return (grid.values("solved") == 1) & ~tables.failed_rows(runs, "time"), "a solved run"
+    return (grid.values("solved") == 1) & ~failed_rows(runs, "time"), "a solved run"
 
 
 def describe_target(target: PerInstance) -> str:

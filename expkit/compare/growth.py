@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from expkit import tables
+from expkit._core.columns import choose_measure
+from expkit._core.failures import failed_rows, failure_caveats
 from expkit.arguments import Seed, check_alpha, one_of, whole
 from expkit.compare.grid import MOST_NAMED, Grid, order_within
 from expkit.errors import InputError
@@ -194,7 +196,7 @@ def scaling(
     if not isinstance(size, str):
         raise InputError(f"size= names a column, such as 'vertices', not {size!r}.")
     sizes = grid.per_row("size", size)
-    value = tables.choose_measure(runs.drop(columns=size) if value is None else runs, value)
+    value = choose_measure(runs.drop(columns=size) if value is None else runs, value)
     values = grid.values(value)
     for name, cells, bad in ((size, sizes, (sizes <= 0) | np.isinf(sizes)), (value, values, values < 0)):
         if bad.any():
@@ -204,7 +206,7 @@ def scaling(
             )
     if np.ptp(sizes) == 0:
         raise InputError(f"Column {size!r} is {number(sizes[0])} in every row. Measure five or more sizes.")
-    unfinished = tables.failed_rows(runs, "time") | ~np.isfinite(values)
+    unfinished = failed_rows(runs, "time") | ~np.isfinite(values)
     instances = _instance_medians(grid, sizes, np.where(unfinished, np.inf, values))
     by_size = instances.groupby(["algorithm", "size"])
     medians = by_size.agg(instances=("median", "size"), finished=("finished", "mean"))
@@ -230,7 +232,7 @@ def scaling(
     fits = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=_COLUMNS).rename_axis("algorithm")
     fits = fits.sort_values("exponent", kind="stable", key=lambda exponents: exponents.round(9))
     local = pd.concat(slopes, names=["algorithm"]).droplevel(1)
-    failures = tables.failure_caveats(runs)
+    failures = failure_caveats(runs)
     if unfinished.any():
         failures += (f"The medians take {count(int(unfinished.sum()), 'unfinished run')} as longer than all others.",)
     medians = medians.rename(index=dict(enumerate(grid.algorithms)), level="algorithm")

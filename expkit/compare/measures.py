@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure, found_measures, is_runtime
+from expkit._core.directions import direction_words, maximised_rows
+from expkit._core.failures import failed_by_status, failed_rows, failure_caveats
 from expkit.arguments import check_alpha
 from expkit.compare.effects import wilson
-from expkit.compare.grid import MOST_NAMED, Grid, PerInstance, direction_words, order_within, ratio_or, successes
+from expkit.compare.grid import MOST_NAMED, Grid, PerInstance, order_within, ratio_or, successes
 from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result
@@ -87,17 +90,17 @@ def performance(
     if effort is None and by_solved and "time" in runs:
         effort = "time"
     if effort is not None:
-        effort = tables.choose_measure(runs, effort)
+        effort = choose_measure(runs, effort)
     elif budget is not None:
         raise InputError("budget= limits the effort of a run. Name the column that holds it with effort=.")
     if value is not None:
-        value = tables.choose_measure(runs, value)
+        value = choose_measure(runs, value)
     elif not by_solved:
-        value = tables.choose_measure(
+        value = choose_measure(
             runs.drop(columns=[name for name in (effort, target, budget) if isinstance(name, str) and name in runs]),
             None,
         )
-    elif len(found := tables.outcomes(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
+    elif len(found := found_measures(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
         value = found[0]  # A reader adds `solved` to such tables, which must not cost them their measure.
     reached, rule = successes(grid, value, target, maximize) or (None, None)
     if reached is None and effort is not None:
@@ -106,7 +109,7 @@ def performance(
     shared, caveats = (None, []) if per_instance else grid.shared_instances("Use per_instance=True.")
     pool = _Pool(grid, shared)
     columns = {"runs": pool.total(grid.counts)}
-    maximised = np.zeros(1, dtype=bool) if value is None else tables.maximised_rows(runs, value, maximize)
+    maximised = np.zeros(1, dtype=bool) if value is None else maximised_rows(runs, value, maximize)
     if value is not None:
         columns |= _quality(pool, value, maximised, caveats)
     if reached is not None and effort is not None:
@@ -127,7 +130,7 @@ def performance(
     context = f"success is {rule}" if rule else direction_words(str(value), maximised)
     summary = _summary(table, grid, maximised, context, alpha)
     return Performance(
-        value, effort, rule, alpha, bool(per_instance), table, summary, (*caveats, *tables.failure_caveats(runs))
+        value, effort, rule, alpha, bool(per_instance), table, summary, (*caveats, *failure_caveats(runs))
     )
 
 
@@ -140,7 +143,7 @@ def _quality(pool: _Pool, value: str, maximised: np.ndarray, caveats: list[str])
             f"MBF and the quantiles leave out {count(int((~known).sum()), 'run')} without a finite {value}, which "
             f"flatters {grid.name_rows(~known)}; where no run has one, they are shown as none."
         )
-    if tables.is_runtime(grid.runs, value) and (unfinished := int(tables.failed_rows(grid.runs, "time").sum())):
+    if is_runtime(grid.runs, value) and (unfinished := int(failed_rows(grid.runs, "time").sum())):
         caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the time of stopping.")
     group = grid.cell
     if pool.instances is not None:
@@ -213,7 +216,7 @@ def _efforts(
             caveats.append(f"SP2 takes the largest {effort} on each instance as its budget. Give budget= if it is not.")
     if "status" in runs:
         # A crash must not look like a cheap failure.
-        crashed = np.flatnonzero(tables.failed_by_status(runs) & ~reached)
+        crashed = np.flatnonzero(failed_by_status(runs) & ~reached)
         timed_out = runs["status"].iloc[crashed].astype("str").str.contains("time", case=False).to_numpy(bool)
         unknown[crashed[~timed_out]] = True
     if unknown.any():

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.cells import coded
+from expkit._core.directions import direction_words, maximised_rows
+from expkit._core.failures import failed_by_status, failed_rows, failure_caveats
 from expkit.arguments import one_of
 from expkit.compare.costs import Costs
-from expkit.compare.grid import direction_words
-from expkit.compare.names import coded
 from expkit.compare.ties import TOLERANCE
 from expkit.compare.transformations import ERRORS, TRANSFORMATIONS, Reference, best_known_column, divisors, per_instance
 from expkit.errors import InputError
@@ -70,11 +71,11 @@ def scaled(runs: pd.DataFrame, measure: Measure) -> Costs:
     """The rows as they stand, on the scale of any transformation that takes them one by one."""
     value, method = measure.value, measure.transformation
     (algorithm, algorithms), (instance, instances) = coded(runs["algorithm"]), coded(runs["instance"])
-    up = tables.maximised_rows(runs, value, measure.maximize)
+    up = maximised_rows(runs, value, measure.maximize)
     signs, values = np.where(up, -1.0, 1.0), runs[value].to_numpy(float, na_value=np.nan)
-    failed = tables.failed_rows(runs, "time") if measure.is_runtime else tables.failed_by_status(runs)
+    failed = failed_rows(runs, "time") if measure.is_runtime else failed_by_status(runs)
     failed &= measure.failures == "worst"
-    caveats = [] if failed.any() else list(tables.failure_caveats(runs))
+    caveats = [] if failed.any() else list(failure_caveats(runs))
     if measure.maximize is None and tables.DIRECTION_PREFIX + value not in runs and _USUALLY_MAXIMISED.search(value):
         caveats.append(f"Smaller is taken as better, although larger {value} usually is. Say which with maximize=.")
     if measure.is_runtime and "cutoff" in runs:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import found_measures
+from expkit._core.vocabulary import plain
 from expkit.errors import InputError
-from expkit.readers.vocabulary import plain
 from expkit.text import count, listing
 
 TRANSFORMATIONS = ("none", "relative error", "invariant error", "standard score", "rank", "log")
@@ -26,7 +27,7 @@ def best_known_column(runs: pd.DataFrame, value: str) -> str | None:
     general = [names[word] for word in _BEST_KNOWN if word in names]
     if own or not general:
         return next(iter(own), None)
-    return general[0] if [name for name in tables.outcomes(runs) if name != "time"][:1] in ([], [value]) else None
+    return general[0] if [name for name in found_measures(runs) if name != "time"][:1] in ([], [value]) else None
 
 
 def per_instance(option: str, given: Any, runs: pd.DataFrame, codes: np.ndarray, names: list[str]) -> np.ndarray:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.directions import directions_of
+from expkit._core.failures import failed_rows
 from expkit.doe.factors import Factor, Factors, coded, factors_of, natural, require_columns
 from expkit.doe.settings import Points, Settings, as_table, setting_at
 from expkit.errors import InputError
@@ -129,7 +131,7 @@ def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Ma
         notes.append("The factors' ranges are taken from the data, and the coefficients depend on them.")
     if constant:
         notes.append(f"Constant in these runs, and so left out of the model: {listing(constant)}.")
-    (larger,) = tables.directions(data, [response], maximize)
+    (larger,) = directions_of(data, [response], maximize)
     seen = Observations(table, response, larger, found, setting_at(table[constant]) if constant else {}, ())
     if "seed" in table and "seed" not in named:
         keys = [*varying, "seed", response, *(["instance"] if "instance" in table else [])]
@@ -172,7 +174,7 @@ def usable_runs(data: pd.DataFrame, response: str) -> tuple[pd.DataFrame, list[s
         raise InputError(f"Row {words.index[0]}: {response} is {words.iloc[0]!r}. Enter a number, or leave it empty.")
     if not (kept := np.isfinite(values)).any():
         raise InputError(f"No run has a value of {response!r}.")
-    failed, notes = tables.failed_rows(data, response), []
+    failed, notes = failed_rows(data, response), []
     if not kept.all():
         lost = failed & ~kept
         kinds = data["status"][lost].astype(str).value_counts().items() if "status" in data else ()

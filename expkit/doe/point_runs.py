@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.directions import directions_of
 from expkit.doe.design import as_run
 from expkit.doe.factors import Factors, factors_of
 from expkit.doe.observations import Observations, group_numbers, observe, shared_conditions, usable_runs
@@ -80,7 +81,7 @@ def given_factors(data: pd.DataFrame, response: str, factors: Any) -> Factors:
 
 
 def direction(data: pd.DataFrame, response: str, maximize: tables.Maximize) -> bool:
-    return tables.directions(data, [response], maximize)[0]
+    return directions_of(data, [response], maximize)[0]
 
 
 def require_variation(runs: PointRuns, response: str) -> None:

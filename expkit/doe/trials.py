@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from expkit import experiment, tables
+from expkit import experiment
+from expkit._core.columns import choose_measure
 from expkit.arguments import Seed, whole
 from expkit.doe import point_runs as grouping
 from expkit.doe.factors import Factors, natural
@@ -118,7 +119,7 @@ class Trials:
             raise InputError(f"All {len(batch)} first runs of the target failed. The first ended with: {cause}")
         if not self._batches:
             for name in self.responses:
-                tables.choose_measure(batch, name)
+                choose_measure(batch, name)
         measures = batch.reindex(columns=self.responses).apply(pd.to_numeric, errors="coerce")
         values = measures.to_numpy(float, na_value=np.nan).T
         return np.where(np.isfinite(values) & (batch["status"] == "ok").to_numpy(), values, np.nan)

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure
+from expkit._core.failures import failure_caveats
 from expkit.arguments import finite
 from expkit.errors import InputError
 from expkit.experiment.targets import target_changes
@@ -60,7 +62,7 @@ class Log(Result):
         if isinstance(to, str):
             to = calibration[tables.choose("machine", to, list(calibration.index))]
         reference = calibration.min() if to is None else finite("to", to, 1e-12)
-        names = [tables.choose_measure(self.runs, name) for name in tables.as_list(columns)]
+        names = [choose_measure(self.runs, name) for name in tables.as_list(columns)]
         names += ["cutoff"] * ("time" in names and "cutoff" in self.runs)
         factor = (reference / self.runs["machine"].map(calibration)).fillna(1)
         return self.runs.assign(**{name: self.runs[name] * factor for name in names})
@@ -82,7 +84,7 @@ def read_log(path: str | os.PathLike[str]) -> Log:
     machines = pd.DataFrame(records.machines).drop(columns="record").sort_values("calibration")
     machines = machines.drop_duplicates("name").set_index("name").rename_axis("machine")
     sessions = pd.DataFrame([_session(each) for each in records.sessions])
-    caveats = [*gaps(records), *tables.failure_caveats(table)]
+    caveats = [*gaps(records), *failure_caveats(table)]
     if any(target_changes(a["target"], b["target"]) for a, b in pairwise(records.sessions)):
         caveats.append("The target was edited between runs; see .sessions.")
     if (ratio := machines["calibration"].max() / machines["calibration"].min()) > 1.1:

@@ -8,6 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from expkit import tables
+from expkit._core.columns import choose_measure
+from expkit._core.directions import describe_directions, maximised_rows, stated_directions
+from expkit._core.failures import failed_rows
 from expkit.errors import InputError
 from expkit.text import count, listing
 
@@ -40,7 +43,7 @@ class Sample:
 
     @property
     def direction(self) -> str:
-        return tables.describe_directions([self.measure], [self.sign < 0])
+        return describe_directions([self.measure], [self.sign < 0])
 
     def below(self, cost: float) -> int:
         return int(np.searchsorted(self.costs, cost))
@@ -62,10 +65,10 @@ def sample_of(
             raise InputError(f"{listing(named, quote=False)} can only choose from a runs table, not from plain values.")
         values, measure = _numbers(data), data.name if isinstance(data, pd.Series) else None
         measure = measure if isinstance(measure, str) else "value"
-        is_maximised = tables.stated_directions(maximize, [measure]).get(measure, False)
+        is_maximised = stated_directions(maximize, [measure]).get(measure, False)
         return _settled(values, np.zeros(len(values), dtype=bool), is_maximised, measure, "the algorithm")
     tables.require_keys(data, "read_runs")
-    measure = tables.choose_measure(data, value)
+    measure = choose_measure(data, value)
     instance, rows = tables.one_instance(data, instance)
     algorithm = tables.choose("algorithm", algorithm, tables.names(rows, "algorithm"))
     rows = rows[rows["algorithm"].astype(str) == algorithm]
@@ -76,9 +79,9 @@ def sample_of(
         )
     subject = "the algorithm" if algorithm == tables.UNNAMED else algorithm
     subject += "" if instance == tables.UNNAMED else f" on {instance}"
-    is_maximised = bool(tables.maximised_rows(rows, measure, maximize)[0])
+    is_maximised = bool(maximised_rows(rows, measure, maximize)[0])
     values = rows[measure].to_numpy(float, na_value=np.nan)
-    return _settled(values, tables.failed_rows(rows, measure), is_maximised, measure, subject)
+    return _settled(values, failed_rows(rows, measure), is_maximised, measure, subject)
 
 
 def precisely(value: float, resolution: float) -> str:

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from expkit._core import groups
 from expkit.errors import InputError
-from expkit.mixed import groups
 
 # The arithmetic of one step of the optimiser, which takes some seconds at this limit, and the size of its arrays.
 _MOST_WORK, _MOST_ENTRIES, _MOST_CROSSED = 1e11, 30_000_000, 2000

@@ -9,9 +9,10 @@ import pandas as pd
 from scipy import special
 
 from expkit import tables
+from expkit._core import groups
+from expkit._core.columns import choose_measure
 from expkit.arguments import whole
 from expkit.errors import InputError
-from expkit.mixed import groups
 from expkit.mixed.factors import algorithms, found_classes, found_factors, pooled_settings
 from expkit.mixed.fitting import fit_by_instance
 from expkit.mixed.formula import Variable
@@ -162,7 +163,7 @@ def design_of(
         raise InputError("instance= takes the column that names the instances.")
     if value is None:
         spare = runs.drop(columns=[*(given or found_factors(runs, None, instance)), *(classes or ()), *nested])
-        value = tables.choose_measure(spare.assign(instance=groups.partition(runs, instance)), None)
+        value = choose_measure(spare.assign(instance=groups.partition(runs, instance)), None)
     if len(named := _columns(runs, "value", value)) != 1:
         raise InputError(f"value= is the one column to analyse, not {value!r}. The factors come after it.")
     value = named[0]

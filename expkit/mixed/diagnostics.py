@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from expkit.mixed import groups
+from expkit._core import groups
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.formula import Variable
 from expkit.results import Result

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from expkit._core import groups
 from expkit.errors import InputError
-from expkit.mixed import groups
 from expkit.mixed.blocks import Blocks
 from expkit.mixed.formula import Term, label_of
 from expkit.mixed.likelihood import Likelihood

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from expkit import tables
-from expkit.mixed import groups
+from expkit._core import groups
 
 _MOST_LEVELS, _MOST_NUMERIC_LEVELS, _MOST_FOUND = 30, 10, 8
 _CLASS_NAME = re.compile(

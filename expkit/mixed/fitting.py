@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core import groups
+from expkit._core.directions import stated_directions
+from expkit._core.failures import failed_rows
 from expkit.arguments import check_alpha, flag, one_of
 from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
 from expkit.compare.transformations import ERRORS
 from expkit.errors import InputError
-from expkit.mixed import groups
 from expkit.mixed.estimation import estimate
 from expkit.mixed.formula import Formula, Variable, parse
 from expkit.mixed.model import RESIDUAL, MixedModel
@@ -92,7 +94,7 @@ def fit_by_instance(
     if method == "box-cox":
         sample, name = _box_cox(sample, column)
     flags = data.get(tables.DIRECTION_PREFIX + column, pd.Series(False)).astype(float)
-    is_maximised = tables.stated_directions(maximize, [column], tables.measures(data)).get(column, flags.min() == 1)
+    is_maximised = stated_directions(maximize, [column], tables.measures(data)).get(column, flags.min() == 1)
     if maximize is None and flags.min() < flags.max():
         notes.append(f"{column} is maximised on some instances and minimised on others. Use the relative error.")
     return MixedModel(formula, name, alpha, estimate(sample, name, flag("reml", reml)), is_maximised, tuple(notes))
@@ -122,7 +124,7 @@ def _errors(
 
 
 def _failures(data: pd.DataFrame, column: str) -> list[str]:
-    failed, is_blank = tables.failed_rows(data, column), data[column].isna().to_numpy()
+    failed, is_blank = failed_rows(data, column), data[column].isna().to_numpy()
     fates = {
         "They count as recorded, which may flatter them.": failed & ~is_blank,
         "They have no value and are left out, which may flatter what fails most.": failed & is_blank,

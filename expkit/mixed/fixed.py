@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 from scipy import linalg
 
+from expkit._core import groups
 from expkit.errors import InputError
-from expkit.mixed import groups
 from expkit.mixed.formula import Term, Variable, label_of
 
 MOST_COLUMNS, MOST_ENTRIES = 2000, 50_000_000

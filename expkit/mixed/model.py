@@ -10,10 +10,11 @@ import pandas as pd
 from scipy import special
 
 from expkit import tables
+from expkit._core import groups
 from expkit.arguments import check_alpha, finite, one_of
 from expkit.compare.outcomes import SMALLEST_P
 from expkit.errors import InputError
-from expkit.mixed import groups, verdicts
+from expkit.mixed import verdicts
 from expkit.mixed.diagnostics import Diagnostics
 from expkit.mixed.display import rounded
 from expkit.mixed.estimation import Estimation

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from expkit.mixed import groups
+from expkit._core import groups
 from expkit.mixed.blocks import Blocks
 from expkit.mixed.likelihood import Likelihood
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core import groups
 from expkit.errors import InputError
-from expkit.mixed import groups
 from expkit.mixed.fixed import Fixed, Predictor
 from expkit.mixed.formula import Formula, Term, Variable, label_of
 from expkit.text import count, listing

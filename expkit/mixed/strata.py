@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from expkit.mixed import groups
+from expkit._core import groups
 from expkit.mixed.blocks import Blocks
 
 

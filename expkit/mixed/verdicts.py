@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from expkit.mixed import groups
+from expkit._core import groups
 from expkit.mixed.formula import label_of
 from expkit.mixed.likelihood import Likelihood
 from expkit.text import confidence, listing, p_value, percent

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core import groups
 from expkit.arguments import one_of
 from expkit.compare import Comparison, analyze
 from expkit.errors import InputError
-from expkit.mixed import Diagnostics, MarginalMeans, MixedModel, Plan, groups
+from expkit.mixed import Diagnostics, MarginalMeans, MixedModel, Plan
 from expkit.plots import series, theme
 from expkit.plots.distributions import instance_distributions, residual_panels
 from expkit.plots.theme import Spec

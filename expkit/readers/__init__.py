@@ -32,6 +32,8 @@ def read_runs(
     instances: Source | None = None,
     cutoff: float | None = None,
     snapshots: Snapshots = None,
+    statuses: Mapping[str, str] | None = None,
+    names: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A table with one row per run: `algorithm`, `instance`, `run`, then the file's measures.
 
@@ -55,6 +57,8 @@ def read_runs(
         instances=instances,
         cutoff=cutoff,
         snapshots=snapshots,
+        statuses=statuses,
+        names=names,
     )
     return _table(sources, "runs", options)
 

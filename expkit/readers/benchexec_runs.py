@@ -6,12 +6,12 @@ import re
 import numpy as np
 import pandas as pd
 
+from expkit._core.status import Ending, ending_of
+from expkit._core.vocabulary import without_unit
 from expkit.errors import InputError
 from expkit.readers.benchexec_files import TASK, RunSet
 from expkit.readers.cells import Cells
-from expkit.readers.endings import Ending, ending_of
 from expkit.readers.grid import Grid
-from expkit.readers.vocabulary import without_unit
 from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED
 from expkit.text import count, listing
 

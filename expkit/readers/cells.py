@@ -10,17 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from expkit._core.vocabulary import FLAGS, is_configured_solver
 from expkit.errors import InputError
 from expkit.readers.grid import Grid, StoredNumber
-from expkit.readers.vocabulary import is_configured_solver
 from expkit.tables import is_number_column
 
 _MISSING = ["", "na", "n/a", "nan", "-nan", "null", "none", "-", "?", "<na>"]
 # What people write in place of a result.
 _FAILURES = "-- --- – — to t/o t.o. tl tle timeout mo m/o memout oom dnf fail failed error"
 NO_RESULT = [*_MISSING, *_FAILURES.split()]
-_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _POINT = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)"
 _COMMA = r"[-+]?\d*,\d+(e[-+]?\d+)?"
 _GROUPED = "[-+]?[1-9]\\d{0,2}([%s' \u00a0\u202f]\\d{3})+(%s\\d+)?"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from expkit._core.vocabulary import aliases, is_measure_name, is_objective_name, plain
 from expkit.errors import InputError
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.header import SAMPLE_ROWS, is_number
 from expkit.readers.options import Options
 from expkit.readers.roles import Roles
-from expkit.readers.vocabulary import aliases, is_measure_name, is_objective_name, plain
 from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
 from expkit.text import listing
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from expkit._core.directions import stated_directions
 from expkit.errors import InputError
 from expkit.readers import checks, frames
 from expkit.readers.cells import Cells, text_advice
@@ -13,7 +14,7 @@ from expkit.readers.endings import Marks
 from expkit.readers.options import Options
 from expkit.readers.roles import algorithm_names
 from expkit.readers.shapes import Part
-from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures, stated_directions
+from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
 from expkit.text import listing
 
 

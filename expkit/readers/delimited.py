@@ -11,12 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from expkit._core.vocabulary import ROLE_WORDS, is_measure_name, plain
 from expkit.errors import InputError
 from expkit.readers.grid import Grid, drop_comments, name_columns, tidy_rows
 from expkit.readers.header import SAMPLE_ROWS, Layout, Row, find_layout, is_number
 from expkit.readers.options import Options
 from expkit.readers.sources import File
-from expkit.readers.vocabulary import ROLE_WORDS, is_measure_name, plain
 from expkit.text import count
 
 # The rarer a sign is inside a cell, the sooner it is tried as the separator.

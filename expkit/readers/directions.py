@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import found_measures
+from expkit._core.vocabulary import is_neutral_name
 from expkit.readers.grid import Grid
-from expkit.readers.vocabulary import is_neutral_name
 from expkit.text import number
 
 # Not "success" or "solved", which in a title speak of the runs as often as of the measure.
@@ -35,7 +36,7 @@ def undirected_measure(table: pd.DataFrame) -> str | None:
     """The one measure of a runs table, if it is no runtime and has no stated direction."""
     if "solved" in table:
         return None
-    found = [name for name in tables.outcomes(table) if name not in tables.CLOCKS]
+    found = [name for name in found_measures(table) if name not in tables.CLOCKS]
     return found[0] if len(found) == 1 and tables.DIRECTION_PREFIX + found[0] not in table else None
 
 

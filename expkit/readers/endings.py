@@ -1,64 +1,21 @@
-"""The words for how a run ended, in a status column or in place of a time."""
-
-import re
-from enum import IntEnum
+"""Words such as TIMEOUT in place of a time."""
 
 import numpy as np
 import pandas as pd
 
+from expkit._core.status import Ending, ending_of
+from expkit._core.vocabulary import is_measure_name, is_runtime_name, is_status_name
 from expkit.errors import InputError
 from expkit.readers.cells import NO_RESULT
 from expkit.readers.grid import Grid
 from expkit.readers.header import is_number
 from expkit.readers.options import Options
 from expkit.readers.roles import Roles, find_column
-from expkit.readers.vocabulary import is_measure_name, is_runtime_name, is_status_name, plain
-from expkit.tables import ANSWERED, CLOCKS, FINISHED, as_list, is_number_column
+from expkit.tables import CLOCKS, as_list, is_number_column
 
-
-class Ending(IntEnum):
-    """From UNSOLVED on, a run is unsolved; that one gives no reason."""
-
-    UNSAID = 0
-    STRANGE = 1
-    OK = 2
-    ANSWERED = 3
-    UNSOLVED = 4
-    TIMEOUT = 5
-    MEMOUT = 6
-    ERROR = 7
-
-
-# Each is matched against a whole word, without case, spaces, punctuation and a remark in brackets.
-_WORDS = {
-    Ending.OK: FINISHED,
-    Ending.ANSWERED: ANSWERED,
-    Ending.UNSOLVED: r"(starexec)?unknown|unk|unsolved|notsolved|indet(erminate)?|incomplete|dnf|censored",
-    Ending.TIMEOUT: r"to|tle?|cutoff|outoftime|(cpu|wall|wallclock)?timed?(out|limit)(exceeded|reached|cpu|wallclock)?",
-    Ending.MEMOUT: r"mo|mle?|oom|outofmem(ory)?|mem(ory)?(out|limit)(exceeded|reached)?",
-    Ending.ERROR: r"err(or)?|(runtime|solver)error|crash(ed)?|fail(ed|ure)?|abort(ed)?|killed|exception|segfault"
-    r"|segmentationfault|sig(segv|abrt|kill)|incorrect|wrong(answer)?|notapplicable",
-}
 _BOUND = r"^(>=?|≥)\s*"
 # Column name -> the ending that each of its cells tells.
 Marks = dict[str, np.ndarray]
-
-
-def ending_of(word: str) -> Ending:
-    if word.lower().startswith("false("):  # A verifier's answer, with the property that fails.
-        return Ending.ANSWERED
-    bare = plain(re.sub(r"(?<=\w)\s*\(.*\)$", "", word))
-    if not bare:
-        return Ending.UNSAID
-    return next((ending for ending, words in _WORDS.items() if re.fullmatch(words, bare)), Ending.STRANGE)
-
-
-def endings_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """The ending in each cell, and the words that are not known."""
-    codes, words = pd.factorize(column)
-    found = [ending_of(str(word)) for word in words]
-    strange = [str(word) for word, ending in zip(words, found, strict=True) if ending == Ending.STRANGE]
-    return np.array([*found, Ending.UNSAID], dtype=np.int8)[codes], strange
 
 
 def take_marks(grid: Grid, roles: Roles, options: Options) -> Marks:

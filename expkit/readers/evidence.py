@@ -8,20 +8,14 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import found_measures
+from expkit._core.status import Ending, endings_of, flag_endings, holds_few_words, status_column
+from expkit._core.vocabulary import COUNTERS, is_runtime_name, plain, without_unit
 from expkit.errors import InputError
-from expkit.readers.cells import FLAGS
-from expkit.readers.endings import Ending, Marks, endings_of
-from expkit.readers.vocabulary import COUNTERS, is_runtime_name, is_status_name, plain, without_unit
+from expkit.readers.endings import Marks
 from expkit.text import count, listing
 
 _LIMITS = ("cutoff", "cutofftime", "timelimit", "timeout", "maxtime", "tlim")
-# The ending that each flag tells when it is true, and when it is false.
-_FLAG_COLUMNS = {
-    **dict.fromkeys(("timeout", "timedout", "istimeout"), (Ending.TIMEOUT, Ending.OK)),
-    **dict.fromkeys(("censored", "iscensored", "unsolved"), (Ending.UNSOLVED, Ending.OK)),
-    **dict.fromkeys(("solved", "issolved", "success", "finished"), (Ending.ANSWERED, Ending.UNSOLVED)),
-    "memout": (Ending.MEMOUT, Ending.UNSAID),
-}
 _CHECKER = re.compile(r"(verifier|verification|(proof)?checker|proofcheck)(result|status|verdict)?")
 _CONFIRMED = re.compile(r"((un)?sat)?verified|ok|valid|correct|accepted")
 _UNCHECKED = ("", "na", "nan", "none", "null")
@@ -49,7 +43,7 @@ def gather(table: pd.DataFrame, own: Sequence[str], marks: Marks, *, is_wide: bo
     """`own` are the columns that no side table brought. None if no column holds times."""
     # In a wide table, a row's flags and status cannot speak of one algorithm's run.
     about_runs = [] if is_wide else own
-    flags = {name: told for name in about_runs if (told := _flag(table[name])) is not None}
+    flags = {name: told for name in about_runs if (told := flag_endings(table[name])) is not None}
     limits = [name for name in table if name not in flags and (name in own or name == "cutoff")]
     limits = [name for name in limits if without_unit(name) in _LIMITS and tables.is_number_column(table[name])]
     spent = [*flags, *limits]
@@ -83,7 +77,7 @@ def _source(table: pd.DataFrame, own: Sequence[str], marks: Marks, is_cut: bool)
     if not found:
         if not (is_cut or any(_is_effort(name) for name in numeric)):
             return None
-        found = tables.outcomes(table[["instance", *numeric]])
+        found = found_measures(table[["instance", *numeric]])
     if len(found) == 1 and (named or is_cut or _is_effort(found[0])):
         return found[0]
     if is_cut or marks:
@@ -104,39 +98,17 @@ def _unit(name: str) -> str:
     return "s" if unit.startswith("sec") else unit
 
 
-def _flag(column: pd.Series) -> np.ndarray | None:
-    """The endings that a column such as `timed_out` tells."""
-    if (meanings := _FLAG_COLUMNS.get(plain(str(column.name)))) is None:
-        return None
-    if column.dtype == bool:
-        return np.where(column, np.int8(meanings[0]), np.int8(meanings[1]))
-    codes, found = pd.factorize(column)
-    flags = [FLAGS.get(str(value).lower()) for value in found]
-    # A `timeout` of 1 throughout is a limit.
-    if tables.is_number_column(column) and (None in flags or (column.name == "timeout" and (column == 1).all())):
-        return None
-    if flags and all(flag is None for flag in flags):
-        return None
-    told = (Ending.STRANGE if flag is None else meanings[not flag] for flag in flags)
-    return np.array([*told, Ending.UNSAID], dtype=np.int8)[codes]
-
-
 def _status(table: pd.DataFrame, names: Sequence[str]) -> tuple[str | None, np.ndarray, list[str]]:
-    if "status" in names:
-        ending, strange = endings_of(table["status"])
-        return "status", _with_answers(table, names, ending), strange
-    for name in filter(is_status_name, names):
-        if _holds_few_words(table[name]):
-            ending, strange = endings_of(table[name])
-            if (ending > Ending.OK).any():
-                return name, ending, strange
-    return None, np.zeros(len(table), dtype=np.int8), []
+    if (name := status_column(table, names)) is None:
+        return None, np.zeros(len(table), dtype=np.int8), []
+    ending, strange = endings_of(table[name])
+    return name, _with_answers(table, names, ending) if name == "status" else ending, strange
 
 
 def _with_answers(table: pd.DataFrame, names: Sequence[str], ending: np.ndarray) -> np.ndarray:
     """A run that ended in good order is still unsolved if a column of answers, such as SAT, has none for it."""
     for name in names:
-        if plain(name) in ("result", "answer", "outcome") and _holds_few_words(table[name]):
+        if plain(name) in ("result", "answer", "outcome") and holds_few_words(table[name]):
             told = endings_of(table[name])[0]
             if (told == Ending.ANSWERED).any():
                 ending = np.where((ending <= Ending.OK) & (told >= Ending.UNSOLVED), told, ending)
@@ -147,7 +119,7 @@ def unverified_answers(table: pd.DataFrame) -> list[str]:
     """What to say of solved runs that a proof checker did not confirm. It may have failed, so they are not wrong."""
     doubts = []
     for name in table:
-        if _CHECKER.fullmatch(plain(name)) and _holds_few_words(table[name]):
+        if _CHECKER.fullmatch(plain(name)) and holds_few_words(table[name]):
             verdicts = table.loc[table["solved"].isin([True]), name].dropna().astype("str").value_counts()
             confirmed = [word for word in verdicts.index if _CONFIRMED.fullmatch(plain(word))]
             others = verdicts.drop([word for word in verdicts.index if word in confirmed or plain(word) in _UNCHECKED])
@@ -158,7 +130,3 @@ def unverified_answers(table: pd.DataFrame) -> list[str]:
                     "They count as solved; to count them as unsolved, give them the status 'error'."
                 )
     return doubts
-
-
-def _holds_few_words(column: pd.Series) -> bool:
-    return not pd.api.types.is_numeric_dtype(column) and column.head(1000).nunique() < 30

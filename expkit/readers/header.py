@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from expkit._core.vocabulary import INSTANCE_WORDS, ROLE_WORDS, is_measure_name, plain
 from expkit.readers.cells import NO_RESULT
-from expkit.readers.vocabulary import INSTANCE_WORDS, ROLE_WORDS, is_measure_name, plain
 from expkit.tables import as_list
 
 SAMPLE_ROWS = 200

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
+from expkit._core.vocabulary import plain
 from expkit.errors import InputError
 from expkit.readers import delimited, frames
 from expkit.readers.cells import Cells
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options
 from expkit.readers.sources import File
-from expkit.readers.vocabulary import plain
 from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED
 from expkit.text import count, listing
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from expkit._core.vocabulary import is_objective_name
 from expkit.errors import InputError
 from expkit.readers import delimited
 from expkit.readers.cells import Cells
 from expkit.readers.options import Options
 from expkit.readers.sources import File
-from expkit.readers.vocabulary import is_objective_name
 from expkit.tables import KEYS, as_list, bad_objective
 from expkit.text import count, listing
 

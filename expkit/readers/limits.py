@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit.readers.endings import Ending
+from expkit._core.status import SLACK, Ending
+from expkit._core.vocabulary import is_neutral_name
 from expkit.readers.evidence import Evidence
-from expkit.readers.piles import SLACK, likely_limit, pile_of, typed
-from expkit.readers.vocabulary import is_neutral_name
+from expkit.readers.piles import likely_limit, pile_of, typed
 from expkit.text import count, number
 
 # So many solved runs just short of half the cutoff, and none beyond, are hardly chance.

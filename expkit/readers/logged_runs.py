@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from expkit._core.directions import stated_directions
 from expkit.errors import InputError
 from expkit.readers.dat_blocks import Blocks
 from expkit.readers.options import Options
 from expkit.readers.shelf import Shelf
 from expkit.readers.sources import File
-from expkit.tables import stated_directions
 from expkit.text import count, listing
 
 _COMPANION = re.compile(r"\.([acimrt]dat)(\.gz|\.xz|\.bz2)?$", re.IGNORECASE)

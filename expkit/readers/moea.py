@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from expkit._core.vocabulary import is_objective_name, plain
 from expkit.errors import InputError
 from expkit.readers.cells import Cells
 from expkit.readers.entries import Entries
@@ -15,7 +16,6 @@ from expkit.readers.grid import Grid, name_columns
 from expkit.readers.options import Options
 from expkit.readers.roles import find_column
 from expkit.readers.sources import File
-from expkit.readers.vocabulary import is_objective_name, plain
 from expkit.tables import DIRECTION_PREFIX, as_list, measures
 from expkit.text import count, listing
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from expkit._core.status import checked_statuses
 from expkit.arguments import finite
 from expkit.errors import InputError
 from expkit.tables import Kind, Maximize
@@ -50,6 +51,11 @@ class Options:
         "yes",
     )
 
+    statuses: Mapping[str, str] | None = _option(
+        "Status words", "What words for a run's end mean: ok, timeout or error.", "stalled=timeout,rejected=error"
+    )
+    names: Mapping[str, str] | None = _option("New names", "New names for algorithms or instances.", "ga=GA")
+
     def __post_init__(self) -> None:
         for name in ("objectives", "wide", "maximize", "snapshots"):
             value = getattr(self, name)
@@ -64,6 +70,10 @@ class Options:
             object.__setattr__(self, "cutoff", int(cutoff) if cutoff.is_integer() and cutoff < 1e15 else cutoff)
         if not isinstance(self.snapshots, bool | None) and str(self.snapshots) != "all":
             raise InputError(f"snapshots= is {self.snapshots!r}; it must be True (yes), False (no) or 'all'.")
+        if self.statuses is not None:
+            object.__setattr__(self, "statuses", checked_statuses(self.statuses))
+        if self.names is not None and not isinstance(self.names, Mapping):
+            raise InputError("names= maps names to new ones, as in names={'ga': 'GA'}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal= is {self.decimal!r}; it must be '.' or ','.")
         if self.columns is not None and not isinstance(self.columns, Mapping):
@@ -105,6 +115,11 @@ def parse_option(name: str, text: str) -> Any:
         if not all(equals for _, equals, _ in pairs):
             raise InputError(f"Roles are written as {OPTION_HELP[name]['example']}, not {text!r}.")
         return {role.strip(): [part.strip() for part in parts.split("+")] for role, _, parts in pairs}
+    if name in ("statuses", "names"):
+        pairs = [item.rpartition("=") for item in split_names(text)]
+        if not all(equals for _, equals, _ in pairs):
+            raise InputError(f"{name}= is written as {OPTION_HELP[name]['example']}, not {text!r}.")
+        return {word.strip(): meaning.strip() for word, _, meaning in pairs}
     if name == "cutoff":
         try:
             return float(text)

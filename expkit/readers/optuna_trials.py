@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from expkit._core.vocabulary import aliases, plain
 from expkit.errors import InputError
 from expkit.readers import delimited
 from expkit.readers.cells import Cells
@@ -13,7 +14,6 @@ from expkit.readers.options import Options
 from expkit.readers.roles import algorithm_names
 from expkit.readers.settings import setting
 from expkit.readers.sources import File
-from expkit.readers.vocabulary import aliases, plain
 from expkit.tables import KEYS, UNNAMED, Kind
 from expkit.text import count, listing
 

@@ -4,10 +4,9 @@ import re
 
 import numpy as np
 
-from expkit.readers.vocabulary import plain
+from expkit._core.status import SLACK
+from expkit._core.vocabulary import plain
 
-# Clocks stop a run a little before or after its limit.
-SLACK = 0.01
 _PENALTIES = (10, 2)
 
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from expkit._core.status import with_statuses
 from expkit.errors import InputError
 from expkit.readers import entries, frames, jmetal, jmetal_indicators, moea, registry, side_table
 from expkit.readers.combine import combine, combined_marks
@@ -198,7 +199,7 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
     parts = [shaped.get(i) or empty_run(grid, next(iter(shaped.values()))) for i, grid in enumerate(grids)]
     if kind != "traces":
         entries.warn_of_seeds([part.grid for part in parts if "algorithm" not in part.table], warnings)
-    table = combine(parts, kind, options, warnings)
+    table = with_statuses(combine(parts, kind, options, warnings), options.statuses)
     files = tuple(
         FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
         for part in parts

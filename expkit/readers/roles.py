@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from expkit._core.vocabulary import ROLE_WORDS, aliases, is_configured_solver, is_measure_name, plain, without_unit
 from expkit.errors import InputError
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.header import SAMPLE_ROWS, is_number
 from expkit.readers.options import Options
-from expkit.readers.vocabulary import ROLE_WORDS, aliases, is_configured_solver, is_measure_name, plain, without_unit
 from expkit.tables import KEYS, Kind, as_list, is_number_column
 from expkit.text import listing
 

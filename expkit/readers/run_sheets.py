@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from expkit._core.vocabulary import plain
 from expkit.readers.cells import Cells
 from expkit.readers.grid import Grid
 from expkit.readers.roles import Roles
-from expkit.readers.vocabulary import plain
 
 
 def is_run_sheet(grid: Grid) -> bool:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import found_measures
+from expkit._core.status import SLACK, Ending
 from expkit.errors import InputError
 from expkit.readers.checks import run_name
-from expkit.readers.endings import Ending, Marks
+from expkit.readers.endings import Marks
 from expkit.readers.evidence import Evidence, gather, unverified_answers
 from expkit.readers.limits import doubt_cutoff, doubt_penalty, scattered_limit, unmarked_timeouts
-from expkit.readers.piles import SLACK
 from expkit.text import count, listing, number
 
 _STATUS = {Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout", Ending.ERROR: "error"}
@@ -145,7 +146,7 @@ def _other_measures(table: pd.DataFrame, found: Evidence) -> list[str]:
 
 def _other_outcomes(table: pd.DataFrame, found: Evidence) -> list[str]:
     others = _other_measures(table, found)
-    return others and [name for name in tables.outcomes(table) if name in others]
+    return others and [name for name in found_measures(table) if name in others]
 
 
 def _are_runtimes(table: pd.DataFrame, found: Evidence) -> bool:

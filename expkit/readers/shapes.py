@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from expkit._core.vocabulary import COUNTERS, aliases, is_objective_name, plain, without_unit
 from expkit.errors import InputError
 from expkit.readers import checks, entries, frames, run_sheets, wide
 from expkit.readers.cells import Cells, as_run_labels
@@ -12,7 +13,6 @@ from expkit.readers.endings import Marks, by_column, holds_times, take_marks
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, Roles, find_column, find_roles
-from expkit.readers.vocabulary import COUNTERS, aliases, is_objective_name, plain, without_unit
 from expkit.tables import (
     DIRECTION_PREFIX,
     KEYS,
@@ -26,7 +26,7 @@ from expkit.tables import (
 )
 from expkit.text import count, listing
 
-_NUMERIC_ROLES = ("time", "best", "cutoff", "wall_time", "cpu_time")
+_NUMERIC_ROLES = ("time", "best", "cutoff", "tie_below", "wall_time", "cpu_time")
 
 
 @dataclass

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from expkit import tables
+from expkit._core.vocabulary import INSTANCE_WORDS, plain
 from expkit.errors import InputError
 from expkit.readers.cells import Cells
 from expkit.readers.grid import ROW_NAMES, Grid
-from expkit.readers.vocabulary import INSTANCE_WORDS, plain
 from expkit.text import count, listing
 
 

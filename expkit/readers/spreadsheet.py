@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from expkit._core.vocabulary import ROLE_WORDS, plain
 from expkit.errors import InputError
 from expkit.readers.grid import Grid, StoredNumber, drop_comments, name_columns, tidy_rows
 from expkit.readers.header import SAMPLE_ROWS, find_layout, is_number
 from expkit.readers.options import Options
 from expkit.readers.sources import File, as_typed, is_workbook
-from expkit.readers.vocabulary import ROLE_WORDS, plain
 from expkit.tables import choose
 from expkit.text import listing
 

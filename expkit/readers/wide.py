@@ -5,15 +5,16 @@ import re
 import numpy as np
 import pandas as pd
 
+from expkit._core.status import SLACK
+from expkit._core.vocabulary import is_measure_name, is_runtime_name
 from expkit.errors import InputError
 from expkit.readers import checks
 from expkit.readers.cells import NO_RESULT, Cells
 from expkit.readers.endings import Marks
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.options import Options
-from expkit.readers.piles import SLACK, pile_of
+from expkit.readers.piles import pile_of
 from expkit.readers.roles import Roles, find_column
-from expkit.readers.vocabulary import is_measure_name, is_runtime_name
 from expkit.tables import KEYS, RESERVED, as_list, is_number_column, measures
 from expkit.text import listing
 

@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure, is_runtime
+from expkit._core.directions import maximised_rows
+from expkit._core.failures import failure_caveats
 from expkit.arguments import finite
 from expkit.errors import InputError
 from expkit.readers import read_runs
@@ -71,9 +74,9 @@ def scenario(
     outline, has_ends = outline_of(runs), "solved" in runs or cutoff is not None
     if value is None and outline.measure in runs:
         value = outline.measure
-    value = "time" if value is None and has_ends and "time" in runs else tables.choose_measure(runs, value)
-    if has_ends and tables.is_runtime(runs, value):
-        if tables.maximised_rows(runs, value, maximize).any():
+    value = "time" if value is None and has_ends and "time" in runs else choose_measure(runs, value)
+    if has_ends and is_runtime(runs, value):
+        if maximised_rows(runs, value, maximize).any():
             raise InputError("maximize= does not apply to runtimes. Leave it out, or name a quality with value=.")
         found = _runtimes(runs, cutoff, algorithms)
         measure = f"PAR{finite('penalty', penalty, 1):g}" if found.cutoff != np.inf else "time"
@@ -120,7 +123,7 @@ def _runtimes(runs: pd.DataFrame, cutoff: float | None, algorithms: Sequence[str
 def _qualities(runs: pd.DataFrame, value: str, maximize: tables.Maximize, algorithms: Sequence[str] | None) -> _Losses:
     if runs[["algorithm", "instance"]].isna().any(axis=None):
         raise InputError("Some rows have no algorithm or no instance. Correct or remove them.")
-    is_up = tables.maximised_rows(runs, value, maximize)
+    is_up = maximised_rows(runs, value, maximize)
     if is_up.any() != is_up.all():
         raise InputError(f"{value!r} is maximised on some instances only, so its mean says nothing. Rescale it first.")
     values = runs[value].to_numpy(float, na_value=np.nan) * (-1 if is_up.all() else 1)
@@ -130,7 +133,7 @@ def _qualities(runs: pd.DataFrame, value: str, maximize: tables.Maximize, algori
     if algorithms is not None:
         known = tables.names(rows, "algorithm")
         rows = rows[rows["algorithm"].isin([tables.choose("algorithm", a, known) for a in tables.as_list(algorithms)])]
-    caveats, groups = list(tables.failure_caveats(runs)), rows.groupby("instance")
+    caveats, groups = list(failure_caveats(runs)), rows.groupby("instance")
     worst = groups["loss"].transform("max").to_numpy()
     kept = (groups["algorithm"].transform("nunique") == rows["algorithm"].nunique()).to_numpy() & ~np.isnan(worst)
     if not kept.any():

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.failures import failed_by_status
+from expkit._core.status import SLACK, Ending, endings_of
 from expkit.errors import InputError
-from expkit.readers.endings import Ending, endings_of
-from expkit.readers.piles import SLACK
 from expkit.text import count, listing, number
 
 _ADVICE = "Read the file with ek.read_runs(..., cutoff=), giving the time limit."
@@ -107,7 +107,7 @@ def _failures(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     if "status" not in runs:
         return np.zeros(len(runs), dtype=bool), np.zeros(len(runs), dtype=bool)
     ending = endings_of(runs["status"])[0]
-    failed = (ending > Ending.UNSOLVED) | tables.failed_by_status(runs)
+    failed = (ending > Ending.UNSOLVED) | failed_by_status(runs)
     return failed, failed & (ending != Ending.TIMEOUT)
 
 

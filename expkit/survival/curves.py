@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from expkit import tables
+from expkit._core.status import SLACK
 from expkit.arguments import Seed, check_alpha, finite, one_of
 from expkit.errors import InputError
-from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.bands import BANDS, band_columns
 from expkit.survival.printing import NOT_REACHED, interval_name, rounded, spans, worded

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from expkit import tables
+from expkit._core.status import SLACK
 from expkit.arguments import check_alpha
-from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.contests import Contests, contests_of
 from expkit.survival.printing import interval_name

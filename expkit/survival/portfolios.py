@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from expkit import tables
+from expkit._core.status import SLACK
 from expkit.arguments import finite
 from expkit.errors import InputError
-from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.allocators import Goal
 from expkit.survival.printing import rounded, worded

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from expkit.readers.piles import SLACK
+from expkit._core.status import SLACK
 from expkit.survival.runtimes import Runtimes
 
 _LOOKED_AT = 200

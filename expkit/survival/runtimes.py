@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.cells import coded
+from expkit._core.status import SLACK
 from expkit.arguments import finite
-from expkit.compare.names import coded
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
-from expkit.readers.piles import SLACK
 from expkit.survival.censoring import censored, require_times
 from expkit.survival.steps import Steps
 from expkit.text import count, listing

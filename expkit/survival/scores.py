@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.status import SLACK
 from expkit.arguments import Seed, check_alpha, finite, whole
 from expkit.compare import ties
 from expkit.compare.corrections import adjust
 from expkit.errors import InputError
-from expkit.readers.piles import SLACK
 from expkit.results import Result
 from expkit.survival.faster import LogRank, covered, family, require_rivals
 from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples

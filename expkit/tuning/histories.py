@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import runtime_columns
+from expkit._core.directions import maximised_rows
 from expkit.arguments import optional_flag
 from expkit.errors import InputError
 from expkit.text import count, listing
@@ -54,7 +56,7 @@ class History:
     @cached_property
     def capped(self) -> np.ndarray:
         """The runs that were stopped before the longest cutoff on their instance."""
-        if "cutoff" not in self.runs or self.value not in tables.runtime_columns(self.runs):
+        if "cutoff" not in self.runs or self.value not in runtime_columns(self.runs):
             return np.zeros(len(self.costs), dtype=bool)
         limits, unsolved = (self.runs[name].to_numpy(float, na_value=np.nan) for name in ("cutoff", "solved"))
         return (unsolved == 0) & (limits < self.costs) & np.isfinite(self.costs)
@@ -174,8 +176,8 @@ def history_of(
     names = layouts.chosen_parameters(runs, value, names)
     if unknown := [name for name in logs or () if name not in runs]:
         raise InputError(f"log= names {listing(unknown)}, but the parameters are {listing(names)}.")
-    upwards = tables.maximised_rows(runs, value, maximize)
-    if (upwards != tables.maximised_rows(runs, value, None)).any():  # The tuner had another goal.
+    upwards = maximised_rows(runs, value, maximize)
+    if (upwards != maximised_rows(runs, value, None)).any():  # The tuner had another goal.
         runs = runs.drop(columns="incumbent", errors="ignore")
     costs, doubts = _costs(runs, value, upwards)
     if layouts.is_study(runs) and maximize is None and tables.DIRECTION_PREFIX + value not in runs:

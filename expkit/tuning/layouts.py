@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure, runtime_columns
+from expkit._core.groups import is_within, partition
+from expkit._core.vocabulary import INSTANCE_WORDS, is_measure_name, is_runtime_name, plain
 from expkit.errors import InputError
-from expkit.mixed.groups import is_within, partition
 from expkit.readers.grid import ROW_NAMES
 from expkit.readers.optuna_trials import UNFINISHED
-from expkit.readers.vocabulary import INSTANCE_WORDS, is_measure_name, is_runtime_name, plain
 from expkit.text import listing
 
 _BOOKKEEPING = frozenset(
@@ -73,10 +74,10 @@ def measures(table: pd.DataFrame) -> list[str]:
 
 def chosen_measure(table: pd.DataFrame, value: str | None, parameters: Sequence[str] = ()) -> str:
     if value is not None:
-        return tables.choose_measure(table, value)
+        return choose_measure(table, value)
     if not (found := [name for name in measures(table) if name not in parameters]):
         raise InputError("The table has no numeric column with the results of the runs.")
-    if found[0] in ("cost", "value") or found[0] in tables.runtime_columns(table):
+    if found[0] in ("cost", "value") or found[0] in runtime_columns(table):
         return found[0]
     return tables.choose("value", None, [name for name in found if is_measure_name(name)] or found)
 

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import choose_measure, runtime_columns
+from expkit._core.directions import maximised_rows
+from expkit._core.failures import failed_by_status, unsolved_rows
 from expkit.arguments import optional_flag, whole
 from expkit.errors import InputError
 from expkit.text import count, listing
@@ -89,7 +92,7 @@ def race(
 
 def _long(runs: pd.DataFrame, value: str | None, maximize: bool | None) -> _Results:
     tables.require_keys(runs, "read_runs")
-    value = tables.choose_measure(runs.drop(columns="block", errors="ignore"), value)
+    value = choose_measure(runs.drop(columns="block", errors="ignore"), value)
     if "block" in runs:
         places = pd.to_numeric(runs["block"].astype(object), errors="coerce")
         order = np.argsort(places.to_numpy(float), kind="stable")
@@ -104,7 +107,7 @@ def _long(runs: pd.DataFrame, value: str | None, maximize: bool | None) -> _Resu
             f"{count(len(names), 'candidate')} on {count(len(blocks), 'block')} make more than {MOST_CELLS:,} pairs. "
             "Select those of one race."
         )
-    upwards = tables.maximised_rows(runs, value, maximize)
+    upwards = maximised_rows(runs, value, maximize)
     values, caveats = run_costs(runs, value, upwards)
     costs = np.full((len(blocks), len(names)), np.nan)
     costs[rows, columns] = values
@@ -114,10 +117,10 @@ def _long(runs: pd.DataFrame, value: str | None, maximize: bool | None) -> _Resu
 def run_costs(runs: pd.DataFrame, value: str, upwards: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Smaller is better and a failure is infinite; with the caveats."""
     values = runs[value].to_numpy(float, na_value=np.nan)
-    failed, caveats = tables.failed_by_status(runs), []
-    if value in tables.runtime_columns(runs):
+    failed, caveats = failed_by_status(runs), []
+    if value in runtime_columns(runs):
         stopped = runs["status"].astype(str).str.contains("time", case=False).to_numpy() if "status" in runs else False
-        unsolved = tables.unsolved_rows(runs) & (~failed | stopped)
+        unsolved = unsolved_rows(runs) & (~failed | stopped)
         limits = runs["cutoff"].astype(float).fillna(runs[value]) if "cutoff" in runs else runs[value].astype(float)
         limits = limits.groupby(pd.factorize(runs["instance"])[0]).transform("max").to_numpy()
         values, failed = np.where(unsolved, limits, values), failed & ~unsolved

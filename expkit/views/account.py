@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import found_measures, runtime_columns
+from expkit._core.directions import describe_directions, directions_of
+from expkit._core.failures import failure_caveats
+from expkit._core.vocabulary import is_neutral_name
 from expkit.readers.directions import undirected_measure
 from expkit.readers.reading import FileAccount, Reading
-from expkit.readers.vocabulary import is_neutral_name
 from expkit.text import count, listing, number
 from expkit.tuning import layouts
 from expkit.views.blocks import Block, Sentence, Table, call
@@ -43,9 +46,9 @@ def summary(reading: Reading) -> str:
     directed = columns
     if tuned:
         directed = layouts.measures(table)[:1]
-    elif reading.kind == "runs" and len(directed := tables.outcomes(table)) > 1:
+    elif reading.kind == "runs" and len(directed := found_measures(table)) > 1:
         directed = [name for name in directed if not is_setting(table, name)] or directed
-        if runtimes := tables.runtime_columns(table):
+        if runtimes := runtime_columns(table):
             directed = [name for name in directed if name in runtimes or is_beside_runtimes(table, name)] or directed
     text += f"; {directions}." if (directions := _directions(table, directed)) else "."
     if reading.kind == "runs" and not tuned and _is_direction_a_guess(reading):
@@ -59,7 +62,7 @@ def directed_columns(reading: Reading) -> list[str]:
 
 def maximised(reading: Reading) -> tuple[bool, ...]:
     """The directions on the first instance."""
-    return tables.directions(reading.table.head(1), directed_columns(reading), None)
+    return directions_of(reading.table.head(1), directed_columns(reading), None)
 
 
 def details(reading: Reading) -> list[Block]:
@@ -93,7 +96,7 @@ def details(reading: Reading) -> list[Block]:
 
 def doubts(reading: Reading) -> list[Block]:
     # Of runtimes, the summary counts the solved runs, and a status such as UNSAT is no failure.
-    failures = () if _holds_runtimes(reading) else tables.failure_caveats(reading.table)
+    failures = () if _holds_runtimes(reading) else failure_caveats(reading.table)
     return [Sentence(text, "caveat") for text in (*reading.warnings, *failures)]
 
 
@@ -105,7 +108,7 @@ def reading_code(kind: tables.Kind, sources: Sequence[str], options: dict[str, o
 def _directions(table: pd.DataFrame, columns: list[str]) -> str:
     mixed = [name for name in columns if has_both_directions(table, name)]
     plain = [name for name in columns if name not in mixed]
-    parts = [tables.describe_directions(plain, tables.directions(table, plain, None))]
+    parts = [describe_directions(plain, directions_of(table, plain, None))]
     parts += [f"{listing(mixed, quote=False)} maximised on some instances and minimised on others"] * bool(mixed)
     return ", ".join(filter(None, parts))
 

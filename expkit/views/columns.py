@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.groups import is_within
+from expkit._core.vocabulary import is_measure_name, is_status_name, without_unit
 from expkit.compare.slices import MOST_LEVELS
-from expkit.mixed.groups import is_within
 from expkit.readers.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE
-from expkit.readers.vocabulary import is_measure_name, is_status_name, without_unit
 from expkit.text import natural_order
 
 _MOST_LABELS = 100

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import found_measures, runtime_columns
+from expkit._core.vocabulary import plain
 from expkit.errors import InputError
 from expkit.readers.reading import Reading
-from expkit.readers.vocabulary import plain
 from expkit.views.account import is_tuned
 from expkit.views.base import Cached, View
 from expkit.views.blocks import Block, Code, Sentence
@@ -33,7 +34,7 @@ class FilteredView(View):
 
     @classmethod
     def misfit(cls, reading: Reading) -> str | None:
-        if reading.kind == cls.kind == "runs" and not tables.outcomes(reading.table):
+        if reading.kind == cls.kind == "runs" and not found_measures(reading.table):
             return "The table has no numeric column to compare."
         return super().misfit(reading)
 
@@ -47,11 +48,11 @@ class FilteredView(View):
         def place(name: str) -> tuple[bool, bool]:
             return is_setting(self.table, name), plain(name) not in ("hv", "hypervolume")
 
-        return self.cached("measures", lambda: sorted(tables.outcomes(self.table), key=place))
+        return self.cached("measures", lambda: sorted(found_measures(self.table), key=place))
 
     def reported_measure(self, given: Settings) -> str | None:
         """The measure of a report's chapter. None for censored runtimes, which have a chapter of their own."""
-        censored = self.cached("runtimes", lambda: tables.runtime_columns(self.table) if self.kind == "runs" else [])
+        censored = self.cached("runtimes", lambda: runtime_columns(self.table) if self.kind == "runs" else [])
         if "value" in given or not censored:
             return None if given.get("value") in censored else given.get("value") or self.measures()[0]
         others = [name for name in self.measures() if name not in (*censored, *self.columns.numbers)]

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import found_measures
 from expkit.readers.reading import Reading
 from expkit.text import count, listing, number
 from expkit.views import account
@@ -15,7 +16,7 @@ _MOST_COLUMNS, _MOST_VALUES = 24, 6
 def design(reading: Reading) -> list[Block]:
     runs = reading.table if reading.kind == "runs" else reading.table.drop_duplicates(list(tables.KEYS))
     blocks: list[Block] = [] if account.is_tuned(reading) else [Sentence(_replication(runs), "note")]
-    results = tables.outcomes(runs) if reading.kind == "runs" else [*account.directed_columns(reading), "time"]
+    results = found_measures(runs) if reading.kind == "runs" else [*account.directed_columns(reading), "time"]
     apart = {*tables.KEYS, *tables.RESERVED, *bookkeeping(runs)} - {"cutoff"}
     # A single measure is a result even if it never varies.
     apart |= set(results) if reading.kind != "runs" or len(results) == 1 else set()

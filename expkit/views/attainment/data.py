@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.vocabulary import is_objective_name
 from expkit.attainment import EAF, PermutationTest, eaf, indicators, permutation_test
 from expkit.attainment.quality import quick_indicators
 from expkit.compare import Comparison, analyze
@@ -15,7 +16,6 @@ from expkit.plots import theme
 from expkit.readers.options import Options
 from expkit.readers.reading import Reading, read
 from expkit.readers.sources import Input
-from expkit.readers.vocabulary import is_objective_name
 from expkit.text import listing
 from expkit.views.base import View
 from expkit.views.blocks import Block, Sentence, call

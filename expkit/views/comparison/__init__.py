@@ -7,6 +7,8 @@ from typing import ClassVar
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import runtime_columns
+from expkit._core.failures import failed_rows
 from expkit.attainment.quality import quick_indicators
 from expkit.compare import success_curves
 from expkit.compare.transformations import TRANSFORMATIONS
@@ -46,7 +48,7 @@ class RunsView(ComparisonView):
         text = f"The transformation {given.get('transformation')} serves the mixed model. This is of the raw values."
         blocks: list[Block] = [Sentence(text, "caveat")] * self._is_foreign(given)
         others = [name for name in self.measures() if name != settings["value"] and not is_setting(self.table, name)]
-        if others and "value" not in given and not tables.runtime_columns(self.table):
+        if others and "value" not in given and not runtime_columns(self.table):
             also = f"The table also has {listing(others, quote=False)}: choose under Measure, or add --value."
             text = f"This is of {settings['value']}. {also}"
             blocks.append(Sentence(text, "note"))
@@ -60,7 +62,7 @@ class RunsView(ComparisonView):
             table = self.table
             empty = table[table.groupby("instance", observed=True)[value].transform("count") == 0]
             # Where every run failed, that is the result.
-            lacking = tables.names(empty[~tables.failed_rows(empty, value)], "instance") if len(empty) else []
+            lacking = tables.names(empty[~failed_rows(empty, value)], "instance") if len(empty) else []
             if len(lacking) in (0, len(self.instances)):
                 return table, ""
             return table[~table["instance"].isin(lacking)], f"runs = runs[~runs['instance'].isin({lacking!r})]"

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from expkit import tables
+from expkit._core import groups
+from expkit._core.columns import runtime_columns
 from expkit.errors import InputError
-from expkit.mixed import MixedModel, analyze, fit, groups
+from expkit.mixed import MixedModel, analyze, fit
 from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED
 from expkit.readers.aslib_description import OUTLINE
@@ -41,7 +43,7 @@ class ModelView(FilteredView):
         if value is None or given.get("instance", ALL) != ALL:
             return False
         # What single runs had reached at a timeout, or values of opposite directions, make no normal response.
-        is_contest = not self.has_replicates and bool(tables.runtime_columns(self.table))
+        is_contest = not self.has_replicates and bool(runtime_columns(self.table))
         if len(self.table) == len(self.instances) and not self.found({"value": value}):  # It would be a bare mean.
             return False
         if is_contest or (has_both_directions(self.table, value) and "transformation" not in given):

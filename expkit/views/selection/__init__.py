@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from expkit import tables
+from expkit._core.columns import found_measures, runtime_columns
 from expkit.errors import InputError
 from expkit.readers.aslib_description import FEATURE_COST, FOLD, OUTLINE
 from expkit.readers.reading import Reading
@@ -108,7 +109,7 @@ class SelectionView(SelectionData):
             draw.online,
             ("play", "played"),
             prompt="GambleTA meets the instances one by one, and learns how to share a core among the algorithms.",
-            applies=lambda view: bool(tables.runtime_columns(view.table)),
+            applies=lambda view: bool(runtime_columns(view.table)),
         ),
     )
 
@@ -126,7 +127,7 @@ class SelectionView(SelectionData):
         if table["instance"].nunique() < _FEWEST_OFFERED:
             return False
         numbers = [name for name in Columns.of(table, []).numbers if name != FOLD and not name.startswith(FEATURE_COST)]
-        return bool(set(numbers) - set(tables.outcomes(table)))
+        return bool(set(numbers) - set(found_measures(table)))
 
     def belongs_in_report(self, given: Settings) -> bool:
         """Unasked, only with enough instances, and only if the flags that other analyses share suit it."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from expkit import tables
+from expkit._core.columns import runtime_columns
 from expkit.errors import InputError
 from expkit.plots import selection as plots
 from expkit.plots.selection_methods import eventful
@@ -121,7 +121,7 @@ class SelectionData(RuntimesView):
 
     @cached_property
     def _clocks(self) -> list[str]:
-        return tables.runtime_columns(self.table)
+        return runtime_columns(self.table)
 
     @cached_property
     def _descriptors(self) -> list[str]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.groups import is_within
 from expkit.doe.factors import Factor
-from expkit.mixed.groups import is_within
 from expkit.text import natural_order
 
 _MOST_LEVELS, _MOST_FACTORS = 12, 20

@@ -5,6 +5,7 @@ from typing import ClassVar
 import pandas as pd
 
 from expkit import tables
+from expkit._core.columns import runtime_columns
 from expkit.readers.reading import Reading
 from expkit.text import number
 from expkit.traces import at_budget, time_to_target
@@ -26,7 +27,7 @@ class SurvivalView(RuntimesView):
 
     @classmethod
     def misfit(cls, reading: Reading) -> str | None:
-        if reading.kind == cls.kind and not tables.runtime_columns(reading.table):
+        if reading.kind == cls.kind and not runtime_columns(reading.table):
             return "Runtimes take the columns time and solved. Give the runs' time limit with cutoff= to get them."
         return super().misfit(reading)
 

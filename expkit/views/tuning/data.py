@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.vocabulary import is_measure_name
 from expkit.errors import InputError
 from expkit.readers.reading import Reading
-from expkit.readers.vocabulary import is_measure_name
 from expkit.tuning import layouts
 from expkit.tuning.eliminations import Referee
 from expkit.tuning.histories import History, history_of

@@ -1,4 +1,4 @@
-"""The header spellings that readers know."""
+"""What the names of columns say."""
 
 import re
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ _MEASURE_WORDS = (
     "best cost cpu error eval evals evaluation evaluations fitness gap hv hypervolume igd iterations length "
     "loss makespan memory obj objective quality result runtime score seconds steps time value accuracy"
 )
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _RUNTIME = re.compile(
     r"((run|running|solve|solver|solving|solution|cpu|wall|wallclock|elapsed|exec|execution|total|user|real)?time"
     r"|cpu|wallclock|elapsed|duration)(in)?(s|ms|secs?|seconds)?|secs?|seconds|par\d+(score)?"
@@ -38,6 +40,11 @@ _RUNTIME = re.compile(
 def plain(name: str) -> str:
     """A header without case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def words_of(name: str) -> list[str]:
+    """The words in `bestCost`, `best_cost` or a title, in lower case."""
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def without_unit(name: str) -> str:
@@ -86,5 +93,4 @@ def is_status_name(name: str) -> bool:
 
 def is_measure_name(name: str) -> bool:
     """Whether a header such as `best_cost` or `Time (s)` names a quantity, not an algorithm."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    return is_objective_name(name) or any(word in _MEASURE_WORDS.split() for word in words)
+    return is_objective_name(name) or any(word in _MEASURE_WORDS.split() for word in words_of(name))

@@ -1,0 +1,181 @@
+"""What each run counts for in one measure: a value, a failure, or nothing. docs/uneven.md gives the rules."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from expkit import tables
+from expkit._core.columns import is_runtime
+from expkit._core.directions import maximised_rows
+from expkit._core.status import SLACK, Ending, endings, flags_of
+from expkit._core.vocabulary import COUNTERS, is_runtime_name, plain, without_unit, words_of
+from expkit.text import count, listing
+
+# BBOB and the CEC competitions take smaller errors for the optimum.
+SUITE_PRECISION = 1e-8
+_SUITE_FUNCTION = re.compile(r"(?i)cec|bbob|^f[ _]?\d+(?![a-z0-9])")
+_DISTANCES = ("gap", "error", "err", "regret", "violations", "conflicts")
+# A value that so many other runs have is no placeholder.
+_COMMON = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """An entry for each row of a table. A run is valid, failed or not run."""
+
+    # NaN unless the run is valid, so that nothing can use what a failed run recorded.
+    values: np.ndarray
+    # Worse than every valid value on the instance.
+    failed: np.ndarray
+    # Of a time or another effort: up to where a failed run was unsolved. NaN elsewhere, and where nothing tells.
+    bounds: np.ndarray
+    # The runs that met a limit. Such a run is valid if the measure is a quality and it has an incumbent.
+    stopped: np.ndarray
+    maximised: np.ndarray
+
+    @property
+    def valid(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @property
+    def not_run(self) -> np.ndarray:
+        return np.isnan(self.values) & ~self.failed
+
+    @property
+    def costs(self) -> np.ndarray:
+        """Smaller is better. Infinite for a failed run, and NaN for one that was not made."""
+        return np.where(self.failed, np.inf, np.where(self.maximised, -self.values, self.values))
+
+    def take(self, rows: np.ndarray | slice) -> "Outcomes":
+        return replace(self, **{name: each[rows] for name, each in vars(self).items()})
+
+
+def outcomes_of(table: pd.DataFrame, value: str, maximize: tables.Maximize = None) -> Outcomes:
+    """Judge the whole table and `take` its parts: placeholders and limits show only among many runs."""
+    values = table[value].to_numpy(float, na_value=np.nan)
+    maximised = maximised_rows(table, value, maximize)
+    costs, flags = np.where(maximised, -values, values), flags_of(table)
+    # A flag that is itself the measure says what the status does not: a run that is not `solved` counts as 0.
+    ending = endings(table, but=list(flags) if value in flags else ())
+    failed = (ending >= Ending.MEMOUT) | (costs == np.inf)
+    stopped = (ending >= Ending.UNSOLVED) & (ending < Ending.MEMOUT)
+    bounds = np.full(len(table), np.nan)
+    if is_effort(table, value) and not maximised.any():
+        limit = stated_limits(table) if is_runtime(table, value) else bounds
+        stopped |= ~failed & (values > limit)
+        failed |= stopped
+        if failed.any():
+            bounds = _bounds(table, values, limit, stopped, failed)
+    elif value in flags:
+        values = np.where(stopped | failed, np.where(maximised, 0.0, 1.0), values)
+        failed = np.zeros(len(table), dtype=bool)
+    else:
+        if stopped.any():
+            failed |= stopped & (np.isnan(values) | _placeholders(table, value, values, stopped & ~failed, failed))
+            failed |= _unusable(table, costs, flags, failed)
+        values = _at_precision(table, value, values, maximised)
+    return Outcomes(np.where(failed, np.nan, values), failed, bounds, stopped, maximised)
+
+
+def is_effort(table: pd.DataFrame, value: str) -> bool:
+    """Whether a measure is spent until the run ends, so that a limit censors it."""
+    is_counter = without_unit(value) in ("flips", *COUNTERS.split())
+    return is_counter or value in tables.CLOCKS or is_runtime_name(value) or is_runtime(table, value)
+
+
+def stated_limits(table: pd.DataFrame) -> np.ndarray:
+    """Each run's time limit; NaN where it has none."""
+    if "cutoff" not in table:
+        return np.full(len(table), np.nan)
+    stated = pd.to_numeric(table["cutoff"], errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where((stated > 0) & np.isfinite(stated), stated, np.nan)
+
+
+def common_limits(instance: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """For each instance, the least limit at which a run was unsolved; infinite if there is none.
+
+    Up to there every run's outcome is known. Limits never carry over from one instance to another.
+    """
+    limits, known = np.full(instance.max(initial=-1) + 1, np.inf), ~np.isnan(bounds)
+    np.minimum.at(limits, instance[known], bounds[known])
+    return limits
+
+
+def failure_counts(algorithms: Sequence[str], algorithm: np.ndarray, failed: np.ndarray) -> str:
+    """`3 of 40 runs of GA and 1 of 40 of SA`, the most affected first."""
+    lost = np.bincount(algorithm[failed], minlength=len(algorithms))
+    made = np.bincount(algorithm, minlength=len(algorithms))
+    order = [j for j in np.argsort(-lost / np.maximum(made, 1), kind="stable") if lost[j]]
+    parts = [
+        f"{lost[j]:,} of {count(made[j], 'run') if j == order[0] else f'{made[j]:,}'} of {algorithms[j]}" for j in order
+    ]
+    return listing(parts, most=4, quote=False)
+
+
+def _codes(table: pd.DataFrame, key: str) -> np.ndarray:
+    return pd.factorize(table[key], use_na_sentinel=False)[0] if key in table else np.zeros(len(table), dtype=np.intp)
+
+
+def _bounds(
+    table: pd.DataFrame, values: np.ndarray, limit: np.ndarray, stopped: np.ndarray, failed: np.ndarray
+) -> np.ndarray:
+    """The stated limit, or else the longest that a stopped run on the instance took, if no valid run took longer."""
+    if not np.isnan(limit[failed]).any():
+        return np.where(failed, limit, np.nan)
+    instance = _codes(table, "instance")
+    stops = pd.Series(np.where(stopped & np.isfinite(values) & (values > 0), values, np.nan))
+    longest = pd.Series(np.where(failed, np.nan, values)).groupby(instance).transform("max").fillna(0).to_numpy()
+    seen = stops.groupby(instance).transform("max").to_numpy()
+    seen = np.where(seen >= longest * (1 - SLACK), np.maximum(seen, longest), np.nan)
+    return np.where(failed, np.where(np.isnan(limit), seen, limit), np.nan)
+
+
+def _placeholders(
+    table: pd.DataFrame, value: str, values: np.ndarray, stopped: np.ndarray, failed: np.ndarray
+) -> np.ndarray:
+    """The stopped runs of each algorithm that writes one number, such as 0, -1 or 1e9, for all of them."""
+    rows = np.flatnonzero(stopped & ~np.isnan(values))
+    by_algorithm = pd.Series(values[rows]).groupby(_codes(table, "algorithm")[rows])
+    is_constant = (by_algorithm.transform("min") == by_algorithm.transform("max")).to_numpy()
+    found = np.zeros(len(table), dtype=bool)
+    for number in filter(_is_sentinel, np.unique(values[rows[is_constant]])):
+        suspects = rows[is_constant & (values[rows] == number)]
+        others = ~failed & ~np.isnan(values)
+        others[suspects] = False
+        # A gap of 0 is a result where other runs that met their limit report a real one.
+        is_optimum = number == 0 and others[rows].any() and any(word in _DISTANCES for word in words_of(value))
+        found[suspects] = others.any() and np.mean(values[others] == number) < _COMMON and not is_optimum
+    return found
+
+
+def _is_sentinel(number: float) -> bool:
+    size = abs(number)
+    is_huge = size >= 1e15 or size == 2**31 - 1
+    return number in (0, -1, -999) or is_huge or re.fullmatch(r"9{4,}|10{6,}", f"{size:.15g}") is not None
+
+
+def _unusable(table: pd.DataFrame, costs: np.ndarray, flags: dict[str, np.ndarray], failed: np.ndarray) -> np.ndarray:
+    """The runs without `success`, unless that only says that they missed a target: then none is ahead of a success."""
+    missed = np.zeros(len(table), dtype=bool)
+    for name, told in flags.items():
+        if plain(name) == "success":
+            missed |= told == Ending.UNSOLVED
+    if not missed.any():
+        return missed
+    by_instance = pd.Series(np.where(missed | failed, np.nan, costs)).groupby(_codes(table, "instance"))
+    return missed & (missed & ~failed & (costs < by_instance.transform("max").to_numpy())).any()
+
+
+def _at_precision(table: pd.DataFrame, value: str, values: np.ndarray, maximised: np.ndarray) -> np.ndarray:
+    """Errors below a suite's precision are ties. A reader that knows the suite states it in `tie_below`."""
+    if "tie_below" in table:
+        precision = table["tie_below"].to_numpy(float, na_value=np.nan)
+    elif {"error", "err"} & set(words_of(value)) and "instance" in table and (abs(values) < SUITE_PRECISION).any():
+        is_suite = all(_SUITE_FUNCTION.search(str(name)) for name in table["instance"].unique())
+        precision = np.full(len(table), SUITE_PRECISION if is_suite else np.nan)
+    else:
+        return values
+    return np.where(~maximised & (abs(values) < precision), precision, values)

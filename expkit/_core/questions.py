@@ -1,0 +1,31 @@
+"""What the data leave open although a verdict depends on it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from expkit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Answer:
+    # A few words, which fit on a button.
+    label: str
+    # The options of the readers that give this answer.
+    options: Mapping[str, Any]
+
+    @property
+    def code(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+
+
+class Question(InputError):
+    """An open point with its possible answers. The message words it for Python; other interfaces use the fields."""
+
+    def __init__(self, text: str, answers: Sequence[Answer]) -> None:
+        self.text, self.answers = text, tuple(answers)
+        choices = " ".join(f"{answer.label}: {answer.code}." for answer in self.answers)
+        super().__init__(f"{text} Answer when you read the data. {choices}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.text, self.answers)

@@ -1,0 +1,191 @@
+"""How a run ended, by the words and flags in its row. Readers, analyses, runner and tuner all ask here."""
+
+import re
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from expkit._core.questions import Answer, Question
+from expkit._core.vocabulary import FLAGS, is_status_name, plain
+from expkit.errors import InputError
+from expkit.tables import is_number_column
+from expkit.text import count, listing
+
+# Clocks stop a run a little before or after its limit.
+SLACK = 0.01
+
+
+class Ending(IntEnum):
+    """From UNSOLVED on, a run is unsolved; that one gives no reason. From MEMOUT on, it has no usable answer."""
+
+    UNSAID = 0
+    STRANGE = 1
+    OK = 2
+    ANSWERED = 3
+    UNSOLVED = 4
+    TIMEOUT = 5
+    MEMOUT = 6
+    ERROR = 7
+
+
+_EFFORT = r"((cpu|wall|wallclock|run)?time|iter(ation)?s?|f?eval(uation)?s?|nfe|nodes?|gen(eration)?s?|steps?|budget)"
+_MET = r"(exceeded|reached|exhausted|hit)"
+# Each is matched against a whole word, without case, spaces, punctuation and a remark in brackets.
+_WORDS = {
+    Ending.UNSAID: r"|na|nan|none|notrun|notstarted|skipped|pending|waiting|running",
+    Ending.OK: r"ok(ay)?|completed?|done|finished|success(ful)?|succeeded|true|converged|normal|noerror|valid|pass(ed)?"
+    r"|targetreached",
+    Ending.ANSWERED: r"solved|correct|opt|(locally|proven|proved)?optimal(solution)?(found)?|optimum(found)?|unbounded"
+    r"|(un)?sat(isfiable)?(verified)?",
+    Ending.UNSOLVED: r"(starexec)?unknown|unk|unsolved|notsolved|indet(erminate)?|incomplete|censored|pruned"
+    r"|feasible|suboptimal|notconverged",
+    Ending.TIMEOUT: rf"to|tle?|cutoff|limit{_MET}?|outof{_EFFORT}|max(imum)?{_EFFORT}(limit)?{_MET}?|{_EFFORT}{_MET}"
+    rf"|{_EFFORT}d?(out|limit)({_MET}|cpu|wallclock|feasible)?",
+    Ending.MEMOUT: rf"mo|mle?|oom(killed)?|outofmem(ory)?|mem(ory)?(out|limit|error){_MET}?",
+    Ending.ERROR: r"err|exception|dnf|segfault|segmentationfault|sig(segv|abrt|kill|fpe|bus)|incorrect|wrong(answer)?"
+    r"|notapplicable|invalid(solution)?|infeasible|nosolution(found)?|diverged",
+}
+# Failing those, a longer text may hold a telling word, as in `RuntimeError: no licence`. The worst counts.
+_PARTS = {
+    Ending.MEMOUT: r"memout|outofmem",
+    Ending.ERROR: r"error|exception|crash|fail|abort|segfault|segmentation|nosolution|infeasible",
+    Ending.TIMEOUT: r"timed?(out|limit)",
+}
+# What `statuses=` may say of a word.
+STATUSES = {"ok": Ending.OK, "timeout": Ending.TIMEOUT, "memout": Ending.MEMOUT, "error": Ending.ERROR}
+# The ending that each flag tells when it is true, and when it is false.
+_FLAG_COLUMNS = {
+    **dict.fromkeys(("timeout", "timedout", "istimeout"), (Ending.TIMEOUT, Ending.OK)),
+    **dict.fromkeys(("censored", "iscensored", "unsolved"), (Ending.UNSOLVED, Ending.OK)),
+    **dict.fromkeys(("solved", "issolved", "success", "finished"), (Ending.ANSWERED, Ending.UNSOLVED)),
+    **dict.fromkeys(
+        ("found", "solutionfound", "feasible", "isfeasible", "valid", "isvalid"), (Ending.OK, Ending.ERROR)
+    ),
+    **dict.fromkeys(("crashed", "failed", "infeasible"), (Ending.ERROR, Ending.UNSAID)),
+    "memout": (Ending.MEMOUT, Ending.UNSAID),
+}
+
+
+def ending_of(word: str) -> Ending:
+    if word.lower().startswith("false("):  # A verifier's answer, with the property that fails.
+        return Ending.ANSWERED
+    bare = plain(re.sub(r"(?<=\w)\s*\(.*\)$", "", word))
+    if word.lstrip().startswith("-") and bare.isdigit():
+        return Ending.STRANGE
+    for patterns, matches in ((_WORDS, re.fullmatch), (_PARTS, re.search)):
+        for ending, words in patterns.items():
+            if matches(words, bare):
+                return ending
+    return Ending.ERROR if "kill" in bare else Ending.STRANGE
+
+
+def endings_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """The ending in each cell, and the words that are not known."""
+    codes, found = pd.factorize(column)
+    words = [str(word) for word in found]
+    told = {word: ending_of(word) for word in words}
+    if not any(Ending.OK <= ending <= Ending.ANSWERED for ending in told.values()):
+        # Beside `optimal` this is a solver stopped short of its proof. Otherwise it is all that a heuristic can say.
+        told |= {word: Ending.OK for word in words if plain(word) == "feasible"}
+    strange = [word for word, ending in told.items() if ending == Ending.STRANGE]
+    return np.array([*map(told.get, words), Ending.UNSAID], dtype=np.int8)[codes], strange
+
+
+def flag_endings(column: pd.Series) -> np.ndarray | None:
+    """The endings that a column such as `timed_out` tells. None if it is no such flag."""
+    if (meanings := _FLAG_COLUMNS.get(plain(str(column.name)))) is None:
+        return None
+    if column.dtype == bool:
+        return np.where(column, np.int8(meanings[0]), np.int8(meanings[1]))
+    codes, found = pd.factorize(column)
+    flags = [FLAGS.get(str(value).lower()) for value in found]
+    # A `timeout` of 1 throughout is a limit.
+    if is_number_column(column) and (None in flags or (column.name == "timeout" and (column == 1).all())):
+        return None
+    if flags and all(flag is None for flag in flags):
+        return None
+    told = (Ending.STRANGE if flag is None else meanings[not flag] for flag in flags)
+    return np.array([*told, Ending.UNSAID], dtype=np.int8)[codes]
+
+
+def flags_of(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The endings that each column of flags tells."""
+    named = [name for name in table if plain(str(name)) in _FLAG_COLUMNS]
+    return {name: told for name in named if (told := flag_endings(table[name])) is not None}
+
+
+def status_column(table: pd.DataFrame, names: Sequence[str] | None = None) -> str | None:
+    """`status`, or else a column such as `result` whose words tell of an answer or a failure."""
+    names = list(table.columns) if names is None else names
+    if "status" in names:
+        return "status"
+    for name in names:
+        if (
+            is_status_name(str(name))
+            and holds_few_words(table[name])
+            and (endings_of(table[name])[0] > Ending.OK).any()
+        ):
+            return name
+    return None
+
+
+def holds_few_words(column: pd.Series) -> bool:
+    return not pd.api.types.is_numeric_dtype(column) and column.head(1000).nunique() < 30
+
+
+def stated_endings(table: pd.DataFrame) -> np.ndarray:
+    """How each run ended by its status alone. Asks what an unknown word means, unless all runs have it."""
+    if (name := status_column(table)) is None:
+        return np.zeros(len(table), dtype=np.int8)
+    ending, strange = endings_of(table[name])
+    if len(strange) == 1 and (ending == Ending.STRANGE).all():
+        return np.full(len(table), Ending.OK, dtype=np.int8)
+    if strange:
+        raise _unknown_word(table[name], strange)
+    return ending
+
+
+def endings(table: pd.DataFrame, but: Sequence[str] = ()) -> np.ndarray:
+    """How each run ended: the worst that its status and its flags say. The flags in `but` have no say."""
+    ending = stated_endings(table)
+    for name, told in flags_of(table).items():
+        if name not in but:
+            ending = np.maximum(ending, told)
+    return ending
+
+
+def _unknown_word(column: pd.Series, strange: Sequence[str]) -> Question:
+    """Of the first word. Its answers leave the others open, since each may mean something else."""
+    word = strange[0]
+    text = f"What does the {column.name} {word!r} mean? {count(int((column.astype('str') == word).sum()), 'run')} of "
+    text += f"{len(column):,} ended so."
+    if strange[1:]:
+        text += f" Also unknown: {listing(strange[1:])}."
+    labels = {"ok": "They finished", "timeout": "They stopped at a limit", "error": "They failed"}
+    return Question(text, [Answer(label, {"statuses": {word: meaning}}) for meaning, label in labels.items()])
+
+
+def checked_statuses(statuses: object) -> dict[str, str]:
+    if not isinstance(statuses, Mapping) or not all(str(each).lower() in STATUSES for each in statuses.values()):
+        raise InputError(
+            f"statuses= is {statuses!r}. It says of each word whether it means 'ok', 'timeout' or 'error', "
+            "as in statuses={'stalled': 'timeout'}."
+        )
+    return {str(word): str(meaning).lower() for word, meaning in statuses.items()}
+
+
+def with_statuses(table: pd.DataFrame, statuses: Mapping[str, str] | None) -> pd.DataFrame:
+    """The table with the meanings of these words in `status`. The file's own words stay in `status_in_file`."""
+    if not statuses:
+        return table
+    meanings = {word.strip().casefold(): meaning for word, meaning in checked_statuses(statuses).items()}
+    for name in ("status", *(name for name in table if is_status_name(str(name)))):
+        if name in table:
+            words = table[name].astype("str")
+            meant = words.str.strip().str.casefold().map(meanings)
+            if meant.notna().any():
+                kept = {"status_in_file": words} if name == "status" and "status_in_file" not in table else {}
+                return table.assign(status=meant.astype("str").fillna(words), **kept)
+    return table
