@@ -14,9 +14,10 @@ from scipy import stats
 
 import expkit as ek
 from expkit.compare.best_runs import best_of
-from expkit.compare.ceilings import floor_and_ceiling, success_curves
+from expkit.compare.ceilings import floor_and_ceiling
 from expkit.compare.growth import scaling
 from expkit.compare.measures import performance
+from expkit.compare.success import success_curves
 from expkit.errors import InputError, InputWarning
 from expkit.plots import theme
 from expkit.plots.performance import local_slopes, scaling_fits, success_over_time, success_rates

@@ -4,7 +4,7 @@ from expkit.compare.analysis import analyze, transform
 from expkit.compare.assumptions import Assumptions
 from expkit.compare.best_runs import best_of
 from expkit.compare.budgets import BudgetSplit, split_budget
-from expkit.compare.ceilings import FloorAndCeiling, SuccessCurves, floor_and_ceiling, success_curves
+from expkit.compare.ceilings import FloorAndCeiling, floor_and_ceiling
 from expkit.compare.comparison import Comparison
 from expkit.compare.corrections import adjust
 from expkit.compare.effects import EffectSizes
@@ -29,6 +29,7 @@ from expkit.compare.single import (
     t_test,
 )
 from expkit.compare.slices import SlicedComparison
+from expkit.compare.success import SuccessCurves, success_curves
 
 __all__ = [
     "Assumptions",

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from expkit.arguments import one_of
-from expkit.compare.ceilings import SuccessCurves
 from expkit.compare.growth import MODELS, Scaling
 from expkit.compare.measures import Performance
+from expkit.compare.success import SuccessCurves
 from expkit.errors import InputError
 from expkit.plots import series, theme
 from expkit.plots.theme import Spec

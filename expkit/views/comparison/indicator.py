@@ -1,0 +1,44 @@
+"""The comparison of fronts through an indicator."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from expkit.attainment.quality import quick_indicators
+from expkit.views.attainment.data import indicator_runs
+from expkit.views.blocks import call
+from expkit.views.comparison.data import ComparisonView
+from expkit.views.comparison.layout import CONTROLS, TARGET, sections
+from expkit.views.controls import Settings
+from expkit.views.filters import LARGER, SMALLER, VALUE
+
+
+class IndicatorView(ComparisonView):
+    title = "Comparison by indicator"
+    question = "Which algorithm's fronts are better as a whole?"
+    notebook = 4
+    kind = "fronts"
+    controls = (VALUE, *CONTROLS, replace(TARGET, blank="none"))
+    sections = sections("target")
+    leads_report = True
+
+    def measures(self) -> list[str]:
+        return self.cached("indicators", lambda: quick_indicators(self.table))
+
+    def directions(self, settings: Settings) -> list[str]:
+        return [LARGER if settings["value"] == "hypervolume" else SMALLER]
+
+    def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
+        names = [settings["value"]]
+        code = "runs = " + call("ek.attainment.indicators", "fronts", names=names)
+        return indicator_runs(self, settings["value"]), code
+
+    def doubts(self, settings: Settings) -> list[str]:
+        references = self.rows(settings)[0]["reference"].unique()
+        own = f"The reference is: {references[0]}."
+        if len(references) > 1:
+            own = "Each instance has its own reference and scale, taken from all runs on it."
+        doubts = [f"An indicator reduces a front to one number; the attainment surfaces show where runs differ. {own}"]
+        if "hypervolume" not in self.measures():
+            doubts.append("With so many objectives and points the hypervolume could take hours, so it is not offered.")
+        return [*doubts, *super().doubts(settings)]
