@@ -6,7 +6,6 @@ docs/formats.md describes the formats, the options and the limits.
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import pandas as pd
 
@@ -45,6 +44,8 @@ def read_runs(
     instances: a side table with a row for each instance, whose columns are joined to the runs.
     cutoff: the time limit. The runs are then runtimes, with the columns `time`, `solved` and `cutoff`.
     snapshots: as in `read_fronts`, for the rows of a MOEA Framework metrics file.
+    statuses: what words for a run's end mean, such as `{"stalled": "timeout"}`: "ok", "timeout" or "error".
+    names: new names for algorithms or instances, such as `{"ga": "GA"}`. Those that get one name are merged.
     """
     options = Options(
         columns=columns,
@@ -75,6 +76,8 @@ def read_fronts(
     encoding: str | None = None,
     instances: Source | None = None,
     snapshots: Snapshots = None,
+    statuses: Mapping[str, str] | None = None,
+    names: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A table with one row per point: `algorithm`, `instance`, `run`, then the objectives.
 
@@ -85,8 +88,21 @@ def read_fronts(
         each an instance of that run, and False reads them as independent runs.
     The other options are those of `read_runs`.
     """
-    options = Options(columns, objectives, maximize, None, pattern, split_runs, decimal, sheet, encoding, instances)
-    return _table(sources, "fronts", replace(options, snapshots=snapshots))
+    options = Options(
+        columns=columns,
+        objectives=objectives,
+        maximize=maximize,
+        pattern=pattern,
+        split_runs=split_runs,
+        decimal=decimal,
+        sheet=sheet,
+        encoding=encoding,
+        instances=instances,
+        snapshots=snapshots,
+        statuses=statuses,
+        names=names,
+    )
+    return _table(sources, "fronts", options)
 
 
 def read_traces(
@@ -99,12 +115,25 @@ def read_traces(
     sheet: str | None = None,
     encoding: str | None = None,
     instances: Source | None = None,
+    statuses: Mapping[str, str] | None = None,
+    names: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A table with one row per improvement: `algorithm`, `instance`, `run`, `time`, `best`.
 
     The options are those of `read_fronts`.
     """
-    options = Options(columns, None, maximize, None, pattern, split_runs, decimal, sheet, encoding, instances)
+    options = Options(
+        columns=columns,
+        maximize=maximize,
+        pattern=pattern,
+        split_runs=split_runs,
+        decimal=decimal,
+        sheet=sheet,
+        encoding=encoding,
+        instances=instances,
+        statuses=statuses,
+        names=names,
+    )
     return _table(sources, "traces", options)
 
 

@@ -26,7 +26,9 @@ class Options:
         "Roles", "Which columns play which role.", "instance=Size+Radius,run=trial"
     )
     objectives: Sequence[str] | None = _option("Objectives", "The objective columns.", "cost,time")
-    maximize: Maximize = _option("Maximised", "The columns in which larger is better, or all.", "f2")
+    maximize: Maximize = _option(
+        "Maximised", "The columns in which larger is better; all; or yes or no for each, as in a=yes,b=no.", "f2"
+    )
     wide: bool | Sequence[str] | None = _option(
         "Wide table", "The algorithm columns of a wide table; yes for all numeric ones, no if long.", "GA,SA"
     )
@@ -50,7 +52,6 @@ class Options:
         "Whether a file's sets are snapshots of one run: yes keeps the last, all keeps each, no reads them as runs.",
         "yes",
     )
-
     statuses: Mapping[str, str] | None = _option(
         "Status words", "What words for a run's end mean: ok, timeout or error.", "stalled=timeout,rejected=error"
     )
@@ -133,6 +134,12 @@ def parse_option(name: str, text: str) -> Any:
         return text.strip(" '\"").lower() if flag is None else flag
     if name == "maximize" and text.lower() == "all":
         return True
+    if name == "maximize":
+        # A column's name may hold an equals sign too, but hardly before yes or no.
+        pairs = [item.rpartition("=") for item in split_names(text)]
+        flags = {column.strip(): parse_yes_no(word) for column, _, word in pairs}
+        if flags and all(flags) and None not in flags.values():
+            return flags
     if name in ("maximize", "wide") and flag is not None:
         return flag
     return split_names(text) if name in ("objectives", "maximize", "wide") else text

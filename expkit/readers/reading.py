@@ -15,6 +15,7 @@ from expkit.readers import entries, frames, jmetal, jmetal_indicators, moea, reg
 from expkit.readers.combine import combine, combined_marks
 from expkit.readers.directions import doubt_direction
 from expkit.readers.grid import Grid
+from expkit.readers.names import settle_names
 from expkit.readers.options import Options, applies
 from expkit.readers.roles import Roles, roles_in_path
 from expkit.readers.runtimes import with_runtimes
@@ -200,6 +201,7 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
     if kind != "traces":
         entries.warn_of_seeds([part.grid for part in parts if "algorithm" not in part.table], warnings)
     table = with_statuses(combine(parts, kind, options, warnings), options.statuses)
+    table = settle_names(table, options.names, [])
     files = tuple(
         FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
         for part in parts

@@ -1,0 +1,61 @@
+"""New names for algorithms and instances, and one name for the spellings of one."""
+
+import unicodedata
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from expkit._core.cells import twins
+from expkit.errors import InputError
+from expkit.tables import KEYS
+from expkit.text import listing
+
+_NAMED = ("algorithm", "instance")
+
+
+def composed(name: object) -> str:
+    """`é` as one character, however the file system or the editor stored it."""
+    return unicodedata.normalize("NFC", str(name))
+
+
+def settle_names(table: pd.DataFrame, names: Mapping[str, str] | None, notes: list[str]) -> pd.DataFrame:
+    """The table under the names that `names=` gives, with the spellings merged that are surely one name."""
+    wanted = {composed(old): composed(new) for old, new in (names or {}).items()}
+    found = {key: table[key].unique().tolist() for key in _NAMED}
+    if wanted and (unknown := set(wanted).difference(map(composed, found["algorithm"] + found["instance"]))):
+        raise InputError(
+            f"names= has {listing(sorted(unknown))}, but no algorithm or instance is called so. The algorithms are "
+            f"{listing(found['algorithm'])}, and the instances {listing(found['instance'])}."
+        )
+    for key, present in found.items():
+        new = {name: wanted.get(composed(name), name) for name in present} if wanted else {}
+        table = _renamed(table, key, new)
+        for spellings in twins(list(dict.fromkeys(new.values())) if new else present):
+            if len(set(map(composed, spellings))) == 1 or _complement(table, key, spellings):
+                usual = table.loc[table[key].isin(spellings), key].value_counts(sort=False).idxmax()
+                table = _renamed(table, key, dict.fromkeys(spellings, usual))
+                notes.append(f"{listing(spellings)} are one {key}, {usual!r}")
+    return table
+
+
+def _complement(table: pd.DataFrame, key: str, spellings: list[str]) -> bool:
+    """Whether no run occurs under two of the spellings. Two algorithms would each have a first run on an instance."""
+    runs = table.loc[table[key].isin(spellings), list(KEYS)].drop_duplicates()
+    return not runs.drop(columns=key).duplicated().any()
+
+
+def _renamed(table: pd.DataFrame, key: str, new: Mapping[str, str]) -> pd.DataFrame:
+    """Runs that would come to share a label are numbered anew, or analyses would merge them."""
+    if all(old == name for old, name in new.items()):
+        return table
+    codes, found = pd.factorize(table[key])
+    labels = pd.Series([new.get(name, name) for name in found], dtype="str")
+    renamed = table.assign(**{key: labels.array.take(codes)})
+    if labels.is_unique:
+        return renamed
+    run = table.groupby(list(KEYS), sort=False, observed=True).ngroup().to_numpy()
+    runs = renamed[list(KEYS)].iloc[np.unique(run, return_index=True)[1]]
+    cells = runs.assign(clash=runs.duplicated()).groupby(list(_NAMED), sort=False, observed=True)
+    numbers = (cells.cumcount() + 1).astype(runs["run"].dtype)
+    return renamed.assign(run=runs["run"].mask(cells["clash"].transform("any"), numbers).array.take(run))
