@@ -1,7 +1,5 @@
 """Comparisons of runs; of fronts, through an indicator; and of traces, through a budget or a target."""
 
-from dataclasses import replace
-from functools import cached_property
 from typing import ClassVar
 
 import pandas as pd
@@ -9,22 +7,17 @@ import pandas as pd
 from expkit import tables
 from expkit._core.columns import runtime_columns
 from expkit._core.failures import failed_rows
-from expkit.attainment.quality import quick_indicators
-from expkit.compare import success_curves
 from expkit.compare.transformations import TRANSFORMATIONS
 from expkit.mixed.fitting import TRANSFORMATIONS as OF_MIXED_MODELS
-from expkit.plots.performance import success_over_time
-from expkit.text import count, listing, number
-from expkit.traces import at_budget, time_to_target
-from expkit.views.attainment.data import indicator_runs
-from expkit.views.blocks import Block, Code, Sentence, call, caveats, figure
+from expkit.text import count, listing
+from expkit.views.blocks import Block, Sentence
 from expkit.views.columns import is_setting
 from expkit.views.comparison.budget import BudgetView
 from expkit.views.comparison.data import ComparisonView
 from expkit.views.comparison.indicator import IndicatorView
 from expkit.views.comparison.layout import CONTROLS, TARGET, sections
-from expkit.views.controls import Number, Settings
-from expkit.views.filters import FILTERS, LARGER, SMALLER, VALUE
+from expkit.views.controls import Settings
+from expkit.views.filters import FILTERS, VALUE
 
 __all__ = ["BudgetView", "IndicatorView", "RunsView"]
 
