@@ -1,9 +1,9 @@
 """The start notebook and the timed lab in JupyterLab."""
 
-import re
-
 import nbformat
+import pytest
 from browsing import drop, in_kernel, lasting, open_offline
+from lessons import solve_timed_lab
 from playwright.sync_api import expect
 
 import expkit as ek
@@ -20,12 +20,10 @@ def test_the_start_notebook_offers_what_fits_the_dropped_files(lab, page):
     assert lasting(page.errors) == []
 
 
+@pytest.mark.journey
 def test_the_timed_lab_s_solutions_pass_and_the_hand_in_has_the_explorers_as_left(browser, lab, page, tmp_path):
     notebook = nbformat.read(lab.folder / "14_timed_lab.ipynb", as_version=4)
-    for exercise, answer in zip(notebook.cells, notebook.cells[1:], strict=False):
-        if solution := re.search(r"```python\n(.*?)```", exercise.source, re.DOTALL):
-            answer.source = solution[1]
-    notebook.cells[1].source = notebook.cells[1].source.replace("your student number", "<i>4711")
+    solve_timed_lab(notebook.cells, "<i>4711")
     nbformat.write(notebook, lab.folder / "mine.ipynb")
     lab.open(page, "mine.ipynb")
     assert in_kernel(page, "lab.to_frame()['state'].value_counts().to_dict()") == {"right": 7, "written": 3}
