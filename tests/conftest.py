@@ -26,6 +26,24 @@ def pytest_xdist_auto_num_workers():
     return cpu_count()
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A file stays on one worker, which shares its fixtures. Notebooks take long and share little, so they spread."""
+    from xdist.scheduler import LoadFileScheduling
+
+    class Scheduling(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            file = super()._split_scope(nodeid)
+            return nodeid if file.endswith("_notebooks.py") else file
+
+    return Scheduling(config, log) if config.getvalue("dist") == "loadfile" else None
+
+
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker("browser")
+
+
 def pytest_collection_finish(session):
     # Hypothesis draws on the constants of loaded modules. Its examples must not depend on what a worker ran before.
     if hasattr(session.config, "workerinput"):

@@ -38,6 +38,7 @@ def test_the_explorer_recovers_where_the_page_was_too_busy_to_load_it(lab, page,
     expect(page.get_by_role("button", name="GA", exact=True)).to_be_visible()
 
 
+@pytest.mark.journey
 def test_from_dropped_files_to_an_offline_report(lab, page, browser, alg_files):
     lab.run(page, EXPLORER)
     plot = page.locator(".ek-plot").first

@@ -88,6 +88,7 @@ def test_users_text_stays_text_in_the_page_and_its_downloads(browser, tmp_path):
     assert page.requests_made == page.errors == []
 
 
+@pytest.mark.journey
 def test_a_click_in_a_report_opens_a_pair_and_the_table_downloads(browser, tmp_path):
     expkit("report", bundled("sample_data") / "colouring.csv", "-o", path := tmp_path / "report.html")
     page = open_offline(browser, path)
@@ -99,13 +100,12 @@ def test_a_click_in_a_report_opens_a_pair_and_the_table_downloads(browser, tmp_p
     assert page.requests_made == page.errors == []
 
 
-@pytest.mark.parametrize("name", ["03_inference", "06_survival"])
-def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_path, name):
-    expkit("export", bundled("notebooks") / f"{name}.ipynb", "-o", path := tmp_path / "notebook.html")
+def test_an_exported_notebook_shows_figures_and_formulas_offline(browser, tmp_path):
+    expkit("export", bundled("notebooks") / "06_survival.ipynb", "-o", path := tmp_path / "notebook.html")
     assert_a_lesson_works(open_offline(browser, path))
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_every_page_of_the_exported_course_works_offline(browser, tmp_path):
     expkit("course", "-o", tmp_path)
     links = open_offline(browser, tmp_path / "index.html").eval_on_selector_all(
