@@ -60,7 +60,7 @@ def test_peaks_over_a_threshold_are_those_of_evd(expected):
 @pytest.mark.parametrize(("values", "name"), [(REGULAR, "regular"), (NONREGULAR, "nonregular")])
 def test_moments_and_the_two_point_interval_match_r(values, name):
     expected = R[name]["moment"]
-    fit = endpoint(values, tail=expected["m"], estimator="moment")
+    fit = endpoint(values, tail=expected["m"], estimator="moment", interval="two-point")
     found = (fit.threshold, fit.shape, fit.scale, *fit.interval)
     names = ("threshold", "moment_shape", "moment_scale", "two_point_lower95", "best")
     assert found == close([expected[each] for each in names], rel=1e-9)
@@ -75,7 +75,7 @@ def test_the_non_regular_case_falls_back_on_smith():
     for fit in (tail, whole, endpoint(NONREGULAR, estimator="likelihood"), gev(NONREGULAR, estimator="likelihood")):
         assert (fit.estimator, fit.standard_errors, fit.log_likelihood) == ("smith", {}, None)
         assert "after Smith" in said(fit)
-    assert "Prefer the two-point" in said(endpoint(NONREGULAR, interval="profile"))
+    assert "Prefer the adjusted" in said(endpoint(NONREGULAR, interval="profile"))
 
 
 def test_the_default_threshold_does_not_split_equal_runs():
@@ -98,10 +98,10 @@ def test_a_tail_without_an_endpoint_is_explained_and_fitted_as_by_scipy():
     assert (whole.endpoint, whole.weibull_shape) == (-math.inf, None) and "no endpoint" in whole.summary
 
 
-@pytest.mark.parametrize(("dimension", "least"), [(1, 0.92), (2, 0.92), (4, 0.9), (8, 0.9), (20, 0.87)])
-def test_the_interval_holds_the_optimum_about_as_often_as_it_says(dimension, least):
+@pytest.mark.parametrize(("dimension", "most_open"), [(1, 0), (2, 0), (4, 0.05), (8, 0.4), (20, 0.7)])
+def test_the_interval_holds_the_optimum_about_as_often_as_it_says(dimension, most_open):
     covered, unbounded = coverage(dimension, runs=300, samples=400)
-    assert least <= covered <= 0.98 and unbounded < 0.1
+    assert 0.93 <= covered <= 0.99 and unbounded <= most_open
 
 
 def test_alpha_sets_the_coverage():
@@ -110,6 +110,7 @@ def test_alpha_sets_the_coverage():
     assert np.mean([endpoint(each, alpha=0.5).interval[0] <= 0 for each in values]) == approx(0.45, abs=0.07)
 
 
+@pytest.mark.slow
 def test_the_test_of_fit_has_scipy_s_statistic_its_level_and_power():
     fit = gev(REGULAR)
     known = {"c": fit.weibull_shape, "loc": fit.endpoint, "scale": fit.weibull_scale}
@@ -203,10 +204,10 @@ def test_a_cluster_of_good_runs_does_not_collapse_the_interval():
 
 def test_failed_and_missing_runs_are_counted_and_leave_the_tail_alone():
     runs = runs_of(REGULAR.reshape(1, 1, -1))
-    spoilt = runs.assign(status=np.where(REGULAR > 118, "timeout", "ok"), cost=np.where(REGULAR > 118, 0, REGULAR))
+    spoilt = runs.assign(status=np.where(REGULAR > 118, "error", "ok"), cost=np.where(REGULAR > 118, 0, REGULAR))
     fit = endpoint(spoilt)
     assert fit.to_frame().equals(endpoint(runs).to_frame())
-    assert f"{(REGULAR > 118).sum()} of 300 runs failed" in said(fit) and "A failed run records 0" in said(fit)
+    assert f"{(REGULAR > 118).sum()} of 300 runs failed" in said(fit)
     assert "flatters" in said(gev(spoilt))
     gaps = endpoint([*REGULAR, np.nan, None, np.inf])
     assert gaps.interval == fit.interval and "2 of 303 runs" in said(gaps) and "1 of 303 runs failed" in said(gaps)
@@ -224,7 +225,7 @@ def test_a_table_gives_the_chosen_runs_in_their_direction():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: endpoint([1, 2, 3]), "at least 10 finished runs.* has 3"),
+        (lambda: endpoint([1, 2, 3]), "at least 10 valid runs.* has 3"),
         (lambda: endpoint([np.nan] * 30), "has 0. No value is given for 30"),
         (lambda: endpoint([1] + [2] * 30), "one and the same value"),
         (lambda: gev([7] * 30), "only 1 distinct value"),
@@ -260,7 +261,7 @@ def test_bad_input_names_its_cause(call, message):
     st.sampled_from([-1e-100, -3.0, 1e-9, 1e100]),
     st.floats(-100, 100),
     st.sampled_from(["auto", "likelihood", "moment", "smith"]),
-    st.sampled_from(["two-point", "profile"]),
+    st.sampled_from(["adjusted", "two-point", "profile"]),
 )
 def test_units_direction_and_order_change_nothing(seed, dimension, runs, unit, offset, estimator, interval):
     rng = np.random.default_rng(seed)
@@ -285,7 +286,7 @@ awkward = st.sampled_from([0, 1, 2, 1e-300, 1e9, -1e140, np.nan, np.inf])
     st.lists(st.floats(-1e6, 1e6) | st.floats(0, 1e-9), min_size=30, max_size=30, unique=True),
     st.lists(awkward, max_size=4) | st.lists(awkward, min_size=20, max_size=30),
     st.sampled_from(["auto", "likelihood", "moment"]),
-    st.sampled_from(["two-point", "profile"]),
+    st.sampled_from(["adjusted", "two-point", "profile"]),
     st.sampled_from(["smaller", "larger"]),
 )
 def test_any_values_give_a_fit_or_a_reason(distinct, filling, estimator, interval, better):

@@ -20,7 +20,7 @@ from expkit.results import Result
 from expkit.text import confidence, count, rough
 
 ESTIMATORS = ("auto", "likelihood", "moment", "smith")
-INTERVALS = ("two-point", "profile")
+INTERVALS = ("adjusted", "two-point", "profile")
 SHORTEST_TAIL = 5
 NO_BOUND = "An endpoint is what this algorithm can reach with this budget. It is no proven bound on the optimum."
 _SOUND_TAIL, _MOST_THRESHOLDS = 20, 80
@@ -138,7 +138,7 @@ def endpoint(
     tail: int | None = None,
     threshold: float | None = None,
     estimator: str = "auto",
-    interval: str = "two-point",
+    interval: str = "adjusted",
     alpha: float = 0.05,
 ) -> Endpoint:
     """The best value that one algorithm can reach on one instance, from a generalised Pareto fit to its best runs.
@@ -147,7 +147,8 @@ def endpoint(
     tail: how many of the best runs to fit; by default a fifth. Or give the `threshold` that they must beat.
     estimator: "likelihood", "moment" or "smith". "auto" takes the first where the moment shape is above -0.5, and
         else the last.
-    interval: "two-point", or "profile" for the profile likelihood.
+    interval: "adjusted" is the two-point interval at the highest shape that the runs allow, and is open if they allow
+        a tail without an end. "two-point" takes the estimated shape as known; "profile" is the profile likelihood.
     """
     check_alpha(alpha)
     recipe = Recipe(one_of("estimator", estimator, ESTIMATORS), one_of("interval", interval, INTERVALS), alpha)
@@ -159,9 +160,9 @@ def endpoint(
 
 
 def usual_tail(sample: Sample) -> int:
-    """A fifth of the runs, or ten of few, and so that equal runs lie on one side of the threshold."""
+    """A fifth of the runs or ten, but at most half of the valid ones. Equal runs lie on one side of the threshold."""
     costs = sample.costs
-    aim = min(max(sample.runs // 5, min(FEWEST_RUNS, len(costs) // 2)), len(costs) - 1)
+    aim = min(max(sample.runs // 5, FEWEST_RUNS), len(costs) // 2)
     steps = np.flatnonzero(np.diff(costs)) + 1
     steps = steps[steps >= SHORTEST_TAIL]
     return int(steps[max(int(np.searchsorted(steps, aim, "right")) - 1, 0)]) if len(steps) else aim
@@ -202,7 +203,7 @@ def _tail(sample: Sample, size: int | None, threshold: float | None) -> Tail:
     if threshold is None:
         size = usual_tail(sample) if size is None else size
         if size >= len(costs):
-            raise InputError(f"tail= is {size:,}, but {len(costs):,} finished runs allow at most {len(costs) - 1:,}.")
+            raise InputError(f"tail= is {size:,}, but {len(costs):,} valid runs allow at most {len(costs) - 1:,}.")
         limit = float(costs[size])
     elif (size := sample.below(limit := sample.sign * threshold)) < SHORTEST_TAIL:
         raise InputError(f"The threshold {threshold:g} is beaten by {count(size, 'run')}; a fit takes {SHORTEST_TAIL}.")
@@ -211,8 +212,15 @@ def _tail(sample: Sample, size: int | None, threshold: float | None) -> Tail:
     return Tail(costs[:size], limit)
 
 
+def _limits(tail: Tail, recipe: Recipe) -> tuple[float, float]:
+    if recipe.interval == "profile":
+        return tail.profile_interval(recipe.alpha)
+    shape = tail.highest_shape(recipe.alpha) if recipe.interval == "adjusted" else tail.moment.shape
+    return tail.two_point(recipe.alpha, shape)
+
+
 def _fitted(tail: Tail, recipe: Recipe) -> tuple[str, Estimate, tuple[float, float]]:
-    limits = (tail.two_point if recipe.interval == "two-point" else tail.profile_interval)(recipe.alpha)
+    limits = _limits(tail, recipe)
     if recipe.estimator == "moment":
         return "moment", tail.moment, limits
     is_wanted = recipe.estimator == "likelihood" or (recipe.estimator == "auto" and tail.moment.shape > REGULAR)
@@ -223,8 +231,11 @@ def _fitted(tail: Tail, recipe: Recipe) -> tuple[str, Estimate, tuple[float, flo
 
 def _doubts(tail: Tail, recipe: Recipe, estimator: str, fit: Estimate, is_inside: bool) -> Iterator[str]:
     size, moment, distinct = len(tail.costs), tail.moment.shape, len(np.unique(tail.costs))
+    is_adjusted = recipe.interval == "adjusted"
     if size < _SOUND_TAIL:
-        yield f"The fit rests on only {size} runs. Below {_SOUND_TAIL} the shape is rough, and the interval too short."
+        yield f"The fit rests on only {size} runs, so its shape is rough. More runs would narrow the interval."
+    if size < _SOUND_TAIL and not is_adjusted:
+        yield f"The {recipe.interval} interval is too short for so few runs. Prefer the adjusted one."
     if distinct <= size / 2:
         yield f"The best {size:,} runs have only {distinct} distinct values, but the model is for continuous ones."
     if (largest := max(moment, fit.shape)) >= 0:
@@ -234,7 +245,7 @@ def _doubts(tail: Tail, recipe: Recipe, estimator: str, fit: Estimate, is_inside
         )
     elif largest > FAR:
         yield f"The shape is {rough(largest, 2)}, near 0: the endpoint is not in sight, so distrust the estimate."
-    elif tail.profile_interval(recipe.alpha)[0] == -math.inf:
+    elif not is_adjusted and tail.profile_interval(recipe.alpha)[0] == -math.inf:
         yield "By the likelihood ratio, a tail without any endpoint would fit these runs too."
     if moment < STEEPEST:
         yield "The best runs form a cluster far ahead of the threshold, not a smooth tail. Fit fewer of them."
@@ -251,7 +262,7 @@ def _doubts(tail: Tail, recipe: Recipe, estimator: str, fit: Estimate, is_inside
     elif estimator == "likelihood" and fit.shape <= REGULAR:
         yield f"At a shape of {REGULAR} or less the likelihood is not regular, so there are no standard errors."
     if recipe.interval == "profile" and not is_regular:
-        yield f"The profile interval takes a shape above {REGULAR}, not {rough(moment, 2)}. Prefer the two-point one."
+        yield f"The profile interval takes a shape above {REGULAR}, not {rough(moment, 2)}. Prefer the adjusted one."
     if not is_inside:
         yield f"The {recipe.interval} interval missed the estimate, and was widened to hold it."
 

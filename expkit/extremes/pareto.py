@@ -79,12 +79,17 @@ class Tail:
         found = standard_errors(log_likelihood, np.array([1, fit.shape]))
         return {} if found is None else {"scale": float(found[0] * fit.scale), "shape": float(found[1])}
 
-    def two_point(self, alpha: float) -> tuple[float, float]:
+    def two_point(self, alpha: float, shape: float) -> tuple[float, float]:
         """In a power tail, the ratio of the two best runs' distances from the endpoint is uniform ** -shape."""
         best, second = self.costs[:2]
-        if self.moment.shape >= 0:
+        if shape >= 0:
             return -math.inf, best
-        return best - (second - best) / math.expm1(max(self.moment.shape, STEEPEST) * math.log1p(-alpha)), best
+        return best - (second - best) / math.expm1(max(shape, STEEPEST) * math.log1p(-alpha)), best
+
+    def highest_shape(self, alpha: float) -> float:
+        """An upper confidence limit, with the standard error (1 - shape) / sqrt(runs) of a regular fit."""
+        shape = max(self.moment.shape, STEEPEST)
+        return shape + max(-special.ndtri(alpha), 0) * (1 - shape) / math.sqrt(len(self.costs))
 
     def profile_interval(self, alpha: float) -> tuple[float, float]:
         """The span of the endpoints that a likelihood ratio test does not reject."""

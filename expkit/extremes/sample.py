@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from expkit import tables
+from expkit._core.cells import cells_of
 from expkit._core.columns import choose_measure
-from expkit._core.directions import describe_directions, maximised_rows, stated_directions
-from expkit._core.failures import failed_rows
+from expkit._core.directions import describe_directions
+from expkit._core.outcomes import Outcomes, outcomes_of
 from expkit.errors import InputError
 from expkit.text import count, listing
 
@@ -22,7 +23,7 @@ _LARGEST = 1e150
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    # Of the finished runs, ascending. A maximiser's values are negated.
+    # Of the valid runs, ascending. A maximiser's values are negated.
     costs: np.ndarray
     # What turns a cost back into a value.
     sign: float
@@ -65,13 +66,15 @@ def sample_of(
             raise InputError(f"{listing(named, quote=False)} can only choose from a runs table, not from plain values.")
         values, measure = _numbers(data), data.name if isinstance(data, pd.Series) else None
         measure = measure if isinstance(measure, str) else "value"
-        is_maximised = stated_directions(maximize, [measure]).get(measure, False)
-        return _settled(values, np.zeros(len(values), dtype=bool), is_maximised, measure, "the algorithm")
+        return _settled(outcomes_of(pd.DataFrame({measure: values}), measure, maximize), measure, "the algorithm")
     tables.require_keys(data, "read_runs")
-    measure = choose_measure(data, value)
-    instance, rows = tables.one_instance(data, instance)
-    algorithm = tables.choose("algorithm", algorithm, tables.names(rows, "algorithm"))
-    rows = rows[rows["algorithm"].astype(str) == algorithm]
+    measure, cells = choose_measure(data, value), cells_of(data)
+    instance = tables.choose("instance", instance, cells.instances)
+    place = cells.instances.index(instance)
+    present = [name for name, ran in zip(cells.algorithms, cells.ran[place], strict=True) if ran]
+    algorithm = tables.choose("algorithm", algorithm, present)
+    chosen = (cells.instance == place) & (cells.algorithm == cells.algorithms.index(algorithm))
+    rows = data[chosen]
     if (again := rows["run"].duplicated()).any():
         raise InputError(
             f"Run {rows['run'][again].iloc[0]} of {algorithm!r} has several rows, but each run must give one value. "
@@ -79,9 +82,7 @@ def sample_of(
         )
     subject = "the algorithm" if algorithm == tables.UNNAMED else algorithm
     subject += "" if instance == tables.UNNAMED else f" on {instance}"
-    is_maximised = bool(maximised_rows(rows, measure, maximize)[0])
-    values = rows[measure].to_numpy(float, na_value=np.nan)
-    return _settled(values, failed_rows(rows, measure), is_maximised, measure, subject)
+    return _settled(outcomes_of(data, measure, maximize).take(chosen), measure, subject)
 
 
 def precisely(value: float, resolution: float) -> str:
@@ -104,24 +105,19 @@ def _numbers(data: ArrayLike) -> np.ndarray:
     return values
 
 
-def _settled(values: np.ndarray, failed: np.ndarray, is_maximised: bool, measure: str, subject: str) -> Sample:
-    sign = -1.0 if is_maximised else 1.0
-    costs = sign * values
-    failed = failed | (costs == np.inf)
-    is_blank = np.isnan(costs) & ~failed
-    finished = np.sort(costs[~failed & ~is_blank])
-    if len(wild := finished[abs(finished) > _LARGEST]):
+def _settled(outcomes: Outcomes, measure: str, subject: str) -> Sample:
+    sign = -1.0 if outcomes.maximised.any() else 1.0
+    costs = np.sort(outcomes.costs[outcomes.valid])
+    if len(wild := costs[abs(costs) > _LARGEST]):
         advice = "Give a failed run the status 'error', or leave its value empty."
         raise InputError(f"A run has {measure} = {sign * wild[0]:g}, which is out of range. {advice}")
-    total, caveats = count(len(values), "run"), []
-    if is_blank.any():
-        caveats.append(f"No value is given for {is_blank.sum():,} of {total}. They are left out.")
-    if failed.any():
-        caveats.append(f"{failed.sum():,} of {total} failed or timed out. They count as worse than any finished run.")
-    if len(finished) < FEWEST_RUNS:
-        lack = f"Extreme values take at least {FEWEST_RUNS} finished runs, and better 100 or more"
-        raise InputError(" ".join([f"{lack}, but {subject} has {len(finished)}.", *caveats]))
-    if len(better := costs[failed & (costs < finished[0])]):
-        caveats.append(f"A failed run records {sign * better.min():.10g}, which is better than any finished run.")
-    is_new = np.append(True, np.diff(finished) > _TIE * abs(finished[1:]))
-    return Sample(finished[is_new][np.cumsum(is_new) - 1], sign, measure, subject, int(failed.sum()), tuple(caveats))
+    total, caveats = count(len(outcomes.values), "run"), []
+    if blank := int(outcomes.not_run.sum()):
+        caveats.append(f"No value is given for {blank:,} of {total}. They are left out.")
+    if failed := int(outcomes.failed.sum()):
+        caveats.append(f"{failed:,} of {total} failed or gave no result. They count as worse than any valid run.")
+    if len(costs) < FEWEST_RUNS:
+        lack = f"Extreme values take at least {FEWEST_RUNS} valid runs, and better 100 or more"
+        raise InputError(" ".join([f"{lack}, but {subject} has {len(costs)}.", *caveats]))
+    is_new = np.append(True, np.diff(costs) > _TIE * abs(costs[1:]))
+    return Sample(costs[is_new][np.cumsum(is_new) - 1], sign, measure, subject, failed, tuple(caveats))

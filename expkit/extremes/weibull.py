@@ -24,12 +24,12 @@ class Estimate:
     log_hazards: np.ndarray
     log_likelihood: float | None = None
 
-    @property
-    def anderson_darling(self) -> float:
-        amount, hazards = len(self.log_hazards), np.exp(self.log_hazards)
-        # Where the hazard underflows, it equals F.
-        log_shares = np.log(-np.expm1(-hazards), out=self.log_hazards.copy(), where=hazards > 1e-300)
-        return float(-amount - np.mean(np.arange(1, 2 * amount, 2) * (log_shares - hazards[::-1])))
+
+def anderson_darling(log_hazards: np.ndarray) -> float:
+    amount, hazards = len(log_hazards), np.exp(log_hazards)
+    # Where the hazard underflows, it equals F.
+    log_shares = np.log(-np.expm1(-hazards), out=log_hazards.copy(), where=hazards > 1e-300)
+    return float(-amount - np.mean(np.arange(1, 2 * amount, 2) * (log_shares - hazards[::-1])))
 
 
 def smith(costs: np.ndarray) -> Estimate:

@@ -12,7 +12,7 @@ from scipy import special
 from expkit import tables
 from expkit.arguments import Seed, check_alpha, one_of, whole
 from expkit.errors import InputError
-from expkit.extremes import weibull
+from expkit.extremes import rounded, weibull
 from expkit.extremes.endpoints import NO_BOUND
 from expkit.extremes.likelihood import FAR, REGULAR
 from expkit.extremes.sample import Sample, precisely, sample_of
@@ -48,8 +48,10 @@ class GoodnessOfFit(Result):
         least, caveats = 1 / (self._resamples + 1), list(self._sample.caveats)
         if self.pvalue == least or least > self._alpha:
             caveats.append(f"With {count(self._resamples, 'resample')}, p cannot fall below {least:.2g}.")
-        if (np.diff(self._sample.costs) == 0).any():
-            caveats.append("Some runs have equal values. The test takes continuous ones, and rejects more with ties.")
+        if step := rounded.step_of(self._sample.costs):
+            caveats.append(f"Some runs have equal values. The test takes all as rounded to steps of {step:.3g}.")
+        elif (np.diff(self._sample.costs) == 0).any():
+            caveats.append("Some runs have equal values, but lie on no even grid. That counts as a departure.")
         return tuple(caveats)
 
     def to_frame(self) -> pd.DataFrame:
@@ -107,17 +109,24 @@ class GevFit(Result):
     def goodness_of_fit(self, *, resamples: int = 199, alpha: float = 0.05, rng: Seed = None) -> GoodnessOfFit:
         """The Anderson-Darling test. Its p-value comes from samples of the fitted distribution, each fitted anew."""
         check_alpha(alpha)
-        generator, observed, larger = np.random.default_rng(rng), self._fit.anderson_darling, 0
-        for _ in range(whole("resamples", resamples)):
-            # The statistic is blind to location and scale. With the endpoint at 0, the best runs keep their digits.
-            hazards = np.sort(generator.exponential(size=len(self._sample.costs)))
-            if self.shape < FAR:
-                costs = np.exp(np.maximum(-self.shape * np.log(hazards / hazards[-1]), -700))
-            else:
-                costs = special.boxcox(hazards, -self.shape)
-            refit = (self.estimator == "likelihood" and weibull.likeliest(costs)) or weibull.smith(costs)
-            larger += refit.anderson_darling >= observed
+        generator, costs, resamples = np.random.default_rng(rng), self._sample.costs, whole("resamples", resamples)
+        if step := rounded.step_of(costs):
+            observed, others = rounded.statistics(costs, step, self._fit, resamples, generator)
+        else:
+            observed = weibull.anderson_darling(self._fit.log_hazards)
+            others = [self._resampled_statistic(generator) for _ in range(resamples)]
+        larger = sum(each >= observed for each in others)
         return GoodnessOfFit(observed, (larger + 1) / (resamples + 1), resamples, alpha, self._sample)
+
+    def _resampled_statistic(self, rng: np.random.Generator) -> float:
+        # The statistic is blind to location and scale. With the endpoint at 0, the best runs keep their digits.
+        hazards = np.sort(rng.exponential(size=len(self._sample.costs)))
+        if self.shape < FAR:
+            costs = np.exp(np.maximum(-self.shape * np.log(hazards / hazards[-1]), -700))
+        else:
+            costs = special.boxcox(hazards, -self.shape)
+        refit = (self.estimator == "likelihood" and weibull.likeliest(costs)) or weibull.smith(costs)
+        return weibull.anderson_darling(refit.log_hazards)
 
     def _quantiles(self, shares: np.ndarray) -> np.ndarray:
         """The fitted values that these shares of the runs beat."""
@@ -146,7 +155,7 @@ def fit_whole(sample: Sample, wanted: str = "auto") -> GevFit:
     costs = sample.costs
     if (distinct := len(np.unique(costs))) < _FEWEST_DISTINCT:
         raise InputError(
-            f"The {len(costs):,} finished runs of {sample.subject} have only {count(distinct, 'distinct value')}, "
+            f"The {len(costs):,} valid runs of {sample.subject} have only {count(distinct, 'distinct value')}, "
             f"and a continuous distribution cannot be fitted to fewer than {_FEWEST_DISTINCT}."
         )
     found = None if wanted == "smith" else weibull.likeliest(costs)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from expkit import tables
+from expkit._core.directions import maximised_rows
 from expkit.errors import InputError
 from expkit.extremes.endpoints import ESTIMATORS, INTERVALS, SHORTEST_TAIL, Endpoint, Recipe, fit_tail, usual_tail
 from expkit.extremes.sample import Sample, sample_of
@@ -96,7 +97,7 @@ class ExtremesView(FilteredView):
         Choice(
             name="interval",
             label="Interval",
-            help="For the endpoint of extreme values: two-point or profile.",
+            help="For the endpoint of extreme values: adjusted, two-point or profile.",
             domain=lambda view, _: INTERVALS,
             is_advanced=True,
         ),
@@ -151,9 +152,9 @@ class ExtremesView(FilteredView):
         """That of the table first."""
 
         def stated() -> list[str]:
-            rows = tables.one_instance(self.table, settings["instance"])[1]
-            flags = rows.get(tables.DIRECTION_PREFIX + settings["value"])
-            return [LARGER, SMALLER] if flags is not None and flags.any() else [SMALLER, LARGER]
+            rows = (self.table["instance"].astype(str) == settings["instance"]).to_numpy()
+            is_maximised = maximised_rows(self.table, settings["value"], None)[rows].any()
+            return [LARGER, SMALLER] if is_maximised else [SMALLER, LARGER]
 
         return self.cached(("directions", settings["value"], settings["instance"]), stated)
 

@@ -16,7 +16,7 @@ def searches(dimension, size, rng):
     return stats.chi2.ppf(-np.expm1(np.log(rng.random(size)) / DRAWS), dimension)
 
 
-def coverage(dimension, runs, samples, interval="two-point"):
+def coverage(dimension, runs, samples, interval="adjusted"):
     """The shares of intervals that hold the optimum 0, and that have no end."""
     values = searches(dimension, (samples, runs), np.random.default_rng([8, dimension, runs]))
     low, high = np.transpose([ek.extremes.endpoint(each, interval=interval).interval for each in values])
@@ -26,6 +26,7 @@ def coverage(dimension, runs, samples, interval="two-point"):
 if __name__ == "__main__":
     samples = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
     print("| runs, interval |", " | ".join(f"d = {d}" for d in DIMENSIONS), "|")
-    for runs, interval in ((300, "two-point"), (100, "two-point"), (30, "two-point"), (300, "profile")):
+    rows = [(runs, interval) for interval in ("adjusted", "two-point") for runs in (300, 100, 30)]
+    for runs, interval in (*rows, (300, "profile")):
         cells = ("{:.1%} ({:.0%})".format(*coverage(d, runs, samples, interval)) for d in DIMENSIONS)
         print(f"| {runs}, {interval} |", " | ".join(cells), "|", flush=True)
