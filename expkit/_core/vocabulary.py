@@ -27,7 +27,25 @@ _TRACE = {
 }
 _MEASURE_WORDS = (
     "best cost cpu error eval evals evaluation evaluations fitness gap hv hypervolume igd iterations length "
-    "loss makespan memory obj objective quality result runtime score seconds steps time value accuracy"
+    "loss makespan memory obj objective quality result runtime score seconds steps time value accuracy acc auc"
+)
+# What a column may be that groups the runs. These names are too weak to claim a role by themselves.
+_GROUPINGS = {
+    "instance": "graph function func fun fn fid testfunction file filename input map maze task case testcase network "
+    "formula cnf scenario environment env game puzzle data matrix circuit workload problem instance benchmark dataset",
+    "dimension": "dim dims dimension dimensions dimensionality",
+    "feature": "size n problemsize instancesize nodes vertices edges density radius cities jobs machines items "
+    "variables vars nvars clauses",
+    "algorithm": "approach classifier learner model variant strategy technique tool policy agent planner system "
+    "metaheuristic optimizer optimiser solver method heuristic",
+    "fold": "fold cvfold sample resample",
+    "index": "id index idx i no nr number round attempt",
+    "measure": "metric measure indicator statistic stat variable quantity",
+}
+_GROUPING_ROLES = {word: role for role, words in _GROUPINGS.items() for word in words.split()}
+_REMARKS = (
+    "host hostname machine node worker pid date day timestamp started user comment comments note notes remark remarks "
+    "message msg reason commit solution tour log exit exitcode returncode"
 )
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
@@ -89,6 +107,21 @@ def is_neutral_name(name: str) -> bool:
 
 def is_status_name(name: str) -> bool:
     return plain(name) in ("runstatus", "solverstatus", "result", "outcome", "answer", "state", "termination")
+
+
+def named_role(name: str) -> str | None:
+    """What a name such as `graph`, `func_id` or `fold` says of a column that is known to group the runs."""
+    bare = plain(name)
+    return _GROUPING_ROLES.get(bare) or _GROUPING_ROLES.get(re.sub(r"(name|id|idx|no|nr|number)$", "", bare))
+
+
+def is_counter_name(name: str) -> bool:
+    return without_unit(name) in (*COUNTERS.split(), "gen", "generations", "epoch", "epochs")
+
+
+def is_remark_name(name: str) -> bool:
+    """Whether a column says where or when a run was made, or what it printed."""
+    return any(word in _REMARKS.split() for word in words_of(name)[-1:]) or plain(name) in _REMARKS.split()
 
 
 def is_measure_name(name: str) -> bool:

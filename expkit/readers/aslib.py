@@ -126,7 +126,8 @@ def _runs(
     keys = {"algorithm": "algorithm", "instance_id": "instance", "repetition": "run"}
     table, words = rows[list(keys)].rename(columns=keys), rows["runstatus"].str.lower()
     _require(file, words.isin(_STATUS), f"runstatus is none of {listing(_STATUS)}")
-    status = words.map(_STATUS).astype("str")
+    told = {word.strip().lower(): meaning for word, meaning in (options.statuses or {}).items()}
+    status = words.map(_STATUS | told).astype("str")
     own = [name for name in rows if name not in (*keys, "runstatus")]
     spellings = {name.lower(): name for name in own if tables.is_number_column(rows[name])}
     measures = [name if name in spellings.values() else spellings.get(name.lower()) for name in description.measures]

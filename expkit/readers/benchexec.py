@@ -13,7 +13,6 @@ from expkit.readers.benchexec_files import RunSet, run_sets
 from expkit.readers.benchexec_runs import runs_of
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options
-from expkit.readers.piles import typed
 from expkit.readers.shelf import Shelf
 from expkit.readers.sources import File
 from expkit.text import listing, number
@@ -24,7 +23,7 @@ Read = tuple[RunSet, pd.DataFrame]
 
 def read(file: File, options: Options) -> Grid | None:
     """One file, whose names stay whole so that they fit those of any other."""
-    found = [(each, runs_of(each, options.decimal)) for each in run_sets(file)]
+    found = [(each, runs_of(each, options)) for each in run_sets(file)]
     return _grids(found, options.cutoff, brief=False)[0] if found else None
 
 
@@ -33,7 +32,7 @@ def read_together(shelf: Shelf, options: Options) -> list[Grid]:
     found: list[Read] = []
     for file in shelf:
         if own := run_sets(file):
-            found += [(each, runs_of(each, options.decimal)) for each in own]
+            found += [(each, runs_of(each, options)) for each in own]
             shelf.take(file).release()
     if not found:
         return []
@@ -74,8 +73,8 @@ def _grids(found: Sequence[Read], cutoff: float | None, *, brief: bool) -> list[
     files, table = table.index.get_level_values(0), table.reset_index(drop=True)
     table["instance"] = _instances(table, brief=brief)
     table["run"] = table.groupby(["algorithm", "instance"]).cumcount() + 1
-    doubts: list[str] = []
-    table = _censored(table, cutoff, doubts)
+    notes: list[str] = []
+    table = _censored(table, cutoff, notes)
     idle = ["task", *(name for name in ("property", "expected") if (table[name] == "").all())]
     table = table[[*_FIRST, *(name for name in table if name not in (*_FIRST, *idle))]]
     grids = []
@@ -83,7 +82,8 @@ def _grids(found: Sequence[Read], cutoff: float | None, *, brief: bool) -> list[
         own = [each for each in sets if each.file == name]
         grids.append(frames.settled(name, own[0].format, "runs", rows.reset_index(drop=True)))
         grids[-1].notes = list(dict.fromkeys(note for each in own for note in each.notes))
-    grids[0].warnings = [*dict.fromkeys(warning for each in sets for warning in each.warnings), *doubts]
+    grids[0].warnings = list(dict.fromkeys(warning for each in sets for warning in each.warnings))
+    grids[0].notes += notes
     return grids
 
 
@@ -114,17 +114,14 @@ def _instances(table: pd.DataFrame, *, brief: bool) -> pd.Series:
     return task.mask(stated, task + " (" + table["property"] + ")")
 
 
-def _censored(table: pd.DataFrame, cutoff: float | None, doubts: list[str]) -> pd.DataFrame:
+def _censored(table: pd.DataFrame, cutoff: float | None, notes: list[str]) -> pd.DataFrame:
     """Runs are stopped some time after their limit. They get the limit as their time."""
     time, limit, status = table["time"], table["cutoff"], table["status"]
     longest = time[status == "ok"].to_numpy().max(initial=0)
     stops = time[limit.isna() & (status == "timeout")]
     if cutoff is None and len(stops):
         likely = _likely_limit(stops.to_numpy(), longest)
-        doubts.append(
-            f"BenchExec's file states no time limit. It was taken to be {number(likely)} s, going by the times of the "
-            f"runs. Confirm that with cutoff={typed(likely)}, or give another."
-        )
+        notes.append(f"the time limit is {number(likely)} s, going by the times of the runs; cutoff= states another")
         limit = limit.fillna(likely) if likely else limit
     status = status.mask((status == "ok") & (time > limit), "timeout")
     time = time.mask(limit.notna() & ((status == "timeout") | ~time.between(0, limit)), limit)

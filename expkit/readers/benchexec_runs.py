@@ -2,16 +2,18 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from expkit._core.status import Ending, ending_of
+from expkit._core.status import STATUSES, Ending, ending_of
 from expkit._core.vocabulary import without_unit
 from expkit.errors import InputError
 from expkit.readers.benchexec_files import TASK, RunSet
 from expkit.readers.cells import Cells
 from expkit.readers.grid import Grid
+from expkit.readers.options import Options
 from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED
 from expkit.text import count, listing
 
@@ -30,11 +32,11 @@ _NAMED_VERDICT = re.compile(r"_(true|false)-([a-z]+(?:-[a-z]+)?)")
 _STATUS = {Ending.OK: "ok", Ending.ANSWERED: "ok", Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout"}
 
 
-def runs_of(run_set: RunSet, decimal: str | None) -> pd.DataFrame:
+def runs_of(run_set: RunSet, options: Options) -> pd.DataFrame:
     """The task's columns, `time`, `solved`, `status`, the tool's `answer` and the others. Doubts go to `run_set`."""
     grid = Grid(run_set.file, run_set.format, run_set.cells.copy(), lambda row: f"line {run_set.lines[row]}")
     grid.separator = run_set.separator
-    columns = _columns(grid, Cells(grid, decimal, run_set.warnings))
+    columns = _columns(grid, Cells(grid, options.decimal, run_set.warnings))
     if "time" not in columns and "wall_time" in columns:
         columns["time"] = columns.pop("wall_time")
         run_set.notes.append("the time is walltime, as there is no cputime")
@@ -51,7 +53,7 @@ def runs_of(run_set: RunSet, decimal: str | None) -> pd.DataFrame:
             "one. They were left out, as missing runs."
         )
         table = table[~missing]
-    status = _status(run_set, table)
+    status = _status(run_set, table, options.statuses or {})
     for wrong, reason in (
         (table["task"] == "", "the task has no name"),
         ((status == "ok") & ~table["time"].between(0, np.inf, "left"), "a solved run needs a time of 0 or more"),
@@ -115,17 +117,15 @@ def _ending(answer: str) -> Ending:
     return Ending.ERROR if lower.startswith(("error", "killed", "assertion")) else ending_of(answer)
 
 
-def _status(run_set: RunSet, table: pd.DataFrame) -> pd.Series:
+def _status(run_set: RunSet, table: pd.DataFrame, statuses: Mapping[str, str]) -> pd.Series:
     answer = table["answer"]
-    ending = answer.map({word: _ending(word) for word in answer.unique()})
+    told = {word.strip().casefold(): STATUSES[meaning] for word, meaning in statuses.items()}
+    ending = answer.map({word: told.get(word.casefold()) or _ending(word) for word in answer.unique()})
     status = ending.map(_STATUS).fillna("error").astype("str")
     category = table.get("category", pd.Series("", table.index)).fillna("").str.lower()
     is_open = category.isin(["", "missing"])
-    if (strange := is_open & (ending <= Ending.STRANGE)).any():
-        run_set.warnings.append(
-            f"{run_set.file}: the meaning of the status {listing(answer[strange].unique())} is not known, "
-            "so such runs count as errors."
-        )
+    # A word that is not known stays as the status, for the analyses to ask about.
+    status = status.mask(is_open & (ending == Ending.STRANGE), answer)
     expected = _expected(table)
     pairs = zip(answer.str.lower(), expected, strict=True)
     is_wrong = (category == "") & np.array([_contradicts(*pair) for pair in pairs], dtype=bool)

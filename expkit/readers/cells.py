@@ -126,6 +126,9 @@ class Cells:
         if not text.str.isascii().all():
             text = text.str.normalize("NFKC").str.replace("−", "-")
         missing = text.isin(_MISSING)
+        # Beside bare numbers, 80% may be 80 or 0.8.
+        if (missing | text.str.endswith("%")).all():
+            text = text.str.removesuffix("%").str.rstrip()
         stored, digits = self._stored(name), text
         text = text.mask(stored, "0")
         mark = self._decimal or self._decimal_mark(name, text)

@@ -1,31 +1,51 @@
 """The parts from several files -> one table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
 from expkit._core.directions import stated_directions
+from expkit._core.questions import Answer, Question
 from expkit.errors import InputError
-from expkit.readers import checks, frames
+from expkit.readers import checks, entries, frames, repeats, wide
 from expkit.readers.cells import Cells, text_advice
 from expkit.readers.endings import Marks
+from expkit.readers.hidden_roles import with_hidden_roles
 from expkit.readers.options import Options
-from expkit.readers.roles import algorithm_names
+from expkit.readers.roles import TEXT, algorithm_names, assigning
 from expkit.readers.shapes import Part
-from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
+from expkit.tables import CLOCKS, DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
 from expkit.text import listing
 
 
-def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
-    _warn_of_pooled_files(parts, warnings)
-    _name_keys(parts, warnings)
+def combine(
+    parts: Sequence[Part], kind: Kind, options: Options, notes: list[str], warnings: list[str]
+) -> tuple[pd.DataFrame, Marks]:
+    """The table, and the words that stood among its numbers."""
+    _name_keys(parts, options, warnings)
     table = parts[0].table.reset_index(drop=True) if len(parts) == 1 else _stacked(parts, kind, options, warnings)
     origin = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.table) for part in parts])
+    table, has_folds = with_hidden_roles(table, parts, kind, options, notes)
+    repeats.ask_of_pooled_files(table, parts, origin, options)
+    for i, part in enumerate(parts):
+        if part.is_wide and not part.states("instance") and (rows := wide.numbered_rows(part.table)) is not None:
+            table.loc[origin == i, "instance"] = rows
+    if kind == "fronts":
+        checks.ask_of_stray_objectives(parts[0].grid.name, table, all(part.numbered for part in parts), options)
     if (runs := _runs(table, parts, origin, kind)) is not None:
         table["run"] = runs
-    _check_runs(table, parts, origin, kind, warnings)
+    marks = _marks(parts)
+    if kind != "runs":
+        _check_runs(table, parts, origin, options)
+    elif not all(part.numbered for part in parts) and _repeats_a_run(table):
+        if has_folds:
+            table = repeats.numbered_anew(table)
+        else:
+            table, kept = repeats.settle_repeated_runs(table, parts, origin, options, notes)
+            marks = {name: told[kept] for name, told in marks.items()}
     directed = ["best"] if kind == "traces" else measures(table)
     first = [*KEYS, *{"runs": [], "fronts": directed, "traces": ["time", "best"]}[kind]]
     names = table.columns.tolist()
@@ -34,12 +54,13 @@ def combine(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[
         extras = [name for name in others if name not in RESERVED and not name.startswith(DIRECTION_PREFIX)]
         table = _as_categories(table, extras)
     if kind == "traces":
-        table = _in_time_order(table, parts, origin, warnings)
+        table = _in_time_order(table, parts, origin)
     if names != first + others:
         table = table[first + others]
-    for name, flag in stated_directions(options.maximize, directed).items():
+    clocks = [name for name in CLOCKS if name in table and isinstance(options.maximize, Mapping)]
+    for name, flag in stated_directions(options.maximize, directed, clocks).items():
         table[DIRECTION_PREFIX + name] = flag
-    return table
+    return table, marks
 
 
 def _stacked(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
@@ -60,42 +81,23 @@ def _as_categories(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return table.astype(changes) if changes else table
 
 
-def combined_marks(parts: Sequence[Part]) -> Marks:
-    """The words that stood among the numbers, for the rows of a combined runs table."""
+def _marks(parts: Sequence[Part]) -> Marks:
     return {
         name: np.concatenate([part.marks.get(name, np.zeros(len(part.table), dtype=np.int8)) for part in parts])
         for name in dict.fromkeys(name for part in parts for name in part.marks)
     }
 
 
-def _warn_of_pooled_files(parts: Sequence[Part], warnings: list[str]) -> None:
-    """Files that compare the same algorithms, and name neither instance nor run, are often one instance each."""
-    bare = [part for part in parts if part.numbered and "algorithm" in part.roles and "instance" not in part.table]
-    bare = [part for part in bare if part.grid.format != frames.NAME]
-    if len(bare) < 2:
-        return
-    # Seeds that differ from file to file show that the files are further runs.
-    runs = pd.concat([part.table.filter(["algorithm", "seed"]).drop_duplicates() for part in bare])
-    if runs.loc[runs.duplicated().to_numpy(), "algorithm"].nunique() > 1:
-        warnings.append(
-            f"{listing(part.grid.name for part in bare)} hold the same algorithms and name no instance, so they were "
-            "read as runs on one instance. If each file is an instance, say pattern='{instance}'; if a run, "
-            "pattern='{run}'."
-        )
-
-
-def _name_keys(parts: Sequence[Part], warnings: list[str]) -> None:
+def _name_keys(parts: Sequence[Part], options: Options, warnings: list[str]) -> None:
     nameless = [part for part in parts if "algorithm" not in part.table]
     if sum(part.grid.format == frames.NAME for part in nameless) > 1:
         raise InputError("Several DataFrames have no algorithm column. Add one, as in frame.assign(algorithm='GA').")
     names = algorithm_names([part.grid.name for part in nameless])
+    if "algorithm" not in (options.columns or {}):
+        entries.ask_of_seeds([part.grid for part in nameless], options)
+        _ask_of_folders(names, nameless, options)
     for part, name in zip(nameless, names, strict=True):
         part.table["algorithm"] = UNNAMED if part.grid.format == frames.NAME else name
-    if any("/" in name for name in names):
-        warnings.append(
-            f"Files in different folders share a name, so the algorithms are called {listing(names, most=4)}. "
-            "If the paths name instances or runs, say how, as in pattern='{algorithm}/{instance}'."
-        )
     unplaced = [part for part in parts if "instance" not in part.table]
     for part in unplaced:
         part.table["instance"] = UNNAMED
@@ -104,6 +106,21 @@ def _name_keys(parts: Sequence[Part], warnings: list[str]) -> None:
             f"Unlike the other files, {listing(part.grid.name for part in unplaced)} has no instance column; "
             f"its instance is called {UNNAMED!r}."
         )
+
+
+def _ask_of_folders(names: Sequence[str], parts: Sequence[Part], options: Options) -> None:
+    """Files that share their names across folders, as `GA/kroA` and `SA/kroA` do, are hardly an algorithm each."""
+    stems = {name.rpartition("/")[2] for name in names}
+    depth = max((name.count("/") + 1 for name in names), default=0)
+    if depth < 2 or (depth == 2 and len(stems) == 1) or options.pattern:
+        return
+    roles = [key for key in KEYS if not any(key in part.roles for part in parts)]
+    orders = [order for order in permutations(roles, depth) if "algorithm" in order and "run" not in order[:-1]]
+    if "run" in roles and "instance" not in roles:
+        orders += [("run", "algorithm")] if depth == 2 else []
+    answers = [Answer(" / ".join(order), {"pattern": "/".join(f"{{{key}}}" for key in order)}) for order in orders]
+    answers.append(Answer("Each file is an algorithm", assigning(options, algorithm=[])))
+    raise Question(f"What do the paths {listing(names, most=4)} name? Files in several folders share a name.", answers)
 
 
 def _share_spellings(parts: Sequence[Part]) -> None:
@@ -173,9 +190,7 @@ def _runs(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, kind: 
     return pd.concat([theirs, numbers + highest[ours].fillna(0).astype(np.int64)]).sort_index()
 
 
-def _check_runs(
-    table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, kind: Kind, warnings: list[str]
-) -> None:
+def _check_runs(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, options: Options) -> None:
     """Different runs under one label would be merged by every analysis."""
     keys = list(KEYS)
 
@@ -183,17 +198,6 @@ def _check_runs(
         return checks.run_name(*table.loc[row, keys])
 
     if all(part.numbered for part in parts):
-        return
-    if kind == "runs":
-        if _repeats_a_run(table):
-            repeated = table.duplicated(keys)
-            others = [name for name in table if name not in keys]
-            apart = checks.separating_columns(table, keys, others)
-            warnings.append(
-                f"{repeated.sum():,} rows repeat the label of an earlier run, first {describe(repeated.idxmax())}. "
-                + (f"{listing(apart)} tells them apart. " if apart else "")
-                + "All were kept; assign roles with columns=, or read the file as fronts or traces."
-            )
         return
     if len(parts) > 1:
         files = table[keys].assign(file=origin).drop_duplicates()
@@ -207,10 +211,11 @@ def _check_runs(
     if "seed" in table:
         seeds = table[[*keys, "seed"]].dropna().drop_duplicates()
         if (repeated := seeds.duplicated(keys)).any():
-            warnings.append(
-                f"There are several seeds in {describe(repeated.idxmax())}. "
-                "If each is a run, say columns={'run': ['run', 'seed']}."
-            )
+            roles = parts[origin[repeated.idxmax()]].roles
+            answers = [Answer("It is one run", assigning(options, **{TEXT: roles["seed"]}))]
+            if "run" in roles:
+                answers.insert(0, Answer("Each is a run", assigning(options, run=[*roles["run"], *roles["seed"]])))
+            raise Question(f"Is each seed a run? There are several in {describe(repeated.idxmax())}.", answers)
 
 
 def _repeats_a_run(table: pd.DataFrame) -> bool:
@@ -233,7 +238,7 @@ def _starts(table: pd.DataFrame, keys: Sequence[str]) -> np.ndarray:
     return starts
 
 
-def _in_time_order(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, warnings: list[str]) -> pd.DataFrame:
+def _in_time_order(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray) -> pd.DataFrame:
     starts, time = _starts(table, KEYS), table["time"].to_numpy()
     if (starts[1:] | (time[1:] >= time[:-1])).all():
         runs = list(zip(*(table[key].array[starts].tolist() for key in KEYS), strict=True))
@@ -245,7 +250,12 @@ def _in_time_order(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarra
         return table
     row = backwards.idxmax()
     part = parts[origin[row]]
-    if part.numbered:
+    ordered = table.iloc[np.lexsort((table["time"], run))].reset_index(drop=True)
+    # Rows out of order are one run if its best value then only improves.
+    gains = ordered["best"].groupby(np.sort(run)).diff()[np.sort(run) == run[row]].dropna()
+    if part.numbered and not ((gains <= 0).all() or (gains >= 0).all()):
         where = part.grid.where(part.table.index[row - np.argmax(origin == origin[row])])
-        warnings.append(f"{where}: the time goes back. If another run starts there, the file needs a run column.")
-    return table.iloc[np.lexsort((table["time"], run))].reset_index(drop=True)
+        raise InputError(
+            f"{where}: the time goes back. If another run starts there, add a run column; else sort the rows."
+        )
+    return ordered

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from expkit._core.questions import Answer, Question
 from expkit.errors import InputError
 from expkit.readers import signs
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options
+from expkit.readers.roles import assigning
 from expkit.tables import Kind, measures
 from expkit.text import count, listing
 
@@ -42,9 +44,7 @@ def settle(grid: Grid, table: pd.DataFrame, kind: Kind, options: Options, warnin
     stated = _stated(evaluations)
     snapshots = stated if options.snapshots is None else options.snapshots
     is_open = snapshots is None and entry[-1] > 0 and options.split_runs is None
-    questions = _questions(grid, table, entry, kind, options, asks_snapshots=is_open)
-    if questions:
-        raise InputError(" ".join(questions))
+    _ask(grid, table, entry, kind, options, asks_snapshots=is_open)
     if not snapshots:
         if isinstance(grid, Entries) and "run" in table and entry[-1] > 0 and options.split_runs is not False:
             raise InputError(f"{grid.name} holds {entry[-1] + 1:,} runs, so pattern= must not name the run.")
@@ -90,10 +90,9 @@ def _stages(table: pd.DataFrame, entry: np.ndarray, evaluations: np.ndarray) -> 
     return table["instance"] + ", " + stages if "instance" in table else stages
 
 
-def _questions(
+def _ask(
     grid: Grid, table: pd.DataFrame, entry: np.ndarray, kind: Kind, options: Options, *, asks_snapshots: bool
-) -> list[str]:
-    questions = []
+) -> None:
     names = measures(table)
     values = table[names].to_numpy(float, na_value=np.nan)
     is_fun = "FUN" in grid.name.rpartition("/")[2]
@@ -102,29 +101,38 @@ def _questions(
         if not sign and isinstance(grid, Entries) and grid.hides_objectives:
             sign = "this format puts variables before objectives"
         if sign:
-            questions.append(
-                f"{grid.name} has {count(grid.cells.shape[1], 'column')} and no header, and {sign}. Which of f1 to "
-                f"f{grid.cells.shape[1]} are objectives? Name them, as in objectives={names[likely]!r}."
+            raise Question(
+                f"Which of f1 to f{grid.cells.shape[1]} are objectives? {grid.name} has "
+                f"{count(grid.cells.shape[1], 'column')} and no header, and {sign}.",
+                [
+                    Answer(listing(names[likely], most=4, quote=False), {"objectives": names[likely]}),
+                    Answer("All", {"objectives": names}),
+                ],
             )
     if asks_snapshots:
         sign = signs.of_snapshots(values, entry)
         if sign or isinstance(grid, Entries):
-            kept = "keep each" if kind == "fronts" else "follow the run's course"
-            questions.append(
+            raise Question(
                 f"{grid.name} holds {entry[-1] + 1:,} {'sets of points' if kind == 'fronts' else 'rows'}"
-                f"{f', and {sign}' if sign else ''}. Are they snapshots of one run? If so, say snapshots=True to keep "
-                f"the last, or snapshots='all' to {kept}; if they are independent runs, say snapshots=False."
+                f"{f', and {sign}' if sign else ''}. Are they snapshots of one run?",
+                [
+                    Answer("Keep the last snapshot", {"snapshots": True}),
+                    Answer("Keep each snapshot", {"snapshots": "all"}),
+                    Answer("They are independent runs", {"snapshots": False}),
+                ],
             )
-    return questions
 
 
-def warn_of_seeds(nameless: Sequence[Grid], warnings: list[str]) -> None:
+def ask_of_seeds(nameless: Sequence[Grid], options: Options) -> None:
     """Files such as `Borg_S1.set` and `Borg_S2.set` are runs of one algorithm as a rule."""
     single = [grid for grid in nameless if grid.gaps is not None and len(grid.gaps) and not np.ptp(grid.gaps)]
     found = [match for grid in single if has_entries(grid, "fronts") and (match := _SEED.fullmatch(grid.name))]
     if len(found) > 1:
         pattern = f"{{algorithm}}{found[0][1]}{{run}}{found[0][2] or ''}"
-        warnings.append(
-            f"Each of {listing((match[0] for match in found), most=3)} was read as an algorithm with one run. "
-            f"If the numbers are seeds, say pattern={pattern!r}."
+        raise Question(
+            f"Are {listing((match[0] for match in found), most=3)} runs of one algorithm? Their names end in a seed.",
+            [
+                Answer("Each file is a run", {"pattern": pattern}),
+                Answer("Each file is an algorithm", assigning(options, algorithm=[])),
+            ],
         )

@@ -18,6 +18,7 @@ from expkit.text import count, listing
 _LIMITS = ("cutoff", "cutofftime", "timelimit", "timeout", "maxtime", "tlim")
 _CHECKER = re.compile(r"(verifier|verification|(proof)?checker|proofcheck)(result|status|verdict)?")
 _CONFIRMED = re.compile(r"((un)?sat)?verified|ok|valid|correct|accepted")
+_REFUTED = re.compile(r"wrong(answer)?|incorrect|invalid|rejected|refuted")
 _UNCHECKED = ("", "na", "nan", "none", "null")
 
 
@@ -33,8 +34,9 @@ class Evidence:
     # The runs that have a word in place of a time.
     worded: np.ndarray
     status: str | None
-    # The words that are not known, each with its column.
-    strange: list[str]
+    # The runs whose status is a word that is not known. It stays in the table, and the analyses ask.
+    is_unknown: np.ndarray
+    limit_column: str | None
     # The columns of flags and limits, which are no measures.
     spent: list[str]
 
@@ -50,22 +52,22 @@ def gather(table: pd.DataFrame, own: Sequence[str], marks: Marks, *, is_wide: bo
     source = "value" if is_wide else _source(table, [name for name in own if name not in spent], marks, is_cut)
     if source is None:
         return None
-    status, ending, strange = _status(table, about_runs)
-    strange = [f"{word!r} in {status!r}" for word in strange]
-    for name, told in flags.items():
-        strange += [f"{word!r} in {name!r}" for word in table[name][told == Ending.STRANGE].unique()]
+    status, ending, is_unknown = _status(table, about_runs)
     worded = marks.get(source, np.zeros(len(table), dtype=np.int8))
-    for told in [*flags.values(), *([worded] if source in marks else [])]:
-        # That a run did not time out leaves open what an unknown status means.
-        stays = (ending == Ending.STRANGE) & (told == Ending.OK) if strange else False
-        ending = np.where(stays, ending, np.maximum(ending, told))
+    for told in [*flags.values(), worded, *_refutations(table, about_runs)]:
+        ending = np.maximum(ending, np.where(told == Ending.STRANGE, Ending.UNSAID, told).astype(np.int8))
+    for name, told in flags.items():
+        if (unread := (told == Ending.STRANGE) & (ending < Ending.UNSOLVED)).any():
+            raise InputError(f"Column {name!r} holds {table[name][unread].iloc[0]!r}. Write true, false or nothing.")
     limit = np.full(len(table), np.nan)
-    for name in sorted(limits, key=lambda name: name != "cutoff")[:1]:
-        stated = table[name].to_numpy(float, na_value=np.nan)
-        if len({_unit(name), _unit(source)} - {""}) < 2:
-            limit = np.where((stated > 0) & np.isfinite(stated), stated, np.nan)
+    limit_column = min(limits, key=lambda name: name != "cutoff", default=None)
+    if limit_column and len({_unit(limit_column), _unit(source)} - {""}) < 2:
+        stated = table[limit_column].to_numpy(float, na_value=np.nan)
+        limit = np.where((stated > 0) & np.isfinite(stated), stated, np.nan)
     time = table[source].to_numpy(float, na_value=np.nan)
-    return Evidence(source, is_runtime_name(source), time, limit, ending, worded > 0, status, strange, spent)
+    return Evidence(
+        source, is_runtime_name(source), time, limit, ending, worded > 0, status, is_unknown, limit_column, spent
+    )
 
 
 def _source(table: pd.DataFrame, own: Sequence[str], marks: Marks, is_cut: bool) -> str | None:
@@ -98,11 +100,29 @@ def _unit(name: str) -> str:
     return "s" if unit.startswith("sec") else unit
 
 
-def _status(table: pd.DataFrame, names: Sequence[str]) -> tuple[str | None, np.ndarray, list[str]]:
+def _status(table: pd.DataFrame, names: Sequence[str]) -> tuple[str | None, np.ndarray, np.ndarray]:
+    """The column, the endings that it tells, and where its word is not known."""
     if (name := status_column(table, names)) is None:
-        return None, np.zeros(len(table), dtype=np.int8), []
+        return None, np.zeros(len(table), dtype=np.int8), np.zeros(len(table), dtype=bool)
     ending, strange = endings_of(table[name])
-    return name, _with_answers(table, names, ending) if name == "status" else ending, strange
+    is_unknown = ending == Ending.STRANGE
+    ending[is_unknown] = Ending.UNSAID
+    if len(strange) == 1 and is_unknown.all():  # A word that all runs have says nothing.
+        is_unknown[:] = False
+    return name, _with_answers(table, names, ending) if name == "status" else ending, is_unknown
+
+
+def _is_checker(column: pd.Series) -> bool:
+    return _CHECKER.fullmatch(plain(str(column.name))) is not None and holds_few_words(column)
+
+
+def _refutations(table: pd.DataFrame, names: Sequence[str]) -> list[np.ndarray]:
+    """The endings that checkers tell: an answer that one calls wrong is an error."""
+    found = []
+    for column in filter(_is_checker, (table[name] for name in names)):
+        wrong = [word for word in column.dropna().unique() if _REFUTED.fullmatch(plain(str(word)))]
+        found.append(np.where(column.isin(wrong), Ending.ERROR, Ending.UNSAID))
+    return found
 
 
 def _with_answers(table: pd.DataFrame, names: Sequence[str], ending: np.ndarray) -> np.ndarray:
@@ -119,7 +139,7 @@ def unverified_answers(table: pd.DataFrame) -> list[str]:
     """What to say of solved runs that a proof checker did not confirm. It may have failed, so they are not wrong."""
     doubts = []
     for name in table:
-        if _CHECKER.fullmatch(plain(name)) and holds_few_words(table[name]):
+        if _is_checker(table[name]):
             verdicts = table.loc[table["solved"].isin([True]), name].dropna().astype("str").value_counts()
             confirmed = [word for word in verdicts.index if _CONFIRMED.fullmatch(plain(word))]
             others = verdicts.drop([word for word in verdicts.index if word in confirmed or plain(word) in _UNCHECKED])

@@ -83,21 +83,18 @@ def tidy_rows(cells: pd.DataFrame, header: Sequence[str] | None) -> tuple[pd.Dat
 
 
 def drop_comments(grid: Grid) -> None:
-    """A row that was commented out has as many cells as the others. `#1` may be a name, so that stays."""
+    """A row that was commented out has as many cells as the others. `#1` is a name, unless `1` is one too."""
     if grid.cells.empty:
         return
     first = grid.cells.iloc[:, 0]
     data = ~(first.str.startswith("# ") | ((first == "#") & (grid.separator == " "))).to_numpy()
+    marked = first[data & first.str.startswith("#")]
+    if (twins := marked.str[1:].isin(first.unique())).any():
+        data &= ~first.isin(marked[twins]).to_numpy()
+        grid.notes.append(f"rows that start with {marked[twins].iloc[0]!r} are comments")
     if grid.gaps is not None:
         grid.gaps = (grid.gaps + np.cumsum(~data))[data]
     grid.cells = grid.cells[data]
-    marked = first[data & first.str.startswith("#")]
-    if (twins := marked.str[1:].isin(first.unique())).any():
-        name = marked[twins].iloc[0]
-        grid.warnings.append(
-            f"{grid.where(twins.idxmax())}: {name!r} was read as a name, beside {name[1:]!r}. "
-            "If the row is a comment, put a space after the #."
-        )
 
 
 def _trimmed(column: pd.Series) -> pd.Series:

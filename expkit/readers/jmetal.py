@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from expkit._core.questions import Answer, Question
 from expkit.errors import InputError
 from expkit.readers import delimited, frames, jmetal_indicators
 from expkit.readers.grid import Grid
-from expkit.readers.jmetal_runs import Fronts, doubts_about, fronts_table, read_points
+from expkit.readers.jmetal_runs import Fronts, doubts_about, fronts_table, read_points, without_snapshots
 from expkit.readers.options import Options
 from expkit.readers.shelf import Shelf
 from expkit.readers.sources import File
@@ -24,6 +25,7 @@ _LABELLED = re.compile(
     rf"FUN\.(?P<algorithm>[^.\d][^.]*)\.(?!(?:tsv|csv|txt|dat|gz|xz|bz2)\b)(?P<instance>[^.]+){_END}"
 )
 _VARIABLES = re.compile(r"((BEST|MEDIAN)_.+_)?VAR([-._\d].*)?")
+STUDY = "jMetal study"
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$", re.IGNORECASE)
 # What else a study holds, by the end of its path.
 _COMPANIONS = {
@@ -119,7 +121,8 @@ def _study(shelf: Shelf, files: Sequence[File], options: Options) -> Grid:
                 "differ. Read one study at a time, or say what the folders mean with pattern=."
             )
     strangers = _set_aside(shelf, files, aside)
-    grid = frames.settled(name, "jMetal study", "fronts", fronts_table(name, fronts, options))
+    fronts = without_snapshots(name, fronts, options)
+    grid = frames.settled(name, STUDY, "fronts", fronts_table(name, fronts, options))
     grid.notes += [
         f"{what} set aside: {listing(dict.fromkeys(map(_base, found)), most=3)} ({count(len(found), 'file')})"
         for what, found in aside.items()
@@ -161,7 +164,7 @@ def _singles(shelf: Shelf, options: Options) -> list[Grid]:
         if (grid := delimited.read(file, options)) and not grid.has_header:
             label = _LABELLED.fullmatch(_base(shelf.take(file)))
             if re.search(r"(?i)\.[ct]sv", _base(file)) and options.split_runs is None and options.snapshots is None:
-                _doubt_gaps(grid)
+                _ask_of_gaps(grid)
             grids.append(replace(grid, format="jMetal FUN file", from_path=label.groupdict() if label else {}))
         file.release()
     variables = [shelf.take(file).name for file in list(shelf) if _VARIABLES.fullmatch(_base(file)) and _is_bare(file)]
@@ -175,9 +178,9 @@ def _singles(shelf: Shelf, options: Options) -> list[Grid]:
     return grids
 
 
-def _doubt_gaps(grid: Grid) -> None:
+def _ask_of_gaps(grid: Grid) -> None:
     if grid.gaps is not None and (later := grid.cells.index[grid.gaps > grid.gaps[:1]]).size:
-        grid.warnings.append(
-            f"{grid.where(later[0])} follows a gap, which was read as the end of a run, though a FUN file is one run "
-            "as a rule. Say split_runs=False if it is, or split_runs=True to confirm."
+        raise Question(
+            f"Do gaps separate runs? {grid.where(later[0])} follows one, though a FUN file is one run as a rule.",
+            [Answer("The file is one run", {"split_runs": False}), Answer("Gaps separate runs", {"split_runs": True})],
         )

@@ -95,8 +95,5 @@ def _runs(name: str, values: pd.DataFrame, where: Callable[[int], str], options:
             f"such as run {row['run']} of {row['algorithm']!r} on {row['instance']!r}. Is it incomplete?"
         )
     if options.maximize is None and (unknown := [each for each in indicators if each not in known]):
-        grid.warnings.append(
-            f"{name}: the direction of {listing(unknown)} is not known, so smaller counts as better. "
-            "Name all indicators in which larger is better with maximize=."
-        )
+        grid.notes.append(f"jMetal defines no direction for {listing(unknown)}; maximize= states it")
     return grid

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import is_objective_name
 from expkit.errors import InputError
 from expkit.readers import delimited
@@ -72,17 +73,29 @@ def fronts_table(name: str, fronts: Fronts, options: Options) -> pd.DataFrame:
     return keys.join(pd.DataFrame(np.concatenate(blocks), columns=names))
 
 
+def without_snapshots(name: str, fronts: Fronts, options: Options) -> Fronts:
+    """Files numbered 100, 200, 300 may be one run after so many evaluations."""
+    numbers = sorted({run[2] for run in fronts})
+    steps = np.diff(numbers)
+    if options.snapshots is None and len(steps) > 1 and steps.min() == steps.max() >= 50:
+        raise Question(
+            f"Are the FUN files of {name} snapshots of one run? They are numbered "
+            f"{listing(numbers, most=3, quote=False)}.",
+            [Answer("Keep the last snapshot", {"snapshots": True}), Answer("They are runs", {"snapshots": False})],
+        )
+    if options.snapshots == "all":
+        return {(algorithm, f"{problem}, NFE {at}", 1): front for (algorithm, problem, at), front in fronts.items()}
+    if options.snapshots:
+        return {(*run[:2], 1): fronts[run] for run in sorted(fronts, key=lambda run: run[2])}
+    return fronts
+
+
 def doubts_about(name: str, fronts: Fronts) -> list[str]:
     doubts = []
     if empty := [file.name for file, points in fronts.values() if not len(points)]:
         doubts.append(f"{count(len(empty), 'FUN file')} without points, kept as empty runs: {listing(empty, most=4)}.")
     algorithms, problems = dict.fromkeys(run[0] for run in fronts), dict.fromkeys(run[1] for run in fronts)
     numbers = sorted({run[2] for run in fronts})
-    if len(numbers) > 2 and np.diff(numbers).min() >= 50 and len(set(np.diff(numbers))) == 1:
-        doubts.append(
-            f"The FUN files of {name} are numbered {listing(numbers, most=3, quote=False)}, and each was read as a "
-            "run. If those are evaluations of one run, give the last file alone."
-        )
     # Numbers far apart are seeds, of which each algorithm may have its own.
     expected = range(numbers[0], numbers[-1] + 1) if numbers[-1] - numbers[0] < 2 * len(numbers) else numbers
     gaps = []

@@ -1,118 +1,98 @@
-"""Signs of the time at which runs were stopped, where no limit is given or another one."""
+"""The time limit that the runs show, and the one question where it is open."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core.questions import Answer, Question
 from expkit._core.status import SLACK, Ending
-from expkit._core.vocabulary import is_neutral_name
 from expkit.readers.evidence import Evidence
 from expkit.readers.piles import likely_limit, pile_of, typed
 from expkit.text import count, number
 
-# So many solved runs just short of half the cutoff, and none beyond, are hardly chance.
-_WITNESSES = 8
+# So many timeouts about one round number are hardly chance.
+_FEWEST_SCATTERED = 8
 
 
-def doubt_cutoff(found: Evidence, cutoff: float, solved: np.ndarray, doubts: list[str]) -> None:
-    time, given = found.time, f"cutoff={typed(cutoff)}"
-    stops = time[np.isin(found.ending, (Ending.TIMEOUT, Ending.UNSOLVED)) & (time > 0)]
-    is_marked = (found.ending == Ending.TIMEOUT).any() or np.count_nonzero(stops >= stops.max(initial=0) * 0.99) > 2
-    is_largest = np.max(time, where=np.isfinite(time), initial=0) == cutoff
-    if (lower := found.limit < cutoff).any():
-        doubts.append(
-            f"{given} is above the limit that the file states for {count(lower.sum(), 'run')}, such as "
-            f"{number(found.limit[lower][0])}. Those keep their own."
-        )
-    elif len(stops) and is_marked and stops.max() < 0.9 * cutoff:
-        doubts.append(
-            f"{given} is far above the runs that timed out, which stopped by {number(stops.max())}. "
-            "Nothing is known of them beyond that; check the limit and its unit."
-        )
-    elif is_largest and (limit := likely_limit(cutoff, time[solved], found.source, _WITNESSES)) < cutoff:
-        doubts.append(
-            f"{given} looks like a penalty, as no solved run took more than {number(time[solved].max(initial=0))}. "
-            f"If the limit was {number(limit)}, say cutoff={typed(limit)}."
-        )
-    pile = pile_of(time, are_times=True)
-    if pile and (taken := pile[1] & solved & (found.ending < Ending.OK)).sum() > max(2, pile[1].sum() / 10):
-        limit = likely_limit(pile[0], time[~pile[1] & solved], found.source)
-        doubts.append(
-            f"{count(taken.sum(), 'run')} sit at the largest time, about {number(pile[0])}, and count as solved, being "
-            f"below {given}. If they timed out, say cutoff={typed(min(limit, time[taken].min()))}."
-        )
+@dataclass(frozen=True)
+class Stop:
+    """Runs that sit at one largest time."""
+
+    rows: np.ndarray
+    time: float
+    # The time itself, or the limit for which it may be a penalty.
+    limit: float
+    is_sure: bool
+    # Whether a word or a flag says that they timed out.
+    is_marked: bool
+
+    def describe(self, found: Evidence) -> str:
+        seen = f"{self.rows.sum():,} of {count(len(self.rows), 'run')} "
+        seen += "timed out at" if self.is_marked else f"sit at the largest {found.source!r},"
+        return f"{seen} {number(self.time)}"
 
 
-def doubt_penalty(found: Evidence, solved: np.ndarray, doubts: list[str]) -> None:
-    stops = found.time[~solved & (found.ending < Ending.MEMOUT) & np.isnan(found.limit) & np.isfinite(found.time)]
-    if not len(stops) or stops.min() < stops.max() or not solved.any():
-        return
-    longest, is_round = found.time[solved].max(), stops[0] == float(f"{stops[0]:.4g}")
-    if is_round and stops[0] >= 2 * (1 - SLACK) * longest > 0:
-        limit = likely_limit(stops[0], found.time[solved], found.source)
-        doubts.append(
-            f"Every run that timed out has the time {number(stops[0])}, and no solved run took more than "
-            f"{number(longest)}, so that may be a penalty. Give the time limit, such as cutoff={typed(limit)}."
-        )
-
-
-def scattered_limit(found: Evidence, doubts: list[str]) -> float | None:
-    """The round limit about which a clock scattered the timeouts, where none is stated."""
-    stops = found.time[(found.ending == Ending.TIMEOUT) & np.isfinite(found.time)]
-    if len(stops) < _WITNESSES or not np.isnan(found.limit).all() or not 0 < stops.min() < stops.max():
+def stop_of(table: pd.DataFrame, found: Evidence) -> Stop | None:
+    """Where the runs were stopped, if the file states no limit."""
+    if not np.isnan(found.limit).all():
         return None
-    limit = float(f"{np.median(stops):.2g}")
-    longest = found.time[found.ending < Ending.UNSOLVED].max(initial=0)
-    if not np.allclose(stops, limit, rtol=SLACK / 4, atol=0) or not longest <= limit:
+    marked = np.isin(found.ending, (Ending.TIMEOUT, Ending.UNSOLVED)) & np.isfinite(found.time) & (found.time > 0)
+    pile = _marked(found, marked) if marked.any() else _unmarked(table, found)
+    if pile is None:
         return None
-    doubts.append(
-        f"No time limit is stated. The timeouts stop at about {number(limit)}, which was taken as the "
-        f"limit. Confirm it with cutoff={typed(limit)}."
-    )
-    return limit
+    time, rows = pile
+    solved = found.time[~rows & (found.ending < Ending.UNSOLVED) & np.isfinite(found.time)]
+    return Stop(rows, time, *likely_limit(time, solved, found.source), is_marked=bool(marked.any()))
 
 
-def unmarked_timeouts(
-    table: pd.DataFrame, found: Evidence, has_other_outcomes: bool, doubts: list[str]
-) -> tuple[float, np.ndarray] | None:
-    """The likely limit and the runs at it, if many sit at one largest time and are to be read as timeouts."""
-    if (pile := pile_of(found.time, are_times=found.is_named)) is None:
+def _marked(found: Evidence, marked: np.ndarray) -> tuple[float, np.ndarray] | None:
+    """The one time of all timeouts, or the round number about which a clock scattered them."""
+    # A solver may give up at any time, so only the latest of those that give no reason can have met the limit.
+    rows = marked & ((found.ending == Ending.TIMEOUT) | (found.time >= found.time[marked].max() * (1 - SLACK)))
+    stops = found.time[rows]
+    if len(stops) < 3 and not (found.ending[rows] == Ending.TIMEOUT).any():
         return None
-    value, piled = pile
+    time = float(stops[0])
+    if stops.min() < stops.max():
+        time = float(f"{np.median(stops):.2g}")
+        if len(stops) < _FEWEST_SCATTERED or not np.allclose(stops, time, rtol=SLACK / 4, atol=0):
+            return None
+    return None if (found.time[found.ending < Ending.UNSOLVED] > time).any() else (time, rows)
+
+
+def _unmarked(table: pd.DataFrame, found: Evidence) -> tuple[float, np.ndarray] | None:
+    # Traces end at their budget.
+    if "best" in table or (pile := pile_of(found.time, are_times=found.is_named)) is None:
+        return None
+    time, rows = pile
     # Under a fixed budget, an algorithm uses all of it every time.
     algorithm, names = pd.factorize(table["algorithm"])
-    if not np.bincount(algorithm[found.time < 0.8 * value], minlength=len(names))[algorithm[piled]].any():
-        return None
-    # Traces end at their budget, and one algorithm's other measures may say how its runs ended.
-    if "best" in table or (len(names) == 1 and has_other_outcomes):
-        return None
-    rest = found.time[~piled & np.isfinite(found.time)]
-    limit = likely_limit(value, rest, found.source)
-    penalty = f", which looks like a penalty of {value / limit:.0f} times the limit" if value > 1.5 * limit else ""
-    seen = (
-        f"{piled.sum():,} of {count(len(piled), 'run')} sit at the largest {found.source!r}, {number(value)}{penalty}."
-    )
-    # Runtimes spread up to their limit, whereas costs lie far below the value that stands for no solution.
-    are_times = found.is_named or np.count_nonzero(rest > limit / 2) >= _WITNESSES
-    if tables.DIRECTION_PREFIX + found.source in table and is_neutral_name(found.source):
-        return None
-    # Scores with a ceiling pile up as times do. Only a penalty, with its gap above the limit, tells the two apart.
-    if is_neutral_name(found.source) and not penalty:
-        doubts.append(
-            f"{seen} Nothing marks them as timeouts, so the numbers stay as they are, and smaller is better. "
-            f"For scores with a ceiling, say maximize=True; for runtimes, cutoff={typed(limit)}."
-        )
-        return None
-    if has_other_outcomes or not are_times or np.isnan(found.time).any():
-        doubts.append(
-            f"{seen} Nothing marks them as timeouts. If they are, give the time limit, probably cutoff={typed(limit)}."
-        )
-        return None
-    if tables.DIRECTION_PREFIX + found.source in table:
-        return None
-    doubts.append(
-        f"{seen} They were read as timeouts. Confirm the time limit with cutoff={typed(limit)}, or give another; "
-        "to keep the numbers as they are, say maximize=False"
-        + ("." if found.is_named else ", or maximize=True for scores with a ceiling.")
-    )
-    return limit, piled
+    ends_early = np.bincount(algorithm[found.time < 0.8 * time], minlength=len(names))[algorithm[rows]].any()
+    return pile if ends_early and (found.ending[rows] < Ending.OK).any() else None
+
+
+def contradicts(stop: Stop, cutoff: float) -> bool:
+    """Whether the runs were stopped well short of the limit that was given."""
+    shown = stop.limit if stop.is_sure else stop.time
+    return shown < cutoff * (0.9 if stop.is_marked else 1 - SLACK)
+
+
+def which_limit(stop: Stop, found: Evidence, cutoff: float | None) -> Question:
+    text = f"What was the time limit? {stop.describe(found)}."
+    if stop.limit < stop.time:
+        text += f" That may be a penalty, since the others end just short of {number(stop.limit)}."
+    limits = dict.fromkeys([stop.limit] if stop.is_sure else [stop.limit, stop.time])
+    answers = [Answer(f"It was {typed(limit)}", {"cutoff": _short(limit)}) for limit in limits]
+    # A stated direction says that the numbers are meant as they stand.
+    as_they_are = {"maximize": {found.source: False}}
+    if cutoff is not None:
+        text += f" The limit given is {number(cutoff)}."
+        answers.append(Answer(f"It was {typed(cutoff)}", {"cutoff": cutoff, **as_they_are}))
+    elif not stop.is_marked:
+        answers.append(Answer("There was none", as_they_are))
+    return Question(text, answers)
+
+
+def _short(limit: float) -> float:
+    return int(limit) if float(limit).is_integer() else float(limit)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,9 @@ def read(file: File, options: Options) -> Grid | None:
         return None
     data = _arrays(file)
     file.release()
-    table = _runs(file.name, data)
+    table = _runs(file.name, data, options.statuses)
     notes: list[str] = []
     warnings: list[str] = []
-    if strange := sorted(set(table["code"]) - set(_STATUS)):
-        warnings.append(f"{file.name}: the meaning of {listing(strange)} is not known, so such runs count as errors.")
     table = _timed(file.name, table, options.cutoff, notes, warnings)
     if unread := [key for key in data if key not in (*_READ, "nb_s", "nb_p")]:
         notes.append(f"not read: {listing(unread, quote=False)}")
@@ -83,7 +82,7 @@ def _instances(name: str, data: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["instance", "problem", "kind"])
 
 
-def _runs(name: str, data: dict[str, Any]) -> pd.DataFrame:
+def _runs(name: str, data: dict[str, Any], statuses: Mapping[str, str] | None) -> pd.DataFrame:
     instances, solvers = _instances(name, data), list(map(str, data["solvers"]))
     cells: dict[str, list[Any]] = {key: [] for key in ("results", "times", "objectives")}
     for key, column in cells.items():
@@ -104,12 +103,17 @@ def _runs(name: str, data: dict[str, Any]) -> pd.DataFrame:
         table[measure] = pd.to_numeric(texts[key], errors="coerce").astype(float)
         refuse((texts[key] != "") & ~np.isfinite(table[measure]), key, "a number or a blank")
     code = texts["results"].str.upper()
-    solved = code.isin(_COMPLETE) | ((code == "S") & (table["kind"] == "SAT"))
+    # A code that is not known stays as the status, for the analyses to ask about.
+    status = code.map(_STATUS | {word.strip().upper(): meaning for word, meaning in (statuses or {}).items()}).fillna(
+        code
+    )
+    solved = (status == "ok") & ((code != "S") | (table["kind"] == "SAT"))
     refuse(solved & ~(table["time"] >= 0), "times", "the time of a solved run")
     # A wrong answer's objective must not win, and a satisfaction problem has none.
-    table["objective"] = table["objective"].where(code.isin(["S", "SC"]) & (table["kind"] != "SAT"))
+    has_solution = code.isin(["S", "SC"]) | ~code.isin(_STATUS)
+    table["objective"] = table["objective"].where(has_solution & (status != "error") & (table["kind"] != "SAT"))
     table[DIRECTION_PREFIX + "objective"] = table["kind"] == "MAX"
-    return table.assign(run=1, solved=solved, status=code.map(_STATUS).fillna("error"), code=code)
+    return table.assign(run=1, solved=solved, status=status, code=code)
 
 
 def _timed(name: str, table: pd.DataFrame, cutoff: float | None, notes: list[str], warnings: list[str]) -> pd.DataFrame:
@@ -121,9 +125,9 @@ def _timed(name: str, table: pd.DataFrame, cutoff: float | None, notes: list[str
     limit = time[~solved & (time >= 0.99 * longest) & (time > 0)].mode().max()
     if math.isnan(limit):
         if cutoff is None:
-            warnings.append(
-                f"{name}: no run shows the time limit, so the unsolved ones end at {number(longest)} s, the longest "
-                f"time of any other ({notes[-1]}). Give the limit in seconds with cutoff=."
+            notes.append(
+                f"no run shows the time limit, so the unsolved ones end at {number(longest)} s, the longest time of "
+                "any other; cutoff= states the limit"
             )
         time = time.where(solved, cutoff or longest)
     else:

@@ -1,6 +1,5 @@
 """MOEA Framework and Borg: result, runtime and set files, whose entries end at `#`, and metrics files."""
 
-import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import is_objective_name, plain
 from expkit.errors import InputError
 from expkit.readers.cells import Cells
@@ -25,14 +25,22 @@ _HEADER = re.compile(r"(?mi)^# ?(number ?of ?(variables|objectives) ?[=:]|(varia
 _PROPERTY = re.compile(r"(?m)^//(\w[\w+. -]*=\S*)?[ \t]*$")
 _NUMBERS = re.compile(r"[-+.\deE\s#]*")
 _SETTING = re.compile(r"#\s*([^=:]+)[=:](.*)")
-_LIMIT = re.compile(r"(Equal|(?:Less|Greater)Than(?:OrEqual)?)\((?:\".*\",)?(-?\d+\.?\d*(?:E-?\d+)?)[,)]")
-_HOLDS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
-    "Equal": np.isclose,
-    "LessThan": operator.lt,
-    "LessThanOrEqual": operator.le,
-    "GreaterThan": operator.gt,
-    "GreaterThanOrEqual": operator.ge,
+_LIMIT = re.compile(r'\b(\w+)\((?:".*",)?((?:-?\d+\.?\d*(?:E-?\d+)?,?)+)\)')
+# For each kind of constraint, the number of its bounds, and by how much a value misses them. A tolerance may follow.
+_MISSES: dict[str, tuple[int, Callable[..., np.ndarray]]] = {
+    "Equal": (1, lambda value, bound: abs(value - bound)),
+    "LessThanOrEqual": (1, lambda value, bound: value - bound),
+    "GreaterThanOrEqual": (1, lambda value, bound: bound - value),
+    "Between": (2, lambda value, low, high: np.maximum(low - value, value - high)),
 }
+# Each of these holds where another does not.
+_OPPOSITES = {
+    "NotEqual": "Equal",
+    "GreaterThan": "LessThanOrEqual",
+    "LessThan": "GreaterThanOrEqual",
+    "Outside": "Between",
+}
+_TOLERANCE = 1e-10
 
 
 class Metrics(Entries):
@@ -187,7 +195,7 @@ def _follow_header(grid: Entries, body: _Body, options: Options) -> None:
             f"{count(objectives, 'objective')} and {count(constraints, 'constraint')}. Correct the header."
         )
     start, end = starts[width], starts[width] + objectives
-    _warn_of_violations(grid, body, list(grid.cells.columns[end:]), options)
+    violates = _violations(grid, body, list(grid.cells.columns[end:]), options)
     if width > objectives:
         grid.notes.append(f"{count(start, 'variable')} and {count(width - end, 'constraint')} left out")
     names = as_list(options.objectives or [])
@@ -196,31 +204,45 @@ def _follow_header(grid: Entries, body: _Body, options: Options) -> None:
     grid.cells, grid.has_header = grid.cells.iloc[:, start:end].set_axis(names, axis=1), True
     numbers = Cells(grid, options.decimal, [])
     grid.cells = pd.DataFrame({name: numbers.numbers(name) for name in names})
+    if violates.any():
+        _leave_out(grid, violates)
     for i, name in enumerate(names, 1):
         is_used = not options.objectives or name.casefold() in map(str.casefold, as_list(options.objectives))
         if is_used and "Maximize" in body.settings.get(f"objective{i}definition", "").partition("(")[0]:
             grid.cells[DIRECTION_PREFIX + name] = "true"
     if len(set(body.settings.get("directions", "").split()) - {"0"}) and options.maximize is None:
-        grid.warnings.append(
-            f"{grid.name} states the directions {body.settings['directions'][:60]!r}. All objectives were taken as "
-            "minimised, which is right if maximised ones are stored negated; otherwise name them with maximize=."
+        stated = body.settings["directions"].split()
+        gains = [name for name, direction in zip(names, stated, strict=False) if direction != "0"]
+        raise Question(
+            f"Are the maximised objectives of {grid.name} stored negated? It states the directions {' '.join(stated)}.",
+            [Answer("They are negated", {"maximize": False}), Answer("They are as they stand", {"maximize": gains})],
         )
     if (problem := body.settings.get("problem")) and "{instance}" not in (options.pattern or ""):
         grid.cells["instance"] = problem
 
 
-def _warn_of_violations(grid: Grid, body: _Body, columns: list[str], options: Options) -> None:
+def _violations(grid: Grid, body: _Body, columns: list[str], options: Options) -> np.ndarray:
     cells, violates = Cells(grid, options.decimal, []), np.zeros(len(grid.cells), dtype=bool)
     for i, name in enumerate(columns, 1):
-        if limit := _LIMIT.search(body.settings.get(f"constraint{i}definition", "Equal(0)")):
-            values = cells.numbers(name).to_numpy(float)
-            violates |= ~_HOLDS[limit[1]](values, float(limit[2])) & ~np.isnan(values)
-    if violates.any():
-        first = int(violates.argmax())
-        grid.warnings.append(
-            f"{grid.name} has {count(violates.sum(), 'infeasible point')}, first on {grid.locate(first)}. "
-            "They count like any other; remove them if they should not."
-        )
+        limit = _LIMIT.search(body.settings.get(f"constraint{i}definition", "Equal(0)"))
+        if limit and (kind := _OPPOSITES.get(limit[1], limit[1])) in _MISSES:
+            (size, miss), numbers = _MISSES[kind], [*map(float, filter(None, limit[2].split(","))), _TOLERANCE]
+            if len(numbers) > size:
+                values = cells.numbers(name).to_numpy(float)
+                misses = miss(values, *numbers[:size]) > numbers[size]
+                violates |= (misses != (limit[1] in _OPPOSITES)) & ~np.isnan(values)
+    return violates
+
+
+def _leave_out(grid: Entries, violates: np.ndarray) -> None:
+    """An infeasible point is no result. An entry without any other stays, as an empty one."""
+    entry = np.asarray(grid.gaps)
+    is_empty = ~np.isin(entry, entry[~violates]) & (np.diff(entry, prepend=-1) > 0)
+    kept = ~violates | is_empty
+    grid.cells, grid.gaps = grid.cells.mask(pd.Series(violates), axis=0)[kept], entry[kept]
+    grid.notes.append(
+        f"{count(violates.sum(), 'infeasible point')} left out, first on {grid.locate(violates.argmax())}"
+    )
 
 
 def _metrics(file: File, options: Options) -> Grid | None:

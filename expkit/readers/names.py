@@ -42,7 +42,21 @@ def settle_names(table: pd.DataFrame, names: Mapping[str, str] | None, notes: li
 def _complement(table: pd.DataFrame, key: str, spellings: list[str]) -> bool:
     """Whether no run occurs under two of the spellings. Two algorithms would each have a first run on an instance."""
     runs = table.loc[table[key].isin(spellings), list(KEYS)].drop_duplicates()
-    return not runs.drop(columns=key).duplicated().any()
+    if runs.drop(columns=key).duplicated().any():
+        return False
+    # Labels that count through the whole table never repeat, but two algorithms would make twice the others' runs.
+    other = "instance" if key == "algorithm" else "algorithm"
+    others = table.loc[~table[key].isin(spellings), list(KEYS)].drop_duplicates()
+    fullest = max(each.value_counts(list(_NAMED)).to_numpy().max(initial=0) for each in (others, runs))
+    return bool(runs[other].value_counts().max() <= fullest)
+
+
+def as_named(labels: pd.Series, present: pd.Index, names: Mapping[str, str] | None) -> pd.Series:
+    """The labels of another table, as the runs now spell them."""
+    wanted = {composed(old): composed(new) for old, new in (names or {}).items()}
+    spellings = {composed(name): name for name in present}
+    new = {label: wanted.get(composed(label), composed(label)) for label in labels.dropna().unique()}
+    return labels.map({label: spellings.get(name, name) for label, name in new.items()})
 
 
 def _renamed(table: pd.DataFrame, key: str, new: Mapping[str, str]) -> pd.DataFrame:

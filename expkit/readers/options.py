@@ -115,7 +115,7 @@ def parse_option(name: str, text: str) -> Any:
         pairs = [item.partition("=") for item in split_names(text)]
         if not all(equals for _, equals, _ in pairs):
             raise InputError(f"Roles are written as {OPTION_HELP[name]['example']}, not {text!r}.")
-        return {role.strip(): [part.strip() for part in parts.split("+")] for role, _, parts in pairs}
+        return {role.strip(): [part.strip() for part in parts.split("+") if part.strip()] for role, _, parts in pairs}
     if name in ("statuses", "names"):
         pairs = [item.rpartition("=") for item in split_names(text)]
         if not all(equals for _, equals, _ in pairs):

@@ -42,10 +42,7 @@ def recognised(grid: Grid, decimal: str | None = None, *, is_file: bool = True) 
     if not has_parameters or _KEY_WORDS & set(map(plain, names)):
         has_value = pd.to_numeric(grid.cells[values[0]], errors="coerce").notna()
         if pruned := int((has_value & (grid.cells["state"] == "PRUNED")).sum()):
-            grid.warnings.append(
-                f"{grid.name} was read as a plain table, so the values of {count(pruned, 'PRUNED trial')} count like "
-                "final ones. Remove those rows, unless that is meant."
-            )
+            grid.notes.append(f"a plain table, in which {count(pruned, 'PRUNED trial')} stopped early with a value")
         return grid
     trials = _trials(grid, Cells(grid, decimal, grid.warnings), values)
     study = algorithm_names([grid.name])[0] if is_file else UNNAMED

@@ -8,6 +8,8 @@ from expkit._core.status import SLACK
 from expkit._core.vocabulary import plain
 
 _PENALTIES = (10, 2)
+# Solved runs in the upper half of a limit: enough to ask whether it is one, and enough to be sure.
+_FEW_WITNESSES, _MANY_WITNESSES = 8, 50
 
 
 def pile_of(times: np.ndarray, *, are_times: bool) -> tuple[float, np.ndarray] | None:
@@ -34,15 +36,18 @@ def pile_of(times: np.ndarray, *, are_times: bool) -> tuple[float, np.ndarray] |
     return value, piled & (times >= (value if is_exact else value * (1 - SLACK / 10)))
 
 
-def likely_limit(value: float, solved_times: np.ndarray, name: str, witnesses: int = 1) -> float:
-    """The limit for which `value` stands: a half or a tenth of it, if enough solved runs end just short of that."""
+def likely_limit(value: float, solved_times: np.ndarray, name: str) -> tuple[float, bool]:
+    """The limit for which `value` stands, and whether that is sure. Solved runs end just short of a limit."""
     longest = solved_times.max(initial=0)
     if (score := re.match(r"par([1-9]\d*)", plain(name))) and longest <= (limit := value / int(score[1])) * (1 + SLACK):
-        return limit
+        return limit, True
     for limit in (value / factor for factor in _PENALTIES):
-        if longest <= limit * (1 + SLACK) and np.count_nonzero(solved_times > limit / 2) >= witnesses:
-            return limit
-    return value
+        witnesses = np.count_nonzero(solved_times > limit / 2)
+        if 0.9 * limit <= longest <= limit * (1 + SLACK) and witnesses >= _FEW_WITNESSES:
+            # A long tail of many runs does not end by itself at a half or a tenth of the largest time.
+            is_cut_off = witnesses >= _MANY_WITNESSES and longest >= limit * (1 - SLACK)
+            return limit, bool(is_cut_off and np.median(solved_times) < limit / 4)
+    return value, True
 
 
 def typed(value: float) -> str:

@@ -12,11 +12,12 @@ import pandas as pd
 from expkit._core.status import with_statuses
 from expkit.errors import InputError
 from expkit.readers import entries, frames, jmetal, jmetal_indicators, moea, registry, side_table
-from expkit.readers.combine import combine, combined_marks
-from expkit.readers.directions import doubt_direction
+from expkit.readers.combine import combine
+from expkit.readers.directions import with_direction
 from expkit.readers.grid import Grid
 from expkit.readers.names import settle_names
 from expkit.readers.options import Options, applies
+from expkit.readers.repeats import without_copies
 from expkit.readers.roles import Roles, roles_in_path
 from expkit.readers.runtimes import with_runtimes
 from expkit.readers.shapes import empty_run, guess_kind, shape
@@ -184,10 +185,13 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
         options = replace(options, snapshots=None)
     if idle := [name for name in options.given() if not applies(name, kind)]:
         raise InputError(f"{idle[0]}= does not apply to {kind}. Leave it out, or read the data as another kind.")
-    if options.snapshots is not None and not any(entries.has_entries(grid, kind) for grid in parsed.grids):
-        raise InputError("snapshots= applies to run sets and to files of the MOEA Framework and Borg. Leave it out.")
+    has_sets = any(entries.has_entries(grid, kind) or grid.format == jmetal.STUDY for grid in parsed.grids)
+    if options.snapshots is not None and not has_sets:
+        raise InputError(
+            "snapshots= applies to run sets and to files of jMetal, the MOEA Framework and Borg. Leave it out."
+        )
     warnings = list(parsed.warnings)
-    grids = [replace(grid, cells=grid.cells.copy(deep=False)) for grid in parsed.grids]
+    grids = [replace(grid, cells=grid.cells.copy(deep=False), notes=list(grid.notes)) for grid in parsed.grids]
     if kind != "fronts" and (blank := [grid.name for grid in grids if grid.format == _EMPTY]):
         warnings.append(f"Passed over {count(len(blank), 'empty file')}: {listing(blank)}.")
         grids = [grid for grid in grids if grid.format != _EMPTY]
@@ -198,24 +202,25 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
         if not (grid.cells.empty and (grid.format == _EMPTY or (takes_empty_runs and "run" in grid.from_path)))
     }
     parts = [shaped.get(i) or empty_run(grid, next(iter(shaped.values()))) for i, grid in enumerate(grids)]
-    if kind != "traces":
-        entries.warn_of_seeds([part.grid for part in parts if "algorithm" not in part.table], warnings)
-    table = with_statuses(combine(parts, kind, options, warnings), options.statuses)
-    table = settle_names(table, options.names, [])
-    files = tuple(
-        FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
-        for part in parts
-    )
+    notes: list[str] = []
+    parts = without_copies(parts, kind)
+    table, marks = combine(parts, kind, options, notes, warnings)
+    table = settle_names(with_statuses(table, options.statuses), options.names, notes)
     inputs, own = parsed.inputs, list(table.columns)
     if options.instances is not None:
         table, side_inputs = with_instances(table, kind, options, warnings)
         inputs += side_inputs
     is_settled = all(grid.typed for grid in grids) and options.cutoff is None and not options.columns
     if kind == "runs" and not is_settled:
-        marks, is_wide = combined_marks(parts), all(part.is_wide for part in parts)
-        table = with_runtimes(table, own, marks, options.cutoff, warnings, is_wide=is_wide)
-        if options.maximize is None and not any(grid.typed for grid in grids):
-            doubt_direction(table, grids, warnings)
+        if not (options.cutoff or marks or any(grid.typed for grid in grids)):
+            table = with_direction(table, grids, notes)
+        is_wide = all(part.is_wide for part in parts)
+        table = with_runtimes(table, own, marks, options, notes, warnings, is_wide=is_wide)
+    parts[0].grid.notes += notes
+    files = tuple(
+        FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
+        for part in parts
+    )
     return Reading(table, kind, options, inputs, files, tuple(dict.fromkeys(warnings)))
 
 
@@ -227,7 +232,7 @@ def with_instances(
     if len(side.grids) != 1:
         raise InputError(f"instances= takes one table, not {listing(grid.name for grid in side.grids)}.")
     warnings += side.warnings
-    return side_table.join(table, kind, side.grids[0], options.decimal, warnings), side.inputs
+    return side_table.join(table, kind, side.grids[0], options, warnings), side.inputs
 
 
 def _is_blank(file: File) -> bool:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
+from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import ROLE_WORDS, aliases, is_configured_solver, is_measure_name, plain, without_unit
 from expkit.errors import InputError
 from expkit.readers.grid import ROW_NAMES, Grid
@@ -21,6 +23,10 @@ _EXTENSIONS = re.compile(
 )
 
 Roles = dict[str, list[str]]
+
+
+def is_run_sheet(grid: Grid) -> bool:
+    return {"order", "point", "run"} <= {plain(str(name)) for name in grid.cells}
 
 
 def find_column(grid: Grid, name: object, option: str) -> str:
@@ -62,18 +68,29 @@ def find_roles(grid: Grid, kind: Kind, options: Options) -> tuple[Roles, Roles]:
             alike = [name for name in alike if "best" in plain(name)] or alike
         if role == "algorithm" and kind == "runs" and role not in roles and not exact:
             alike = [name for name in alike if not _is_an_algorithm(grid, name, free, options)]
+        if role == "algorithm" and kind == "runs" and is_run_sheet(grid):
+            alike = []  # A factor may be called `method`.
         if role not in roles:
             claims = [role] if role in exact else exact or alike
             if role == "algorithm" and is_configured_solver(pair := sorted(claims, key=plain, reverse=True)):
                 claims = pair
             elif len(claims) > 1:
-                raise InputError(
-                    f"{grid.name}: each of {listing(claims)} could be the {role}. Say which, as in "
-                    f"columns={{{role!r}: {claims[0]!r}}}" + ("; a list joins several." if role in KEYS else ".")
+                choices = [[name] for name in claims] + ([claims] if role in KEYS else [])
+                raise Question(
+                    f"{grid.name}: each of {listing(claims)} could be the {role}. Which is it?",
+                    [Answer(listing(each, quote=False), assigning(options, **{role: each})) for each in choices],
                 )
             roles[role] = claims
         rivals[role] = [name for name in exact + alike if name not in roles[role]]
     return {role: names for role, names in roles.items() if names}, rivals
+
+
+def assigning(options: Options, **roles: list[str]) -> dict[str, Any]:
+    """The option that gives these roles, and keeps those that were given. An empty role has no column."""
+    columns = dict(options.columns or {})
+    if TEXT in roles:
+        roles[TEXT] = list(dict.fromkeys([*as_list(columns.get(TEXT, [])), *roles[TEXT]]))
+    return {"columns": columns | roles}
 
 
 def settle_labels(grid: Grid, options: Options) -> None:
@@ -121,9 +138,12 @@ def _is_an_algorithm(grid: Grid, name: str, free: list[str], options: Options) -
         return True
     others = [other for other in free if other != ROW_NAMES and plain(other) not in ROLE_WORDS]
     if beside := [other for other in others if not is_measure_name(other) and _holds_numbers(grid, other)]:
-        raise InputError(
-            f"{grid.name}: {name!r} holds numbers, so it may be one algorithm beside {listing(beside)}. "
-            f"If so, say wide=True; if it numbers the algorithms, say columns={{'algorithm': {name!r}}}."
+        raise Question(
+            f"{grid.name}: {name!r} holds numbers. Is it one algorithm beside {listing(beside)}?",
+            [
+                Answer("It is an algorithm", {"wide": True}),
+                Answer("It numbers the algorithms", assigning(options, algorithm=[name])),
+            ],
         )
     return False
 

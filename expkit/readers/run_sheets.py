@@ -8,10 +8,6 @@ from expkit.readers.grid import Grid
 from expkit.readers.roles import Roles
 
 
-def is_run_sheet(grid: Grid) -> bool:
-    return {"order", "point", "run"} <= {plain(str(name)) for name in grid.cells}
-
-
 def keyed(grid: Grid, cells: Cells, table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """The table with `point 1`, `point 2`, ... for algorithms, unless it has some. Order and point are no measures."""
     places = {plain(name): name for name in table if plain(name) in ("order", "point") and name in grid.cells}

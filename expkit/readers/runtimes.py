@@ -8,45 +8,104 @@ import pandas as pd
 
 from expkit import tables
 from expkit._core.columns import found_measures
+from expkit._core.questions import Answer, Question
 from expkit._core.status import SLACK, Ending
 from expkit.errors import InputError
 from expkit.readers.checks import run_name
 from expkit.readers.endings import Marks
 from expkit.readers.evidence import Evidence, gather, unverified_answers
-from expkit.readers.limits import doubt_cutoff, doubt_penalty, scattered_limit, unmarked_timeouts
+from expkit.readers.limits import Stop, contradicts, stop_of, which_limit
+from expkit.readers.options import Options
+from expkit.readers.roles import TEXT, assigning
 from expkit.text import count, listing, number
 
-_STATUS = {Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout", Ending.ERROR: "error"}
+_STATUS = {Ending.UNSOLVED: "unsolved", Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout", Ending.ERROR: "error"}
 
 
 def with_runtimes(
-    table: pd.DataFrame, own: Sequence[str], marks: Marks, cutoff: float | None, warnings: list[str], *, is_wide: bool
+    table: pd.DataFrame,
+    own: Sequence[str],
+    marks: Marks,
+    options: Options,
+    notes: list[str],
+    warnings: list[str],
+    *,
+    is_wide: bool,
 ) -> pd.DataFrame:
     """The table, with `time` and `solved` if it holds runtimes."""
+    cutoff = options.cutoff
     found = gather(table, own, marks, is_wide=is_wide, is_cut=cutoff is not None)
     if found is None:
         return table
-    doubts: list[str] = []
     if stray := [name for name, told in marks.items() if ((told > 0) & (found.ending < Ending.UNSOLVED)).any()]:
-        doubts.append(f"Words of failure in {listing(stray)} were read as empty cells: the time is {found.source!r}.")
-    if cutoff is not None or found.worded.any():
-        table = _rewritten(table, found, cutoff, doubts, is_wide=is_wide)
-    elif not (tables.DIRECTION_PREFIX + found.source in table and table[tables.DIRECTION_PREFIX + found.source].any()):
+        warnings.append(f"Words of failure in {listing(stray)} were read as empty cells: the time is {found.source!r}.")
+    direction = table.get(tables.DIRECTION_PREFIX + found.source)
+    # A stated direction says that the numbers are meant as they stand.
+    stop = stop_of(table, found) if direction is None else None
+    if cutoff is not None:
+        if stop is not None and contradicts(stop, cutoff):
+            raise which_limit(stop, found, cutoff)
+        if stop is not None and stop.time <= cutoff and not stop.is_marked:  # The clock stopped them a little early.
+            found = _as_timeouts(found, stop)
+        if (lower := found.limit < cutoff).any():
+            notes.append(f"{count(lower.sum(), 'run')} with a limit below the cutoff in the file, which stays")
+        table = _rewritten(table, found, cutoff, notes, is_wide=is_wide)
+    elif found.worded.any():
+        table = _rewritten(table, found, None, notes, is_wide=is_wide)
+    elif direction is None or not direction.any():
         if _are_runtimes(table, found):
-            if "solved" not in table and "cutoff" not in table and (likely := scattered_limit(found, doubts)):
-                found = replace(found, limit=np.full(len(table), likely))
-            table = _extended(table, found, doubts)
-        elif not (found.ending > Ending.STRANGE).any() and np.isnan(found.limit).all():
-            unmarked = unmarked_timeouts(table, found, bool(_other_outcomes(table, found)), doubts)
-            if unmarked is not None:
-                limit, stopped = unmarked
-                found = replace(found, ending=np.where(stopped, Ending.TIMEOUT, found.ending))
-                table = _rewritten(table, found, limit, doubts, is_wide=is_wide)
-    if doubts:
-        warnings.append(" ".join(doubts))
+            _ask_of_units(found, own, options)
+            table = _extended(table, _with_shown_limit(table, found, stop, notes), notes)
+        elif stop is not None and not stop.is_marked and not found.ending.any():
+            table = _with_unmarked_timeouts(table, found, stop, notes, is_wide=is_wide)
     if "solved" in table and not is_wide:
         warnings += unverified_answers(table)
     return table
+
+
+def _as_timeouts(found: Evidence, stop: Stop) -> Evidence:
+    return replace(found, ending=np.where(stop.rows & (found.ending == Ending.UNSAID), Ending.TIMEOUT, found.ending))
+
+
+def _with_shown_limit(table: pd.DataFrame, found: Evidence, stop: Stop | None, notes: list[str]) -> Evidence:
+    """The limit behind marked timeouts, where that is not simply their time."""
+    if stop is None or not stop.is_marked or "cutoff" in table:
+        return found
+    if not stop.is_sure:
+        if _other_outcomes(table, found):
+            return found
+        raise which_limit(stop, found, None)
+    if stop.limit == stop.time and ("solved" in table or (found.time[stop.rows] == stop.time).all()):
+        return found
+    notes.append(f"the time limit is {number(stop.limit)}, since {stop.describe(found)}")
+    return replace(found, limit=np.full(len(table), stop.limit))
+
+
+def _with_unmarked_timeouts(
+    table: pd.DataFrame, found: Evidence, stop: Stop, notes: list[str], *, is_wide: bool
+) -> pd.DataFrame:
+    """Scores with a ceiling pile up as times do. Only a name, or the gap below a penalty, tells the two apart."""
+    are_times = found.is_named or (stop.is_sure and stop.limit < stop.time)
+    if not are_times or _other_outcomes(table, found):
+        notes.append(f"{stop.describe(found)}; if they timed out, cutoff= says so")
+        return table
+    if not stop.is_sure:
+        raise which_limit(stop, found, None)
+    notes.append(f"{stop.describe(found)}, and are timeouts at a limit of {number(stop.limit)}")
+    return _rewritten(table, _as_timeouts(found, stop), stop.limit, notes, is_wide=is_wide)
+
+
+def _ask_of_units(found: Evidence, own: Sequence[str], options: Options) -> None:
+    finished = (found.ending >= Ending.OK) & (found.ending < Ending.UNSOLVED)
+    if (late := finished & (found.time > 2 * found.limit)).sum() > finished.sum() / 10:
+        answers = [Answer("They are unsolved", {"cutoff": float(np.nanmax(found.limit))})]
+        if found.limit_column in own:
+            answers.append(Answer("Ignore that limit", assigning(options, **{TEXT: [found.limit_column]})))
+        raise Question(
+            f"Do {found.source!r} and {found.limit_column!r} have the same unit? "
+            f"{count(late.sum(), 'run')} finished after more than twice the limit.",
+            answers,
+        )
 
 
 def _solved(found: Evidence, limit: np.ndarray) -> np.ndarray:
@@ -56,7 +115,7 @@ def _solved(found: Evidence, limit: np.ndarray) -> np.ndarray:
 
 
 def _rewritten(
-    table: pd.DataFrame, found: Evidence, cutoff: float | None, doubts: list[str], *, is_wide: bool
+    table: pd.DataFrame, found: Evidence, cutoff: float | None, notes: list[str], *, is_wide: bool
 ) -> pd.DataFrame:
     """The measure becomes `time`, and no run is longer than its limit."""
     time, ending = found.time, found.ending
@@ -71,37 +130,37 @@ def _rewritten(
     if missing.all():
         raise InputError(f"Column {found.source!r} holds no time. Name another, as in columns={{'time': ...}}.")
     has_time = np.isfinite(time) & (time >= 0)
-    at_limit = ~solved & (~has_time | (time >= limit * (1 - SLACK)))
+    at_limit = ~solved & ~missing & (~has_time | (time >= limit * (1 - SLACK)))
     ending = np.where(at_limit & (ending <= Ending.UNSOLVED), Ending.TIMEOUT, ending)
+    end = limit
     if cutoff is None:
-        end = np.where(np.isnan(limit), np.where(has_time, time, _longest(found, solved, doubts)), limit)
-    else:
-        end = limit
-        doubt_cutoff(found, cutoff, solved, doubts)
+        end = np.where(np.isnan(limit), np.where(has_time, time, _longest(found, solved, notes)), limit)
     time = np.where((ending == Ending.TIMEOUT) | ~has_time, end, np.fmin(time, limit))
-    _doubt_strange_words(found, doubts)
-    if missing.any():
-        doubts.append(f"{_without_time(table, missing)} They were left out, as missing runs; for a timeout, write TO.")
+    time[missing] = np.nan
+    empty = _not_run(table, found, missing, notes)
+    unknown = table[found.status].where(found.is_unknown) if found.status else None
     taken = ["time", *(["status", "solved"] if is_wide else [])]
     names = {name: f"instance_{name}" for name in taken if name in table and name != found.source}
     names |= {found.source: "time", tables.DIRECTION_PREFIX + found.source: tables.DIRECTION_PREFIX + "time"}
-    table = table.rename(columns=names).assign(time=time, solved=solved)
+    table = table.rename(columns=names).assign(time=time, solved=solved | missing)
     if found.status or found.worded.any() or (found.ending == Ending.MEMOUT).any():
-        # A status of UNKNOWN well before the limit is a solver that gave up.
-        gave_up = (ending == Ending.UNSOLVED) & (found.status is not None) & ("solved" not in found.spent)
         if found.status == "status" and "solved" in found.spent:
             # An optimiser that used all its time without a proof has not failed: its objective counts.
-            ending = np.where(table["status"].isin(["ok"]) & (found.limit == limit), Ending.OK, ending)
-        table = _with_status(table, np.where(gave_up, Ending.ERROR, ending))
+            is_own = (found.limit == limit) | (ending == Ending.UNSOLVED)
+            ending = np.where(table["status"].isin(["ok"]) & is_own, Ending.OK, ending)
+        table = _with_status(table, ending, unknown)
     if not np.isnan(limit).all():
         table["cutoff"] = limit
     numbers = [name for name in found.spent if name in table and table[name].isin([0, 1]).all() and name != "cutoff"]
     table = table.astype(dict.fromkeys(numbers, bool))
-    return table[~missing].reset_index(drop=True) if missing.any() else table
+    return table[~empty].reset_index(drop=True) if empty.any() else table
 
 
-def _with_status(table: pd.DataFrame, ending: np.ndarray) -> pd.DataFrame:
-    words = pd.Series([_STATUS.get(each, "ok") for each in Ending], dtype="str").array.take(ending)
+def _with_status(table: pd.DataFrame, ending: np.ndarray, unknown: pd.Series | None) -> pd.DataFrame:
+    """Words that are not known stay, for the analyses to ask about."""
+    words = pd.Series(pd.array([_STATUS.get(each, "ok") for each in Ending], dtype="str").take(ending), table.index)
+    if unknown is not None and unknown.notna().any():
+        words = unknown.astype("str").fillna(words)
     if "status" in table and not set(table["status"].dropna().unique()) <= {"ok", *_STATUS.values()}:
         table = table.rename(columns={"status": "status_in_file"}) if "status_in_file" not in table else table
     return table.assign(status=words)
@@ -115,7 +174,7 @@ def _stated_by_bounds(found: Evidence) -> np.ndarray:
     return found.limit
 
 
-def _longest(found: Evidence, solved: np.ndarray, doubts: list[str]) -> float:
+def _longest(found: Evidence, solved: np.ndarray, notes: list[str]) -> float:
     """What a run without a time or a limit is known to have lasted."""
     bounded = found.worded & np.isfinite(found.time)
     longest = float(found.time[solved | bounded].max(initial=0))
@@ -123,21 +182,23 @@ def _longest(found: Evidence, solved: np.ndarray, doubts: list[str]) -> float:
     if lacking.any() and not (solved | bounded).any():
         raise InputError("Every run has a word such as TIMEOUT in place of a time. Give the time limit with cutoff=.")
     if lacking.any():
-        doubts.append(
-            f"{lacking.sum():,} of {count(len(solved), 'run')} have a word such as TIMEOUT in place of a time, and no "
-            f"limit is stated. They are unsolved at {number(longest)}, the longest time of any other. Give the time "
-            "limit with cutoff=" + ("." if found.is_named else "; if the numbers are no times, leave such cells empty.")
+        notes.append(
+            f"{count(lacking.sum(), 'run')} with a word such as TIMEOUT in place of a time, unsolved at "
+            f"{number(longest)}, the longest time of any other; cutoff= states the limit"
         )
     return longest
 
 
-def _doubt_strange_words(found: Evidence, doubts: list[str]) -> None:
-    if (strange := found.ending == Ending.STRANGE).any():
-        doubts.append(
-            f"The meaning of {listing(found.strange, quote=False)} is not known, so for "
-            f"{count(strange.sum(), 'run')} the time alone decides: below the limit is solved. Otherwise write ok, "
-            "timeout, memout or error, or add a column 'solved'."
+def _not_run(table: pd.DataFrame, found: Evidence, missing: np.ndarray, notes: list[str]) -> np.ndarray:
+    """The rows with an empty time and nothing else. A run with another result stays."""
+    if missing.any() and (others := _other_outcomes(table, found)):
+        missing = missing & table[others].isna().all(axis=1).to_numpy()
+    if missing.any():
+        notes.append(
+            f"{count(missing.sum(), 'row')} with neither a time nor a mark of failure, left out as not run, "
+            f"first {_first(table, missing)}"
         )
+    return missing
 
 
 def _other_measures(table: pd.DataFrame, found: Evidence) -> list[str]:
@@ -145,8 +206,11 @@ def _other_measures(table: pd.DataFrame, found: Evidence) -> list[str]:
 
 
 def _other_outcomes(table: pd.DataFrame, found: Evidence) -> list[str]:
+    """With one algorithm, nothing tells a feature of the instances from a result."""
     others = _other_measures(table, found)
-    return others and [name for name in found_measures(table) if name in others]
+    if not others or table["algorithm"].nunique() == 1:
+        return others
+    return [name for name in found_measures(table) if name in others]
 
 
 def _are_runtimes(table: pd.DataFrame, found: Evidence) -> bool:
@@ -157,7 +221,7 @@ def _are_runtimes(table: pd.DataFrame, found: Evidence) -> bool:
     if not found.is_named:
         # Such numbers are times only if some sit at the stated limit, or at a penalty.
         return bool((time < limit).any() and any((time == factor * limit).any() for factor in (1, 2, 10)))
-    if not ending.any() and np.isnan(limit).all():
+    if not (ending.any() or found.is_unknown.any()) and np.isnan(limit).all():
         return False
     if not _other_measures(table, found):
         return True
@@ -167,32 +231,19 @@ def _are_runtimes(table: pd.DataFrame, found: Evidence) -> bool:
     return bool(is_contest and found.source not in tables.CLOCKS) or not _other_outcomes(table, found)
 
 
-def _extended(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> pd.DataFrame:
+def _extended(table: pd.DataFrame, found: Evidence, notes: list[str]) -> pd.DataFrame:
     """The file's columns stay as they are, but for a penalty in `time`; what they lack is added."""
     time, ending, limit = found.time, found.ending, found.limit
     is_stated = "solved" in table
     if is_stated and "solved" not in found.spent:  # It describes the rows of a wide table.
         return table
     solved = table["solved"].fillna(False).to_numpy(bool) if is_stated else _solved(found, limit)
+    empty = np.zeros(len(table), dtype=bool)
     if not (is_stated and found.source == "time"):
-        if (missing := np.isnan(time) & (ending < Ending.UNSOLVED)).any():
-            doubts.append(f"{_without_time(table, missing)} Give cutoff= to read the others as runtimes.")
-            return table
-        if ((ending == Ending.STRANGE) & np.isnan(limit)).any():
-            doubts.append(
-                f"The meaning of {listing(found.strange, quote=False)} is not known, so no run is marked as "
-                "solved. For runtimes, give the time limit with cutoff=, or add a column 'solved'."
-            )
-            return table
         if (time[solved] < 0).any() or (found.source != "time" and ("time" in table or not solved.any())):
             return table
-        _doubt_strange_words(found, doubts)
-    if (solved_late := (ending >= Ending.OK) & (ending < Ending.UNSOLVED) & (time > 2 * limit)).any():
-        doubts.append(
-            f"{count(solved_late.sum(), 'run')} finished after more than twice the stated limit, which counts as "
-            "unsolved. Check that the time and the limit have the same unit."
-        )
-    doubt_penalty(found, solved, doubts)
+        missing = np.isnan(time) & (ending < Ending.UNSOLVED)
+        empty, solved = _not_run(table, found, missing, notes), solved | missing
     if found.source != "time":
         at_limit = ~solved & ~np.isnan(limit) & ((ending == Ending.TIMEOUT) | ~(time < limit))
         table = table.assign(time=np.where(at_limit, limit, time))
@@ -200,7 +251,8 @@ def _extended(table: pd.DataFrame, found: Evidence, doubts: list[str]) -> pd.Dat
         table = table.assign(time=np.where(penalised, limit, time))
     if "cutoff" not in table and not np.isnan(limit).all():
         table = table.assign(cutoff=limit)
-    return table if is_stated else table.assign(solved=solved)
+    table = table if is_stated else table.assign(solved=solved)
+    return table[~empty].reset_index(drop=True) if empty.any() else table
 
 
 def _penalised(found: Evidence, solved: np.ndarray) -> np.ndarray:
@@ -209,14 +261,6 @@ def _penalised(found: Evidence, solved: np.ndarray) -> np.ndarray:
     factor = np.minimum(found.time[rows] / found.limit[rows], 1e9)
     rows[rows] = (factor > 1.5) & np.isclose(factor, factor.round())
     return rows
-
-
-def _without_time(table: pd.DataFrame, missing: np.ndarray) -> str:
-    verb = "has" if missing.sum() == 1 else "have"
-    return (
-        f"{missing.sum():,} of {count(len(missing), 'run')} {verb} neither a time nor a mark of failure, "
-        f"first {_first(table, missing)}."
-    )
 
 
 def _first(table: pd.DataFrame, rows: np.ndarray) -> str:

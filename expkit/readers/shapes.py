@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import COUNTERS, aliases, is_objective_name, plain, without_unit
 from expkit.errors import InputError
 from expkit.readers import checks, entries, frames, run_sheets, wide
 from expkit.readers.cells import Cells, as_run_labels
 from expkit.readers.endings import Marks, by_column, holds_times, take_marks
 from expkit.readers.grid import ROW_NAMES, Grid
+from expkit.readers.groupings import are_runs_of_a_design
 from expkit.readers.options import Options
-from expkit.readers.roles import TEXT, Roles, find_column, find_roles
+from expkit.readers.roles import TEXT, Roles, find_column, find_roles, is_run_sheet
 from expkit.tables import (
     DIRECTION_PREFIX,
     KEYS,
@@ -41,6 +43,10 @@ class Part:
     marks: Marks = field(default_factory=dict)
     is_wide: bool = False
 
+    def states(self, key: str) -> bool:
+        """Whether the file's cells or its path name the algorithm or the instance."""
+        return key in self.roles or key in self.grid.from_path
+
 
 def guess_kind(grid: Grid, options: Options) -> Kind:
     """What a file most likely holds, where the caller does not say."""
@@ -54,7 +60,7 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
         return "traces" if guess_kind(grid, replace(options, cutoff=None)) == "traces" else "runs"
     if not grid.has_header:
         return "fronts" if grid.cells.shape[1] > 1 else "runs"
-    if run_sheets.is_run_sheet(grid):
+    if is_run_sheet(grid):
         return "runs"
     given = options.columns or {}
 
@@ -84,7 +90,7 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
     others = [name for name in grid.cells if name not in keys and plain(name) not in map(plain, RESERVED)]
     sample = grid.cells.head(20_000)
     if sum(map(is_objective_name, others)) < 2 and (
-        not sample.duplicated(keys).any() or checks.separating_columns(sample, keys, others)
+        not sample.duplicated(keys).any() or are_runs_of_a_design(sample, keys, others)
     ):
         return "runs"
     if times and ("best" in given or any("best" in plain(name) for name in others)):
@@ -129,11 +135,11 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     if not (grid.has_header or options.columns or options.objectives):
         checks.refuse_bare_labels(grid, table)
     _add_path_roles(grid, table)
-    if kind == "runs" and not options.wide and run_sheets.is_run_sheet(grid):
+    if kind == "runs" and not options.wide and is_run_sheet(grid):
         table = run_sheets.keyed(grid, cells, table, roles)
     if entries.has_entries(grid, kind):
         table = entries.settle(grid, table, kind, options, warnings)
-    checks.warn_of_rivals(grid, table, roles, rivals, warnings)
+    checks.ask_of_rivals(grid, table, roles, rivals, options)
     is_wide = False
     if kind == "runs":
         table, is_wide = wide.lengthen(grid, cells, table, roles, options, marks, warnings)
@@ -145,21 +151,11 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     numbered = "run" not in table and (kind == "runs" or "seed" not in table)
     if "run" not in table and kind != "runs":
         if numbered:
-            table["run"] = _runs_between_gaps(grid, options, warnings)
+            table["run"] = _runs_between_gaps(grid, options)
         else:
             table["run"] = cells.run_labels(roles["seed"])
     if kind == "traces":
         _complete_trace(grid, table, roles)
-    # One column may raise several doubts, which are easier to settle side by side.
-    doubts: list[str] = []
-    if "algorithm" not in table:
-        checks.warn_of_hidden_algorithms(grid, table, kind, roles, rivals, doubts)
-    if "instance" not in table:
-        checks.warn_of_hidden_instances(grid, table, kind, options, doubts)
-    if kind == "fronts" and not options.objectives:
-        checks.warn_of_stray_objectives(grid, table, numbered, doubts)
-    if doubts:
-        warnings.append(" ".join(doubts))
     if kind == "fronts":
         table = _front(grid, table, options, warnings)
     return Part(grid, table, roles, numbered, marks, is_wide)
@@ -226,6 +222,8 @@ def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, roles: Roles,
     # The parts of a joint role, such as Size and Radius, ride along as features.
     spent = {names[0] for role, names in roles.items() if len(names) == 1 and role != TEXT}
     as_text = {*roles.get(TEXT, []), *grid.text_columns}
+    if "run" not in roles:  # It was said to have no column.
+        as_text |= set(rivals["run"])
     if kind == "fronts":
         as_text |= {name for role in KEYS for name in roles.get(role, []) + rivals[role]}
         as_text |= {name for name in grid.cells if objectives and name not in objectives}
@@ -248,23 +246,17 @@ def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, roles: Roles,
     return pd.DataFrame(columns, copy=False)
 
 
-def _runs_between_gaps(grid: Grid, options: Options, warnings: list[str]) -> np.ndarray | int:
+def _runs_between_gaps(grid: Grid, options: Options) -> np.ndarray | int:
     """Run numbers for a file without a run column."""
     if grid.gaps is None or grid.gaps[-1] == grid.gaps[0] or options.split_runs is False:
         return 1
     if options.split_runs or entries.has_entries(grid, "fronts"):
         return np.unique(grid.gaps, return_inverse=True)[1] + 1
     where = grid.where(grid.cells.index[np.argmax(grid.gaps > grid.gaps[0])])
-    if grid.separator in (" ", "\t"):
-        raise InputError(
-            f"{where} follows a blank or comment line, and there is no run column. "
-            "Say split_runs=True if such gaps separate runs, or split_runs=False if the file is one run."
-        )
-    warnings.append(
-        f"{where} follows an empty row. With no run column, the file was read as one run; "
-        "if empty rows separate runs, say split_runs=True."
+    raise Question(
+        f"Do gaps separate the runs? {where} follows a blank or comment line, and there is no run column.",
+        [Answer("Gaps separate runs", {"split_runs": True}), Answer("The file is one run", {"split_runs": False})],
     )
-    return 1
 
 
 def _front(grid: Grid, table: pd.DataFrame, options: Options, warnings: list[str]) -> pd.DataFrame:

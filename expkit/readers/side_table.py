@@ -7,13 +7,15 @@ from expkit._core.vocabulary import INSTANCE_WORDS, plain
 from expkit.errors import InputError
 from expkit.readers.cells import Cells
 from expkit.readers.grid import ROW_NAMES, Grid
+from expkit.readers.names import as_named
+from expkit.readers.options import Options
 from expkit.text import count, listing
 
 
-def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, decimal: str | None, warnings: list[str]) -> pd.DataFrame:
+def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, options: Options, warnings: list[str]) -> pd.DataFrame:
     codes, found = pd.factorize(table["instance"], use_na_sentinel=False)
     instances = pd.Index(found).astype("str")
-    facts = _facts(grid, Cells(grid, decimal, warnings), instances)
+    facts = _facts(grid, Cells(grid, options.decimal, warnings), instances, options)
     if len(lacking := instances.difference(facts.index, sort=False)):
         spare = facts.index.difference(instances, sort=False)
         unused = f" Its rows for {listing(spare, most=6)} match no instance." if len(spare) else ""
@@ -35,11 +37,13 @@ def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, decimal: str | None
     return table.assign(**dict(rows.items()))
 
 
-def _facts(grid: Grid, cells: Cells, instances: pd.Index) -> pd.DataFrame:
+def _facts(grid: Grid, cells: Cells, instances: pd.Index, options: Options) -> pd.DataFrame:
     """A row for each instance, indexed by its name."""
     names = list(grid.cells)
     named = [name for name in names if plain(name) in INSTANCE_WORDS]
-    matches = {name: instances.isin(cells.text(name)).sum() for name in named or names}
+    matches = {
+        name: instances.isin(as_named(cells.text(name), instances, options.names)).sum() for name in named or names
+    }
     key = max(matches, key=lambda name: matches[name], default=None)
     if key is None or not matches[key]:
         begins = f"; its column {key!r} has {listing(cells.text(key), most=3)}" if key else ""
@@ -49,7 +53,8 @@ def _facts(grid: Grid, cells: Cells, instances: pd.Index) -> pd.DataFrame:
         for name in names
         if name not in (key, ROW_NAMES)
     }
-    facts = pd.DataFrame({**columns, "instance": cells.labels([key], "instance")}).drop_duplicates()
+    labels = as_named(cells.labels([key], "instance"), instances, options.names)
+    facts = pd.DataFrame({**columns, "instance": labels}).drop_duplicates()
     if (again := facts["instance"].duplicated()).any():
         name = facts.loc[again, "instance"].iloc[0]
         raise InputError(f"{grid.where(again.idxmax())}: the instance {name!r} has a second, different row.")

@@ -5,18 +5,31 @@ import re
 import numpy as np
 import pandas as pd
 
+from expkit._core.questions import Answer, Question
 from expkit._core.status import SLACK
-from expkit._core.vocabulary import is_measure_name, is_runtime_name
+from expkit._core.vocabulary import (
+    ROLE_WORDS,
+    aliases,
+    is_counter_name,
+    is_measure_name,
+    is_runtime_name,
+    named_role,
+    plain,
+)
 from expkit.errors import InputError
-from expkit.readers import checks
 from expkit.readers.cells import NO_RESULT, Cells
 from expkit.readers.endings import Marks
 from expkit.readers.grid import ROW_NAMES, Grid
+from expkit.readers.groupings import even_groupings
 from expkit.readers.options import Options
 from expkit.readers.piles import pile_of
 from expkit.readers.roles import Roles, find_column
 from expkit.tables import KEYS, RESERVED, as_list, is_number_column, measures
 from expkit.text import listing
+
+# Algorithms' typical results lie within this factor of each other as a rule, and different measures do not.
+_ONE_SCALE = 30
+_ALGORITHM_WORDS = ("algorithm", *aliases("runs")["algorithm"])
 
 
 def lengthen(
@@ -26,7 +39,7 @@ def lengthen(
     if "instance" not in table and ROW_NAMES in table and not table[ROW_NAMES].str.fullmatch(r"\d+").all():
         table = table.drop(columns=ROW_NAMES).assign(instance=cells.labels([ROW_NAMES], "instance"))
         roles["instance"] = [ROW_NAMES]
-    algorithms = _algorithm_columns(grid, table, roles, options, marks, warnings)
+    algorithms = _algorithm_columns(grid, table, roles, options, marks)
     if not algorithms:
         return table, False
     blocks = table.drop(columns=algorithms, errors="ignore")
@@ -37,15 +50,13 @@ def lengthen(
     if "value" in blocks:
         blocks = blocks.rename(columns={"value": "value_in_file"})
     if "instance" not in blocks and "run" not in blocks and "seed" not in blocks:
-        blocks = _rows_as_instances(grid, blocks, roles, warnings)
+        blocks = _named_rows(blocks, roles)
     parts = [blocks.assign(algorithm=name, value=cells.numbers(name)) for name in algorithms]
     roles["algorithm"] = algorithms
     return pd.concat(parts).astype({"algorithm": "str"}), True
 
 
-def _algorithm_columns(
-    grid: Grid, table: pd.DataFrame, roles: Roles, options: Options, marks: Marks, warnings: list[str]
-) -> list[str]:
+def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: Options, marks: Marks) -> list[str]:
     if options.wide and options.wide is not True:
         return list(dict.fromkeys(find_column(grid, name, "wide") for name in as_list(options.wide)))
     with_role = {name for names in roles.values() for name in names}
@@ -60,7 +71,7 @@ def _algorithm_columns(
         return []
     if (options.cutoff or marks) and any(map(is_runtime_name, numeric)):
         return []
-    features = checks.even_groupings(table[numeric], numeric)
+    features = even_groupings(table[numeric], numeric)
     likely = [name for name in numeric if name not in features] or numeric
     # One "best" among several unknown names is too little: BestFit is an algorithm.
     is_measured = any(is_measure_name(re.sub("(?i)best", "", name)) for name in numeric)
@@ -69,24 +80,26 @@ def _algorithm_columns(
     timed = _meeting_a_limit(table[numeric], marks, options.cutoff)
     if len(timed) == len(numeric):
         return numeric
-    if (options.cutoff or marks) and 2 * len(timed) >= len(numeric) and not any(map(is_measure_name, numeric)):
-        warnings.append(
-            f"{grid.name} was read as a wide table, though no run of {listing(n for n in numeric if n not in timed)} "
-            "is at the time limit. Say wide=True to confirm, or name only the algorithms with wide=[...]."
-        )
+    are_plain = not any(is_measure_name(name) or named_role(name) == "feature" for name in numeric)
+    if (options.cutoff or marks) and 2 * len(timed) >= len(numeric):
+        # A solver may finish every run, but then none of them is beyond the limit.
+        is_wide = are_plain and not (table[numeric].drop(columns=timed) > (options.cutoff or np.inf)).any(axis=None)
+        likely = timed
+    else:
+        sizes = table[numeric].abs().median()
+        # Columns such as `alg1` and `alg2` say what they are, and so do `run1` and `run2`.
+        stems = {plain(name).rstrip("0123456789") for name in numeric}
+        stem = stems.pop() if len(stems) == 1 else ""
+        is_alike = sizes.max() <= _ONE_SCALE * sizes.min() and not (stem in ROLE_WORDS or is_counter_name(stem))
+        one_row_each = "instance" in table and table["instance"].is_unique and len(numeric) > 2
+        is_wide = one_row_each and are_plain and not features and (is_alike or stem in _ALGORITHM_WORDS)
+    if is_wide:
+        grid.notes.append("a wide table, with an algorithm in each numeric column")
         return numeric
-    one_row_each = "instance" in table and table["instance"].is_unique
-    if one_row_each and len(numeric) > 2 and not features and not any(map(is_measure_name, numeric)):
-        warnings.append(
-            f"{grid.name} has no algorithm column and was read as a wide table of the algorithms "
-            f"{listing(numeric)}. Say wide=True to confirm, or wide=False if these are measures."
-        )
-        return numeric
-    shown = repr(likely) if len(likely) <= 12 else f"[{likely[0]!r}, {likely[1]!r}, ...]"
-    raise InputError(
-        f"{grid.name} has no algorithm column, and {listing(numeric)} may be algorithms or measures. "
-        f"Name the algorithm columns, as in wide={shown}, or say wide=False if the file holds one algorithm."
-    )
+    answers = [Answer("All are algorithms", {"wide": True}), Answer("They are measures or factors", {"wide": False})]
+    if len(likely) < len(numeric):
+        answers.insert(0, Answer(f"{listing(likely, most=3, quote=False)} are algorithms", {"wide": likely}))
+    raise Question(f"Are {listing(numeric)} algorithms or measures? {grid.name} has no algorithm column.", answers)
 
 
 def _meeting_a_limit(numbers: pd.DataFrame, marks: Marks, cutoff: float | None) -> list[str]:
@@ -109,16 +122,17 @@ def _warn_of_failed_algorithms(grid: Grid, blocks: pd.DataFrame, warnings: list[
         )
 
 
-def _rows_as_instances(grid: Grid, blocks: pd.DataFrame, roles: Roles, warnings: list[str]) -> pd.DataFrame:
-    """Each row is a block: under the name in its first column of distinct text, else under its number."""
+def _named_rows(blocks: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """Each row is an instance, under the name in its first column of distinct text if there is one."""
     for name, column in blocks.items():
         if name not in KEYS + RESERVED and not is_number_column(column) and column.is_unique and column.notna().all():
             roles["instance"] = [name]
             return blocks.drop(columns=name).assign(instance=column.astype("str"))
-    groupings = checks.even_groupings(blocks, list(blocks.columns))
-    if groupings:
-        warnings.append(
-            f"{grid.name} has no instance column, so each row is an instance of its own. "
-            + checks.grouping_advice(groupings)
-        )
-    return blocks.assign(instance=pd.Series(np.arange(len(blocks)) + 1, blocks.index).astype("str"))
+    return blocks
+
+
+def numbered_rows(table: pd.DataFrame) -> np.ndarray | None:
+    """Where nothing names the instances or runs of a lengthened table, each row of the file is an instance."""
+    if "run" in table or "seed" in table:
+        return None
+    return (pd.factorize(table.index)[0] + 1).astype(str)

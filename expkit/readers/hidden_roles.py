@@ -1,0 +1,208 @@
+"""A column that groups the runs gets its role: by its name, as a factor, or by a question. It is never pooled."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from expkit._core.column_names import names_a_result
+from expkit._core.groups import members, partition
+from expkit._core.questions import Answer, Question
+from expkit._core.vocabulary import is_counter_name, is_runtime_name, named_role
+from expkit.readers import checks
+from expkit.readers.groupings import crossings, free_columns, results_start
+from expkit.readers.options import Options
+from expkit.readers.roles import TEXT, assigning, is_run_sheet
+from expkit.readers.shapes import Part
+from expkit.tables import Kind, is_number_column, measures
+from expkit.text import listing
+
+# A factor has few levels as a rule. A column of more names may as well list the instances.
+_MOST_LEVELS = 6
+
+
+def with_hidden_roles(
+    table: pd.DataFrame, parts: Sequence[Part], kind: Kind, options: Options, notes: list[str]
+) -> tuple[pd.DataFrame, bool]:
+    """The stacked parts with the roles that their columns hide, and whether a column numbers further runs."""
+    if any(part.grid.typed or is_run_sheet(part.grid) for part in parts) or _is_tuners(table):
+        return table, False
+    search = _Search(table, parts, kind, options, notes)
+    while found := search.found():
+        search.settle(found)
+    return search.table, bool(search.folds)
+
+
+def _is_tuners(table: pd.DataFrame) -> bool:
+    """Its results decided which runs were made, so its columns form no design."""
+    return any(name in (".ID.", "incumbent") or name.startswith("params_") for name in table)
+
+
+class _Search:
+    def __init__(self, table: pd.DataFrame, parts: Sequence[Part], kind: Kind, options: Options, notes: list[str]):
+        self.table, self.parts, self.kind, self.options, self.notes = table, parts, kind, options, notes
+        self.given = options.columns or {}
+        self.known = {key for key in ("algorithm", "instance") if any(part.states(key) for part in parts)}
+        if len(parts) > 1 and not self.known >= {"algorithm"}:  # The files name them.
+            self.known.add("algorithm")
+        self.folds: list[str] = []
+        self.label = None
+        if not any(part.numbered for part in parts) or kind != "runs":
+            self.label = "run"
+        elif "seed" in table:
+            self.label = "seed"
+        spoken_for = [name for part in parts for names in part.roles.values() for name in names]
+        spoken_for += [name for name in table if any(name not in part.table for part in parts)]
+        if kind == "fronts" and len(measures(table)) <= 2:
+            spoken_for += measures(table)
+        self.free = free_columns(table, spoken_for)
+        if all(name in self.free for name in measures(table)):  # One at least is a result.
+            self.free = [name for name in self.free if name not in measures(table)[-1:]]
+
+    def found(self) -> list[str]:
+        table, keys, names = self.table, sorted(self.known), self.free
+        for key in ("algorithm", "instance"):
+            if key in self.given and not self.given[key] and self.known >= {"algorithm", "instance"} - {key}:
+                return []
+        if not names:
+            return []
+        order = list(self.parts[0].grid.cells)
+        inputs = order[: results_start(table, order)]
+        if self.kind == "runs":
+            return [name for name in crossings(table, names, keys, self.label, inputs) if not self._is_index(name)]
+        # The points of a run may well have labels, and runs differ in their number of rows.
+        names = [name for name in names if len(keys) < 2 or named_role(name) == "dimension"]
+        runs = {name: table.drop_duplicates([*keys, "run", name]) for name in names if not is_counter_name(name)}
+        is_few = {name: len(each) <= 0.75 * len(table) for name, each in runs.items()}
+        return [
+            name
+            for name, each in runs.items()
+            if is_few[name] and crossings(pd.concat([each, each]), [name], keys, None, [])
+        ]
+
+    def _is_index(self, name: str) -> bool:
+        """Whether a column such as `id` or `iteration` only counts runs that have no other label."""
+        is_counter = is_counter_name(name)
+        if self.label or not (is_counter or (named_role(name) == "index" and "instance" in self.known)):
+            return False
+        keys = sorted(self.known)
+        if self.table.duplicated([*keys, name]).any():
+            return False
+        rows = self.table.sort_values(name) if is_counter else self.table.iloc[:0]
+        for measure in (each for each in measures(rows) if each != name and not is_runtime_name(each)):
+            steps = (rows.groupby(keys)[measure] if keys else rows[measure]).diff().dropna()
+            if (steps != 0).sum() > 3 and ((steps <= 0).all() or (steps >= 0).all()):
+                return False
+        return True
+
+    def settle(self, found: list[str]) -> None:
+        """Gives some of these columns a role, or raises."""
+        named = {name: named_role(name) for name in found}
+        for name in found:
+            checks.refuse_measures_in_rows(self.parts[0].grid, self.table[name], self._joined("algorithm", [name]))
+        lacks = {key for key in ("algorithm", "instance") if key not in self.known and key not in self.given}
+
+        def called(*roles: str) -> list[str]:
+            return [name for name in found if named[name] in roles]
+
+        if self.kind == "runs" and (folds := called("fold")):
+            self.folds += folds
+            self._keep_as_labels(folds)
+            self.notes.append(f"{listing(folds)} numbers the runs")
+        elif "instance" in lacks and called("instance"):
+            self._assign("instance", [max(called("instance"), key=lambda name: self.table[name].nunique())])
+        elif "instance" not in self.given and called("dimension"):
+            self._assign("instance", called("dimension"))
+        elif "instance" in lacks and "algorithm" in self.known and len(called("feature")) == len(found):
+            self._assign("instance", found)
+        elif "algorithm" in lacks and self.kind != "runs" and called("algorithm"):
+            self._assign("algorithm", called("algorithm"))
+        elif "algorithm" in lacks and self.kind == "runs" and self._are_trials(found):
+            self.free = []
+        elif "algorithm" in lacks and self.kind == "runs" and self._are_factors(found):
+            self._assign("algorithm", found)
+        else:
+            raise self._question(found)
+
+    def _are_trials(self, found: list[str]) -> bool:
+        """Whether each row is a setting of its own, as in a random search, so that `found` are only some parameters."""
+        if any(named_role(name) == "algorithm" for name in found) or self._tell_runs_apart(found):
+            return False
+        others = [name for name in measures(self.table) if name not in found]
+        results = [name for name in others if names_a_result(name)]
+        if len(others) <= max(len(results), 1):
+            return False
+        sizes = self.table.groupby([*self.known, *found], observed=True, dropna=False).size()
+        return "instance" not in self.known or (sizes == sizes.max()).mean() <= 0.5
+
+    def _tell_runs_apart(self, found: list[str]) -> bool:
+        keys = [*self.known, self.label]
+        return bool(self.label and self.table.duplicated(keys).any() and not self.table.duplicated(keys + found).any())
+
+    def _are_factors(self, found: list[str]) -> bool:
+        if any(map(is_counter_name, found)):
+            return False
+        return "instance" in self.known or "instance" in self.given or not any(map(self._may_list_instances, found))
+
+    def _may_list_instances(self, name: str) -> bool:
+        if named_role(name) == "algorithm" or pd.api.types.is_numeric_dtype(self.table[name]):
+            return named_role(name) in ("feature", "index")
+        levels = self.table[name].drop_duplicates().astype("str")
+        return len(levels) > _MOST_LEVELS or bool(levels.str.contains(r"\d").all())
+
+    def _assign(self, role: str, names: list[str]) -> None:
+        group = partition(self.table, names)
+        levels = self.table[names].iloc[members(group)]
+        is_bare = len(names) == 1 and role not in self.known and named_role(names[0]) == role
+        words = [
+            ", ".join(_text(value) if is_bare else f"{name}={_text(value)}" for name, value in row if pd.notna(value))
+            for row in (zip(names, values, strict=True) for values in levels.itertuples(index=False))
+        ]
+        labels = pd.Series(pd.array(words, dtype="str").take(group), self.table.index).replace("", "none")
+        is_part = role in self.known
+        self.table = self.table.assign(**{role: self.table[role] + ", " + labels if is_part else labels})
+        self.known.add(role)
+        for part in self.parts:
+            part.roles[role] = [*part.roles.get(role, []), *names]
+        if self.kind == "fronts":
+            self._keep_as_labels(names)
+        self.free = [name for name in self.free if name not in names]
+        self.notes.append(f"{'a part of ' if is_part else ''}the {role} is named by {listing(names)}")
+
+    def _keep_as_labels(self, names: list[str]) -> None:
+        self.table = self.table.astype(dict.fromkeys(names, "category"))
+        self.free = [name for name in self.free if name not in names]
+
+    def _joined(self, role: str, names: list[str]) -> dict[str, object] | None:
+        """The options that add these columns to a role. None where its names come from elsewhere."""
+        own = self.parts[0].roles.get(role, [])
+        if any(part.roles.get(role, []) != own or role in part.grid.from_path for part in self.parts):
+            return None
+        if role == "algorithm" and (self.parts[0].is_wide or (not own and role in self.known)):
+            return None
+        return assigning(self.options, **{role: [*own, *names]})
+
+    def _question(self, found: list[str]) -> Question:
+        source = self.parts[0].grid.name if len(self.parts) == 1 else "the files"
+        if counters := list(filter(is_counter_name, found)):
+            found = counters[:1]
+        elif not self.known:  # The instance comes first; the others may then be factors.
+            found = list(filter(self._may_list_instances, found))[:1] or found
+        verb, them = ("are", "They group") if found[1:] else ("is", "It groups")
+        text = f"What {verb} {listing(found)} in {source}? {them} the runs, which may then be no replicates."
+        if counters:
+            text += " If the rows are the steps of a run, read the data as traces."
+        some = {role: "Part of the" if role in self.known else "The" for role in ("instance", "algorithm")}
+        choices = {f"{words} {role}": self._joined(role, found) for role, words in some.items()}
+        if found[1:] and "instance" not in self.known:
+            choices |= {f"{name} is the instance": self._joined("instance", [name]) for name in found[:3]}
+        if self.kind == "runs" and not (counters and self.label):
+            choices["A number for the run"] = self._joined("run", found)
+        if not counters:
+            choices["Only a label"] = self._joined(TEXT, found)
+        if "instance" not in self.known and self.known and all(is_number_column(self.table[name]) for name in found):
+            choices["A result"] = assigning(self.options, instance=[])
+        return Question(text, [Answer(label, options) for label, options in choices.items() if options])
+
+
+def _text(value: object) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
