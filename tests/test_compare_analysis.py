@@ -91,8 +91,10 @@ def test_a_missing_cell_is_named():
     runs = noisy(9, 3, 2)
     gapped = runs[(runs["algorithm"] != "b") | (runs["instance"] != "i4")]
     result = analyze(gapped)
-    assert "1 of 9 instances were dropped: there is no result for b on i4" in said(result)
-    assert result.pvalue == analyze(runs[runs["instance"] != "i4"]).pvalue
+    assert "b ran 8 of the 9 instances" in result.summary
+    shared = analyze(gapped, pair_test="conover")
+    assert "Left out: 1 instance that not every algorithm ran (i4)" in shared.summary
+    assert shared.pvalue == analyze(runs[runs["instance"] != "i4"]).pvalue
     with pytest.raises(InputError, match="no result for b on i4"):
         analyze(gapped, missing="raise")
     assert analyze(gapped, missing="worst").per_instance["i4"].ranking.index[-1] == "b"
@@ -143,8 +145,8 @@ def test_another_alpha_changes_table_and_text():
         assert loose.pairs["low"][0] > strict.pairs["low"][0]
 
 
-def test_timeouts_tie_for_the_worst_rank():
-    runs = runs_of([[[1, 2, 3, 4], [5, 6, 0.1, 0.2]]]).assign(status=["ok"] * 6 + ["timeout", "crashed"])
+def test_failures_tie_for_the_worst_rank():
+    runs = runs_of([[[1, 2, 3, 4], [5, 6, 0.1, 0.2]]]).assign(status=["ok"] * 6 + ["memout", "crashed"])
     result = analyze(runs)
     assert result.ranking["mean rank"].to_dict() == {"a": 2.5, "b": 6.5}
     assert "2 of 8 runs failed or timed out (2 of b)" in said(result)
@@ -154,13 +156,15 @@ def test_timeouts_tie_for_the_worst_rank():
     assert "only a bound" in said(analyze(times))
 
 
-def test_unequal_replicates_count_by_their_means():
-    runs = noisy(10, 3, 4).sample(frac=0.9, random_state=1)
-    means = runs.groupby(["instance", "algorithm"])["cost"].mean().unstack()
+def test_unequal_replicates_count_by_their_mean_ranks():
+    runs = noisy(10, 3, 4, step=0.3).sample(frac=0.75, random_state=1)
+    cells = [runs["instance"], runs["algorithm"]]
+    ranks = runs.groupby("instance")["cost"].rank().groupby(cells).mean().unstack()
+    is_even = runs.groupby(cells).size().unstack().nunique(axis=1) == 1
+    ranks[is_even] = runs["cost"].groupby(cells).mean().unstack()[is_even]
     result = analyze(runs, question="instances")
-    assert result.pvalue == approx(stats.friedmanchisquare(*means.to_numpy().T).pvalue)
-    assert result.question == "class"
-    assert "Each counts by its mean" in said(result)
+    assert result.pvalue == approx(stats.friedmanchisquare(*ranks.to_numpy().T).pvalue)
+    assert result.question == "class" and "about the class" in said(result)
 
 
 def test_a_control_is_tested_against_each_other():
@@ -285,14 +289,13 @@ def test_a_chance_of_winning_owns_up_to_ties():
 
 
 def test_runs_that_all_failed_tie_without_being_equal():
-    result = analyze(in_one_order(3, 2).assign(status="timeout"))
+    result = analyze(in_one_order(3, 2).assign(status="error"))
     assert "tie, as failed runs do" in result.summary and "easier instances" in " ".join(result.caveats)
 
 
-def test_minimising_what_is_solved_is_doubted():
-    assert (
-        "larger solved usually is" in analyze(in_one_order(3, 2).assign(solved=[True, False] * 3), "solved").caveats[0]
-    )
+def test_what_is_solved_is_maximised():
+    result = analyze(in_one_order(8, 2).assign(solved=[False, True] * 8), "solved")
+    assert result.best == ["b"] and "solved maximised" in result.summary
 
 
 def test_a_side_table_s_status_fails_no_run():
@@ -306,7 +309,7 @@ def test_the_table_s_caption_claims_only_what_was_tested():
     assert "not significantly behind a" in analyze(runs).results_table().summary
     assert "mean rank" not in analyze(runs, control="b").results_table().summary
     assert "On 8 instances the runs are too few" in analyze(runs).results_table().summary
-    assert "too few" not in analyze(in_one_order(8, 3, 5)).results_table().summary
+    assert "too few" not in analyze(in_one_order(8, 3, 7)).results_table().summary
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -328,9 +331,8 @@ def test_an_unsolved_run_is_last_under_the_files_own_name_for_the_time(write):
     for options in ({}, {"by": "instance"}):
         pd.testing.assert_frame_equal(analyze(runs, **options).ranking, analyze(runs, "time", **options).ranking)
     assert analyze(runs).best == ["works"]
-    assert any("10 of 20 runs failed" in text for text in ek.mixed.analyze(runs, "runtime").caveats)
-    with pytest.warns(ek.InputWarning, match="10 unsolved runs as solved"):
-        ek.compare.transform(runs, "runtime", "log")
+    logs = ek.compare.transform(runs, "runtime", "log")
+    assert logs["log"].isna().sum() == 10 and analyze(logs, "log").best == ["works"]
 
 
 def test_text_is_no_p_value_and_no_rate():

@@ -18,7 +18,7 @@ from expkit.compare.ceilings import floor_and_ceiling
 from expkit.compare.growth import scaling
 from expkit.compare.measures import performance
 from expkit.compare.success import success_curves
-from expkit.errors import InputError, InputWarning
+from expkit.errors import InputError
 from expkit.plots import theme
 from expkit.plots.performance import local_slopes, scaling_fits, success_over_time, success_rates
 
@@ -91,7 +91,7 @@ def test_a_crash_is_neither_a_success_nor_cheap():
     runs = table({"a/x": [1, 1, 9]}, steps=[10, 1, 40], status=["ok", "error", "timeout"])
     result = performance(runs, target=1, effort="steps", budget=100)
     assert list(result.to_frame().loc["a", ["successes", "ERT"]]) == [1, 10 + 100 + 40]
-    assert warns_of(result, "2 of 3 runs have a status")
+    assert warns_of(result, "1 of 3 runs of a failed") and warns_of(result, "whole budget to 1 run")
 
 
 def test_instances_weigh_the_same_whatever_their_runs():
@@ -103,15 +103,19 @@ def test_instances_weigh_the_same_whatever_their_runs():
 def test_a_missing_cell_drops_its_instance_openly():
     runs = table({"a/x": [2], "b/x": [1], "a/y": [-100]})
     result = performance(runs)
-    assert result.summary == "The mean best value is 1 for b and 2 for a (cost minimised)."
-    assert warns_of(result, "b on y")
+    assert result.summary.startswith("The mean best value is 1 for b and 2 for a (cost minimised).")
+    assert "the 1 instance that all ran: b ran 1 of the 2" in result.summary
     assert list(performance(runs, per_instance=True).to_frame().index) == [("x", "a"), ("x", "b"), ("y", "a")]
 
 
-def test_a_run_without_a_value_fails_and_is_named():
-    result = performance(table({"a/x": [1, None], "b/x": [3, 3], "a/y": [None], "b/y": [50]}), target=2)
-    assert result.to_frame()[["MBF", "SR"]].to_numpy().tolist() == [[1, 0.25], [3, 0]]
-    assert warns_of(result, "flatters a on x and a on y") and warns_of(result, "only the 1 instance")
+def test_a_run_without_a_value_fails_only_if_its_status_says_so():
+    runs = table({"a/x": [1, None], "b/x": [3, 3], "a/y": [None], "b/y": [50]})
+    blank = performance(runs, target=2)
+    assert blank.to_frame()[["MBF", "SR"]].to_numpy().tolist() == [[1, 1], [3, 0]]
+    assert "2 of 6 runs without a value" in blank.summary
+    failed = performance(runs.assign(status=np.where(runs["cost"].isna(), "timeout", "ok")), target=2)
+    assert failed.to_frame()[["MBF", "SR", "failed"]].to_numpy().tolist() == [[1, 0.25, 2], [3, 0, 0]]
+    assert warns_of(failed, "2 of 3 runs of a failed") and warns_of(failed, "only the 1 instance")
 
 
 def test_targets_by_number_dict_or_column():
@@ -165,9 +169,10 @@ def test_best_of_n_at_its_edges():
     assert five["cost"][0] == approx(2)
     assert best_of(table({"a/x": range(1, 3001)}), n=1500)["cost"][0] == approx(3001 / 1501)
     assert best_of(table({"a/x": [0.1] * 7}), n=3)["cost"][0] == 0.1
-    assert best_of(table({"a/x": [1, 4, None]}), n=2)["cost"][0] == approx(2)
-    with pytest.warns(InputWarning, match="2 failed runs"):
-        best_of(runtimes([1, 5, 5], [1, 0, 0]), n=1)
+    assert best_of(table({"a/x": [1, 4, None]}), n=1)["cost"][0] == 2.5
+    assert best_of(runtimes([2, 5, 5], [1, 0, 0]), n=1)[["time", "failures"]].to_numpy().tolist() == [[4, "2 of 3"]]
+    crashes = best_of(table({"a/x": [3, 0, 0], "b/x": [0, 0, 0]}, status=["ok"] + ["crash"] * 5), n=2)
+    assert crashes["cost"][0] == 3 and np.isnan(crashes["cost"][1]) and list(crashes["status"]) == ["ok", "error"]
 
 
 def test_best_of_n_passes_over_a_column_of_lists():
@@ -178,9 +183,8 @@ def test_best_of_n_passes_over_a_column_of_lists():
 def test_unsolved_runs_are_failures_under_another_name_for_the_time():
     runs = runtimes([1, 2, 5], [0, 0, 1], runtime=[1, 2, 5])
     result = performance(runs, "runtime", target=9)
-    assert result.to_frame()["successes"].item() == 1 and warns_of(result, "2 unfinished runs")
-    with pytest.warns(InputWarning, match="2 failed runs"):
-        best_of(runs, n=1)
+    assert result.to_frame()["successes"].item() == 1 and warns_of(result, "2 of 3 runs of a failed")
+    assert best_of(runs, n=1)["failures"].item() == "2 of 3"
     stopped = pd.concat([runs.assign(solved=False), runs.assign(instance="y")])
     assert floor_and_ceiling(stopped, "runtime").to_frame()["all tie"].tolist() == [True, False]
 
@@ -356,8 +360,8 @@ TIMES = grown({"a": np.square})
         (lambda: performance(runtimes([1], [1]), budget=0), "above 0"),
         (lambda: performance(TWO.assign(solved="yes")), "true or false"),
         (lambda: performance(table({"a/x": [1], "b/y": [1]})), "per_instance=True"),
-        (lambda: best_of(TWO, n=3), "Take n=2"),
-        (lambda: best_of(TWO, n=1), "no mean for b on x"),
+        (lambda: best_of(TWO.fillna(4), n=3), "Take n=2"),
+        (lambda: best_of(TWO, n=2), "more than the runs of b on x"),
         (lambda: floor_and_ceiling(TWO, ceiling=95), "ceiling= is 95"),
         (lambda: success_curves(TWO, 1), "numeric column 'time'"),
         (lambda: scaling(TIMES, size="vertices"), "'n' and 'time'"),

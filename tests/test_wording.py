@@ -51,7 +51,7 @@ def test_skew_is_not_called_heavy_tails():
 def test_all_missing_cells_are_counted():
     runs = pd.DataFrame({"algorithm": "a", "instance": [f"i{i}" for i in range(10_100)], "run": 1, "y": 1.0})
     runs = pd.concat([runs, runs.head(2).assign(algorithm="b", y=2.0)])
-    assert "and 10,092 more" in " ".join(ek.compare.analyze(runs, "y").caveats)
+    assert "Left out: 10,098 instances" in ek.compare.analyze(runs, "y").summary
 
 
 @pytest.mark.parametrize(

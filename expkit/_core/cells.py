@@ -84,7 +84,7 @@ class Cells:
         ran = self.ran.astype(float)
         return (ran.T @ ran).astype(int)
 
-    def kept(self, rows: np.ndarray) -> "Cells":
+    def kept(self, rows: np.ndarray | slice) -> "Cells":
         """The cells of some rows, without the algorithms and instances that have none left."""
         algorithm, algorithms = renumbered(self.algorithm[rows], self.algorithms)
         instance, instances = renumbered(self.instance[rows], self.instances)

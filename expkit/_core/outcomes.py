@@ -16,6 +16,7 @@ from expkit.text import count, listing
 
 # BBOB and the CEC competitions take smaller errors for the optimum.
 SUITE_PRECISION = 1e-8
+_SUITE = re.compile(r"(?i)cec|bbob")
 _SUITE_FUNCTION = re.compile(r"(?i)cec|bbob|^f[ _]?\d+(?![a-z0-9])")
 _DISTANCES = ("gap", "error", "err", "regret", "violations", "conflicts")
 # A value that so many other runs have is no placeholder.
@@ -43,6 +44,11 @@ class Outcomes:
     @property
     def not_run(self) -> np.ndarray:
         return np.isnan(self.values) & ~self.failed
+
+    @property
+    def counted(self) -> np.ndarray:
+        """What means go by: the valid values, and unsolved times at their limit."""
+        return np.where(self.failed, self.bounds, self.values)
 
     @property
     def costs(self) -> np.ndarray:
@@ -74,8 +80,10 @@ def outcomes_of(table: pd.DataFrame, value: str, maximize: tables.Maximize = Non
         failed = np.zeros(len(table), dtype=bool)
     else:
         if stopped.any():
-            failed |= stopped & (np.isnan(values) | _placeholders(table, value, values, stopped & ~failed, failed))
-            failed |= _unusable(table, costs, flags, failed)
+            # A run that says that it found a solution has an incumbent, whatever that looks like.
+            doubted = stopped & ~failed & (flags["found"] != Ending.OK if "found" in flags else True)
+            failed |= (stopped & np.isnan(values)) | _placeholders(table, value, values, doubted, failed)
+            failed |= doubted & _unusable(table, costs, flags, failed)
         values = _at_precision(table, value, values, maximised)
     return Outcomes(np.where(failed, np.nan, values), failed, bounds, stopped, maximised)
 
@@ -138,16 +146,19 @@ def _placeholders(
 ) -> np.ndarray:
     """The stopped runs of each algorithm that writes one number, such as 0, -1 or 1e9, for all of them."""
     rows = np.flatnonzero(stopped & ~np.isnan(values))
-    by_algorithm = pd.Series(values[rows]).groupby(_codes(table, "algorithm")[rows])
+    algorithm = _codes(table, "algorithm")
+    by_algorithm = pd.Series(values[rows]).groupby(algorithm[rows])
     is_constant = (by_algorithm.transform("min") == by_algorithm.transform("max")).to_numpy()
     found = np.zeros(len(table), dtype=bool)
     for number in filter(_is_sentinel, np.unique(values[rows[is_constant]])):
         suspects = rows[is_constant & (values[rows] == number)]
         others = ~failed & ~np.isnan(values)
         others[suspects] = False
-        # A gap of 0 is a result where other runs that met their limit report a real one.
-        is_optimum = number == 0 and others[rows].any() and any(word in _DISTANCES for word in words_of(value))
-        found[suspects] = others.any() and np.mean(values[others] == number) < _COMMON and not is_optimum
+        is_rare = others.any() and np.mean(values[others] == number) < _COMMON
+        if number == 0 and any(word in _DISTANCES for word in words_of(value)):
+            # A gap of 0 may well be the optimum, unless the algorithm falls short of it whenever it finishes.
+            is_rare = is_rare and np.isin(algorithm[suspects], algorithm[others])
+        found[suspects] = is_rare
     return found
 
 
@@ -169,13 +180,20 @@ def _unusable(table: pd.DataFrame, costs: np.ndarray, flags: dict[str, np.ndarra
     return missed & (missed & ~failed & (costs < by_instance.transform("max").to_numpy())).any()
 
 
-def _at_precision(table: pd.DataFrame, value: str, values: np.ndarray, maximised: np.ndarray) -> np.ndarray:
-    """Errors below a suite's precision are ties. A reader that knows the suite states it in `tie_below`."""
+def precision_of(table: pd.DataFrame, value: str) -> np.ndarray:
+    """For each row, the error below which values tie; NaN where there is none.
+
+    A reader that knows the suite states it in `tie_below`. Otherwise the names of the measure and the instances tell.
+    """
     if "tie_below" in table:
-        precision = table["tie_below"].to_numpy(float, na_value=np.nan)
-    elif {"error", "err"} & set(words_of(value)) and "instance" in table and (abs(values) < SUITE_PRECISION).any():
-        is_suite = all(_SUITE_FUNCTION.search(str(name)) for name in table["instance"].unique())
-        precision = np.full(len(table), SUITE_PRECISION if is_suite else np.nan)
-    else:
+        return table["tie_below"].to_numpy(float, na_value=np.nan)
+    names = _SUITE_FUNCTION if {"error", "err"} & set(words_of(value)) else _SUITE if value == "best" else None
+    is_suite = names and "instance" in table and all(names.search(str(name)) for name in table["instance"].unique())
+    return np.full(len(table), SUITE_PRECISION if is_suite else np.nan)
+
+
+def _at_precision(table: pd.DataFrame, value: str, values: np.ndarray, maximised: np.ndarray) -> np.ndarray:
+    if "tie_below" not in table and not (abs(values) < SUITE_PRECISION).any():
         return values
+    precision = precision_of(table, value)
     return np.where(~maximised & (abs(values) < precision), precision, values)

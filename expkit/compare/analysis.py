@@ -1,16 +1,16 @@
 """The calls that take a runs table."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import choose_measure, is_runtime
-from expkit._core.directions import maximised_rows
-from expkit._core.failures import failed_by_status, failed_rows, failure_caveats
+from expkit._core.cells import cells_of
+from expkit._core.columns import choose_measure
+from expkit._core.outcomes import Outcomes
+from expkit._core.status import with_statuses
 from expkit.arguments import Seed, check_alpha
 from expkit.compare.comparison import Comparison
 from expkit.compare.matrix import Method
@@ -19,10 +19,10 @@ from expkit.compare.single import sampling
 from expkit.compare.slices import SlicedComparison, slices_of
 from expkit.compare.ties import TOLERANCE, settle
 from expkit.compare.transformations import Reference
-from expkit.errors import InputError, InputWarning
+from expkit.errors import InputError
 from expkit.readers.options import Options
 from expkit.readers.reading import Source, with_instances
-from expkit.text import count, listing
+from expkit.text import listing
 
 MOST_ALGORITHMS = 300
 MOST_SLICES = 5000
@@ -45,6 +45,7 @@ def analyze(
     best: Reference = None,
     worst: Reference = None,
     instances: Source | None = None,
+    statuses: Mapping[str, str] | None = None,
     missing: str = "drop",
     failures: str = "worst",
     tolerance: float = TOLERANCE,
@@ -58,52 +59,61 @@ def analyze(
     by: columns whose slices each get a verdict, such as `"instance"` or `"class"`.
     algorithms, control: those to compare; and one to test the others against, in place of all pairs.
     correction: `"holm"`, `"bonferroni"`, `"tukey"` (parametric), `"nemenyi"` (rank) or `"none"`.
-    pair_test: in the rank family, `"wilcoxon"` (signed-rank or Mann-Whitney), `"conover"` or `"sign"`.
+    pair_test: in the rank family. By default, `"auto"`, each pair gets the test that suits its data: see
+        docs/comparison.md. Otherwise `"wilcoxon"` (signed-rank or Mann-Whitney), `"conover"` or `"sign"`.
     question: with several runs on several instances, whether to speak of their `"class"` or of these `"instances"`.
     transformation, best, worst: see `transform`.
     instances: a side table with a row for each instance, as in `read_runs`.
-    missing: `"drop"` runs without a value and incomplete instances, rank them `"worst"`, or `"raise"`.
-    failures: rank runs that failed or timed out `"worst"`, or take them as `"recorded"`.
+    statuses: what unknown status words mean, as in `read_runs`.
+    missing: `"drop"` what was not run, so that each pair meets where both ran; rank it `"worst"`; or `"raise"`.
+    failures: rank failed runs and censored times `"worst"`, or take their values as `"recorded"`.
     tolerance: values that differ by less than this share of their size are tied.
     """
     check_alpha(alpha)
     runs, value, notes = _joined(runs, value, instances)
-    roster, is_timed = tuple(tables.names(runs, "algorithm")), is_runtime(runs, value)
-    chosen = list(roster)
+    runs = with_statuses(runs, statuses)
+    measure = Measure(value, maximize, transformation, best, worst, missing, failures, tolerance)
+    roster, outcomes = tuple(tables.names(runs, "algorithm")), measure.outcomes(runs)
+    chosen, unchosen = list(roster), tuple[str, ...]()
     if algorithms is not None:
         chosen = [tables.choose("algorithm", name, roster) for name in dict.fromkeys(tables.as_list(algorithms))]
-        runs = runs[runs["algorithm"].astype("str").isin(chosen)]
+        kept = runs["algorithm"].astype("str").isin(chosen).to_numpy()
+        runs, outcomes = runs[kept], outcomes.take(kept)
+        if others := [name for name in roster if name not in chosen]:
+            unchosen = (f"Not compared: {listing(others, most=4, quote=False)}.",)
     if not 2 <= len(chosen) <= MOST_ALGORITHMS:
         found = f"there are {len(chosen):,}. Choose some with algorithms=" if chosen[1:] else f"got {listing(chosen)}"
         raise InputError(f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, but {found}.")
     control = None if control is None else tables.choose("control", control, chosen)
-    measure = Measure(value, maximize, transformation, best, worst, missing, failures, tolerance, is_timed)
     method = Method(family, correction, pair_test, question, control, sampling(permutations, rng))
 
-    def compare(rows: pd.DataFrame, method: Method) -> Comparison:
-        costs = prepare(rows, measure)
+    def compare(rows: pd.DataFrame, outcomes: Outcomes, method: Method) -> Comparison:
+        costs = prepare(rows, outcomes, measure, needs_all=method.needs_all)
         if len(costs.algorithms) < 2 or control not in (None, *costs.algorithms):
             raise InputError(f"There are runs of only {listing(costs.algorithms)}.")
         if len(costs.instances) == 1 and by is not None:
             method = method.for_one_instance()
-        absent = [name for name in chosen if name not in costs.algorithms]
+        absent = [] if by is None else [name for name in chosen if name not in costs.algorithms]
         own = [f"There are no runs of {listing(absent, quote=False)}."] if absent else []
-        return Comparison._of(replace(costs, caveats=(*notes, *own, *costs.caveats)), method, alpha, roster)
+        omissions = (*costs.omissions, *(unchosen if by is None else ()))
+        costs = replace(costs, caveats=(*notes, *own, *costs.caveats), omissions=omissions)
+        return Comparison._of(costs, method, alpha, roster)
 
     if by is None:
-        return compare(runs, method)
+        return compare(runs, outcomes, method)
+    cells_of(runs)  # Names that may be one are a question, which no slice must hide.
     slices = slices_of(runs, tables.as_list(by))
     if len(slices) > MOST_SLICES:
         raise InputError(f"by={by!r} makes {len(slices):,} slices, and the limit is {MOST_SLICES:,}. Choose some rows.")
     done, skipped = {}, {}
     for name, rows in slices.items():
         try:
-            done[name] = compare(runs.iloc[rows], method)
+            done[name] = compare(runs.iloc[rows], outcomes.take(rows), method)
         except InputError as error:
             skipped[name] = str(error)
     if not done:
         raise InputError(next(iter(skipped.values())))
-    return SlicedComparison(done, ", ".join(tables.as_list(by)), skipped)
+    return SlicedComparison(done, ", ".join(tables.as_list(by)), skipped, unchosen)
 
 
 def transform(
@@ -118,36 +128,31 @@ def transform(
 ) -> pd.DataFrame:
     """The runs with a new column, such as `relative_error`, and its direction. Each instance is transformed alone.
 
-    Failed runs count at their recorded values, as in `analyze` with `failures="recorded"`.
+    A failed run has no value in it, and no say in the references. Its rank is the last.
 
     transformation: `"relative error"`, `"invariant error"`, `"standard score"`, `"rank"` or `"log"`.
     best, worst: for the errors, a number, a dict by instance, or a column. By default a column such as
         `best_known` or `optimum`, else the best and the worst run. The column `reference` says which.
     """
     runs, value, notes = _joined(runs, value, instances)
-    changed = transformed(runs, Measure(value, maximize, transformation, best, worst, failures="recorded"), notes)
-    if unmarked := (failed_rows(runs, value) & ~failed_by_status(runs)).sum():
-        text = f"The new column takes {count(unmarked, 'unsolved run')} as solved, which flatters whatever gives up."
-        warnings.warn(f"{text} analyze(runs, transformation=) ranks such runs worst.", InputWarning, stacklevel=2)
-    return changed
+    return transformed(runs, Measure(value, maximize, transformation, best, worst), notes)
 
 
 def transformed(runs: pd.DataFrame, measure: Measure, notes: Sequence[str] = ()) -> pd.DataFrame:
-    costs, method = scaled(runs, measure), measure.transformation
-    up = maximised_rows(runs, measure.value, measure.maximize) & (method in ("none", "log", "standard score"))
-    new = pd.Series(np.where(costs.failed, np.inf, costs.cost))
+    outcomes, method = measure.outcomes(runs), measure.transformation
+    costs = scaled(runs, outcomes, measure)
+    up = outcomes.maximised & (method in ("none", "log", "standard score"))
+    new = pd.Series(np.where(costs.failed, np.nan, costs.cost))
     if method == "rank":
         for rows in new.groupby(costs.instance).indices.values():
-            rows = rows[new.iloc[rows].notna()]
-            finite = np.minimum(new.iloc[rows].to_numpy(), 1e200)
-            new.iloc[rows] = settle(finite, np.nan_to_num(costs.scale[rows]) * TOLERANCE)[1] if len(rows) else []
+            new.iloc[rows] = settle(costs.cost[rows], costs.scale[rows] * TOLERANCE)[1]
     elif method == "standard score":
-        by_instance = pd.Series(costs.cost).groupby(costs.instance)
+        by_instance = new.groupby(costs.instance)
         deviation = by_instance.transform("std")
         new = (new - by_instance.transform("mean")) / deviation.where(deviation > 0, 1)
     name = method.replace(" ", "_")
     added = {name: new.to_numpy() * np.where(up, -1, 1) + 0.0, tables.DIRECTION_PREFIX + name: up}
-    references = [note for note in (*notes, *costs.caveats) if note not in failure_caveats(runs)]
+    references = (*notes, *costs.caveats)
     return runs.assign(**added, **({"reference": " ".join(references)} if references else {}))
 
 

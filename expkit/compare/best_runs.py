@@ -1,59 +1,54 @@
 """The expected best of n runs."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
 from expkit import tables
 from expkit._core.columns import choose_measure
-from expkit._core.directions import maximised_rows
-from expkit._core.failures import failed_rows
+from expkit._core.status import flags_of
 from expkit.arguments import whole
-from expkit.compare.grid import Grid, order_within
-from expkit.errors import InputError, InputWarning
-from expkit.text import count
+from expkit.compare.grid import made_runs, order_within
+from expkit.errors import InputError
 
 
 def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: tables.Maximize = None) -> pd.DataFrame:
     """A runs table with one row for each algorithm and instance: the expected best `value` of `n` runs.
 
-    It is the mean over all subsets of n runs, and so unbiased. A run without a value is worse than all others.
-    Columns that are constant on each instance are carried over.
+    It is the mean over all subsets of n runs, and so unbiased. It is of the valid runs, or of all of them where
+    fewer than n are valid; an unsolved time counts at its limit. Where runs failed, `failures` says how many, and a
+    cell without a valid run has the status `error`. Columns that are constant on each instance are carried over.
     """
-    grid = Grid(runs)
+    tables.require_keys(runs, "read_runs")
     value, n = choose_measure(runs, value), whole("n", n)
-    maximised = maximised_rows(runs, value, maximize)
-    sign = np.where(maximised, -1.0, 1.0)
-    costs = sign * grid.values(value)
-    known = np.isfinite(costs)
+    grid, outcomes, _ = made_runs(runs, value, maximize)
+    runs, values = grid.runs, outcomes.counted
     if (short := (grid.counts > 0) & (grid.counts < n)).any():
         raise InputError(
             f"n={n} is more than the runs of {grid.name_cells(short)}. Take n={grid.counts[short].min()} or less."
         )
-    if (empty := grid.total(~known) >= n).any():
-        raise InputError(
-            f"The best of {count(n, 'run')} has no mean for {grid.name_cells(empty)}, where at least that many lack a "
-            f"finite {value}. Give those runs a penalty value, or take a larger n."
-        )
-    order = order_within(grid.cell, np.where(known, costs, np.inf))
-    sizes = grid.counts[grid.counts > 0]
+    order = order_within(grid.cell, np.where(outcomes.maximised, -values, values))
+    sizes, counted, valid = (
+        grid.total(rows)[grid.counts > 0].astype(int)
+        for rows in (np.ones(len(runs)), ~np.isnan(values), outcomes.valid)
+    )
     starts = np.cumsum(sizes) - sizes
-    chances = {size: _chance_of_best(size, n) for size in set(sizes)}
-    weights = np.concatenate([chances[size] for size in sizes])
-    if failed := int((failed_rows(runs, value)[order] & (weights > 0)).sum()):
-        message = f"The best of {n} takes {count(failed, 'failed run')} at the {value} recorded for them."
-        warnings.warn(message, InputWarning, stacklevel=2)
-    first = order[starts]
+    chances = {size: _chance_of_best(size, min(n, size)) for size in set(counted.tolist()) - {0}}
+    weights = np.zeros(len(order))
+    weights[~np.isnan(values[order])] = np.concatenate([[], *(chances[size] for size in counted if size)])
+    first, values = order[starts], values[order]
     # Measured from the best run, equal values stay exactly equal.
-    excess = np.where(weights > 0, costs[order] - np.repeat(costs[first], sizes), 0)
-    expected = sign[first] * (costs[first] + np.add.reduceat(weights * excess, starts)) + 0.0
-    others = [name for name in runs if name not in (*tables.KEYS, *tables.RESERVED, value)]
+    excess = np.where(weights > 0, values - np.repeat(values[starts], sizes), 0)
+    expected = values[starts] + np.add.reduceat(weights * excess, starts) + 0.0
+    others = [name for name in runs if name not in (*tables.KEYS, *tables.RESERVED, value, *flags_of(runs))]
     others = [name for name in others if runs[name].dtype != object or runs[name].map(pd.api.types.is_hashable).all()]
     constant = runs[others].groupby(grid.instance).nunique(dropna=False).max() <= 1
     table = runs.iloc[first][["algorithm", "instance", *constant.index[constant]]].reset_index(drop=True)
     table.insert(2, "run", 1)
-    return table.assign(**{value: expected, tables.DIRECTION_PREFIX + value: maximised[first]})
+    table = table.assign(**{value: expected, tables.DIRECTION_PREFIX + value: outcomes.maximised[first]})
+    if not outcomes.failed.any():
+        return table
+    failures = [f"{size - own} of {size}" for own, size in zip(valid, sizes, strict=True)]
+    return table.assign(status=np.where(valid > 0, "ok", "error"), failures=failures)
 
 
 def _chance_of_best(size: int, n: int) -> np.ndarray:

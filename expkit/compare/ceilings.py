@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import choose_measure, is_runtime
-from expkit._core.failures import failure_caveats, unsolved_rows
+from expkit._core.columns import choose_measure
 from expkit.arguments import finite
 from expkit.compare.grid import (
-    Grid,
     PerInstance,
+    made_runs,
     successes,
 )
 from expkit.compare.ties import TOLERANCE
@@ -84,7 +83,7 @@ def floor_and_ceiling(
 
     A success is as in `performance`. With neither a target nor a column `solved`, only ties are flagged.
     """
-    grid = Grid(runs)
+    tables.require_keys(runs, "read_runs")
     if not 0 <= finite("floor", floor) < finite("ceiling", ceiling) <= 1:
         raise InputError(
             f"floor= is {floor!r} and ceiling= is {ceiling!r}. Give success rates, 0 ≤ floor < ceiling ≤ 1."
@@ -92,11 +91,12 @@ def floor_and_ceiling(
     if value is None and target is None and "solved" in runs:
         value = "time" if "time" in runs else "solved"
     value = choose_measure(runs, value)
-    tied = _all_tie(grid, value)
+    grid, outcomes, caveats = made_runs(runs, value, maximize)
+    groups = pd.Series(outcomes.costs).groupby(grid.instance)
+    tied = np.isclose(groups.min(), groups.max(), rtol=TOLERANCE, atol=0)
     verdicts = np.where(tied, "no information", _INFORMATIVE)
     columns: dict[str, np.ndarray] = {}
-    caveats = []
-    reached, rule = successes(grid, value, target, maximize) or (None, None)
+    reached, rule = successes(grid, value, outcomes, target) or (None, None)
     if reached is None:
         caveats.append("Without target= or a column 'solved' there are no success rates, so only ties are flagged.")
     else:
@@ -120,14 +120,4 @@ def floor_and_ceiling(
     table = pd.DataFrame(
         {"verdict": verdicts, **columns, "all tie": tied}, index=pd.Index(grid.instances, name="instance")
     )
-    return FloorAndCeiling(floor, ceiling, rule, table, (*caveats, *failure_caveats(runs)))
-
-
-def _all_tie(grid: Grid, value: str) -> np.ndarray:
-    """By instance. Runs without a result tie with each other, wherever they stopped."""
-    values = grid.values(value)
-    lacking = np.isnan(values)
-    if is_runtime(grid.runs, value):
-        lacking |= unsolved_rows(grid.runs)
-    groups = pd.Series(np.where(lacking, np.inf, values)).groupby(grid.instance)
-    return np.isclose(groups.min(), groups.max(), rtol=TOLERANCE, atol=0)
+    return FloorAndCeiling(floor, ceiling, rule, table, tuple(caveats))

@@ -1,5 +1,6 @@
 """The result of comparing algorithms on one set of instances."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -35,6 +36,8 @@ class Comparison(Result):
     alpha: float
     # All algorithms of the table, which fix the colours.
     _roster: tuple[str, ...]
+    # As one of several claims: the pairs' p-values corrected over all of them, and how many pairs those hold.
+    _among: tuple[np.ndarray, int] | None = None
     _shares = ("mean rank", "pvalue", "adjusted pvalue", "a12", "a12 low", "a12 high")
 
     @classmethod
@@ -89,30 +92,36 @@ class Comparison(Result):
 
     @property
     def ranking(self) -> pd.DataFrame:
-        """Best first: by mean rank in the rank and ks families, else by mean. Each instance weighs the same."""
-        costs, tests = self._costs, self._tests
-        values = costs.samples if self.design == matrix.ONE_INSTANCE else costs.means.cost[..., 0].T
+        """Best first: by mean rank in the rank and ks families, else by mean. Each instance weighs the same.
+
+        No algorithm stands above one that beats it, unless they beat each other in a circle. Means and medians are of
+        the instances on which all have a valid run.
+        """
+        costs, tests, order = self._costs, self._tests, self._order
+        values = costs.numbers.samples if self.design == matrix.ONE_INSTANCE else matrix.shared_means(costs).T
         columns = {
             "mean rank": tests.mean_ranks,
             "mean": tests.means * costs.sign + 0.0,
-            "median": np.array([np.median(each) for each in values]) * costs.sign + 0.0,
+            "median": np.array([np.median(each) if len(each) else np.nan for each in values]) * costs.sign + 0.0,
             "runs": costs.sizes.sum(axis=0),
         }
+        if not costs.ran.all():
+            columns["instances"] = costs.ran.sum(axis=0)
         if costs.failed.any():
-            columns["failed"] = np.bincount(costs.algorithm[costs.failed], minlength=len(costs.algorithms))
-        table = pd.DataFrame(columns, index=pd.Index(costs.algorithms, name="algorithm")).iloc[tests.order]
+            columns["failed"] = costs.failures.sum(axis=0)
+        table = pd.DataFrame(columns, index=pd.Index(costs.algorithms, name="algorithm")).iloc[order]
         if self._method.control is None:
-            return table.assign(beats=self._beats.sum(axis=1)[tests.order], beaten=self._beats.sum(axis=0)[tests.order])
+            return table.assign(beats=self._beats.sum(axis=1)[order], beaten=self._beats.sum(axis=0)[order])
         control = costs.algorithms.index(self._method.control)
         words = np.select([self._beats[:, control], self._beats[control]], ["better", "worse"], "undecided").astype(
             object
         )
         words[control] = "control"
-        return table.assign(**{"against control": words[tests.order]})
+        return table.assign(**{"against control": words[order]})
 
     @property
     def pairs(self) -> pd.DataFrame:
-        """A row for each tested pair. `a` is the higher ranked or the control, and differences are a less b.
+        """A row for each tested pair. `a` is ahead by mean rank or mean, or the control, and differences are a less b.
 
         Only Tukey's intervals are corrected for the number of pairs.
         """
@@ -125,22 +134,23 @@ class Comparison(Result):
         columns |= {"a12": self._dominance.share[a, b], "a12 low": low[a, b], "a12 high": high[a, b]}
         if self.design != matrix.ONE_INSTANCE:
             won, lost = self._wins[a, b], self._wins[b, a]
-            columns |= {"wins": won, "ties": len(costs.instances) - won - lost, "losses": lost}
+            columns |= {"wins": won, "ties": costs.meetings[a, b] - won - lost, "losses": lost}
         columns |= {"statistic": tests.pairwise.statistic, "pvalue": np.maximum(tests.pairwise.pvalue, SMALLEST_P)}
         columns |= {"adjusted pvalue": self._adjusted, "significant": self._adjusted <= self.alpha}
         columns["better"] = np.select([self._beats[a, b], self._beats[b, a]], [names[a], names[b]], "neither")
+        columns["test"] = tests.pairwise.name if tests.pairwise.names is None else tests.pairwise.names
         return pd.DataFrame(columns)
 
     @property
     def best(self) -> list[str]:
         """The first algorithm, and those that it does not beat significantly."""
-        order = self._tests.order
+        order = self._order
         return [self._costs.algorithms[j] for j in order if not self._beats[order[0], j]]
 
     @cached_property
     def groups(self) -> list[list[str]]:
         """Sets of algorithms without a significant pair, which together hold every tested pair that is not."""
-        order, (a, b) = self._tests.order, self._tests.pairs.T
+        order, (a, b) = self._order, self._tests.pairs.T
         is_alike = np.eye(len(order), dtype=bool)
         is_alike[a, b] = is_alike[b, a] = self._adjusted > self.alpha
         if self._method.control is None:
@@ -151,12 +161,14 @@ class Comparison(Result):
 
     @cached_property
     def per_instance(self) -> dict[str, "Comparison"]:
-        """The same comparison on each instance alone."""
-        method = self._method.for_one_instance()
-        return {
-            name: Comparison._of(self._costs.of_instance(i), method, self.alpha, self._roster)
-            for i, name in enumerate(self._costs.instances)
-        }
+        """The same comparison on each instance alone, not corrected for their number."""
+        method, found = self._method.for_one_instance(), {}
+        for i, name in enumerate(self._costs.instances):
+            costs = self._costs.of_instance(i)
+            if method.control in (None, *costs.algorithms):
+                with suppress(InputError):  # A test of means finds none where all runs of an algorithm failed.
+                    found[name] = Comparison._of(costs, method, self.alpha, self._roster)
+        return found
 
     @property
     def minimal_significant_difference(self) -> float:
@@ -167,21 +179,23 @@ class Comparison(Result):
         """The same tests, read at another level."""
         check_alpha(alpha)
         other = replace(self, alpha=alpha)
-        vars(other).update({name: vars(self)[name] for name in ("_dominance", "_wins") if name in vars(self)})
+        vars(other).update({name: vars(self)[name] for name in ("_dominance",) if name in vars(self)})
         return other
 
     def assumptions(self) -> Assumptions:
         """Checks of the residuals of this design's linear model."""
-        return Assumptions(parametric.anova(self._tests.data), self._costs.sign, self._costs.measure, self.alpha)
+        return Assumptions(self._model, self._costs.sign, self._costs.measure, self.alpha)
 
     def effect_sizes(self, a: str | None = None, b: str | None = None, *, rng: Seed = None) -> EffectSizes:
         """Of one pair, by default the first two. With several instances, those are what is resampled."""
         (i, j), costs = self._pair(a, b), self._costs
         data: Costs | Blocks
+        if not (means := costs.means.complete([i, j])).cost.size:
+            raise InputError(f"No instance has valid runs of both {costs.algorithms[i]} and {costs.algorithms[j]}.")
         if self.design == matrix.ONE_INSTANCE:
-            data = Costs.of_samples([costs.samples[i], costs.samples[j]], 0)
+            data = Costs.of_samples([costs.numbers.samples[i], costs.numbers.samples[j]], 0)
         else:
-            data = Blocks.of(costs.means.cost[:, [i, j], 0], costs.means.scale[:, [i, j], 0], 0)
+            data = Blocks.of(means.cost[..., 0], means.scale[..., 0], 0)
         a12 = np.array([each[i, j] for each in (self._dominance.share, *self._dominance.interval(self.alpha))])
         table = effect_table(data, a12, costs.sign, self.alpha, _RESAMPLES, np.random.default_rng(rng))
         return EffectSizes(table, (costs.algorithms[i], costs.algorithms[j]), costs.context, self.alpha)
@@ -189,9 +203,11 @@ class Comparison(Result):
     def severity(self, a: str | None = None, b: str | None = None, *, relevant: float | None = None) -> Severity:
         """How well the data support each size of the lead of `a` over `b` in the mean."""
         pair = self._pair(a, b)
-        lead = parametric.differences(self._tests.data, np.array([pair]))
+        lead = parametric.differences(matrix.numbers_of(self._costs, self._method), np.array([pair]))
         if not lead.df[0]:
-            raise InputError("With one run each, a difference has no standard error, and so no severity.")
+            raise InputError(
+                "With one run each, or none that is valid, a difference has no standard error, and so no severity."
+            )
         return severity(
             -lead.mean[0], lead.standard_error[0], df=float(lead.df[0]), alpha=self.alpha, relevant=relevant
         )
@@ -215,20 +231,72 @@ class Comparison(Result):
 
     @property
     def _ranked(self) -> list[str]:
-        return [self._costs.algorithms[j] for j in self._tests.order]
+        return [self._costs.algorithms[j] for j in self._order]
 
     @property
     def _is_by_rank(self) -> bool:
         return self._method.family in matrix.BY_RANK
 
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """The order of the tests, but with each algorithm behind those that beat it, and with a tested one first."""
+        left, order = self._tests.order.tolist(), list[int]()
+        beaten = self._beats.sum(axis=0)
+        while left:
+            unbeaten = [j for j in left if not beaten[j]] or left
+            chosen = next((j for j in unbeaten if order or not self._is_untested[j]), unbeaten[0])
+            order.append(chosen)
+            left.remove(chosen)
+            beaten = beaten - self._beats[chosen]
+        return np.array(order)
+
+    @cached_property
+    def _least_pvalues(self) -> np.ndarray:
+        """For each pair, the least p-value that any outcome could have given at its size."""
+        smallest, (a, b) = self._tests.pairwise.smallest, self._tests.pairs.T
+        if self.design != matrix.ONE_INSTANCE and self._tests.pairwise.name.startswith("sign"):
+            smallest = 2 * 0.5 ** self._costs.meetings[a, b]  # Ties are an outcome, and no lack of instances.
+        return np.broadcast_to(np.minimum(smallest, 1), len(a))
+
+    @property
+    def _factor(self) -> int:
+        """By which the correction multiplies the least p-value."""
+        if self._method.correction not in ("holm", "bonferroni"):
+            return 1
+        return len(self._tests.pairs) if self._among is None else self._among[1]
+
+    @cached_property
+    def _is_hopeless(self) -> np.ndarray:
+        """For each pair, whether it is too small to be significant."""
+        return (self._least_pvalues * self._factor > self.alpha) & (self._adjusted > self.alpha)
+
+    @cached_property
+    def _is_untested(self) -> np.ndarray:
+        """For each algorithm, whether it ran too few instances for any of its pairs, while others ran enough."""
+        untested = (self._costs.ran.sum(axis=0) < len(self._costs.instances)) & ~self._is_hopeless.all()
+        untested[self._tests.pairs[~self._is_hopeless].ravel()] = False
+        return untested
+
     @property
     def _has_few_instances(self) -> bool:
+        """Whether the verdicts on each instance say more than that on their class."""
         is_class = self.design == matrix.REPLICATED and self.question == "class"
         has_replicates = bool(self._costs.sizes.max(axis=1).min() > 1)
-        return is_class and has_replicates and len(self._costs.instances) <= FEW_INSTANCES
+        is_small = len(self._costs.instances) <= FEW_INSTANCES or bool(self._is_hopeless.all())
+        return is_class and has_replicates and is_small
+
+    @cached_property
+    def _on_each_instance(self) -> dict[str, "Comparison"]:
+        return corrected(self.per_instance)
+
+    @property
+    def _model(self) -> parametric.Anova:
+        return matrix.linear_model(self._costs, self._method)
 
     @cached_property
     def _adjusted(self) -> np.ndarray:
+        if self._among is not None:
+            return self._among[0]
         correction, pvalues = self._method.correction, self._tests.pairwise.pvalue
         return np.maximum(pvalues if correction in ("tukey", "nemenyi") else adjust(pvalues, correction), SMALLEST_P)
 
@@ -242,11 +310,11 @@ class Comparison(Result):
 
     @cached_property
     def _dominance(self) -> Dominance:
-        return dominance(self._costs)
+        return dominance(self._tests.duels)
 
-    @cached_property
+    @property
     def _wins(self) -> np.ndarray:
-        return rank_tests.wins(self._costs.means)
+        return self._tests.duels.wins
 
     @property
     def _least_difference(self) -> tuple[str, float]:
@@ -254,16 +322,35 @@ class Comparison(Result):
         data, k = self._tests.data, len(self._tests.order)
         if isinstance(data, Costs) and not data.is_balanced:
             raise InputError("A minimal significant difference needs equally many runs of each algorithm.")
-        n = data.cost.size / k
         if not self._is_by_rank:
-            model = parametric.anova(data)
-            return "Tukey", studentized.critical_value(self.alpha, k, model.df) * np.sqrt(model.error_variance / n)
+            model = self._model
+            error = np.sqrt(model.error_variance / model.sizes[0])
+            return "Tukey", studentized.critical_value(self.alpha, k, model.df) * error
+        if not self._costs.ran.all():
+            raise InputError("A minimal significant difference needs every algorithm on every instance.")
+        n = data.cost.size / k
         if isinstance(data, Blocks) and data.cost.shape[2] == 1 and self._method.pair_test != "conover":
             return "Nemenyi", studentized.critical_value(self.alpha, k, np.inf) * rank_tests.mean_rank_error(data)
         variance, df = rank_tests.rank_error(data)
         return "Conover with Bonferroni", special.stdtrit(df, 1 - self.alpha / (k * (k - 1))) * np.sqrt(
             2 * variance / n
         )
+
+
+def corrected(results: dict[str, Comparison]) -> dict[str, Comparison]:
+    """Comparisons of slices or instances, with all their pairs as one family of claims."""
+    if len(results) < 2:
+        return results
+    each = list(results.values())
+    pvalues = np.concatenate([result._tests.pairwise.pvalue for result in each])
+    if (correction := each[0]._method.correction) in ("tukey", "nemenyi"):
+        adjusted = np.minimum(1, pvalues * len(each))
+    else:
+        adjusted = adjust(pvalues, correction)
+    parts = np.split(np.maximum(adjusted, SMALLEST_P), np.cumsum([len(result._tests.pairs) for result in each])[:-1])
+    return {
+        name: replace(results[name], _among=(part, len(pvalues))) for name, part in zip(results, parts, strict=True)
+    }
 
 
 def _cover(is_alike: np.ndarray) -> list[np.ndarray]:

@@ -7,23 +7,25 @@ from itertools import pairwise
 
 import numpy as np
 
+from expkit._core.cells import Cells
 from expkit.compare import ties
+from expkit.compare.outcomes import ratio_or
+
+_ROWS = ("algorithm", "instance", "run", "cost", "scale", "counted")
 
 
 @dataclass(frozen=True, eq=False)
-class Costs:
-    """Every algorithm has a run on every instance. Runs are sorted by instance and cost, and ties are exact."""
+class Costs(Cells):
+    """Runs are sorted by instance and cost, and ties are exact. A cell may be empty."""
 
-    algorithms: tuple[str, ...]
-    instances: tuple[str, ...]
-    algorithm: np.ndarray
-    instance: np.ndarray
     # Sorts the runs of a cell by their labels.
     run: np.ndarray
+    # What ranks go by. Infinite for a failed run.
     cost: np.ndarray
     # The size of the numbers that a cost was computed from, to which its rounding noise is proportional.
     scale: np.ndarray
-    failed: np.ndarray
+    # What means go by. For a failed run that is its time limit, or NaN: no stand-in is invented.
+    counted: np.ndarray
     tolerance: float
     # A cost times `sign` is the `measure` as the user knows it.
     sign: float = 1.0
@@ -32,19 +34,21 @@ class Costs:
     context: str = ""
     caveats: tuple[str, ...] = ()
     is_transformed: bool = False
+    # The sentences of a summary on what was left out.
+    omissions: tuple[str, ...] = ()
 
     @classmethod
     def of_samples(cls, samples: Sequence[np.ndarray], tolerance: float) -> "Costs":
         algorithm = np.repeat(np.arange(len(samples)), list(map(len, samples)))
         cost, zeros = np.concatenate(samples), np.zeros(len(algorithm), dtype=int)
         names = tuple(map(str, range(len(samples))))
-        return cls(names, ("",), algorithm, zeros, zeros, cost, abs(cost), zeros > 0, tolerance).settled()
+        return cls(names, ("",), algorithm, zeros, zeros, cost, abs(cost), cost, tolerance).settled()
 
     @classmethod
     def of_blocks(cls, blocks: "Blocks") -> "Costs":
         instance, algorithm, run = np.indices(blocks.cost.shape).reshape(3, -1)
         instances, algorithms = (tuple(map(str, range(size))) for size in blocks.cost.shape[:2])
-        rows = (algorithm, instance, run, blocks.cost.ravel(), blocks.scale.ravel(), run < 0)
+        rows = (algorithm, instance, run, blocks.cost.ravel(), blocks.scale.ravel(), blocks.cost.ravel())
         return cls(algorithms, instances, *rows, blocks.tolerance).settled()
 
     def settled(self) -> "Costs":
@@ -55,45 +59,68 @@ class Costs:
             order[start:end] = order[start:end][grouped[start:end].argsort()]
         runs = self.take(order)
         is_first = ties.tie_starts(runs.cost, runs.scale * self.tolerance)
-        is_first[runs.instance_starts[:-1]] = True
+        is_first[1:] |= runs.instance[1:] != runs.instance[:-1]
+        if (is_first[1:] | (runs.cost[1:] == runs.cost[:-1])).all():
+            return runs
         cost = runs.cost[is_first][np.cumsum(is_first) - 1]
         note = f"Values that differ by less than {self.tolerance:g} of their size count as ties."
-        return replace(runs, cost=cost, caveats=self.caveats + (note,) * bool((cost != runs.cost).any()))
+        return replace(
+            runs, cost=cost, counted=np.where(runs.failed, runs.counted, cost), caveats=(*self.caveats, note)
+        )
 
     def take(self, rows: np.ndarray | slice) -> "Costs":
-        names = ("algorithm", "instance", "run", "cost", "scale", "failed")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ROWS})
+
+    def only(self, rows: np.ndarray | slice) -> "Costs":
+        """As `take`, but without the algorithms and instances that have no run left."""
+        return replace(self.take(rows), **vars(self.kept(rows)))
 
     def of_instance(self, index: int) -> "Costs":
         runs = self.take(slice(*self.instance_starts[index : index + 2]))
-        return replace(runs, instances=(self.instances[index],), instance=runs.instance * 0, caveats=())
+        runs = replace(runs, instances=(self.instances[index],), instance=runs.instance * 0, caveats=(), omissions=())
+        return runs if self.ran[index].all() else runs.only(slice(None))
+
+    @cached_property
+    def failed(self) -> np.ndarray:
+        return self.cost == np.inf
+
+    @cached_property
+    def failures(self) -> np.ndarray:
+        """The failed runs in each cell."""
+        return np.bincount(self.cell[self.failed], minlength=self.sizes.size).reshape(self.shape)
+
+    @cached_property
+    def numbers(self) -> "Costs":
+        """The runs that means count, at the values that they count with."""
+        if not self.failed.any():
+            return self
+        runs = self.take(~np.isnan(self.counted))
+        return replace(runs, cost=runs.counted).settled()
 
     @cached_property
     def instance_starts(self) -> np.ndarray:
         return np.searchsorted(self.instance, np.arange(len(self.instances) + 1))
 
     @cached_property
-    def cell(self) -> np.ndarray:
-        return self.instance * len(self.algorithms) + self.algorithm
-
-    @cached_property
     def by_cell(self) -> np.ndarray:
         """The order by instance, algorithm and cost."""
         return ties.grouped_order(self.cell)
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        """The runs in each cell: instances by algorithms."""
-        return np.bincount(self.cell).reshape(len(self.instances), -1)
 
     @property
     def is_balanced(self) -> bool:
         return bool(self.sizes.min() == self.sizes.max())
 
     @cached_property
+    def has_equal_runs(self) -> np.ndarray:
+        """For each instance, whether the algorithms that ran it did so equally often."""
+        return ((self.sizes == self.sizes.max(axis=1, keepdims=True)) | ~self.ran).sum(axis=1) == self.shape[1]
+
+    @cached_property
     def tie_group(self) -> np.ndarray:
         """Numbers the distinct costs of all instances."""
-        return np.cumsum((np.diff(self.cost, prepend=np.nan) != 0) | (np.diff(self.instance, prepend=-1) != 0)) - 1
+        is_new = np.zeros(len(self.cost), dtype=bool)
+        is_new[1:] = (self.cost[1:] != self.cost[:-1]) | (self.instance[1:] != self.instance[:-1])
+        return np.cumsum(is_new)
 
     @cached_property
     def ranks(self) -> np.ndarray:
@@ -106,34 +133,62 @@ class Costs:
         return np.split(self.cost[self.by_cell], np.cumsum(self.sizes)[:-1])
 
     def cell_means(self, values: np.ndarray) -> np.ndarray:
+        """Of the values that are not NaN; NaN for a cell without any."""
+        cell, sizes = self.cell, self.sizes.ravel()
+        if (is_blank := np.isnan(values)).any():
+            sizes = sizes - np.bincount(cell[is_blank], minlength=len(sizes))
+            cell, values = cell[~is_blank], values[~is_blank]
         # Taken from a member of the cell, so that equal values have exactly that mean.
-        member = np.empty(self.sizes.size)
-        member[self.cell] = values
-        offsets = np.bincount(self.cell, values - member[self.cell]).reshape(self.sizes.shape)
-        return member.reshape(self.sizes.shape) + offsets / self.sizes
+        member = np.zeros(len(sizes))
+        member[cell] = values
+        offsets = np.bincount(cell, values - member[cell], len(sizes))
+        return (member + ratio_or(offsets, sizes)).reshape(self.shape)
 
     @cached_property
     def cell_variances(self) -> np.ndarray:
-        """Zero for a cell with one run."""
-        squares = np.bincount(self.cell, (self.cost - self.cell_means(self.cost).ravel()[self.cell]) ** 2)
-        return squares.reshape(self.sizes.shape) / np.maximum(self.sizes - 1, 1)
+        """Of `numbers`. Zero for a cell with one run."""
+        runs = self.numbers
+        squares = runs.total((runs.cost - runs.cell_means(runs.cost).ravel()[runs.cell]) ** 2)
+        return squares / np.maximum(runs.sizes - 1, 1)
 
     @cached_property
     def means(self) -> "Blocks":
-        """One value for each instance and algorithm."""
-        scale = self.cell_means(self.scale)
-        return Blocks.of(self.cell_means(self.cost), scale, self.tolerance)
+        """One value for each instance and algorithm; NaN where no run counts."""
+        return Blocks.of(
+            self.cell_means(self.counted), self.total(self.scale) / np.maximum(self.sizes, 1), self.tolerance
+        )
+
+    @cached_property
+    def standings(self) -> "Blocks":
+        """The means, with the ranks within each instance: of those where it is even, else of the runs' mean ranks."""
+        is_even = self.has_equal_runs & (self.failures.sum(axis=1) == 0)
+        if is_even.all():
+            return self.means
+        mean_ranks = ratio_or(self.total(self.ranks), self.sizes)
+        ranks = ties.settle(mean_ranks, np.full(self.shape, 1e-9))[1]
+        # Among ties a single run mostly loses to the mean of many, or mostly wins. Its expected rank is fair.
+        distinct = self.tie_group[self.instance_starts[1:] - 1] - self.tie_group[self.instance_starts[:-1]] + 1
+        if (is_lopsided := ~self.has_equal_runs & (distinct < np.diff(self.instance_starts))).any():
+            ranks[is_lopsided] = self._expected_ranks()[is_lopsided]
+        return replace(self.means, ranks=np.where(is_even[:, None, None], self.means.ranks, ranks[..., None]))
+
+    def _expected_ranks(self) -> np.ndarray:
+        """An algorithm's mean rank if one run of each is drawn."""
+        weights = np.bincount(self.tie_group, 1 / self.sizes.ravel()[self.cell])
+        ahead = ratio_or(self.total((np.cumsum(weights) - weights / 2)[self.tie_group]), self.sizes)
+        present = self.ran.sum(axis=1, keepdims=True)
+        return (ahead - (np.cumsum(present, axis=0) - present) + 0.5).round(8)
 
     @cached_property
     def replicates(self) -> "Blocks":
         """All runs of a balanced design, in the order of their labels."""
-        order = np.lexsort((self.run, self.cell)).reshape(*self.sizes.shape, -1)
-        return Blocks(self.cost[order], self.ranks[order], self.scale[order], self.tolerance)
+        order = np.lexsort((self.run, self.cell)).reshape(*self.shape, -1)
+        return Blocks(self.counted[order], self.ranks[order], self.scale[order], self.tolerance)
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """Arrays of instances by algorithms by runs."""
+    """Arrays of instances by algorithms by runs. Cost and rank are NaN where there is none."""
 
     cost: np.ndarray
     ranks: np.ndarray
@@ -148,3 +203,12 @@ class Blocks:
     @property
     def means(self) -> "Blocks":
         return Blocks.of(self.cost.mean(axis=2), self.scale.mean(axis=2), self.tolerance)
+
+    @property
+    def has_holes(self) -> bool:
+        return bool(np.isnan(self.cost).any())
+
+    def complete(self, algorithms: Sequence[int] | np.ndarray | slice = slice(None)) -> "Blocks":
+        """Of these algorithms, on the instances where each has a cost."""
+        rows = ~np.isnan(self.cost[:, algorithms]).any(axis=(1, 2))
+        return Blocks(*(each[rows][:, algorithms] for each in (self.cost, self.ranks, self.scale)), self.tolerance)

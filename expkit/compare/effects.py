@@ -7,8 +7,10 @@ import pandas as pd
 from scipy import special
 
 from expkit.compare.costs import Blocks, Costs
+from expkit.compare.duels import Duels
 from expkit.compare.outcomes import batches, ratio
 from expkit.compare.parametric import differences
+from expkit.compare.rank_tests import placements
 from expkit.results import Result
 from expkit.text import confidence, rough
 
@@ -40,28 +42,14 @@ def wilson(share: np.ndarray, trials: np.ndarray, alpha: float) -> tuple[np.ndar
     return np.minimum(low, share), np.maximum(high, share)
 
 
-def dominance(costs: Costs) -> Dominance:
+def dominance(duels: Duels) -> Dominance:
     """Runs meet only on their own instance, and every instance has the same weight."""
-    b, k = costs.sizes.shape
-    if b == 1:
-        return _on_one_instance(costs)
-    from expkit.compare.loops import shares_won
-
-    share, variance = shares_won(costs.algorithm, costs.cost, costs.instance_starts, k)
-    return Dominance(share.T, variance.T / b, np.full((k, k), b))
-
-
-def _on_one_instance(costs: Costs) -> Dominance:
-    """The variance is DeLong's: the spread of each run's own share, from both sides."""
-    sizes, group = costs.sizes[0], costs.tie_group
-    share, variance = np.empty((2, len(sizes), len(sizes)))
-    for j, size in enumerate(sizes):
-        counts = np.bincount(group[costs.algorithm == j], minlength=group[-1] + 1)
-        ahead = (np.cumsum(counts) - counts / 2)[group]
-        share[j] = np.bincount(costs.algorithm, ahead) / (size * sizes)
-        squares = np.bincount(costs.algorithm, (ahead / size - share[j][costs.algorithm]) ** 2)
-        variance[j] = squares / (sizes * np.maximum(sizes - 1, 1))
-    return Dominance(share, variance + variance.T, np.minimum.outer(sizes, sizes))
+    costs = duels.costs
+    if len(costs.instances) > 1:
+        return Dominance(*duels.a12, np.maximum(costs.meetings, 1))
+    # The variance is DeLong's: the spread of each run's own share, from both sides.
+    share, parts = placements(costs)
+    return Dominance(share, parts + parts.T, np.minimum.outer(costs.sizes[0], costs.sizes[0]))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

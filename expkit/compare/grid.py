@@ -1,42 +1,37 @@
 """Runs in their cells of algorithm by instance, and which of them succeed."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.cells import coded
-from expkit._core.directions import direction_words, maximised_rows
-from expkit._core.failures import failed_rows
+from expkit._core.cells import cells_of
+from expkit._core.directions import direction_words
+from expkit._core.outcomes import Outcomes, outcomes_of
+from expkit._core.status import Ending, endings
+from expkit.compare.outcomes import ratio_or
 from expkit.compare.ties import TOLERANCE, grouped_order
 from expkit.errors import InputError
-from expkit.text import listing, number
+from expkit.text import count, listing, number
 
 # One number, one for each instance, or the name of a column.
 PerInstance = float | Mapping[str, float] | str
 
-MOST_NAMED = 4
-
 
 class Grid:
-    """The rows of a runs table in their cells of algorithm by instance. Names are sorted, whatever the row order."""
+    """A runs table with its cells, as arrays of algorithms by instances. Names are sorted, whatever the row order."""
 
     def __init__(self, runs: pd.DataFrame) -> None:
         tables.require_keys(runs, "read_runs")
-        self.runs = runs
-        self.algorithm, self.algorithms = coded(runs["algorithm"])
-        self.instance, self.instances = coded(runs["instance"])
-        self.shape = (len(self.algorithms), len(self.instances))
+        self.runs, self.cells = runs, cells_of(runs)
+        self.algorithm, self.algorithms = self.cells.algorithm, list(self.cells.algorithms)
+        self.instance, self.instances = self.cells.instance, list(self.cells.instances)
+        self.counts = self.cells.sizes.T
         self.cell = self.algorithm * len(self.instances) + self.instance
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return self.total(np.ones(len(self.cell))).astype(int)
-
     def total(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+        return self.cells.total(values).T
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """By cell; NaN where there is no run."""
@@ -62,25 +57,29 @@ class Grid:
         return np.array(each, dtype=float)[self.instance]
 
     def name_cells(self, chosen: np.ndarray) -> str:
-        cells = (f"{self.algorithms[a]} on {self.instances[i]}" for a, i in np.argwhere(chosen))
-        return listing(cells, most=MOST_NAMED, quote=False)
+        return self.cells.name_cells(chosen.T)
 
     def name_rows(self, chosen: np.ndarray) -> str:
-        return self.name_cells(self.total(chosen) > 0)
+        return self.cells.name_rows(chosen)
 
     def shared_instances(self, advice: str) -> tuple[np.ndarray, list[str]]:
-        """Which instances every algorithm ran on, and a caveat if that is not all of them."""
-        shared = self.counts.min(axis=0) > 0
+        """Which instances every algorithm ran on, and a sentence if that is not all of them."""
+        shared = self.cells.require_shared(advice)
         if shared.all():
             return shared, []
-        gaps = f"there is no run of {self.name_cells(self.counts == 0)}"
-        if not shared.any():
-            raise InputError(f"No instance has runs of every algorithm: {gaps}. {advice}")
-        return shared, [f"Left out for all algorithms: {(~shared).sum():,} of {len(shared):,} instances, as {gaps}."]
+        return shared, [f"This is of the {count(int(shared.sum()), 'instance')} that all ran: {self.cells.holes()}."]
 
 
-def ratio_or(above: np.ndarray, below: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
-    return np.divide(above, below, out=np.full(np.shape(above), otherwise), where=below > 0)
+def made_runs(runs: pd.DataFrame, value: str, maximize: tables.Maximize) -> tuple[Grid, Outcomes, list[str]]:
+    """Without the rows that hold no run, and a sentence on those."""
+    tables.require_keys(runs, "read_runs")
+    outcomes = outcomes_of(runs, value, maximize)
+    if not (is_blank := outcomes.not_run).any():
+        return Grid(runs), outcomes, []
+    if is_blank.all():
+        raise InputError(f"Column {value!r} is empty.")
+    omission = f"Left out: {is_blank.sum():,} of {count(len(runs), 'run')} without a value."
+    return Grid(runs[~is_blank]), outcomes.take(~is_blank), [omission]
 
 
 def order_within(group: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -90,21 +89,21 @@ def order_within(group: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def successes(
-    grid: Grid, value: str | None, target: PerInstance | None, maximize: tables.Maximize
+    grid: Grid, value: str | None, outcomes: Outcomes | None, target: PerInstance | None
 ) -> tuple[np.ndarray, str] | None:
     """Which runs succeed, and the rule in words. None if there is neither a target nor a column `solved`."""
     runs = grid.runs
-    if target is not None and value is not None:
-        maximised, goal = maximised_rows(runs, value, maximize), grid.per_row("target", target)
+    if target is not None and value is not None and outcomes is not None:
+        maximised, goal = outcomes.maximised, grid.per_row("target", target)
         sign = np.where(maximised, -1.0, 1.0)
         slack = TOLERANCE * np.abs(np.where(np.isinf(goal), 0, goal))
-        reached = (sign * grid.values(value) <= sign * goal + slack) & ~failed_rows(runs, value)
+        reached = sign * outcomes.values <= sign * goal + slack
         return reached, f"reaching {describe_target(target)}, {direction_words(value, maximised)}"
     if "solved" not in runs:
         return None
     if not pd.api.types.is_numeric_dtype(runs["solved"].infer_objects()):
         raise InputError("Column 'solved' must be true or false. Pass the table through ek.read_runs(...) first.")
-    return (grid.values("solved") == 1) & ~failed_rows(runs, "time"), "a solved run"
+    return (grid.values("solved") == 1) & (endings(runs) < Ending.UNSOLVED), "a solved run"
 
 
 def describe_target(target: PerInstance) -> str:

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from expkit import tables
+from expkit._core.cells import MOST_NAMED
 from expkit._core.columns import choose_measure
-from expkit._core.failures import failed_rows, failure_caveats
 from expkit.arguments import Seed, check_alpha, one_of, whole
-from expkit.compare.grid import MOST_NAMED, Grid, order_within
+from expkit.compare.grid import Grid, made_runs, order_within
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.text import confidence, count, listing, number, rough
@@ -190,14 +190,14 @@ def scaling(
     The median at a size is that of its instances' medians. A run that failed or is unsolved counts as longer than all
     others, and a size is used only where more than half the runs finish. Intervals resample instances within sizes.
     """
-    grid = Grid(runs)
+    tables.require_keys(runs, "read_runs")
     check_alpha(alpha)
     resamples, generator = whole("resamples", resamples, 100), np.random.default_rng(rng)
     if not isinstance(size, str):
         raise InputError(f"size= names a column, such as 'vertices', not {size!r}.")
-    sizes = grid.per_row("size", size)
-    value = choose_measure(runs.drop(columns=size) if value is None else runs, value)
-    values = grid.values(value)
+    value = choose_measure(runs.drop(columns=size, errors="ignore") if value is None else runs, value)
+    grid, outcomes, caveats = made_runs(runs, value, False)
+    sizes, values = grid.per_row("size", size), outcomes.values
     for name, cells, bad in ((size, sizes, (sizes <= 0) | np.isinf(sizes)), (value, values, values < 0)):
         if bad.any():
             raise InputError(
@@ -206,7 +206,7 @@ def scaling(
             )
     if np.ptp(sizes) == 0:
         raise InputError(f"Column {size!r} is {number(sizes[0])} in every row. Measure five or more sizes.")
-    unfinished = failed_rows(runs, "time") | ~np.isfinite(values)
+    unfinished = outcomes.failed | outcomes.stopped
     instances = _instance_medians(grid, sizes, np.where(unfinished, np.inf, values))
     by_size = instances.groupby(["algorithm", "size"])
     medians = by_size.agg(instances=("median", "size"), finished=("finished", "mean"))
@@ -232,11 +232,10 @@ def scaling(
     fits = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=_COLUMNS).rename_axis("algorithm")
     fits = fits.sort_values("exponent", kind="stable", key=lambda exponents: exponents.round(9))
     local = pd.concat(slopes, names=["algorithm"]).droplevel(1)
-    failures = failure_caveats(runs)
     if unfinished.any():
-        failures += (f"The medians take {count(int(unfinished.sum()), 'unfinished run')} as longer than all others.",)
+        caveats.append(f"The medians take {count(int(unfinished.sum()), 'unfinished run')} as longer than all others.")
     medians = medians.rename(index=dict(enumerate(grid.algorithms)), level="algorithm")
-    return Scaling(value, size, alpha, fits, medians, local, failures)
+    return Scaling(value, size, alpha, fits, medians, local, tuple(caveats))
 
 
 def _instance_medians(grid: Grid, sizes: np.ndarray, values: np.ndarray) -> pd.DataFrame:

@@ -6,16 +6,17 @@ from itertools import combinations
 import numpy as np
 
 from expkit.arguments import one_of
-from expkit.compare import kolmogorov, parametric, permutations, rank_tests
+from expkit.compare import duels, incomplete_blocks, kolmogorov, parametric, permutations, rank_tests
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.outcomes import Overall, Pairs, Pairwise
 from expkit.errors import InputError
+from expkit.text import listing
 
 FAMILIES = ("rank", "parametric", "permutation", "ks")
 # These order the algorithms by mean rank, the others by mean.
 BY_RANK = ("rank", "ks")
 CORRECTIONS = ("holm", "bonferroni", "tukey", "nemenyi", "none")
-PAIR_TESTS = ("wilcoxon", "conover", "sign")
+PAIR_TESTS = ("auto", "wilcoxon", "conover", "sign")
 QUESTIONS = ("class", "instances")
 ONE_INSTANCE, ONE_RUN, REPLICATED = "one instance", "one run on each instance", "several runs on each instance"
 
@@ -39,8 +40,15 @@ class Method:
             raise InputError(f"correction={self.correction!r} belongs to family={needed!r}, not {self.family!r}.")
         if self.pair_test is not None:
             object.__setattr__(self, "pair_test", one_of("pair_test", self.pair_test, PAIR_TESTS))
-            if self.family != "rank" or self.correction == "nemenyi":
+            if self.pair_test == "auto":
+                object.__setattr__(self, "pair_test", None)
+            elif self.family != "rank" or self.correction == "nemenyi":
                 raise InputError("pair_test= chooses among rank tests, so it takes family='rank', and not Nemenyi's.")
+
+    @property
+    def needs_all(self) -> bool:
+        """Whether the pairs share one error term, which takes every algorithm on every instance."""
+        return self.correction in ("tukey", "nemenyi") or self.pair_test == "conover"
 
     def for_one_instance(self) -> "Method":
         """Without the choices that need several instances."""
@@ -54,9 +62,10 @@ class Tests:
 
     # What the tests saw: the runs on one instance, or blocks.
     data: Costs | Blocks
+    duels: duels.Duels
     mean_ranks: np.ndarray
     means: np.ndarray
-    # The algorithms, best first.
+    # The algorithms by mean rank or by mean, best first.
     order: np.ndarray
     pairs: Pairs
     overall: Overall
@@ -69,48 +78,117 @@ def design_of(costs: Costs) -> str:
 
 
 def uses_replicates(costs: Costs, method: Method) -> bool:
-    return method.question == "instances" and design_of(costs) == REPLICATED and costs.is_balanced
+    if method.question != "instances" or design_of(costs) != REPLICATED:
+        return False
+    return (costs if method.family in BY_RANK else costs.numbers).is_balanced
+
+
+def numbers_of(costs: Costs, method: Method) -> Costs | Blocks:
+    """What analyses of means see."""
+    if design_of(costs) == ONE_INSTANCE:
+        return costs.numbers
+    return costs.numbers.replicates if uses_replicates(costs, method) and costs.numbers.is_balanced else costs.means
+
+
+def linear_model(costs: Costs, method: Method) -> parametric.Anova:
+    """On the instances where every algorithm has a mean."""
+    _require_means(costs)
+    data = numbers_of(costs, method)
+    if isinstance(data, Blocks) and len((data := data.complete()).cost) < 2:
+        raise InputError(
+            "A linear model takes two instances on which every algorithm has a valid run, and there are fewer."
+        )
+    return parametric.anova(data)
 
 
 def run_tests(costs: Costs, method: Method) -> Tests:
-    data: Costs | Blocks
-    if design_of(costs) == ONE_INSTANCE:
-        data, mean_ranks = costs, costs.cell_means(costs.ranks)[0]
-    else:
-        data = costs.replicates if uses_replicates(costs, method) else costs.means
-        mean_ranks = data.ranks.mean(axis=(0, 2))
-    table = costs.means.cost[..., 0]
-    leads = (table - table.min(axis=1, keepdims=True)).mean(axis=0)
-    order = np.lexsort((leads, mean_ranks) if method.family in BY_RANK else (mean_ranks, leads))
+    ranked, mean_ranks = _ranked(costs, method)
+    numbers, met = numbers_of(costs, method), duels.Duels(costs)
+    means, leads = _means(costs, method)
+    data = ranked if method.family in BY_RANK else numbers
+    # Rounded, so that the order of a sum cannot decide a tie.
+    places = mean_ranks.round(9)
+    order = np.lexsort((leads, places) if method.family in BY_RANK else (places, leads))
     if method.control is None:
         pairs = np.array(list(combinations(order, 2)))
     else:
         control = costs.algorithms.index(method.control)
         pairs = np.array([(control, other) for other in order if other != control])
     if method.correction == "tukey":
-        differences = parametric.tukey(parametric.anova(data), pairs)
+        differences = parametric.tukey(linear_model(costs, method), pairs)
     else:
-        differences = parametric.differences(data, pairs)
-    pairwise = _pairwise(data, pairs, method, differences)
+        differences = parametric.differences(numbers, pairs)
+    pairwise = _pairwise(data, met, pairs, method, differences)
     if len(order) == 2:  # One question should have one answer.
         df = () if pairwise.df is None else (float(pairwise.df[0]),)
         overall = Overall(pairwise.name, float(pairwise.statistic[0]), float(pairwise.pvalue[0]), df)
     else:
-        overall = _overall(data, method)
-    return Tests(data, mean_ranks, table.mean(axis=0), order, pairs, overall, pairwise, differences)
+        overall = _overall(data, method) or _by_pairs(pairwise)
+    if isinstance(ranked, Blocks) and not costs.ran.all():
+        mean_ranks = mean_ranks.clip(1, len(order))
+    return Tests(data, met, mean_ranks, means, order, pairs, overall, pairwise, differences)
 
 
-def _overall(data: Costs | Blocks, method: Method) -> Overall:
+def _ranked(costs: Costs, method: Method) -> tuple[Costs | Blocks, np.ndarray]:
+    """What rank tests see, and the mean ranks."""
+    if design_of(costs) == ONE_INSTANCE:
+        return costs, costs.cell_means(costs.ranks)[0]
+    data = costs.replicates if uses_replicates(costs, method) and costs.is_balanced else costs.standings
+    return data, data.ranks.mean(axis=(0, 2)) if costs.ran.all() else incomplete_blocks.adjusted_ranks(data)
+
+
+def _means(costs: Costs, method: Method) -> tuple[np.ndarray, np.ndarray]:
+    """Each algorithm's mean, and the same less a common constant, which large values do not drown."""
+    table = costs.means.cost[..., 0]
+    if method.family not in BY_RANK and costs.means.has_holes:
+        _require_means(costs)
+        return (incomplete_blocks.adjusted_means(costs.means),) * 2
+    table = shared_means(costs)
+    if not len(table):
+        return (np.full(table.shape[1], np.nan),) * 2
+    return table.mean(axis=0), (table - np.nanmin(table, axis=1, keepdims=True)).mean(axis=0)
+
+
+def shared_means(costs: Costs) -> np.ndarray:
+    """The cell means on the instances where all algorithms have one, but for those that have none anywhere."""
+    table = costs.means.cost[..., 0]
+    has_mean = ~np.isnan(table)
+    return table[has_mean[:, has_mean.any(axis=0)].all(axis=1) & has_mean.any(axis=1)]
+
+
+def _require_means(costs: Costs) -> None:
+    if lacking := np.array(costs.algorithms)[np.isnan(costs.means.cost).all(axis=(0, 2))].tolist():
+        raise InputError(
+            f"Every run of {listing(lacking)} failed, so there is no mean. Use rank tests, or choose with algorithms=."
+        )
+
+
+def _overall(data: Costs | Blocks, method: Method) -> Overall | None:
+    """None where no test of all algorithms at once holds its level."""
+    if method.family in BY_RANK and isinstance(data, Blocks):
+        return incomplete_blocks.skillings_mack(data) if np.isnan(data.ranks).any() else rank_tests.friedman(data)
+    if isinstance(data, Blocks) and data.has_holes:
+        return None
     if method.family == "parametric":
         return parametric.f_test(parametric.anova(data))
     if method.family == "permutation":
         return permutations.overall(data, method.sampling)
-    if isinstance(data, Blocks):
-        return rank_tests.friedman(data)
-    return kolmogorov.birnbaum_hall(data, method.sampling) if method.family == "ks" else rank_tests.kruskal_wallis(data)
+    assert isinstance(data, Costs)
+    if method.family == "ks":
+        return kolmogorov.birnbaum_hall(data, method.sampling)
+    return (
+        None if method.pair_test is None and rank_tests.are_unequal(data.sizes[0]) else rank_tests.kruskal_wallis(data)
+    )
 
 
-def _pairwise(data: Costs | Blocks, pairs: Pairs, method: Method, differences: parametric.Differences) -> Pairwise:
+def _by_pairs(pairwise: Pairwise) -> Overall:
+    least = float(pairwise.pvalue.min())
+    return Overall("Bonferroni test of the pairs", least, min(1.0, least * len(pairwise.pvalue)))
+
+
+def _pairwise(
+    data: Costs | Blocks, met: duels.Duels, pairs: Pairs, method: Method, differences: parametric.Differences
+) -> Pairwise:
     if method.family == "parametric":
         return differences.test()
     if method.family == "permutation":
@@ -125,10 +203,13 @@ def _pairwise(data: Costs | Blocks, pairs: Pairs, method: Method, differences: p
     if isinstance(data, Costs):
         if chosen in ("nemenyi", "sign"):
             raise InputError(f"The {chosen} test takes several instances, and there is one. Leave that option out.")
-        return rank_tests.mann_whitney(data, pairs)
+        return rank_tests.mann_whitney(data, pairs) if chosen else duels.on_one_instance(data, pairs)
     if data.cost.shape[2] > 1:
         if chosen:
             raise InputError(f"The {chosen} test takes one value for each instance, so it needs question='class'.")
         return rank_tests.conover(data, pairs)
-    tests = {"nemenyi": rank_tests.nemenyi, "sign": rank_tests.sign}
-    return tests[chosen](data, pairs) if chosen in tests else rank_tests.signed_rank(data, pairs)
+    if chosen == "nemenyi":
+        return rank_tests.nemenyi(data, pairs)
+    if chosen == "sign":
+        return rank_tests.sign(met.wins, pairs)
+    return met.wilcoxon(pairs) if chosen else met.test(pairs)

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import choose_measure, found_measures, is_runtime
-from expkit._core.directions import direction_words, maximised_rows
-from expkit._core.failures import failed_by_status, failed_rows, failure_caveats
+from expkit._core.cells import MOST_NAMED
+from expkit._core.columns import choose_measure, found_measures
+from expkit._core.directions import direction_words
+from expkit._core.outcomes import Outcomes, failure_counts
+from expkit._core.status import Ending, endings
 from expkit.arguments import check_alpha
 from expkit.compare.effects import wilson
-from expkit.compare.grid import MOST_NAMED, Grid, PerInstance, order_within, ratio_or, successes
+from expkit.compare.grid import Grid, PerInstance, made_runs, order_within, successes
+from expkit.compare.outcomes import ratio_or
 from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result
@@ -82,9 +85,10 @@ def performance(
 
     A success is a run whose `value` reaches `target`; without one, a run marked `solved`, whose effort is `time`.
     `effort` names the column of evaluations or seconds, and gives AES, SP1, SP2 and ERT. A run that needed more than
-    `budget` is no success. Every instance has the same weight, whatever its number of runs.
+    `budget` is no success. Every instance has the same weight, whatever its number of runs. MBF and the quantiles are
+    of the valid runs, and count an unsolved time at its limit.
     """
-    grid = Grid(runs)
+    tables.require_keys(runs, "read_runs")
     check_alpha(alpha)
     by_solved = target is None and "solved" in runs
     if effort is None and by_solved and "time" in runs:
@@ -102,16 +106,19 @@ def performance(
         )
     elif len(found := found_measures(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
         value = found[0]  # A reader adds `solved` to such tables, which must not cost them their measure.
-    reached, rule = successes(grid, value, target, maximize) or (None, None)
+    grid, outcomes, omissions = (Grid(runs), None, []) if value is None else made_runs(runs, value, maximize)
+    reached, rule = successes(grid, value, outcomes, target) or (None, None)
     if reached is None and effort is not None:
         raise InputError(f"effort={effort!r} is measured up to a success. Say what that is with target=.")
 
-    shared, caveats = (None, []) if per_instance else grid.shared_instances("Use per_instance=True.")
-    pool = _Pool(grid, shared)
+    shared, holes = (None, []) if per_instance else grid.shared_instances("Use per_instance=True.")
+    pool, caveats = _Pool(grid, shared), list[str]()
     columns = {"runs": pool.total(grid.counts)}
-    maximised = np.zeros(1, dtype=bool) if value is None else maximised_rows(runs, value, maximize)
-    if value is not None:
-        columns |= _quality(pool, value, maximised, caveats)
+    maximised = np.zeros(1, dtype=bool) if outcomes is None else outcomes.maximised
+    if value is not None and outcomes is not None:
+        if outcomes.failed.any():
+            columns["failed"] = pool.total(grid.total(outcomes.failed)).astype(int)
+        columns |= _quality(pool, value, outcomes, caveats)
     if reached is not None and effort is not None:
         reached, spent, limit = _efforts(grid, reached, effort, budget, caveats)
         columns |= _success_rate(pool, reached, alpha) | _effort_measures(pool, reached, spent, limit)
@@ -128,26 +135,26 @@ def performance(
     table = _table(grid, columns, per_instance, bool(maximised.any()))
     caveats += _table_caveats(table, 1 if shared is None else int(shared.sum()))
     context = f"success is {rule}" if rule else direction_words(str(value), maximised)
-    summary = _summary(table, grid, maximised, context, alpha)
-    return Performance(
-        value, effort, rule, alpha, bool(per_instance), table, summary, (*caveats, *failure_caveats(runs))
-    )
+    sentences = [_summary(table, grid, maximised, context, alpha), *holes, *omissions]
+    if outcomes is not None and "MBF" in table and (lost := outcomes.failed & np.isnan(outcomes.bounds)).any():
+        failures = f"{failure_counts(grid.algorithms, grid.algorithm, lost)} failed, and MBF leaves them out."
+        if "SR" in table:  # A success rate counts them, so it needs no warning first.
+            caveats.append(failures)
+        else:
+            sentences.insert(0, failures)
+    return Performance(value, effort, rule, alpha, bool(per_instance), table, " ".join(sentences), tuple(caveats))
 
 
-def _quality(pool: _Pool, value: str, maximised: np.ndarray, caveats: list[str]) -> dict[str, np.ndarray]:
-    grid, values = pool.grid, pool.grid.values(value)
+def _quality(pool: _Pool, value: str, outcomes: Outcomes, caveats: list[str]) -> dict[str, np.ndarray]:
+    grid, maximised = pool.grid, outcomes.maximised
+    values = outcomes.counted
     known = np.isfinite(values)
     counts = grid.total(known)
-    if not known.all():
-        caveats.append(
-            f"MBF and the quantiles leave out {count(int((~known).sum()), 'run')} without a finite {value}, which "
-            f"flatters {grid.name_rows(~known)}; where no run has one, they are shown as none."
-        )
-    if is_runtime(grid.runs, value) and (unfinished := int(failed_rows(grid.runs, "time").sum())):
-        caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the time of stopping.")
+    if unfinished := int((outcomes.failed & known).sum()):
+        caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the limit.")
     group = grid.cell
     if pool.instances is not None:
-        kept = pool.instances & (counts > 0).all(axis=0)
+        kept = pool.instances & (counts[counts.any(axis=1)] > 0).all(axis=0) & counts.any(axis=0)
         if maximised.any() != maximised.all() or not kept.any():
             reason = "its direction differs among them" if kept.any() else "none has values of every algorithm"
             caveats.append(f"There is no mean of {value} over the instances, as {reason}.")
@@ -190,7 +197,9 @@ def _efforts(
     grid: Grid, reached: np.ndarray, effort: str, budget: PerInstance | None, caveats: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each run: whether it succeeded within the budget, what it spent, and its budget."""
-    runs, spent = grid.runs, grid.values(effort)
+    runs, ending = grid.runs, endings(grid.runs)
+    # A crash must not look like a cheap failure, whatever it recorded.
+    spent = np.where((ending >= Ending.MEMOUT) & ~reached, np.nan, grid.values(effort))
     if (bad := (spent < 0) | (reached & ~np.isfinite(spent))).any():
         raise InputError(
             f"Column {effort!r} holds {spent[bad][0]} for {grid.name_rows(bad)}. Effort is 0 or more, "
@@ -214,11 +223,6 @@ def _efforts(
             raise InputError(f"Column {effort!r} is empty for {grid.name_rows(bad)}. Give budget= to charge instead.")
         if not reached.all():
             caveats.append(f"SP2 takes the largest {effort} on each instance as its budget. Give budget= if it is not.")
-    if "status" in runs:
-        # A crash must not look like a cheap failure.
-        crashed = np.flatnonzero(failed_by_status(runs) & ~reached)
-        timed_out = runs["status"].iloc[crashed].astype("str").str.contains("time", case=False).to_numpy(bool)
-        unknown[crashed[~timed_out]] = True
     if unknown.any():
         caveats.append(
             f"ERT charges the whole budget to {count(int(unknown.sum()), 'run')} that crashed or lack {effort}."
@@ -239,7 +243,7 @@ def _effort_measures(pool: _Pool, reached: np.ndarray, spent: np.ndarray, limit:
 def _table(grid: Grid, columns: dict[str, np.ndarray], per_instance: bool, maximised: bool) -> pd.DataFrame:
     if per_instance:
         index = pd.MultiIndex.from_product([grid.algorithms, grid.instances], names=["algorithm", "instance"])
-        by_instance = np.arange(len(index)).reshape(grid.shape).T.ravel()
+        by_instance = np.arange(len(index)).reshape(grid.counts.shape).T.ravel()
         return pd.DataFrame(columns, index=index).iloc[by_instance].swaplevel().query("runs > 0")
     table = pd.DataFrame(columns, index=pd.Index(grid.algorithms, name="algorithm"))
     signs = {"MBF": -1 if maximised else 1, "ERT": 1, "SR": -1}
@@ -276,6 +280,8 @@ def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: st
         larger = np.full(len(grid.instances), measure == "SR")
         larger[grid.instance[np.broadcast_to(maximised, grid.instance.shape)]] = True
         scores = scores.mul(np.where(larger, 1, -1), axis=0)
+        if grid.cells.contested.any():  # Being alone on an instance is no win.
+            scores = scores[grid.cells.contested]
         top = scores.max(axis=1)
         leads = scores.ge(top - TOLERANCE * top.abs(), axis=0).sum().sort_values(ascending=False, kind="stable")
         parts = [f"{name} on {amount:,}" for name, amount in leads.items()]
@@ -284,7 +290,7 @@ def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: st
             f"{listing(parts, most=MOST_NAMED, quote=False)} ({context})."
         )
     if measure == "MBF":
-        parts = [f"{number(mean)} for {name}" for name, mean in table["MBF"].items()]
+        parts = [f"{'none' if np.isnan(mean) else number(mean)} for {name}" for name, mean in table["MBF"].items()]
         return f"The mean best value is {listing(parts, most=MOST_NAMED, quote=False)} ({context})."
     if not table["SR"].any():
         return f"No run succeeds ({context})."

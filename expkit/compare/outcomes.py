@@ -1,6 +1,6 @@
 """What the tests of every family give, and the few steps they share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +42,24 @@ class Pairwise:
     smallest: np.ndarray | float = 0.0
     df: np.ndarray | None = None
     caveats: tuple[str, ...] = ()
+    # The test of each pair, where they are not all the same.
+    names: np.ndarray | None = None
+
+
+def merged(pairs: Pairs, *parts: tuple[np.ndarray, Callable[[Pairs], Pairwise]]) -> Pairwise:
+    """The tests of all pairs, from a mask of pairs and their test for each part."""
+    done = [(chosen, test(pairs[chosen])) for chosen, test in parts if chosen.any()]
+    if len(done) == 1:
+        return done[0][1]
+    numbers, names = np.empty((4, len(pairs))), np.empty(len(pairs), dtype=object)
+    for chosen, tests in done:
+        numbers[:, chosen] = np.broadcast_arrays(tests.statistic, tests.pvalue, tests.direction, tests.smallest)
+        names[chosen] = tests.name
+    name, method = (
+        " or ".join(dict.fromkeys(getattr(tests, field) for _, tests in done)) for field in ("name", "method")
+    )
+    statistic, pvalue, direction, smallest = numbers
+    return Pairwise(name, statistic, pvalue, direction, method, smallest, names=names)
 
 
 def sided(less: np.ndarray, greater: np.ndarray, alternative: str) -> np.ndarray:
@@ -60,6 +78,10 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray | float) -> np.ndarray:
     """Where the denominator is zero: infinite, or zero if the numerator is too."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(numerator == 0, 0.0, np.divide(numerator, denominator))
+
+
+def ratio_or(above: np.ndarray, below: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
+    return np.divide(above, below, out=np.full(np.shape(above), float(otherwise)), where=below > 0)
 
 
 def batches(total: int, width: int) -> Iterator[slice]:

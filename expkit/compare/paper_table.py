@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from expkit.compare import parametric, rank_tests
+from expkit.compare import duels, parametric, rank_tests
 from expkit.compare.corrections import adjust
+from expkit.compare.outcomes import ratio_or
 from expkit.compare.verdicts import CORRECTED
 from expkit.results import BEST, LINE_BREAK, TIED, Marks, Result, latex_text, table_html, table_latex
 from expkit.text import count
@@ -81,23 +82,30 @@ class ResultsTable(Result):
 
 
 def results_table(result: "Comparison") -> ResultsTable:
-    costs, order = result._costs, result._tests.order
+    costs, order = result._costs, result._order
     means, deviations = costs.means.cost[..., 0], np.sqrt(costs.cell_variances)
-    marks = np.where(means == means.min(axis=1, keepdims=True), BEST, 0)
-    failed = costs.cell_means(costs.failed * 1.0)
+    places = (costs.standings if result._is_by_rank else costs.means).ranks[..., 0]
+    marks = np.where(places == np.fmin.reduce(places, axis=1, keepdims=True), BEST, 0)
+    failed = ratio_or(costs.failures, costs.sizes)
     caption = f"{'Mean ± standard deviation of ' if costs.sizes.max() > 1 else 'Values of '}{costs.measure}"
     caption += f" ({costs.context.removeprefix(costs.measure).strip()}). The best of each row is bold."
     caption += _mark_ties(result, marks)
-    if failed.any():
-        caption += " A mean with † includes failed runs."
+    if result._is_by_rank and not result._tests.duels.is_even.all():
+        caption += " Where runs failed or are unequal in number, the best is that with the best mean rank."
+    if ((failed > 0) & (failed < 1)).any():
+        counted = "leaves out failed runs" if np.isnan(costs.counted).any() else "counts unsolved runs at the limit"
+        caption += f" A mean with † {counted}."
+    if not costs.ran.all():
+        caption += " A dash stands for no run."
     marks[failed == 1] = 0
-    text = [_row(*row) for row in zip(means * costs.sign + 0.0, deviations, costs.sizes, failed, strict=True)]
+    sizes = costs.numbers.sizes
+    text = [_row(*row) for row in zip(means * costs.sign + 0.0, deviations, sizes, failed, strict=True)]
     labels = list(costs.instances)
     if len(labels) > 1:
         ranks, first = result._tests.mean_ranks, order[0]
         is_tested = result._method.control in (None, costs.algorithms[first])
         peers = ~result._beats[first] & is_tested
-        marks = np.vstack([marks, np.where(ranks == ranks.min(), BEST, TIED * peers)])
+        marks = np.vstack([marks, np.where((ranks == ranks[first]) & ~result._beats[first], BEST, TIED * peers)])
         text, labels = [*text, [f"{rank:.2f}" for rank in ranks]], [*labels, "mean rank"]
         if is_tested:
             test = result._tests.pairwise.name + CORRECTED.get(result._method.correction, "") * (len(order) > 2)
@@ -111,22 +119,35 @@ def results_table(result: "Comparison") -> ResultsTable:
 
 def _mark_ties(result: "Comparison", marks: Marks) -> str:
     """Marks what does not differ from the best on each instance, and gives the caption's words for that."""
-    costs, pairs = result._costs, np.column_stack(np.triu_indices(marks.shape[1], 1))
-    replicated, hopeless = np.flatnonzero(costs.sizes.max(axis=1) > 1).tolist(), 0
+    costs, method = result._costs, result._method
+    replicated = np.flatnonzero(costs.sizes.max(axis=1) > 1).tolist()
     if not replicated:
         return ""
+    done = []
     for i in replicated:
-        runs, is_best = costs.of_instance(i), marks[i] == BEST
-        if result._method.family == "parametric":
-            tests = parametric.differences(runs, pairs).test()
+        runs = costs.of_instance(i)
+        pairs = np.column_stack(np.triu_indices(len(runs.algorithms), 1))
+        if method.family == "parametric":
+            tests = parametric.differences(runs.numbers, pairs).test()
         else:
-            tests = rank_tests.mann_whitney(runs, pairs)
-        alike = pairs[adjust(tests.pvalue) > result.alpha]
+            tests = (rank_tests.mann_whitney if method.pair_test else duels.on_one_instance)(runs, pairs)
+        done.append((np.flatnonzero(costs.ran[i])[pairs], tests))
+    correction = "none" if method.correction == "none" else "holm"
+    adjusted = adjust(np.concatenate([tests.pvalue for _, tests in done]), correction)
+    parts = np.split(adjusted, np.cumsum([len(pairs) for pairs, _ in done])[:-1])
+    for i, (pairs, _), pvalues in zip(replicated, done, parts, strict=True):
+        is_best, alike = marks[i] == BEST, pairs[pvalues > result.alpha]
         marks[i, alike[is_best[alike].any(axis=1)]] = TIED
         marks[i, is_best] = BEST
-        hopeless += bool(np.min(tests.smallest) * len(pairs) > result.alpha)
-    words = f" Underlined results do not differ from it significantly ({tests.name}, Holm, level {result.alpha:g})."
-    return words + f" On {count(hopeless, 'instance')} the runs are too few for any to differ." * bool(hopeless)
+    factor = 1 if correction == "none" else len(adjusted)
+    hopeless = sum(
+        np.min(tests.smallest) * factor > result.alpha and pvalues.min() > result.alpha
+        for (_, tests), pvalues in zip(done, parts, strict=True)
+    )
+    names = " or ".join(dict.fromkeys(name for _, tests in done for name in tests.name.split(" or ")))
+    how = "uncorrected" if correction == "none" else "Holm over the whole table"
+    words = f" Underlined results do not differ from it significantly ({names}, {how}, level {result.alpha:g})."
+    return f"{words} On {count(hopeless, 'instance')} the runs are too few for any to differ." if hopeless else words
 
 
 def _folded(name: str, most: int) -> str:
@@ -152,12 +173,13 @@ def _parts(sizes: Sequence[float], room: float) -> list[slice]:
 
 def _row(means: np.ndarray, deviations: np.ndarray, sizes: np.ndarray, failed: np.ndarray) -> list[str]:
     """Three digits, and as many more as tell the best means from the others."""
-    largest, smallest = abs(means).max(), abs(means[means != 0]).min(initial=np.inf)
-    ends = [means.min(), means.max()]
+    known = means[~np.isnan(means)]
+    largest, smallest = abs(known).max(initial=0), abs(known[known != 0]).min(initial=np.inf)
+    ends = [known.min(), known.max()] if len(known) else []
     is_wide = largest > 0 and (largest >= 1e10 or smallest < 1e-4 or largest > 1e5 * smallest)
     if is_wide:
         kind, least = "e", 2
-    elif (means % 1 == 0).all() and not deviations.any():
+    elif (known % 1 == 0).all() and not deviations.any():
         kind, least = "f", 0
     else:
         kind, least = "f", max(0, 2 - int(np.floor(np.log10(min(smallest, 1e9)))))
@@ -169,7 +191,13 @@ def _row(means: np.ndarray, deviations: np.ndarray, sizes: np.ndarray, failed: n
         f" ± {each:.{1 if is_wide else digits}{kind}}" if size > 1 else ""
         for each, size in zip(deviations.tolist(), sizes.tolist(), strict=True)
     ]
-    return [
-        "failed" if share == 1 else (mean.replace("-", "−", mean[0] == "-") + spread + "†" * bool(share))
-        for mean, spread, share in zip(shown, spreads, failed, strict=True)
-    ]
+    cells = [(mean.replace("-", "−", mean[0] == "-") + spread) for mean, spread in zip(shown, spreads, strict=True)]
+    return [_cell(text, share) for text, share in zip(cells, failed, strict=True)]
+
+
+def _cell(text: str, failed_share: float) -> str:
+    if np.isnan(failed_share):
+        return "–"
+    if failed_share == 1:
+        return "failed"
+    return f"{text}†" if failed_share else text

@@ -8,7 +8,17 @@ from scipy import special
 
 from expkit.compare import studentized
 from expkit.compare.costs import Blocks, Costs
-from expkit.compare.outcomes import NO_VARIANCE, Overall, Pairs, Pairwise, batches, log_labellings, ratio, t_pvalues
+from expkit.compare.outcomes import (
+    NO_VARIANCE,
+    Overall,
+    Pairs,
+    Pairwise,
+    batches,
+    log_labellings,
+    ratio,
+    ratio_or,
+    t_pvalues,
+)
 from expkit.errors import InputError
 
 
@@ -120,34 +130,37 @@ def tukey(model: Anova, pairs: Pairs) -> Differences:
 
 
 def differences(data: Costs | Blocks, pairs: Pairs, *, pooled: bool = False) -> Differences:
-    """Each pair's difference, judged by the runs of those two alone."""
+    """Each pair's difference, judged by the runs of those two alone, on the instances where both have a mean."""
     if isinstance(data, Costs):
         return _independent(data, pairs, pooled)
     b, _, r = data.cost.shape
     means, scale = data.cost.mean(axis=2).T, data.scale.max(axis=(0, 2))
-    mean, error = np.empty((2, len(pairs)))
+    mean, error, n = np.empty((3, len(pairs)))
     for rows in batches(len(pairs), b):
         each = means[pairs[rows, 0]] - means[pairs[rows, 1]]
-        mean[rows], error[rows] = each.mean(axis=1), each.std(axis=1, ddof=1) / np.sqrt(b)
-    name, df = "paired t test", b - 1
+        n[rows] = (~np.isnan(each)).sum(axis=1)
+        mean[rows] = ratio_or(np.nansum(each, axis=1), n[rows])
+        error[rows] = np.sqrt(ratio_or(np.nansum((each - mean[rows, None]) ** 2, axis=1), n[rows] * (n[rows] - 1)))
+    name, df = "paired t test", np.maximum(n - 1, 0)
     if r > 1:
-        name, df = "t test", 2 * b * (r - 1)
+        name, df = "t test", 2 * n * (r - 1)
         error = np.sqrt(data.cost.var(axis=2, ddof=1).mean(axis=0)[pairs].sum(axis=1) / (b * r))
     # What is left of a constant difference is rounding noise.
     error[error <= 1e-16 * np.minimum(scale[pairs].max(axis=1), 1e4 * abs(mean))] = 0
-    chance = np.exp(-b * log_labellings(np.array([r, r])))
-    return Differences(name, mean, error, np.full(len(pairs), df), np.full(len(pairs), chance))
+    chance = np.exp(-n * log_labellings(np.array([r, r])))
+    return Differences(name, mean, error, df, chance)
 
 
 def _independent(costs: Costs, pairs: Pairs, pooled: bool) -> Differences:
     means, n, variances = costs.means.cost[0, :, 0][pairs], costs.sizes[0][pairs], costs.cell_variances[0][pairs]
-    df = n.sum(axis=1) - 2.0
+    df = np.where(n.min(axis=1) > 0, n.sum(axis=1) - 2.0, 0)
+    n = np.maximum(n, 1)
     if pooled:
         variance = ratio(((n - 1) * variances).sum(axis=1), df) * (1 / n).sum(axis=1)
     else:
         parts = variances / n
         variance = parts.sum(axis=1)
         shares = ratio(parts, variance[:, None])
-        df = np.where(variance > 0, ratio(np.ones(1), (shares**2 / np.maximum(n - 1, 1)).sum(axis=1)), df)
+        df = np.where((variance > 0) & (df > 0), ratio(np.ones(1), (shares**2 / np.maximum(n - 1, 1)).sum(axis=1)), df)
     name = "pooled t test" if pooled else "Welch t test"
     return Differences(name, means[:, 0] - means[:, 1], np.sqrt(variance), df, np.exp(-log_labellings(n)))

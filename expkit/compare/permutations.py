@@ -87,6 +87,8 @@ def pairwise(data: Costs | Blocks, pairs: Pairs, sampling: Sampling, alternative
     """The statistic is the difference of the means."""
     if isinstance(data, Costs):
         return _pooled_pairs(data.samples, np.bincount(data.algorithm, data.scale), pairs, sampling, alternative)
+    if data.has_holes:
+        return _over_holes(data, pairs, sampling)
     b, _, r = data.cost.shape
     scale = data.scale.sum(axis=(0, 2))
     if r > 1:
@@ -103,6 +105,18 @@ def pairwise(data: Costs | Blocks, pairs: Pairs, sampling: Sampling, alternative
     log_total = b * math.log(2)
     pvalues, smallest = sampling.pvalue(hits, log_total), sampling.smallest(log_total, alternative == "two-sided")
     return Pairwise("simple permutation test", observed / b, pvalues, observed, sampling.method(log_total), smallest)
+
+
+def _over_holes(data: Blocks, pairs: Pairs, sampling: Sampling) -> Pairwise:
+    """Each pair on the instances that both ran."""
+    sampling.check(len(pairs) * len(data.cost))
+    found, methods = np.tile([[np.nan], [1.0], [0.0], [1.0]], len(pairs)), {}
+    for i, pair in enumerate(pairs):
+        if len((own := data.complete(pair)).cost):
+            test = pairwise(own, np.array([[0, 1]]), sampling)
+            found[:, i], methods[test.method] = np.r_[test.statistic, test.pvalue, test.direction, test.smallest], None
+    statistic, pvalues, direction, smallest = found
+    return Pairwise("simple permutation test", statistic, pvalues, direction, " or ".join(methods), smallest)
 
 
 def _totals(blocks: Blocks) -> list[np.ndarray]:

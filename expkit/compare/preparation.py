@@ -1,6 +1,5 @@
 """A runs table -> costs: direction, transformation, failed runs and missing cells, each accounted for."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.cells import coded
+from expkit._core.cells import Cells, cells_of, coded
 from expkit._core.directions import direction_words, maximised_rows
-from expkit._core.failures import failed_by_status, failed_rows, failure_caveats
+from expkit._core.outcomes import Outcomes, common_limits, outcomes_of
+from expkit._core.status import SLACK
 from expkit.arguments import one_of
 from expkit.compare.costs import Costs
 from expkit.compare.ties import TOLERANCE
@@ -20,9 +20,8 @@ from expkit.text import count, listing
 
 MISSING = ("drop", "worst", "raise")
 FAILURES = ("worst", "recorded")
-_USUALLY_MAXIMISED = re.compile(
-    r"accuracy|hypervolume|profit|reward|success|(?<![a-z])(hv|auc|acc|solved|feasible)(?![a-z])", re.I
-)
+# The columns that `transform` adds.
+_TRANSFORMED = [name.replace(" ", "_") for name in TRANSFORMATIONS[1:]]
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,6 @@ class Measure:
     missing: str = "drop"
     failures: str = "worst"
     tolerance: float = TOLERANCE
-    # Told from the whole table, since a slice may have no solved run to tell it by.
-    is_runtime: bool = False
 
     def __post_init__(self) -> None:
         spelt = str(self.transformation).replace("_", " ")
@@ -51,59 +48,78 @@ class Measure:
         if self.transformation not in ERRORS and (self.best is not None or self.worst is not None):
             raise InputError("best= and worst= serve the relative and the invariant error. Name one as transformation.")
 
+    def outcomes(self, runs: pd.DataFrame) -> Outcomes:
+        if self.failures == "worst":
+            found = outcomes_of(runs, self.value, self.maximize)
+        else:
+            up, values = (
+                maximised_rows(runs, self.value, self.maximize),
+                runs[self.value].to_numpy(float, na_value=np.nan),
+            )
+            failed = np.where(up, -values, values) == np.inf
+            found = Outcomes(np.where(failed, np.nan, values), failed, np.full(len(runs), np.nan), failed, up)
+        return replace(found, failed=~found.valid) if self.missing == "worst" else found
 
-def prepare(runs: pd.DataFrame, measure: Measure) -> Costs:
-    costs = _complete(scaled(runs, measure), measure.missing)
-    costs = _with_failures_last(costs).settled()
+
+def prepare(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure, *, needs_all: bool = False) -> Costs:
+    """With `needs_all`, only the instances that every algorithm ran are kept."""
+    costs = _comparable(scaled(runs, outcomes, measure), measure.missing, needs_all)
+    costs = _at_common_limits(costs).settled()
+    costs = replace(costs, caveats=(*costs.caveats, *_failure_caveats(costs)))
     if measure.transformation == "rank":
-        return replace(costs, cost=costs.ranks, scale=costs.ranks)
+        return replace(costs, cost=np.where(costs.failed, np.inf, costs.ranks), scale=costs.ranks, counted=costs.ranks)
     if measure.transformation == "standard score":
-        by_instance = pd.Series(costs.cost).groupby(costs.instance)
+        by_instance = pd.Series(costs.counted).groupby(costs.instance)
         deviation = by_instance.transform("std").to_numpy()
         unit = np.where(deviation > 0, deviation, np.inf)
-        return replace(
-            costs, cost=(costs.cost - by_instance.transform("mean").to_numpy()) / unit, scale=costs.scale / unit
-        )
+        scores = (costs.counted - by_instance.transform("mean").to_numpy()) / unit
+        return replace(costs, cost=np.where(costs.failed, np.inf, scores), scale=costs.scale / unit, counted=scores)
     return costs
 
 
-def scaled(runs: pd.DataFrame, measure: Measure) -> Costs:
+def scaled(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure) -> Costs:
     """The rows as they stand, on the scale of any transformation that takes them one by one."""
-    value, method = measure.value, measure.transformation
-    (algorithm, algorithms), (instance, instances) = coded(runs["algorithm"]), coded(runs["instance"])
-    up = maximised_rows(runs, value, measure.maximize)
-    signs, values = np.where(up, -1.0, 1.0), runs[value].to_numpy(float, na_value=np.nan)
-    failed = failed_rows(runs, "time") if measure.is_runtime else failed_by_status(runs)
-    failed &= measure.failures == "worst"
-    caveats = [] if failed.any() else list(failure_caveats(runs))
-    if measure.maximize is None and tables.DIRECTION_PREFIX + value not in runs and _USUALLY_MAXIMISED.search(value):
-        caveats.append(f"Smaller is taken as better, although larger {value} usually is. Say which with maximize=.")
-    if measure.is_runtime and "cutoff" in runs:
-        values = np.where(failed, np.fmax(values, runs["cutoff"].to_numpy(float, na_value=np.nan)), values)
-    failed |= (values * signs == np.inf) | (np.isnan(values) & (measure.missing == "worst"))
-    values = np.where(failed & np.isinf(values), np.nan, values)
-    if (wild := abs(values) > 1e150).any():
+    value, method, cells = measure.value, measure.transformation, cells_of(runs)
+    up, failed, caveats = outcomes.maximised, outcomes.failed, list[str]()
+    values = outcomes.counted if failed.any() else outcomes.values
+    signs, scale = np.where(up, -1.0, 1.0), abs(values)
+    if (wild := scale > 1e150).any():
         advice = "Give a failed run the status 'error', or leave its value empty."
         raise InputError(f"{_run_at(runs, wild)} has {value} = {values[wild][0]:g}, which is out of range. {advice}")
-    cost, scale = values * signs, abs(values)
+    counted = values * signs
     if method == "log":
-        if (wrong := (values <= 0) & ~failed).any():
+        if (wrong := values <= 0).any():
             raise InputError(f"The log takes positive values, but {_run_at(runs, wrong)} has {values[wrong][0]:g}.")
-        cost = np.log(np.where(values > 0, values, np.nan)) * signs
-        scale = 1 + abs(cost)
+        counted = np.log(values) * signs
+        scale = 1 + abs(counted)
     elif method in ERRORS:
-        best, unit = _best_and_unit(runs, measure, np.where(failed, np.nan, cost), signs, instance, instances, caveats)
-        cost, scale = (cost - best[instance]) / unit[instance], (scale + abs(best[instance])) / unit[instance]
+        best, unit = (
+            each[cells.instance]
+            for each in _best_and_unit(runs, measure, outcomes.values * signs, signs, cells, caveats)
+        )
+        counted, scale = (counted - best) / unit, (scale + abs(best)) / unit
     sign = -1.0 if up.all() and method not in (*ERRORS, "rank") else 1.0
     name = value if method == "none" else f"{method} of {value}"
     if up.any() and not up.all() and method not in (*ERRORS, "rank"):
         name += ", negated where maximised"
     context = direction_words(value, up) + ("" if method == "none" else f", as {method}")
     labels = runs["run"]
-    run = labels.to_numpy() if tables.is_number_column(labels) else coded(labels)[0]
-    rows = (algorithm, instance, run, cost, scale, failed)
-    meaning = (sign, name, context, tuple(caveats), method != "none")
-    return Costs(tuple(algorithms), tuple(instances), *rows, measure.tolerance, *meaning)
+    return Costs(
+        cells.algorithms,
+        cells.instances,
+        cells.algorithm,
+        cells.instance,
+        run=labels.to_numpy() if tables.is_number_column(labels) else coded(labels)[0],
+        cost=np.where(failed, np.inf, counted),
+        scale=np.fmax(scale, 0),
+        counted=counted,
+        tolerance=measure.tolerance,
+        sign=sign,
+        measure=name,
+        context=context,
+        caveats=tuple(caveats),
+        is_transformed=method != "none" or value in _TRANSFORMED,
+    )
 
 
 def _run_at(runs: pd.DataFrame, rows: np.ndarray) -> str:
@@ -116,10 +132,10 @@ def _best_and_unit(
     measure: Measure,
     cost: np.ndarray,
     signs: np.ndarray,
-    instance: np.ndarray,
-    instances: list[str],
+    cells: Cells,
     caveats: list[str],
 ) -> tuple[np.ndarray, np.ndarray]:
+    instance, instances = cells.instance, list(cells.instances)
     by_instance, sign = pd.Series(cost).groupby(instance), pd.Series(signs).groupby(instance).first().to_numpy()
     lowest, highest = by_instance.min().to_numpy(), by_instance.max().to_numpy()
 
@@ -143,71 +159,86 @@ def _best_and_unit(
     return best, divisors(measure.transformation, best, np.where(has_errors, worst, best), has_errors, instances)
 
 
-def _complete(costs: Costs, missing: str) -> Costs:
-    """Without the runs that have no value, and the instances on which an algorithm has no run."""
-    k, caveats = len(costs.algorithms), list(costs.caveats)
-    is_blank = np.isnan(costs.cost) & ~costs.failed
-    if is_blank.any():
-        row = int(np.argmax(is_blank))
-        first = f"{costs.algorithms[costs.algorithm[row]]} on {costs.instances[costs.instance[row]]}"
-        blank = f"No value is given for {is_blank.sum():,} of {count(len(is_blank), 'run')}, such as one of {first}."
+def _comparable(costs: Costs, missing: str, needs_all: bool) -> Costs:
+    """Without the runs that were not made, and the instances on which nothing can be compared."""
+    omissions, algorithms = [], costs.algorithms
+    if (is_blank := np.isnan(costs.cost)).any():
+        blank = f"{is_blank.sum():,} of {count(len(is_blank), 'run')} without a value"
         if missing == "raise":
-            raise InputError(f"{blank} Leave them out with missing='drop', or rank them last with missing='worst'.")
-        caveats.append(f"{blank} They are left out; missing='worst' ranks them last.")
-    sizes = np.bincount(costs.cell[~is_blank], minlength=len(costs.instances) * k).reshape(-1, k)
-    if sizes.all():
-        return replace(costs.take(~is_blank), caveats=tuple(caveats)) if is_blank.any() else costs
-    empty, is_kept = np.argwhere(sizes == 0), sizes.min(axis=1) > 0
-    cells = listing((f"{costs.algorithms[j]} on {costs.instances[i]}" for i, j in empty.tolist()), most=6, quote=False)
+            raise InputError(
+                f"There are {blank}, of {costs.name_rows(is_blank)}. "
+                "Leave them out with missing='drop', or rank them last with missing='worst'."
+            )
+        caveat = f"No value is given for runs of {costs.name_rows(is_blank)}. If they failed, say missing='worst'."
+        costs = replace(costs.take(~is_blank), caveats=(*costs.caveats, caveat))
+        omissions.append(f"Left out: {blank}.")
+    if costs.ran.all():
+        return replace(costs, omissions=tuple(omissions)) if omissions else costs
     if missing == "worst":
-        blanks = np.full(len(empty), np.nan)
-        added = {"instance": empty[:, 0], "algorithm": empty[:, 1], "run": empty[:, 0] * 0, "failed": np.isnan(blanks)}
-        added |= {"cost": blanks, "scale": blanks}
-        longer: dict[str, Any] = {name: np.append(getattr(costs, name), rows) for name, rows in added.items()}
-        costs = replace(costs, **longer)
-        return replace(costs, caveats=(*caveats, f"There is no run of {cells}. Each counts as one failed run."))
-    if missing == "raise" or not is_kept.any():
-        advice = "Drop those instances with missing='drop'" if is_kept.any() else "No instance has all algorithms"
+        return _with_holes_failed(costs)
+    if missing == "raise":
         raise InputError(
-            f"There is no result for {cells}. {advice}; choose some with algorithms=, "
-            "or rank what is missing last with missing='worst'."
+            f"There is no result for {costs.name_cells(~costs.ran)}. Compare each pair where both ran with "
+            "missing='drop', or rank what is missing last with missing='worst'."
         )
-    caveats.append(f"{(~is_kept).sum():,} of {len(is_kept):,} instances were dropped: there is no result for {cells}.")
-    costs = costs.take(~is_blank & is_kept[costs.instance])
-    instances = tuple(name for name, kept in zip(costs.instances, is_kept, strict=True) if kept)
-    return replace(
-        costs, instances=instances, instance=(np.cumsum(is_kept) - 1)[costs.instance], caveats=tuple(caveats)
-    )
+    kept = costs.require_shared("This test needs that. Take the default one.") if needs_all else costs.contested
+    if not kept.any():
+        raise InputError(f"No instance has results of two algorithms: {costs.holes()}. Check the instances' names.")
+    if not kept.all():
+        reason = "not every algorithm ran" if needs_all else "fewer than two algorithms ran"
+        names = listing(np.array(costs.instances)[~kept], most=3, quote=False)
+        omissions.append(f"Left out: {count(int((~kept).sum()), 'instance')} that {reason} ({names}).")
+    if not (kept.all() and costs.ran.any(axis=0).all()):
+        costs = costs.only(kept[costs.instance])
+    if absent := [name for name in algorithms if name not in costs.algorithms]:
+        omissions.append(
+            f"Left out: {listing(absent, most=4, quote=False)}, with no result beside another algorithm's."
+        )
+    if holes := costs.holes():
+        omissions.append(f"{holes}; each pair is compared on those that both ran.")
+    return replace(costs, omissions=tuple(omissions))
 
 
-def _with_failures_last(costs: Costs) -> Costs:
-    """All failed runs on an instance get one cost, worse than that of any finished run."""
-    failed = costs.failed
-    if not failed.any():
+def _with_holes_failed(costs: Costs) -> Costs:
+    instance, algorithm = np.nonzero(~costs.ran)
+    added = {"instance": instance, "algorithm": algorithm, "run": 0, "cost": np.inf, "scale": 0, "counted": np.nan}
+    longer: dict[str, Any] = {
+        name: np.append(getattr(costs, name), np.broadcast_to(rows, len(instance))) for name, rows in added.items()
+    }
+    caveat = f"There is no run of {costs.name_cells(~costs.ran)}. Each counts as one failed run."
+    return replace(costs, **longer, caveats=(*costs.caveats, caveat))
+
+
+def _at_common_limits(costs: Costs) -> Costs:
+    """Where the algorithms on an instance had different time limits, no run counts beyond the least that was met."""
+    if np.isnan(costs.counted[costs.failed]).all():
         return costs
-    finished = pd.Series(np.where(failed, np.nan, costs.cost)).groupby(costs.instance)
-    top = finished.max().to_numpy()
-    limit = pd.Series(np.where(failed, costs.cost, np.nan)).groupby(costs.instance).max().to_numpy()
-    widest = np.nan_to_num(top - finished.min().to_numpy()).max() or np.nan_to_num(abs(top)).max() or 1.0
-    size = pd.Series(costs.scale).groupby(costs.instance).max().fillna(0).to_numpy()
-    just_behind = top + np.maximum(1e-9 * widest, max(1e-9, 4 * costs.tolerance) * size)
-    # A run can finish a moment after the limit at which others were stopped.
-    has_limit = (limit >= top - abs(top) / 100) | (np.isnan(top) & ~np.isnan(limit))
-    fill = np.fmax(np.where(has_limit, limit, top + widest), just_behind)
-    fill = np.where(np.isnan(fill), np.nan_to_num(fill, nan=-np.inf).max() if (fill == fill).any() else 0, fill)
-    counts = np.bincount(costs.algorithm[failed], minlength=len(costs.algorithms))
-    whose = listing(
-        (f"{counts[j]:,} of {costs.algorithms[j]}" for j in np.argsort(-counts) if counts[j]), most=6, quote=False
+    limit = common_limits(costs.instance, np.where(costs.failed, costs.counted, np.nan))[costs.instance]
+    # A clock may stop a moment late.
+    if not (is_late := costs.counted > limit + SLACK * abs(limit)).any():
+        return costs
+    where = count(len(np.unique(costs.instance[is_late])), "instance")
+    caveat = f"The algorithms had different time limits on {where}. There, all are compared at the least of them."
+    return replace(
+        costs,
+        cost=np.where(is_late, np.inf, costs.cost),
+        counted=np.where(is_late, limit, costs.counted),
+        caveats=(*costs.caveats, caveat),
     )
+
+
+def _failure_caveats(costs: Costs) -> list[str]:
+    if not (failed := costs.failed).any():
+        return []
+    counts = np.bincount(costs.algorithm[failed], minlength=len(costs.algorithms))
+    worst_first = np.argsort(-counts, kind="stable")
+    whose = listing((f"{counts[j]:,} of {costs.algorithms[j]}" for j in worst_first if counts[j]), most=6, quote=False)
     caveat = (
         f"{failed.sum():,} of {count(len(failed), 'run')} failed or timed out ({whose}). They tie for the worst rank."
     )
-    if has_limit[costs.instance[failed]].any():
-        caveat += " A mean counts them at the limit, the worst value of one on their instance, so it is only a bound."
-    if not has_limit[costs.instance[failed]].all():
-        caveat += (
-            f" Those without a limit count as {widest:.3g} behind the worst finished run on their instance; "
-            "failures='recorded' takes their own values."
-        )
-    cost = np.where(failed, fill[costs.instance], costs.cost)
-    return replace(costs, cost=cost, scale=np.where(failed, abs(cost), costs.scale), caveats=(*costs.caveats, caveat))
+    has_limit = ~np.isnan(costs.counted[failed])
+    if has_limit.all():
+        return [f"{caveat} A mean counts them at the limit, so it is only a bound."]
+    if has_limit.any():
+        return [f"{caveat} A mean counts those with a limit at it, so it is only a bound, and leaves out the others."]
+    return [f"{caveat} Means are of the other runs."]

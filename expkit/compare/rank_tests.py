@@ -1,5 +1,6 @@
-"""Rank tests: Kruskal-Wallis, Friedman, their post-hoc tests, Mann-Whitney, signed ranks and signs."""
+"""Rank tests: Kruskal-Wallis, Friedman, their post-hoc tests, and the tests of two samples."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -15,12 +16,13 @@ from expkit.compare.outcomes import (
     batches,
     log_labellings,
     ratio,
+    ratio_or,
     sided,
     t_pvalues,
 )
 
 # As in R, samples smaller than this get exact p-values.
-_EXACT_BELOW = 50
+EXACT_BELOW = 50
 _NORMAL = "normal approximation with continuity correction"
 
 
@@ -39,6 +41,11 @@ def friedman(blocks: Blocks) -> Overall:
     statistic = float(ratio((k * r - 1) * (centred.sum(axis=(0, 2)) ** 2).sum(), r * (centred**2).sum()))
     name, effect = ("Friedman test", "Kendall's W") if r == 1 else ("replicated Friedman test", "epsilon squared")
     return Overall(name, statistic, special.chdtrc(k - 1, statistic), (k - 1,), (effect, statistic / (b * (k * r - 1))))
+
+
+def are_unequal(sizes: np.ndarray) -> np.ndarray:
+    """Whether numbers of runs, along the last axis, differ by more than a fifth."""
+    return 5 * sizes.max(axis=-1) > 6 * sizes.min(axis=-1)
 
 
 def rank_error(data: Costs | Blocks) -> tuple[float, int]:
@@ -100,37 +107,79 @@ def mann_whitney(costs: Costs, pairs: Pairs, alternative: str = "two-sided", exa
     chance = np.exp(-log_labellings(costs.sizes[0][pairs]))
     if exact:
         less, greater = np.maximum(less, chance), np.maximum(greater, chance)
-    is_exact = exact & (tied == 0) & (np.maximum(n, m) < _EXACT_BELOW)
+    is_exact = exact & (tied == 0) & (np.maximum(n, m) < EXACT_BELOW)
     for sizes in set(zip(n[is_exact].tolist(), m[is_exact].tolist(), strict=True)):
         rows, at_most = is_exact & (n == sizes[0]) & (m == sizes[1]), _rank_sum_cdf(*sorted(map(int, sizes)))
         less[rows], greater[rows] = at_most[u[rows].astype(int)], at_most[(n * m - u)[rows].astype(int)]
     pvalues, smallest = sided(less, greater, alternative), sided(chance, chance, alternative)
-    return Pairwise("Mann-Whitney test", u, pvalues, u - n * m / 2, _method(is_exact), smallest)
+    return Pairwise("Mann-Whitney test", u, pvalues, u - n * m / 2, method_of(is_exact), smallest)
 
 
-def signed_rank(blocks: Blocks, pairs: Pairs, alternative: str = "two-sided", exact: bool = True) -> Pairwise:
-    """The statistic is the rank sum of the positive differences. Zero differences are dropped."""
+def brunner_munzel(costs: Costs, pairs: Pairs) -> Pairwise:
+    """Whether A12 is 1/2, whatever the spreads. The statistic is positive where the first algorithm is the larger."""
+    (share, parts), (a, b) = placements(costs), pairs.T
+    variance, sizes = parts[a, b] + parts[b, a], costs.sizes[0]
+    t = ratio(0.5 - share[a, b], np.sqrt(variance))
+    df = ratio_or(variance**2, parts[a, b] ** 2 / (sizes[b] - 1) + parts[b, a] ** 2 / (sizes[a] - 1), 1)
+    return Pairwise("Brunner-Munzel test", t, t_pvalues(t, df, 0.0, "two-sided"), t, "t approximation", df=df)
+
+
+def placements(costs: Costs) -> tuple[np.ndarray, np.ndarray]:
+    """On one instance: A12 of each row's algorithm over each column's, and the part of its variance from the column."""
+    sizes, group = costs.sizes[0], costs.tie_group
+    share, variance = np.empty((2, len(sizes), len(sizes)))
+    for j, size in enumerate(sizes):
+        counts = np.bincount(group[costs.algorithm == j], minlength=group[-1] + 1)
+        ahead = (np.cumsum(counts) - counts / 2)[group]
+        share[j] = np.bincount(costs.algorithm, ahead) / (size * sizes)
+        squares = np.bincount(costs.algorithm, (ahead / size - share[j][costs.algorithm]) ** 2)
+        variance[j] = np.where(squares > 1e-20, squares, 0) / (sizes * np.maximum(sizes - 1, 1))
+    return share, variance
+
+
+def signed_rank(
+    blocks: Blocks,
+    pairs: Pairs,
+    alternative: str = "two-sided",
+    exact: bool = True,
+    *,
+    relative: bool = False,
+    lost: np.ndarray | None = None,
+) -> Pairwise:
+    """The statistic is the rank sum of the positive differences. Zero and missing differences are dropped.
+
+    `relative` ones are (a - b) / (|a| + |b|), which units cannot move. Where the shares of runs that are `lost` to the
+    means differ, the difference is larger than all others.
+    """
     cost, slack = np.ascontiguousarray(blocks.cost[..., 0].T), blocks.scale[..., 0].T * blocks.tolerance
     positive, n, less, greater = np.empty((4, len(pairs)))
     for rows in batches(len(pairs), cost.shape[1]):
         a, b = pairs[rows].T
-        differences = cost[a] - cost[b]
+        differences, noise = cost[a] - cost[b], np.maximum(slack[a], slack[b])
+        if relative:
+            size = abs(cost[a]) + abs(cost[b])
+            differences, noise = ratio_or(differences, size, 0), ratio_or(noise, size, 0)
+        differences[np.isnan(differences)] = 0
+        if lost is not None:
+            more = (lost[:, a] - lost[:, b]).T
+            differences = np.select([more > 0, more < 0], [np.inf, -np.inf], differences)
         order = np.argsort(abs(differences))
         differences = np.take_along_axis(differences, order, 1)
         is_zero = differences == 0
-        noise = np.take_along_axis(np.maximum(slack[a], slack[b]), order, 1)
+        noise = np.take_along_axis(noise, order, 1)
         is_first = ties.tie_starts(abs(differences), noise) | np.diff(is_zero, prepend=True)
         ranks = np.where(is_zero, 0, ties.midranks(is_first) - is_zero.sum(axis=1, keepdims=True))
         positive[rows], n[rows] = (ranks * (differences > 0)).sum(axis=1), (~is_zero).sum(axis=1)
         total = n[rows] * (n[rows] + 1) / 2
         less[rows], greater[rows] = _normal_tails(positive[rows] - total / 2, (ranks**2).sum(axis=1) / 4)
-        for i in np.flatnonzero(exact & (n[rows] < _EXACT_BELOW)):
+        for i in np.flatnonzero(exact & (n[rows] < EXACT_BELOW)):
             at_most = signed_rank_cdf(tuple((2 * ranks[i, ~is_zero[i]]).astype(int).tolist()))
             doubled = int(2 * positive[rows.start + i])
             less[rows.start + i], greater[rows.start + i] = at_most[doubled], at_most[-1 - doubled]
     pvalues, smallest = sided(less, greater, alternative), sided(0.5**n, 0.5**n, alternative)
-    method = _method(exact & (n < _EXACT_BELOW))
-    return Pairwise("signed-rank test", positive, pvalues, positive - n * (n + 1) / 4, method, smallest)
+    method = method_of(exact & (n < EXACT_BELOW))
+    name = "signed-rank test of relative differences" if relative else "signed-rank test"
+    return Pairwise(name, positive, pvalues, positive - n * (n + 1) / 4, method, smallest)
 
 
 def wins(blocks: Blocks) -> np.ndarray:
@@ -139,19 +188,19 @@ def wins(blocks: Blocks) -> np.ndarray:
     return np.array([(column[:, None] < means).sum(axis=0) for column in means.T])
 
 
-def sign(blocks: Blocks, pairs: Pairs, alternative: str = "two-sided") -> Pairwise:
-    """The statistic is the number of wins. Ties are dropped."""
-    table, (a, b) = wins(blocks), pairs.T
+def sign(table: np.ndarray, pairs: Pairs, alternative: str = "two-sided") -> Pairwise:
+    """Of a table of `wins`. The statistic is the number of wins. Ties are dropped."""
+    a, b = pairs.T
     won, lost = table[a, b], table[b, a]
     n = won + lost
     pvalues = sided(special.bdtr(lost, n, 0.5), special.bdtr(won, n, 0.5), alternative)
     return Pairwise("sign test", won, pvalues, lost - won, "exact", sided(0.5**n, 0.5**n, alternative))
 
 
-def _method(is_exact: np.ndarray) -> str:
+def method_of(is_exact: np.ndarray, otherwise: str = _NORMAL) -> str:
     if is_exact.all():
         return "exact"
-    return f"exact for {is_exact.sum():,} of the pairs, else {_NORMAL}" if is_exact.any() else _NORMAL
+    return f"exact for {is_exact.sum():,} of the pairs, else {otherwise}" if is_exact.any() else otherwise
 
 
 def _normal_tails(excess: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -161,11 +210,17 @@ def _normal_tails(excess: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray,
 
 @lru_cache(maxsize=512)
 def signed_rank_cdf(ranks: tuple[int, ...]) -> np.ndarray:
-    """Of the sum of those ranks that get a plus sign. Midranks are doubled first, to make them whole."""
-    ways = np.zeros(sum(ranks) + 1)
+    """Midranks are doubled first, to make them whole."""
+    return flips_cdf(ranks)
+
+
+def flips_cdf(weights: Sequence[int]) -> np.ndarray:
+    """Of the sum of those weights that get a plus sign."""
+    ways, reach = np.zeros(sum(weights) + 1), 1
     ways[0] = 1
-    for rank in ranks:
-        ways[rank:] += ways[:-rank]
+    for weight in sorted(weights):
+        ways[weight : weight + reach] += ways[:reach]
+        reach += weight
     return np.cumsum(ways) / ways.sum()
 
 

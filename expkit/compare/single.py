@@ -11,6 +11,7 @@ from scipy import stats
 from expkit.arguments import Seed, check_alpha, finite, one_of, whole
 from expkit.compare import kolmogorov, parametric, permutations, rank_tests
 from expkit.compare.costs import Blocks, Costs
+from expkit.compare.duels import Duels
 from expkit.compare.effects import ONE_PAIR, EffectSizes, dominance, effect_table
 from expkit.compare.outcomes import ALTERNATIVES, SMALLEST_P, Overall, Pairwise
 from expkit.compare.ties import TOLERANCE
@@ -80,7 +81,7 @@ def signed_rank(x: ArrayLike, y: ArrayLike, *, alternative: str = "two-sided", e
 def sign_test(x: ArrayLike, y: ArrayLike, *, alternative: str = "two-sided") -> HypothesisTest:
     """Whether x is the smaller of a pair as often as y. The statistic counts the pairs in which it is."""
     data, alternative = _paired([x, y]), _side(alternative)
-    return _of_pair(rank_tests.sign(data, ONE_PAIR, alternative), data, alternative)
+    return _of_pair(rank_tests.sign(rank_tests.wins(data), ONE_PAIR, alternative), data, alternative)
 
 
 def f_test(*samples: ArrayLike, paired: bool = False, equal_variances: bool = True) -> HypothesisTest:
@@ -160,7 +161,7 @@ def effect_sizes(
     """The mean difference, Hodges-Lehmann shift, standardised differences, A12 and Cliff's delta, with intervals."""
     check_alpha(alpha)
     data = _data([x, y], paired)
-    shares = dominance(data if isinstance(data, Costs) else Costs.of_blocks(data))
+    shares = dominance(Duels(data if isinstance(data, Costs) else Costs.of_blocks(data)))
     a12 = np.array([each[0, 1] for each in (shares.share, *shares.interval(alpha))])
     table = effect_table(data, a12, 1, alpha, whole("resamples", resamples), np.random.default_rng(rng))
     return EffectSizes(table, ("x", "y"), "the smaller wins", alpha)

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from expkit.compare import verdicts
-from expkit.compare.comparison import Comparison
-from expkit.compare.corrections import adjust
+from expkit.compare.comparison import Comparison, corrected
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.tables import is_number_column
@@ -22,12 +21,17 @@ MISSING_LEVEL = "(missing)"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SlicedComparison(Result):
-    """Made by `analyze` with `by=`. Index it by a slice's name for that slice's `Comparison`."""
+    """Made by `analyze` with `by=`. Its verdicts, tables and figure are corrected for the number of slices.
+
+    Index it by a slice's name for that slice's `Comparison` alone, as if no other had been looked at.
+    """
 
     slices: dict[str, Comparison]
     by: str
     # Why the other slices have no verdict.
     _skipped: dict[str, str]
+    # The summary's sentences on what no slice holds.
+    _omissions: tuple[str, ...] = ()
     _shares = ("pvalue", "adjusted pvalue")
 
     def __getitem__(self, name: object) -> Comparison:
@@ -35,6 +39,10 @@ class SlicedComparison(Result):
             if key in self.slices:
                 return self.slices[key]
         raise InputError(f"There is no slice {name!r}. The choices are {listing(self.slices)}.")
+
+    @cached_property
+    def _corrected(self) -> dict[str, Comparison]:
+        return corrected(self.slices)
 
     @property
     def alpha(self) -> float:
@@ -50,11 +58,11 @@ class SlicedComparison(Result):
 
     @property
     def ranking(self) -> pd.DataFrame:
-        return pd.concat({name: each.ranking for name, each in self.slices.items()}, names=[self.by])
+        return pd.concat({name: each.ranking for name, each in self._corrected.items()}, names=[self.by])
 
     @property
     def pairs(self) -> pd.DataFrame:
-        return pd.concat({name: each.pairs for name, each in self.slices.items()}, names=[self.by]).droplevel(1)
+        return pd.concat({name: each.pairs for name, each in self._corrected.items()}, names=[self.by]).droplevel(1)
 
     @property
     def summary(self) -> str:
@@ -67,7 +75,20 @@ class SlicedComparison(Result):
             context if len(where) == 1 else f"{context} {word} {listing(names, most=3, quote=False)}"
             for context, names in where.items()
         ]
-        return f"{verdicts.by_finding(self.slices, word)} (level {first.alpha:g}; {'; '.join(contexts)})."
+        level = f"level {first.alpha:g}"
+        if len(self.slices) > 1 and first._method.correction != "none":
+            level += f" for all {len(self.slices):,} together"
+        sentences = [
+            f"{verdicts.by_finding(self._corrected, word)} ({level}; {'; '.join(contexts)}).",
+            *self._omissions,
+        ]
+        if lossy := [name for name, each in self.slices.items() if verdicts.lost_runs(each)]:
+            sentences.insert(
+                0, f"Runs failed {word} {listing(lossy, most=4, quote=False)}, and the means leave them out."
+            )
+        if self._skipped:
+            sentences.append(f"There is no verdict {word} {listing(self._skipped, most=4, quote=False)}.")
+        return " ".join(sentences)
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
@@ -75,7 +96,7 @@ class SlicedComparison(Result):
         for name, reason in self._skipped.items():
             where.setdefault(f"No verdict. {reason}", []).append(name)
         for name, each in self.slices.items():
-            for caveat in each.caveats:
+            for caveat in (*each._costs.omissions, *each.caveats):
                 where.setdefault(caveat, []).append(name)
         texts = [
             text
@@ -85,10 +106,7 @@ class SlicedComparison(Result):
         ]
         if len(texts) > 6:
             texts[6:] = [f"The single comparisons, in .slices, have {count(len(texts) - 6, 'more caveat')}."]
-        exploratory = (
-            "Slices chosen after looking at the results are exploratory: confirm what they show on new runs. "
-            "Each verdict is at the full level; the adjusted p-values allow for the number of slices."
-        )
+        exploratory = "Slices chosen after looking at the results are exploratory: confirm what they show on new runs."
         if (control := next(iter(self.slices.values()))._method.control) is not None:
             texts.append(f"Only pairs with {control} were tested, so others cannot be significantly behind each other.")
         return (exploratory, *texts) if len(self.slices) > 1 else tuple(texts)
@@ -98,18 +116,20 @@ class SlicedComparison(Result):
         return replace(self, slices={name: each.at_level(alpha) for name, each in self.slices.items()})
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each slice: its global p-value, the first algorithm, and those that it does not beat."""
+        """A row for each slice: its global p-value, the least corrected one of its pairs, and who is best."""
         rows = [
             (
                 len(each._costs.instances),
                 each.pvalue,
+                each._adjusted.min(),
                 each.best[0],
                 listing(each.best[1:], most=4, quote=False),
             )
-            for each in self.slices.values()
+            for each in self._corrected.values()
         ]
-        table = pd.DataFrame(rows, self.pvalue.index, ["instances", "pvalue", "first", "not significantly behind"])
-        table.insert(2, "adjusted pvalue", adjust(table["pvalue"]))
+        table = pd.DataFrame(
+            rows, self.pvalue.index, ["instances", "pvalue", "adjusted pvalue", "first", "not significantly behind"]
+        )
         return table.drop(columns="instances") if self.by == "instance" else table
 
     def _series(self, name: str) -> pd.Series:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from expkit._core.outcomes import failure_counts
 from expkit.compare import matrix
 from expkit.tables import UNNAMED
 from expkit.text import confidence, count, listing, p_value, rough
@@ -19,13 +20,44 @@ def summary(result: "Comparison") -> str:
     tail = f"{result.test}: {p_value(result.pvalue)}; level {result.alpha:g}; {costs.context}"
     if is_all_tied(result):
         alike = "tie, as failed runs do" if costs.failed.any() else f"have the same {costs.measure}"
-        return f"No difference observed: all runs on an instance {alike} ({tail})."
+        return " ".join([f"No difference observed: all runs on an instance {alike} ({tail}).", *costs.omissions])
     text = ", ".join(filter(None, (_scope(result), f"{finding(result)}; {_effect(result)}")))
-    if result._has_few_instances:
-        text = f"{by_finding(result.per_instance, 'on')}; {text}"
+    if result._has_few_instances and result._on_each_instance:
+        text = f"{by_finding(result._on_each_instance, 'on')}; {text}"
     elif _scope(result) or not result._beats.any():  # Otherwise it starts with a name.
         text = text[0].upper() + text[1:]
-    return f"{text} ({tail})."
+    sentences = [lost_runs(result), f"{text} ({tail}).", _too_few(result), _untested(result), *costs.omissions]
+    return " ".join(filter(None, sentences))
+
+
+def lost_runs(result: "Comparison") -> str:
+    """What a reader must know before a winner by the mean."""
+    costs = result._costs
+    if result._is_by_rank or not (lost := np.isnan(costs.counted)).any():
+        return ""
+    return f"{failure_counts(costs.algorithms, costs.algorithm, lost)} failed, and the means leave them out."
+
+
+def _too_few(result: "Comparison") -> str:
+    if not result._is_hopeless.all():
+        return ""
+    scope = " over the class" if result._has_few_instances else ""
+    return f"At this size no pair can be significant{scope}. {remedy(result)}"
+
+
+def remedy(result: "Comparison") -> str:
+    """For a comparison that is too small for any pair."""
+    wanted = "runs" if result.question == "instances" else "instances"
+    if result._tests.pairwise.method.endswith("permutations"):
+        wanted = "permutations"
+    against_control = result._least_pvalues.min() * (len(result._order) - 1)
+    would_control_do = result._method.control is None and against_control <= result.alpha
+    return f"It takes more {wanted}, or a control." if would_control_do else f"It takes more {wanted}."
+
+
+def _untested(result: "Comparison") -> str:
+    names = np.array(result._costs.algorithms)[result._is_untested]
+    return f"{_some(names)} ran too few instances for any verdict." if len(names) else ""
 
 
 def is_all_tied(result: "Comparison") -> bool:
@@ -34,11 +66,14 @@ def is_all_tied(result: "Comparison") -> bool:
 
 def finding(result: "Comparison") -> str:
     """Who is significantly ahead, as a clause."""
-    names, order, beats = np.array(result._costs.algorithms, dtype=object), result._tests.order, result._beats
+    names, order, beats = np.array(result._costs.algorithms, dtype=object), result._order, result._beats
     if is_all_tied(result):
         return "no difference is observed"
     if not (result._adjusted <= result.alpha).any():
-        overall = "the algorithms differ overall, but " * (result.pvalue <= result.alpha)
+        if result._among is not None and result._is_hopeless.all():
+            return f"the {'runs' if result.question == 'instances' else 'instances'} are too few for any pair to differ"
+        differ = result.pvalue <= result.alpha and result._among is None
+        overall = "the algorithms differ overall, but " if differ else ""
         tested = "pair" if result._method.control is None else f"pair with {result._method.control}"
         return f"{overall}no {tested} differs significantly"
     if not beats.any():
@@ -50,10 +85,18 @@ def finding(result: "Comparison") -> str:
             f"{word} than {listing(names[rest], most=4, quote=False)}" for word, rest in sides.items() if len(rest)
         ]
         return f"{control} is significantly {', and '.join(parts)}"
-    first, *peers = result.best
-    if not peers:
-        return f"{first} is significantly better than {names[order[1]] if len(order) == 2 else 'all others'}"
-    return f"{first} ranks first, but is not significantly better than {listing(peers, most=4, quote=False)}"
+    first = order[0]
+    if len(above := order[beats[order, first]]):
+        return f"none is unbeaten: {names[first]} ranks first, but is significantly worse than {_some(names[above])}"
+    behind, tested = order[beats[first, order]], order[1:][~result._is_untested[order[1:]]]
+    if len(peers := tested[~beats[first, tested]]):
+        return f"{names[first]} ranks first, but is not significantly better than {_some(names[peers])}"
+    rest = "all others" if len(behind) == len(order) - 1 > 1 else _some(names[behind])
+    return f"{names[first]} is significantly better than {rest}"
+
+
+def _some(names: np.ndarray) -> str:
+    return listing(names, most=4, quote=False)
 
 
 def by_finding(results: "dict[str, Comparison]", preposition: str) -> str:
@@ -75,6 +118,8 @@ def pair_summary(result: "Comparison", a: str, b: str) -> str:
     rows = np.flatnonzero(np.isin(tests.pairs, (i, j)).all(axis=1))
     if not len(rows):
         return f"{a} and {b} were not tested against each other, since {result._method.control} is the control."
+    if not result._costs.meetings[i, j]:
+        return f"{a} and {b} were not tested against each other, since no instance has runs of both."
     if result._beats[i, j] or result._beats[j, i]:
         text = "{} is significantly better than {}".format(*((a, b) if result._beats[i, j] else (b, a)))
     elif result._adjusted[rows[0]] <= result.alpha:
@@ -82,22 +127,23 @@ def pair_summary(result: "Comparison", a: str, b: str) -> str:
     else:
         text = f"{a} and {b} do not differ significantly"
     how = CORRECTED.get(result._method.correction, "") if len(tests.pairs) > 1 else ""
+    name = tests.pairwise.name if tests.pairwise.names is None else tests.pairwise.names[rows[0]]
     record = "" if result.design == matrix.ONE_INSTANCE else f"; {_record(result, i, j)}"
-    return f"{text}{record} ({tests.pairwise.name}{how}: {p_value(result._adjusted[rows[0]])})."
+    return f"{text}{record} ({name}{how}: {p_value(result._adjusted[rows[0]])})."
 
 
 def description(result: "Comparison") -> str:
     costs, tests, method = result._costs, result._tests, result._method
-    low, high, instances = costs.sizes.min(), costs.sizes.max(), count(len(costs.instances), "instance")
+    low, high, instances = costs.sizes[costs.ran].min(), costs.sizes.max(), count(len(costs.instances), "instance")
     runs = count(high, "run") if low == high else f"{low:,} to {high:,} runs"
     if result.design == matrix.ONE_INSTANCE:
         design, question = f"one instance, with {runs} of each algorithm", "which is better on this instance"
     else:
-        design = f"{runs} of each algorithm on each of {instances}"
+        design = f"{runs} of each algorithm on {'each of' if costs.ran.all() else 'up to'} {instances}"
         question = "which is better on these very instances"
         if result.question == "class":
             question = "which is better on the class of instances that these were drawn from"
-            question += ", so each instance counts once, by its mean" if high > 1 else ""
+            question += ", so each instance counts once" if high > 1 else ""
     exactness = f" ({tests.pairwise.method})" if tests.pairwise.method else ""
     if len(tests.order) == 2:
         used = f"Test: {result.test}{exactness}."
@@ -109,9 +155,9 @@ def description(result: "Comparison") -> str:
             f"Tests: {result.test} (statistic {rough(result.statistic, 5)}{df}{effect}), then for {which} "
             f"the {tests.pairwise.name}{exactness}{CORRECTED.get(method.correction, '')}."
         )
-    if tests.pairwise.name in ("signed-rank test", "sign test"):
+    if tests.pairwise.name.startswith("sign"):
         a, b = tests.pairs.T
-        if zeros := (len(costs.instances) - result._wins[a, b] - result._wins[b, a]).max():
+        if zeros := (costs.meetings[a, b] - result._wins[a, b] - result._wins[b, a]).max():
             used += f" It leaves out the instances on which a pair ties: {'up to ' * (len(a) > 1)}{zeros:,}."
     return f"Design: {design}. Question: {question}. {used}"
 
@@ -128,12 +174,15 @@ def _scope(result: "Comparison") -> str:
 def _effect(result: "Comparison") -> str:
     """Of the first algorithm over the second; or between the control and its best rival."""
     tests, names = result._tests, result._costs.algorithms
-    i, j = tests.pairs[0]
-    if not result._is_by_rank:
-        lead, margin = -tests.differences.mean[0], tests.differences.margin(result.alpha)[0]
+    row = _first_pair(result)
+    i, j = tests.pairs[row]
+    if not result._is_by_rank and not np.isnan(lead := -tests.differences.mean[row]):
+        margin = tests.differences.margin(result.alpha)[row]
         i, j = (i, j) if lead >= 0 else (j, i)
         bounds = f"{confidence(result.alpha)} interval {rough(abs(lead) - margin)} to {rough(abs(lead) + margin)}"
-        return f"{names[i]} leads {names[j]} by {rough(abs(lead))} in the mean, {bounds}{_discord(result)}"
+        return f"{names[i]} leads {names[j]} by {rough(abs(lead))} in the mean, {bounds}{_discord(result, row)}"
+    if result._method.control is None and j == result._order[0]:
+        i, j = j, i
     if result.design != matrix.ONE_INSTANCE:
         return _record(result, i, j)
     share = result._dominance.share[i, j]
@@ -141,19 +190,26 @@ def _effect(result: "Comparison") -> str:
     return f"a run of {names[i]} beats one of {names[j]} with probability {share:.2f}{ties}"
 
 
-def _discord(result: "Comparison") -> str:
+def _first_pair(result: "Comparison") -> int:
+    """The row of the two best algorithms that could be tested."""
+    places = np.argsort(result._order)[result._tests.pairs]
+    met = result._costs.meetings[*result._tests.pairs.T]
+    return int(np.lexsort((places.max(axis=1), places.min(axis=1), result._is_hopeless, met == 0))[0])
+
+
+def _discord(result: "Comparison", row: int) -> str:
     """Why the first pair's interval says otherwise than its test, if it does."""
     tests, alpha = result._tests, result.alpha
-    excludes_zero = abs(tests.differences.mean[0]) > tests.differences.margin(alpha)[0]
-    if excludes_zero == (result._adjusted[0] <= alpha):
+    excludes_zero = abs(tests.differences.mean[row]) > tests.differences.margin(alpha)[row]
+    if excludes_zero == (result._adjusted[row] <= alpha):
         return ""
-    if excludes_zero and tests.pairwise.pvalue[0] <= alpha:
+    if excludes_zero and tests.pairwise.pvalue[row] <= alpha:
         return f", which unlike the tests is not corrected for the {count(len(tests.pairs), 'pair')}"
     if result._method.family == "permutation":
         return ", which unlike the test assumes normal errors"
-    return ", which has no width for lack of variance" if tests.differences.standard_error[0] == 0 else ""
+    return ", which has no width for lack of variance" if tests.differences.standard_error[row] == 0 else ""
 
 
 def _record(result: "Comparison", i: int, j: int) -> str:
     names, won, lost = result._costs.algorithms, result._wins[i, j], result._wins[j, i]
-    return f"{names[i]} beats {names[j]} on {won:,} of {len(result._costs.instances):,} instances and loses on {lost:,}"
+    return f"{names[i]} beats {names[j]} on {won:,} of {result._costs.meetings[i, j]:,} instances and loses on {lost:,}"

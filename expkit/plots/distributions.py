@@ -7,6 +7,7 @@ from scipy import special
 
 from expkit import tables
 from expkit.compare import Assumptions, Comparison
+from expkit.compare.costs import Costs
 from expkit.errors import InputError
 from expkit.plots import series, theme
 from expkit.plots.rankings import measure_axis
@@ -26,7 +27,7 @@ def panels_of(result: Comparison) -> list[str]:
 def instance_distributions(
     result: Comparison, *, instances: Sequence[str] | None = None, algorithms: Sequence[str] | None = None
 ) -> Spec:
-    """Box plots of the runs, in a panel for each of up to 12 instances. By default the best eight algorithms."""
+    """Box plots of the valid runs, in a panel for each of up to 12 instances. By default the best eight algorithms."""
     costs = result._costs
     shown = panels_of(result) if instances is None else tables.as_list(instances)
     if not 0 < len(shown) <= MOST_PANELS:
@@ -36,7 +37,7 @@ def instance_distributions(
 
     def box(instance: str, name: str) -> Spec:
         place = costs.instances.index(tables.choose("instance", instance, costs.instances))
-        sample = costs.samples[place * len(costs.algorithms) + costs.algorithms.index(name)] * costs.sign
+        sample = costs.numbers.samples[place * len(costs.algorithms) + costs.algorithms.index(name)] * costs.sign
         drawn = _box(sample[series.thinned(len(sample), _MOST_POINTS)], colours[name])
         return drawn | {"y0": names.index(name), "name": theme.label(name)}
 
@@ -46,10 +47,13 @@ def instance_distributions(
 
 
 def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
-    """The share of runs that reach each value, so that higher is better. Every instance has the same weight."""
-    costs = result._costs
+    """The share of runs that reach each value, so that higher is better. Every instance has the same weight.
+
+    It is of the instances that all algorithms ran. A failed run reaches no value.
+    """
+    costs = _on_shared_instances(result)
     weights = 1 / (costs.sizes.ravel()[costs.cell] * len(costs.instances))
-    finished = costs.cost[~costs.failed] if not costs.failed.all() else costs.cost
+    finished = costs.cost[~costs.failed] if not costs.failed.all() else np.zeros(1)
     low, high = finished.min(), finished.max()
     is_log = costs.sign > 0 and 0 < low < high / 200
     pad = 0.03 * (high - low or abs(high) or 1)
@@ -67,12 +71,13 @@ def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spe
 def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
     """Dolan and Moré's profiles: the share of instances on which a mean is within a factor of the best one.
 
-    Transformed values, and those that are not all positive, go by their distance from the best. A cell whose runs
-    all failed is never within reach.
+    Transformed values, and those that are not all positive, go by their distance from the best. Means are of the
+    valid runs, and a cell counts with their share. It is of the instances that all algorithms ran.
     """
-    costs = result._costs
-    means, is_finished = costs.means.cost[..., 0], costs.cell_means(costs.failed * 1.0) < 1
-    best = means.min(axis=1, keepdims=True)
+    costs = _on_shared_instances(result)
+    valid = costs.take(~costs.failed)
+    means, shares = valid.means.cost[..., 0], valid.sizes / costs.sizes
+    best, is_finished = np.fmin.reduce(means, axis=1, keepdims=True), shares > 0
     is_ratio = not costs.is_transformed and bool((means * costs.sign > 0)[is_finished].all())
     with np.errstate(divide="ignore", invalid="ignore"):
         gaps = (means / best) ** costs.sign if is_ratio else means - best
@@ -84,7 +89,7 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
     for name, colour, key in series.drawn(result._roster, result._ranked, algorithms):
         j = costs.algorithms.index(name)
         own = gaps[is_finished[:, j], j]
-        x, y = _steps(own, np.full(len(own), 1 / len(means)), start, end)
+        x, y = _steps(own, shares[is_finished[:, j], j] / len(means), start, end)
         y[0] = y[x == start].max()
         traces.append(_curve(name, x, y, colour, "within %{x:,.4~r} on %{y:.0%} of the instances") | key)
     title = measure_axis(result, "factor from the best " if is_ratio else "distance from the best ")
@@ -92,6 +97,11 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
     xaxis = theme.axis(title, **(series.log_scale(start, end) if is_log else {"range": [start, end]}))
     yaxis = theme.axis("instances within it", **_SHARES)
     return {"data": traces, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
+
+
+def _on_shared_instances(result: Comparison) -> Costs:
+    costs = result._costs
+    return costs if costs.ran.all() else costs.only(costs.require_shared()[costs.instance])
 
 
 def residuals(checks: Assumptions) -> Spec:

@@ -21,9 +21,9 @@ def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
     numbers: what the cells say, the adjusted `"pvalue"` or the `"effect"`.
     """
     numbers, names, tests = one_of("numbers", numbers, NUMBERS), result._ranked, result._tests
-    k, ranked, (a, b) = len(names), np.ix_(tests.order, tests.order), tests.pairs.T
+    k, ranked, (a, b) = len(names), np.ix_(result._order, result._order), tests.pairs.T
     pvalues = np.full((k, k), np.nan)
-    pvalues[a, b] = pvalues[b, a] = result._adjusted
+    pvalues[a, b] = pvalues[b, a] = np.where(result._costs.meetings[a, b], result._adjusted, np.nan)
     pvalues = pvalues[ranked]
     shares = np.where(np.isnan(pvalues), np.nan, result._dominance.share[ranked])
     heatmap = {
@@ -61,14 +61,18 @@ def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
 
 
 def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
-    """On how many instances the mean of `algorithm`, by default the control or the first, beats each other one's."""
+    """On how many shared instances `algorithm`, by default the control or the first, is ahead of each other one."""
     names, total = result._costs.algorithms, len(result._costs.instances)
     if total == 1:
         raise InputError("Wins and losses are counted over instances, and there is only one.")
     own = result._pair(result._method.control if algorithm is None else algorithm, None)[0]
-    others = result._tests.order[result._tests.order != own]
+    others = result._order[result._order != own]
     won, lost = result._wins[own, others], result._wins[others, own]
-    parts = (("wins", won, _WINS), ("ties", total - won - lost, "#CCCCCC"), ("loses", lost, _LOSES))
+    parts = (
+        ("wins", won, _WINS),
+        ("ties", result._costs.meetings[own, others] - won - lost, "#CCCCCC"),
+        ("loses", lost, _LOSES),
+    )
     traces = [
         {
             "type": "bar",
@@ -91,10 +95,21 @@ def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
 
 
 def pair_differences(result: Comparison, *, a: str | None = None, b: str | None = None) -> Spec:
-    """The mean of `a` less that of `b` on each instance, from a's best instance to its worst."""
+    """The mean of `a` less that of `b` on each instance that both ran, from a's best instance to its worst.
+
+    Where runs failed or are unequal in number, rank tests go by the chance to win, and so do the bars.
+    """
     costs, (i, j) = result._costs, result._pair(a, b)
     a, b = costs.algorithms[i], costs.algorithms[j]
-    excess = costs.means.cost[:, i, 0] - costs.means.cost[:, j, 0]
+    if result._is_by_rank and not result._tests.duels.is_even[i, j]:
+        excess, sign = -result._tests.duels.edges(i, j), -1.0
+        title = f"chance that {theme.label(a, 20)} wins,<br>less one half"
+    else:
+        excess, sign = costs.means.cost[:, i, 0] - costs.means.cost[:, j, 0], costs.sign
+        title = f"{' − '.join(theme.labels([a, b], 20).values())}<br>{measure_axis(result)}"
+    instances, excess = np.array(costs.instances)[~np.isnan(excess)].tolist(), excess[~np.isnan(excess)]
+    if not instances:
+        raise InputError(f"No instance has results of both {a} and {b}.")
     places = series.thinned(len(excess), _MOST_BARS)
     order, colours = np.argsort(excess, kind="stable")[places], colours_of(result)
     if a not in colours or b not in colours:
@@ -103,10 +118,10 @@ def pair_differences(result: Comparison, *, a: str | None = None, b: str | None 
         {
             "type": "bar",
             "x": places[side] + 1,
-            "y": excess[order[side]] * costs.sign,
+            "y": excess[order[side]] * sign,
             "width": 0.8 if len(excess) <= 150 else len(excess) / len(places),
             "name": f"{theme.labels([a, b], 30)[name]} is better",
-            "hovertext": [theme.label(costs.instances[each]) for each in order[side]],
+            "hovertext": [theme.label(instances[each]) for each in order[side]],
             "marker": {"color": colours[name], "line": {"width": 0}},
             "hovertemplate": "%{hovertext}: %{y:,.4~r}<extra></extra>",
         }
@@ -114,10 +129,9 @@ def pair_differences(result: Comparison, *, a: str | None = None, b: str | None 
     ]
     ticks: Spec = {}
     if len(excess) <= _MOST_NAMED:
-        ticks = series.named_ticks([costs.instances[each] for each in order], 24)
+        ticks = series.named_ticks([instances[each] for each in order], 24)
         ticks |= {"tickvals": places + 1, "tickangle": -90, "tickfont": {"size": 10}}
     xaxis = theme.axis("instance", range=[0.3, len(excess) + 0.7], showgrid=False, **ticks)
-    title = f"{' − '.join(theme.labels([a, b], 20).values())}<br>{measure_axis(result)}"
     yaxis = theme.axis(title, zeroline=True, zerolinecolor=theme.GREY)
     return {"data": traces, "layout": theme.layout(420 if ticks else 340, xaxis=xaxis, yaxis=yaxis, barmode="overlay")}
 

@@ -29,7 +29,8 @@ def measure_axis(result: Comparison, prefix: str = "") -> str:
 def footnote(text: str, result: Comparison) -> Spec:
     """A line below a figure, with the test of pairs that it rests on."""
     tests = result._tests
-    test = tests.pairwise.name + (CORRECTED.get(result._method.correction, "") if len(tests.pairs) > 1 else "")
+    name = tests.pairwise.name if tests.pairwise.names is None else "each pair's own test"
+    test = name + (CORRECTED.get(result._method.correction, "") if len(tests.pairs) > 1 else "")
     place = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 0, "yanchor": "top", "yshift": -4, "showarrow": False}
     return {"text": f"{text} ({test}, level {result.alpha:g})", "font": {"size": 11, "color": theme.GREY}, **place}
 
@@ -39,7 +40,7 @@ def critical_difference(result: Comparison) -> Spec:
 
     The bars come from the same tests as the verdict. In the parametric and permutation families the axis has means.
     """
-    names, (places, title, direction), colours = result._ranked, _places(result), colours_of(result)
+    (names, places, title, direction), colours = _places(result), colours_of(result)
     low, high = places.min(), places.max()
     data = result._tests.data
     if result._is_by_rank and isinstance(data, Blocks) and data.cost.shape[2] == 1 and len(names) <= 12:
@@ -63,7 +64,8 @@ def critical_difference(result: Comparison) -> Spec:
         anchor = {"xanchor": "right", "xshift": -4} if is_left else {"xanchor": "left", "xshift": 4}
         label = {"text": "  ".join(text[:: 1 if is_left else -1]), "showarrow": False, **anchor}
         labels.append({"xref": "paper", "x": 0 if is_left else 1, "y": depth, **label})
-    for row, group in enumerate(result.groups):
+    for row, members in enumerate(result.groups):
+        group = sorted(members, key=names.index)
         dots = {"color": [colours.get(name, theme.GREY) for name in group], "size": gap * 0.7}
         traces.append(
             {
@@ -96,8 +98,8 @@ def msd_intervals(result: Comparison) -> Spec:
 
     The test is one with a single threshold, and the axis names it. These are no confidence intervals.
     """
-    (test, least), names, colours = result._least_difference, result._ranked, colours_of(result)
-    places, title, direction = _places(result)
+    (test, least), colours = result._least_difference, colours_of(result)
+    names, places, title, direction = _places(result)
     traces = [
         {
             "type": "scatter",
@@ -113,7 +115,11 @@ def msd_intervals(result: Comparison) -> Spec:
     title += f" ± half the minimal significant difference ({rough(least)}; {test}, level {result.alpha:g})"
     layout = series.rows(names, theme.axis(title, autorange=True if direction > 0 else "reversed"))
     band = {"x0": places[0] - least / 2, "x1": places[0] + least / 2, "y0": 0, "y1": 1, "yref": "paper"}
-    look = {"fillcolor": theme.translucent(colours[names[0]], 0.1), "line": {"width": 0}, "layer": "below"}
+    look = {
+        "fillcolor": theme.translucent(colours.get(names[0], theme.GREY), 0.1),
+        "line": {"width": 0},
+        "layer": "below",
+    }
     return {"data": traces, "layout": layout | {"shapes": [{"type": "rect", **band, **look}]}}
 
 
@@ -122,7 +128,7 @@ def ranking_by_slice(result: SlicedComparison, *, algorithms: Sequence[str] | No
 
     Ranks among single runs are scaled to those among algorithms. Many slices give a map.
     """
-    slices, roster = result.slices, next(iter(result.slices.values()))._roster
+    slices, roster = result._corrected, next(iter(result.slices.values()))._roster
     ranks, is_best = np.full((len(roster), len(slices)), np.nan), np.zeros((len(roster), len(slices)), dtype=bool)
     rows = {name: row for row, name in enumerate(roster)}
     for column, each in enumerate(slices.values()):
@@ -184,12 +190,13 @@ def _rank_map(names: list[str], ranks: np.ndarray, is_best: np.ndarray, xaxis: S
     return {"data": [heatmap, dots], "layout": layout}
 
 
-def _places(result: Comparison) -> tuple[np.ndarray, str, int]:
-    """What the ranking goes by, best first; its name; and -1 if larger is better."""
+def _places(result: Comparison) -> tuple[list[str], np.ndarray, str, int]:
+    """The algorithms in the order of the axis; their places on it; its name; and -1 if larger is better."""
     tests, sign = result._tests, int(result._costs.sign)
+    names = [result._costs.algorithms[j] for j in tests.order]
     if result._is_by_rank:
-        return tests.mean_ranks[tests.order], "mean rank", 1
-    return tests.means[tests.order] * sign, measure_axis(result, "mean "), sign
+        return names, tests.mean_ranks[tests.order], "mean rank", 1
+    return names, tests.means[tests.order] * sign, measure_axis(result, "mean "), sign
 
 
 def _shown(place: float, places: np.ndarray, result: Comparison) -> str:

@@ -6,12 +6,11 @@ import pandas as pd
 
 from expkit import tables
 from expkit._core.columns import runtime_columns
-from expkit._core.failures import failed_rows
+from expkit._core.outcomes import outcomes_of
 from expkit.compare.transformations import TRANSFORMATIONS
 from expkit.mixed.fitting import TRANSFORMATIONS as OF_MIXED_MODELS
 from expkit.text import count, listing
 from expkit.views.blocks import Block, Sentence
-from expkit.views.columns import is_setting
 from expkit.views.comparison.budget import BudgetView
 from expkit.views.comparison.data import ComparisonView
 from expkit.views.comparison.indicator import IndicatorView
@@ -44,7 +43,7 @@ class RunsView(ComparisonView):
     def preface(self, given: Settings, settings: Settings) -> list[Block]:
         text = f"The transformation {given.get('transformation')} serves the mixed model. This is of the raw values."
         blocks: list[Block] = [Sentence(text, "caveat")] * self._is_foreign(given)
-        others = [name for name in self.measures() if name != settings["value"] and not is_setting(self.table, name)]
+        others = [name for name in self.column_roles.measures if name != settings["value"]]
         if others and "value" not in given and not runtime_columns(self.table):
             also = f"The table also has {listing(others, quote=False)}: choose under Measure, or add --value."
             text = f"This is of {settings['value']}. {also}"
@@ -57,9 +56,12 @@ class RunsView(ComparisonView):
 
         def measured() -> tuple[pd.DataFrame, str]:
             table = self.table
-            empty = table[table.groupby("instance", observed=True)[value].transform("count") == 0]
+            if not table[value].hasnans:
+                return table, ""
+            outcomes = outcomes_of(table, value, False)
+            has_values = table["instance"].isin(table["instance"][outcomes.valid].unique()).to_numpy()
             # Where every run failed, that is the result.
-            lacking = tables.names(empty[~failed_rows(empty, value)], "instance") if len(empty) else []
+            lacking = tables.names(table[outcomes.not_run & ~has_values], "instance")
             if len(lacking) in (0, len(self.instances)):
                 return table, ""
             return table[~table["instance"].isin(lacking)], f"runs = runs[~runs['instance'].isin({lacking!r})]"

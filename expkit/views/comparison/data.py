@@ -45,7 +45,7 @@ class ComparisonView(FilteredView):
         chosen |= {"question": settings["question"], **self.direction(settings)}
         chosen["algorithms"] = None if len(settings["algorithms"]) == len(self.algorithms) else settings["algorithms"]
         chosen["control"] = None if settings["control"] == NONE else settings["control"]
-        chosen["pair_test"] = None if settings["pair_test"] == NONE else settings["pair_test"]
+        chosen["pair_test"] = None if settings["pair_test"] in (NONE, "auto") else settings["pair_test"]
         chosen["rng"] = settings["seed"] if settings["family"] in ("permutation", "ks") else None
         return {name: value for name, value in chosen.items() if value != _DEFAULTS[name]}
 

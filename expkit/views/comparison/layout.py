@@ -17,7 +17,7 @@ def _pair_tests(view: ComparisonView, settings: Settings) -> list[str]:
     if settings["family"] != "rank" or settings["correction"] == "nemenyi":
         return [NONE]
     if not view.has_several(settings):
-        return ["wilcoxon", "conover"]
+        return ["auto", "wilcoxon", "conover"]
     return ["conover"] if settings["question"] == "instances" and view.has_replicates else list(matrix.PAIR_TESTS)
 
 
@@ -66,7 +66,7 @@ CONTROLS: tuple[Control, ...] = (
     Choice(
         name="pair_test",
         label="Test of pairs",
-        help="In the rank family: wilcoxon, conover or sign.",
+        help="In the rank family: auto suits each pair's data; or wilcoxon, conover or sign.",
         domain=_pair_tests,
         applies=lambda view, settings: settings["pair_test"] != NONE,
         is_advanced=True,
@@ -74,14 +74,14 @@ CONTROLS: tuple[Control, ...] = (
     Choice(
         name="missing",
         label="Missing results",
-        help="Drop the instances on which an algorithm has no result, or rank it worst there.",
-        domain=lambda view, _: MISSING[:2] if view.kind == "runs" else MISSING[1::-1],
+        help="Drop what was not run, so that each pair meets where both ran; or rank it worst.",
+        domain=lambda view, _: MISSING[:2],
         is_advanced=True,
     ),
     Choice(
         name="failures",
         label="Failed runs",
-        help="Rank runs that failed or timed out worst, or take their values as recorded.",
+        help="Rank failed runs and censored times worst, or take their values as recorded.",
         domain=lambda view, _: FAILURES,
         is_advanced=True,
     ),

@@ -23,6 +23,7 @@ from expkit.views.controls import Settings
 from expkit.views.filters import NONE
 
 _RESULT = "comparison"
+_FILLED = "A filled mark is not significantly behind the first in its column."
 _PAIR_COLUMNS = ["a", "b", "difference", "a12", "wins", "ties", "losses", "pvalue", "adjusted pvalue", "better"]
 
 
@@ -30,8 +31,10 @@ def ranking(view: ComparisonView, settings: Settings) -> list[Block]:
     result = view.result(settings)
     blocks: list[Block] = [Sentence(result.summary, code=f"print({_RESULT}.summary)")]
     if result._has_few_instances:
-        each = {**settings, "by": "instance"}
-        blocks.append(table(view.sliced(each), "instances"))
+        each = view.sliced({**settings, "by": "instance"})
+        code = "on_each = " + view.analysis_code(settings, by="instance")
+        blocks += [Sentence(_FILLED, "note", code), figure(ranking_by_slice, each, "on_each"), table(each, "instances")]
+        blocks.append(Sentence("Over the class of the instances:", "note"))
     blocks += [figure(critical_difference, result, _RESULT), table(result, "ranking")]
     if settings["correction"] in ("tukey", "nemenyi"):
         blocks += or_note(figure, msd_intervals, result, _RESULT)
@@ -43,6 +46,8 @@ def pairs(view: ComparisonView, settings: Settings) -> list[Block]:
     result = view.result(settings)
     frame = result.pairs
     shown = frame[[name for name in _PAIR_COLUMNS if name in frame]]
+    if frame["test"].nunique() > 1:
+        shown = shown.assign(test=frame["test"])
     picks = frame[["a", "b"]].head(MOST_HTML_ROWS).to_dict("records")
     listed = Table(shown, "pairs", result._shares, code=f"{_RESULT}.pairs", picks=picks)
     text = f"Significant at level {result.alpha:g}: {frame['significant'].sum():,} of {count(len(frame), 'pair')}."
@@ -55,13 +60,16 @@ def pairs(view: ComparisonView, settings: Settings) -> list[Block]:
 
 def one_pair(view: ComparisonView, settings: Settings) -> list[Block]:
     result, a, b, seed = view.result(settings), settings["a"], settings["b"], settings["seed"]
-    effects = result.effect_sizes(a, b, rng=seed)
     if result.design == matrix.ONE_INSTANCE:
-        plot = figure(spread.ecdfs, result, _RESULT, algorithms=[a, b])
+        plots = or_note(figure, spread.ecdfs, result, _RESULT, algorithms=[a, b])
     else:
-        plot = figure(pair_differences, result, _RESULT, a=a, b=b)
+        plots = or_note(figure, pair_differences, result, _RESULT, a=a, b=b)
     code = call(f"{_RESULT}.effect_sizes", repr(a), repr(b), rng=seed)
-    blocks: list[Block] = [Sentence(verdicts.pair_summary(result, a, b)), plot]
+    blocks: list[Block] = [Sentence(verdicts.pair_summary(result, a, b)), *plots]
+    try:
+        effects = result.effect_sizes(a, b, rng=seed)
+    except InputError as error:
+        return [*blocks, Sentence(str(error), "note")]
     shown = effects.to_frame().map(lambda value: float(f"{value:.4g}"))
     downloads = {"csv": table_csv(effects.to_frame()), "tex": table_latex(shown)}
     blocks += [
@@ -84,12 +92,11 @@ def one_pair(view: ComparisonView, settings: Settings) -> list[Block]:
 
 def slices(view: ComparisonView, settings: Settings) -> list[Block]:
     result = view.sliced(settings)
-    key = "A filled mark is not significantly behind the first of its slice."
     return [
         Sentence(result.summary, code="sliced = " + view.analysis_code(settings, by=settings["by"])),
         *caveats(result)[:1],
         figure(ranking_by_slice, result, "sliced"),
-        Sentence(key, "note"),
+        Sentence(_FILLED, "note"),
         table(result, "slices"),
         *caveats(result)[1:],
     ]
@@ -102,8 +109,15 @@ def distributions(view: ComparisonView, settings: Settings) -> list[Block]:
         blocks.append(Sentence(f"The best {len(theme.PALETTE)} are in colour. Choose fewer to see others.", "note"))
     if result.design != matrix.ONE_RUN:
         some = f", for {spread.MOST_PANELS} of the {total:,}. Filter to see others" * (total > spread.MOST_PANELS)
-        text = "Quartiles of the runs" + (f" on each instance{some}." if total > 1 else ".")
+        text = f"Quartiles of the {'valid ' if result._costs.failed.any() else ''}runs" + (
+            f" on each instance{some}." if total > 1 else "."
+        )
         blocks += [Sentence(text, "note"), figure(spread.instance_distributions, result, _RESULT)]
+    if not result._costs.ran.all():
+        text = f"The curves are of the {count(int(result._costs.shared.sum()), 'instance')} that all algorithms ran."
+        blocks.append(Sentence(text, "note"))
+        if not result._costs.shared.any():
+            return blocks
     if total > 1:
         text = "On how many instances each algorithm comes this close to the best. Higher is better."
         blocks += [Sentence(text, "note"), figure(spread.performance_profiles, result, _RESULT)]
@@ -122,7 +136,11 @@ def paper_table(view: ComparisonView, settings: Settings) -> list[Block]:
 
 
 def checks(view: ComparisonView, settings: Settings) -> list[Block]:
-    result = view.result(settings).assumptions()
+    comparison = view.result(settings)
+    try:
+        result = comparison.assumptions()
+    except InputError as error:
+        return [Sentence(str(error), "note")]
     needed = "These matter for the parametric family. " * (settings["family"] != "parametric")
     blocks: list[Block] = [Sentence(needed + result.summary, code=f"checks = {_RESULT}.assumptions()")]
     if result.to_frame().empty:
