@@ -87,8 +87,9 @@ def test_the_pooled_ert_is_all_time_over_the_successes():
 @given(SAMPLES)
 def test_the_estimate_is_scipys(sample):
     time, solved = map(np.array, zip(*sample, strict=True))
+    time = np.where(solved, time, time + 1)  # A limit is above 0.
     theirs = stats.ecdf(stats.CensoredData.right_censored(time, ~solved)).sf
-    curves = kaplan_meier(table(time, solved))
+    curves = kaplan_meier(table(time, solved, cutoff=np.where(solved, 13, time)))
     close(curves.curve()["survival"], theirs.probabilities)
     assert "nan" not in (repr(curves) + curves._repr_html_()).lower()
 
@@ -143,8 +144,11 @@ def test_a_crash_is_unsolved_up_to_the_limit_not_an_early_stop():
     assert curves.solved_by(10) == pytest.approx(2 / 5)
     assert "2 of 5 runs crashed" in curves.caveats[0]
     unmarked = kaplan_meier(runs.drop(columns="status"))
-    assert unmarked.solved_by(10) == pytest.approx(2 / 3)
-    assert "2 of 5 runs stopped unsolved before the limit" in unmarked.caveats[0]
+    assert unmarked.solved_by(10) == pytest.approx(2 / 5)
+    assert "2 of 5 runs crashed, gave up" in unmarked.caveats[0]
+    sample = kaplan_meier(runs.drop(columns=["status", "cutoff"]))
+    assert sample.solved_by(9) == pytest.approx(2 / 3)
+    assert "2 of 5 runs stopped unsolved early" in sample.caveats[0]
 
 
 def test_penalised_and_late_times_are_brought_back_to_the_stated_limit():

@@ -95,6 +95,7 @@ def test_curves_are_multiplied_per_instance_and_instances_count_equally():
 
 def test_runs_censored_early_enter_by_kaplan_meier():
     runs = table([[[1, 2, 3, 9], [2, 2, 4, 9]]]).assign(solved=[1, 0, 1, 0, 0, 1, 1, 0])
+    runs["cutoff"] = runs["time"].where(runs["solved"] == 0, 9)
     result = portfolio(runs, parallel=True)
     assert result.solved_by([1, 2, 4]) == pytest.approx([1 / 4, 1 - 9 / 16, 1 - 9 / 64])
     assert result.solved_by(3, algorithm="a0") == pytest.approx(5 / 8)
@@ -104,7 +105,7 @@ def test_a_member_that_gave_up_does_not_end_the_curve():
     runs = table([[[1], [4]], [[10], [10]]]).assign(solved=[False, True, False, False], cutoff=10)
     result = portfolio(runs)
     assert result.mean == 9
-    assert any("taken not to succeed" in caveat for caveat in result.caveats)
+    assert any("1 of 4 runs crashed, gave up" in caveat for caveat in result.caveats)
 
 
 def test_nothing_is_claimed_past_the_data():
@@ -270,7 +271,7 @@ def test_runs_without_a_best_cutoff_are_explained(times, words):
         (lambda runs: portfolio(runs, {"a0": 0}), "share above 0"),
         (lambda runs: portfolio(runs, [0.5, 0.5]), "is a dict"),
         (lambda runs: portfolio(runs, {"a0": 1}, parallel=True), "whole CPU"),
-        (lambda runs: portfolio(runs.iloc[[0, -1]]), "No instance has runs of all"),
+        (lambda runs: portfolio(runs.iloc[[0, -1]]), "No instance has runs of every"),
         (lambda runs: portfolio(runs).quantile(50), "at most 1"),
         (lambda runs: allocate(runs, deadline=3), "belongs to goal='contract'"),
         (lambda runs: allocate(runs, "contract", deadline=30), "nothing is known past 10"),

@@ -14,7 +14,6 @@ import expkit as ek
 from expkit.errors import InputWarning
 from expkit.plots import races as plots
 from expkit.survival.incidence import competing_risks
-from expkit.survival.raced import looks_raced
 from expkit.survival.races import race, race_bias
 from expkit.survival.runtimes import runtimes_of
 
@@ -153,7 +152,7 @@ def test_racing_biases_the_curve_and_shuffling_cures_it():
 
 def test_races_are_told_from_independent_runs():
     def verdict(runs, **options):
-        return looks_raced(runs, runtimes_of(runs, **options))
+        return runtimes_of(runs, **options).is_raced
 
     runs, rng = linked(50, 10), np.random.default_rng(4)
     raced, coarse = race(runs), table(rng.integers(1, 9, (2, 5, 100)))

@@ -27,7 +27,7 @@ def timed(times, cutoff=np.inf):
 
 @pytest.mark.parametrize("case", EXPECTED)
 def test_the_logrank_test_matches_r(case):
-    options = {"algorithms": list(case.split("_")[0]), "rho": int("rho" in case)}
+    options = {"algorithms": list(case.split("_")[0]), "rho": int("rho" in case), "cluster": False}
     test, expected = logrank(RUNS, "instance" if "strata" in case else None, **options), EXPECTED[case]
     assert (test.statistic, test.df, test.pvalue) == pytest.approx((expected["chisq"], expected["df"], expected["p"]))
     counts = test.to_frame().sort_index()
@@ -134,12 +134,13 @@ def test_intervals_cover_a_known_lead(shape):
     assert (abs(hits[: 2 if shape[0] > 1 else 3] / 200 - 0.95) <= 0.045).all()
 
 
-def test_mixed_limits_are_cut_to_the_smallest_openly():
+def test_mixed_limits_are_cut_to_the_smallest_of_their_instance_openly():
     result = standings(RUNS)
-    assert result.cutoff == 60
-    assert "stopped at 60, short of 150" in result.caveats[0]
-    scores = RUNS["time"].where((RUNS["solved"] == 1) & (RUNS["time"] <= 60), 120).groupby(RUNS["algorithm"]).mean()
-    np.testing.assert_allclose(result.ranking["PAR2"], scores)
+    assert result.limits.tolist() == [150, 150, 150, 150, 60, 60] and result.cutoff == 150
+    assert "On 2 instances the runs had different limits" in result.caveats[0]
+    limit = RUNS["instance"].map(result.limits)
+    scores = RUNS["time"].where((RUNS["solved"] == 1) & (RUNS["time"] <= limit), 2 * limit)
+    np.testing.assert_allclose(result.ranking["PAR2"].sort_index(), scores.groupby(RUNS["algorithm"]).mean())
 
 
 @pytest.mark.parametrize(

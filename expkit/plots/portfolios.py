@@ -92,7 +92,7 @@ def _profile(result: Portfolio) -> Spec:
         traces.append(_point(share, values[-int(share)], f"{labels[name]} alone", colours[name], hover))
     traces.append(_point(present, values[shares == present][0], "portfolio", theme.ACCENT, hover, "diamond"))
     titles = {
-        "mean": "mean time" + (f", cut at {number(goal.limit)}" if goal.limit < np.inf else ""),
+        "mean": "mean time" + (f", cut at {result._limit}" if goal.limit < np.inf else ""),
         "contract": f"solved within {number(goal.level)}",
         "quantile": f"time until {100 * goal.level:g}% is solved",
     }

@@ -15,7 +15,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The winner's lead over its `most` nearest rivals, in score and in successes. Filled marks are significant."""
     winner, pairs = result._names[0], result._own_pairs.head(whole("most", most))
     names, colours = list(pairs["b"]), series.colours(result._times.roster, result._names)
-    is_set = len(result._times.instances) > 1
+    is_set = result._samples.is_paired
     traces = []
     for place, pair in enumerate(pairs.to_dict("records")):
         colour = colours.get(pair["b"], theme.GREY)
@@ -51,7 +51,9 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
 def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The ranks of the best `most` algorithms, with the range that they take when the instances are resampled."""
     ranking, colours = result.ranking.head(whole("most", most)), series.colours(result._times.roster, result._names)
-    ranks = result.ranking[result.measure].rank().to_numpy()
+    # The ranking puts none before one that beats it, which with holes may not be the order of the scores.
+    scores = result.ranking[result.measure]
+    ranks = scores.rank().to_numpy() if scores.is_monotonic_increasing else np.arange(1.0, len(scores) + 1)
     traces = []
     for place, (name, row) in enumerate(ranking.iterrows()):
         colour, rank = colours.get(name, theme.GREY), ranks[place : place + 1]

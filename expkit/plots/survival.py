@@ -120,8 +120,9 @@ def cactus(
     if cumulative:
         scale = series.log_scale(start, max(end, start * 2), 0.02) if "type" in scale else {"rangemode": "tozero"}
     elif not times.solved.all():
+        name = "cutoff" if curves._spent is times else "largest limit"
         limit = {"x": [0, most], "y": [end, end], "line": {"color": theme.GREY, "dash": "dot", "width": 1.3}}
-        traces.append(theme.legend_entry(f"cutoff, {number(end)}", hoverinfo="name", **limit))
+        traces.append(theme.legend_entry(f"{name}, {number(end)}", hoverinfo="name", **limit))
     xaxis = theme.axis(f"{'instances' if is_set else 'runs'} solved", range=[0, most * 1.01])
     yaxis = theme.axis("cumulative time" if cumulative else "time for each", **scale)
     return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, **_legend(len(traces) - 2))}

@@ -92,7 +92,8 @@ def accelerated_failure(
     times, terms = design.times, slice(1, 1 + len(design.terms))
     if times.time[0] == times.time[-1]:
         raise InputError(f"Every run has the time {times.time[0]:g}, so there is nothing to model.")
-    found = likelihood.LogLinear(model, np.vstack([np.ones(len(design.x)), design.x.T]).T, times.time, times.solved)
+    x = np.vstack([np.ones(len(design.x)), design.x.T]).T
+    found = likelihood.LogLinear(model, x, times.time, times.solved, design.weight)
     if not found.maximum.converged or found.sigma < 1e-6:
         raise InputError(
             f"The {MODELS[model]} model has no maximum here: its terms give the times of the solved runs exactly, "

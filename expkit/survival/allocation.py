@@ -90,7 +90,6 @@ def allocate(
     """
     kind = one_of("goal", goal, GOALS)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
-    aim = _checked_goal(kind, times.limit, deadline, quantile)
     most = MOST_DYNAMIC_RUNS if dynamic else MOST_RUNS
     if len(times.algorithms) > MOST_ALGORITHMS or len(times.time) > most:
         raise InputError(
@@ -99,6 +98,7 @@ def allocate(
             "take a sample of the runs."
         )
     times, curves = member_curves(times, algorithms)
+    aim = _checked_goal(kind, times.limit, deadline, quantile)
     shares = best_shares(curves, aim)
 
     def schedule(begins: np.ndarray, rows: np.ndarray) -> pd.DataFrame:

@@ -77,7 +77,7 @@ def best_schedule(curves: MemberCurves, goal: Goal, fixed: np.ndarray) -> tuple[
     """
     rows: list[np.ndarray] = []
     begins, moments, masses = [], [], []
-    unsolved, known_until = 1.0, np.inf
+    unsolved, known_until, limits, stops = 1.0, np.inf, curves.limits, None
     for begin, end in itertools.pairwise([0.0, *_reviews(curves.run(fixed), goal), np.inf]):
         left = goal.remaining(begin, unsolved)
         if not len(curves.times):
@@ -92,12 +92,14 @@ def best_schedule(curves: MemberCurves, goal: Goal, fixed: np.ndarray) -> tuple[
         part = curves.run(shares, end - begin)
         moments.append(begin + part.moments)
         masses.append(unsolved * part.masses)
+        if limits is not None and part.stops is not None:
+            stops = limits, unsolved * part.stops[1]
         unsolved *= part.rest
         if not unsolved or end == np.inf or begin + part.known_until < end:
             known_until = begin + part.known_until
             break
         curves = curves.after(shares, end - begin)
-    distribution = Distribution(np.concatenate(moments), np.concatenate(masses), unsolved, known_until)
+    distribution = Distribution(np.concatenate(moments), np.concatenate(masses), unsolved, known_until, stops)
     return np.array(begins), np.array(rows), distribution
 
 

@@ -1,4 +1,4 @@
-"""How each run of a table ended, and the time limit: stated, or evident from where runs stopped."""
+"""Each run of a table as a censored time: whether it was solved, and else up to where it was not."""
 
 from dataclasses import dataclass
 
@@ -6,23 +6,41 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.failures import failed_by_status
-from expkit._core.status import SLACK, Ending, endings_of
+from expkit._core.cells import Cells
+from expkit._core.outcomes import stated_limits
+from expkit._core.status import SLACK, Ending, endings, stated_endings
 from expkit.errors import InputError
+from expkit.survival.limits import Stops
+from expkit.survival.raced import looks_raced
 from expkit.text import count, listing, number
 
 _ADVICE = "Read the file with ek.read_runs(..., cutoff=), giving the time limit."
+_NOT_RUN = "have no time and no outcome, and are left out as not run"
 
 
 @dataclass(frozen=True, eq=False)
 class Censored:
-    """For each row of a table, its time and outcome within its limit."""
+    """An entry for each row of a table."""
 
     time: np.ndarray
     solved: np.ndarray
-    limit: float
-    # What was changed.
-    caveats: tuple[str, ...]
+    not_run: np.ndarray
+    # Each run's time limit, or one for all. Infinite only if no run is unsolved.
+    allowed: np.ndarray | float
+    is_raced: bool
+    # The rows that were not taken as they stand, by what is said of them.
+    changed: dict[str, np.ndarray]
+    # The limit, where nothing states or shows one.
+    assumed: float | None
+
+    def caveats(self, kept: np.ndarray) -> list[str]:
+        amounts = {text: np.count_nonzero(rows & kept) for text, rows in self.changed.items()}
+        runs = count(np.count_nonzero(kept), "run")
+        found = [f"{amount:,} of {runs} {text}." for text, amount in amounts.items() if amount]
+        if self.assumed is not None and (kept & ~self.solved & ~self.not_run).any():
+            longest = number(self.assumed)
+            found.append(f"No limit is stated, so the longest time, {longest}, is taken. Give it with cutoff=.")
+        return found
 
 
 def require_times(runs: object) -> None:
@@ -38,95 +56,87 @@ def require_times(runs: object) -> None:
         raise InputError("These look like traces. Make runtimes of them with ek.time_to_target(traces, target).")
 
 
-def censored(runs: pd.DataFrame, cutoff: float | None, kept: np.ndarray) -> Censored:
-    """The limit is the smallest among the `kept` runs. Crashes stay unsolved up to theirs."""
+def censored(runs: pd.DataFrame, cells: Cells, cutoff: float | None, are_races: bool) -> Censored:
+    """Of the whole table, since limits show only among many runs. A run that fails early is unsolved up to its own."""
     time, stated = runs["time"].to_numpy(float, na_value=np.nan), _stated_limits(runs)
-    failed, crashed = _failures(runs)
-    solved = _solved(runs, time, stated, cutoff) & ~failed
+    ending = _endings(runs, time, cutoff)
+    not_run = np.isnan(time) & (ending <= Ending.STRANGE)
+    solved = (ending < Ending.UNSOLVED) & ~not_run
+    if "solved" not in runs:  # A run at the limit is solved only on the table's word.
+        limit = stated if cutoff is None else np.fmin(stated, cutoff)
+        solved &= np.isfinite(time) & ~((time > limit) | ((time == limit) & (ending < Ending.ANSWERED)))
     if (wrong := solved & ~(np.isfinite(time) & (time >= 0))).any():
         row = wrong.argmax()
         raise InputError(f"Row {runs.index[row]}: the time is {time[row]:g}. A runtime is a number, 0 or more.")
     late = solved & (time > stated)
-    solved = solved & ~late
+    solved &= ~late
+    unsolved, is_stated = ~solved & ~not_run, ~np.isnan(stated)
+    if not unsolved.any():
+        allowed = _as_one(np.where(is_stated, stated, np.inf))
+        return Censored(time, solved, not_run, allowed, False, {_NOT_RUN: not_run}, None)
+    crashed, timed_out = ending >= Ending.MEMOUT, ending == Ending.TIMEOUT
     # Files write -1 or 0 for the time of a timeout.
-    untimed = ~solved & (crashed | ~np.isfinite(time) | (time < 0) | (failed & (time == 0)))
-    is_stated, longest = ~np.isnan(stated), float(time.max(where=~untimed, initial=-np.inf))
-    at_stated = ~solved & is_stated & (untimed | failed | (time >= stated * (1 - SLACK)))
-    stopped, untimed = ~solved & ~is_stated & ~untimed, untimed & ~is_stated
-    own_longest = time.max(where=kept & solved, initial=0)
-    evident = _evident_limit(time[kept & stopped], own_longest)
-    # Without a stated limit, runs were allowed as long as the longest; or as `cutoff`, unless some met a lower one.
-    is_met = evident < np.inf or time.max(where=stopped, initial=-1) >= longest * (1 - SLACK) > 0
-    allowed = longest if cutoff is None or is_met else max(longest, cutoff)
-    if allowed < 0 and untimed.any():
-        raise InputError("No run has a time, and no limit is stated. Give it with cutoff=.")
-    limit = float(stated.min(where=kept & ~solved & is_stated, initial=evident))
-    limit = min(limit, allowed) if (kept & (stopped | untimed)).any() else limit
-    time = time.copy()
-    time[at_stated], time[untimed] = stated[at_stated], allowed
-    notes = (
-        (crashed, "crashed, gave up or ran out of memory, which counts as unsolved up to the limit"),
-        (late, "finished after the limit, which counts as unsolved"),
-        (untimed & ~crashed, "had no time, which counts as unsolved up to the limit"),
-    )
-    amounts = {text: np.count_nonzero(rows & kept) for rows, text in notes}
-    caveats = [f"{amount:,} of {count(int(kept.sum()), 'run')} {text}." for text, amount in amounts.items() if amount]
-    if cutoff is None and not is_met and (kept & (stopped | untimed)).any():
-        caveats.append(f"No limit is stated, so the longest time, {number(allowed)}, is taken. Give it with cutoff=.")
-    return Censored(time, solved, limit, tuple(caveats))
+    untimed = unsolved & (crashed | ~np.isfinite(time) | (time < 0) | (timed_out & (time == 0)))
+    longest = float(time.max(where=~untimed & ~not_run, initial=-np.inf))
+    is_raced = looks_raced(runs, solved, unsolved & (time < np.where(is_stated, stated, longest) * (1 - SLACK)))
+    # The loser of a race is stopped from outside.
+    from_outside = ~untimed & ~timed_out & (are_races or is_raced)
+    allowed, assumed = stated, None
+    if not is_stated[~not_run].all():
+        if longest < 0 and cutoff is None:
+            raise InputError("No run has a time, and no limit is stated. Give it with cutoff=.")
+        rows = unsolved & ~untimed & ~is_stated
+        if are_races or is_raced:
+            rows[rows] = ~np.isin(time[rows], time[solved])
+        gave_up = stated_endings(runs) == Ending.UNSOLVED
+        stops = Stops(cells, time, solved, np.flatnonzero(rows), timed_out[rows], gave_up[rows])
+        if (evident := stops.limits(cutoff)) is None:
+            evident = float(stated.max(where=is_stated, initial=max(longest, cutoff or 0)))
+            assumed = evident if cutoff is None and (unsolved & ~is_stated).any() else None
+        allowed = np.where(is_stated, stated, evident) if is_stated.any() else np.broadcast_to(evident, len(time))
+        if stops.are_a_sample:
+            from_outside |= rows & ~gave_up & ~timed_out
+    early = unsolved & ~untimed & (time < allowed * (1 - SLACK))
+    moved = untimed | (early & ~from_outside) | (unsolved & is_stated & ~early)
+    changed = {
+        _NOT_RUN: not_run,
+        "crashed, gave up or ran out of memory, which counts as unsolved up to the limit": (
+            crashed | (early & ~from_outside & ~timed_out)
+        ),
+        "finished after the limit, which counts as unsolved": late,
+        "had no time, which counts as unsolved up to the limit": untimed & ~crashed,
+    }
+    if not are_races and not is_raced:
+        text = "stopped unsolved early, and are censored there. If they gave up, state the limit in a column 'cutoff'"
+        changed[text] = early & from_outside
+    return Censored(np.where(moved, allowed, time), solved, not_run, _as_one(allowed), is_raced, changed, assumed)
 
 
-def _solved(runs: pd.DataFrame, time: np.ndarray, stated: np.ndarray, cutoff: float | None) -> np.ndarray:
-    if "solved" not in runs:
-        if cutoff is None:
-            raise InputError(
-                f"The table has no column 'solved', so timeouts cannot be told from results. {_ADVICE} "
-                "If every run finished, use runs.assign(solved=True)."
-            )
-        is_open = endings_of(runs["status"])[0] == Ending.UNSOLVED if "status" in runs else np.False_
-        return (time < np.fmin(stated, cutoff)) & ~is_open
-    if runs["solved"].dtype != bool and (odd := ~runs["solved"].isin([0, 1, False, True]).to_numpy()).any():
-        found = runs["solved"].iloc[odd.argmax()]
-        raise InputError(f"Row {runs.index[odd.argmax()]}: 'solved' is {found}. It must be true or false.")
-    return runs["solved"].to_numpy(bool)
+def _endings(runs: pd.DataFrame, time: np.ndarray, cutoff: float | None) -> np.ndarray:
+    if "solved" in runs and runs["solved"].dtype != bool:
+        is_blank = runs["solved"].isna().to_numpy() & np.isnan(time)
+        if (odd := ~runs["solved"].isin([0, 1, False, True]).to_numpy() & ~is_blank).any():
+            found = runs["solved"].iloc[odd.argmax()]
+            raise InputError(f"Row {runs.index[odd.argmax()]}: 'solved' is {found}. It must be true or false.")
+    ending = endings(runs)
+    if "solved" not in runs and cutoff is None and "cutoff" not in runs and not (ending > Ending.OK).any():
+        raise InputError(
+            f"The table has no column 'solved', so timeouts cannot be told from results. {_ADVICE} "
+            "If every run finished, use runs.assign(solved=True)."
+        )
+    return ending
 
 
 def _stated_limits(runs: pd.DataFrame) -> np.ndarray:
-    """NaN where a run has none."""
-    if "cutoff" not in runs:
-        return np.broadcast_to(np.nan, len(runs))
-    try:
-        stated = runs["cutoff"].to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
-        raise InputError("Column 'cutoff' holds text. It is each run's time limit, a number such as 60.") from None
-    return np.where((stated > 0) & np.isfinite(stated), stated, np.nan)
+    if "cutoff" in runs and not pd.api.types.is_numeric_dtype(runs["cutoff"]):
+        try:
+            runs["cutoff"].to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError):
+            raise InputError("Column 'cutoff' holds text. It is each run's time limit, a number such as 60.") from None
+    return stated_limits(runs)
 
 
-def _failures(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The runs whose status tells of a timeout or worse, and those with worse."""
-    if "status" not in runs:
-        return np.zeros(len(runs), dtype=bool), np.zeros(len(runs), dtype=bool)
-    ending = endings_of(runs["status"])[0]
-    failed = (ending > Ending.UNSOLVED) | failed_by_status(runs)
-    return failed, failed & (ending != Ending.TIMEOUT)
-
-
-def _evident_limit(stops: np.ndarray, longest_solved: float) -> float:
-    """The first time at which unsolved runs pile up, or else where the last stopped. Infinite if they only gave up."""
-    if not len(stops):
-        return np.inf
-    values, amounts = np.unique(stops, return_counts=True)
-    totals = np.cumsum(amounts)
-    # Clocks jitter, but times that are merely close are weaker evidence than equal ones.
-    near = totals[np.searchsorted(values, values * (1 + SLACK), side="right") - 1] - totals + amounts
-    piles = (amounts >= max(3, len(stops) / 10)) | (near >= max(5, len(stops) / 10))
-    # Runs that give up at once pile up too, at the clock's first ticks.
-    piles &= values >= max(values[-1], longest_solved) / 100
-    if piles.any():
-        first = int(piles.argmax())
-        return float(values[np.searchsorted(totals, totals[first] - amounts[first] + near[first] / 2)])
-    middle = values[np.searchsorted(totals, len(stops) / 2)]
-    # Some solvers overrun their limit.
-    if middle >= max(0.75 * values[-1], longest_solved):
-        return float(middle)
-    return float(values[-1]) if values[-1] >= longest_solved * (1 - SLACK) else np.inf
+def _as_one(limits: np.ndarray) -> np.ndarray | float:
+    """One number where all agree, which spares large tables the work by instance."""
+    least = float(np.nanmin(limits))
+    return least if least == np.nanmax(limits) else limits

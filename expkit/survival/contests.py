@@ -66,7 +66,7 @@ def contests_of(races: pd.DataFrame, cause: str | None, cutoff: float | None, in
             f"A race takes at least two algorithms, but there is only {listing(times.algorithms)}. "
             "If each row is a race, name the column of the winners with cause=."
         )
-    return _from_runs(times, _race_numbers(races, times))
+    return _from_runs(*_with_all_entrants(races, times))
 
 
 def _from_causes(races: pd.DataFrame, cause: str, cutoff: float | None, instance: str | None) -> Contests:
@@ -82,8 +82,8 @@ def _from_causes(races: pd.DataFrame, cause: str, cutoff: float | None, instance
     winner = np.append(pd.Index(names, dtype=object).get_indexer(labels), -1)[codes]
     if "time" not in races:
         raise InputError(f"Races need a column 'time', but the columns are {listing(races)}.")
-    runs = races.filter(["instance", "time"]).assign(solved=winner >= 0)
-    times = runtimes_of(runs, cutoff=cutoff, instance=instance, are_races=True)
+    runs = races.filter(["instance", "time", "cutoff"]).assign(solved=winner >= 0)
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, are_races=True).levelled()[0]
     if not names:
         raise InputError(f"Column {cause!r} names no winner: all races timed out, so there is nothing to estimate.")
     won = {name: np.flatnonzero(times.solved & (winner[times.row] == code)) for code, name in enumerate(names)}
@@ -110,10 +110,23 @@ def _race_numbers(races: pd.DataFrame, times: Runtimes) -> np.ndarray:
     )
 
 
-def _from_runs(times: Runtimes, number: np.ndarray) -> Contests:
+def _with_all_entrants(races: pd.DataFrame, times: Runtimes) -> tuple[Runtimes, np.ndarray]:
+    """The runs of the races that all algorithms entered, and their numbers. To be absent is not to lose."""
+    times = times.levelled()[0]
+    number = _race_numbers(races, times)
     entrants = np.bincount(number)
     if entrants.max() < 2:
         raise InputError("No two runs share a race. Give the runs of each race one number in a column 'race'.")
+    if (is_full := entrants == len(times.algorithms)).all():
+        return times, number
+    if not is_full.any():
+        raise InputError(f"No race has runs of all of {listing(times.algorithms)}. Pass those of one set of rivals.")
+    text = f"{(~is_full).sum():,} of {count(len(is_full), 'race')} lack an algorithm and are left out."
+    return times.take(is_full[number]).noting(text), (np.cumsum(is_full) - 1)[number[is_full[number]]]
+
+
+def _from_runs(times: Runtimes, number: np.ndarray) -> Contests:
+    entrants = np.bincount(number)
     first, last = np.full(len(entrants), np.inf), np.zeros(len(entrants))
     np.minimum.at(first, number[times.solved], times.time[times.solved])
     np.maximum.at(last, number, times.time)
@@ -131,7 +144,6 @@ def _from_runs(times: Runtimes, number: np.ndarray) -> Contests:
     group = instance if len(times.instances) > 1 and not across.any() else np.arange(len(end))
     notes = (
         (winners > 1, "ended in a tie; the winners share such a race equally"),
-        (entrants < len(times.algorithms), "lack an algorithm, which counts as not winning there"),
         (
             np.bincount(number, times.solved & ~winning) > 0,
             "have a run that succeeded after the winner; it counts as stopped at the winner's time",

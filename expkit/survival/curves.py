@@ -13,12 +13,14 @@ from scipy import stats
 from expkit import tables
 from expkit._core.status import SLACK
 from expkit.arguments import Seed, check_alpha, finite, one_of
+from expkit.compare.analysis import MOST_ALGORITHMS
+from expkit.compare.corrections import adjust
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival.bands import BANDS, band_columns
+from expkit.survival.leads import pair_leads, unbeaten_first
 from expkit.survival.printing import NOT_REACHED, interval_name, rounded, spans, worded
 from expkit.survival.queries import checked_share, checked_times, plain
-from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import REACHED, Steps
 from expkit.text import count, listing, number, percent, rough
@@ -31,15 +33,22 @@ class SurvivalCurves(Result):
     # How the limits are found: "log-log", "plain", "simultaneous" or "instances".
     band: str
     alpha: float
+    # The runs of the curves, those of the means, and all, with the instances that some algorithm lacks.
     _times: Runtimes
+    _spent: Runtimes
+    _all: Runtimes
     _seed: int
     _bands: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     _shares = ("solved",)
 
     @cached_property
     def algorithms(self) -> tuple[str, ...]:
-        """By their restricted mean up to `cutoff`, the fastest first."""
-        return tuple(sorted(self._times.steps, key=lambda name: float(self._times.steps[name].area(self.cutoff))))
+        """By their restricted mean up to `cutoff`, the fastest first.
+
+        One that is significantly slower than another on all the instances that both ran comes behind it.
+        """
+        order = np.argsort(list(self._means.values()), kind="stable")
+        return tuple(self._times.algorithms[place] for place in unbeaten_first(order, *self._defeats))
 
     @cached_property
     def cutoff(self) -> float:
@@ -72,12 +81,12 @@ class SurvivalCurves(Result):
     def restricted_mean(self, cutoff: float | None = None) -> pd.DataFrame:
         """By algorithm, the `mean` runtime when no run counts for more than `cutoff`, and its interval.
 
-        `standard_error` takes the runs as independent. Where they share instances, the interval rests on
-        `instance error`, which takes the instances as the sample.
+        Nor does a run count for more than the limit of its instance. `standard_error` takes the runs as independent.
+        Where they share instances, the interval rests on `instance error`, which takes the instances as the sample.
         """
         cutoff = self.cutoff if cutoff is None else finite("cutoff", cutoff, 0)
         checked_times("The cutoff", cutoff, min(steps.known_until for steps in self._times.steps.values()), SLACK)
-        times, rows = self._times, []
+        times, rows = self._spent, []
         for name in self.algorithms:
             steps, own = times.steps[name], times.members[name]
             influence = steps.area_influence(cutoff, times.time[own], times.solved[own]) * times.weight[own]
@@ -95,9 +104,9 @@ class SurvivalCurves(Result):
     def to_frame(self) -> pd.DataFrame:
         """By algorithm: the share solved by the cutoff, the median, the restricted mean, and the ERT."""
         times, members = self._times, [self._times.members[name] for name in self.algorithms]
-        spent, successes = (
-            np.array([times.weight[own] @ values[own] for own in members]) for values in (times.time, times.solved)
-        )
+        successes = np.array([times.weight[own] @ times.solved[own] for own in members])
+        paid = (self._spent.members[name] for name in self.algorithms)
+        spent = np.array([self._spent.weight[own] @ self._spent.time[own] for own in paid])
         median, mean = self.quantile(), self.restricted_mean()
         columns = {
             "runs": list(map(len, members)),
@@ -111,19 +120,34 @@ class SurvivalCurves(Result):
     @property
     def summary(self) -> str:
         times, name, within = self._times, self.algorithms[0], number(self.cutoff)
+        if not times.shared.any():
+            return f"These curves cannot be compared, since no instance has runs of every algorithm: {times.holes()}."
+        opening, lowest = "", min(self._means, key=self._means.__getitem__)
+        if name != lowest:
+            winners, losers = self._defeats
+            beaten = times.algorithms.index(lowest)
+            rival = min(winners[losers == beaten], key=lambda place: self.algorithms.index(times.algorithms[place]))
+            met = count(int(self._all.meetings[rival, beaten]), "instance")
+            opening = f"{times.algorithms[rival]} is significantly faster than {lowest} on the {met} that both ran. "
+        scope = times.scope[0].upper() + times.scope[1:]
+        if len(times.instances) < len(self._all.instances):
+            scope = f"On the {count(len(times.instances), 'instance')} that all ran"
         if not times.solved.any():
-            return f"No run was solved within {within}, so all that is known is that runs take longer."
-        steps = times.steps[name]
-        median = steps.quantile(0.5)
+            where = "No run" if self._all.shared.all() else f"{scope}, no run"
+            return f"{opening}{where} was solved within {within}, so all that is known is that runs take longer."
+        if len(times.instances) > 1:
+            scope += ", each counting equally"
+        median = times.steps[name].quantile(0.5)
         middle = f"half within {number(median)}" if median < np.inf else f"its median is {NOT_REACHED} by the cutoff"
+        within = within if self._spent is times else "each instance's limit"
         facts = f"solves {percent(self.solved_by(self.cutoff, name))} within {within} ({middle})"
-        mean = f"mean runtime up to there, {rough(float(steps.area(self.cutoff)))}"
-        scope = times.scope[0].upper() + times.scope[1:] + ", each counting equally" * (len(times.instances) > 1)
+        mean = rough(self._means[name])
         if len(self.algorithms) == 1:
-            return f"{scope}, {name} {facts}, and has a {mean.replace('there,', 'there of')}."
-        second = self.algorithms[1]
-        rival = rough(float(times.steps[second].area(self.cutoff)))
-        return f"{scope}, {name} {facts}, and has the lowest {mean}, against {rival} for {second}."
+            return f"{scope}, {name} {facts}, and has a mean runtime up to there of {mean}."
+        second = min((each for each in self.algorithms if each != name), key=self._means.__getitem__)
+        claim = "the lowest mean runtime up to there," if name == lowest else "a mean runtime up to there of"
+        against = f"against {rough(self._means[second])} for {second}"
+        return f"{opening}{scope}, {name} {facts}, and has {claim} {mean}, {against}."
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -143,8 +167,6 @@ class SurvivalCurves(Result):
             )
         if zeros := int((times.solved & (times.time == 0)).sum()):
             found.append(f"The time of {count(zeros, 'run')} is 0, below the clock's resolution: curves start there.")
-        if lacking := [name for name, sizes in zip(times.algorithms, times.sizes.T, strict=True) if not sizes.all()]:
-            found.append(f"Not every instance has runs of {listing(lacking, most=5)}, so the curves cover unlike sets.")
         if len(times.instances) > 1:
             found.append(self._on_sets())
         return tuple(found)
@@ -160,6 +182,21 @@ class SurvivalCurves(Result):
             "ERT": worded(frame["ERT"], "no success"),
         }
         return frame[["runs", "solved"]].assign(**columns)
+
+    @cached_property
+    def _means(self) -> dict[str, float]:
+        return {name: float(steps.area(self.cutoff)) for name, steps in self._spent.steps.items()}
+
+    @cached_property
+    def _defeats(self) -> tuple[np.ndarray, np.ndarray]:
+        """The winners and losers of the significant pairs, where pairs have instances that the curves lack."""
+        amount = len(self._all.algorithms)
+        if len(self._times.instances) == len(self._all.instances) or not 2 < amount <= MOST_ALGORITHMS:
+            return np.empty(0, dtype=int), np.empty(0, dtype=int)
+        a, b = np.triu_indices(amount, 1)
+        leads = pair_leads(self._all, 1, a, b, self.alpha)
+        winners, losers = np.where(leads["lead"] > 0, [a, b], [b, a])[:, adjust(leads["pvalue"]) <= self.alpha]
+        return winners, losers
 
     def _on_sets(self) -> str:
         text = "These curves and the ERT describe the set of instances, not the runs on any one of them."
@@ -195,6 +232,8 @@ def kaplan_meier(
 ) -> SurvivalCurves:
     """Each algorithm's runtime distribution, from the columns `time` and `solved`. Every instance counts equally.
 
+    The curves are of the instances that all `algorithms` ran, and each instance has its own limit.
+
     cutoff: cuts the runs short, as a lower time limit would have.
     band: "log-log" or "plain" at each time, "simultaneous" for the whole curve, or "instances", which resamples
         whole instances. "auto" is the last where runs share instances, and else the first.
@@ -202,9 +241,13 @@ def kaplan_meier(
     check_alpha(alpha)
     band = one_of("band", band, BANDS)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
-    times = noting_races(runs, times)
+    return curves_of(times, band, alpha, int(np.random.default_rng(rng).integers(2**63)))
+
+
+def curves_of(every: Runtimes, band: str = "auto", alpha: float = 0.05, seed: int = 0) -> SurvivalCurves:
+    times, spent = every.comparable().levelled()
     if band == "auto":
         band = "instances" if times.shares_instances else "log-log"
     elif band == "instances" and len(times.instances) == 1:
         raise InputError("band='instances' resamples instances, but there is only one.")
-    return SurvivalCurves(band, alpha, times, int(np.random.default_rng(rng).integers(2**63)))
+    return SurvivalCurves(band, alpha, times, spent, every, seed)

@@ -16,8 +16,8 @@ from expkit.compare.outcomes import SMALLEST_P
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
 from expkit.results import Result
+from expkit.survival.leads import unbeaten_first
 from expkit.survival.printing import rounded
-from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.text import count, listing, p_value
 
@@ -36,7 +36,14 @@ class LogRank(Result):
     _times: Runtimes
     # Each run's stratum.
     _stratum: np.ndarray
+    _cluster: bool = True
     _shares = ("pvalue", "adjusted pvalue")
+
+    @cached_property
+    def is_clustered(self) -> bool:
+        """Whether each instance is one observation, as it is by default where several have repeated runs."""
+        is_asked = self._cluster and self.strata == ("instance",)
+        return is_asked and self._times.shares_instances
 
     @property
     def statistic(self) -> float:
@@ -52,12 +59,17 @@ class LogRank(Result):
         return max(float(special.chdtrc(self.df, self.statistic)), SMALLEST_P) if self.df else 1.0
 
     def to_frame(self) -> pd.DataFrame:
-        """By algorithm: its successes, and those expected if all were equally fast. Faster more often comes first."""
+        """By algorithm: its successes, and those expected if all were equally fast. Faster more often comes first.
+
+        In the clustered test these are wins: on each instance, the share of its meetings with a rival's run.
+        """
         observed, expected, _ = self._sums
         ratio = np.divide(observed, expected, out=np.ones(len(observed)), where=expected > 0)
         columns = {"runs": self._times.sizes.sum(axis=0), "observed": observed, "expected": expected, "ratio": ratio}
         frame = pd.DataFrame(columns, pd.Index(self._times.algorithms, name="algorithm"))
-        return frame.sort_values("ratio", ascending=False, kind="stable")
+        clear = self.pairs[self.pairs["significant"]]
+        winners, losers = (frame.index.get_indexer(clear[side]) for side in "ab")
+        return frame.iloc[unbeaten_first(np.argsort(-ratio, kind="stable"), winners, losers)]
 
     def _printed(self) -> pd.DataFrame:
         frame = self.to_frame()
@@ -69,7 +81,7 @@ class LogRank(Result):
         from expkit.survival.logrank_loops import pair_sums
 
         names = np.array(self._times.algorithms, dtype=object)
-        excess, variance = pair_sums(*self._sorted)
+        excess, variance = self._clustered_sums[3:] if self.is_clustered else pair_sums(*self._sorted)
         first, second = family(self._times.algorithms, self.control)
         a, b = np.where(excess[first, second] >= 0, [first, second], [second, first])
         has_test = variance[a, b] > 0
@@ -84,16 +96,26 @@ class LogRank(Result):
     def summary(self) -> str:
         if not self._times.solved.any():
             return "There is no test, since no run was solved."
+        if not self.df and self.is_clustered and self._sums[0].any():
+            return "No algorithm is faster more often: on every instance each wins as often as it loses."
         if not self.df:
             return f"There is no test: no run{self._within} finished while one of another algorithm went on."
-        frame = self.to_frame()
-        test = f"log-rank test{self._within}: χ² = {self.statistic:,.4g} on {self.df} df, {p_value(self.pvalue)}"
-        best = frame.iloc[0]
-        size = f"{best['ratio']:.3g} times the successes expected if all were equally fast"
-        if self.pvalue > self.alpha:
-            return f"No algorithm is shown to be faster more often ({test}); {frame.index[0]} leads with {size}."
-        rival = frame.index[1] if len(frame) == 2 else "the field"
-        return f"{frame.index[0]} is faster more often than {rival}, with {size} ({test})."
+        frame, clear = self.to_frame(), self.pairs[self.pairs["significant"]]
+        name, instances = frame.index[0], count(len(self._times.instances), "instance")
+        scope = f", clustered by {instances}" if self.is_clustered else self._within
+        test = f"log-rank test{scope}: χ² = {self.statistic:,.4g} on {self.df} df, {p_value(self.pvalue)}"
+        unit = "wins" if self.is_clustered else "successes"
+        size = f"{frame['ratio'].iloc[0]:.3g} times the {unit} expected if all were equally fast"
+        if len(beaten := clear["b"][clear["a"] == name]):
+            rivals = listing(beaten, most=3, quote=False)
+            return f"{name} is faster more often than {rivals}, with {size} ({test})."
+        if self.pvalue <= self.alpha or len(clear):
+            return f"{name} leads with {size} ({test}). It is not shown to be faster more often than any one rival."
+        text = f"No algorithm is shown to be faster more often ({test}); {name} leads with {size}."
+        # The statistic of a clustered pair is at most its number of instances.
+        if self.is_clustered and special.chdtrc(1, self._times.meetings.max()) * len(self.pairs) > self.alpha:
+            text += f" With {instances} no pair could be significant. Run more, or choose one with instance=."
+        return text
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -110,11 +132,13 @@ class LogRank(Result):
             found.append(
                 "Runs on different instances are compared as if independent. Pair them with strata='instance'."
             )
-        elif times.shares_instances:
+        elif times.shares_instances and not self.is_clustered:
             found.append("Repeated runs make this a verdict on these very instances, not on others like them.")
+        if self._stratum.any() and not times.ran.all():
+            found.append(f"{times.holes()}. Each pair is tested on those that both ran.")
         if self.df < len(times.algorithms) - 1:
             found.append("Some algorithms never ran beside the others, so the test has fewer degrees of freedom.")
-        if not self.rho and self._sums[1].min() < _FEW_SUCCESSES:
+        if not self.rho and not self.is_clustered and self._sums[1].min() < _FEW_SUCCESSES:
             found.append(f"With under {_FEW_SUCCESSES} expected successes for an algorithm, the p-value is rough.")
         return tuple(found)
 
@@ -132,7 +156,13 @@ class LogRank(Result):
     def _sums(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         from expkit.survival.logrank_loops import global_sums
 
-        return global_sums(*self._sorted)
+        return self._clustered_sums[:3] if self.is_clustered else global_sums(*self._sorted)
+
+    @cached_property
+    def _clustered_sums(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        from expkit.survival.logrank_loops import clustered_sums
+
+        return clustered_sums(*self._sorted)
 
     @cached_property
     def _test(self) -> tuple[float, int]:
@@ -150,6 +180,7 @@ def logrank(
     instance: str | None = None,
     algorithms: Sequence[str] | None = None,
     rho: float = 0,
+    cluster: bool = True,
     control: str | None = None,
     alpha: float = 0.05,
 ) -> LogRank:
@@ -157,14 +188,17 @@ def logrank(
 
     strata: runs are compared only where these columns agree; with None, all are.
     rho: weights each time by the share unsolved to this power, so 1 stresses early times.
+    cluster: with repeated runs within the strata "instance", takes each instance as one observation, so that the
+        verdict holds for others like them. False gives R's `survdiff`, which speaks of these very instances.
     control: tests the others against this algorithm, in place of all pairs.
     """
     check_alpha(alpha)
-    times = noting_races(runs, runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms))
-    require_rivals(times)
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
     names = () if strata is None else tuple(tables.as_list(strata))
+    times = times.among_rivals() if cluster and names == ("instance",) else times
+    require_rivals(times)
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)
-    return LogRank(names, finite("rho", rho, 0), alpha, control, times, _strata(runs, times, names))
+    return LogRank(names, finite("rho", rho, 0), alpha, control, times, _strata(runs, times, names), cluster)
 
 
 def require_rivals(times: Runtimes) -> None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.groups import is_within
 from expkit.arguments import finite
 from expkit.errors import InputError
 from expkit.survival.runtimes import Runtimes
@@ -70,6 +72,20 @@ class Design:
     # The levels that have no solved run.
     hopeless: tuple[Term, ...]
 
+    @cached_property
+    def weight(self) -> np.ndarray | None:
+        """Gives each instance the same say. None where they have it already."""
+        times = self.times
+        if times.is_even:
+            return None
+        if not is_within(self.stratum, times.instance):
+            return times.weight
+        # Weights that differ within a small risk set would bias it, so an instance is weighted as a whole.
+        runs = times.sizes.sum(axis=1)
+        information = np.where(times.contested, runs - (times.sizes**2).sum(axis=1) / runs, runs)
+        weight = 1 / information[times.instance]
+        return weight / weight.mean()
+
     def independent(self, information: np.ndarray, size: float) -> tuple["Design", np.ndarray]:
         """Without the terms that add nothing to those before them, and which are kept. A full term has `size`."""
         rest, kept = information / size, np.zeros(len(self.terms), dtype=bool)
@@ -115,6 +131,14 @@ def features_of(runs: pd.DataFrame, times: Runtimes, names: Sequence[str]) -> tu
     return times.take(kept).noting(note), [each.take(kept) for each in found]
 
 
+def on_instances(times: Runtimes, features: Sequence[Feature], part: Runtimes) -> tuple[Runtimes, list[Feature]]:
+    """A `part` of the runs that leaves out whole instances, and its features."""
+    if len(part.instances) == len(times.instances):
+        return part, list(features)
+    kept = pd.Index(times.instances).isin(part.instances)[times.instance]
+    return part, [each.take(kept) for each in features]
+
+
 def feature_names(features: str | Sequence[str] | None) -> list[str]:
     """The algorithm is always part of a model, so naming it changes nothing."""
     names = [] if features is None else tables.as_list(features)
@@ -137,7 +161,10 @@ def design_of(
 ) -> Design:
     """Treatment contrasts for the algorithm and for each categorical feature."""
     names = feature_names(features)
-    times, found = features_of(runs, times, [*names, *([] if strata is None else tables.as_list(strata))])
+    layers = [] if strata is None else tables.as_list(strata)
+    times, found = features_of(runs, times, [*names, *layers])
+    # Strata by instance compare within each, so holes do no harm. Else hard instances would pass for a slow algorithm.
+    times, found = on_instances(times, found, times.among_rivals() if "instance" in layers else times.complete())
     if not times.solved.any():
         raise InputError(f"None of {count(len(times.time), 'run')} is solved, so there is nothing to model.")
     stratum = np.zeros(len(times.time), dtype=np.intp)

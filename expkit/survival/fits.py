@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from expkit import tables
+from expkit._core.cells import renumbered
 from expkit.arguments import one_of
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival import likelihood
+from expkit.survival.clusters import clustered
 from expkit.survival.likelihood import MODELS
 from expkit.survival.printing import rounded, worded
 from expkit.survival.queries import checked_times, plain
@@ -39,6 +41,8 @@ class Fitted:
     log_sigma_error: float
     log_likelihood: float
     aic: float
+    # Of the location and of ln sigma, with the instances as the sample. None where runs share none.
+    instance_errors: tuple[float, float] | None = None
 
     @property
     def median(self) -> float:
@@ -100,7 +104,9 @@ class Fits(Result):
             )
         (name,) = self._fitted
         first, *rest = sorted(self._fitted[name].values(), key=lambda each: each.aic)
-        lead = f", {rough(rest[0].aic - first.aic, 2)} in AIC ahead of the {MODELS[rest[0].model]}" if rest else ""
+        lead = ""
+        if rest and not self._times.shares_instances:  # Else the size of the lead overstates the evidence.
+            lead = f", {rough(rest[0].aic - first.aic, 2)} in AIC ahead of the {MODELS[rest[0].model]}"
         return (
             f"The {MODELS[first.model]} fit to {name} {self._times.scope} has median {rough(first.median)}"
             f"{' (extrapolated)' * (first.median > self._last(name))} and is within {self._gaps[name]:.2g} of the "
@@ -134,15 +140,15 @@ class Fits(Result):
             ),
             (
                 times.shares_instances,
-                "Runs share instances, but errors and AIC take them as independent, and so overstate the evidence. "
-                "Choose one with instance= for the distribution over seeds.",
+                "These are distributions over the set, and the errors on show take its instances as the sample. AIC "
+                "only orders the models. Choose one with instance= for the distribution over seeds.",
             ),
             (not times.is_even, "Instances count equally, however many runs they have."),
         )
         return (*times.caveats, *(text for applies, text in notes if applies))
 
     def to_frame(self) -> pd.DataFrame:
-        keys, rows = [], []
+        keys, rows, errors = [], [], []
         for name, own in self._fitted.items():
             for model, each in own.items():
                 scale = math.exp(each.location) if each.location < 700 else math.inf
@@ -150,15 +156,19 @@ class Fits(Result):
                 parameters = scale, scale * each.location_error, shape, shape * each.log_sigma_error
                 quality = each.log_likelihood, each.aic, each.gap(self._times.steps[name])
                 keys.append((name, model))
+                errors.append(np.multiply((scale, shape), each.instance_errors or (np.nan, np.nan)))
                 rows.append(
                     (*parameters, each.median, *quality, each.median > self._last(name), model == self.best[name])
                 )
         index = pd.MultiIndex.from_tuples(keys, names=["algorithm", "model"])
-        return pd.DataFrame(rows, index=index, columns=[*_COLUMNS, "median extrapolated", "best"])
+        frame = pd.DataFrame(rows, index=index, columns=[*_COLUMNS, "median extrapolated", "best"])
+        if self._times.shares_instances and errors:
+            frame[["scale instance error", "shape instance error"]] = np.array(errors)
+        return frame
 
     def _printed(self) -> pd.DataFrame:
         frame = self.to_frame()
-        shapes = zip(frame["shape"], frame["shape error"], strict=True)
+        shapes = zip(frame["shape"], frame.get("shape instance error", frame["shape error"]), strict=True)
         medians = zip(worded(frame["median"], "∞", 3), frame["median extrapolated"], strict=True)
         columns = {
             "scale": rounded(frame["scale"], 3),
@@ -207,7 +217,8 @@ def fit(
     chosen = tuple(dict.fromkeys(one_of("models", model, list(MODELS)) for model in tables.as_list(models)))
     if not chosen:
         raise InputError(f"models= is empty. The choices are {listing(MODELS)}.")
-    times = likelihood.without_zeros(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms))
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    times = likelihood.without_zeros(times.comparable())
     fitted, unfitted = {}, {}
     for name, own in times.members.items():
         time, solved = times.time[own], times.solved[own]
@@ -217,11 +228,19 @@ def fit(
         elif successes[-1] <= successes[0] * (1 + 1e-9):
             unfitted[name] = f"has only one distinct time ({number(successes[0])}) among its solved runs"
         else:
-            fitted[name] = {model: _fitted(model, time, solved, times.weight[own]) for model in chosen}
+            fitted[name] = {model: _fitted(model, times, own) for model in chosen}
     return Fits(chosen, unfitted, fitted, times)
 
 
-def _fitted(model: str, time: np.ndarray, solved: np.ndarray, weight: np.ndarray) -> Fitted:
-    found = likelihood.LogLinear(model, np.ones((len(time), 1)), time, solved, weight)
-    errors = float(found.errors[0]), float(found.errors[1:].sum())
-    return Fitted(model, float(found.coefficients[0]), found.sigma, *errors, found.log_likelihood, found.aic)
+def _fitted(model: str, times: Runtimes, own: np.ndarray) -> Fitted:
+    found = likelihood.LogLinear(model, np.ones((len(own), 1)), times.time[own], times.solved[own], times.weight[own])
+    errors, by_instance = (float(found.errors[0]), float(found.errors[1:].sum())), None
+    if times.shares_instances:
+        instance = renumbered(times.instance[own], times.instances)[0]
+        by_instance = errors
+        if instance.any():
+            spread = clustered(*found.by_run(), instance, found.jacobian @ found.maximum.covariance).errors
+            by_instance = float(spread[0]), float(spread[1:].sum())
+    return Fitted(
+        model, float(found.coefficients[0]), found.sigma, *errors, found.log_likelihood, found.aic, by_instance
+    )

@@ -63,41 +63,44 @@ class _PartialLikelihood:
         self.ends = self.events[self.first + self.sizes - 1]
         # Efron: the share of its tie that has left before each event.
         self.left = (np.arange(len(new)) - self.first[self.tie]) / self.sizes[self.tie] * (ties == "efron")
+        self.weight = np.ones(len(self.order)) if design.weight is None else design.weight[self.order]
+        # As in R, each event of a tie takes their mean weight into the denominator.
+        self.tie_weight = (self._by_tie(self.weight[self.events]) / self.sizes)[self.tie]
         self._strata = pd.Categorical(self.stratum)
 
     def evaluate(self, coefficients: np.ndarray) -> likelihood.Local:
         """Also moves the sums on which the other methods draw to these coefficients."""
         predictor = coefficients @ self.x
         predictor -= np.maximum.reduceat(predictor, self.starts)[self.stratum]
-        self.risk = np.exp(predictor)
+        self.risk = self.weight * np.exp(predictor)
         self.total = self._at_risk(self.risk)
         self.means = np.empty((len(self.x), len(self.events)))
         for mean, row in zip(self.means, self.x, strict=True):
             mean[:] = self._at_risk(self.risk * row) / self.total
         self.expected = self._accrued(1.0)
-        value = (predictor[self.events] - np.log(self.total)).sum()
+        value = self.weight[self.events] @ predictor[self.events] - self.tie_weight @ np.log(self.total)
         residuals = -self.expected
-        residuals[self.events] += 1
+        residuals[self.events] += self.weight[self.events]
         return value, self.x @ residuals, self.information(1.0, self.expected)
 
     def information(self, weight: np.ndarray | float, expected: np.ndarray | None = None) -> np.ndarray:
         """The sum over the events of the covariance within the risk set, times a `weight` that is not negative."""
         rows = self.x * np.sqrt(np.maximum(self._accrued(weight) if expected is None else expected, 0))
-        means = self.means if np.isscalar(weight) else self.means * np.sqrt(weight)
+        means = self.means * np.sqrt(weight * self.tie_weight)
         return rows @ rows.T - means @ means.T
 
     def scores(self, weight: np.ndarray | float) -> np.ndarray:
         """Each run's part in the score, when every event has a `weight`: runs by terms."""
-        found = self.x * -self._accrued(weight)
+        found, own_weight = self.x * -self._accrued(weight), weight * self.weight[self.events]
         for own, row, mean in zip(found, self.x, self.means, strict=True):
             own += self._accrued(weight * mean)
-            own[self.events] += weight * (row[self.events] - (self._by_tie(mean) / self.sizes)[self.tie])
+            own[self.events] += own_weight * (row[self.events] - (self._by_tie(mean) / self.sizes)[self.tie])
         return found.T
 
     def clustered(self, scores: np.ndarray, cluster: np.ndarray, covariance: np.ndarray) -> Clustered:
         """Leverages are those of the Poisson model in which each stratum's baseline is known but for a factor."""
         expected, residuals = np.maximum(self.expected, 0), -self.expected
-        residuals[self.events] += 1
+        residuals[self.events] += self.weight[self.events]
         totals = np.maximum(np.add.reduceat(expected, self.starts), 1e-300)
         centres = np.add.reduceat(self.x * expected, self.starts, axis=1) / totals
         # Many strata are mostly instances, whose own factor adds nothing to the leverage of a term.
@@ -123,7 +126,7 @@ class _PartialLikelihood:
 
     def _accrued(self, values: np.ndarray | float) -> np.ndarray:
         """For each run, the sum of the events' `values` times its chance to have been that event."""
-        shares, placed = values / self.total, np.zeros(len(self.risk))
+        shares, placed = values * self.tie_weight / self.total, np.zeros(len(self.risk))
         placed[self.ends] = self._by_tie(shares)
         sums = self._running(placed, -1).copy()
         if self.left.any():

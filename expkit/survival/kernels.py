@@ -14,7 +14,7 @@ from expkit.arguments import finite, whole
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival.bandwidths import cross_validated, squared_distance
-from expkit.survival.features import Feature, feature_names, features_of, varying
+from expkit.survival.features import Feature, feature_names, features_of, on_instances, varying
 from expkit.survival.printing import rounded, worded
 from expkit.survival.queries import checked_times, plain
 from expkit.survival.runtimes import Runtimes, runtimes_of
@@ -122,6 +122,7 @@ def beran(
     neighbours = None if neighbours is None else whole("neighbours", neighbours)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
     times, given = features_of(runs, times, feature_names(features))
+    times, given = on_instances(times, given, times.complete())
     times, used = varying(times, given)
     if not used:
         raise InputError(

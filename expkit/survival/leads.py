@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import special
 
+from expkit._core.status import SLACK
 from expkit.survival.bands import resample_counts
 from expkit.survival.runtimes import Runtimes
 
@@ -14,18 +16,20 @@ SCORE, SOLVED, SPENT = range(3)
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """For each algorithm, a column for each instance or run, and the rows SCORE, SOLVED and SPENT."""
+    """For each algorithm, a column for each instance or run, and the rows SCORE, SOLVED and SPENT. A hole is NaN."""
 
     values: list[np.ndarray]
     is_paired: bool
 
     @classmethod
-    def of(cls, times: Runtimes, cutoff: float, penalty: float) -> "Samples":
-        rows = np.array([np.where(times.solved, times.time, penalty * cutoff), times.solved, times.time])
-        if len(times.instances) == 1:
+    def of(cls, times: Runtimes, penalty: float, is_paired: bool) -> "Samples":
+        """Of runs that are within their limits."""
+        scores = np.where(times.solved, times.time, penalty * times.limits[times.instance])
+        rows = np.array([scores, times.solved, times.time])
+        if not is_paired:
             # In a fixed order, so that a seed gives the same resamples however the table is sorted.
             return cls([rows[:, own[np.argsort(rows[SCORE, own])]] for own in times.members.values()], False)
-        means = np.array([np.bincount(times.cell, row).reshape(times.sizes.shape) / times.sizes for row in rows])
+        means = np.array([times.total(row) / np.where(times.ran, times.sizes, np.nan) for row in rows])
         return cls(list(np.ascontiguousarray(means.transpose(2, 0, 1))), True)
 
     @property
@@ -44,33 +48,43 @@ class Samples:
         return joined.reshape(resamples, len(self.values), -1)
 
     def leads(self, a: np.ndarray, b: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
-        """Of each `a` over its `b`, in the score and in the share solved: estimates, intervals and p-values."""
+        """Of each `a` over its `b`, in the score and in what is solved: estimates, intervals and p-values.
+
+        Paired algorithms are compared on the instances that both ran, and solve a number of these. Else it is a share.
+        """
         moments = self._paired(a, b) if self.is_paired else self._unpaired(a, b)
-        lead, variance, df, relabelling, centre, solved_variance = np.hstack(list(moments))
+        lead, variance, df, relabelling, gain, centre, solved_variance, instances = np.hstack(list(moments))
         has_test, error = df >= 1, np.sqrt(variance)
         reach = np.where(has_test, -special.stdtrit(np.fmax(df, 1), alpha / 2) * error, np.inf)
         varies = has_test & (error > 1e-12 * abs(lead))
         pvalue = 2 * special.stdtr(np.fmax(df, 1), -abs(lead) / np.where(varies, error, 1))
         # Without any spread a t test gives p = 0, where relabelling the values gives their true chance.
         pvalue = np.maximum(np.where(varies, pvalue, np.where(has_test & (lead != 0), relabelling, 1)), 1e-308)
-        solved_reach, solved = -special.ndtri(alpha / 2) * np.sqrt(solved_variance), self.means[:, SOLVED]
-        gain = solved[a] - solved[b]
+        solved_reach = -special.ndtri(alpha / 2) * np.sqrt(solved_variance)
         return {
-            **{"lead": lead, "low": lead - reach, "high": lead + reach, "pvalue": pvalue, "solved more": gain},
-            "solved low": np.clip(centre - solved_reach, -1, gain),
-            "solved high": np.clip(centre + solved_reach, gain, 1),
+            **{"lead": lead, "low": lead - reach, "high": lead + reach, "pvalue": pvalue},
+            "solved more": (gain * instances).round(9),
+            "solved low": (np.clip(centre - solved_reach, -1, gain) * instances).round(9),
+            "solved high": (np.clip(centre + solved_reach, gain, 1) * instances).round(9),
+            "instances": instances.astype(int),
         }
 
     def _paired(self, a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
         """A paired t test. For successes, Bonett and Price's interval: one more instance that only each solves."""
         scores, solved = (np.array([own[row] for own in self.values]) for row in (SCORE, SOLVED))
-        n, step = scores.shape[1], max(1, 200_000 // scores.shape[1])
+        step = max(1, 200_000 // scores.shape[1])
         for part in (slice(start, start + step) for start in range(0, len(a), step)):
             lead, gain = scores[b[part]] - scores[a[part]], solved[a[part]] - solved[b[part]]
-            centre, ones = gain.sum(axis=1) / (n + 2), np.ones(len(lead))
-            spread = (((gain**2).sum(axis=1) + 2) / (n + 2) - centre**2) / (n + 2)
-            test = lead.mean(axis=1), lead.var(axis=1, ddof=1) / n, ones * (n - 1), ones * 0.5 ** (n - 1)
-            yield np.array([*test, centre, spread])
+            holes = np.isnan(lead)
+            n = holes.shape[1] - np.count_nonzero(holes, axis=1)
+            lead[holes] = gain[holes] = 0
+            mean, more = lead.sum(axis=1) / np.maximum(n, 1), gain.sum(axis=1)
+            lead -= mean[:, None]
+            lead[holes] = 0
+            variance = np.einsum("pi,pi->p", lead, lead) / np.maximum(n * (n - 1), 1)
+            centre = more / (n + 2)
+            spread = ((np.einsum("pi,pi->p", gain, gain) + 2) / (n + 2) - centre**2) / (n + 2)
+            yield np.array([mean, variance, n - 1, 0.5 ** (n - 1), more / np.maximum(n, 1), centre, spread, n])
 
     def _unpaired(self, a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
         """Welch's test. For successes, Agresti and Caffo's interval: one more success and failure for each."""
@@ -83,4 +97,42 @@ class Samples:
         spread = rate * (1 - rate) / (n + 2)
         relabelling = np.minimum(2 / special.comb(n[a] + n[b], n[a]), 1)
         lead = means[b, SCORE] - means[a, SCORE]
-        yield np.array([lead, variance, np.round(df, 9), relabelling, rate[a] - rate[b], spread[a] + spread[b]])
+        successes = means[a, SOLVED] - means[b, SOLVED], rate[a] - rate[b], spread[a] + spread[b]
+        yield np.array([lead, variance, np.round(df, 9), relabelling, *successes, np.ones(len(a))])
+
+
+def pair_leads(times: Runtimes, penalty: float, a: np.ndarray, b: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
+    """`Samples.leads` with each pair on its own instances and at its own limits, so that no third has a say."""
+    is_paired = len(times.instances) > 1
+    if not has_unlike_limits(times):
+        return Samples.of(times.cut(times.limits), penalty, is_paired).leads(a, b, alpha)
+    # Algorithms with the same limits on all instances are of one kind.
+    limits, kind = np.unique(times.cell_limits.T, axis=0, return_inverse=True)
+    found: dict[str, np.ndarray] = {}
+    for first, second in combinations_with_replacement(range(len(limits)), 2):
+        pairs = np.flatnonzero(((kind[a] == first) & (kind[b] == second)) | ((kind[a] == second) & (kind[b] == first)))
+        if len(pairs):
+            members = np.union1d(a[pairs], b[pairs])
+            own = times.take(np.isin(times.algorithm, members))
+            samples = Samples.of(own.cut(own.limits), penalty, is_paired)
+            for name, values in samples.leads(*np.searchsorted(members, [a[pairs], b[pairs]]), alpha).items():
+                found.setdefault(name, np.empty(len(a), values.dtype))[pairs] = values
+    return found
+
+
+def has_unlike_limits(times: Runtimes) -> bool:
+    """Whether algorithms had different limits on some instance."""
+    if not isinstance(times.allowed, np.ndarray):
+        return False
+    return bool((times.ran & (times.cell_limits > times.limits[:, None] * (1 + SLACK))).any())
+
+
+def unbeaten_first(order: np.ndarray, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
+    """The order, but with each algorithm behind those that beat it significantly, as far as no circle prevents it."""
+    beats = np.zeros((len(order), len(order)), dtype=int)
+    beats[winners, losers] = 1
+    left, defeats, found = list(order), beats.sum(axis=0), []
+    while left:
+        found.append(left.pop(int(np.argmin(defeats[left]))))
+        defeats -= beats[found[-1]]
+    return np.array(found)

@@ -126,7 +126,7 @@ class LogLinear:
         scores = self._rows * slope[:, None]
         if self._free:
             scores[:, -1] += self._solved * self.sigma
-        return scores, self._rows * np.sqrt(curvature)[:, None]
+        return scores * self._weight[:, None], self._rows * np.sqrt(self._weight * curvature)[:, None]
 
     def _contributions(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return contributions(self.model, self._rows @ point + (0 if self._free else self._logs), self._solved)

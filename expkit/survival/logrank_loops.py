@@ -90,3 +90,58 @@ def pair_sums(
                 events[group[run]] = 0
             start = stop
     return excess - excess.T, variance + variance.T
+
+
+@compiled
+def clustered_sums(
+    time: np.ndarray, solved: np.ndarray, group: np.ndarray, bounds: np.ndarray, groups: int, rho: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """What `global_sums` and `pair_sums` give, with each stratum as one observation.
+
+    A pair's score in a stratum is the mean log-rank score of one run against one run, which is Gehan's. The plain
+    score would favour the group with more runs wherever the stratum suits one of the two. Variances are those under
+    random swaps of the groups within each stratum.
+    """
+    observed, expected, covariance = np.zeros(groups), np.zeros(groups), np.zeros((groups, groups))
+    excess, variance, wins = np.zeros((groups, groups)), np.zeros((groups, groups)), np.zeros((groups, groups))
+    left = np.zeros(groups)
+    for stratum in range(len(bounds) - 1):
+        start, end = bounds[stratum], bounds[stratum + 1]
+        for run in range(start, end):
+            left[group[run]] += 1
+        sizes, present = left.copy(), np.flatnonzero(left)
+        while start < end:
+            stop = _next_time(time, start, end)
+            # Runs that succeed together tie, but they beat those that are censored then.
+            for run in range(start, stop):
+                left[group[run]] -= solved[run]
+            for run in range(start, stop):
+                own = group[run]
+                if solved[run] and rho:
+                    for other in present:
+                        unsolved = ((left[own] + 1) / sizes[own] + left[other] / sizes[other]) / 2
+                        wins[own, other] += left[other] * min(unsolved, 1.0) ** rho
+                elif solved[run]:
+                    for other in range(groups):
+                        wins[own, other] += left[other]
+            for run in range(start, stop):
+                left[group[run]] -= not solved[run]
+            start = stop
+        rivals, spread = max(len(present) - 1, 1), 0.0
+        for own in present:
+            score = 0.0
+            for other in present:
+                if other != own:
+                    meetings = sizes[own] * sizes[other]
+                    lead = (wins[own, other] - wins[other, own]) / meetings / 2
+                    excess[own, other] += lead
+                    variance[own, other] += lead**2
+                    observed[own] += wins[own, other] / meetings / rivals
+                    expected[own] += (wins[own, other] + wins[other, own]) / meetings / rivals / 2
+                    score += lead / rivals
+            spread += score**2 / rivals
+        for own in present:
+            for other in present:
+                covariance[own, other] += spread * ((own == other) - 1 / len(present))
+                wins[own, other] = 0
+    return observed, expected, covariance, excess, variance

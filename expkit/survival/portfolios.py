@@ -40,7 +40,7 @@ class Portfolio(Result):
 
     @property
     def cutoff(self) -> float:
-        """Up to which means are taken. Infinite if every run was solved."""
+        """Up to which means are taken. The largest limit of an instance; infinite if every run was solved."""
         return self._goal.limit
 
     @property
@@ -99,7 +99,7 @@ class Portfolio(Result):
             notes.append(f"Times are elapsed times; the portfolio uses {len(self.shares)} times as much CPU time.")
         if self.cutoff < np.inf and (unsolved := self._distribution.unsolved_at(self.cutoff)):
             notes.append(
-                f"The portfolio leaves {share_text(unsolved)} unsolved at {number(self.cutoff)}, so its unrestricted "
+                f"The portfolio leaves {share_text(unsolved)} unsolved at {self._limit}, so its unrestricted "
                 "mean is larger."
             )
         if self._is_mixed:
@@ -112,6 +112,10 @@ class Portfolio(Result):
         return frame.assign(
             **{name: rounded(frame[name]) if np.isfinite(frame[name]).all() else worded(frame[name]) for name in times}
         )
+
+    @property
+    def _limit(self) -> str:
+        return number(self.cutoff) if self._times.has_one_limit else "each instance's limit"
 
     @property
     def _is_mixed(self) -> bool:
@@ -156,7 +160,7 @@ class Portfolio(Result):
         if self._goal.kind == "quantile":
             share = f"{100 * self._goal.level:g}%"
             return f"solves {share} within {rough(value)}" if value < np.inf else f"does not reach {share} solved"
-        cut = f" (cut at {number(self.cutoff)})" if self.cutoff < np.inf else ""
+        cut = f" (cut at {self._limit})" if self.cutoff < np.inf else ""
         return f"has a mean time of {rough(value)}{cut}"
 
 
@@ -198,12 +202,13 @@ def member_curves(times: Runtimes, members: Sequence[str] | None) -> tuple[Runti
         raise InputError(f"There is no run of {listing(absent)} on the chosen instance.")
     times = times.complete()
     curves = MemberCurves.of(times)
-    if early := int((curves.known < times.limit * (1 - SLACK)).sum()):
+    if early := int((curves.known < times.limits[:, None] * (1 - SLACK)).sum()):
         times = times.noting(
             f"In {count(early, 'case')} a member's longest run on an instance stopped unsolved before the limit. "
             "The member is taken not to succeed there later, which may understate the portfolio."
         )
-    return times, replace(curves, known=np.maximum(curves.known, times.limit))
+    limits = None if times.has_one_limit else times.limits
+    return times, replace(curves, known=np.maximum(curves.known, times.limit), limits=limits)
 
 
 def named_shares(times: Runtimes, shares: np.ndarray) -> pd.Series:

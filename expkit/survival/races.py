@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.status import flags_of, status_column
 from expkit.arguments import Seed, finite
 from expkit.errors import InputError, InputWarning
 from expkit.results import Result
 from expkit.survival.queries import checked_times
-from expkit.survival.raced import looks_raced
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import Steps
 from expkit.text import count, listing, percent, rough
@@ -45,12 +45,12 @@ def race(
     if shuffle:
         grid = np.random.default_rng(rng).permuted(grid, axis=0)
     time, solved = _stopped(times, grid)
-    table = runs.iloc[times.row[grid.ravel()]].drop(columns=[*_OF_WHOLE_RUNS, "race"], errors="ignore")
+    stale = [*_OF_WHOLE_RUNS, "race", status_column(runs), *(name for name in flags_of(runs) if name != "solved")]
+    table = runs.iloc[times.row[grid.ravel()]].drop(columns=[name for name in runs if name in stale])
     numbers = np.repeat(np.arange(1, len(grid) + 1), grid.shape[1])
     table = table.assign(time=time.ravel(), solved=solved.ravel(), race=numbers).reset_index(drop=True)
-    if cutoff is not None or ("cutoff" not in table and np.isfinite(times.limit)):
-        stated = table["cutoff"].to_numpy(float, na_value=np.nan) if "cutoff" in table else np.nan
-        table["cutoff"] = np.fmin(stated, _last_limit(times))
+    if times.limit < np.inf:  # It could no longer be told from the losers' stops.
+        table["cutoff"] = np.broadcast_to(times.allowed, len(times.time))[grid.ravel()]
     return table
 
 
@@ -134,6 +134,9 @@ def race_bias(
     instances (Gagliolo and Legrand, 2010) breaks that link. Every instance counts equally.
     """
     times, grid, left_out = _entrants(runs, algorithms, cutoff, instance)
+    if (held := times.levelled()[0]) is not times:
+        place = np.argsort(held.row)
+        times, grid = held, place[np.searchsorted(held.row, times.row[grid], sorter=place)]
     shuffled = np.random.default_rng(rng).permuted(grid, axis=0)
     curves = {name: {"true": steps} for name, steps in times.steps.items()}
     for kind, entrants in (("raced", grid), ("shuffled", shuffled)):
@@ -151,7 +154,7 @@ def _entrants(
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
     if len(times.algorithms) < 2:
         raise InputError(f"A race takes at least two algorithms, but there is only {listing(times.algorithms)}.")
-    if looks_raced(runs, times):
+    if times.is_raced:
         raise InputError(
             "These runs have raced already: losers stop when a rival succeeds. Races are replayed on independent "
             "runs; analyse these with competing_risks(...)."
@@ -182,11 +185,6 @@ def _stopped(times: Runtimes, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     time, solved = times.time[grid], times.solved[grid]
     end = np.where(solved, time, np.inf).min(axis=1, keepdims=True)
     return np.minimum(time, end), solved & (time == end)
-
-
-def _last_limit(times: Runtimes) -> float:
-    """To be stated, since it could no longer be told from the losers' stops. No run goes past it."""
-    return max(times.limit, float(times.time[-1]))
 
 
 def _points(gap: float) -> str:

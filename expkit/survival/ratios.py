@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from expkit.compare.corrections import adjust
 from expkit.results import Result
 from expkit.survival.clusters import Clustered
 from expkit.survival.crossings import crossing_caveat
@@ -69,10 +70,15 @@ class Ratios(Result):
         place = tested[table["pvalue"].to_numpy()[tested].argmin()]
         row, (subject, against) = table.iloc[place], self._words(self._terms[place], table["per"].iloc[place])
         opening = f"The clearest of {len(table)} effects {scope}:" if len(table) > 1 else f"In the runs {scope},"
+        corrected, reading = float(adjust(table["pvalue"])[place]), row["reading"]
+        test = p_value(row["pvalue"])
+        if len(tested) > 1:  # The clearest of many is picked from the data.
+            test += f", corrected {p_value(corrected)}"
+            reading = reading if corrected < self.alpha else "no clear difference"
         return (
             f"{opening} {subject} multiplies the {self._quantity} by {rough(row['ratio'])}{against} "
             f"({interval_name(self.alpha)} {rough(row['low'])} to {rough(row['high'])}, "
-            f"{p_value(row['pvalue'])}), which means {row['reading']}."
+            f"{test}), which means {reading}."
         )
 
     @cached_property
@@ -103,12 +109,12 @@ class Ratios(Result):
                 f"The effect of {listing(lonely)} rests on a single instance, so its interval takes the runs as "
                 "independent and does not carry over to other instances.",
             ),
-            (not times.is_even, "Each run counts equally, so an instance with more runs has more say."),
+            (not times.is_even, "Instances count equally, however many runs they have."),
             (
                 solved < _SOLVED_PER_TERM * len(names),
                 f"With {count(solved, 'solved run')} for {count(len(names), 'term')}, the intervals are rough.",
             ),
-            (len(names) > 1, "Intervals and p-values are for each term alone, without correction for their number."),
+            (len(names) > 1, "The table's intervals and p-values are for each term alone, without correction."),
         )
         return (*times.caveats, *(text for applies, text in notes if applies))
 

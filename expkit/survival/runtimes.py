@@ -8,43 +8,61 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.cells import coded
+from expkit._core.cells import Cells, cells_of, renumbered
+from expkit._core.outcomes import common_limits
 from expkit._core.status import SLACK
 from expkit.arguments import finite
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
 from expkit.survival.censoring import censored, require_times
 from expkit.survival.steps import Steps
-from expkit.text import count, listing
+from expkit.text import count, listing, number
+
+_RACED = (
+    "These runs seem to have raced: losers stop when a rival succeeds. An instance is easy or hard for all, so "
+    "curves and scores from races are biased. Use ek.survival.competing_risks, or runs that are not stopped."
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Runtimes:
-    """Runs in order of time. `algorithm` and `instance` index the names, which are in natural order."""
+class Runtimes(Cells):
+    """Runs in order of time."""
 
-    algorithms: tuple[str, ...]
-    instances: tuple[str, ...]
-    algorithm: np.ndarray
-    instance: np.ndarray
     time: np.ndarray
     solved: np.ndarray
     # Each run's position in the table.
     row: np.ndarray
-    # The smallest time limit, up to which every run's outcome is known. Infinite where no run met one.
-    limit: float
+    # Each run's time limit, or one for all.
+    allowed: np.ndarray | float
     # All algorithms of the table, by which each keeps its colour.
     roster: tuple[str, ...]
     caveats: tuple[str, ...] = ()
+    is_raced: bool = False
+    # Whether a cutoff was asked for, which then holds even if no run met it.
+    is_cut: bool = False
 
     @cached_property
-    def cell(self) -> np.ndarray:
-        return self.instance * len(self.algorithms) + self.algorithm
+    def limits(self) -> np.ndarray:
+        """For each instance the least limit of its runs, up to which all their outcomes are known."""
+        if isinstance(self.allowed, np.ndarray):
+            return common_limits(self.instance, self.allowed)
+        return np.full(len(self.instances), self.allowed)
 
     @cached_property
-    def sizes(self) -> np.ndarray:
-        """The runs in each cell: instances by algorithms."""
-        shape = len(self.instances), len(self.algorithms)
-        return np.bincount(self.cell, minlength=shape[0] * shape[1]).reshape(shape)
+    def limit(self) -> float:
+        """The largest of `limits`. Infinite if no run met one, and none was asked for."""
+        return float(self.limits.max()) if self.is_cut or not self.solved.all() else np.inf
+
+    @property
+    def has_one_limit(self) -> bool:
+        return self.limit == np.inf or _agree(self.limits)
+
+    @property
+    def cell_limits(self) -> np.ndarray:
+        """The least limit in each cell; infinite in a hole."""
+        limits = np.full(self.sizes.size, np.inf)
+        np.minimum.at(limits, self.cell, self.allowed)
+        return limits.reshape(self.shape)
 
     @cached_property
     def is_even(self) -> bool:
@@ -86,11 +104,20 @@ class Runtimes:
         }
 
     def take(self, kept: np.ndarray) -> "Runtimes":
-        """The runs of a mask, without the algorithms and instances that have none left."""
-        algorithm, algorithms = _renumbered(self.algorithm[kept], self.algorithms)
-        instance, instances = _renumbered(self.instance[kept], self.instances)
-        rows = (algorithm, instance, self.time[kept], self.solved[kept], self.row[kept])
-        return Runtimes(algorithms, instances, *rows, self.limit, self.roster, self.caveats)
+        """The runs of a mask or of positions, without the algorithms and instances that have none left."""
+        algorithm, algorithms = renumbered(self.algorithm[kept], self.algorithms)
+        instance, instances = renumbered(self.instance[kept], self.instances)
+        return replace(
+            self,
+            algorithms=algorithms,
+            instances=instances,
+            algorithm=algorithm,
+            instance=instance,
+            time=self.time[kept],
+            solved=self.solved[kept],
+            row=self.row[kept],
+            allowed=self.allowed[kept] if isinstance(self.allowed, np.ndarray) else self.allowed,
+        )
 
     def only(self, key: str, name: str | None) -> "Runtimes":
         """The runs of one `"algorithm"` or `"instance"`, whose name may be left out where there is no choice."""
@@ -99,24 +126,83 @@ class Runtimes:
 
     def complete(self) -> "Runtimes":
         """The runs on the instances that every algorithm has."""
-        complete = self.sizes.min(axis=1) > 0
-        if complete.all():
+        shared = self.require_shared()
+        if shared.all():
             return self
-        if not complete.any():
-            raise InputError(
-                f"No instance has runs of all of {listing(self.algorithms)}. Choose fewer with algorithms=."
-            )
-        lacking = [self.instances[place] for place in np.flatnonzero(~complete)]
-        return self.take(complete[self.instance]).noting(
-            f"{len(lacking):,} of {len(complete):,} instances lack runs of some algorithm and are left out: "
-            f"{listing(lacking, most=5)}."
+        lacking = [self.instances[place] for place in np.flatnonzero(~shared)]
+        return self.take(shared[self.instance]).noting(
+            f"{len(lacking):,} of {len(shared):,} instances lack runs of some algorithm and are left out: "
+            f"{listing(lacking, most=5)}. {self.holes()}."
         )
 
-    def cut(self, cutoff: float) -> "Runtimes":
-        """As if no run had been given more than `cutoff`."""
-        solved, time = self.solved & (self.time <= cutoff), np.minimum(self.time, cutoff)
-        limit = cutoff if cutoff <= self.limit * (1 + SLACK) else self.limit
-        return replace(self, time=time, solved=solved, limit=limit)
+    def among_rivals(self) -> "Runtimes":
+        """Without the instances that only one algorithm ran, unless there are no others."""
+        if self.contested.all() or not self.contested.any():
+            return self
+        lone, found = np.flatnonzero(~self.contested), self.take(self.contested[self.instance])
+        text = (
+            f"{len(lone):,} of {len(self.instances):,} instances have runs of only one algorithm and are left out: "
+            f"{listing((self.instances[place] for place in lone), most=5)}."
+        )
+        if lost := [name for name in self.algorithms if name not in found.algorithms]:
+            text += f" That leaves no run of {listing(lost, most=5)}."
+        return found.noting(text)
+
+    def comparable(self) -> "Runtimes":
+        """As `complete`, but all runs where no instance is shared. Those may be described, but not compared."""
+        if self.shared.any():
+            return self.complete()
+        return self.noting(f"No instance has runs of every algorithm, so they cannot be compared: {self.holes()}.")
+
+    def cut(self, cutoff: float | np.ndarray) -> "Runtimes":
+        """As if no run had been given more than `cutoff`: one number, or one for each instance."""
+        if isinstance(cutoff, np.ndarray) and cutoff.min() == cutoff.max():
+            cutoff = float(cutoff[0])
+        own = cutoff[self.instance] if isinstance(cutoff, np.ndarray) else cutoff
+        solved, time = self.solved & (self.time <= own), np.minimum(self.time, own)
+        found = replace(self, time=time, solved=solved, allowed=np.minimum(self.allowed, own))
+        return found._in_order() if isinstance(cutoff, np.ndarray) else found
+
+    def within_limits(self) -> "Runtimes":
+        """The runs cut to the limit that is common on their instance, as a score needs."""
+        limits = self.limits
+        over = self.time > limits[self.instance] * (1 + SLACK)
+        if not over.any():
+            return self.cut(limits)
+        if _agree(limits):
+            text = (
+                f"Some runs were stopped at {number(limits.min())}, short of {number(float(self.time[-1]))}. Scores "
+                "need one limit, so all runs are cut to the smallest."
+            )
+        else:
+            instances = count(len(np.unique(self.instance[over])), "instance")
+            text = f"On {instances} the runs had different limits. Each is cut to the smallest on its own instance."
+        return self.cut(limits).noting(text)
+
+    def levelled(self) -> tuple["Runtimes", "Runtimes"]:
+        """The runs for a curve over the set, and for a mean. They differ only where limits differ between instances.
+
+        Kaplan-Meier would pass an unsolved run of an instance with a short limit on to those with a longer one, and
+        let it succeed there. So such a run stays unsolved to the end of the curve, and in a mean it ends at its limit.
+        """
+        if not isinstance(self.allowed, np.ndarray):
+            return self, self
+        longest = np.where(self.ran, 0, np.inf).ravel()
+        np.maximum.at(longest, self.cell, self.allowed)
+        ends = longest.reshape(self.shape).min(axis=1)
+        if _agree(ends) or (times := self.cut(ends)).solved.all():
+            return self, self
+        held = ~times.solved & (times.time >= ends[times.instance] * (1 - SLACK))
+        text = (
+            f"Limits differ between instances, from {number(ends.min())} to {number(ends.max())}. A run counts as "
+            "solved only within the limit of its instance, and in a mean for no more than that."
+        )
+        last = ends.max(where=ends < np.inf, initial=times.time[-1])
+        for_curve = replace(times, time=np.where(held, last, times.time))._in_order()
+        return for_curve.noting(text), replace(times, solved=times.solved | held)
+
+    def _in_order(self) -> "Runtimes":
+        return self.take(_by_time(self.time)[0])
 
     def noting(self, *caveats: str) -> "Runtimes":
         return replace(self, caveats=(*self.caveats, *caveats))
@@ -130,11 +216,12 @@ def runtimes_of(
     algorithms: Sequence[str] | None = None,
     are_races: bool = False,
 ) -> Runtimes:
-    """The runs of `algorithms` on `instance`, or all, cut at `cutoff`. In races, early stops get no caveat."""
+    """The runs of `algorithms` on `instance`, or all, cut at `cutoff`. In races, losers stay where they stopped."""
     if cutoff is not None and finite("cutoff", cutoff, 0) == 0:
         raise InputError("cutoff= is 0. It is the time limit, a number above 0.")
     require_times(runs)
-    (algorithm, roster), (place, instances) = _coded(runs, "algorithm"), _coded(runs, "instance")
+    cells = cells_of(runs)
+    algorithm, roster, place, instances = cells.algorithm, cells.algorithms, cells.instance, cells.instances
     kept = np.ones(len(runs), dtype=bool)
     if instance is not None:
         kept &= place == instances.index(tables.choose("instance", instance, instances))
@@ -143,15 +230,24 @@ def runtimes_of(
         if not wanted:
             raise InputError("algorithms= is empty. Name at least one, or leave it out.")
         kept &= np.isin(algorithm, wanted)
+    ended = censored(runs, cells, cutoff, are_races)
+    caveats = (*_pooling(runs), *ended.caveats(kept))
+    kept &= ~ended.not_run
     if not kept.any():
-        raise InputError(f"There is no run of {listing(tables.as_list(algorithms or []))} on the chosen instances.")
-    ended = censored(runs, cutoff, kept)
+        raise InputError(f"There is no run of {listing(tables.as_list(algorithms or roster))} on the chosen instances.")
     rows, time = _by_time(ended.time if kept.all() else ended.time[kept])
     rows = rows if kept.all() else np.flatnonzero(kept)[rows]
-    (algorithm, names), (place, instances) = _renumbered(algorithm[rows], roster), _renumbered(place[rows], instances)
-    found = Runtimes(names, instances, algorithm, place, time, ended.solved[rows], rows, ended.limit, roster)
-    found = found if cutoff is None else found.cut(cutoff)
-    return found.noting(*_pooling(runs), *ended.caveats, *([] if are_races else _early_stops(found)))
+    (algorithm, names), (place, instances) = renumbered(algorithm[rows], roster), renumbered(place[rows], instances)
+    allowed = ended.allowed[rows] if isinstance(ended.allowed, np.ndarray) else ended.allowed
+    found = Runtimes(
+        names, instances, algorithm, place, time, ended.solved[rows], rows, allowed, roster, caveats, ended.is_raced
+    )
+    found = found if cutoff is None else replace(found.cut(cutoff), is_cut=True)
+    return found.noting(_RACED) if found.is_raced and not are_races else found
+
+
+def _agree(limits: np.ndarray) -> bool:
+    return bool(limits.max() <= limits.min() * (1 + SLACK))
 
 
 def _by_time(time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -184,26 +280,3 @@ def _pooling(runs: pd.DataFrame) -> list[str]:
         "Assign such roles with ek.read_runs(runs, columns=...)."
     )
     return [text] if labels else []
-
-
-def _early_stops(times: Runtimes) -> list[str]:
-    early = np.count_nonzero(~times.solved[: np.searchsorted(times.time, times.limit * (1 - SLACK))])
-    text = (
-        f"{early:,} of {count(len(times.time), 'run')} stopped unsolved before the limit. Curves take that as a stop "
-        "from outside, which flatters an algorithm that gave up or lost a race; scores take it as a failure."
-    )
-    return [text] if early else []
-
-
-def _coded(runs: pd.DataFrame, key: str) -> tuple[np.ndarray, tuple[str, ...]]:
-    if key not in runs:
-        return np.zeros(len(runs), dtype=np.intp), (tables.UNNAMED,)
-    codes, names = coded(runs[key])
-    return codes, tuple(names)
-
-
-def _renumbered(codes: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
-    present = np.bincount(codes, minlength=len(names)) > 0
-    if present.all():
-        return codes, names
-    return (np.cumsum(present) - 1)[codes], tuple(names[i] for i in np.flatnonzero(present))

@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.status import SLACK
 from expkit.arguments import Seed, check_alpha, finite, whole
 from expkit.compare import ties
 from expkit.compare.corrections import adjust
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.survival.faster import LogRank, covered, family, require_rivals
-from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples
+from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples, has_unlike_limits, pair_leads, unbeaten_first
 from expkit.survival.printing import interval_name, rounded
-from expkit.survival.raced import noting_races
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.text import confidence, count, listing, number, p_value, percent, rough
 
@@ -29,12 +27,17 @@ _MOST_RESAMPLES = 100_000
 class Standings(Result):
     """Algorithms by their PAR score. Made by `standings`."""
 
+    # The time limit; the largest, where `limits` differ between instances.
     cutoff: float
     penalty: float
     alpha: float
     control: str | None
     resamples: int
+    # How many such analyses the corrected p-values allow for.
+    slices: int
+    # The runs that the scores rest on, and those for the pairs, which include instances that some algorithm lacks.
     _times: Runtimes
+    _all: Runtimes
     _seed: int
     _shares = ("first", "pvalue", "adjusted pvalue")
 
@@ -43,9 +46,17 @@ class Standings(Result):
         """The name of the score and of its column, such as PAR2."""
         return f"PAR{self.penalty:g}"
 
+    @property
+    def limits(self) -> pd.Series:
+        """By instance, the time limit that its score rests on. Infinite where there is none."""
+        return pd.Series(self._times.limits, pd.Index(self._times.instances, name="instance"), name="limit", copy=True)
+
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        """By algorithm, best first: score, number solved, and over resamples the share `first` and the ranks."""
+        """By algorithm, best first: score, number solved, and over resamples the share `first` and the ranks.
+
+        These are of the instances that all ran. No algorithm stands before one that beats it significantly in `pairs`.
+        """
         drawn = self._samples.resampled_means(self.resamples, np.random.default_rng(self._seed))
         ranks = ties.settle(drawn[..., SCORE], drawn[..., SCORE] * 1e-12)[1]
         is_first = ranks == ranks.min(axis=1, keepdims=True)
@@ -64,16 +75,21 @@ class Standings(Result):
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """The `lead` in score of `a` over `b`, and how many more it solves, each with its uncorrected interval."""
-        a, b = (self._order[side] for side in family(self._names, self.control))
-        frame = self._leads(a, b)
-        frame.insert(6, "adjusted pvalue", adjust(frame["pvalue"]))
-        return frame.assign(significant=frame["adjusted pvalue"] <= self.alpha)
+        """The `lead` in score of `a` over `b`, and how many more it solves, each with its uncorrected interval.
+
+        `a` is the earlier in the ranking. A pair is compared on the `instances` that both ran, at their own limits.
+        """
+        frame, place = self._leads.copy(), np.argsort(self._order)
+        a, b = place[frame["a"]], place[frame["b"]]
+        for middle, low, high in (("lead", "low", "high"), ("solved more", "solved low", "solved high")):
+            frame.loc[a > b, [middle, low, high]] = 0 - frame.loc[a > b, [middle, high, low]].to_numpy()
+        a, b, names = np.minimum(a, b), np.maximum(a, b), np.array(self._names, dtype=object)
+        return frame.assign(a=names[a], b=names[b]).iloc[np.lexsort((b, a))].reset_index(drop=True)
 
     @cached_property
     def logrank(self) -> LogRank:
         """The other question, on the same runs: who is faster more often?"""
-        return LogRank(("instance",), 0.0, self.alpha, self.control, self._times, self._times.instance)
+        return LogRank(("instance",), 0.0, self.alpha, self.control, self._all, self._all.instance)
 
     def to_frame(self) -> pd.DataFrame:
         return self.ranking.copy()
@@ -97,17 +113,20 @@ class Standings(Result):
     @property
     def summary(self) -> str:
         times, winner, best = self._times, self._names[0], self.ranking.iloc[0]
-        if not times.solved.any():
+        if not self._has_successes:
             return f"No run was solved within {number(self.cutoff)}, so there is no winner."
+        if self._pairs_differ:
+            return self._summary_by_pairs()
         pair, level = self._own_pairs.iloc[0], interval_name(self.alpha)
         limit = f"the cutoff at {number(self.cutoff)}" if times.limit < np.inf else "every run solved"
+        limit = limit if times.has_one_limit else "each instance's own limit"
         setting = f"{times.scope[0].upper()}{times.scope[1:]} and with {limit},"
         lowest = f"the lowest {self.measure} ({rough(best[self.measure], 4)})"
         if abs(pair["lead"]) <= 1e-12 * best[self.measure]:
             return f"{setting} {winner} and {pair['b']} tie for {lowest}."
         if np.isinf(pair["high"]):
             return f"{setting} {winner} has {lowest}, but a single run cannot show whether its lead is real."
-        corrected = f", corrected {p_value(pair['adjusted pvalue'])}" * (len(self.pairs) > 1)
+        corrected = f", corrected {p_value(pair['adjusted pvalue'])}" * (len(self.pairs) * self.slices > 1)
         verdict = "not significant" + " after correction" * bool(pair["pvalue"] <= self.alpha)
         verdict = "significant" if pair["significant"] else verdict
         lead = (
@@ -125,27 +144,77 @@ class Standings(Result):
     @property
     def caveats(self) -> tuple[str, ...]:
         found = list(self._times.caveats)
-        if not self._times.solved.any():
+        if not self._has_successes:
             return tuple(found)
+        if self._pairs_differ:
+            found.append("Each pair is tested on all instances that both ran, and at the limits that both had.")
         if len(self._names) > 2:
             beaten = self._own_pairs["significant"]
             found.append(
                 f"{self._names[0]} is significantly ahead of {beaten.sum()} of {count(len(beaten), 'tested rival')}. "
                 f"The correction (Holm) covers {covered(self._names, self.control)}; intervals are not corrected."
             )
-        found += [*self._disagreement(), *self._other_winners()]
+        found += self._disagreement()
+        if not self._pairs_differ:
+            found += self._other_winners()
         if (units := min(own.shape[1] for own in self._samples.values)) < _FEW_UNITS:
             few = count(units, "instance" if self._samples.is_paired else "run")
             found.append(f"Runtimes are skewed, so with only {few} the intervals and resamples are rough.")
         return tuple(found)
 
+    def _summary_by_pairs(self) -> str:
+        """Where the pairs know more than the scores, they give the verdict."""
+        winner, pair, times = self._names[0], self._own_pairs.iloc[0], self._times
+        beaten = self._own_pairs["b"][self._own_pairs["significant"] & (self._own_pairs["lead"] > 0)]
+        text = f"{winner} ranks first"
+        if len(beaten):
+            text += f", and is significantly ahead of {listing(beaten, most=4, quote=False)}"
+        if not pair["significant"]:
+            text += f", but not of {pair['b']}" if len(beaten) else f", but is not significantly ahead of {pair['b']}"
+        elif pair["lead"] < 0:
+            text += f", but {pair['b']} beats it significantly, and no algorithm is unbeaten"
+        text += f". On the {count(pair['instances'], 'instance')} that it shares with {pair['b']}, its {self.measure} "
+        text += f"is {'lower' if pair['lead'] >= 0 else 'higher'} by {rough(abs(pair['lead']))}"
+        if np.isfinite(pair["high"]):
+            text += f" (corrected {p_value(pair['adjusted pvalue'])})"
+        scores = self._samples.means[:, SCORE]
+        limit = f" within {number(self.cutoff)}" if times.has_one_limit and times.limit < np.inf else ""
+        return (
+            f"{text}. On the {count(len(times.instances), 'instance')} that all ran, "
+            f"{times.algorithms[scores.argmin()]} has the lowest {self.measure}{limit} ({rough(scores.min(), 4)})."
+        )
+
+    @property
+    def _has_successes(self) -> bool:
+        return bool((self._all if self._pairs_differ else self._times).solved.any())
+
+    @cached_property
+    def _pairs_differ(self) -> bool:
+        """Whether some pair has more instances or longer limits than all have in common."""
+        has_holes = len(self._all.instances) > len(self._times.instances)
+        return has_holes or (len(self._all.algorithms) > 2 and has_unlike_limits(self._all))
+
     @cached_property
     def _samples(self) -> Samples:
-        return Samples.of(self._times, self.cutoff, self.penalty)
+        return Samples.of(self._times, self.penalty, len(self._all.instances) > 1)
+
+    @cached_property
+    def _leads(self) -> pd.DataFrame:
+        """The pairs, by their positions among the algorithms."""
+        a, b = family(self._all.algorithms, self.control)
+        if self._pairs_differ:
+            columns = pair_leads(self._all, self.penalty, a, b, self.alpha)
+        else:
+            columns = self._samples.leads(a, b, self.alpha)
+        instances, frame = columns.pop("instances"), pd.DataFrame({"a": a, "b": b, **columns})
+        frame.insert(6, "adjusted pvalue", np.minimum(adjust(frame["pvalue"]) * self.slices, 1))
+        return frame.assign(significant=frame["adjusted pvalue"] <= self.alpha, instances=instances)
 
     @cached_property
     def _order(self) -> np.ndarray:
-        return np.lexsort((-self._samples.means[:, SOLVED], self._samples.means[:, SCORE]))
+        order = np.lexsort((-self._samples.means[:, SOLVED], self._samples.means[:, SCORE]))
+        clear = self._leads[self._leads["significant"]]
+        return unbeaten_first(order, *np.where(clear["lead"] > 0, [clear["a"], clear["b"]], [clear["b"], clear["a"]]))
 
     @cached_property
     def _names(self) -> list[str]:
@@ -154,13 +223,6 @@ class Standings(Result):
     @cached_property
     def _own_pairs(self) -> pd.DataFrame:
         return self.pairs[self.pairs["a"] == self._names[0]]
-
-    def _leads(self, a: np.ndarray, b: np.ndarray) -> pd.DataFrame:
-        names = np.array(self._times.algorithms, dtype=object)
-        columns = self._samples.leads(a, b, self.alpha)
-        scale = {name: len(self._times.instances) for name in columns if name.startswith("solved")}
-        columns |= {name: (columns[name] * instances).round(9) for name, instances in scale.items()}
-        return pd.DataFrame({"a": names[a], "b": names[b], **columns})
 
     def _disagreement(self) -> list[str]:
         """Where the log-rank test and the score tell different stories about the winner."""
@@ -176,7 +238,7 @@ class Standings(Result):
         text = f"By the log-rank test {a}{place} is faster more often than {b} ({p_value(test['pvalue'])}{corrected})."
         text += f" That test counts who finishes first, while {self.measure} adds up by how much, timeouts above all."
         first, second = (self._samples.values[self._times.algorithms.index(name)][SCORE] for name in (a, b))
-        if self._samples.is_paired and (first < second).any() and (first > second).any():
+        if self._samples.is_paired and not self._pairs_differ and (first < second).any() and (first > second).any():
             won, lost = (second - first)[first < second], (first - second)[first > second]
             text += (
                 f" {a} is ahead on {count(len(won), 'instance')}, by {rough(won.mean())} on average, and behind on "
@@ -185,10 +247,11 @@ class Standings(Result):
         return [text + f" The same holds for {listing(rivals[1:], most=3, quote=False)}." * (len(rivals) > 1)]
 
     def _other_winners(self) -> list[str]:
-        means, names = self._samples.means, self._times.algorithms
-        others = []
+        times, names, own = self._times, self._times.algorithms, self._samples.means[:, SCORE]
+        lost = np.where(times.solved, 0, times.limits[times.instance]) * times.weight
+        lost, others = np.bincount(times.algorithm, lost) / times.sizes.sum(axis=0), []
         for penalty in (1, 2, 10):
-            scores = means[:, SCORE] + (penalty - self.penalty) * self.cutoff * (1 - means[:, SOLVED])
+            scores = own + (penalty - self.penalty) * lost
             if scores.min() < scores[self._order[0]] * (1 - 1e-9):
                 others.append(f"by PAR{penalty} {names[scores.argmin()]} wins")
         return [f"The winner depends on the penalty: {listing(others, quote=False)}."] if others else []
@@ -203,38 +266,27 @@ def standings(
     algorithms: Sequence[str] | None = None,
     control: str | None = None,
     alpha: float = 0.05,
+    slices: int = 1,
     resamples: int = 2000,
     rng: Seed = None,
 ) -> Standings:
-    """Ranks algorithms by PAR-k: the mean runtime when an unsolved run counts as `penalty` times the cutoff.
+    """Ranks algorithms by PAR-k: the mean runtime when an unsolved run counts as `penalty` times its instance's limit.
 
-    cutoff: by default the runs' own limit. Where limits differ, all runs are cut to the smallest.
+    cutoff: by default the runs' own limits. Where these differ on an instance, its runs are cut to the smallest.
     control: tests the others against this algorithm, in place of all pairs.
+    slices: if these runs are one of so many slices or instances that get a verdict each, corrects for that number too.
     """
     check_alpha(alpha)
     if whole("resamples", resamples, 100) > _MOST_RESAMPLES:
         raise InputError(f"resamples= is {resamples:,}, but the limit is {_MOST_RESAMPLES:,}.")
-    times = noting_races(runs, runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms))
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms).among_rivals()
     require_rivals(times)
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)
-    times, cutoff = with_common_limit(times.complete(), cutoff)
+    shared = times.complete().within_limits()
+    cutoff = shared.limit if shared.limit < np.inf else float(shared.time[-1])
     seed = int(np.random.default_rng(rng).integers(2**63))
-    return Standings(cutoff, finite("penalty", penalty, 1), alpha, control, resamples, times, seed)
-
-
-def with_common_limit(times: Runtimes, wanted: float | None) -> tuple[Runtimes, float]:
-    """The runs cut to the one time limit that a score needs, and that limit: the longest time where none was met."""
-    longest = float(times.time[-1]) if wanted is None else float(wanted)
-    if times.limit == np.inf:
-        return times, longest
-    if longest <= times.limit * (1 + SLACK):
-        limit = max(times.limit, float(times.time.max(where=times.solved, initial=0)))
-        return times.cut(limit), limit
-    text = (
-        f"Some runs were stopped at {number(times.limit)}, short of {number(longest)}. Scores need one limit, so all "
-        "runs are cut to the smallest."
-    )
-    return times.cut(times.limit).noting(text), times.limit
+    penalty, slices = finite("penalty", penalty, 1), whole("slices", slices, 1)
+    return Standings(cutoff, penalty, alpha, control, resamples, slices, shared, times, seed)
 
 
 def _ert(means: np.ndarray) -> np.ndarray:

@@ -19,6 +19,8 @@ class Distribution:
     masses: np.ndarray
     rest: float
     known_until: float
+    # Where limits differ between instances: each one's limit, and its part of `rest`.
+    stops: tuple[np.ndarray, np.ndarray] | None = None
 
     @cached_property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
@@ -35,8 +37,11 @@ class Distribution:
         return self.rest + float(self.masses @ (self.moments > time * (1 + ROUNDING)))
 
     def mean(self, limit: float) -> float:
-        """With no run counting for more than `limit`."""
-        return float(self.masses @ np.minimum(self.moments, limit)) + (self.rest * limit if self.rest else 0)
+        """With no run counting for more than `limit`, or than the limit of its instance."""
+        solved = float(self.masses @ np.minimum(self.moments, limit))
+        if self.stops is not None:
+            return solved + float(np.minimum(self.stops[0], limit) @ self.stops[1])
+        return solved + (self.rest * limit if self.rest else 0)
 
     def quantile(self, share: float) -> float:
         """The first time by which `share` is solved; infinite if the data end before."""
@@ -57,6 +62,8 @@ class MemberCurves:
     known: np.ndarray
     # The probability of each instance.
     weight: np.ndarray
+    # Each instance's own limit, where they differ. No later success counts.
+    limits: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: Runtimes) -> "MemberCurves":
@@ -82,7 +89,10 @@ class MemberCurves:
         from expkit.survival.sharing_kernel import successes
 
         arrays = self.starts, self.times, self.factors, self.known, self.weight
-        return Distribution(*successes(*arrays, shares, horizon * (1 + ROUNDING)))
+        horizons = np.full(len(self.weight), horizon) if self.limits is None else np.minimum(self.limits, horizon)
+        moments, masses, rest, known_until = successes(*arrays, shares, horizons * (1 + ROUNDING))
+        stops = None if self.limits is None else (self.limits, rest)
+        return Distribution(moments, masses, float(rest.sum()), known_until, stops)
 
     def after(self, shares: np.ndarray, duration: float) -> "MemberCurves":
         """Given that `run(shares, duration)` failed, which it must be able to. Hard instances gain weight."""
@@ -91,9 +101,13 @@ class MemberCurves:
         # The same division as in `run`, so that no step is counted twice or lost.
         due = np.divide(self.times, shares[member], out=np.full(len(cell), np.inf), where=shares[member] > 0)
         passed = due <= duration * (1 + ROUNDING)
-        weight = self.weight.copy()
-        np.multiply.at(weight, instance[passed], self.factors[passed])
+        weight, counted, limits = self.weight.copy(), passed, None
+        if self.limits is not None:
+            counted = passed & (due <= self.limits[instance] * (1 + ROUNDING))
+            limits = np.maximum(self.limits - duration, 0)
+        np.multiply.at(weight, instance[counted], self.factors[counted])
         kept, spent = ~passed & (weight[instance] > 0), shares * duration
         starts = np.searchsorted(cell[kept], np.arange(self.known.size + 1))
         times = self.times[kept] - spent[member[kept]]
-        return MemberCurves(starts, times, self.factors[kept], np.maximum(self.known - spent, 0), weight / weight.sum())
+        known = np.maximum(self.known - spent, 0)
+        return MemberCurves(starts, times, self.factors[kept], known, weight / weight.sum(), limits)

@@ -13,14 +13,14 @@ def successes(
     known: np.ndarray,
     weight: np.ndarray,
     shares: np.ndarray,
-    horizon: float,
-) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Up to `horizon`: the unsorted moments of success, their probabilities, the rest, and where the data end."""
+    horizons: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """Up to each instance's horizon: unsorted moments of success, their masses, its rest, and where the data end."""
     members = len(shares)
     active = np.flatnonzero(shares)
     moments, masses = np.empty(len(times)), np.empty(len(times))
     place, due = np.empty(len(active), np.int64), np.empty(len(active))
-    found, rest, known_until = 0, 0.0, np.inf
+    found, rest, known_until = 0, np.zeros(len(weight)), np.inf
     for instance in range(len(weight)):
         unsolved, end = weight[instance], np.inf
         for slot in range(len(active)):
@@ -34,7 +34,7 @@ def successes(
             for other in range(1, len(active)):
                 if due[other] < due[slot]:
                     slot = other
-            if due[slot] == np.inf or due[slot] > min(end, horizon):
+            if due[slot] == np.inf or due[slot] > min(end, horizons[instance]):
                 break
             member, step = active[slot], place[slot]
             moments[found], masses[found] = due[slot], unsolved * (1 - factors[step])
@@ -44,6 +44,6 @@ def successes(
             more = step + 1 < starts[instance * members + member + 1]
             due[slot] = times[step + 1] / shares[member] if more else np.inf
         if unsolved > 0:
-            rest += unsolved
+            rest[instance] = unsolved
             known_until = min(known_until, end)
     return moments[:found], masses[:found], rest, known_until

@@ -15,7 +15,7 @@ from expkit.survival import likelihood
 from expkit.survival.printing import interval_name
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.survival.steps import Steps
-from expkit.text import count, number, rough
+from expkit.text import count, listing, number, rough
 
 FEWEST, _FEW, _MOST_THRESHOLDS = 5, 30, 200
 # A lead in AIC below this decides nothing.
@@ -90,13 +90,6 @@ class HeavyTail(Result):
         times, aic = self._times, self.aic
         span = times.time[times.solved][-1] / self.threshold
         notes = (
-            (
-                len(times.instances) > 1,
-                f"The runs of {count(len(times.instances), 'instance')} are pooled, each run counting equally. A mix "
-                "of easy and hard instances can look heavy-tailed though none is, and says nothing about restarts"
-                f"{'; the interval is too narrow, as runs share instances' * times.shares_instances}. "
-                "Choose one with instance=.",
-            ),
             (self._solved < _FEW, f"Only {self._solved} solved runs lie above the threshold."),
             (
                 aic["Pareto"] - aic.min() <= _CLEAR_LEAD,
@@ -134,13 +127,19 @@ def heavy_tail(
     instance: str | None = None,
     alpha: float = 0.05,
 ) -> HeavyTail:
-    """Hill's estimate, with censored runs, of the power at which one algorithm's share unsolved falls.
+    """Hill's estimate, with censored runs, of the power at which the share unsolved falls, on one instance.
 
     By default the threshold leaves a tenth of the solved runs above it; at least 30, but at most half.
     """
     check_alpha(alpha)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=None if algorithm is None else [algorithm])
-    times = likelihood.without_zeros(times.only("algorithm", algorithm))
+    times = times.only("algorithm", algorithm)
+    if len(times.instances) > 1:
+        raise InputError(
+            "A tail is that of the runs on one instance, since a mix of easy and hard ones looks heavy-tailed though "
+            f"none is. There are {len(times.instances):,}: {listing(times.instances)}. Choose one with instance=."
+        )
+    times = likelihood.without_zeros(times)
     name, successes = times.algorithms[0], times.time[times.solved]
     if len(successes) <= FEWEST:
         raise InputError(

@@ -14,7 +14,7 @@ from expkit.plots.theme import GREY, PALETTE
 from expkit.readers.piles import pile_of
 from expkit.results import Result
 from expkit.survival import Fits, Standings, SurvivalCurves, fit, kaplan_meier, standings
-from expkit.survival.raced import looks_raced
+from expkit.survival.curves import curves_of
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.text import number
 from expkit.views.blocks import call
@@ -51,7 +51,9 @@ class RuntimesView(FilteredView):
         return self.analysis(kaplan_meier, settings, "curves", band=settings["bands"])
 
     def standings(self, settings: Settings, part: str | None = None) -> tuple[Standings, str]:
-        options = {"penalty": int(settings["penalty"]), "control": self.control_of(settings)}
+        options: dict[str, Any] = {"penalty": int(settings["penalty"]), "control": self.control_of(settings)}
+        if part is not None:
+            options["slices"] = len(self.slices(settings))
         return self.analysis(standings, settings, "standings", part, **options)
 
     def fits(self, settings: Settings) -> tuple[Fits, str]:
@@ -127,13 +129,13 @@ class RuntimesView(FilteredView):
         times = self.whole(settings)
         if times is None:
             return list(settings["algorithms"])
-        areas = self.cached(times, lambda: {name: steps.area(times.time[-1]) for name, steps in times.steps.items()})
-        return sorted(settings["algorithms"], key=areas.__getitem__)
+        places = self.cached(times, lambda: {name: place for place, name in enumerate(curves_of(times).algorithms)})
+        return sorted(settings["algorithms"], key=lambda name: places.get(name, len(places)))
 
     @cached_property
     def is_raced(self) -> bool:
         times = self.whole({}) if self.kind == "runs" else None
-        return times is not None and looks_raced(self.table, times)
+        return times is not None and times.is_raced
 
     @cached_property
     def features(self) -> list[str]:
@@ -157,7 +159,7 @@ class RuntimesView(FilteredView):
     def restart_scale(self, settings: Settings) -> tuple[Scale, float]:
         """The slider's scale and default."""
         times, algorithm, instance = self.whole(settings), settings["restarted"], settings["restart_on"]
-        if times is None or instance is None:
+        if times is None or instance is None or algorithm not in times.members:
             return LogSlider.scale(0.1, 1), 1
         own = times.members[algorithm]
         time = times.time[own[times.instance[own] == times.instances.index(instance)]]

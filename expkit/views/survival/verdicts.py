@@ -22,8 +22,9 @@ def verdict(view: RuntimesView, settings: Settings) -> list[Block]:
         return []
     result, code = view.standings(settings)
     blocks: list[Block] = [Sentence(result.summary, code=code)]
-    if result._times.solved.any():
-        penalty = f"{result.penalty:g} times the cutoff" if result.penalty > 1 else "the cutoff"
+    if result._has_successes:
+        limit = "the cutoff" if result._times.has_one_limit else "the limit of its instance"
+        penalty = f"{result.penalty:g} times {limit}" if result.penalty > 1 else limit
         key = f"{result.measure} is the mean runtime when an unsolved run counts as {penalty}."
         blocks += [figure(standings_plots.score_leads, result, "standings")]
         blocks += [Sentence(f"{key} A filled circle is a significant lead.", "note")]
@@ -55,13 +56,14 @@ def tables(view: RuntimesView, settings: Settings) -> list[Block]:
     if len(settings["algorithms"]) < 2:
         return blocks
     result, code = view.standings(settings)
-    units = "instances" if len(result._times.instances) > 1 else "runs"
+    units = "instances" if result._samples.is_paired else "runs"
     text = f"The scores, and how the ranking changes in {result.resamples:,} resamples of the {units}."
     blocks.append(Sentence(text, "note", code))
     if len(result.ranking) > 2:
         blocks.append(figure(standings_plots.rank_stability, result, "standings"))
     text = f"The lead in {result.measure} of a over b, and how many more it solves, each with its interval."
-    listed = _pairs(result, result.pairs.drop(columns="significant"), "leads", "standings.pairs")
+    hidden = ["significant"] if result._pairs_differ else ["significant", "instances"]
+    listed = _pairs(result, result.pairs.drop(columns=hidden), "leads", "standings.pairs")
     return [*blocks, table(result, "standings"), Sentence(text, "note"), *listed]
 
 
@@ -96,9 +98,11 @@ def slices(view: RuntimesView, settings: Settings) -> list[Block]:
     if len(result.algorithms) < 2:
         return [Sentence(f"Where {settings['by']} is {part}. {result.summary}", code=code), drawn]
     scores, scores_code = view.standings(settings, part)
-    doubt = Sentence("Each slice is tested on its own, with no correction for the number of slices.", "caveat")
+    frame = _overview(view, settings)
+    doubt = Sentence(f"The p-values are corrected for the pairs, and for all {count(scores.slices, 'slice')}.", "note")
     lead = Sentence(f"Where {settings['by']} is {part}. {scores.summary}", code=f"{code}\n{scores_code}")
-    return [lead, drawn, *_overview(view, settings), doubt]
+    overview = Table(frame, "slices", ("adjusted pvalue",), picks=[{"part": each} for each in frame.index])
+    return [lead, drawn, overview, doubt]
 
 
 def _pairs(result: Standings | LogRank, pairs: pd.DataFrame, name: str, code: str) -> list[Block]:
@@ -118,7 +122,7 @@ def _doubts(view: RuntimesView, settings: Settings) -> list[Block]:
     return [Sentence(text, "caveat") for text in view.doubts(settings)]
 
 
-def _overview(view: RuntimesView, settings: Settings) -> list[Block]:
+def _overview(view: RuntimesView, settings: Settings) -> pd.DataFrame:
     """The first two of every slice."""
 
     def rows() -> pd.DataFrame:
@@ -128,11 +132,10 @@ def _overview(view: RuntimesView, settings: Settings) -> list[Block]:
                 result = view.standings(settings, part)[0]
             except InputError:  # The slice says why, once chosen.
                 continue
-            pair, is_won = result._own_pairs.iloc[0], result._times.solved.any()
+            pair, is_won = result._own_pairs.iloc[0], result._has_successes
             names = {"first": pair["a"], "second": pair["b"]} if is_won else {"first": "none solved", "second": ""}
             found[part] = names | dict(pair[["lead", "low", "high", "adjusted pvalue"]])
         return pd.DataFrame.from_dict(found, orient="index").rename_axis(settings["by"])
 
     chosen = (repr(settings[name]) for name in ("by", "algorithms", "cutoff", "penalty", "alpha", "control"))
-    frame = view.cached(("overview", *view.rows(settings)[1], *chosen), rows)
-    return [Table(frame, "slices", ("adjusted pvalue",), picks=[{"part": part} for part in frame.index])]
+    return view.cached(("overview", *view.rows(settings)[1], *chosen), rows)
