@@ -136,7 +136,8 @@ def test_rounding_noise_adds_no_run(percentile, level):
 
 def test_failed_runs_are_counted_among_the_caveats():
     table = brute.fronts(a=CROSSING).assign(status=["ok", "ok", "timeout", "timeout"])
-    assert "1 of 2 runs have a status other than ok (1 timeout)" in eaf(table).caveats[0]
+    assert not any("failed" in caveat for caveat in eaf(table).caveats)
+    assert "1 of 2 runs of a failed" in eaf(table.replace("timeout", "crash")).caveats[0]
 
 
 TWO = brute.fronts(a=CROSSING, b=CROSSING)

@@ -135,18 +135,18 @@ steps = st.lists(st.tuples(st.sampled_from(brute.GRID), st.sampled_from([*brute.
 @given(st.lists(steps, min_size=1, max_size=4), goals, st.booleans())
 def test_conversions_of_traces_equal_brute_force(runs, goal, maximize):
     (budget, target), sign = goal, -1 if maximize else 1
+    ends = [max(time for time, _ in run) + 0.5 for run in runs]
+    runs = [[*run, (end, np.nan)] for run, end in zip(runs, ends, strict=True)]
     traces = brute.fronts(a=runs).set_axis(["algorithm", "instance", "run", "time", "best"], axis=1)
     traces = traces.assign(best=traces["best"] * sign, maximize_best=maximize, size=7)
     values = [min((best for time, best in run if time <= budget and best == best), default=np.nan) for run in runs]
     fixed = ek.at_budget(traces, budget)
     np.testing.assert_array_equal(fixed["best"] * sign, values)
-    assert fixed["stopped_early"].tolist() == [max(time for time, _ in run) < budget for run in runs]
+    assert fixed["stopped_early"].tolist() == [end < budget for end in ends]
     hits = [[time for time, best in run if best <= target] for run in runs]
     timed = ek.time_to_target(traces, {"i": target * sign})
     assert timed["solved"].tolist() == list(map(bool, hits))
-    assert timed["time"].tolist() == [
-        min(hit) if hit else max(t for t, _ in run) for hit, run in zip(hits, runs, strict=True)
-    ]
+    assert timed["time"].tolist() == [min(hit, default=end) for hit, end in zip(hits, ends, strict=True)]
     assert timed["size"].tolist() == [7] * len(runs)
     assert eaf(ek.traces_to_fronts(traces)).probability((budget, target * sign)) == float(brute.share(runs, goal))
 

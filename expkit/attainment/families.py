@@ -75,26 +75,33 @@ class PairwiseTests(Result):
     def summary(self) -> str:
         frame = self.to_frame()
         largest = frame.loc[frame["statistic"].idxmax()]
+        context = self.tests[int(frame["statistic"].argmax())]._eaf._space.context
         return (
             f"A difference is significant for {(frame['adjusted pvalue'] <= self.alpha).sum()} of "
             f"{count(len(frame), 'pair')}, at the overall level {self.alpha:g} with Holm's correction; the largest is "
             f"{points_of(largest['statistic'])}, between {largest['a']} and {largest['b']} "
-            f"({self.tests[0]._eaf._space.context})."
+            f"({context})."
         )
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return _all_caveats([test.at_level(self.alpha / len(self.tests)) for test in self.tests], most=6)
+        caveats = _all_caveats([test.at_level(self.alpha / len(self.tests)) for test in self.tests], most=6)
+        if len({test._eaf._space.scope for test in self.tests}) > 1:
+            return ("Budgets differ, so each pair is tested up to the one that it had in common.", *caveats)
+        return caveats
+
+    def _levels(self) -> np.ndarray:
+        """For each pair, the level that Holm's procedure gives it. One that it does not reject has the strictest."""
+        pvalues = np.array([test.pvalue for test in self.tests])
+        remaining = np.empty(len(pvalues))
+        remaining[np.argsort(pvalues, kind="stable")] = np.arange(len(pvalues), 0, -1)
+        return self.alpha / np.where(adjust(pvalues) <= self.alpha, remaining, len(pvalues))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each pair. Who is ahead is judged at the level that Holm's procedure gave the pair."""
-        pvalues = np.array([test.pvalue for test in self.tests])
-        order = np.argsort(pvalues, kind="stable")
-        remaining, adjusted = np.empty(len(order)), adjust(pvalues)
-        remaining[order] = np.arange(len(order), 0, -1)
-        rows = []
-        for test, left, pvalue in zip(self.tests, remaining, adjusted, strict=True):
-            winners = list(test.at_level(self.alpha / left).winners) if pvalue <= self.alpha else []
+        adjusted, rows = adjust(np.array([test.pvalue for test in self.tests])), []
+        for test, level, pvalue in zip(self.tests, self._levels(), adjusted, strict=True):
+            winners = list(test.at_level(level).winners) if pvalue <= self.alpha else []
             ahead = "each somewhere" if len(winners) == 2 else "".join(winners) or "neither"
             rows.append((test.a, test.b, test.statistic, test.pvalue, pvalue, ahead))
         return pd.DataFrame(rows, columns=["a", "b", "statistic", "pvalue", "adjusted pvalue", "significantly ahead"])

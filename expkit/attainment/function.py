@@ -1,7 +1,7 @@
 """The empirical attainment function (EAF) of each algorithm on one instance."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +9,19 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.cells import cells_of
 from expkit._core.directions import directions_of
-from expkit._core.failures import failure_caveats
+from expkit._core.outcomes import stated_limits
+from expkit._core.status import SLACK
 from expkit.attainment.difference import Difference
 from expkit.attainment.goals import GoalAttainment, Slice
 from expkit.attainment.moments import Bias, SecondOrder, Vorobev
+from expkit.attainment.points import counted_rows, last_stage, objectives_of
 from expkit.attainment.runs import Goal, Points, Runs, Space, level_of
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import count, listing
+from expkit.run_rows import failure_remarks
+from expkit.text import count, listing, number
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,7 +32,10 @@ class EAF(Result):
     _runs: Mapping[str, Runs]
     # The algorithms of the whole table, so that each keeps its colour from instance to instance.
     _roster: tuple[str, ...]
-    _failures: tuple[str, ...]
+    # By algorithm, whether each run failed. A failed run has no points.
+    _failed: Mapping[str, np.ndarray]
+    # Of traces: each algorithm's budget, where they differ.
+    _budgets: Mapping[str, float] = field(default_factory=dict)
     # For a slice, the extent of the whole, so that figures keep their axes as the slice moves.
     _outer_extent: np.ndarray | None = None
 
@@ -87,13 +94,16 @@ class EAF(Result):
         if not isinstance(value, int | float | np.number) or np.isnan(value):
             raise InputError(f"A slice is taken at a number, not at {value!r}.")
         signs = self._space.signs
-        best = {name: self._runs[name].best_within(axis, value * signs[axis]) for name in self._some(algorithms)}
-        return Slice(objective, float(value), _best=best, _eaf=self)
+        chosen = self._some(algorithms)
+        compared = self if objective == "time" else self._at_common_budget(chosen)
+        best = {name: compared._runs[name].best_within(axis, value * signs[axis]) for name in chosen}
+        return Slice(objective, float(value), _best=best, _eaf=compared)
 
     def difference(self, a: str | None = None, b: str | None = None) -> Difference:
         """The EAF of `a` minus that of `b`. With two algorithms, the names may be left out."""
         self._space.require_plane("A difference")
-        return Difference._between(self, *self._pair(a, b))
+        pair = self._pair(a, b)
+        return Difference._between(self._at_common_budget(pair), *pair)
 
     def within(self, limits: Mapping[str, float]) -> "EAF":
         """A slice: the EAF of the other objectives, over the points at least as good as each limit."""
@@ -109,8 +119,9 @@ class EAF(Result):
             sliced[name] = Runs.of(runs.points[inside][:, free], runs.run[inside], runs.labels)
         words = tuple(space.bound(axis, value) for axis, value in zip(held, limits.values(), strict=True))
         objectives, maximize = zip(*((space.objectives[axis], space.maximize[axis]) for axis in free), strict=True)
-        plane = Space(self.instance, objectives, maximize, space.limits + words)
-        return EAF(plane, sliced, self._roster, self._failures, self._extent[:, free])
+        plane = replace(space, objectives=objectives, maximize=maximize, limits=space.limits + words)
+        budgets = {} if "time" in limits else self._budgets
+        return replace(self, _space=plane, _runs=sliced, _budgets=budgets, _outer_extent=self._extent[:, free])
 
     def joint_probability(self, goals: Sequence[Goal], *, algorithm: str | None = None) -> float:
         """The share of runs that attain all k goals: the attainment function of order k."""
@@ -193,6 +204,27 @@ class EAF(Result):
         low, high = self._bounds
         return high + 0.1 * np.where(high > low, high - low, 1.0)
 
+    def _common_budget(self, algorithms: Sequence[str]) -> float:
+        """Infinite unless their budgets differ."""
+        budgets = [self._budgets[name] for name in algorithms if name in self._budgets]
+        return min(budgets) if budgets and min(budgets) < (1 - SLACK) * max(budgets) else np.inf
+
+    def _at_common_budget(self, algorithms: Sequence[str]) -> "EAF":
+        """What is compared of these algorithms. A third one's budget does not shorten theirs."""
+        if (common := self._common_budget(algorithms)) == np.inf:
+            return self
+        axis = self.objectives.index("time")
+        runs = {name: own.only(own.points[:, axis] <= common) for name, own in self._runs.items()}
+        space = replace(self._space, scope=(*self._space.scope, f"up to the common budget of {number(common)}"))
+        return replace(self, _space=space, _runs=runs, _budgets={}, _outer_extent=self._extent)
+
+    def _spent(self, algorithms: Sequence[str], time: float) -> tuple[str, ...]:
+        """A caveat where a time that the user chose lies beyond the budget of some."""
+        if time <= (common := self._common_budget(algorithms)):
+            return ()
+        short = listing((name for name in algorithms if self._budgets[name] < time), quote=False)
+        return (f"The budget of {short} ends before this time. Only up to {number(common)} did all have the same.",)
+
     def _one(self, algorithm: str | None) -> str:
         return tables.choose("algorithm", algorithm, self.algorithms)
 
@@ -215,13 +247,19 @@ class EAF(Result):
         return (second, first) if is_swapped else (first, second)
 
     def _caveats(self, algorithms: Sequence[str]) -> tuple[str, ...]:
-        caveats, where = list(self._failures), " in this slice" if self._space.limits else ""
+        failed = [self._failed[name] for name in algorithms]
+        owner = np.repeat(np.arange(len(failed)), list(map(len, failed)))
+        caveats = failure_remarks(algorithms, owner, np.concatenate(failed))
+        where = " in this slice" if self._space.limits else ""
         for name in algorithms:
             runs = self._runs[name]
-            if empty := int((np.bincount(runs.run, minlength=len(runs)) == 0).sum()):
+            if empty := int(((np.bincount(runs.run, minlength=len(runs)) == 0) & ~self._failed[name]).sum()):
                 caveats.append(
                     f"{name}: {empty} of {count(len(runs), 'run')} without points{where}, attaining nothing."
                 )
+        if self._common_budget(algorithms) < np.inf:
+            budgets = listing((f"{number(self._budgets[name])} for {name}" for name in algorithms), most=4, quote=False)
+            caveats.append(f"Budgets differ: {budgets}. Differences and tests stop at the common one.")
         if single := [name for name in algorithms if len(self._runs[name]) == 1]:
             caveats.append(f"There is only one run of {listing(single, quote=False)}, so all its levels coincide.")
         return tuple(caveats)
@@ -237,7 +275,8 @@ def eaf(
     """The empirical attainment function of every algorithm on one instance.
 
     A run attains a goal if one of its points is at least as good in every objective
-    (Grunert da Fonseca, Fonseca and Hall, 2001). Row order and dominated points do not matter.
+    (Grunert da Fonseca, Fonseca and Hall, 2001). Row order and dominated points do not matter. A failed run attains
+    nothing. Of a run with several generations, the last counts.
 
     instance: needed if the table has several.
     objectives: some of the numeric columns; by default all.
@@ -252,32 +291,29 @@ def eaf(
     """
     tables.require_keys(fronts, "read_fronts")
     instance, rows = tables.one_instance(fronts, instance)
-    objectives = _objectives(rows, objectives)
+    objectives = objectives_of(rows, objectives)
     space = Space(instance, objectives, directions_of(rows, objectives, maximize))
     points = space.flip(rows[list(objectives)].to_numpy(dtype=float, na_value=np.nan))
     algorithm, names = _codes(rows, "algorithm", sort=False)
-    run, labels = _codes(rows, "run", sort=True)
-    is_point = _check_points(rows, points, objectives)
-    by_algorithm = {}
-    for code, name in enumerate(names):
-        own = algorithm == code
-        present = np.bincount(run[own], minlength=len(labels)) > 0
-        own &= is_point
-        position = np.cumsum(present) - 1
-        by_algorithm[str(name)] = Runs.of(points.compress(own, axis=0), position[run[own]], labels[present].tolist())
+    label, labels = _codes(rows, "run", sort=True)
+    cells_of(pd.DataFrame({"algorithm": names}))  # Asks where two names may be one.
+    # Runs are numbered by algorithm, then by label.
+    place = algorithm * len(labels) + label
+    present = np.bincount(place, minlength=len(names) * len(labels)) > 0
+    run = (np.cumsum(present) - 1)[place]
+    counted, failed = counted_rows(rows, run, objectives, points)
+    counted, stage = last_stage(rows, run, algorithm, objectives, counted)
+    by_algorithm, failures, first = {}, {}, 0
+    for code, (name, made) in enumerate(zip(map(str, names), present.reshape(len(names), -1), strict=True)):
+        own = (algorithm == code) & counted
+        by_algorithm[name] = Runs.of(points.compress(own, axis=0), run[own] - first, labels[made].tolist())
+        failures[name] = failed[first : first + made.sum()]
+        first += made.sum()
     roster = tuple(by_algorithm) if rows is fronts else tuple(tables.names(fronts, "algorithm"))
-    return EAF(space, by_algorithm, roster, failure_caveats(rows))
-
-
-def _objectives(rows: pd.DataFrame, wanted: Sequence[str] | None) -> tuple[str, ...]:
-    available = tables.measures(rows)
-    chosen = available if wanted is None else tables.as_list(wanted)
-    for name in chosen:
-        if name not in rows or not tables.is_number_column(rows[name]):
-            raise InputError(f"There is no numeric column {name!r}. The objectives are {listing(available)}.")
-    if not chosen or len(set(chosen)) < len(chosen):
-        raise InputError(f"Expected one or more distinct numeric columns as objectives, not {listing(chosen)}.")
-    return tuple(chosen)
+    budgets = {}
+    if set(objectives) == {"time", "best"} and not np.isnan(limits := stated_limits(rows)).any():
+        budgets = dict(zip(by_algorithm, pd.Series(limits).groupby(algorithm).max().tolist(), strict=True))
+    return EAF(replace(space, scope=(stage,) if stage else ()), by_algorithm, roster, failures, budgets)
 
 
 def _codes(rows: pd.DataFrame, key: str, *, sort: bool) -> tuple[np.ndarray, pd.Index]:
@@ -285,17 +321,3 @@ def _codes(rows: pd.DataFrame, key: str, *, sort: bool) -> tuple[np.ndarray, pd.
     if (codes < 0).any():
         raise InputError(f"Row {rows.index[codes.argmin()]} has no {key}. Fill it in, or remove the row.")
     return codes, labels
-
-
-def _check_points(rows: pd.DataFrame, points: np.ndarray, objectives: Sequence[str]) -> np.ndarray:
-    """Which rows are points. The others must stand for empty runs."""
-    finite = np.isfinite(points)
-    if finite.all():
-        return np.ones(len(points), dtype=bool)
-    wrong = ~finite & ~tables.empty_runs(rows, points)[:, None]
-    if wrong.any():
-        row, axis = np.argwhere(wrong)[0]
-        algorithm, run = rows["algorithm"].iloc[row], rows["run"].iloc[row]
-        fault = tables.bad_objective(objectives[axis], points[row, axis])
-        raise InputError(f"Row {rows.index[row]} (run {run} of {algorithm!r}): {fault}")
-    return finite[:, 0]

@@ -41,7 +41,8 @@ class GoalAttainment(Result):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return self._eaf._caveats(list(self.runs))
+        time = dict(zip(self._eaf.objectives, self.goal, strict=True)).get("time", 0)
+        return (*self._eaf._spent(list(self.runs), time), *self._eaf._caveats(list(self.runs)))
 
     def to_frame(self) -> pd.DataFrame:
         totals = self._eaf.n_runs
@@ -103,6 +104,8 @@ class Slice(Result):
             if np.isinf(best).any()
         ]
         caveats = self._eaf._caveats(list(self._best))
+        if self.objective == "time":
+            caveats = (*self._eaf._spent(list(self._best), self.value), *caveats)
         if not outside:
             return caveats
         bound = self._eaf._space.bound(self._axis, self.value)

@@ -20,7 +20,7 @@ from expkit.results import Result
 from expkit.text import p_value
 
 Alternative = Literal["two-sided", "greater", "less"]
-MOST_PERMUTATIONS = 10**8
+PERMUTATIONS, MOST_PERMUTATIONS = 10_000, 10**8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -94,6 +94,12 @@ class PermutationTest(Result):
         goals = "goals" if self.order == 1 else "pairs of goals"
         evidence = f"({p_value(self.pvalue)}, level {self.alpha:g}; {self._eaf._space.context})"
         winners = list(self.winners.items())
+        if not winners and self._least_pvalue > self.alpha:
+            lacking = "runs" if self.is_enumerated else "permutations"
+            return (
+                f"No difference between {self.a} and {self.b} can be significant with so few {lacking}. "
+                f"The largest is {points_of(self.statistic)} {evidence}."
+            )
         if not winners:
             claim = f"difference between {self.a} and {self.b}"
             if self.alternative != "two-sided":
@@ -117,10 +123,7 @@ class PermutationTest(Result):
                 f"The goals are too many, so the test uses a subset, drawn without looking at the labels: {subset}. "
                 "The level still holds, but a larger difference may have been missed."
             )
-        # With equal groups, a labelling and its opposite have the same two-sided statistic.
-        sizes = self._eaf.n_runs
-        is_mirrored = self.is_enumerated and self.alternative == "two-sided" and sizes[self.a] == sizes[self.b]
-        if (least := (1 + is_mirrored) / len(self._statistics)) > self.alpha:
+        if (least := self._least_pvalue) > self.alpha:
             lacking = "runs" if self.is_enumerated else "permutations"
             caveats.append(f"With so few {lacking}, p cannot fall below {least:.3g}, so nothing can be significant.")
         return tuple(caveats)
@@ -129,6 +132,13 @@ class PermutationTest(Result):
         labellings = f"all {len(self._statistics):,}" if self.is_enumerated else f"{len(self._statistics) - 1:,} random"
         row = {"a": self.a, "b": self.b, "order": self.order, "statistic": self.statistic, "pvalue": self.pvalue}
         return pd.DataFrame([row | {"critical value": self.critical_value, "labellings": labellings}])
+
+    @property
+    def _least_pvalue(self) -> float:
+        # With equal groups, a labelling and its opposite have the same two-sided statistic.
+        sizes = self._eaf.n_runs
+        is_mirrored = self.is_enumerated and self.alternative == "two-sided" and sizes[self.a] == sizes[self.b]
+        return (1 + is_mirrored) / len(self._statistics)
 
     @property
     def _leads(self) -> dict[str, np.ndarray]:
@@ -177,7 +187,7 @@ def permutation_test(
     *,
     order: int = 1,
     alternative: Alternative = "two-sided",
-    permutations: int = 10_000,
+    permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     rng: Seed = None,
     instance: str | None = None,
@@ -187,7 +197,8 @@ def permutation_test(
     """Test whether two algorithms attain every goal equally often (Grunert da Fonseca and Fonseca, 2010).
 
     The statistic is the largest difference between the two EAFs, and the null distribution comes from
-    relabelling whole runs. With one objective this is the Kolmogorov-Smirnov test.
+    relabelling whole runs. With one objective this is the Kolmogorov-Smirnov test. Traces are compared up to the budget
+    that the two had in common.
 
     fronts: a table, with the options of `eaf`; or an EAF.
     order: 2 compares how often a run attains two goals together.
@@ -196,6 +207,7 @@ def permutation_test(
     """
     result = as_eaf(fronts, instance, objectives, maximize)
     a, b = result._pair(a, b)
+    result = result._at_common_budget([a, b])
     tables.choose("alternative", alternative, ["two-sided", "greater", "less"])
     check_alpha(alpha)
     if order not in (1, 2):

@@ -8,9 +8,13 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.groups import partition
+from expkit._core.status import Ending, endings
 from expkit.attainment.function import EAF, eaf
+from expkit.attainment.points import objectives_of
 from expkit.attainment.runs import Goal, Points, hypervolume
 from expkit.errors import InputError, InputWarning
+from expkit.run_rows import void_rows
 from expkit.text import count
 
 # Whether larger is better.
@@ -31,7 +35,7 @@ def indicators(
     """A runs table with the hypervolume, IGD, IGD+ and additive epsilon of every run, computed by moocore.
 
     All runs on an instance share one scale and one reference, which the column `reference` states.
-    A run without points has hypervolume 0 and infinite distances.
+    A run that failed or has no points has hypervolume 0 and infinite distances, and moves no reference.
 
     reference_point: in the objectives' units, or a dict by instance. By default a tenth of the range
         beyond the worst value of each objective.
@@ -42,9 +46,10 @@ def indicators(
     chosen = [tables.choose("indicator", name, list(_INDICATORS)) for name in tables.as_list(names)]
     if normalize is None:
         normalize = reference_point is None and reference_set is None
-    parts = []
+    parts, measured = [], objectives_of(fronts, objectives)
     for _, rows in fronts.groupby("instance", sort=False, observed=True, dropna=False):
-        result = eaf(rows, objectives=objectives, maximize=maximize)
+        result = eaf(rows, objectives=measured, maximize=maximize)
+        result = result._at_common_budget(result.algorithms)
         point, front = reference_point, reference_set
         if isinstance(point, Mapping) and not set(result.objectives) <= set(point):
             point = tables.for_instance("reference_point", point, result.instance)
@@ -52,13 +57,20 @@ def indicators(
         parts.append(_of_instance(result, chosen, point, front, normalize))
     table = pd.concat(parts, ignore_index=True)
     table = table.assign(**{tables.DIRECTION_PREFIX + name: _INDICATORS[name] for name in chosen})
-    measured = tables.measures(fronts) if objectives is None else tables.as_list(objectives)
-    return tables.with_run_columns(table, fronts, skip=measured)
+    if not table["found"].any():
+        raise InputError("No run has a point, so there is nothing to measure.")
+    ending = endings(fronts)
+    table = table if (ending >= Ending.UNSOLVED).any() else table.drop(columns="found")
+    if (ending >= Ending.MEMOUT).any():
+        # The runs table takes its status from a row that speaks for the run, not from one infeasible point.
+        run = partition(fronts, tables.KEYS)
+        fronts = fronts[(ending >= Ending.MEMOUT) == void_rows(ending, run)[1][run]]
+    return tables.with_run_columns(table, fronts, skip=[*measured, "tie_below"])
 
 
 def quick_indicators(fronts: pd.DataFrame) -> list[str]:
     """Without the hypervolume where it could take hours: for d objectives its cost grows as points ** (d - 2)."""
-    objectives = len(tables.measures(fronts))
+    objectives = len(objectives_of(fronts))
     if objectives > 3:
         sizes = fronts.groupby(list(tables.KEYS), sort=False, observed=True).size().to_numpy()
         if np.logaddexp.reduce((objectives - 2) * np.log(sizes)) > np.log(_MOST_HYPERVOLUME_WORK):
@@ -73,8 +85,10 @@ def _of_instance(result: EAF, chosen: list[str], point: Any, front: Any, normali
     keys = [(name, result.instance, label) for name, runs in result._runs.items() for label in runs.labels]
     sets = [points for runs in result._runs.values() for points in runs.fronts]
     pooled = np.concatenate(sets)
+    table = pd.DataFrame(keys, columns=list(tables.KEYS))
     if not len(pooled):
-        raise InputError(f"No run on instance {result.instance!r} has a point, so there is nothing to measure.")
+        worst = {name: 0.0 if _INDICATORS[name] else np.inf for name in chosen}
+        return table.assign(**worst, reference="none, as no run has a point", found=False)
     best = moocore.filter_dominated(pooled) if front is None and pooled.shape[1] > 1 else pooled.min(axis=0)[None]
     if front is not None:
         best = space.flip(space.points(front))
@@ -83,7 +97,6 @@ def _of_instance(result: EAF, chosen: list[str], point: Any, front: Any, normali
     origin, unit = (low, np.where(high > low, high - low, 1.0)) if normalize else (0.0, 1.0)
     sets, best = [(points - origin) / unit for points in sets], (best - origin) / unit
     distances = {"igd": moocore.igd, "igd_plus": moocore.igd_plus, "epsilon": moocore.epsilon_additive}
-    table = pd.DataFrame(keys, columns=list(tables.KEYS))
     for name in chosen:
         if name == "hypervolume":
             table[name] = [hypervolume(points, (reference - origin) / unit) for points in sets]
@@ -103,7 +116,8 @@ def _of_instance(result: EAF, chosen: list[str], point: Any, front: Any, normali
         f"{_exactly(space.flip(low))} to {_exactly(space.flip(high))} scaled to 0 to 1" if normalize else "not scaled"
     )
     source = "nondominated among all runs" if front is None else "given"
-    return table.assign(reference=f"point {shown}; set of {count(len(best), 'point')}, {source}; {scale}")
+    words = [f"point {shown}", f"set of {count(len(best), 'point')}, {source}", scale, *space.scope]
+    return table.assign(reference="; ".join(words), found=[len(points) > 0 for points in sets])
 
 
 def _exactly(point: np.ndarray) -> str:

@@ -28,6 +28,8 @@ class Space:
     maximize: tuple[bool, ...]
     # The limits on other objectives, in words, if this is a slice.
     limits: tuple[str, ...] = ()
+    # Which points count, in words, if only those of a last generation or within a common budget do.
+    scope: tuple[str, ...] = ()
 
     def flip(self, points: Any) -> np.ndarray:
         """Negate the maximised objectives, on the way in and again on the way out."""
@@ -90,7 +92,7 @@ class Space:
     def context(self) -> str:
         """The instance and directions, which every verdict states."""
         directions = describe_directions(self.objectives, self.maximize)
-        return "; ".join([*[self.instance][: self.instance != UNNAMED], *self.limits, directions])
+        return "; ".join([*[self.instance][: self.instance != UNNAMED], *self.scope, *self.limits, directions])
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +118,10 @@ class Runs:
         order = np.argsort(points[:, 0], kind="stable")  # Merges the two sorted halves in linear time.
         run = np.concatenate([self.run, other.run + len(self)])
         return Runs(points.take(order, axis=0), run.take(order), self.labels + other.labels)
+
+    def only(self, kept: np.ndarray) -> "Runs":
+        """The same runs with some of their points."""
+        return Runs(self.points[kept], self.run[kept], self.labels)
 
     def attains(self, goal: np.ndarray) -> np.ndarray:
         """For each run, whether one of its points is at least as good as the goal in every objective."""

@@ -1,25 +1,22 @@
 """Success rates against the budget, and the budget at which they differ most."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.directions import maximised_rows
-from expkit._core.failures import failed_rows, failure_caveats
+from expkit._core.directions import direction_words
 from expkit.arguments import finite
-from expkit.compare.grid import (
-    MOST_NAMED,
-    Grid,
-    describe_target,
-    direction_words,
-    order_within,
-)
+from expkit.compare.grid import describe_target, order_within
+from expkit.errors import InputError
 from expkit.results import Result
-from expkit.text import count, listing, number, percent
-from expkit.traces import time_to_target
+from expkit.run_rows import failure_remarks
+from expkit.text import count, number, percent
+from expkit.trace_budgets import budgets_of
+from expkit.trace_steps import steps_of
+from expkit.traces import PerInstance, hitting_times, per_run
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,9 +31,13 @@ class SuccessCurves(Result):
     success: str
     # By algorithm, the times of its steps and the rates from then on.
     _steps: Mapping[str, tuple[np.ndarray, np.ndarray]]
-    _caveats: tuple[str, ...]
+    # The caveats on what was left out, cut short or failed; and on the method.
+    _limits: tuple[str, ...]
+    _notes: tuple[str, ...]
     # All algorithms of the table, which fix the colours, where some were left out.
     _roster: tuple[str, ...] = ()
+    # Which instances and times count, if not all.
+    _scope: str = ""
     _shares = ("SR at the widest gap", "final SR")
 
     @property
@@ -56,7 +57,7 @@ class SuccessCurves(Result):
 
     @property
     def summary(self) -> str:
-        context = f"(success is {self.success})"
+        context = f"(success is {self.success}{self._scope})"
         if self.budget is not None:
             rates = self.at(self.budget).round(12)
             return (
@@ -71,7 +72,7 @@ class SuccessCurves(Result):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return self._caveats
+        return (*self._limits, *self._notes)
 
     def to_frame(self) -> pd.DataFrame:
         widest = {} if self.budget is None else {"SR at the widest gap": self.at(self.budget)}
@@ -79,42 +80,64 @@ class SuccessCurves(Result):
 
 
 def success_curves(
-    traces: pd.DataFrame, target: float | Mapping[str, float], *, maximize: tables.Maximize = None
+    traces: pd.DataFrame,
+    target: PerInstance | Sequence[PerInstance],
+    *,
+    budget: PerInstance | None = None,
+    maximize: tables.Maximize = None,
 ) -> SuccessCurves:
-    """The share of runs that reach `target` within each budget. Every instance has the same weight."""
-    tables.require_keys(traces, "read_traces")
-    needed = [*tables.KEYS, "time", "best", "status", tables.DIRECTION_PREFIX + "best"]
-    # Categories spare the conversion from hashing the names again and again.
-    slim = traces[traces.columns.intersection(needed)].astype({"algorithm": "category", "instance": "category"})
-    runs = time_to_target(slim, target, maximize=maximize)
-    grid = Grid(runs)
-    shared, caveats = grid.shared_instances("Select the algorithms or instances to compare.")
-    times, kept = grid.values("time"), shared[grid.instance]
-    reached = ~failed_rows(runs, "time")
-    hits = np.flatnonzero(kept & reached)
-    hits = hits[order_within(grid.algorithm[hits], times[hits])]
-    weights = 1 / (grid.counts.ravel()[grid.cell] * shared.sum())
-    steps = {}
-    edges = np.searchsorted(grid.algorithm[hits], np.arange(1, len(grid.algorithms)))
-    for name, own in zip(grid.algorithms, np.split(hits, edges), strict=True):
+    """The share of runs that reach a target within each budget, on the instances that all algorithms ran.
+
+    Parameters
+    ----------
+    traces : DataFrame
+        As from `read_traces`. Every instance has the same weight, and a failed run never succeeds.
+    target : float, dict or list
+        The value to reach, or one for each instance. With a list of those, the share is of all runs and targets.
+    budget : float or dict, optional
+        The time up to which successes count. By default the budget that the algorithms on an instance had in common.
+    maximize : bool, optional
+        Whether larger values are better. By default the table says.
+    """
+    targets = list(target) if isinstance(target, Sequence | np.ndarray) and not isinstance(target, str) else [target]
+    if not targets:
+        raise InputError("The list of targets is empty. Give at least one.")
+    steps = steps_of(traces, maximize)
+    cells, budgets = steps.cells, budgets_of(steps)
+    shared = cells.require_shared("Select the algorithms or instances to compare.")
+    kept, is_cut = shared[cells.instance], budget is None and (budgets.differ & shared).any()
+    limit = np.where(budgets.differ, budgets.common, np.inf)[cells.instance]
+    if budget is not None:
+        limit = per_run(steps, "budget", budget)
+    times = np.array([hitting_times(steps, each) for each in targets])
+    reached = times <= limit
+    end = np.where(reached, times, budgets.followed(limit)[0])[:, kept].max()
+
+    run, times = np.nonzero(reached & kept)[1], times[reached & kept]
+    order = order_within(cells.algorithm[run], times)
+    weights = 1 / (cells.sizes.ravel()[cells.cell[run]] * shared.sum() * len(targets))
+    edges = np.searchsorted(cells.algorithm[run[order]], np.arange(1, len(cells.algorithms)))
+    curves = {}
+    for name, own in zip(cells.algorithms, np.split(order, edges), strict=True):
         last = np.diff(times[own], append=np.inf) > 0
         # Rounded, so that ten tenths make exactly 1.
-        steps[name] = times[own][last], np.cumsum(weights[own])[last].round(11)
-    budget, gap = _widest_gap(list(steps.values()))
+        curves[name] = times[own][last], np.cumsum(weights[own])[last].round(11)
+    widest, gap = _widest_gap(list(curves.values()))
 
+    caveats = budgets.remarks(np.array(cells.instances)[shared].tolist()) if budget is None else []
+    scope = "; up to the common budget" if is_cut else ""
+    if not shared.all():
+        caveats.append(f"Left out for all algorithms: {count(int((~shared).sum()), 'instance')}, as {cells.holes()}.")
+        scope = f"; on the {count(int(shared.sum()), 'instance')} that all ran{scope}"
+    caveats += failure_remarks(cells.algorithms, cells.algorithm[kept], steps.failed[kept])
+    notes = []
     if shared.sum() > 1:
-        caveats.append(f"Each of the {shared.sum():,} instances has the same weight, whatever its number of runs.")
-    if (early := kept & ~reached & (times < times[hits].max(initial=-np.inf))).any():
-        whose = [grid.algorithms[code] for code in np.unique(grid.algorithm[early])]
-        caveats.append(
-            f"Without success, {count(int(early.sum()), 'run')} of {listing(whose, most=MOST_NAMED, quote=False)} "
-            f"stopped before others succeeded. From time {number(times[early].min())} on, those curves may be too low."
-        )
-    if budget is not None:
-        caveats.append("This budget was chosen by looking at the runs, so a test at it needs new ones.")
-    direction = direction_words("best", maximised_rows(traces, "best", maximize))
-    rule = f"reaching {describe_target(target)}, {direction}"
-    return SuccessCurves(budget, gap, float(times[kept].max()), rule, steps, (*caveats, *failure_caveats(runs)))
+        notes.append(f"Each of the {shared.sum():,} instances has the same weight, whatever its number of runs.")
+    if widest is not None:
+        notes.append("This budget was chosen by looking at the runs, so a test at it needs new ones.")
+    goal = describe_target(targets[0]) if len(targets) == 1 else f"each of {len(targets):,} targets"
+    rule = f"reaching {goal}, {direction_words('best', steps.sign < 0)}"
+    return SuccessCurves(widest, gap, float(end), rule, curves, tuple(caveats), tuple(notes), _scope=scope)
 
 
 def _widest_gap(steps: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float | None, float]:

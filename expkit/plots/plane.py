@@ -85,9 +85,12 @@ class Plane:
             for level, title in ((1, "best"), (len(runs), "worst"))
         ]
 
-    def path(self, corners: np.ndarray) -> np.ndarray:
-        """Minimised corners -> a staircase in the user's units that runs on to the edges."""
+    def path(self, corners: np.ndarray, budget: float = np.inf) -> np.ndarray:
+        """Minimised corners -> a staircase in the user's units that runs on to the edges, or in time to a budget."""
         edge = self.worst_corner
+        if budget < np.inf:
+            axis = self.space.objectives.index("time")
+            edge[axis] = min(edge[axis], budget)
         if not len(corners):
             return self.space.flip([edge])
         edge = np.maximum(edge, [corners[-1, 0], corners[0, 1]])

@@ -18,10 +18,15 @@ def level_name(percentile: float) -> str:
     return {0: "best", 50: "median", 100: "worst"}.get(percentile, f"{percentile:g}%")  # type: ignore[call-overload]
 
 
+def default_band(eaf: EAF, algorithms: Sequence[str]) -> tuple[int, int]:
+    """The outermost levels that can be compared between these algorithms."""
+    return (0, 100) if len({eaf.n_runs[name] for name in algorithms}) == 1 else (25, 75)
+
+
 def attainment_surfaces(
     eaf: EAF,
     *,
-    percentiles: float | Sequence[float] = (0, 50, 100),
+    percentiles: float | Sequence[float] | None = None,
     algorithms: Sequence[str] | None = None,
     band: tuple[float, float] | None = None,
     raw_runs: bool = False,
@@ -34,7 +39,8 @@ def attainment_surfaces(
 ) -> Spec:
     """Attainment surfaces: by default the best, median and worst of each algorithm.
 
-    percentiles: the levels to draw; 0 is the best surface and 100 the worst.
+    percentiles: the levels to draw; 0 is the best surface and 100 the worst. Those two drift apart as runs are
+        added, so with unequal numbers of runs the default is the quartiles.
     algorithms: those drawn in colour, by default the first eight. The others get one grey surface.
     band: two percentiles to shade between, such as the quartiles `(25, 75)`.
     raw_runs: also draw each run's own front.
@@ -43,10 +49,13 @@ def attainment_surfaces(
     range_x, range_y: the window; by default it holds the points of all algorithms.
     """
     plane = Plane.of(eaf, reference, (log_x, log_y), (range_x, range_y))
+    chosen = theme.in_colour(eaf, algorithms)
+    if percentiles is None:
+        low, high = default_band(eaf, chosen)
+        percentiles = (low, 50, high)
     levels = np.atleast_1d(percentiles).tolist()
     if not levels or (band is not None and np.shape(band) != (2,)):
         raise InputError(f"Expected at least one percentile and a band of two, got {percentiles!r} and {band!r}.")
-    chosen = theme.in_colour(eaf, algorithms)
     colours = theme.colours(eaf._roster, chosen)
     for level in levels:
         level_of(level, 1)
@@ -58,7 +67,7 @@ def attainment_surfaces(
         needed = level_of(percentile, len(runs))
         hover = f"{theme.label(name)}: at least {needed} of {len(runs)} runs"
         meta = {"algorithm": name, "percentile": percentile}
-        return plane.line(plane.path(runs.surface(needed)), hover, line, meta=meta, **style)
+        return plane.line(plane.path(runs.surface(needed), _end(eaf, name)), hover, line, meta=meta, **style)
 
     others = [name for name in eaf.algorithms if name not in chosen]
     behind = [surface(name, main, {"color": theme.FAINT, "width": 1}, legendgroup="others") for name in others]
@@ -75,7 +84,7 @@ def attainment_surfaces(
             behind.append(surface(name, min(band), edge, legendgroup=group))
             behind.append(surface(name, max(band), edge, legendgroup=group, **shade))
         if raw_runs:
-            behind.append(_raw_runs(plane, eaf._runs[name], colour, group))
+            behind.append(_raw_runs(plane, eaf._runs[name], _end(eaf, name), colour, group))
         for level in levels:
             line = {
                 "color": colour,
@@ -113,10 +122,16 @@ def convergence(
     return attainment_surfaces(eaf, percentiles=50, band=band, algorithms=algorithms, log_x=log_x, log_y=log_y)
 
 
-def _raw_runs(plane: Plane, runs: Runs, colour: str, group: str) -> Spec:
+def _end(eaf: EAF, algorithm: str) -> float:
+    """A line ends at its algorithm's budget, if others went on."""
+    budget = eaf._budgets.get(algorithm, np.inf)
+    return budget if budget < max(eaf._budgets.values(), default=0) else np.inf
+
+
+def _raw_runs(plane: Plane, runs: Runs, end: float, colour: str, group: str) -> Spec:
     """All runs in one trace, with gaps between them."""
     gap = np.full((1, 2), np.nan)
-    path = np.concatenate([part for front in runs.fronts for part in (plane.path(front), gap)])
+    path = np.concatenate([part for front in runs.fronts for part in (plane.path(front, end), gap)])
     line = {"color": theme.translucent(colour, 0.3), "width": 0.6}
     return plane.line(path, None, line, legendgroup=group, meta={"raw_runs": len(runs)})
 

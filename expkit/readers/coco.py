@@ -72,7 +72,10 @@ def _batch(shelf: Shelf, index: File, entry: info_index.Entry, account: Account)
     if 0 in entry.used:
         account.warnings.append(f"{entry.where}: a run has no count of evaluations, so it ends at its last row.")
     dat, algorithm = data_file(shelf, index, _path(entry), entry.where), entry.text("algId", "algorithm")
-    return Batch(index, entry.where, dat, algorithm, function, entry.dimension, entry.instances, entry.used, suite)
+    batch = Batch(index, entry.where, dat, algorithm, function, entry.dimension, entry.instances, entry.used, suite)
+    # A hypervolume may pass its reference, so the indicator has no final target.
+    batch.has_precision = "indicator" not in entry.pairs
+    return batch
 
 
 def _blocks(file: File, account: Account) -> Blocks:

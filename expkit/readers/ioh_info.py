@@ -15,6 +15,7 @@ from expkit.readers.logged_runs import (
     by_file,
     data_file,
     doubt_end,
+    is_suite_of_errors,
     overrule,
     share_out,
     stated_direction,
@@ -63,6 +64,7 @@ def _batch(shelf: Shelf, index: File, entry: info_index.Entry, account: Account)
     )
     suite = entry.pairs.get("suite", "").lower()
     batch.suite, batch.function_name = "" if suite in _NO_SUITE else suite, entry.pairs.get("funcname", "")
+    batch.has_precision = is_suite_of_errors(suite, batch.function, batch.function_name)
     batch.settings = {key: value for key, value in entry.pairs.items() if key not in _KNOWN}
     if (info := entry.pairs.get("alginfo", "")) not in (*_NO_INFO, algorithm):
         batch.settings["algorithm_info"] = info

@@ -16,6 +16,7 @@ from expkit.readers.logged_runs import (
     by_file,
     data_file,
     doubt_end,
+    is_suite_of_errors,
     overrule,
     share_out,
     stated_direction,
@@ -122,6 +123,7 @@ def _batch(shelf: Shelf, file: File, index: Any, scenario: Any) -> tuple[Batch, 
         function_name=str(index.get("function_name", "")),
         maximize=index["maximization"],
     )
+    batch.has_precision = is_suite_of_errors(str(index.get("suite")), batch.function, batch.function_name)
     for attribute in index.get("experiment_attributes", []):
         batch.settings |= {name: str(value) for name, value in attribute.items()}
     if (info := str(algorithm.get("info", ""))) not in ("", "algorithm_info", batch.algorithm):

@@ -17,6 +17,13 @@ from expkit.readers.sources import File
 from expkit.text import count, listing
 
 _COMPANION = re.compile(r"\.([acimrt]dat)(\.gz|\.xz|\.bz2)?$", re.IGNORECASE)
+# As IOHexperimenter names them, in the order of their numbers.
+_BBOB = (
+    "Sphere Ellipsoid Rastrigin BuecheRastrigin LinearSlope AttractiveSector StepEllipsoid Rosenbrock "
+    "RosenbrockRotated EllipsoidRotated Discus BentCigar SharpRidge DifferentPowers RastriginRotated Weierstrass "
+    "Schaffers10 Schaffers1000 GriewankRosenbrock Schwefel Gallagher101 Gallagher21 Katsuura LunacekBiRastrigin"
+)
+_BBOB_NAMES = {str(number): name for number, name in enumerate(_BBOB.split(), 1)}
 
 
 @dataclass
@@ -38,6 +45,8 @@ class Batch:
     settings: dict[str, str] = field(default_factory=dict)
     run_settings: dict[str, Sequence[object]] = field(default_factory=dict)
     maximize: bool = False
+    # Whether values are errors in a suite, such as BBOB, that takes the smallest for the optimum.
+    has_precision: bool = False
     # Per row, its run from 0; and the evaluations, then the value or the objectives.
     run: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     values: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))
@@ -62,6 +71,12 @@ class Account:
     warnings: list[str] = field(default_factory=list)
     # By the ending of the files.
     rows: Counter[str] = field(default_factory=Counter)
+
+
+def is_suite_of_errors(suite: str, function: str, function_name: str) -> bool:
+    """Whether an IOHprofiler log is of BBOB or CEC. Most do not name their suite, but its functions show it."""
+    is_named = re.match(r"(?i)bbob|cec", suite) or re.match(r"CEC_?20", function_name)
+    return bool(is_named) or _BBOB_NAMES.get(function) == function_name
 
 
 def data_file(shelf: Shelf, index: File, path: str, where: str) -> File:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.outcomes import SUITE_PRECISION
 from expkit.errors import InputError
 from expkit.readers.dat_blocks import changes, running_minimum
 from expkit.readers.grid import Grid
@@ -29,6 +30,10 @@ _REFUSED = {
 
 def traces_grid(format: str, batches: list[Batch], account: Account, options: Options) -> Grid:
     name, batches, runs = _begin(batches, account, options)
+    precision = np.array([SUITE_PRECISION if each.has_precision and not each.maximize else np.nan for each in batches])
+    if not np.isnan(precision).all():
+        runs["tie_below"] = np.repeat(precision, [len(batch.used) for batch in batches])
+        account.notes.append(f"Errors below the suite's precision, {SUITE_PRECISION:g}, are ties.")
     run, time, best = _improvements(batches, runs[_DIRECTION])
     traces = _spread(runs, run, {"time": time, "best": best})
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import ClassVar
 
 from expkit import tables
-from expkit.errors import InputError
 from expkit.plots import theme
 from expkit.plots.differences import STYLES
 from expkit.plots.moments import QUANTITIES
+from expkit.plots.surfaces import default_band
 from expkit.readers import coco
 from expkit.readers.reading import Reading
 from expkit.traces import traces_to_fronts
@@ -40,6 +40,10 @@ _MOST_CHAPTERS, _MOST_TESTED, _MOST_IN_A_LIST = 4, 24, 150
 
 def _has_third(view: FrontsView, settings: Settings | None = None) -> bool:
     return len(view.objectives) > 2
+
+
+def _band(view: FrontsView, settings: Settings) -> tuple[int, int]:
+    return (25, 75) if view.kind == "traces" else default_band(view.whole(settings), settings["algorithms"])
 
 
 class AttainmentView(FrontsView):
@@ -108,7 +112,7 @@ class AttainmentView(FrontsView):
             label="Band",
             help="Two levels to shade between, such as 25,75.",
             domain=lambda view, settings: _PERCENT,
-            default=lambda view, settings: (25, 75) if view.kind == "traces" else (0, 100),
+            default=_band,
             unit="%",
         ),
         Toggle(name="raw_runs", label="Raw runs", help="Draw each run's own front."),
@@ -217,14 +221,11 @@ def _overview(view: "AnytimeView", settings: Settings) -> list[Block]:
 
 
 def _targets_reached(view: "AnytimeView", settings: Settings) -> list[Block]:
-    def drawn(dimension: int) -> list[Block]:
-        try:
-            return suite.targets_reached(view.traces, dimension)
-        except InputError as error:
-            return [Sentence(f"In {dimension}-D: {error}", "caveat")]
-
     dimensions = sorted(view.traces["dimension"].dropna().unique().tolist())
-    return view.cached("reached", lambda: [block for dimension in dimensions for block in drawn(dimension)])
+    return view.cached(
+        "reached",
+        lambda: [block for dimension in dimensions for block in suite.targets_reached(view.traces, dimension)],
+    )
 
 
 class AnytimeView(AttainmentView):

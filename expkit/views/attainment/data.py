@@ -1,14 +1,20 @@
 """What the attainment controls and sections ask of the data, computed once."""
 
+import math
 from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.cells import cells_of
 from expkit._core.vocabulary import is_objective_name
-from expkit.attainment import EAF, PermutationTest, eaf, indicators, permutation_test
+from expkit.attainment import EAF, PairwiseTests, PermutationTest, eaf, indicators, permutation_test
+from expkit.attainment.permutation import PERMUTATIONS
+from expkit.attainment.points import objectives_of
 from expkit.attainment.quality import quick_indicators
 from expkit.compare import Comparison, analyze
 from expkit.errors import InputError
@@ -24,6 +30,7 @@ from expkit.views.controls import Scale, Settings
 PLANE = ("instance", "x", "y")
 # Up to this many points, summed over pairs, testing all pairs takes a few seconds at most.
 _QUICK_POINTS, _QUICK_POINTS_BEYOND_THE_PLANE = 500_000, 10_000
+_MOST_PERMUTATIONS = 200_000
 
 
 def indicator_runs(view: View, name: str) -> pd.DataFrame:
@@ -33,6 +40,14 @@ def indicator_runs(view: View, name: str) -> pd.DataFrame:
     return view.shared["indicator", name]
 
 
+def _rounded_down(alpha: float, tests: int) -> float:
+    """A share of alpha that is short enough to print and to paste."""
+    if tests == 1:
+        return alpha
+    digits = 2 - math.floor(math.log10(alpha / tests))
+    return math.floor(round(alpha / tests * 10**digits, 6)) / 10**digits
+
+
 class FrontsView(View):
     chapters = "instance"
 
@@ -40,7 +55,7 @@ class FrontsView(View):
         super().__init__(reading)
         self.instances = tables.names(self.table, "instance")
         # f1 and f2 go on the axes sooner than a stray numeric column.
-        self.objectives = tables.measures(self.table)
+        self.objectives = list(objectives_of(self.table))
         if sum(map(is_objective_name, self.objectives)) > 1:
             self.objectives.sort(key=lambda name: not is_objective_name(name))
 
@@ -101,7 +116,7 @@ class FrontsView(View):
             name = quick_indicators(self.table)[0]
             try:
                 runs = tables.one_instance(indicator_runs(self, name), settings["instance"])[1]
-                return cast(Comparison, analyze(runs, name, algorithms=chosen, alpha=settings["alpha"]))
+                return cast(Comparison, analyze(runs, name, algorithms=chosen, alpha=self.level(settings)))
             except InputError:  # No run has a point, or the algorithms are too many.
                 return None
 
@@ -123,12 +138,35 @@ class FrontsView(View):
         instance = {} if self.instances == [tables.UNNAMED] else {"instance": settings["instance"]}
         return call("ek.attainment.eaf", "fronts", **instance, objectives=objectives)
 
+    @cached_property
+    def contested(self) -> int:
+        """The instances on which there is something to test; at least 1."""
+        return max(1, int(cells_of(self.table[["algorithm", "instance"]]).contested.sum()))
+
+    def level(self, settings: Settings, pairs: int = 1) -> float:
+        """Alpha, shared among the instances and so many pairs on each. Bonferroni's rule needs no other test."""
+        return _rounded_down(settings["alpha"], self.contested * pairs)
+
+    def permutations(self, settings: Settings) -> int:
+        """More than the default where a p-value could hardly fall below its share of alpha otherwise."""
+        needed = 100 * self.contested * math.comb(len(self.algorithms(settings)), 2)
+        return min(max(needed, PERMUTATIONS), _MOST_PERMUTATIONS)
+
     def test(self, settings: Settings) -> PermutationTest:
-        """The first-order test of the pair in the plane. Neither alpha nor the pair's order relabels again."""
-        result, a, b, seed = self.result(settings), settings["a"], settings["b"], settings["seed"]
-        done = self.cached(("test", result, frozenset((a, b)), seed), lambda: permutation_test(result, a, b, rng=seed))
-        alpha = settings["alpha"]
-        return self.cached(("read", done, a, alpha), lambda: replace(done, a=a, b=b, alpha=alpha))
+        """The first-order test of the pair in the plane, at its share of alpha."""
+        a, b, pairs = settings["a"], settings["b"], list(combinations(self.comparable(settings), 2))
+        done, level = self._test(settings, a, b), self.level(settings, len(pairs))
+        if level < done.pvalue <= self.level(settings) and settings["all_pairs"]:
+            # Only here can Holm's procedure, which the table of all pairs follows, give another verdict.
+            family = PairwiseTests(tuple(self._test(settings, *pair) for pair in pairs), self.level(settings))
+            level = max(level, float(family._levels()[[*map(set, pairs)].index({a, b})]))
+        return self.cached(("read", done, a, level), lambda: replace(done, a=a, b=b, alpha=level))
+
+    def _test(self, settings: Settings, a: str, b: str) -> PermutationTest:
+        """Neither alpha nor the pair's order relabels again."""
+        result, seed, amount = self.result(settings), settings["seed"], self.permutations(settings)
+        key = ("test", result, frozenset((a, b)), seed)
+        return self.cached(key, lambda: permutation_test(result, a, b, rng=seed, permutations=amount))
 
     def plane_options(self, settings: Settings) -> dict[str, Any]:
         """The options that the figures of the plane share."""
@@ -164,7 +202,9 @@ class FrontsView(View):
         low, median, _ = self._quantiles(settings, objective)
         stop = self.scale(settings, objective).nearest(median)
         # Of evaluations that span decades, the nearest stop may be 0, before any run has begun.
-        return median if stop <= low < median or stop < low else stop
+        middle = median if stop <= low < median or stop < low else stop
+        common = self.whole(settings)._common_budget(self.algorithms(settings))
+        return min(middle, common) if objective == "time" else middle
 
     def _quantiles(self, settings: Settings, objective: str | None) -> list[float]:
         whole = self.whole(settings)
@@ -189,7 +229,7 @@ class FrontsView(View):
     def _reference_columns(self, settings: Settings) -> list[str]:
         """The reference file's columns for the two axes: by name, or else by position."""
         axes = [settings["x"], settings["y"]]
-        own, theirs = tables.measures(self.table), tables.measures(self._reference(settings).table)
+        own, theirs = list(objectives_of(self.table)), tables.measures(self._reference(settings).table)
         if set(axes) <= set(theirs):
             return axes
         if len(own) != len(theirs):

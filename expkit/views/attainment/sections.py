@@ -1,6 +1,10 @@
 """What each section of the attainment views shows."""
 
+import math
+from typing import Any
+
 from expkit.attainment import MultistageTest, multistage_test, pairwise_tests
+from expkit.attainment.permutation import PERMUTATIONS
 from expkit.attainment.runs import level_of
 from expkit.plots import inference, theme
 from expkit.plots.differences import attainment_difference
@@ -58,14 +62,31 @@ def difference(view: FrontsView, settings: Settings) -> list[Block]:
     if b is None:
         return []
     test, options = view.test(settings), view.plane_options(settings)
-    code = call("ek.attainment.permutation_test", "eaf", repr(a), repr(b), alpha=test.alpha, rng=settings["seed"])
+    code = call("ek.attainment.permutation_test", "eaf", repr(a), repr(b), alpha=test.alpha, **_draws(view, settings))
     blocks: list[Block] = [
         Sentence(test.summary, code=f"test = {code}"),
         figure(attainment_difference, test, "test", style=settings["style"], **options),
+        *_shared_level(view, settings, _pairs(view, settings)),
     ]
     # No style changes the rest, and a report draws every style.
     shown = view.cached(("evidence", test, *(settings[name] for name in _ON_SHOW)), lambda: _evidence(view, settings))
     return [*blocks, *shown]
+
+
+def _draws(view: FrontsView, settings: Settings) -> dict[str, Any]:
+    amount = view.permutations(settings)
+    return {"rng": settings["seed"]} | ({} if amount == PERMUTATIONS else {"permutations": amount})
+
+
+def _pairs(view: FrontsView, settings: Settings) -> int:
+    return math.comb(len(view.comparable(settings)), 2)
+
+
+def _shared_level(view: FrontsView, settings: Settings, pairs: int) -> list[Block]:
+    among = [count(amount, noun) for amount, noun in ((pairs, "pair"), (view.contested, "instance")) if amount > 1]
+    if not among:
+        return []
+    return [Sentence(f"The level is corrected for {' on '.join(among)}, and is {settings['alpha']:g} overall.", "note")]
 
 
 def _evidence(view: FrontsView, settings: Settings) -> list[Block]:
@@ -80,10 +101,6 @@ def _evidence(view: FrontsView, settings: Settings) -> list[Block]:
     else:
         blocks.append(table(test._difference, "largest_differences"))
     doubts = []
-    if (others := len(view.algorithms(settings))) > 2:
-        doubts.append(
-            f"This is one pair of {others} algorithms, and p is not corrected for that. Testing all pairs is."
-        )
     if settings["z"]:
         doubts.append("One slice, chosen after looking, is exploratory. Testing all pairs uses all objectives.")
     null = figure(inference.attainment_null, test, "test")
@@ -92,23 +109,28 @@ def _evidence(view: FrontsView, settings: Settings) -> list[Block]:
 
 def more_tests(view: FrontsView, settings: Settings) -> list[Block]:
     whole, a, b = view.whole(settings), settings["a"], settings["b"]
-    seed, alpha, chosen = settings["seed"], settings["alpha"], view.comparable(settings)
+    seed, chosen = settings["seed"], view.comparable(settings)
     source = view.eaf_code(settings, view.objectives)
     blocks: list[Block] = []
     if settings["all_pairs"] and b is not None:
-        pairs = view.cached(("pairs", whole, seed, *chosen), lambda: pairwise_tests(whole, algorithms=chosen, rng=seed))
+        alpha, draws = view.level(settings), _draws(view, settings)
+        pairs = view.cached(("pairs", whole, seed, *chosen), lambda: pairwise_tests(whole, algorithms=chosen, **draws))
         pairs = pairs.at_level(alpha)
-        code = call("ek.attainment.pairwise_tests", source, algorithms=chosen, alpha=alpha, rng=seed)
+        code = call("ek.attainment.pairwise_tests", source, algorithms=chosen, alpha=alpha, **draws)
         blocks += [Sentence(pairs.summary, code=f"pairs = {code}"), table(pairs, "pairs"), *caveats(pairs)]
+        blocks += _shared_level(view, settings, 1)
     if settings["multistage"] and b is not None:
-        options = {"permutations": _MULTISTAGE_PERMUTATIONS, "rng": seed}
+        alpha = view.level(settings, _pairs(view, settings))
+        amount = min(max(_MULTISTAGE_PERMUTATIONS, 200 * view.contested * _pairs(view, settings)), PERMUTATIONS)
+        options = {"permutations": amount, "rng": seed}
         # Stages that were run for one alpha serve every higher one, so only a lower alpha may need more.
-        done: dict[float, MultistageTest] = view.cached(("stages", whole, a, b, seed), dict)
+        done: dict[float, MultistageTest] = view.cached(("stages", whole, a, b, seed, amount), dict)
         if not any(level <= alpha or len(each.stages) == 2 for level, each in done.items()):
             done[alpha] = multistage_test(whole, a, b, alpha=alpha, **options)
         stages = done[min(done)]._at_level(alpha)
         code = call("ek.attainment.multistage_test", source, repr(a), repr(b), alpha=alpha, **options)
         blocks += [Sentence(stages.summary, code=f"stages = {code}"), table(stages, "stages"), *caveats(stages)]
+        blocks += _shared_level(view, settings, _pairs(view, settings))
     return blocks
 
 

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from expkit import tables
 from expkit.compare import success_curves
 from expkit.plots.performance import success_over_time
 from expkit.text import number
+from expkit.trace_budgets import Budgets, budgets_of
+from expkit.trace_steps import steps_of
 from expkit.traces import at_budget, time_to_target
 from expkit.views.blocks import Block, Code, Sentence, call, caveats, figure
 from expkit.views.comparison.data import ComparisonView
@@ -28,7 +31,7 @@ class BudgetView(ComparisonView):
             name="budget",
             label="Budget",
             help="The time at which traces are compared.",
-            blank="the end",
+            blank="the common one",
             applies=lambda view, settings: settings["value"] == "best",
             resets_with=("value",),
         ),
@@ -45,10 +48,12 @@ class BudgetView(ComparisonView):
 
     def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
         if settings["value"] == "best":
-            return self._at(self._end if settings["budget"] is None else settings["budget"])
-        target = self._target(settings)
-        code = "runs = " + call("ek.time_to_target", "traces", repr(target))
-        return self.cached(code, lambda: time_to_target(self.table, target)), code
+            return self._at(self._common(settings) if settings["budget"] is None else settings["budget"])
+        target, budget = self._target(settings), self._common(settings)
+        if budget is None and self._budgets.differ.any():
+            budget = _by_instance(self._budgets)
+        code = "runs = " + call("ek.time_to_target", "traces", repr(target), **({"budget": budget} if budget else {}))
+        return self.cached(code, lambda: time_to_target(self.table, target, budget=budget)), code
 
     def success(self, settings: Settings) -> list[Block]:
         if settings["value"] == "best":
@@ -61,26 +66,52 @@ class BudgetView(ComparisonView):
         return [Sentence(curves.summary, "note", code), figure(success_over_time, curves, "curves"), *caveats(curves)]
 
     def doubts(self, settings: Settings) -> list[str]:
-        if settings["value"] == "best":
-            budget = self._end if settings["budget"] is None else settings["budget"]
-            own = f"Runs count with their best value by time {number(budget)}. Another budget may rank them otherwise."
-        else:
+        budgets, instances = self._chosen_budgets(settings), tables.names(self.rows(settings)[0], "instance")
+        shown, remarks = np.isin(budgets.cells.instances, instances), budgets.remarks(instances)
+        if settings["value"] == "time":
             target = "the median final value on their instance" if settings["target"] is None else settings["target"]
             own = f"Runs count with their time to reach {target}. Another target may rank them otherwise."
-        return [own, *super().doubts(settings)]
+            return [*remarks, own, *super().doubts(settings)]
+        times = budgets.common[shown]
+        when = f"by time {number(times.max())}"
+        if (budget := settings["budget"]) is not None:
+            when, remarks = f"by time {number(budget)}", []
+            if (spent := times[budgets.differ[shown] & (times < budget)]).size:
+                remarks = [f"Not all algorithms had this budget: some stopped at {number(spent.min())}."]
+        elif times.min() < times.max():
+            when = f"by their instance's budget, from {number(times.min())} to {number(times.max())}"
+        own = f"Runs count with their best value {when}. Another budget may rank them otherwise."
+        return [*remarks, own, *super().doubts(settings)]
 
     @cached_property
-    def _end(self) -> float:
-        return float(self.table["time"].max())
+    def _budgets(self) -> Budgets:
+        return budgets_of(steps_of(self.table))
 
-    def _at(self, budget: float) -> tuple[pd.DataFrame, str]:
-        code = "runs = " + call("ek.at_budget", "traces", repr(budget))
+    def _chosen_budgets(self, settings: Settings) -> Budgets:
+        chosen = settings.get("algorithms") or self.algorithms
+        return self.cached(("budgets", *chosen), lambda: self._budgets.among(chosen))
+
+    def _common(self, settings: Settings) -> dict[str, float] | None:
+        """The common budgets, where leaving algorithms out changes them. None stands for the default ones."""
+        chosen = self._chosen_budgets(settings)
+        return None if np.array_equal(chosen.common, self._budgets.common) else _by_instance(chosen)
+
+    def _at(self, budget: float | dict[str, float] | None) -> tuple[pd.DataFrame, str]:
+        code = "runs = " + call("ek.at_budget", "traces", *([] if budget is None else [repr(budget)]))
         return self.cached(code, lambda: at_budget(self.table, budget)), code
 
     def _target(self, settings: Settings) -> float | dict[str, float]:
+        if settings["target"] is not None:
+            return settings["target"]
+        runs, code = self._at(self._common(settings))
+
         def medians() -> dict[str, float]:
-            final = self._at(self._end)[0].groupby("instance", sort=False, observed=True)["best"]
+            final = runs.groupby("instance", sort=False, observed=True)["best"]
             # Where no run has a value, any target is missed.
             return {str(name): float(value) for name, value in final.median().fillna(0).items()}
 
-        return self.cached("medians", medians) if settings["target"] is None else settings["target"]
+        return self.cached(("medians", code), medians)
+
+
+def _by_instance(budgets: Budgets) -> dict[str, float]:
+    return dict(zip(budgets.cells.instances, budgets.common.tolist(), strict=True))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from expkit.attainment.quality import quick_indicators
+from expkit.text import listing
 from expkit.views.attainment.data import indicator_runs
 from expkit.views.blocks import call
 from expkit.views.comparison.data import ComparisonView
@@ -39,6 +40,8 @@ class IndicatorView(ComparisonView):
         if len(references) > 1:
             own = "Each instance has its own reference and scale, taken from all runs on it."
         doubts = [f"An indicator reduces a front to one number; the attainment surfaces show where runs differ. {own}"]
+        if len(references) > 1 and (scopes := {each.split("; ", 3)[3] for each in references if each.count("; ") > 2}):
+            doubts.append(f"The fronts are those of {listing(sorted(scopes), most=2, quote=False)}.")
         if "hypervolume" not in self.measures():
             doubts.append("With so many objectives and points the hypervolume could take hours, so it is not offered.")
         return [*doubts, *super().doubts(settings)]

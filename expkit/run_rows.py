@@ -1,0 +1,32 @@
+"""Which rows count, where a run spans many of them, as in fronts and traces."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from expkit._core.groups import count_of
+from expkit._core.outcomes import failure_counts
+from expkit._core.status import Ending
+
+
+def void_rows(ending: np.ndarray, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the ending in each row: the rows whose values do not count, and by run whether it failed.
+
+    A row that tells of a failure speaks for its run, unless another says that all is well: then it is one
+    infeasible point or one failed trial.
+    """
+    void, failed = ending >= Ending.MEMOUT, np.zeros(count_of(run), dtype=bool)
+    if void.any():
+        failed[run[void]] = True
+        failed[run[(ending >= Ending.OK) & ~void]] = False
+        void |= failed[run]
+    return void, failed
+
+
+def failure_remarks(algorithms: Sequence[str], algorithm: np.ndarray, failed: np.ndarray) -> list[str]:
+    """A sentence on the failed runs, if there are any. The arrays are by run."""
+    if not failed.any():
+        return []
+    return [
+        f"{failure_counts(algorithms, algorithm, failed)} failed. A failed run attains nothing, whatever it recorded."
+    ]
