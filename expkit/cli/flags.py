@@ -12,9 +12,10 @@ from typing import Annotated, Any
 
 import typer
 
+from expkit._core.questions import Question
 from expkit.errors import InputError
-from expkit.readers.options import OPTION_HELP, Options, parse_option
-from expkit.tables import as_list
+from expkit.readers.options import OPTION_HELP, Options
+from expkit.views.questions import answered, read_option, typed_option
 
 _OPTION = re.compile(rf"\b({'|'.join(OPTION_HELP)})=")
 _LONGEST_VALUE = 1000
@@ -48,23 +49,37 @@ def with_flags(flags: Mapping[str, tuple[type, str]]) -> Callable[[Any], Any]:
 
 
 def reading_options(flags: Mapping[str, Any]) -> Options:
-    return Options(**{name: parse_option(name, flags[name]) for name in OPTION_HELP if flags[name] is not None})
+    return Options(**{name: read_option(name, flags[name]) for name in OPTION_HELP if flags[name] is not None})
 
 
-def say(level: str, message: str) -> None:
-    typer.echo(f"{level}: {with_hint(message)}", err=True)
+def say(level: str, message: str, given: Options | None = None) -> None:
+    typer.echo(f"{level}: {with_hint(message, given)}", err=True)
 
 
-def with_hint(message: str) -> str:
+def with_hint(message: str, given: Options | None = None) -> str:
     """Messages name options as Python does, so add how they are typed here."""
     named = [(match[1], _literal(message[match.end() :])) for match in _OPTION.finditer(message)]
     with_value = {name for name, value in named if value is not None}
     forms = dict.fromkeys(
-        f"{flag(name)} {'...' if value is None else _quoted(_typed(value))}"
+        f"{flag(name)} ..." if value is None else _as_flags({name: value}, given)
         for name, value in named
         if value is not None or name not in with_value
     )
     return message + (f" (As a flag: {' or '.join(forms)})" if forms else "")
+
+
+def _as_flags(options: Mapping[str, Any], given: Options | None) -> str:
+    """Of a flag that is given twice the last counts, so these repeat what was `given`."""
+    with suppress(InputError):  # A message's example may be no value to give.
+        merged = answered(given or Options(), options)
+        options = {name: getattr(merged, name) for name in options}
+    return " ".join(f"{flag(name)} {_quoted(typed_option(name, value))}" for name, value in options.items())
+
+
+def _ask(question: Question, given: Options | None) -> None:
+    width = max(len(answer.label) for answer in question.answers) + 1
+    lines = [f"  {answer.label + ':':<{width}} {_as_flags(answer.options, given)}" for answer in question.answers]
+    typer.echo("\n".join([f"Question: {question.text}", "Add your answer to the command.", *lines]), err=True)
 
 
 def _literal(text: str) -> object:
@@ -75,17 +90,6 @@ def _literal(text: str) -> object:
     return None
 
 
-def _typed(value: object) -> str:
-    """The inverse of `parse_option`."""
-    if isinstance(value, dict):
-        return ",".join(f"{role}={'+'.join(map(_typed, as_list(names)))}" for role, names in value.items())
-    if isinstance(value, list):
-        return ",".join(map(_typed, value))
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "..." if value is Ellipsis else str(value)
-
-
 def _quoted(text: str) -> str:
     if text == "...":
         return text
@@ -93,9 +97,15 @@ def _quoted(text: str) -> str:
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
+def plain_errors(flags: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """With a command's reading `flags`, a remedy keeps the answers that they give."""
+    given = None
     try:
+        given = reading_options(flags) if flags else None
         yield
+    except Question as question:
+        _ask(question, given)
+        raise typer.Exit(1) from None
     except (InputError, OSError) as error:
-        say("Error", str(error))
+        say("Error", str(error), given)
         raise typer.Exit(1) from None

@@ -18,6 +18,7 @@ from expkit.readers.reading import interpret, likely_kind, parse
 from expkit.text import count, listing
 from expkit.views import account
 from expkit.views.controls import Toggle
+from expkit.views.questions import ask_of_table
 
 _CONTROLS = {control.name: control for view in views.VIEWS for control in view.controls}
 _VIEW_FLAGS = {name: (bool if isinstance(each, Toggle) else str, each.help) for name, each in _CONTROLS.items()}
@@ -40,7 +41,7 @@ def report(
     **flags: Any,
 ) -> None:
     """Write one offline HTML file with the analyses that fit the data."""
-    with plain_errors():
+    with plain_errors(flags):
         page.check_target(output)
         if figures:
             require_kaleido()
@@ -53,6 +54,7 @@ def report(
         typer.echo(with_hint(account.summary(reading)))
         for warning in reading.warnings:
             say("Warning", warning)
+        ask_of_table(reading)
         given = {name: control.parse(flags[name]) for name, control in _CONTROLS.items() if flags[name] is not None}
         shown = [
             (view(reading), {each.name: given[each.name] for each in view.controls if each.name in given})
@@ -81,7 +83,7 @@ def export(
     from expkit.export.notebook import export as export_notebook
 
     output = output or notebook.with_suffix(".html")
-    with plain_errors():
+    with plain_errors(flags):
         page.check_target(output)
         page.write(output, export_notebook(notebook, data or [], reading_options(flags), shows_code=not no_code))
     typer.echo(f"Wrote {output}")

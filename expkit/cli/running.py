@@ -76,7 +76,7 @@ def run(
         say("Warning", str(doubt.message))
     statuses = table["status"].value_counts()
     typer.echo(f"{output} holds {count(len(table), 'run')}: " + ", ".join(f"{n:,} {s}" for s, n in statuses.items()))
-    if "ok" not in statuses:
+    if any(str(doubt.message).startswith(running.ALL_FAILED) for doubt in doubts):
         raise typer.Exit(1)
 
 

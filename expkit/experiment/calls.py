@@ -15,7 +15,6 @@ Outcome = dict[str, Any]
 
 # The columns that the runner fills in.
 OWN_COLUMNS = ("algorithm", "instance", "run", "seed", "order", "message", "wall_time", "cpu_time")
-STATUSES = ("ok", "timeout", "memout", "error")
 # Never recorded: the experiment stops, and the run is made again when it resumes.
 INTERRUPTED = "interrupted"
 SCALARS = (type(None), bool, int, float, str)
@@ -95,8 +94,8 @@ def outcome_of(returned: Any, known: Mapping[str, Any]) -> Outcome:
         raise RunError(f"The target returned {reprlib.repr(returned)}, not a number or a dict of measures.")
     given = {name: value for name, value in returned.items() if name not in known or not _is_echo(value, known[name])}
     outcome: Outcome = {"status": given.pop("status", "ok")}
-    if not isinstance(outcome["status"], str) or outcome["status"] not in STATUSES:
-        raise RunError(f"The target returned the status {outcome['status']!r}. The choices are {', '.join(STATUSES)}.")
+    if not isinstance(outcome["status"], str) or outcome["status"] == INTERRUPTED:
+        raise RunError(unknown_status(outcome["status"]))
     outcome["status"] = valid_text(outcome["status"])  # A subclass of str may not exist outside the worker.
     if (message := given.pop("message", None)) is not None:
         outcome["message"] = valid_text(str(message))[:_LONGEST_MESSAGE]
@@ -110,6 +109,10 @@ def outcome_of(returned: Any, known: Mapping[str, Any]) -> Outcome:
             owner = "a column of the runner's" if name in OWN_COLUMNS else "a parameter"
             raise RunError(f"The target returned the measure {name!r}, which is also {owner}. Rename it.")
     return outcome | {"measures": {valid_text(name): _measure(name, plain(each)) for name, each in given.items()}}
+
+
+def unknown_status(word: object) -> str:
+    return f"The target returned the status {reprlib.repr(word)}, which is not known. Use ok, timeout, memout or error."
 
 
 def _is_echo(returned: object, given: object) -> bool:

@@ -14,6 +14,7 @@ from expkit.errors import InputError
 from expkit.experiment import logs, machines, plans, pools, seeds, targets
 from expkit.experiment.calls import INTERRUPTED, Job, Outcome
 from expkit.experiment.commands import Command
+from expkit.experiment.endings import with_ending
 from expkit.experiment.packing import PackedInstances, pack
 from expkit.experiment.plans import Configurations, Task
 from expkit.readers.log_records import Records
@@ -125,7 +126,7 @@ class Experiment:
                 for place, outcome in outcomes:
                     if outcome["status"] == INTERRUPTED:
                         raise KeyboardInterrupt
-                    record = run_record(todo[place], jobs[place].seed, orders[place], outcome)
+                    record = run_record(todo[place], jobs[place].seed, orders[place], with_ending(outcome))
                     self._write(record)
                     if advance is not None:
                         advance(record)

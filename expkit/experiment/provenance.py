@@ -10,7 +10,7 @@ import pandas as pd
 
 from expkit import tables
 from expkit._core.columns import choose_measure
-from expkit._core.failures import failure_caveats
+from expkit._core.tallies import ending_caveats
 from expkit.arguments import finite
 from expkit.errors import InputError
 from expkit.experiment.targets import target_changes
@@ -84,7 +84,7 @@ def read_log(path: str | os.PathLike[str]) -> Log:
     machines = pd.DataFrame(records.machines).drop(columns="record").sort_values("calibration")
     machines = machines.drop_duplicates("name").set_index("name").rename_axis("machine")
     sessions = pd.DataFrame([_session(each) for each in records.sessions])
-    caveats = [*gaps(records), *failure_caveats(table)]
+    caveats = [*gaps(records), *ending_caveats(table)]
     if any(target_changes(a["target"], b["target"]) for a, b in pairwise(records.sessions)):
         caveats.append("The target was edited between runs; see .sessions.")
     if (ratio := machines["calibration"].max() / machines["calibration"].min()) > 1.1:

@@ -14,10 +14,13 @@ from tqdm import tqdm
 from expkit.arguments import Seed, whole
 from expkit.experiment import plans
 from expkit.experiment.calls import Outcome, Target
+from expkit.experiment.endings import has_result
 from expkit.experiment.experiments import Experiment
 from expkit.readers.experiment_log import runs_table
 from expkit.readers.log_records import Records
 from expkit.text import count, listing
+
+ALL_FAILED = "Every run failed"
 
 
 def run(
@@ -68,9 +71,9 @@ def run(
         tasks = [tasks[place] for place in np.random.default_rng(records.seed).permutation(len(tasks))]
         with Progress(len(tasks), len(records.runs), progress) as bar:
             done = experiment.execute(tasks, bar.advance)
-    if all(each["status"] != "ok" for each in done):
+    if not any(map(has_result, done)):
         said = f"{done[0]['status']}: {done[0].get('message', 'no message')}"
-        warnings.warn(f"Every run failed ({len(done):,} in all). The first was {said}", RuntimeWarning, stacklevel=2)
+        warnings.warn(f"{ALL_FAILED} ({len(done):,} in all). The first was {said}", RuntimeWarning, stacklevel=2)
     return runs_table(records)
 
 
@@ -87,7 +90,7 @@ class Progress(tqdm):
         self._failed = 0
 
     def advance(self, outcome: Outcome) -> None:
-        if outcome["status"] != "ok":
+        if not has_result(outcome):
             self._failed += 1
             self.set_postfix_str(f"{self._failed:,} failed", refresh=False)
         self.update()

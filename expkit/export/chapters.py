@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from expkit._core.questions import Question
 from expkit.errors import InputError
 from expkit.tables import UNNAMED
 from expkit.text import listing
@@ -42,6 +43,9 @@ def chapters_of(views: Sequence[tuple[View, Settings]]) -> tuple[list[Chapter], 
     """The chapters, and a caveat for those past the limit."""
     chapters, caveats = [], []
     shared: dict[Hashable, Any] = {}
+    if not any({"value", "response"} & set(given) for _, given in views):
+        for view, given in views:  # Else a view might stay out of the report for want of an answer.
+            view.ask(given)
     wanted = [(view, given) for view, given in views if view.belongs_in_report(given)]
     if any(isinstance(view, SurfaceView) for view, _ in wanted):
         # A design seldom runs every setting on every instance, and is none the worse for it.
@@ -53,6 +57,7 @@ def chapters_of(views: Sequence[tuple[View, Settings]]) -> tuple[list[Chapter], 
             text = f"The first {len(own)} are shown; left out are {listing(left_out)}."
             caveats.append(Sentence(f"{text} Ask for one with --{view.chapters}.", "caveat"))
         for settings in own:
+            view.ask(settings)
             name = settings.get(view.chapters or "", UNNAMED)
             chapters.append(Chapter(view.title if name == UNNAMED else f"{view.title}: {name}", view, given, settings))
     return chapters, caveats
@@ -62,8 +67,8 @@ def _cannot_compare(view: View) -> bool:
     try:
         if isinstance(view, RunsView):
             view.result(view.for_report({}))
-    except InputError:
-        return True
+    except InputError as error:
+        return not isinstance(error, Question)
     return False
 
 
@@ -78,6 +83,8 @@ def _settings(view: View, given: Settings) -> tuple[list[Settings], list[str]]:
     for value in values[:MOST_CHAPTERS]:
         try:
             chapters.append(view.for_report({**given, key: value}))
+        except Question:
+            raise
         except InputError as error:
             # An algorithm may be missing on some instances. That is no reason to refuse the others.
             errors.append(error)

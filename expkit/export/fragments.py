@@ -5,8 +5,9 @@ from html import escape
 from itertools import islice
 from typing import Any
 
+from expkit._core.questions import Question
 from expkit.export.wire import Packer, block_html
-from expkit.views.base import State, View, Watched
+from expkit.views.base import Section, State, View, Watched
 from expkit.views.blocks import Block, Sentence
 from expkit.views.controls import Action, Choice, Number, Settings, Slider
 
@@ -27,6 +28,7 @@ def view_html(
     A slider has at most `most_steps` steps.
     """
     state = view.settle(settings)
+    view.ask(state.settings)
     packer = Packer()
     parts, panels = [], []
     errors: list[Sentence] = []
@@ -49,7 +51,7 @@ def view_html(
             [state.settings[name] for name in live]
         )
         variants = [
-            [shown, packer.blocks(blocks if i == start else view.draw(section, each.settings))]
+            [shown, packer.blocks(blocks if i == start else _variant(view, section, each.settings))]
             for i, (shown, each) in enumerate(zip(labels, states, strict=True))
         ]
         inputs = [{"name": each.name, "label": each.label, "isSlider": isinstance(each, Slider)} for each in controls]
@@ -57,6 +59,15 @@ def view_html(
         fixed = _fixed(view, [*section.controls, *_moving_elsewhere(view, state, watched)], state, live)
         parts.append(f"<h{level}>{escape(section.title)}</h{level}>{_panel(blocks)}{fixed}")
     return _group(packer, parts, panels)
+
+
+def _variant(view: View, section: Section, settings: Settings) -> list[Block]:
+    """A further measure may raise a question that the report's own does not. It stands in place of the verdict."""
+    try:
+        view.ask(settings)
+        return view.draw(section, settings)
+    except Question as question:
+        return [Sentence(str(question), "caveat")]
 
 
 def _combinations(view: View, state: State, names: Sequence[str], most_steps: int) -> Iterator[State]:

@@ -17,6 +17,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert import HTMLExporter
 
+from expkit._core.questions import Question
 from expkit.errors import InputError
 from expkit.export.contents import with_contents
 from expkit.export.fragments import blocks_html
@@ -69,6 +70,8 @@ def export(
     record = run(notebook, path)
     for cell in notebook.cells:
         if OPTIONAL_TAG in cell.metadata.get("tags", []) and _has_failed(cell):
+            if cell.outputs[-1].ename == Question.__name__:
+                raise InputError(f"{path.name} stopped at a question: {cell.outputs[-1].evalue}")
             note = block_html(Sentence(f"This step does not suit the data. {cell.outputs[-1].evalue}", "note"))
             cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": note})]
         if "outputs" in cell:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.directions import says_gain
 from expkit.errors import InputError
 from expkit.readers import frames
 from expkit.readers.grid import Grid
@@ -72,8 +73,8 @@ def runs_table(records: Records, runs: Sequence[Run] | None = None) -> pd.DataFr
     }
     if records.incumbents:
         labels["incumbent"] = _incumbents(records, runs)
-        if (last := records.incumbents[max(records.incumbents)])["maximize"]:
-            measures[tables.DIRECTION_PREFIX + last["value"]] = pd.Series([True] * len(runs))
+        if (last := records.incumbents[max(records.incumbents)])["maximize"] or says_gain(last["value"]):
+            measures[tables.DIRECTION_PREFIX + last["value"]] = pd.Series([last["maximize"]] * len(runs))
     taken = {*measures, *labels, *tables.NOT_PARAMETERS}
     columns = {
         **measures,

@@ -4,8 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
+from expkit._core.directions import says_gain
+from expkit._core.outcomes import _is_sentinel, is_effort
 from expkit.arguments import finite, optional_flag
 from expkit.errors import InputError
+from expkit.experiment.endings import has_result
 from expkit.tables import DIRECTION_PREFIX
 from expkit.text import listing
 
@@ -44,7 +49,7 @@ class Goal:
     def cost(self, record: dict[str, Any]) -> float:
         """Smaller is better, and a failure is infinite."""
         measures = record.get("measures", {})
-        if record["status"] != "ok":
+        if not has_result(record) or (record["status"] != "ok" and not self._has_incumbent(measures)):
             return self.penalty * self.cutoff if self.cutoff and record["status"] == "timeout" else math.inf
         value = measures.get(self._measure(measures))
         is_number = isinstance(value, int | float) and abs(value) <= LARGEST_COST
@@ -78,6 +83,14 @@ class Goal:
         measures = record["measures"]
         return not measures.get("solved", self.time(record) < measures["cutoff"])
 
+    def _has_incumbent(self, measures: dict[str, Any]) -> bool:
+        """Whether a run that met its limit has a quality, and no mere placeholder such as 0."""
+        found = [name for name, each in measures.items() if type(each) in (int, float) and not _is_sentinel(each)]
+        found = [name for name in found if name != "cutoff" and not is_effort(pd.DataFrame(), name)]
+        if self.cutoff is not None or not found or (self.value is not None and self.value not in found):
+            return False
+        return self._measure(measures) in found
+
     def _measure(self, measures: dict[str, Any]) -> str:
         if self.value is None:
             numbers = [name for name, each in measures.items() if type(each) in (int, float) and name != "cutoff"]
@@ -88,6 +101,6 @@ class Goal:
         elif self.value not in measures and not self._is_settled:
             raise InputError(f"value= is {self.value!r}, but the target returns {listing(measures)}.")
         if self.maximize is None:
-            self.maximize = bool(measures.get(DIRECTION_PREFIX + self.value))
+            self.maximize = bool(measures.get(DIRECTION_PREFIX + self.value, not self.cutoff and says_gain(self.value)))
         self._is_settled = True
         return self.value

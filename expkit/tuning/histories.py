@@ -11,6 +11,7 @@ import pandas as pd
 from expkit import tables
 from expkit._core.columns import runtime_columns
 from expkit._core.directions import maximised_rows
+from expkit._core.outcomes import outcomes_of
 from expkit.arguments import optional_flag
 from expkit.errors import InputError
 from expkit.text import count, listing
@@ -177,10 +178,12 @@ def history_of(
     if unknown := [name for name in logs or () if name not in runs]:
         raise InputError(f"log= names {listing(unknown)}, but the parameters are {listing(names)}.")
     upwards = maximised_rows(runs, value, maximize)
-    if (upwards != maximised_rows(runs, value, None)).any():  # The tuner had another goal.
-        runs = runs.drop(columns="incumbent", errors="ignore")
-    costs, doubts = _costs(runs, value, upwards)
-    if layouts.is_study(runs) and maximize is None and tables.DIRECTION_PREFIX + value not in runs:
+    if "incumbent" in runs and (upwards != _tuners_direction(runs, value)).any():  # The tuner had another goal.
+        runs = runs.drop(columns="incumbent")
+    # A parameter may be called like a flag or a status.
+    costs, doubts = _costs(runs.drop(columns=[name for name in names if name not in tables.KEYS]), value, maximize)
+    is_undirected = maximize is None and tables.DIRECTION_PREFIX + value not in runs and not upwards.any()
+    if layouts.is_study(runs) and is_undirected:
         doubts.append("Optuna's table has no direction, so smaller is taken as better. If not, say maximize=True.")
     if layouts.is_study(runs) and runs["number"].duplicated().any():
         doubts.append("The table holds several studies, and their trials are pooled. To see one, read its file alone.")
@@ -223,13 +226,18 @@ def _levels(tuning: Tuning) -> dict[str, Sequence[object]]:
     return {name: each.levels for name, each in _columns(tuning).items() if isinstance(each, Choice)}
 
 
-def _costs(runs: pd.DataFrame, value: str, upwards: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _tuners_direction(runs: pd.DataFrame, value: str) -> np.ndarray | bool:
+    """A tuner states a direction only for what it maximised."""
+    return tables.DIRECTION_PREFIX + value in runs and maximised_rows(runs, value, None)
+
+
+def _costs(runs: pd.DataFrame, value: str, maximize: bool | None) -> tuple[np.ndarray, list[str]]:
     """NaN for a run to leave out."""
     if not np.isfinite(runs[value].to_numpy(float, na_value=np.nan)).any():
         raise InputError(f"No run has a value of {value!r}.")
-    costs, doubts = run_costs(runs, value, upwards)
     # Optuna's. A pruned trial holds the value at which it was stopped.
     states = runs.get("state", pd.Series("", runs.index)).astype(str).str.removeprefix("TrialState.")
+    costs, doubts = run_costs(runs, value, outcomes_of(runs.drop(columns="state", errors="ignore"), value, maximize))
     is_open = states.isin(["PRUNED", "FAIL", "RUNNING", "WAITING"]).to_numpy()
     costs = np.where(is_open, np.nan, costs)
     if not np.isfinite(costs).any():

@@ -1,24 +1,17 @@
-"""Which columns of a table are parameters, which is the measure, and whether a tuner chose its runs."""
+"""A table as a tuning: its keys, what could have been tuned, and whether a tuner chose its runs."""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import choose_measure, runtime_columns
+from expkit._core.column_names import OPTUNA_PARAMETER, PLACES, Plainness, names_a_record, names_a_result, plainness
+from expkit._core.columns import ColumnRoles, Role, choose_measure
 from expkit._core.groups import is_within, partition
-from expkit._core.vocabulary import INSTANCE_WORDS, is_measure_name, is_runtime_name, plain
+from expkit._core.vocabulary import INSTANCE_WORDS, plain
 from expkit.errors import InputError
-from expkit.readers.grid import ROW_NAMES
-from expkit.readers.optuna_trials import UNFINISHED
 from expkit.text import listing
 
-_BOOKKEEPING = frozenset(
-    [*tables.KEYS, *tables.RESERVED, ROW_NAMES, "Unnamed: 0", "order", "message", "iteration", "block", "incumbent"]
-) | {"point", "number", "trial", "state", "duration", ".ID.", ".PARENT."}
-_NOTES = (tables.DIRECTION_PREFIX, "datetime_", "system_attrs_", "user_attrs_", "intermediate_values_", UNFINISHED)
-_OPTUNA = "params_"
-_MOST_LEVELS_OF_A_DESIGN = 12
 # So few configurations, all on the same blocks, are a comparison, whoever made the runs.
 _MOST_COMPARED = 20
 _FEWEST_STAGES = 5
@@ -51,59 +44,48 @@ def keyed(table: pd.DataFrame) -> pd.DataFrame:
 
 def measures(table: pd.DataFrame) -> list[str]:
     """The numeric columns that could have been tuned, the likeliest first."""
-    names = [name for name in _free(table) if tables.is_number_column(table[name]) and not name.startswith(_OPTUNA)]
-    if has_repeats := _has_repeats(table):
-        names = [name for name in names if not is_constant_within(table, "algorithm", name)] or names
-    names = [name for name in names if not _is_feature(table, name)] or names
-    # A tuner writes its measures first. In a list of trials, the result tends to come last.
-    names = names if has_repeats or "incumbent" in table or is_study(table) else names[::-1]
-    if "solved" in table and "time" in names and "cost" not in names:
-        names.insert(0, names.pop(names.index("time")))
-        return names
-    return sorted(
-        names,
-        key=lambda name: (
-            # A tuner states a direction only for what it maximised.
-            not ("incumbent" in table and tables.DIRECTION_PREFIX + name in table),
-            name not in ("cost", "value"),
-            is_runtime_name(name),
-            not (has_repeats or is_measure_name(name)),
-        ),
-    )
+    found = ColumnRoles(_without_notes(table)).measures
+    return sorted(found, key=lambda name: not _is_goal(table, name))
 
 
 def chosen_measure(table: pd.DataFrame, value: str | None, parameters: Sequence[str] = ()) -> str:
     if value is not None:
         return choose_measure(table, value)
-    if not (found := [name for name in measures(table) if name not in parameters]):
+    table = table.drop(columns=[name for name in parameters if name in table and name not in tables.KEYS])
+    if not (found := measures(table)):
         raise InputError("The table has no numeric column with the results of the runs.")
-    if found[0] in ("cost", "value") or found[0] in runtime_columns(table):
+    if _is_goal(table, found[0]) or found[0] in ("cost", "value"):
         return found[0]
-    return tables.choose("value", None, [name for name in found if is_measure_name(name)] or found)
+    return choose_measure(_without_notes(table), None)
 
 
 def possible_parameters(table: pd.DataFrame, value: str) -> list[str]:
     names = [name for name in _free(table) if name != value]
-    return names + ["algorithm"] * (1 < table["algorithm"].nunique() < len(table))
+    return [*names, "algorithm"] if _has_repeats(table) else names
 
 
 def found_parameters(table: pd.DataFrame, value: str) -> list[str]:
-    """Those with one value for each algorithm; or, where the rows are trials, all that look like no measure."""
-    names = [name for name in _free(table) if name != value and table[name].notna().any()]
-    if marked := [name for name in names if name.startswith(_OPTUNA)]:
+    """The algorithms' parameters and the crossed factors; in a list of trials, all that look like no measure."""
+    names, roles = [name for name in _free(table) if name != value and table[name].notna().any()], ColumnRoles(table)
+    if marked := [name for name in names if name.startswith(OPTUNA_PARAMETER)]:
         return marked
-    algorithms = table["algorithm"].nunique()
     if _has_repeats(table):
-        own = [name for name in names if is_constant_within(table, "algorithm", name)]
-        if any(table[name].nunique(dropna=False) > 1 for name in own):
-            return own
+        if any(roles[name] is Role.PARAMETER for name in names):
+            return [name for name in names if roles[name] in (Role.PARAMETER, Role.FIXED)]
         if table["instance"].nunique() > 1:
             return []
-    names = [name for name in names if not (is_measure_name(name) or is_runtime_name(name) or _is_feature(table, name))]
-    few = [name for name in names if table[name].nunique() <= _MOST_LEVELS_OF_A_DESIGN]
-    if len(few) > 1 and (sizes := table.groupby(few, dropna=False, observed=True).size()).min() == sizes.max() > 1:
-        names = few  # A replicated factorial, whose other columns were measured.
-    return names + ["algorithm"] * (bool(names) and 1 < algorithms < len(table))
+    crossed = [name for name in names if roles[name] is Role.SETTING and not roles.is_guess(name)]
+    names = [
+        name
+        for name in names
+        if roles[name] in (Role.PARAMETER, Role.SETTING)
+        or roles.is_guess(name)
+        or not (roles[name] is Role.FEATURE or names_a_result(name) or plainness(name) == Plainness.EFFORT)
+    ]
+    if len(crossed) > 1 and (sizes := table.groupby(crossed, dropna=False, observed=True).size()).median() > 1:
+        # In a replicated factorial, the columns with a new value in each run were measured.
+        names = [name for name in names if table[name].nunique() <= len(sizes)]
+    return [*names, "algorithm"] if names and _has_repeats(table) else names
 
 
 def chosen_parameters(table: pd.DataFrame, value: str, given: Sequence[str] | None) -> list[str]:
@@ -118,7 +100,7 @@ def chosen_parameters(table: pd.DataFrame, value: str, given: Sequence[str] | No
 
 def is_study(table: pd.DataFrame) -> bool:
     """Whether the rows are Optuna's trials."""
-    return any(str(name).startswith(_OPTUNA) for name in table) and {"number", "state"} <= set(table)
+    return any(str(name).startswith(OPTUNA_PARAMETER) for name in table) and {"number", "state"} <= set(table)
 
 
 def is_tuners(table: pd.DataFrame) -> bool:
@@ -139,13 +121,22 @@ def is_constant_within(table: pd.DataFrame, key: str, name: str) -> bool:
 
 
 def _free(table: pd.DataFrame) -> list[str]:
-    return [name for name in table if name not in _BOOKKEEPING and not name.startswith(_NOTES)]
+    return [name for name in table if not _is_note(name) and not names_a_record(name, table)]
+
+
+def _is_note(name: str) -> bool:
+    """Neither a measure nor a parameter of a tuning, whatever its values."""
+    return name in (*PLACES, *tables.CLOCKS, "iteration", "state", "duration") or name.startswith("user_attrs_")
+
+
+def _without_notes(table: pd.DataFrame) -> pd.DataFrame:
+    return table.drop(columns=[name for name in table if _is_note(name) or name.startswith(OPTUNA_PARAMETER)])
+
+
+def _is_goal(table: pd.DataFrame, name: str) -> bool:
+    """A tuner states a direction only for its goal."""
+    return "incumbent" in table and tables.DIRECTION_PREFIX + name in table
 
 
 def _has_repeats(table: pd.DataFrame) -> bool:
     return 1 < table["algorithm"].nunique() < len(table)
-
-
-def _is_feature(table: pd.DataFrame, name: str) -> bool:
-    is_shared = 1 < table["instance"].nunique() < len(table)
-    return is_shared and table[name].nunique() > 1 and is_constant_within(table, "instance", name)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import choose_measure, runtime_columns
-from expkit._core.directions import maximised_rows
-from expkit._core.failures import failed_by_status, unsolved_rows
+from expkit._core.cells import cells_of
+from expkit._core.columns import choose_measure, is_runtime
+from expkit._core.outcomes import Outcomes, outcomes_of, stated_limits
 from expkit.arguments import optional_flag, whole
 from expkit.errors import InputError
 from expkit.text import count, listing
@@ -107,28 +107,27 @@ def _long(runs: pd.DataFrame, value: str | None, maximize: bool | None) -> _Resu
             f"{count(len(names), 'candidate')} on {count(len(blocks), 'block')} make more than {MOST_CELLS:,} pairs. "
             "Select those of one race."
         )
-    upwards = maximised_rows(runs, value, maximize)
-    values, caveats = run_costs(runs, value, upwards)
+    cells_of(runs)  # It asks where two names may be one.
+    outcomes = outcomes_of(runs, value, maximize)
+    values, caveats = run_costs(runs, value, outcomes)
+    sign = -1 if outcomes.maximised.all() else 1
     costs = np.full((len(blocks), len(names)), np.nan)
     costs[rows, columns] = values
-    return _Results(costs, [block_name(*each) for each in blocks], list(names), -1 if upwards.all() else 1, caveats)
+    return _Results(costs, [block_name(*each) for each in blocks], list(names), sign, caveats)
 
 
-def run_costs(runs: pd.DataFrame, value: str, upwards: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def run_costs(runs: pd.DataFrame, value: str, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:
     """Smaller is better and a failure is infinite; with the caveats."""
-    values = runs[value].to_numpy(float, na_value=np.nan)
-    failed, caveats = failed_by_status(runs), []
-    if value in runtime_columns(runs):
-        stopped = runs["status"].astype(str).str.contains("time", case=False).to_numpy() if "status" in runs else False
-        unsolved = unsolved_rows(runs) & (~failed | stopped)
-        limits = runs["cutoff"].astype(float).fillna(runs[value]) if "cutoff" in runs else runs[value].astype(float)
-        limits = limits.groupby(pd.factorize(runs["instance"])[0]).transform("max").to_numpy()
-        values, failed = np.where(unsolved, limits, values), failed & ~unsolved
-        if unsolved.any():
-            caveats.append(f"Unsolved runs ({unsolved.sum():,}) count as the longest cutoff on their instance.")
-    # Where runs have a status, one without a value was made, and gave nothing.
-    failed |= ~np.isfinite(values) if "status" in runs else np.isinf(values)
-    return np.where(failed, np.inf, np.where(upwards, -values, values)), caveats + _failure_caveats(failed)
+    costs, caveats = outcomes.costs, []
+    if "incumbent" in runs:  # The tuner made every run, so one without a value gave nothing.
+        costs = np.where(outcomes.not_run, np.inf, costs)
+    if is_runtime(runs, value) and (unsolved := outcomes.stopped & np.isfinite(outcomes.bounds)).any():
+        # Capping gives some runs a shorter limit, at which they would be ahead of slower ones that were not capped.
+        known = np.fmax(np.fmax(stated_limits(runs), outcomes.bounds), outcomes.values)
+        limits = pd.Series(known).groupby(pd.factorize(runs["instance"], use_na_sentinel=False)[0]).transform("max")
+        costs = np.where(unsolved, limits, costs)
+        caveats.append(f"Unsolved runs ({unsolved.sum():,}) count as the longest cutoff on their instance.")
+    return costs, caveats + _failure_caveats(np.isposinf(costs))
 
 
 def _wide(table: pd.DataFrame, value: str | None, maximize: bool | None) -> _Results:

@@ -1,20 +1,21 @@
 """What was read, and the Python that reads it again."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import found_measures, runtime_columns
-from expkit._core.directions import describe_directions, directions_of
-from expkit._core.failures import failure_caveats
+from expkit._core.columns import ColumnRoles, runtime_columns
+from expkit._core.directions import describe_directions, directions_of, maximised_rows
+from expkit._core.questions import Question
+from expkit._core.tallies import ending_caveats
 from expkit._core.vocabulary import is_neutral_name
-from expkit.readers.directions import undirected_measure
 from expkit.readers.reading import FileAccount, Reading
 from expkit.text import count, listing, number
 from expkit.tuning import layouts
 from expkit.views.blocks import Block, Sentence, Table, call
-from expkit.views.columns import has_both_directions, is_beside_runtimes, is_setting
+from expkit.views.columns import is_beside_runtimes
 
 _PREVIEW_ROWS = 8
 
@@ -44,16 +45,37 @@ def summary(reading: Reading) -> str:
         within = f" within {number(limits[0])}" if len(limits) == 1 and limits[0] > 0 else ""
         text += f", {table['solved'].sum():,} solved{within}"
     directed = columns
-    if tuned:
-        directed = layouts.measures(table)[:1]
-    elif reading.kind == "runs" and len(directed := found_measures(table)) > 1:
-        directed = [name for name in directed if not is_setting(table, name)] or directed
-        if runtimes := runtime_columns(table):
-            directed = [name for name in directed if name in runtimes or is_beside_runtimes(table, name)] or directed
-    text += f"; {directions}." if (directions := _directions(table, directed)) else "."
-    if reading.kind == "runs" and not tuned and _is_direction_a_guess(reading):
+    if reading.kind == "runs":
+        directed = main_measure(reading) if tuned else _shown_measures(table)
+    said = directions(table, directed, reading.kind)
+    text += f"; {said}." if said else "."
+    if said and reading.kind == "runs" and not tuned and _is_direction_a_guess(table, directed[0]):
         text += " The data state no direction; if larger is better, say maximize=True."
     return text
+
+
+def main_measure(reading: Reading) -> list[str]:
+    """Of runs, if they have one."""
+    table = reading.table
+    return (layouts.measures(layouts.keyed(table)) if is_tuned(reading) else ColumnRoles(table).measures)[:1]
+
+
+def directions(table: pd.DataFrame, columns: list[str], kind: tables.Kind = "runs") -> str:
+    """`cost minimised, accuracy maximised`. It is silent on a direction that is still open."""
+    plain, mixed = {}, []
+    for name in columns:
+        flags = table.get(tables.DIRECTION_PREFIX + name)
+        if flags is not None and flags.nunique() > 1:
+            mixed.append(name)
+        elif kind != "runs" or flags is not None:
+            plain[name] = directions_of(table, [name], None)[0]
+        else:
+            with suppress(Question):
+                plain[name] = bool(maximised_rows(table, name, None).any())
+    parts = [describe_directions(list(plain), list(plain.values()))]
+    if mixed:
+        parts.append(f"{listing(mixed, quote=False)} maximised on some instances and minimised on others")
+    return ", ".join(filter(None, parts))
 
 
 def directed_columns(reading: Reading) -> list[str]:
@@ -96,7 +118,10 @@ def details(reading: Reading) -> list[Block]:
 
 def doubts(reading: Reading) -> list[Block]:
     # Of runtimes, the summary counts the solved runs, and a status such as UNSAT is no failure.
-    failures = () if _holds_runtimes(reading) else failure_caveats(reading.table)
+    failures: tuple[str, ...] = ()
+    if not _holds_runtimes(reading):
+        with suppress(Question):  # It is asked before any verdict.
+            failures = ending_caveats(reading.table)
     return [Sentence(text, "caveat") for text in (*reading.warnings, *failures)]
 
 
@@ -105,18 +130,15 @@ def reading_code(kind: tables.Kind, sources: Sequence[str], options: dict[str, o
     return f"{kind} = " + call(f"ek.read_{kind}", *sources, **options)
 
 
-def _directions(table: pd.DataFrame, columns: list[str]) -> str:
-    mixed = [name for name in columns if has_both_directions(table, name)]
-    plain = [name for name in columns if name not in mixed]
-    parts = [describe_directions(plain, directions_of(table, plain, None))]
-    parts += [f"{listing(mixed, quote=False)} maximised on some instances and minimised on others"] * bool(mixed)
-    return ", ".join(filter(None, parts))
+def _shown_measures(table: pd.DataFrame) -> list[str]:
+    found, runtimes = ColumnRoles(table).measures, runtime_columns(table)
+    return [name for name in found if not runtimes or name in runtimes or is_beside_runtimes(table, name)] or found
 
 
-def _is_direction_a_guess(reading: Reading) -> bool:
-    """Whether nothing tells what was measured, and no warning says so."""
-    name = undirected_measure(reading.table)
-    return name is not None and is_neutral_name(name) and not any("maximize=" in each for each in reading.warnings)
+def _is_direction_a_guess(table: pd.DataFrame, name: str) -> bool:
+    """Whether nothing tells what was measured."""
+    is_silent = is_neutral_name(name) and tables.DIRECTION_PREFIX + name not in table and "solved" not in table
+    return is_silent and bool(directions(table, [name]))
 
 
 def _holds_runtimes(reading: Reading) -> bool:

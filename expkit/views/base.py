@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
+from expkit._core.questions import Question
 from expkit.errors import InputError
 from expkit.readers.reading import Reading
 from expkit.readers.sources import Input
@@ -140,6 +141,10 @@ class View(ABC):
             state.settings[control.name] = control.initial(domain) if default is None else default
         return state
 
+    def ask(self, given: Settings) -> None:
+        """Raise the Question that these settings leave open, if any. It is asked of the whole table."""
+        return
+
     def belongs_in_report(self, given: Settings) -> bool:
         return True
 
@@ -156,9 +161,11 @@ class View(ABC):
         return ()
 
     def draw(self, section: Section, settings: Settings) -> list[Block]:
-        """Settings that do not suit one section leave the others standing."""
+        """Settings that do not suit one section leave the others standing. A Question leaves none."""
         try:
             return section.draw(self, settings)
+        except Question:
+            raise
         except InputError as error:
             return [Sentence(str(error), "error")]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from expkit._core.questions import Question
 from expkit.errors import InputError
 from expkit.plots.theme import Spec
 from expkit.results import Marks, Result, table_csv
@@ -88,6 +89,8 @@ def or_note(draw: Callable[..., Block | list[Block]], *arguments: Any, **options
     """What one result cannot give leaves the rest of the section standing."""
     try:
         drawn = draw(*arguments, **options)
+    except Question:
+        raise
     except InputError as error:
         return [Sentence(str(error), "note")]
     return drawn if isinstance(drawn, list) else [drawn]

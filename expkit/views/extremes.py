@@ -15,7 +15,7 @@ from expkit.readers.reading import Reading
 from expkit.views.base import Section
 from expkit.views.blocks import Block, Sentence, call, caveats, figure, table
 from expkit.views.controls import ALPHA, SEED, Action, Choice, Scale, Settings, Slider
-from expkit.views.filters import BETTER, LARGER, SMALLER, VALUE, FilteredView
+from expkit.views.filters import AS_STATED, BETTER, LARGER, SMALLER, VALUE, FilteredView
 
 # With fewer runs of one algorithm on one instance, the view is not offered.
 _ENOUGH_RUNS = 30
@@ -150,6 +150,8 @@ class ExtremesView(FilteredView):
 
     def directions(self, settings: Settings) -> list[str]:
         """That of the table first."""
+        if (of_all := super().directions(settings))[0] != AS_STATED:
+            return of_all
 
         def stated() -> list[str]:
             rows = (self.table["instance"].astype(str) == settings["instance"]).to_numpy()

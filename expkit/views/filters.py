@@ -4,21 +4,24 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import found_measures, runtime_columns
-from expkit._core.vocabulary import plain
+from expkit._core.column_names import Plainness, plainness
+from expkit._core.columns import ColumnRoles, Role, runtime_columns
+from expkit._core.directions import maximised_rows
+from expkit._core.questions import Question
 from expkit.errors import InputError
 from expkit.readers.reading import Reading
 from expkit.views.account import is_tuned
 from expkit.views.base import Cached, View
 from expkit.views.blocks import Block, Code, Sentence
-from expkit.views.columns import Columns, is_beside_runtimes, is_setting
+from expkit.views.columns import Columns, is_beside_runtimes
 from expkit.views.controls import ALGORITHMS_HELP, Choice, Choices, Control, Scale, Settings, Span
 
 ALL, NONE = "(all)", "(none)"
-SMALLER, LARGER, AS_STATED = "smaller", "larger", "as each instance says"
+SMALLER, LARGER, AS_STATED, OPEN = "smaller", "larger", "as each instance says", "not known"
 TUNED = "A tuner chose these runs by their results, so they are no fair experiment. Run the best configurations afresh."
 # A report lists so many columns to slice by. Of more numeric features than the other, it picks none unasked.
 MOST_SLICERS, _MANY_FEATURES = 8, 12
@@ -34,7 +37,7 @@ class FilteredView(View):
 
     @classmethod
     def misfit(cls, reading: Reading) -> str | None:
-        if reading.kind == cls.kind == "runs" and not found_measures(reading.table):
+        if reading.kind == cls.kind == "runs" and not ColumnRoles(reading.table).numbers:
             return "The table has no numeric column to compare."
         return super().misfit(reading)
 
@@ -42,22 +45,28 @@ class FilteredView(View):
     def suits(cls, reading: Reading) -> bool:
         return super().suits(reading) and not is_tuned(reading)
 
+    @cached_property
+    def column_roles(self) -> ColumnRoles:
+        return ColumnRoles(self.table)
+
     def measures(self) -> list[str]:
-        """What can be compared, the default first: of indicators, the hypervolume. Factors and parameters come last."""
+        """What can be compared: the main measure first, and last the numbers that seem to be none."""
+        roles = self.column_roles
 
-        def place(name: str) -> tuple[bool, bool]:
-            return is_setting(self.table, name), plain(name) not in ("hv", "hypervolume")
+        def may_be_meant(name: str) -> bool:
+            is_described = roles[name] in (Role.FEATURE, Role.FIXED) and not roles.is_guess(name)
+            return not is_described or plainness(name) == Plainness.QUALITY
 
-        return self.cached("measures", lambda: sorted(found_measures(self.table), key=place))
+        others = [name for name in roles.numbers if name not in roles.measures]
+        return self.cached("measures", lambda: [*roles.measures, *filter(may_be_meant, others)])
 
     def reported_measure(self, given: Settings) -> str | None:
         """The measure of a report's chapter. None for censored runtimes, which have a chapter of their own."""
         censored = self.cached("runtimes", lambda: runtime_columns(self.table) if self.kind == "runs" else [])
         if "value" in given or not censored:
             return None if given.get("value") in censored else given.get("value") or self.measures()[0]
-        others = [name for name in self.measures() if name not in (*censored, *self.columns.numbers)]
-        others = [name for name in others if is_beside_runtimes(self.table, name)]
-        return next((name for name in others if not is_setting(self.table, name)), None)
+        others = [name for name in self.column_roles.measures if name not in censored]
+        return next((name for name in others if is_beside_runtimes(self.table, name)), None)
 
     def with_reported_measure(self, given: Settings) -> Settings:
         return {**given, "value": self.reported_measure(given) or given.get("value")}
@@ -129,11 +138,29 @@ class FilteredView(View):
 
     def directions(self, settings: Settings) -> list[str]:
         """That of the table first."""
-        flags = self.table.get(tables.DIRECTION_PREFIX + settings["value"])
-        stated = self.cached(("flags", settings["value"]), lambda: set() if flags is None else set(flags.dropna()))
-        return (
-            [AS_STATED, SMALLER, LARGER] if len(stated) > 1 else [LARGER, SMALLER] if any(stated) else [SMALLER, LARGER]
-        )
+        try:
+            upwards = self._maximised(self._measure(settings))
+        except Question:
+            return [OPEN, SMALLER, LARGER]
+        except InputError:  # The table contradicts itself, as the sections say.
+            return [AS_STATED, SMALLER, LARGER]
+        if upwards.any() and not upwards.all():
+            return [AS_STATED, SMALLER, LARGER]
+        return [LARGER, SMALLER] if upwards.any() else [SMALLER, LARGER]
+
+    def ask(self, given: Settings) -> None:
+        is_directed = self.kind == "runs" and any(control.name == "better" for control in self.controls)
+        if is_directed and given.get("better") in (None, OPEN) and self.directions(given)[0] == OPEN:
+            self._maximised(self._measure(given))
+
+    def _measure(self, given: Settings) -> str:
+        return str(given.get("response") or given.get("value") or self.measures()[0])
+
+    def _maximised(self, name: str) -> np.ndarray:
+        """For each row. A measure that the view derives, as the time to a target, is no column."""
+        if name not in self.table or not pd.api.types.is_numeric_dtype(self.table[name]):
+            return np.zeros(1, dtype=bool)
+        return self.attempted(("maximised", name), lambda: maximised_rows(self.table, name, None))
 
     def attempted(self, key: Hashable, compute: Callable[[], Cached]) -> Cached:
         """As `cached`, but a refusal is kept too, since every control asks again."""

@@ -3,25 +3,39 @@
 import pandas as pd
 
 from expkit import tables
-from expkit._core.columns import found_measures
+from expkit._core.columns import ColumnRoles, Role
 from expkit.readers.reading import Reading
 from expkit.text import count, listing, number
 from expkit.views import account
 from expkit.views.blocks import Block, Sentence, Table
-from expkit.views.columns import bookkeeping
 
 _MOST_COLUMNS, _MOST_VALUES = 24, 6
+_WORDS = {
+    Role.FIXED: "fixed",
+    Role.FEATURE: "constant for each instance",
+    Role.PARAMETER: "constant for each algorithm",
+    Role.SETTING: "a crossed factor",
+}
 
 
 def design(reading: Reading) -> list[Block]:
     runs = reading.table if reading.kind == "runs" else reading.table.drop_duplicates(list(tables.KEYS))
     blocks: list[Block] = [] if account.is_tuned(reading) else [Sentence(_replication(runs), "note")]
-    results = found_measures(runs) if reading.kind == "runs" else [*account.directed_columns(reading), "time"]
-    apart = {*tables.KEYS, *tables.RESERVED, *bookkeeping(runs)} - {"cutoff"}
-    # A single measure is a result even if it never varies.
-    apart |= set(results) if reading.kind != "runs" or len(results) == 1 else set()
-    names = [name for name in runs if name not in apart and not name.startswith(tables.DIRECTION_PREFIX)]
-    rows = [(name, role, _values(runs[name])) for name in names[:_MOST_COLUMNS] if (role := _role(runs, name))]
+    if reading.kind != "runs":
+        runs = runs.drop(columns=[*account.directed_columns(reading), "time"], errors="ignore")
+    roles = ColumnRoles(runs)
+    main = account.main_measure(reading) if reading.kind == "runs" else []
+    for name in main:
+        if way := account.directions(reading.table, [name]).removeprefix(f"{name} "):
+            blocks.append(Sentence(f"The main measure is {name}, which is {way}.", "note"))
+    names = [name for name in runs if roles[name] is not Role.BOOKKEEPING and name not in (*main, *tables.CLOCKS)]
+    rows = [
+        (name, _WORDS[roles[name]], _values(runs[name]))
+        for name in names[:_MOST_COLUMNS]
+        if roles[name] in _WORDS and not roles.is_guess(name) and runs[name].notna().any()
+    ]
+    if "cutoff" in runs and runs["cutoff"].notna().any():
+        rows.insert(0, ("cutoff", "fixed" if runs["cutoff"].nunique() == 1 else "the limit", _values(runs["cutoff"])))
     if rows:
         blocks.append(Table(pd.DataFrame(rows, columns=["column", "is", "values"]), "design"))
     if unseen := names[_MOST_COLUMNS:]:
@@ -37,17 +51,6 @@ def _replication(runs: pd.DataFrame) -> str:
         pairs = f"{algorithms * instances:,} pairs of an algorithm and an instance"
         return f"Of the {pairs}, {len(sizes):,} were run, with {amount} each."
     return f"{'Each' if algorithms > 1 else 'The'} algorithm has {amount}{' on each instance' * (instances > 1)}."
-
-
-def _role(runs: pd.DataFrame, name: str) -> str | None:
-    """None for a column that varies from run to run, or where no repetition could show that it does."""
-    if len(runs) > 1 and runs[name].nunique(dropna=False) == 1:
-        return "fixed" if runs[name].notna().any() else None
-    for key in ("instance", "algorithm"):
-        groups = runs.groupby(key, observed=True)[name]
-        if groups.ngroups < len(runs) and groups.nunique(dropna=False).max() == 1:
-            return f"constant for each {key}"
-    return None
 
 
 def _values(column: pd.Series) -> str:

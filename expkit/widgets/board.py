@@ -6,6 +6,7 @@ from typing import Any
 
 import ipywidgets
 
+from expkit._core.questions import Question
 from expkit.views.base import Section, View, Watched
 from expkit.views.blocks import Block, Sentence
 from expkit.views.controls import Choices, Settings
@@ -21,6 +22,8 @@ class Board(ipywidgets.VBox):
         self.view, self.state = view, view.settle(given)
         # Only what the user chose: the rest follows the data.
         self._given = dict(given)
+        # While one is open, no section is shown.
+        self.question: Question | None = None
         self._guard, self._on_change = guard, on_change
         self._drawn_with: dict[Section, dict[str, Any]] = {}
         self.inputs = {control.name: Input(control, self._changed) for control in view.controls}
@@ -35,25 +38,29 @@ class Board(ipywidgets.VBox):
         if advanced := [self.inputs[each.name].widget for each in unplaced if each.is_advanced]:
             shared.children += (ipywidgets.Accordion([row(*advanced)], titles=["More settings"]),)
         pinned = [styled(self._boxes[section], "ek-pinned") for section in view.sections if section.is_pinned]
-        super().__init__([shared, self._tab_holder, *pinned])
+        self._results = [self._tab_holder, *pinned]
+        super().__init__([shared, *self._results])
         for box in (shared, *self._boxes.values()):
             settle_parts(box)
         self._refresh()
 
-    def switch(self, view: View) -> None:
-        """Show new data. Choices that still exist stay; places in the old data do not."""
-        given = {name: value for name, value in self._given.items() if not view.control(name).resets_with}
-        # A choice among the old algorithms would hide the new ones.
-        offered = view.settle({}).domains
-        given = {
-            name: value
-            for name, value in given.items()
-            if not isinstance(view.control(name), Choices) or offered[name] == self.state.domains[name]
-        }
+    def switch(self, view: View, *, is_same_data: bool = False) -> None:
+        """Show new data. Choices that still exist stay; places in other data do not."""
+        given = self._given if is_same_data else self._lasting(view)
         self.view, self.state, self._given = view, view.settle(given, strict=False), given
         self._drawn_with.clear()
         self._lay_tabs()
         self._refresh()
+
+    def _lasting(self, view: View) -> dict[str, Any]:
+        given = {name: value for name, value in self._given.items() if not view.control(name).resets_with}
+        # A choice among the old algorithms would hide the new ones.
+        offered = view.settle({}).domains
+        return {
+            name: value
+            for name, value in given.items()
+            if not isinstance(view.control(name), Choices) or offered[name] == self.state.domains[name]
+        }
 
     def set(self, changes: Settings) -> None:
         """Change settings; one that does not fit is refused, and nothing changes."""
@@ -96,7 +103,24 @@ class Board(ipywidgets.VBox):
         ]
 
     def _refresh(self) -> None:
-        settings = self.state.settings
+        settings, self.question = self.state.settings, None
+        try:
+            self.view.ask(settings)
+            self._draw(settings)
+        except Question as question:
+            self.question = question
+            self._drawn_with.clear()
+            for panel in self.panels.values():
+                panel.show([])
+        for box in self._results:
+            box.layout.display = "none" if self.question else None
+        colours = self.view.colours(settings)
+        for name, each in self.inputs.items():
+            applies = self.view.control(name).applies(self.view, settings)
+            each.show(settings[name], self.state.domains[name], colours, applies=applies)
+        self._on_change()
+
+    def _draw(self, settings: Settings) -> None:
         for section, panel in self.panels.items():
             before = self._drawn_with.get(section)
             if before is not None and all(settings[name] == value for name, value in before.items()):
@@ -112,11 +136,6 @@ class Board(ipywidgets.VBox):
                     panel.show(blocks)
             elif panel.blocks:
                 panel.show([])  # Its tab must not open on a figure of other settings.
-        colours = self.view.colours(settings)
-        for name, each in self.inputs.items():
-            applies = self.view.control(name).applies(self.view, settings)
-            each.show(settings[name], self.state.domains[name], colours, applies=applies)
-        self._on_change()
 
     def _changed(self, name: str, value: Any) -> None:
         with self._guard():

@@ -11,6 +11,7 @@ import ipywidgets
 import pandas as pd
 
 from expkit import views
+from expkit._core.questions import Answer, Question
 from expkit.errors import InputError
 from expkit.export import kernel, page
 from expkit.export.fragments import blocks_html, view_html
@@ -19,9 +20,11 @@ from expkit.export.report import describe, report
 from expkit.readers.options import OPTION_HELP, Options
 from expkit.readers.reading import Reading, Source
 from expkit.results import Result
+from expkit.tables import choose
 from expkit.views import account
 from expkit.views.base import View
 from expkit.views.blocks import Sentence
+from expkit.widgets.asking import QuestionBox
 from expkit.widgets.board import Board
 from expkit.widgets.guarded import Guarded
 from expkit.widgets.loader import Loader
@@ -42,7 +45,10 @@ class Explorer(Guarded):
         self._offered = (view,) if isinstance(view, type) else tuple(view or views.VIEWS)
         self._takes_any_data = view is None
         self._wanted = [name for name in options if name not in OPTION_HELP]
+        # The settings that were given wait for data that can be judged.
+        self._waiting = {name: options[name] for name in self._wanted}
         self._board: Board | None = None
+        self._asking, self._is_answering = QuestionBox(self._answered), False
         self._saved: Path | None = None
         self._python, self._outcome, self._guide = text_area(), text_area(), text_area()
         self._stage = ipywidgets.VBox()
@@ -56,11 +62,12 @@ class Explorer(Guarded):
         self._download = button("Download it", self._send_report)
         self._download.layout.display = "none"
         self._downloader = Downloader()
-        save = button("Save report", self._save, button_style="primary")
-        footer = row(save, self._shows_python, self._outcome, self._download)
+        self._save_button = button("Save report", self._save, button_style="primary")
+        footer = row(self._save_button, self._shows_python, self._outcome, self._download)
         self.children = [
             self._loader,
             self._message,
+            self._asking,
             self._progress,
             self._stage,
             footer,
@@ -73,19 +80,28 @@ class Explorer(Guarded):
             self._loader.load(sources, reading_options)
         if kernel.record:
             self._reading()  # Nobody is there to answer, so the export stops.
-        settings = {name: options[name] for name in self._wanted}
-        if settings and self._loader.reading:
-            self.set(**settings)
+        self._set_waiting()
 
     @property
     def data(self) -> pd.DataFrame:
         """The table on show."""
-        return self._reading().table.copy(deep=False)
+        return (self._loader.shown or self._reading()).table.copy(deep=False)
+
+    @property
+    def question(self) -> Question | None:
+        """What has to be answered before there is a verdict, with its `text` and its `answers`."""
+        return self._loader.question or (self._board.question if self._board else None)
+
+    @property
+    def error(self) -> str | None:
+        """The message on show, if the last action failed or a question is open."""
+        return self._error or (str(self.question) if self.question else None)
 
     @property
     def result(self) -> Result:
         """The result behind the figures, for the present settings."""
         board = self._live()
+        board.view.ask(board.state.settings)
         return board.view.result(board.state.settings)
 
     @property
@@ -95,7 +111,8 @@ class Explorer(Guarded):
     @property
     def code(self) -> str:
         """The Python that reproduces what is on show."""
-        return "\n".join(["import expkit as ek", "", self._loader.code(), *(self._board.code() if self._board else [])])
+        shown = self._board.code() if self._board and not self.question else []
+        return "\n".join(["import expkit as ek", "", self._loader.code(), *shown])
 
     def set(self, **settings: Any) -> None:
         """Change settings, as the controls do. Those of another analysis that is on offer open that one."""
@@ -105,6 +122,19 @@ class Explorer(Guarded):
             self._analyses.value = others[0] if others else self._analyses.value
         self._live().set(settings)
 
+    def answer(self, label: str) -> None:
+        """Answer the open question, as the button with this label does.
+
+        Parameters
+        ----------
+        label : str
+            The label of one of `question.answers`.
+        """
+        if self.question is None:
+            raise InputError("No question is open.")
+        answers = {each.label: each for each in self.question.answers}
+        self._answered(answers[choose("answer", label, list(answers))])
+
     def save_report(
         self, path: str | os.PathLike[str], *, title: str | None = None, notes: str | os.PathLike[str] | None = None
     ) -> Path:
@@ -113,7 +143,21 @@ class Explorer(Guarded):
         page.write(Path(path), report(self._reading(), shown, title, read_notes(Path(notes)) if notes else None))
         return Path(path)
 
+    def _answered(self, answer: Answer) -> None:
+        self._is_answering = self._loader.question is None  # A view asked, so the data stay the same.
+        with self._guard():
+            self._loader.answer(answer)
+            self._set_waiting()
+        self._is_answering = False
+
+    def _set_waiting(self) -> None:
+        if self._waiting and self._loader.reading and not self._loader.question:
+            waiting, self._waiting = self._waiting, {}
+            self.set(**waiting)
+
     def _reading(self) -> Reading:
+        if self._loader.question:
+            raise self._loader.question
         if self._loader.reading is None:
             raise InputError(f"The explorer has no data. {self._error or ''}".strip())
         return self._loader.reading
@@ -137,10 +181,10 @@ class Explorer(Guarded):
             self._board = None
             self._loader.drawer.selected_index = 1
         elif self._board and type(self._board.view) in fitting:
-            self._board.switch(type(self._board.view)(reading))
+            self._board.switch(type(self._board.view)(reading), is_same_data=self._is_answering)
         else:
             best = min(fitting, key=lambda each: not _takes(each, self._wanted))
-            self._board = Board(best(reading), {}, self._guard, self._show_python)
+            self._board = Board(best(reading), {}, self._guard, self._after_action)
         self._is_adopting = True
         self._analyses.options = [(each.title, each) for each in fitting]
         self._analyses.value = self._board and type(self._board.view)
@@ -150,7 +194,7 @@ class Explorer(Guarded):
     def _chose_analysis(self, change: Mapping[str, Any]) -> None:
         if not self._is_adopting:
             with self._guard():
-                self._board = Board(change["new"](self._reading()), {}, self._guard, self._show_python)
+                self._board = Board(change["new"](self._reading()), {}, self._guard, self._after_action)
                 self._lay_stage()
 
     def _lay_stage(self) -> None:
@@ -162,6 +206,9 @@ class Explorer(Guarded):
             self._guide.value = f'<p class="ek-note"><b>{view.question}</b> {taught}</p>'
 
     def _after_action(self) -> None:
+        self._asking.show(self.question)
+        self._stage.layout.display = "none" if self._loader.question else None
+        self._save_button.disabled = self.question is not None
         self._show_python()
 
     def _show_python(self) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import ipywidgets
 import pandas as pd
 
+from expkit._core.questions import Answer, Question
 from expkit.errors import InputError
 from expkit.export.wire import block_html
 from expkit.readers.options import Options
@@ -16,6 +17,7 @@ from expkit.samples import sample_files
 from expkit.tables import Kind
 from expkit.views import account
 from expkit.views.blocks import Code
+from expkit.views.questions import answered, ask_of_table
 from expkit.widgets.board import Guard
 from expkit.widgets.parts import Panel, button, no_math, row, styled, text_area
 from expkit.widgets.role_editor import RoleEditor
@@ -29,13 +31,24 @@ class _Batch:
     uploads: tuple[Upload, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    batch: _Batch
+    kind: Kind | None
+    options: Options
+
+
 class Loader(ipywidgets.VBox):
     def __init__(self, kind: Kind | None, guard: Guard, on_read: Callable[[Reading], None]) -> None:
         """`on_read` may refuse the data with an InputError; the last good data then stays."""
         self.reading: Reading | None = None
+        # What the files leave open. Until it is answered, no view gets them.
+        self.question: Question | None = None
+        # The table that the summary is of. It may be one that is read, but cannot be judged yet.
+        self.shown: Reading | None = None
         self._kind, self._guard, self._on_read = kind, guard, on_read
-        self._good = self._tried = _Batch(())
-        # Whether a reader's question opened the editor. Other files then close it again.
+        self._good = self._tried = _Attempt(_Batch(()), kind, Options())
+        # Whether a reader's error opened the editor. Other files then close it again.
         self._has_asked = False
         self.drop_zone = DropZone(self._uploaded, self._failed)
         self.path = ipywidgets.Text(placeholder="or the path of a file, folder or glob", continuous_update=False)
@@ -53,54 +66,71 @@ class Loader(ipywidgets.VBox):
     def load(self, sources: Sequence[Source], options: Options) -> None:
         self._read(_Batch(tuple(sources)), self._kind, options)
 
-    def code(self) -> str:
-        if self.reading is None:
-            return ""
-        sources = [self._expression(source) for source in self._good.sources]
-        options = self.reading.options.given()
-        if "instances" in options:
-            options["instances"] = Code(self._expression(options["instances"], "side_table"))
-        code = account.reading_code(self.reading.kind, sources, options)
-        if any(isinstance(source, pd.DataFrame) for source in self._good.sources):
-            return f"# `table` is the DataFrame that the explorer was given.\n{code}"
-        return f"# Put the uploaded files beside the notebook.\n{code}" if self._good.uploads else code
+    def answer(self, answer: Answer) -> None:
+        """Read the files that raised the question again."""
+        asked = self._tried if self.question else self._good
+        self._read(asked.batch, asked.kind, answered(asked.options, answer.options))
 
-    def _expression(self, source: Source, frame_name: str = "table") -> str:
+    def code(self) -> str:
+        if self.shown is None:
+            return ""
+        batch = (self._tried if self.question else self._good).batch
+        sources = [self._expression(source, batch) for source in batch.sources]
+        options = self.shown.options.given()
+        if "instances" in options:
+            options["instances"] = Code(self._expression(options["instances"], batch, "side_table"))
+        code = account.reading_code(self.shown.kind, sources, options)
+        if any(isinstance(source, pd.DataFrame) for source in batch.sources):
+            return f"# `table` is the DataFrame that the explorer was given.\n{code}"
+        return f"# Put the uploaded files beside the notebook.\n{code}" if batch.uploads else code
+
+    def _expression(self, source: Source, batch: _Batch, frame_name: str = "table") -> str:
         if isinstance(source, pd.DataFrame):
             return frame_name
         path = Path(source)
         if path in sample_files().values():
             return f"ek.sample_path({path.stem!r})"
-        return repr(path.name if any(path.parent == each.root for each in self._good.uploads) else str(source))
+        return repr(path.name if any(path.parent == each.root for each in batch.uploads) else str(source))
 
     def _read(self, batch: _Batch, kind: Kind | None, options: Options) -> None:
-        self._tried, columns = batch, []
+        self._tried, self.question, columns, reading = _Attempt(batch, kind, options), None, [], None
         try:
             parsed = parse(batch.sources, options)
             columns = parsed.columns
             reading = interpret(parsed, kind, options)
+            ask_of_table(reading)
             self._on_read(reading)
+        except Question as question:
+            self.question = question
         except InputError as error:
             self.editor.show(columns, None, kind, options)
+            self._show_summary(self.reading)
             if "=" in str(error):  # It names an option, which the editor offers.
                 self._has_asked = self._has_asked or self.drawer.selected_index != 0
                 self.drawer.selected_index = 0
             raise InputError(f"{error}\nThe earlier data is still shown." if self.reading else str(error)) from None
-        self.reading, self._good = reading, batch
+        if reading and not self.question:
+            self.reading, self._good = reading, self._tried
         self.editor.show(columns, reading, kind, options)
-        doubts = "".join(map(block_html, account.doubts(reading)))
-        self.summary.value = no_math(f'<p class="ek-read">{escape(account.summary(reading))}</p>{doubts}')
+        self._show_summary(reading)
+
+    def _show_summary(self, reading: Reading | None) -> None:
+        self.shown, self.summary.value = reading, ""
+        if reading:
+            doubts = "".join(map(block_html, account.doubts(reading)))
+            self.summary.value = no_math(f'<p class="ek-read">{escape(account.summary(reading))}</p>{doubts}')
         self._show_details()
 
     def _show_details(self) -> None:
         is_open = self.drawer.selected_index == 1
-        self.details.show(account.details(self.reading) if self.reading and is_open else [])
+        self.details.show(account.details(self.shown) if self.shown and is_open else [])
 
     def _take(self, batch: _Batch) -> None:
         with self._guard():
-            if self.adds.value and self.reading:
-                both = _Batch(self._good.sources + batch.sources, self._good.uploads + batch.uploads)
-                self._read(both, self.reading.kind, self.reading.options)
+            if self.adds.value and (self.shown or self.question):
+                old = self._tried if self.question else self._good
+                both = _Batch(old.batch.sources + batch.sources, old.batch.uploads + batch.uploads)
+                self._read(both, self.shown.kind if self.shown else old.kind, old.options)
             else:
                 self._read(batch, self._kind, Options())
             if self._has_asked and self.drawer.selected_index == 0:
@@ -117,7 +147,7 @@ class Loader(ipywidgets.VBox):
 
     def _corrected(self) -> None:
         with self._guard():
-            self._read(self._tried, *self.editor.chosen())
+            self._read(self._tried.batch, *self.editor.chosen())
 
     def _failed(self, message: str) -> None:
         with self._guard():

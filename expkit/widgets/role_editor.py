@@ -1,19 +1,21 @@
-"""Lets the user correct roles and directions, and answer a reader's questions."""
+"""Lets the user correct roles and directions, and change the readers' other options."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
 import ipywidgets
 import pandas as pd
 
-from expkit.readers.options import OPTION_HELP, Options, applies, parse_option
+from expkit.readers.options import OPTION_HELP, Options, applies
 from expkit.readers.reading import Reading
 from expkit.tables import KEYS, Kind, as_list, measures
 from expkit.views import account
+from expkit.views.questions import read_option, typed_option
 from expkit.widgets.parts import Chips, button, row, styled
 
 _TYPED = ("cutoff", "pattern", "snapshots", "split_runs", "wide", "decimal", "sheet", "encoding", "instances")
+_PAIRS = ("statuses", "names")
 _ROLES = (*KEYS, "time", "best", "text")
 _LABELS = {"text": "Keep as text", "objectives": "Objectives", "maximize": "Maximised"}
 _AUTOMATIC = "automatic"
@@ -37,7 +39,7 @@ class RoleEditor(ipywidgets.VBox):
                 tooltip=OPTION_HELP[name]["help"],
                 style=fit,
             )
-            for name in _TYPED
+            for name in (*_TYPED, *_PAIRS)
             if kind is None or applies(name, kind)
         }
         self.apply = button("Apply", on_apply, button_style="primary")
@@ -65,13 +67,8 @@ class RoleEditor(ipywidgets.VBox):
             chips.layout.display = "none" if is_idle or not offered else None
         for name, field in self.fields.items():
             held = getattr(options, name)
-            if isinstance(held, bool):
-                held = "yes" if held else "no"
-            elif name == "cutoff" and held is not None:
-                held = str(held)
-            elif name == "instances" and held is not None:
-                held = "a DataFrame" if isinstance(held, pd.DataFrame) else str(held)
-            field.value = held if isinstance(held, str) else ",".join(held or [])
+            held = "a DataFrame" if isinstance(held, pd.DataFrame) else held
+            field.value = "" if held is None else typed_option(name, held)
         self._shown = {name: widget.value for name, widget in (self.chips | self.fields).items()}
 
     def chosen(self) -> tuple[Kind | None, Options]:
@@ -81,7 +78,7 @@ class RoleEditor(ipywidgets.VBox):
         }
         roles = {name: changed.pop(name) for name in _ROLES if name in changed}
         options = {
-            name: parse_option(name, value.strip()) if value.strip() else None
+            name: read_option(name, value.strip()) if value.strip() else None
             for name, value in changed.items()
             if name in self.fields
         }
@@ -90,7 +87,7 @@ class RoleEditor(ipywidgets.VBox):
             options["columns"] = {**(self._options.columns or {}), **roles}
         objectives = changed.get("objectives", self._options.objectives) or []
         options["objectives"] = [name for name in objectives if name not in taken] or None
-        if "maximize" in changed or self._options.maximize is not None:
+        if "maximize" in changed or not isinstance(self._options.maximize, Mapping | None):
             flags = self.chips["maximize"]
             kept = [name for name in options["objectives"] or flags.options if name not in taken]
             options["maximize"] = [name for name in flags.value if name in kept] or False

@@ -15,10 +15,11 @@ from expkit.mixed.fitting import CENTRED
 from expkit.readers.aslib_description import OUTLINE
 from expkit.readers.reading import Reading
 from expkit.views.blocks import Block, Sentence, call
-from expkit.views.columns import bookkeeping, has_both_directions
+from expkit.views.columns import has_both_directions
 from expkit.views.controls import Settings
 from expkit.views.filters import ALL, FilteredView
 
+AUTO = "auto"
 _DEFAULTS = {name: each.default for name, each in signature(analyze).parameters.items()}
 _OWN_SETTINGS = {"factors", "classes", "formula", "order", "random_order", "df", "factor", "within", "next_runs"}
 _FEW_INSTANCES, _MANY_RUNS = range(3, 6), 20
@@ -74,9 +75,7 @@ class ModelView(FilteredView):
         return self.cached(("found", settings["value"]), lambda: found_factors(self.table, settings["value"]))
 
     def offered(self, settings: Settings) -> list[str]:
-        possible = self.cached(
-            "possible", lambda: list(possible_factors(self.table.drop(columns=bookkeeping(self.table))))
-        )
+        possible = self.cached("possible", lambda: list(possible_factors(self.table, self.column_roles)))
         names = [*self.found(settings), *possible, *["algorithm"] * (len(self.algorithms) > 1)]
         return [name for name in dict.fromkeys(names) if name != settings["value"]]
 
@@ -126,7 +125,7 @@ class ModelView(FilteredView):
     def _options(self, settings: Settings) -> dict[str, Any]:
         chosen = {"transformation": settings["transformation"], **self.direction(settings)}
         if not settings["formula"]:
-            chosen |= {name: int(settings[name]) for name in ("order", "random_order")}
+            chosen |= {name: int(settings[name]) for name in ("order", "random_order") if settings[name] != AUTO}
             chosen["classes"] = None if settings["classes"] == self.classes(settings) else settings["classes"]
         return {name: value for name, value in chosen.items() if value != _DEFAULTS[name]}
 

@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from expkit import tables
 from expkit.doe.aliases import width
 from expkit.doe.factors import Factor
 from expkit.doe.surface_fitting import response_surface
@@ -14,7 +13,7 @@ from expkit.errors import InputError
 from expkit.readers.reading import Reading
 from expkit.views.blocks import call
 from expkit.views.controls import Settings
-from expkit.views.filters import LARGER, NONE, SMALLER, FilteredView
+from expkit.views.filters import NONE, FilteredView
 from expkit.views.surface.controls import Holdable
 from expkit.views.surface.roles import Roles
 
@@ -38,10 +37,6 @@ class SurfaceData(FilteredView):
         named = [name for name in settings["ranges"] or () if name in self.offered(settings)]
         usual = [name for name in self.roles.factors if name != settings["response"]]
         return list(dict.fromkeys([*named, *usual])) or self.offered(settings)[:1]
-
-    def directions(self, settings: Settings) -> list[str]:
-        flags = self.table.get(tables.DIRECTION_PREFIX + settings["response"])
-        return [LARGER, SMALLER] if flags is not None and flags.any() else [SMALLER, LARGER]
 
     def is_positive(self, response: str) -> bool:
         return self.cached(("positive", response), lambda: bool(self.table[response].min() > 0))

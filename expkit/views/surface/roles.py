@@ -1,18 +1,17 @@
 """Which columns of a runs table are the factors of an experiment, and which its responses."""
 
 from dataclasses import dataclass
-from itertools import dropwhile
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.groups import is_within
+from expkit._core.column_names import PLACES, Plainness, names_a_result, plainness
+from expkit._core.columns import ColumnRoles, Role
 from expkit.doe.factors import Factor
 from expkit.text import natural_order
 
 _MOST_LEVELS, _MOST_FACTORS = 12, 20
-_BOOKKEEPING = (*tables.KEYS, "seed", "status", "cutoff", "solved", "order", "message", "stage", "block")
 
 
 @dataclass(frozen=True)
@@ -36,40 +35,27 @@ class Roles:
     def of(cls, table: pd.DataFrame) -> "Roles":
         if {"order", "point"} <= set(table):  # A run sheet, whose points are what is compared.
             table = table.assign(algorithm=table["point"]).drop(columns="point")
-        names = [name for name in table if name not in _BOOKKEEPING and not name.startswith(tables.DIRECTION_PREFIX)]
-        numeric = [name for name in names if tables.is_number_column(table[name]) and table[name].notna().any()]
-        if len(numeric) < 2:
-            return cls({}, [], [], numeric, False)
-        found = {name: _spanning(table[name]) for name in names if name not in tables.CLOCKS}
-        candidates = {name: factor for name, factor in found.items() if factor}
-        codes = {name: pd.factorize(table[name])[0] for name in ("algorithm", "instance", *candidates)}
-        parameters, features = (
-            [name for name in candidates if _follows(codes[key], codes[name])] for key in tables.KEYS[:2]
-        )
-        # Without repeated runs every column follows the algorithm, and only a design's few levels or the name tell.
-        first = str(table["algorithm"].iloc[0])
-        few = [name for name in candidates if codes[name].max() < min(_MOST_LEVELS, len(table) / 2.5)]
-        parameters = parameters or list(dropwhile(lambda name: not first.startswith(f"{name}="), candidates))
-        factors = [
-            name for name in candidates if name in parameters or name in features or (name in few and not parameters)
-        ]
-        responses = sorted(
-            numeric, key=lambda name: (name in factors, name in tables.CLOCKS, name != "cost", name == "time")
-        )
-        if responses[0] in factors or not factors:
-            responses.insert(0, responses.pop(responses.index("cost" if "cost" in numeric else numeric[-1])))
-        if not parameters and codes["algorithm"].max() + 1 in (1, len(table)) and len(factors) < 2:
-            factors = [name for name in candidates if name not in (responses[0], "time")]  # As in a hypercube.
+        table = table.drop(columns=[name for name in table if name in PLACES or table[name].isna().all()])
+        roles = ColumnRoles(table)
+        responses = list(dict.fromkeys([*roles.measures, *roles.numbers]))
+        if len(responses) < 2:
+            return cls({}, [], [], responses, False)
+        names = [name for name in table if roles[name] is not Role.BOOKKEEPING and name not in tables.CLOCKS]
+        candidates = {name: factor for name in names if (factor := _spanning(table[name]))}
+        factors = [name for name in candidates if roles[name] is not Role.MEASURE and name != responses[0]]
+        parameters = [name for name in factors if roles[name] is Role.PARAMETER]
+        if roles.is_list_of_trials and not parameters and len(factors) < 2:  # As in a hypercube.
+            factors = [name for name in candidates if name in factors or (name != responses[0] and _may_be_set(name))]
+        features = [name for name in factors if roles[name] is Role.FEATURE and not roles.is_guess(name)]
         varied = [name for name in parameters if not candidates[name].levels]
-        is_designed = len(varied) >= 2 and codes["algorithm"].max() > len(parameters) and responses[0] not in parameters
-        return cls(
-            candidates, factors[:_MOST_FACTORS], [n for n in features if n not in parameters], responses, is_designed
-        )
+        is_designed = len(varied) >= 2 and table["algorithm"].nunique() > len(parameters) + 1
+        responses.sort(key=factors.__contains__)
+        return cls(candidates, factors[:_MOST_FACTORS], features, responses, is_designed)
 
 
-def _follows(groups: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether a column is constant within groups, of which some have several rows."""
-    return bool(groups.max() + 1 < len(groups)) and is_within(groups, codes)
+def _may_be_set(name: str) -> bool:
+    """A name such as `tabu_length` leaves it open."""
+    return not names_a_result(name) or plainness(name) == Plainness.QUALIFIED
 
 
 def _spanning(column: pd.Series) -> Factor | None:

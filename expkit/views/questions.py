@@ -1,0 +1,67 @@
+"""The questions that come before any view, and the reading options that answer them."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from expkit._core.cells import cells_of
+from expkit._core.status import stated_endings
+from expkit.errors import InputError
+from expkit.readers.options import Options, parse_option
+from expkit.readers.reading import Reading
+from expkit.tables import as_list
+
+
+def ask_of_table(reading: Reading) -> None:
+    """Raise what is open whatever the measure. A filter could hide it, and leave a verdict that the table belies."""
+    stated_endings(reading.table)
+    cells_of(reading.table)
+
+
+def answered(options: Options, answer: Mapping[str, Any]) -> Options:
+    """With one more answer. What was said of other words, names, columns and measures stays."""
+    merged = dict(answer)
+    for name, new in answer.items():
+        held = getattr(options, name)
+        if not isinstance(new, Mapping) or held is None or isinstance(held, bool):
+            continue
+        if name == "names":  # The question knew a name only by what it had been changed to.
+            held = {old: new.get(now, now) for old, now in held.items()}
+            new = {old: now for old, now in new.items() if old not in held}
+        merged[name] = {**(held if isinstance(held, Mapping) else dict.fromkeys(as_list(held), True)), **new}
+    return replace(options, **merged)
+
+
+def typed_option(name: str, value: object) -> str:
+    """The inverse of `read_option`."""
+    text = _typed(value)
+    if not isinstance(value, Mapping):
+        return text
+    with suppress(InputError):
+        if isinstance(again := parse_option(name, text), dict) and _listed(again) == _listed(value):
+            return text
+    return json.dumps(value, ensure_ascii=False)
+
+
+def read_option(name: str, text: str) -> Any:
+    """An option as typed. JSON says what the short form cannot, such as a name with a comma."""
+    if text.startswith('{"'):
+        with suppress(ValueError):
+            return json.loads(text)
+    return parse_option(name, text)
+
+
+def _listed(pairs: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: list(value) if isinstance(value, list | tuple) else [value] for key, value in pairs.items()}
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ",".join(f"{key}={'+'.join(map(_typed, each))}" for key, each in _listed(value).items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(_typed, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "..." if value is Ellipsis else str(value)
