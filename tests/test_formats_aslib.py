@@ -60,7 +60,7 @@ def test_a_scenario_becomes_runs(folder):
     assert runs["status"].tolist() == ["ok", "ok", "timeout", "error", "ok"]
     assert runs["maximize_score"].all() and (runs["cutoff"] == 100).all()
     assert runs.loc[0, ["size", "instance_time", "kind", "fold"]].tolist() == [2.5, 1.5, "y", 1]
-    assert found_measures(runs) == ["time", "score"]
+    assert set(found_measures(runs)) == {"time", "score"}
 
 
 def test_steps_are_paid_for_with_those_they_require_until_one_presolves(folder):

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from asking import noted
 from fuzzing import damaged, survives
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -64,8 +65,8 @@ def test_the_real_result_and_its_column_of_the_real_table(shared):
 
 
 def test_the_real_table_of_one_run_set(shared):
-    with pytest.warns(ek.InputWarning, match="states no time limit.*cutoff=60,"):
-        runs = ek.read_runs(shared / "benchexec" / "cbmc.2015-12-11_1211.results.Simple.csv")
+    runs, notes = noted(shared / "benchexec" / "cbmc.2015-12-11_1211.results.Simple.csv")
+    assert "the time limit is 60 s" in notes
     assert runs["answer"].value_counts().to_dict() == {"TIMEOUT": 24, "false(reach)": 22}
     assert runs["solved"].equals(runs["answer"] != "TIMEOUT")
 
@@ -88,8 +89,7 @@ def test_a_table(write):
     assert list(runs["instance"]) == ["a.yml (reach)", "a.yml (memsafety)", "b.yml"] * 3
     assert list(runs["time"]) == [1.5, 2.5, 60, 0.5, 0.25, 40, 2, 3, 60]
     assert list(runs["status"]) == ["ok", "ok", "timeout", "error", "error", "ok", "error", "memout", "timeout"]
-    with pytest.warns(ek.InputWarning, match="taken to be 60 s"):
-        assert_frame_equal(ek.read_runs(write(TABLE)), runs, check_like=True)
+    assert_frame_equal(ek.read_runs(write(TABLE)), runs, check_like=True)
     saved = "\ufeffResults\r\n" + TABLE.replace("\t", ";").replace(".5", ",5").replace(".7", ",7").replace("\n", "\r\n")
     assert_frame_equal(ek.read_runs(write(saved), cutoff=60), runs)
 
@@ -121,17 +121,17 @@ def test_files_that_are_read_one_by_one_keep_whole_names(write):
     assert list(runs["instance"]) == ["tasks/x/a.yml (reach)", "tasks/y/a.yml (reach)"]
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (result(run("a.yml"), error="interrupted"), "marked these results as 'interrupted'"),
-        (result(run("a.yml", "hmm", category="")), "status 'hmm' is not known"),
-    ],
-    ids=range(2),
-)
-def test_doubts(write, text, message):
-    with pytest.warns(ek.InputWarning, match=message):
-        ek.read_runs(write(text))
+def test_interrupted_results(write):
+    with pytest.warns(ek.InputWarning, match="marked these results as 'interrupted'"):
+        ek.read_runs(write(result(run("a.yml"), error="interrupted")))
+
+
+def test_an_unknown_status_stays_until_it_is_explained(write):
+    path = write(result(run("a.yml", "hmm", category="")))
+    assert ek.read_runs(path)["status"].tolist() == ["hmm"]
+    for meaning in ("ok", "timeout", "error"):
+        runs = ek.read_runs(path, statuses={"hmm": meaning})
+        assert runs.loc[0, ["status", "solved"]].tolist() == [meaning, meaning == "ok"]
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from asking import answers, noted
 from fuzzing import damaged, survives
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import expkit as ek
-from expkit._core.failures import failure_caveats
 from expkit.plots.theme import label
 from expkit.readers.options import Options
 from expkit.readers.reading import read
@@ -40,10 +40,9 @@ def challenge(**changes):
 
 def test_sat_2018_needs_no_option(shared):
     reading = read([shared / "competitions" / "sat2018-main.csv.xz"], None, Options())
-    runs, (limit, proofs) = reading.table, reading.warnings
-    assert "cutoff=5000" in limit and "does not confirm the answer of 239 solved runs" in proofs
+    runs, (proofs,) = reading.table, reading.warnings
+    assert "does not confirm the answer of 239 solved runs" in proofs
     assert set(runs["cutoff"]) == set(runs["time"][runs["status"].str.startswith("timeout")]) == {5000}
-    assert failure_caveats(runs)[0].startswith(f"{5066 + 3084 + 26} of 16400 runs")
     assert (len(runs), *runs[["instance", "algorithm", "solver"]].nunique()) == (16400, 400, 41, 38)
     counts = {"complete": 8224, "timeout(wallclock)": 5066, "timeout(cpu)": 3084, "memout": 26}
     assert runs["status"].value_counts().to_dict() == counts
@@ -60,8 +59,9 @@ def test_a_solver_and_its_configuration_are_one_algorithm(write):
     assert_frame_equal(joined, runs)
     for usual in ("", "Default"):
         assert ek.read_runs(write(STAREXEC.replace("default", usual)))["algorithm"].equals(runs["algorithm"])
-    with pytest.warns(ek.InputWarning, match="'configuration' varies within it"):
-        assert set(ek.read_runs(write(STAREXEC), columns={"algorithm": "solver"})["algorithm"]) == {"fast", "slow"}
+    found = answers(ek.read_runs, write(STAREXEC), columns={"algorithm": "solver"}, match="'configuration' a part")
+    assert_frame_equal(found["Part of the algorithm"], runs)
+    assert set(found["Only a label"]["algorithm"]) == {"fast", "slow"}
 
 
 def test_answers_that_a_checker_does_not_confirm_are_counted(write):
@@ -110,16 +110,20 @@ def test_a_shorter_limit_loses_later_objectives(write):
     assert runs["solved"].sum() == 3 and list(runs["objective"].dropna()) == [7] and runs["time"].max() == 10
 
 
-def test_a_limit_that_no_run_shows_is_asked_for(write):
+def test_a_limit_that_no_run_shows_is_noted(write):
     path = write(challenge(times=[[2000, " ", 5000, 1000], ARRAYS["times"][1]]))
-    with pytest.warns(ek.InputWarning, match="end at 30 s.*cutoff="):
-        assert "cutoff" not in ek.read_runs(path)
+    runs, notes = noted(path)
+    assert "cutoff" not in runs and "end at 30 s" in notes
     assert ek.read_runs(path, cutoff=1200)["time"].tolist().count(1200) == 4
 
 
-def test_an_unknown_code_is_named(write):
-    with pytest.warns(ek.InputWarning, match="meaning of 'XY'"):
-        assert not ek.read_runs(write(challenge(results=[["XY", "S ", "SC", " C"], ARRAYS["results"][1]])))["solved"][0]
+def test_an_unknown_code_is_left_for_the_analysis_to_ask(write):
+    path = write(challenge(results=[["XY", "S ", "SC", " C"], ARRAYS["results"][1]]))
+    with pytest.raises(ek.InputError, match="What does the status 'XY' mean"):
+        ek.compare.analyze(ek.read_runs(path), "time")
+    for meaning in ("ok", "timeout", "error"):
+        first = ek.read_runs(path, statuses={"XY": meaning}).iloc[0]
+        assert (first["status"], first["solved"]) == (meaning, meaning == "ok")
 
 
 @pytest.mark.parametrize(

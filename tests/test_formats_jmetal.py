@@ -6,6 +6,7 @@ import fuzzing
 import numpy as np
 import pandas as pd
 import pytest
+from asking import answers, noted
 from hypothesis import given, settings
 
 import expkit as ek
@@ -148,8 +149,14 @@ def test_options_apply_to_a_study(study):
     with pytest.warns(ek.InputWarning, match="Passed over 8 files"):
         swapped = ek.read_fronts(study, pattern="{instance}/{algorithm}/FUN{run}")
     assert swapped[["instance", "algorithm", "run", "f1", "f2"]].values.tolist() == POINTS
-    with pytest.raises(ek.InputError, match="snapshots= applies to"):
-        ek.read_fronts(study, snapshots=True)
+
+
+def test_files_numbered_like_evaluations_are_a_question(write, tmp_path):
+    for at in (100, 200, 300):
+        write(f"{1000 - at} 1\n", f"data/GA/P/FUN{at}.tsv")
+    found = answers(ek.read_fronts, tmp_path, match="snapshots of one run")
+    assert [each["f1"].tolist() for each in found.values()] == [[700], [900, 800, 700]]
+    assert ek.read_fronts(tmp_path, snapshots="all")["instance"].tolist()[0] == "P, NFE 100"
 
 
 def test_single_files(write, tmp_path):
@@ -178,8 +185,7 @@ def test_doubts_about_a_summary(write):
         ek.read_runs(write(SUMMARY + "GA,P,HV,0,9\n"))
     with pytest.warns(ek.InputWarning, match="no 'IGD\\+' for 1 run, such as run 2 of 'GA'"):
         ek.read_runs(write(SUMMARY + "GA,P,HV,2,9\n"))
-    with pytest.warns(ek.InputWarning, match="direction of 'Mine' is not known"):
-        ek.read_runs(path := write(SUMMARY.replace("IGD+", "Mine")))
+    assert "no direction for 'Mine'" in noted(path := write(SUMMARY.replace("IGD+", "Mine")))[1]
     assert ek.read_runs(path, maximize={"Mine": True})[["maximize_HV", "maximize_Mine"]].all(axis=None)
 
 
@@ -197,9 +203,8 @@ def test_damaged_indicators_survive(files):
 
 def test_an_empty_row_in_a_fun_file_is_doubted(write):
     path = write("1.0,4.0\n,\n2.0,3.0\n", "FUN.csv")
-    with pytest.warns(ek.InputWarning, match="line 3 follows a gap.*split_runs=False"):
-        assert list(ek.read_fronts(path)["run"]) == [1, 2]
-    assert list(ek.read_fronts(path, split_runs=False)["run"]) == [1, 1]
+    found = answers(ek.read_fronts, path, match="line 3 follows one")
+    assert [list(each["run"]) for each in found.values()] == [[1, 1], [1, 2]]
 
 
 @pytest.mark.parametrize("stem", ["FUN", "FUN."])

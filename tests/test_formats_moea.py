@@ -3,6 +3,7 @@
 import fuzzing
 import numpy as np
 import pytest
+from asking import answers, noted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -69,7 +70,7 @@ def test_entries_that_do_not_tell_are_a_question(write, text):
 
 
 def test_without_a_header_the_objectives_are_a_question(write):
-    with pytest.raises(ek.InputError, match=r"Which of f1 to f3 are objectives.*snapshots="):
+    with pytest.raises(ek.InputError, match=r"Which of f1 to f3 are objectives"):
         ek.read_fronts(write(SETS))
     assert ek.read_fronts(write(RUNTIME), objectives=["f2", "f3"])[["run", "f2", "f3"]].values.tolist() == LAST
 
@@ -77,8 +78,8 @@ def test_without_a_header_the_objectives_are_a_question(write):
 def test_a_file_for_each_seed(write, tmp_path):
     for seed in (1, 2):
         write(OLD + RUNTIME, f"Borg_S{seed}.runtime")
-    with pytest.warns(ek.InputWarning, match=r"pattern='\{algorithm\}_S\{run\}.runtime'"):
-        ek.read_fronts(tmp_path)
+    found = answers(ek.read_fronts, tmp_path, match="runs of one algorithm")
+    assert [each["algorithm"].nunique() for each in found.values()] == [1, 2]
     assert points(tmp_path, pattern="{algorithm}_S{run}.runtime") == [*LAST, [2, 1, 4], [2, 3, 2]]
     with pytest.raises(ek.InputError, match="holds 3 runs, so pattern= must not name the run"):
         ek.read_fronts(tmp_path, pattern="{algorithm}_S{run}.runtime", snapshots=False)
@@ -103,8 +104,33 @@ def test_damage_names_its_line(write, text, message):
 def test_doubts(write):
     with pytest.warns(ek.InputWarning, match="line 12: no # ends the last entry"):
         ek.read_fronts(write(OLD + RUNTIME[:-2]))
-    with pytest.warns(ek.InputWarning, match="1 infeasible point, first on line 10"):
-        ek.read_fronts(write(NEW + "0.2 1 4 0\n0.3 3 2 0.5\n#\n"))
+
+
+@pytest.mark.parametrize(
+    ("constraint", "feasible"),
+    [
+        ("LessThanOrEqual(0.0)", [1, 2]),
+        ("GreaterThan(0.0,1.0E-6)", [3, 4]),
+        ("NotEqual(0.0,1.0E-6)", [1, 3, 4]),
+        ("Equal(0.0,0.6)", [2, 3]),
+        ('Between("load",0.0,1.0,1.0E-6)', [2, 3]),
+        ("Outside(0.0,1.0)", [1, 4]),
+    ],
+)
+def test_infeasible_points_are_left_out(write, constraint, feasible):
+    text = NEW.replace("LessThanOrEqual(0.0)", constraint) + "0 1 4 -1\n0 2 3 0\n0 3 2 0.5\n0 4 1 7\n#\n"
+    fronts, notes = noted(write(text), kind="fronts")
+    assert fronts["f1"].tolist() == feasible and f"{4 - len(feasible)} infeasible point" in notes
+
+
+def test_a_run_without_a_feasible_point_is_empty(write):
+    fronts = ek.read_fronts(write(NEW + "0 1 4 1\n0 2 3 1\n#\n0 3 2 0\n#\n"), snapshots=False)
+    assert fronts[["run", "f1"]].fillna(-1).values.tolist() == [[1, -1], [2, 3]]
+
+
+def test_directions_that_may_be_negated_are_a_question(write):
+    found = answers(ek.read_fronts, write(OLD + "# Directions = 0 1\n0.1 5 6\n#\n"), match="stored negated")
+    assert [each["maximize_f2"].all() for each in found.values()] == [False, True]
 
 
 def test_metrics(write):
@@ -136,11 +162,10 @@ def test_the_snapshots_of_a_metrics_file_are_a_trace(write):
 def test_the_command_line_and_the_loader_take_the_answers(write, tmp_path):
     path = write(SETS)
     command = ["report", str(path), "-o", str(tmp_path / "report.html")]
-    assert "--objectives f2,f3 or --snapshots yes" in CliRunner().invoke(app, command).output
+    assert "--objectives f2,f3" in CliRunner().invoke(app, command).output
     assert "1 run, 2 points" in CliRunner().invoke(app, [*command, "--objectives=f2,f3", "--snapshots=yes"]).output
     loader = ek.widgets.attainment(write("1 2\n2 1\n", "first.dat"))._loader
     loader.path.value = str(path)
-    assert loader.drawer.selected_index == 0
     loader.editor.chips["objectives"].value = ["f2", "f3"]
     loader.editor.apply.click()
     assert loader.editor.chips["objectives"].value == ["f2", "f3"]

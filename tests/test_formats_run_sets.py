@@ -103,7 +103,7 @@ def test_matlab_files_are_to_be_saved_as_text(write):
 
 
 def test_a_folder_that_mixes_kinds_of_table(write, tmp_path):
-    write("algorithm,run,f1,f2\nGA,1,1,2\nGA,1,2,1\n", "points.csv")
+    write("algorithm,run,f1,f2\nGA,1,1,2\nGA,2,2,1\n", "points.csv")
     write("algorithm,run,cost\nSA,1,5\nSA,2,6\n", "costs.csv")
     told = r"runs in '.*costs.csv'; fronts in '.*points.csv'"
     for kind in (None, "fronts"):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from asking import answers, noted
 
 import expkit as ek
 
@@ -40,8 +41,7 @@ def test_saying_that_sets_are_runs_adds_none(write):
 @pytest.mark.parametrize("key", ["algorithm", "Algorithm", "solver"])
 def test_trials_with_an_algorithm_keep_it(write, key):
     assert list(ek.read_runs(write(TRIALS.format(key, "COMPLETE")))["algorithm"]) == ["TPE", "RS"]
-    with pytest.warns(ek.InputWarning, match="1 PRUNED trial"):
-        ek.read_runs(write(TRIALS.format(key, "PRUNED")))
+    assert "1 PRUNED trial" in noted(write(TRIALS.format(key, "PRUNED")))[1]
 
 
 def test_json_lines_with_a_key_of_minizinc(write):
@@ -53,10 +53,9 @@ def test_scores_with_a_ceiling():
     table = pd.DataFrame({"algorithm": ["A", "B"] * 100, "value": scores})
     assert np.array_equal(ek.read_runs(table.rename(columns={"value": "score"}))["score"], scores)
     assert np.array_equal(ek.read_runs(table, maximize=True)["value"], scores)
-    with pytest.warns(ek.InputWarning, match="30 of 200 runs sit at.*ceiling, say maximize=True.*cutoff=500"):
-        assert np.array_equal(ek.read_runs(table)["value"], scores)
-    columns = pd.DataFrame(scores.reshape(2, 100).T, columns=["A", "B"])
-    with pytest.warns(ek.InputWarning, match="the numbers stay as they are"):
-        runs = ek.read_runs(columns)
-    assert np.array_equal(runs["value"], scores) and "solved" not in runs
-    assert ek.read_runs(columns, cutoff=500)["solved"].sum() == 170
+    for source in (table, pd.DataFrame(scores.reshape(2, 100).T, columns=["A", "B"])):
+        found = answers(ek.read_runs, source, match="or scores with a ceiling. 30 of 200 runs sit at")
+        assert found.pop("Runtimes, limit 500")["solved"].sum() == 170
+        for label, runs in found.items():
+            assert np.array_equal(runs["value"], scores) and "solved" not in runs
+            assert set(runs["maximize_value"]) == {label == "Larger is better"}

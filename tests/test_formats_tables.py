@@ -61,8 +61,9 @@ def test_a_data_frame_as_r_saved_it(name, sheet):
 
 
 def test_matrices_with_names_and_without():
-    with pytest.warns(ek.InputWarning, match="says 'accuracy'.*maximize=True"):
-        runs = ek.read_runs(SEVERAL, sheet="accuracy", wide=True).set_index(["instance", "algorithm"])["value"]
+    table = ek.read_runs(SEVERAL, sheet="accuracy", wide=True)
+    assert table["maximize_value"].all()
+    runs = table.set_index(["instance", "algorithm"])["value"]
     assert runs.unstack().to_dict("list") == {"A": [1, 2], "B": [3, 4], "C": [5, 6]}
     assert runs["wine", "B"] == 4
     reading = read([SEVERAL], None, Options(sheet="front"))

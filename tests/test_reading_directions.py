@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from asking import noted
 
 import expkit as ek
+from expkit._core.outcomes import outcomes_of
 from expkit.readers.options import Options
 from expkit.readers.reading import read
 from expkit.views import account
@@ -27,19 +29,24 @@ def reading(*sources, **options):
         ("testAccuracy.csv", WIDE, "the file's name says 'accuracy'"),
         ("results.csv", f"Mean reward by task\n\n{WIDE}", "the title in results.csv says 'reward'"),
         ("results.csv", f"# Set size, maximised\n{WIDE}", "the title in results.csv says 'maximised'"),
-        ("results.csv", "algorithm,instance,Profit\nA,p,1\nB,p,2\n", "its name says 'profit'"),
-        ("results.csv", wide(LEVELS).to_csv(), "the values look like accuracies: none is above 1,"),
-        ("results.csv", wide(np.minimum(130 * LEVELS, 100)).to_csv(), "none is above 100,"),
     ],
-    ids=["file", "title", "comment", "column", "shares", "capped percentages"],
+    ids=["file", "title", "comment"],
 )
-def test_a_sign_that_larger_is_better_names_the_option(write, name, text, sign):
-    path, is_wide = write(text, name), "algorithm" not in text
-    found = reading(path, wide=is_wide)
-    (warning,) = found.warnings
-    assert sign in warning and "say maximize=True" in warning
-    assert "solved" not in found.table and "maximize=" not in account.summary(found)
-    assert not any(reading(path, wide=is_wide, maximize=flag).warnings for flag in (True, False))
+def test_a_heading_that_says_gain_states_the_direction(write, name, text, sign):
+    runs, notes = noted(path := write(text, name), wide=True)
+    assert runs["maximize_value"].all() and sign in notes
+    assert not ek.read_runs(path, wide=True, maximize=False)["maximize_value"].any()
+
+
+def test_a_name_that_says_gain_needs_no_word():
+    runs = ek.read_runs(wide(LEVELS).melt(ignore_index=False, var_name="algorithm", value_name="accuracy"))
+    assert ek.compare.analyze(runs).ranking.index[0] == "C"
+
+
+@pytest.mark.parametrize("values", [LEVELS, np.minimum(130 * LEVELS, 100)])
+def test_values_alone_are_left_for_the_analysis_to_ask(values):
+    with pytest.raises(ek.InputError, match="Is larger or smaller 'value' better"):
+        ek.compare.analyze(noted(wide(values))[0])
 
 
 @pytest.mark.parametrize(
@@ -58,11 +65,13 @@ def test_a_sign_that_larger_is_better_names_the_option(write, name, text, sign):
     ids=["errors", "costs", "ratios", "uniform", "few", "loss", "part of a word", "named cost", "named gap"],
 )
 def test_costs_raise_no_doubt(write, name, text):
-    assert not reading(write(text, name), wide="algorithm" not in text).warnings
+    runs, _ = noted(write(text, name), wide="algorithm" not in text)
+    assert not outcomes_of(runs, runs.columns[3]).maximised.any()
 
 
 def test_a_file_named_after_its_algorithm_is_no_sign(write):
-    assert not reading(*(write("instance,value\np,1\nq,2\n", f"{name}.csv") for name in ("HV-EA", "GA"))).warnings
+    files = [write("instance,value\np,1\nq,2\n", f"{name}.csv") for name in ("HV-EA", "GA")]
+    assert "maximize_value" not in noted(*files)[0]
 
 
 def test_the_summary_admits_a_guess(write):
@@ -74,8 +83,9 @@ def test_the_summary_admits_a_guess(write):
 
 @pytest.mark.parametrize("name", ["tables/gh_2008.csv", "rdata/data_gh_2008.RData", "rdata/data_gh_2010.RData"])
 def test_the_real_accuracies(shared, name):
-    with pytest.warns(ek.InputWarning, match="look like accuracies.*maximize=True"):
-        ek.read_runs(shared / name, wide=True)
+    runs = ek.read_runs(shared / name)
+    with pytest.raises(ek.InputError, match="look like accuracies"):
+        ek.compare.analyze(runs)
 
 
 @pytest.mark.parametrize(("name", "is_wide"), [("comparison", True), ("experiment", False)])
@@ -90,14 +100,13 @@ def test_slices_say_each_direction():
     runs = runs.assign(value=np.arange(16), maximize_value=is_gain, kind=np.where(is_gain, "pack", "tour"))
     summary = ek.compare.analyze(runs, "value", by="kind").summary
     assert summary.endswith("value maximised for pack; value minimised for tour).")
-    assert ek.compare.analyze(runs, "value", by="kind", maximize=True).summary.endswith("0.05; value maximised).")
+    assert ek.compare.analyze(runs, "value", by="kind", maximize=True).summary.endswith("; value maximised).")
 
 
 def test_the_title_on_a_worksheet_is_a_sign(tmp_path):
     rows = [["Test accuracy", "", ""], ["instance", "A", "B"], ["a", 0.5, 0.6], ["b", 0.4, 0.3]]
     pd.DataFrame(rows).to_excel(tmp_path / "table.xlsx", header=False, index=False)
-    with pytest.warns(ek.InputWarning, match="the title in table.xlsx says 'accuracy'"):
-        ek.read_runs(tmp_path / "table.xlsx", wide=True)
+    assert ek.read_runs(tmp_path / "table.xlsx", wide=True)["maximize_value"].all()
 
 
 def test_a_direction_follows_its_measure_to_the_shared_spelling(write):

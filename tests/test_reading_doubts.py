@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from asking import answers
 from test_reading_tables import workbook
 
 import expkit as ek
@@ -36,9 +37,9 @@ def test_run_aliases(lines, name):
 
 def test_a_stray_objective_is_named(lines):
     path = lines("algorithm,instance,id,f1,f2 / GA,p,1,1,4 / GA,p,1,2,3 / GA,p,2,3,1")
-    with pytest.warns(ek.InputWarning, match=r"includes 'id'.*objectives=\['f1', 'f2'\].*'run': 'id'"):
-        assert list(ek.read_fronts(path))[3:] == ["id", "f1", "f2"]
-    ek.read_fronts(path, columns={"run": "id"})
+    found = answers(ek.read_fronts, path, match="Beside 'f1' and 'f2' stands 'id'")
+    assert [ek.tables.measures(each) for each in found.values()] == [["f1", "f2"], ["id", "f1", "f2"], ["f1", "f2"]]
+    assert found["id numbers the runs"]["run"].tolist() == [1, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -49,9 +50,8 @@ def test_a_stray_objective_is_named(lines):
     ],
 )
 def test_a_column_that_looks_like_the_algorithm(lines, reader, text):
-    with pytest.warns(ek.InputWarning, match="'algorithm': 'approach'"):
-        reader(lines(text))
-    reader(lines(text), columns={"text": "approach"})
+    assert set(reader(lines(text))["algorithm"]) == {"GA", "SA"}
+    assert set(reader(lines(text), columns={"text": "approach"})["algorithm"]) == {"results"}
 
 
 def test_a_feature_of_instances_is_no_algorithm(lines):
@@ -64,21 +64,30 @@ def test_a_lost_run_does_not_hide_the_instances(reader, points, graphs):
     runs = [(name, graph, run) for name in "ab" for graph in graphs for run in range(10)][1:]
     rows = [(*run, i + n / 7, n / 9 - i) for n, run in enumerate(runs) for i in range(points)]
     table = pd.DataFrame(rows, columns=["algorithm", "graph", "run", "f1", "f2"])
-    with pytest.warns(ek.InputWarning, match="'graph' groups the rows"):
-        reader(table.drop(columns="run") if points == 1 else table)
+    found = reader(table.drop(columns="run") if points == 1 else table)
+    assert found["instance"].tolist() == table["graph"].astype("str").tolist()
+    assert points == 1 or ek.tables.measures(found) == ["f1", "f2"]
 
 
 def test_a_measure_that_is_even_by_chance_is_no_instance():
-    ek.read_runs(pd.DataFrame({"algorithm": "GA", "cost": np.arange(200), "restarts": [0] * 103 + [1] * 97}))
+    table = pd.DataFrame({"algorithm": "GA", "cost": np.arange(200), "restarts": [0] * 103 + [1] * 97})
+    assert set(ek.read_runs(table)["instance"]) == {"unnamed"}
 
 
-def test_files_that_look_like_instances(lines):
-    files = [lines("algorithm,cost / GA,1 / SA,2", name) for name in ("kroA.csv", "kroB.csv")]
-    with pytest.warns(ek.InputWarning, match="pattern='{instance}'"):
-        ek.read_runs(*files)
-    assert ek.read_runs(*files, pattern="{instance}")["instance"].nunique() == 2
-    ek.read_runs(*files, pattern="{run}")
-    ek.read_runs(*(lines(f"algorithm,seed,cost / GA,{i},1 / SA,{i},2", f"{i}.csv") for i in (1, 2)))
+@pytest.mark.parametrize("names", [("kroA.csv", "kroB.csv"), ("kroA/results.csv", "kroB/results.csv")])
+@pytest.mark.parametrize("run", ["run", "note"])
+def test_files_that_look_like_instances(lines, tmp_path, names, run):
+    for i, name in enumerate(names):
+        lines(f"algorithm,{run},cost / GA,1,1{i} / SA,1,2{i}", name)
+    apart, pooled = answers(ek.read_runs, tmp_path, match="Is each file an instance").values()
+    assert set(apart["instance"]) == {"kroA", "kroB"}
+    assert (set(pooled["instance"]), pooled["run"].tolist()) == ({"unnamed"}, [1, 1, 2, 2])
+
+
+@pytest.mark.parametrize(("column", "name"), [("seed", "{}.csv"), ("run", "{}.csv"), ("note", "run{}.csv")])
+def test_files_that_are_further_runs(lines, column, name):
+    files = [lines(f"algorithm,{column},cost / GA,{i},1 / SA,{i},2", name.format(i)) for i in (1, 2)]
+    assert ek.read_runs(*files)["run"].tolist() == [1, 1, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -129,12 +138,11 @@ def test_numbers_as_algorithm_names(lines, wide, corner):
 
 def test_rows_that_were_commented_out(lines):
     assert len(ek.read_fronts(lines("algorithm,run,f1,f2 / GA,1,1,2 / # GA,1,0,0 / GA,1,2,1"))) == 2
-    with pytest.warns(ek.InputWarning, match="line 3: '#GA' was read as a name"):
-        assert len(ek.read_fronts(lines("algorithm run f1 f2 / GA 1 1 2 / #GA 1 0 0"))) == 2
+    assert len(ek.read_fronts(lines("algorithm run f1 f2 / GA 1 1 2 / #GA 1 0 0 / #1 1 0 0"))) == 2
 
 
 def test_algorithms_named_like_measures_or_roles(lines):
-    with pytest.raises(ek.InputError, match=r"wide=\['BestFit'"):
+    with pytest.raises(ek.InputError, match="wide=True"):
         ek.read_runs(lines("instance,BestFit,FirstFit,NextFit / p,1,2,3 / q,4,5,6"))
     path = lines("instance,exact,heuristic,GA / p,1,2,3 / q,4,5,6")
     with pytest.raises(ek.InputError, match=r"'heuristic' holds numbers.*wide=True"):

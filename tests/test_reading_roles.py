@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 import pytest
+from asking import answers
 
 import expkit as ek
 from expkit.readers.options import Options
@@ -18,9 +19,9 @@ def test_an_exact_name_beats_an_alias(write):
     assert runs[["algorithm", "method"]].to_numpy().tolist() == [["a", "x"], ["b", "y"]]
 
 
-def test_an_alias_that_splits_its_role_is_named(write):
-    with pytest.warns(ek.InputWarning, match="'problem' varies within it"):
-        ek.read_runs(write("alg,problem,instance,cost\na,p,1,1\na,q,1,2\n"))
+def test_an_alias_that_splits_its_role_is_a_question(write):
+    found = answers(ek.read_runs, write("alg,problem,instance,cost\na,p,1,1\na,q,1,2\n"), match="'problem' a part")
+    assert [each["instance"].nunique() for each in found.values()] == [2, 1]
 
 
 def test_two_aliases_are_a_question(write):
@@ -39,10 +40,10 @@ def test_instances_and_seeds_are_kept_apart(write):
     assert runs["run"].tolist() == [1, 2] * 4
 
 
-@pytest.mark.parametrize("rows", ["a,1\na,1\nb,1", "a,1\nb,1\na,1", "a,x\nb,x\na,x"])
-def test_a_repeated_run_is_kept_with_a_warning(write, rows):
-    with pytest.warns(ek.InputWarning, match="1 rows repeat the label of an earlier run, first run . of 'a'"):
-        assert len(ek.read_runs(write("alg,run,cost\n" + rows.replace("\n", ",5\n") + ",5\n"))) == 3
+@pytest.mark.parametrize("rows", ["a,1,5\na,1,6\nb,1,7", "a,1,5\nb,1,6\na,1,7", "a,x,5\nb,x,6\na,x,7"])
+def test_a_repeated_run_is_a_question(write, rows):
+    (runs,) = answers(ek.read_runs, write(f"alg,run,cost\n{rows}\n"), match="first run . of 'a'").values()
+    assert sorted(runs["run"]) == [1, 1, 2] and measures(runs) == ["cost"]
 
 
 def test_the_run_of_a_front_comes_from_the_seed_or_is_the_file(write):
@@ -52,7 +53,7 @@ def test_the_run_of_a_front_comes_from_the_seed_or_is_the_file(write):
 
 
 def test_runs_of_two_files_are_never_merged(write):
-    files = [write("alg,run,f1,f2\na,1,1,2\n", name) for name in ("x.csv", "y.csv")]
+    files = [write(f"alg,run,f1,f2\na,1,1,{i}\n", name) for i, name in enumerate(("x.csv", "y.csv"))]
     with pytest.raises(ek.InputError, match=r"Both 'x.csv' and 'y.csv' hold run 1 of 'a'"):
         ek.read_fronts(*files)
     assert ek.read_fronts(*files, pattern="{instance}.csv")["instance"].tolist() == ["x", "y"]
@@ -72,24 +73,26 @@ def test_paths_can_name_the_roles(write, tmp_path):
     for algorithm in ("GA", "SA"):
         for run in (1, 10):
             write("1 2\n", f"study/{algorithm}/ZDT1/front{run}.tsv")
-    with pytest.warns(ek.InputWarning, match="share a name.*pattern="):
-        assert ek.read_fronts(tmp_path / "study")["algorithm"].nunique() == 4
+    found = answers(ek.read_fronts, tmp_path / "study", match="share a name")
+    assert found["Each file is an algorithm"]["algorithm"].nunique() == 4
+    assert set(found["algorithm / instance / run"]["algorithm"]) == {"GA", "SA"}
     fronts = ek.read_fronts(tmp_path / "study", pattern="{algorithm}/{instance}/front{run}")
     assert fronts.iloc[:, :3].to_numpy().tolist() == [[name, "ZDT1", run] for name in ("GA", "SA") for run in (1, 10)]
 
 
 @pytest.mark.parametrize("sizes", [("small", "large"), (10, 20)])
-def test_fronts_warn_of_a_column_that_looks_like_the_instance(sizes):
+def test_fronts_with_a_column_that_looks_like_the_instance(sizes):
     rows = [(name, size, run, i, run - i) for name in "ab" for size in sizes for run in (1, 2) for i in range(run + 4)]
-    with pytest.warns(ek.InputWarning, match="'size' groups the rows evenly"):
-        ek.read_fronts(pd.DataFrame(rows, columns=["alg", "size", "run", "f1", "f2"]))
+    table = pd.DataFrame(rows, columns=["alg", "size", "run", "f1", "f2"])
+    assert set(ek.read_fronts(table)["instance"]) == {f"size={size}" for size in sizes}
+    found = answers(ek.read_fronts, table.rename(columns={"size": "load"}), match="What is 'load'")
+    assert [each["instance"].nunique() for each in found.values()][:3] == [2, 1, 1]
 
 
-def test_the_long_rgg_table_warns_until_its_instances_are_named(shared):
+def test_the_long_rgg_table_has_its_instances(shared):
     path = shared / "tables" / "rgg_complete_experiment.out"
-    with pytest.warns(ek.InputWarning, match="'Size' and 'Radius' group the rows evenly"):
-        assert len(ek.read_runs(path)) == 7200
     runs = ek.read_runs(path, columns={"instance": ["Size", "Radius"]})
+    pd.testing.assert_frame_equal(ek.read_runs(path), runs)
     assert (runs["instance"].nunique(), runs["run"].max(), runs["Size"].max()) == (30, 30, 5000)
     assert runs.groupby("algorithm")["Evaluation"].mean()["FrogCOL"] == pytest.approx(132.56)
 
@@ -98,8 +101,7 @@ def test_the_wide_rgg_table_asks_and_then_equals_the_long_one(shared):
     path = shared / "tables" / "rgg_complete_comparison.out"
     with pytest.raises(ek.InputError, match=r"wide=\['FruitFly', .*'FrogMIS'\]"):
         ek.read_runs(path)
-    with pytest.warns(ek.InputWarning, match="each row is an instance.*'Size' and 'Radius'"):
-        assert ek.read_runs(path, wide=RGG_ALGORITHMS)["instance"].nunique() == 900
+    assert ek.read_runs(path, wide=RGG_ALGORITHMS)["instance"].nunique() == 30
     columns = {"instance": ["Size", "Radius"]}
     wide = ek.read_runs(path, wide=True, columns=columns)
     long = ek.read_runs(shared / "tables" / "rgg_complete_experiment.out", columns=columns)
@@ -110,8 +112,7 @@ def test_the_wide_rgg_table_asks_and_then_equals_the_long_one(shared):
 
 
 def test_a_wide_table_with_row_names(shared):
-    with pytest.warns(ek.InputWarning, match="read as a wide table"):
-        runs = ek.read_runs(shared / "tables" / "gh_2008.csv", maximize=True)
+    runs = ek.read_runs(shared / "tables" / "gh_2008.csv", maximize=True)
     assert ek.compare.analyze(runs).statistic == pytest.approx(39.913, abs=5e-4)
     ranks = runs.pivot(index="instance", columns="algorithm", values="value").rank(axis=1, ascending=False).mean()
     assert ranks[["C4.5", "k-NN(k=1)", "NaiveBayes"]].tolist() == pytest.approx([2.1, 3.25, 2.2])
@@ -155,8 +156,9 @@ def test_traces(write, shared):
     shuffled = ek.read_traces(write("rep,evals,colours\n1,5,8\n2,1,7\n1,1,9\n"))
     assert shuffled[["run", "time", "best"]].to_numpy().tolist() == [[1, 1, 9], [1, 5, 8], [2, 1, 7]]
     assert ek.read_traces(write("1 9\n5 8\n\n1 7\n")).equals(shuffled)
-    with pytest.warns(ek.InputWarning, match="line 4: the time goes back"):
+    with pytest.raises(ek.InputError, match="line 4: the time goes back"):
         ek.read_traces(write("time,best\n1,9\n5,8\n1,7\n"))
+    assert ek.read_traces(write("time,best\n1,9\n5,7\n3,8\n"))["best"].tolist() == [9, 8, 7]
     with pytest.raises(ek.InputError, match=r"no column for 'time'.*columns="):
         ek.read_traces(write("run,a,b\n1,2,3\n"))
 

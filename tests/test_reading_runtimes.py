@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from asking import answers, noted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -12,7 +13,8 @@ from pandas.testing import assert_frame_equal
 import expkit as ek
 from expkit import tables
 from expkit._core.columns import choose_measure
-from expkit._core.failures import failure_caveats
+from expkit._core.outcomes import outcomes_of
+from expkit._core.questions import Question
 from expkit.readers.options import Options, parse_option
 from expkit.readers.reading import read
 from expkit.samples import sample_files
@@ -50,11 +52,12 @@ def test_sat_2023(shared):
     assert set(runs) == {*tables.KEYS, "vresult", "time", "solved", "cutoff"}
     par2 = (runs["time"] * np.where(runs["solved"], 1, 2)).groupby(runs["algorithm"]).mean()
     assert (par2.idxmin(), round(par2.min(), 3)) == ("SBVA-sbva_cadical", 3274.012)
-    with pytest.warns(ek.InputWarning, match="6,946 of 16,800.*read as timeouts.*cutoff=5000"):
-        assert_frame_equal(ek.read_runs(path), runs)
+    bare, notes = noted(path)
+    assert_frame_equal(bare, runs)
+    assert "6,946 of 16,800 runs" in notes and "timeouts at a limit of 5,000" in notes
     assert ek.read_runs(path, maximize=False)["value"].max() == 10000
-    with pytest.warns(ek.InputWarning, match="looks like a penalty.*say cutoff=5000"):
-        ek.read_runs(path, cutoff=10000)
+    found = answers(ek.read_runs, path, cutoff=10000, match="may be a penalty")
+    assert [each["cutoff"].max() for each in found.values()] == [5000, 10000]
 
 
 def test_sat_2020(shared):
@@ -62,16 +65,15 @@ def test_sat_2020(shared):
     runs = ek.read_runs(path, cutoff=5000)
     assert runs["status"].value_counts().to_dict() == {"ok": 3518, "timeout": 2035, "error": 35 + 12}
     assert runs["algorithm"].nunique() == 14 and runs["solved"].equals(runs["time"] < 5000)
-    with pytest.warns(ek.InputWarning, match="2,082 of 5,600.*cutoff="):
-        bounded = ek.read_runs(path)
+    bounded = ek.read_runs(path)
     assert bounded["solved"].equals(runs["solved"]) and set(bounded["time"][~runs["solved"]]) == {4985.999}
 
 
-@pytest.mark.filterwarnings("ignore:'verifier result' does not confirm", "ignore:No time limit is stated")
+@pytest.mark.filterwarnings("ignore:'verifier result' does not confirm")
 def test_sat_2018(shared):
     path, columns = shared / "competitions" / "sat2018-main.csv.xz", {"algorithm": ["solver", "configuration"]}
     runs = ek.read_runs(path, columns=columns, cutoff=5000)
-    assert runs["status"].value_counts().to_dict() == {"ok": 8222, "timeout": 5066 + 3084, "memout": 26, "error": 2}
+    assert runs["status"].value_counts().to_dict() == {"ok": 8222, "timeout": 5066 + 3084, "memout": 26, "unsolved": 2}
     assert runs["algorithm"].nunique() == 41 and set(runs["time"][runs["status"] == "timeout"]) == {5000}
     assert ek.read_runs(path, columns=columns)["solved"].equals(runs["solved"])
 
@@ -80,7 +82,7 @@ def test_reference_and_sample_files_raise_no_question():
     for path in (Path(__file__).parent / "reference" / "survival").glob("*.csv"):
         assert len(ek.read_runs(path)) == len(pd.read_csv(path))
     for path in sample_files().values():
-        assert not any("cutoff=" in warning for warning in read([path], "runs", Options()).warnings)
+        assert not read([path], None, Options()).warnings
 
 
 @pytest.mark.parametrize("cell", ["TIMEOUT", "t.o.", "T/O", "Timed out", ">60", "> 60", "60", "60.3", "120", "inf"])
@@ -116,7 +118,7 @@ def test_the_status_decides_and_a_lower_cutoff_cuts(rows):
     path = rows("time,status", "60,SAT", "3,MO", ",crash", "160,memout", "59.8,TO", "7,UNKNOWN", "30,UNSAT")
     runs = ek.read_runs(path, cutoff=60)
     assert outcome(runs) == [(60, True), (3, False), (60, False), (60, False), (60, False), (7, False), (30, True)]
-    assert runs["status"].tolist() == ["ok", "memout", "error", "memout", "timeout", "error", "ok"]
+    assert runs["status"].tolist() == ["ok", "memout", "error", "memout", "timeout", "unsolved", "ok"]
     assert runs["status_in_file"][0] == "SAT"
     cut = ek.read_runs(path, cutoff=40)
     assert (outcome(cut)[0], cut["status"][0], cut["solved"].sum()) == ((40, False), "timeout", 1)
@@ -147,8 +149,11 @@ def test_wide_tables(write):
     assert outcome(runs) == [(1.5, True), (9.5, False), (9.5, False), (2, True), (9.5, False), (9.5, False)]
     assert runs["status"].tolist() == ["ok", "timeout", "memout", "ok", "timeout", "timeout"]
     assert set(runs["cutoff"]) == {9.5} and set(runs["instance_status"]) == {"SAT", "UNKNOWN"}
-    with pytest.warns(ek.InputWarning, match="no run of 'variables' is at the time limit"):
-        ek.read_runs(write("instance,variables,A,B\np,500,1,120\nq,700,120,2\n"), cutoff=60)
+    found = answers(
+        ek.read_runs, write("instance,load,A,B\np,500,1,120\nq,700,120,2\n"), cutoff=60, match="algorithms or"
+    )
+    assert tables.names(found["A and B are algorithms"], "algorithm") == ["A", "B"]
+    assert ek.read_runs(write("instance,fast,A,B\np,5,1,120\nq,7,120,2\n"), cutoff=60)["solved"].sum() == 4
 
 
 def test_words_in_only_one_of_the_files(write):
@@ -163,39 +168,59 @@ def test_a_side_table_may_state_the_limits(rows):
 
 def test_timeouts_that_scatter_about_a_round_number_tell_the_limit():
     table = two_solvers([5, 59, *np.linspace(59.95, 60.1, 8), np.nan]).assign(status=["ok"] * 2 + ["timeout"] * 9)
-    with pytest.warns(ek.InputWarning, match="The timeouts stop at about 60.*cutoff=60"):
-        runs = ek.read_runs(table)
+    runs, notes = noted(table)
+    assert "the time limit is 60" in notes
     assert outcome(runs) == [(5, True), (59, True), *[(60, False)] * 9] and set(runs["cutoff"]) == {60}
     for row, time in ((1, 70), (2, 30)):  # A solved run beyond it, or a timeout under another limit.
         assert "cutoff" not in ek.read_runs(table.assign(runtime=table["runtime"].mask(table.index == row, time)))
 
 
-def test_other_words_for_ok_are_no_failures():
-    table = two_solvers(range(6), "cost").assign(status=["complete", "OK", "SAT", "Optimal", "feasible", "timeout"])
-    (caveat,) = failure_caveats(ek.read_runs(table))
-    assert caveat.startswith("2 of 6 runs have a status other than ok (1 feasible, 1 timeout)")
+@pytest.mark.parametrize("cutoff", [None, 60])
+@pytest.mark.parametrize(("word", "time"), [("TIME_LIMIT", 60.2), ("feasible", 60), ("feasible", 7), ("UNKNOWN", 7)])
+def test_a_stopped_run_keeps_its_incumbent(rows, word, time, cutoff):
+    path = rows("objective,time,status", "10,3,OPTIMAL", f"11,{time},{word}", "1,2,segfault")
+    runs = ek.read_runs(path, cutoff=cutoff)
+    assert np.array_equal(outcomes_of(runs, "objective").values, [10, 11, np.nan], equal_nan=True)
+    assert outcomes_of(runs, "time").failed.tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("cutoff", [None, 60])
+def test_a_flag_that_says_no_answer_is_a_failure(rows, cutoff):
+    runs = ek.read_runs(rows("runtime,found", "0.01,False", "9,True"), cutoff=cutoff)
+    assert runs["solved"].tolist() == [False, True]
+
+
+def test_an_answer_that_a_checker_refutes_is_unsolved(rows):
+    runs = ek.read_runs(rows("time,status,checker", "1,SAT,verified", "2,SAT,wrong", "9,timeout,"))
+    assert runs["solved"].tolist() == [True, False, False]
 
 
 def test_an_empty_cell_is_a_missing_run(rows):
-    with pytest.warns(ek.InputWarning, match="1 of 3 runs has neither.*'p1'.*left out"):
-        assert outcome(ek.read_runs(rows("time", "1", "", "TO"), cutoff=9)) == [(1, True), (9, False)]
-    with pytest.warns(ek.InputWarning, match="1 of 3 runs has neither.*cutoff="):
-        runs = ek.read_runs(rows("time,status", "8,ok", ",", "9,timeout"))
-    assert len(runs) == 3 and "solved" not in runs
+    runs, notes = noted(rows("time", "1", "", "TO"), cutoff=9)
+    assert outcome(runs) == [(1, True), (9, False)] and "left out as not run, first run 1 of 'a' on 'p1'" in notes
+    assert outcome(ek.read_runs(rows("time,status", "8,ok", ",", "9,timeout"))) == [(8, True), (9, False)]
 
 
-def test_an_unknown_status_is_listed(rows):
-    path = rows("time,status", "8,ok", "3,stalled", "9,timeout")
-    with pytest.warns(ek.InputWarning, match="'stalled' in 'status' is not known"):
-        assert "solved" not in ek.read_runs(path)
-    with pytest.warns(ek.InputWarning, match="'stalled' in 'status' is not known"):
-        assert ek.read_runs(path, cutoff=9)["solved"].tolist() == [True, True, False]
+@pytest.mark.parametrize("cutoff", [None, 9])
+def test_a_run_without_a_time_keeps_its_other_results(rows, cutoff):
+    runs = ek.read_runs(rows("time,cost,status", "2,5,ok", ",6,ok", "9,7,timeout"), cutoff=cutoff)
+    assert outcomes_of(runs, "cost").valid.all() and outcomes_of(runs, "time").not_run.tolist() == [False, True, False]
 
 
-def test_an_unknown_flag_is_listed(rows):
-    with pytest.warns(ek.InputWarning, match="'maybe' in 'timed_out' is not known"):
-        runs = ek.read_runs(rows("time,timed_out", "8,no", "3,maybe", "8.9,yes"), cutoff=9)
-    assert runs["solved"].tolist() == [True, True, False]
+@pytest.mark.parametrize("cutoff", [None, 9])
+@pytest.mark.parametrize(("name", "late"), [("status", "9"), ("status", "TO"), ("result", "9")])
+def test_an_unknown_status_stays_for_the_analysis_to_ask(rows, name, late, cutoff):
+    path = rows(f"time,{name}", "8,ok", "3,hiccup", f"{late},timeout")
+    with pytest.raises(Question, match="'hiccup' mean") as asked:
+        outcomes_of(ek.read_runs(path, cutoff=cutoff), "time")
+    for answer, is_failed in zip(asked.value.answers, (False, True, True), strict=True):
+        runs = ek.read_runs(path, cutoff=cutoff, **answer.options)
+        assert outcomes_of(runs, "time").failed.tolist() == (~runs["solved"]).tolist() == [False, is_failed, True]
+
+
+def test_an_unknown_flag_is_refused(rows):
+    with pytest.raises(ek.InputError, match="'timed_out' holds 'maybe'"):
+        ek.read_runs(rows("time,timed_out", "8,no", "3,maybe", "8.9,yes"), cutoff=9)
 
 
 def test_a_first_row_of_failures_is_no_header(write):
@@ -213,29 +238,57 @@ def test_penalties(rows):
     assert outcome(runs) == [(5, True), (60, False), (7, False)]
     runs = ek.read_runs(rows("PAR10,status,time_limit", "5,ok,60", "600,timeout,60"))
     assert (runs["PAR10"].tolist(), runs["time"].tolist()) == ([5, 600], [5, 60])
-    with pytest.warns(ek.InputWarning, match=r"may be a penalty.*cutoff=60\."):
-        ek.read_runs(rows("PAR10,status", "5,ok", "600,timeout"))
+    assert outcome(ek.read_runs(rows("PAR10,status", "5,ok", "600,timeout"))) == [(5, True), (60, False)]
+    assert outcome(ek.read_runs(rows("time,status", "5,ok", "600,timeout"))) == [(5, True), (600, False)]
 
 
 @pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        (two_solvers([5, 100]).assign(status=["ok", "timeout"]), "far above.*stopped by 100"),
-        (two_solvers([5, 100]).assign(cutoff=100), "above the limit that the file states"),
-        (two_solvers([*SPREAD, *[100] * 30]), r"30 runs sit at.*say cutoff=100\."),
-    ],
+    "table", [two_solvers([5, 100]).assign(status=["ok", "timeout"]), two_solvers([*SPREAD, *[100] * 30])]
 )
-def test_a_cutoff_that_is_too_high(table, message):
-    with pytest.warns(ek.InputWarning, match=message):
-        ek.read_runs(table, cutoff=500)
+@pytest.mark.parametrize("name", ["runtime", "time", "cpu_time"])
+def test_a_cutoff_above_where_the_runs_stopped_is_a_question(table, name):
+    found = answers(ek.read_runs, table.rename(columns={"runtime": name}), cutoff=500, match="What was the time limit")
+    assert [set(each["cutoff"]) for each in found.values()] == [{100}, {500}]
 
 
-@pytest.mark.parametrize("stops", [[100] * 30, [200] * 30, [1000] * 30, np.linspace(100.01, 100.2, 30)])
-def test_unmarked_timeouts_are_a_question(stops):
-    reading = read([two_solvers([*SPREAD, *stops])], "runs", Options())
-    assert outcome(reading.table) == [(time, True) for time in SPREAD] + [(100, False)] * 30
-    (warning,) = reading.warnings
-    assert warning.startswith("30 of 150 runs sit at the largest 'runtime'") and "cutoff=100," in warning
+def test_a_cutoff_does_not_raise_the_file_s_limit():
+    runs, notes = noted(two_solvers([5, 100]).assign(cutoff=100), cutoff=500)
+    assert set(runs["cutoff"]) == {100} and "a limit below the cutoff" in notes
+
+
+def test_times_far_beyond_their_limit_are_a_question(rows):
+    found = answers(ek.read_runs, rows("time,status,time_limit", "5000,ok,60", "30,ok,60"), match="the same unit")
+    assert [each["solved"].sum() for each in found.values()] == [1, 2]
+
+
+@pytest.mark.parametrize("stops", [[100] * 30, np.linspace(100.01, 100.2, 30)])
+def test_runtimes_that_pile_up_are_timeouts(stops):
+    runs, notes = noted(two_solvers([*SPREAD, *stops]))
+    assert outcome(runs) == [(time, True) for time in SPREAD] + [(100, False)] * 30
+    assert notes.startswith("30 of 150 runs sit at the largest 'runtime'")
+
+
+@pytest.mark.parametrize("penalty", [200, 1000])
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_what_may_be_a_penalty_is_one_question(penalty, is_marked):
+    table = two_solvers([*SPREAD, *[penalty] * 30])
+    table = table.assign(status=["ok"] * 120 + ["timeout"] * 30) if is_marked else table
+    found = answers(ek.read_runs, table, match="What was the time limit.*may be a penalty")
+    for limit in (100, penalty):
+        assert outcome(found.pop(f"It was {limit}")) == [(time, True) for time in SPREAD] + [(limit, False)] * 30
+    assert ["solved" in each for each in found.values()] == ([] if is_marked else [False])
+
+
+def test_short_runs_alone_do_not_make_the_limit_a_penalty():
+    assert set(ek.read_runs(two_solvers([*np.linspace(1, 25, 188), *[60] * 12]))["cutoff"]) == {60}
+
+
+def test_steps_survived_stay_as_they_are():
+    rng = np.random.default_rng(1)
+    table = two_solvers(np.minimum(500, rng.lognormal([4.5, 5.7] * 40, 1)), "steps")
+    runs = ek.read_runs(table)
+    assert_frame_equal(runs.drop(columns=["run", "instance"]), table.drop(columns="instance"))
+    assert ek.compare.analyze(runs, maximize=True).ranking.index[0] == "b"
 
 
 @pytest.mark.parametrize(
@@ -246,8 +299,8 @@ def test_unmarked_timeouts_are_a_question(stops):
     ],
 )
 def test_a_pile_beside_costs_or_far_above_them_is_only_pointed_out(table):
-    with pytest.warns(ek.InputWarning, match="Nothing marks them as timeouts"):
-        assert set(ek.read_runs(table)) == {*table, "run"}
+    runs, notes = noted(table)
+    assert set(runs) == {*table, "run"} and "if they timed out, cutoff= says so" in notes
 
 
 @pytest.mark.parametrize("cutoff", [None, 60])
@@ -269,7 +322,6 @@ def test_a_run_that_ends_in_good_order_without_an_answer_is_unsolved(rows, cutof
         two_solvers([5, 60, 7, 2], "wall_time").assign(cost=[4, 3, 2, 1], status=["ok", "timeout", "ok", "ok"]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*the values look like accuracies")
 def test_scores_and_fixed_budgets_are_no_runtimes(table):
     assert set(ek.read_runs(table)) == {*table, "run"}
 

@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from asking import answers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -208,9 +209,8 @@ def test_a_bad_run_set_is_refused_with_its_line(write, content, message):
 
 def test_gaps_below_a_header_separate_runs_only_when_told(write):
     path = write("cost,time\n1,2\n\n3,4\n")
-    with pytest.warns(ek.InputWarning, match="read as one run"):
-        assert ek.read_fronts(path)["run"].tolist() == [1, 1]
-    assert ek.read_fronts(path, split_runs=True)["run"].tolist() == [1, 2]
+    found = answers(ek.read_fronts, path, match="line 4 follows a blank")
+    assert [each["run"].tolist() for each in found.values()] == [[1, 2], [1, 1]]
 
 
 def test_an_empty_run_is_one_row_without_objectives(write):
@@ -256,3 +256,9 @@ def test_a_mangled_file_gives_a_table_or_an_input_error(tmp_path, read, text, da
     else:
         assert list(table)[:3] == ["algorithm", "instance", "run"]
         assert table.iloc[:, :3].notna().all(axis=None)
+
+
+def test_percentages_are_read_as_written(write):
+    assert ek.read_runs(write("alg;acc\na;79,5%\nb;80 %\nc;\n"))["acc"].fillna(-1).tolist() == [79.5, 80, -1]
+    with pytest.raises(ek.InputError, match="line 2: 'acc' is '80%'"):
+        ek.read_runs(write("alg,acc\na,80%\nb,0.7\n"))

@@ -93,7 +93,8 @@ class _Split:
         self.filled = len(pairs) / (cells * len(self.levels))
         # A level recurs in other cells or, where there is only one, within that.
         seen = np.bincount(pairs % len(self.levels)) if cells > 1 else self.sizes
-        self.recurs = len(pairs) > cells and (seen[self.level] > 1).mean() >= 1 / 3
+        is_named = named_role(str(column.name)) == "algorithm" and not is_number_column(column)
+        self.recurs = len(pairs) > cells and (is_named or (seen[self.level] > 1).mean() >= 1 / 3)
 
     @property
     def is_filled(self) -> bool:

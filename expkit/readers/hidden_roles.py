@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from expkit._core.column_names import names_a_result
-from expkit._core.groups import members, partition
+from expkit._core.groups import count_of, members, partition
 from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import is_counter_name, is_runtime_name, named_role
 from expkit.readers import checks
+from expkit.readers.cells import Cells
 from expkit.readers.groupings import crossings, free_columns, results_start
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, assigning, is_run_sheet
@@ -18,13 +20,16 @@ from expkit.text import listing
 
 # A factor has few levels as a rule. A column of more names may as well list the instances.
 _MOST_LEVELS = 6
+_KEY_ROLES = ("algorithm", "instance", "dimension")
 
 
 def with_hidden_roles(
     table: pd.DataFrame, parts: Sequence[Part], kind: Kind, options: Options, notes: list[str]
 ) -> tuple[pd.DataFrame, bool]:
     """The stacked parts with the roles that their columns hide, and whether a column numbers further runs."""
-    if any(part.grid.typed or is_run_sheet(part.grid) for part in parts) or _is_tuners(table):
+    if any(part.grid.typed or not part.grid.has_header or is_run_sheet(part.grid) for part in parts) or _is_tuners(
+        table
+    ):
         return table, False
     search = _Search(table, parts, kind, options, notes)
     while found := search.found():
@@ -52,7 +57,7 @@ class _Search:
             self.label = "seed"
         spoken_for = [name for part in parts for names in part.roles.values() for name in names]
         spoken_for += [name for name in table if any(name not in part.table for part in parts)]
-        if kind == "fronts" and len(measures(table)) <= 2:
+        if kind == "fronts" and (options.objectives or len(measures(table)) <= 2):
             spoken_for += measures(table)
         self.free = free_columns(table, spoken_for)
         if all(name in self.free for name in measures(table)):  # One at least is a result.
@@ -60,9 +65,10 @@ class _Search:
 
     def found(self) -> list[str]:
         table, keys, names = self.table, sorted(self.known), self.free
-        for key in ("algorithm", "instance"):
-            if key in self.given and not self.given[key] and self.known >= {"algorithm", "instance"} - {key}:
-                return []
+        if self.given.get("algorithm", True) == [] and "algorithm" not in self.known:
+            names = [name for name in names if named_role(name) == "instance"]
+        if self.given.get("instance", True) == [] and "algorithm" in self.known:  # Its numbers are results, then.
+            names = [name for name in names if is_counter_name(name) or not is_number_column(table[name])]
         if not names:
             return []
         order = list(self.parts[0].grid.cells)
@@ -71,13 +77,16 @@ class _Search:
             return [name for name in crossings(table, names, keys, self.label, inputs) if not self._is_index(name)]
         # The points of a run may well have labels, and runs differ in their number of rows.
         names = [name for name in names if len(keys) < 2 or named_role(name) == "dimension"]
-        runs = {name: table.drop_duplicates([*keys, "run", name]) for name in names if not is_counter_name(name)}
-        is_few = {name: len(each) <= 0.75 * len(table) for name, each in runs.items()}
-        return [
-            name
-            for name, each in runs.items()
-            if is_few[name] and crossings(pd.concat([each, each]), [name], keys, None, [])
-        ]
+        return [name for name in names if not is_counter_name(name) and self._groups_whole_runs(name)]
+
+    def _groups_whole_runs(self, name: str) -> bool:
+        """The rows of a run stand together, whereas a variable or a label changes from point to point."""
+        keys = sorted(self.known)
+        run = partition(self.table, [*keys, "run", name])
+        stand_together = np.count_nonzero(np.diff(run)) < count_of(run)
+        if count_of(run) > 0.75 * len(run) or not (stand_together or named_role(name) in _KEY_ROLES):
+            return False
+        return bool(crossings(self.table.iloc[np.tile(members(run), 2)], [name], keys, None, []))
 
     def _is_index(self, name: str) -> bool:
         """Whether a column such as `id` or `iteration` only counts runs that have no other label."""
@@ -135,8 +144,10 @@ class _Search:
         return "instance" not in self.known or (sizes == sizes.max()).mean() <= 0.5
 
     def _tell_runs_apart(self, found: list[str]) -> bool:
-        keys = [*self.known, self.label]
-        return bool(self.label and self.table.duplicated(keys).any() and not self.table.duplicated(keys + found).any())
+        return self._repeats_labels() and not self._repeats_labels(*found)
+
+    def _repeats_labels(self, *within: str) -> bool:
+        return bool(self.label and self.table.duplicated([*self.known, self.label, *within]).any())
 
     def _are_factors(self, found: list[str]) -> bool:
         if any(map(is_counter_name, found)):
@@ -151,10 +162,10 @@ class _Search:
 
     def _assign(self, role: str, names: list[str]) -> None:
         group = partition(self.table, names)
-        levels = self.table[names].iloc[members(group)]
+        levels = pd.DataFrame({name: self._as_written(name).iloc[members(group)] for name in names})
         is_bare = len(names) == 1 and role not in self.known and named_role(names[0]) == role
         words = [
-            ", ".join(_text(value) if is_bare else f"{name}={_text(value)}" for name, value in row if pd.notna(value))
+            ", ".join(value if is_bare else f"{name}={value}" for name, value in row if pd.notna(value))
             for row in (zip(names, values, strict=True) for values in levels.itertuples(index=False))
         ]
         labels = pd.Series(pd.array(words, dtype="str").take(group), self.table.index).replace("", "none")
@@ -167,6 +178,13 @@ class _Search:
             self._keep_as_labels(names)
         self.free = [name for name in self.free if name not in names]
         self.notes.append(f"{'a part of ' if is_part else ''}the {role} is named by {listing(names)}")
+
+    def _as_written(self, name: str) -> pd.Series:
+        """`001` and `0.50` stay so in a name."""
+        if not is_number_column(self.table[name]) or any(name not in part.grid.cells for part in self.parts):
+            return self.table[name].astype("str")
+        texts = [Cells(part.grid, None, []).text(name).loc[part.table.index] for part in self.parts]
+        return pd.concat(texts, ignore_index=True).where(self.table[name].notna())
 
     def _keep_as_labels(self, names: list[str]) -> None:
         self.table = self.table.astype(dict.fromkeys(names, "category"))
@@ -196,13 +214,15 @@ class _Search:
         if found[1:] and "instance" not in self.known:
             choices |= {f"{name} is the instance": self._joined("instance", [name]) for name in found[:3]}
         if self.kind == "runs" and not (counters and self.label):
-            choices["A number for the run"] = self._joined("run", found)
+            own = ["run"] if self.label == "run" else []
+            if not self.table.duplicated([*self.known, *own, *found]).any():
+                choices["A number for the run"] = self._joined("run", found)
         if not counters:
-            choices["Only a label"] = self._joined(TEXT, found)
-        if "instance" not in self.known and self.known and all(is_number_column(self.table[name]) for name in found):
+            are_relabelled = self.kind == "runs" and self.label == "run" and self._repeats_labels()
+            choices["Only a label"] = assigning(
+                self.options, **{TEXT: found}, **({"run": []} if are_relabelled else {})
+            )
+        are_numbers = all(is_number_column(self.table[name]) for name in found) and not counters
+        if are_numbers and self.kind == "runs" and self.known == {"algorithm"} and not self._repeats_labels():
             choices["A result"] = assigning(self.options, instance=[])
         return Question(text, [Answer(label, options) for label, options in choices.items() if options])
-
-
-def _text(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -94,5 +94,13 @@ def which_limit(stop: Stop, found: Evidence, cutoff: float | None) -> Question:
     return Question(text, answers)
 
 
+def times_or_scores(stop: Stop, found: Evidence) -> Question:
+    limits = dict.fromkeys([stop.limit, stop.time])
+    answers = [Answer(f"Runtimes, limit {typed(limit)}", {"cutoff": _short(limit)}) for limit in limits]
+    answers.append(Answer("Larger is better", {"maximize": {found.source: True}}))
+    answers.append(Answer("Smaller is better", {"maximize": {found.source: False}}))
+    return Question(f"Are these runtimes with a limit, or scores with a ceiling? {stop.describe(found)}.", answers)
+
+
 def _short(limit: float) -> float:
     return int(limit) if float(limit).is_integer() else float(limit)

@@ -29,7 +29,9 @@ def without_copies(parts: Sequence[Part], kind: Kind) -> list[Part]:
     sorts: dict[object, list[Part]] = {}
     for part in parts:
         named = None if "algorithm" in part.table else _original(part)
-        sorts.setdefault((named, *part.grid.from_path.values(), frozenset(part.table)), []).append(part)
+        # Signed and unsigned integers would be stacked as floats, which merge seeds of 64 bits.
+        columns = frozenset((name, dtype == np.uint64) for name, dtype in part.table.dtypes.items())
+        sorts.setdefault((named, *part.grid.from_path.values(), columns), []).append(part)
     copies = {id(copy) for alike in sorts.values() if alike[1:] for copy in _copies(alike, kind)}
     return [part for part in parts if id(part) not in copies]
 
@@ -113,7 +115,7 @@ def settle_repeated_runs(
         files = table[keys].assign(file=origin[kept])
         are_batches = not files.duplicated().any() and all(_NAMED_AS_RUN.search(part.grid.name) for part in parts)
         if not (are_batches or ("seed" in table and not table.duplicated([*keys, "seed"]).any())):
-            raise _repeated_label(table, repeated, parts, options)
+            raise _repeated_label(table, repeated, parts[origin[repeated.idxmax()]], options)
         table = numbered_anew(table)
         notes.append("runs that shared a label were numbered anew, since their seeds or files tell them apart")
     if not kept.all():
@@ -125,12 +127,12 @@ def numbered_anew(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.assign(run=runs.groupby(["algorithm", "instance"], sort=False).cumcount() + 1)
 
 
-def _repeated_label(table: pd.DataFrame, repeated: pd.Series, parts: Sequence[Part], options: Options) -> InputError:
+def _repeated_label(table: pd.DataFrame, repeated: pd.Series, part: Part, options: Options) -> InputError:
     first = checks.run_name(*table.loc[repeated.idxmax(), list(KEYS)])
     text = (
-        f"The label of an earlier run is on {count(int(repeated.sum()), 'row')} with other values, first {first}. "
-        "If the rows are the steps or the points of one run, read the data as traces or fronts."
+        f"The label of an earlier run is on {count(int(repeated.sum()), 'row')} with other values, first {first} "
+        f"in {part.grid.name}. If the rows are the steps or the points of one run, read the data as traces or fronts."
     )
-    if any("run" in part.grid.from_path for part in parts):
+    if "run" in part.grid.from_path:
         return InputError(f"{text} If each row is a run, write * for {{run}} in pattern=.")
     return Question(f"Is each row a run of its own? {text}", [Answer("Each row is a run", assigning(options, run=[]))])

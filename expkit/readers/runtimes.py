@@ -10,11 +10,12 @@ from expkit import tables
 from expkit._core.columns import found_measures
 from expkit._core.questions import Answer, Question
 from expkit._core.status import SLACK, Ending
+from expkit._core.vocabulary import is_neutral_name
 from expkit.errors import InputError
 from expkit.readers.checks import run_name
 from expkit.readers.endings import Marks
 from expkit.readers.evidence import Evidence, gather, unverified_answers
-from expkit.readers.limits import Stop, contradicts, stop_of, which_limit
+from expkit.readers.limits import Stop, contradicts, stop_of, times_or_scores, which_limit
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, assigning
 from expkit.text import count, listing, number
@@ -86,7 +87,12 @@ def _with_unmarked_timeouts(
 ) -> pd.DataFrame:
     """Scores with a ceiling pile up as times do. Only a name, or the gap below a penalty, tells the two apart."""
     are_times = found.is_named or (stop.is_sure and stop.limit < stop.time)
-    if not are_times or _other_outcomes(table, found):
+    has_others = bool(_other_outcomes(table, found))
+    # A value far above all others is no ceiling: it stands for no solution.
+    may_be_ceiling = is_neutral_name(found.source) and (found.time[~stop.rows] > stop.limit / 2).any()
+    if may_be_ceiling and not (are_times or has_others):
+        raise times_or_scores(stop, found)
+    if not are_times or has_others:
         notes.append(f"{stop.describe(found)}; if they timed out, cutoff= says so")
         return table
     if not stop.is_sure:

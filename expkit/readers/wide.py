@@ -23,7 +23,7 @@ from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.groupings import even_groupings
 from expkit.readers.options import Options
 from expkit.readers.piles import pile_of
-from expkit.readers.roles import Roles, find_column
+from expkit.readers.roles import Roles, assigning, find_column
 from expkit.tables import KEYS, RESERVED, as_list, is_number_column, measures
 from expkit.text import listing
 
@@ -96,7 +96,11 @@ def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: O
     if is_wide:
         grid.notes.append("a wide table, with an algorithm in each numeric column")
         return numeric
-    answers = [Answer("All are algorithms", {"wide": True}), Answer("They are measures or factors", {"wide": False})]
+    answers = [Answer("All are algorithms", {"wide": True})]
+    if not (options.cutoff or marks):
+        answers.append(Answer("They are measures or factors", {"wide": False}))
+    elif len(likely) == len(numeric):
+        answers += [Answer(f"{name} is the time", assigning(options, time=[name])) for name in numeric[:3]]
     if len(likely) < len(numeric):
         answers.insert(0, Answer(f"{listing(likely, most=3, quote=False)} are algorithms", {"wide": likely}))
     raise Question(f"Are {listing(numeric)} algorithms or measures? {grid.name} has no algorithm column.", answers)
