@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,10 @@ class Budgets:
     """Arrays of cells are instances by algorithms."""
 
     cells: Cells
-    # By cell: the algorithm's budget, or where it shows none the latest time on the instance. NaN if it did not run.
-    limits: np.ndarray
+    # By cell: the stated budget, or else the latest time of a run that did not fail. NaN if there is none.
+    reach: np.ndarray
+    # By cell: whether that is the algorithm's budget. Otherwise it could have gone on as long as any other.
+    is_limited: np.ndarray
     # By cell: whether its runs stopped of their own accord, before others and short of a known target.
     stopped_alone: np.ndarray
     # By run: the time of its last row if that is its end, and else NaN.
@@ -30,15 +33,20 @@ class Budgets:
     # By run: whether nothing tells its budget, as in a log of improvements only.
     is_untold: np.ndarray
 
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """By cell: the algorithm's budget, or where it shows none the latest time on the instance."""
+        return np.where(self.is_limited, self.reach, np.fmax.reduce(self.reach, axis=1)[:, None])
+
     @property
     def differ(self) -> np.ndarray:
         """By instance."""
-        return np.fmin.reduce(self.limits, axis=1) < (1 - SLACK) * np.fmax.reduce(self.limits, axis=1)
+        return self.limits.min(axis=1) < (1 - SLACK) * self.limits.max(axis=1)
 
     @property
     def common(self) -> np.ndarray:
         """By instance: the time up to which its algorithms can be compared."""
-        return np.where(self.differ, np.fmin.reduce(self.limits, axis=1), np.fmax.reduce(self.limits, axis=1))
+        return np.where(self.differ, self.limits.min(axis=1), self.limits.max(axis=1))
 
     @property
     def own(self) -> np.ndarray:
@@ -55,9 +63,10 @@ class Budgets:
 
     def among(self, algorithms: Sequence[str]) -> "Budgets":
         """As if only these algorithms were compared. An instance that none of them ran keeps its budgets."""
-        kept = np.isin(self.cells.algorithms, algorithms) & self.cells.ran
-        limits = np.where(kept | ~kept.any(axis=1, keepdims=True), self.limits, np.nan)
-        return replace(self, limits=limits, stopped_alone=self.stopped_alone & kept)
+        kept = np.isin(self.cells.algorithms, algorithms) & ~np.isnan(self.reach)
+        reach = np.where(kept | ~kept.any(axis=1, keepdims=True), self.reach, np.nan)
+        is_limited = self.is_limited & ~np.isnan(reach)
+        return replace(self, reach=reach, is_limited=is_limited, stopped_alone=self.stopped_alone & kept)
 
     def remarks(self, instances: Sequence[str] | None = None) -> list[str]:
         """What a comparison at the common budget has to say of these instances."""
@@ -65,7 +74,7 @@ class Budgets:
         shown = np.ones(cells.shape[0], dtype=bool) if instances is None else np.isin(cells.instances, instances)
         if len(cut := np.flatnonzero(self.differ & shown)):
             name, limits = cells.instances[cut[0]], self.limits[cut[0]]
-            short, long = np.nanargmin(limits), np.nanargmax(limits)
+            short, long = limits.argmin(), np.nanargmax(self.reach[cut[0]])
             both = f"{cells.algorithms[short]} ran to time {number(limits[short])}"
             both += f" and {cells.algorithms[long]} to {number(limits[long])}"
             where = f" on {count(len(cut), 'instance')}" if shown.sum() > 1 else ""
@@ -83,8 +92,9 @@ def budgets_of(steps: Steps) -> Budgets:
     cells, end, final = steps.cells, steps.time[steps.last], steps.cost[steps.last]
     valid_end = np.where(steps.failed, np.nan, end)
     longest, stated = _largest(cells, valid_end), _largest(cells, _stated(steps, valid_end))
-    latest = np.fmax.reduce(np.where(np.isnan(stated), longest, stated), axis=1)
-    latest = np.where(np.isnan(latest), np.fmax.reduce(_largest(cells, end), axis=1), latest)[:, None]
+    reach = np.where(np.isnan(stated), longest, stated)
+    reach = np.where(np.isnan(reach).all(axis=1, keepdims=True), _largest(cells, end), reach)
+    latest = np.fmax.reduce(reach, axis=1)[:, None]
 
     is_shared = _share_an_end(steps, valid_end, longest)
     marks_end = is_shared | (end > steps.time_of(final)) | ((final == np.inf) & (steps.first < steps.last))
@@ -96,12 +106,9 @@ def budgets_of(steps: Steps) -> Budgets:
     is_short = (cells.total(is_near & marks_end & records) > 0) & (longest < (1 - SLACK) * latest)
     timed_out = cells.total(is_near & (steps.ending == Ending.TIMEOUT)) > 0
     is_limited = is_short & (timed_out | _end_together(cells, end, is_open, longest, latest, is_short))
-    limits = np.where(is_limited, longest, latest)
-    is_stated = ~np.isnan(stated) & (cells.total(is_open) > 0)
-    limits = np.where(cells.ran, np.where(is_stated, stated, limits), np.nan)
-    recorded = np.where(records, valid_end, np.nan)
-    is_untold = ~records & ~is_stated.ravel()[cells.cell]
-    return Budgets(cells, limits, is_short & ~is_limited & ~is_stated, recorded, is_untold)
+    is_limited = np.where(np.isnan(stated), is_limited, cells.total(is_open) > 0)
+    recorded, is_untold = np.where(records, valid_end, np.nan), ~records & np.isnan(stated).ravel()[cells.cell]
+    return Budgets(cells, reach, is_limited, is_short & ~is_limited, recorded, is_untold)
 
 
 def _largest(cells: Cells, values: np.ndarray) -> np.ndarray:

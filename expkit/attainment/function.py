@@ -257,9 +257,9 @@ class EAF(Result):
                 caveats.append(
                     f"{name}: {empty} of {count(len(runs), 'run')} without points{where}, attaining nothing."
                 )
-        if self._common_budget(algorithms) < np.inf:
-            budgets = listing((f"{number(self._budgets[name])} for {name}" for name in algorithms), most=4, quote=False)
-            caveats.append(f"Budgets differ: {budgets}. Differences and tests stop at the common one.")
+        if (common := self._common_budget(algorithms)) < np.inf:
+            short = min(algorithms, key=self._budgets.__getitem__)
+            caveats.append(f"The budget of {short} ends at time {number(common)}. Comparisons with it stop there.")
         if single := [name for name in algorithms if len(self._runs[name]) == 1]:
             caveats.append(f"There is only one run of {listing(single, quote=False)}, so all its levels coincide.")
         return tuple(caveats)

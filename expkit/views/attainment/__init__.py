@@ -58,6 +58,7 @@ class AttainmentView(FrontsView):
             label="Instance",
             help="The instance to show.",
             domain=lambda view, _: view.instances,
+            default=lambda view, _: view.contested[0],
             applies=lambda view, _: len(view.instances) > 1,
         ),
         Choice(

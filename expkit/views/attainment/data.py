@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any, cast
 
 import numpy as np
@@ -139,17 +139,19 @@ class FrontsView(View):
         return call("ek.attainment.eaf", "fronts", **instance, objectives=objectives)
 
     @cached_property
-    def contested(self) -> int:
-        """The instances on which there is something to test; at least 1."""
-        return max(1, int(cells_of(self.table[["algorithm", "instance"]]).contested.sum()))
+    def contested(self) -> list[str]:
+        """The instances on which there is something to test, or failing those the first."""
+        cells = cells_of(self.table[["algorithm", "instance"]])
+        names = set(compress(cells.instances, cells.contested))
+        return [name for name in self.instances if name in names] or self.instances[:1]
 
     def level(self, settings: Settings, pairs: int = 1) -> float:
         """Alpha, shared among the instances and so many pairs on each. Bonferroni's rule needs no other test."""
-        return _rounded_down(settings["alpha"], self.contested * pairs)
+        return _rounded_down(settings["alpha"], len(self.contested) * pairs)
 
     def permutations(self, settings: Settings) -> int:
         """More than the default where a p-value could hardly fall below its share of alpha otherwise."""
-        needed = 100 * self.contested * math.comb(len(self.algorithms(settings)), 2)
+        needed = 100 * len(self.contested) * math.comb(len(self.algorithms(settings)), 2)
         return min(max(needed, PERMUTATIONS), _MOST_PERMUTATIONS)
 
     def test(self, settings: Settings) -> PermutationTest:

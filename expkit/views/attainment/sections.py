@@ -83,7 +83,7 @@ def _pairs(view: FrontsView, settings: Settings) -> int:
 
 
 def _shared_level(view: FrontsView, settings: Settings, pairs: int) -> list[Block]:
-    among = [count(amount, noun) for amount, noun in ((pairs, "pair"), (view.contested, "instance")) if amount > 1]
+    among = [count(amount, noun) for amount, noun in ((pairs, "pair"), (len(view.contested), "instance")) if amount > 1]
     if not among:
         return []
     return [Sentence(f"The level is corrected for {' on '.join(among)}, and is {settings['alpha']:g} overall.", "note")]
@@ -121,7 +121,7 @@ def more_tests(view: FrontsView, settings: Settings) -> list[Block]:
         blocks += _shared_level(view, settings, 1)
     if settings["multistage"] and b is not None:
         alpha = view.level(settings, _pairs(view, settings))
-        amount = min(max(_MULTISTAGE_PERMUTATIONS, 200 * view.contested * _pairs(view, settings)), PERMUTATIONS)
+        amount = min(max(_MULTISTAGE_PERMUTATIONS, 200 * len(view.contested) * _pairs(view, settings)), PERMUTATIONS)
         options = {"permutations": amount, "rng": seed}
         # Stages that were run for one alpha serve every higher one, so only a lower alpha may need more.
         done: dict[float, MultistageTest] = view.cached(("stages", whole, a, b, seed, amount), dict)

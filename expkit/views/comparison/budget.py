@@ -2,17 +2,22 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.cells import cells_of
+from expkit._core.outcomes import outcomes_of
 from expkit.compare import success_curves
+from expkit.errors import InputError
 from expkit.plots.performance import success_over_time
 from expkit.text import number
 from expkit.trace_budgets import Budgets, budgets_of
 from expkit.trace_steps import steps_of
 from expkit.traces import at_budget, time_to_target
+from expkit.views.base import State
 from expkit.views.blocks import Block, Code, Sentence, call, caveats, figure
 from expkit.views.comparison.data import ComparisonView
 from expkit.views.comparison.layout import CONTROLS, TARGET, sections
@@ -41,7 +46,20 @@ class BudgetView(ComparisonView):
     sections = sections()
 
     def measures(self) -> list[str]:
-        return ["best", "time"]
+        """The time comes first where most instances are solved by every run, so that values tell nothing."""
+
+        def ordered() -> list[str]:
+            runs, cells = self._at(None)[0], self._budgets.cells
+            costs = pd.Series(outcomes_of(runs, "best").costs).groupby(cells.instance)
+            is_tied = ((costs.min() == costs.max()) & np.isfinite(costs.max())).to_numpy()[cells.contested]
+            return ["time", "best"] if 2 * is_tied.sum() > len(is_tied) else ["best", "time"]
+
+        return self.cached("measures", ordered)
+
+    def settle(self, given: Settings, *, strict: bool = True) -> State:
+        """Whoever gives a budget means the best value."""
+        asks_budget = given.get("budget") is not None and given.get("value") is None
+        return super().settle({**given, "value": "best"} if asks_budget else given, strict=strict)
 
     def directions(self, settings: Settings) -> list[str]:
         return super().directions(settings)[:1]
@@ -58,10 +76,16 @@ class BudgetView(ComparisonView):
     def success(self, settings: Settings) -> list[Block]:
         if settings["value"] == "best":
             return []
-        kept = {"algorithm": settings["algorithms"], "instance": tables.names(self.rows(settings)[0], "instance")}
+        cells = cells_of(self.chosen(settings)[0])
+        # An algorithm that meets no other would leave no instance that all ran.
+        rivals = list(compress(cells.algorithms, (cells.meetings > 0).sum(axis=0) > 1)) or list(cells.algorithms)
+        kept = {"algorithm": rivals, "instance": list(cells.instances)}
         rows, target = self.table[self.table[list(kept)].isin(kept).all(axis=1)], self._target(settings)
         source = "traces" if len(rows) == len(self.table) else f"traces[traces[{list(kept)}].isin({kept}).all(axis=1)]"
-        curves = replace(success_curves(rows, target), _roster=tuple(self.algorithms))
+        try:
+            curves = replace(success_curves(rows, target), _roster=tuple(self.algorithms))
+        except InputError as error:
+            return [Sentence(str(error), "note")]
         code = "curves = " + call("ek.compare.success_curves", Code(source), repr(target))
         return [Sentence(curves.summary, "note", code), figure(success_over_time, curves, "curves"), *caveats(curves)]
 
@@ -71,7 +95,11 @@ class BudgetView(ComparisonView):
         if settings["value"] == "time":
             target = "the median final value on their instance" if settings["target"] is None else settings["target"]
             own = f"Runs count with their time to reach {target}. Another target may rank them otherwise."
+            if self.measures()[0] == "time":
+                own = f"On most instances all runs end with the same value. {own}"
             return [*remarks, own, *super().doubts(settings)]
+        if (contested := shown & budgets.cells.contested).any():
+            shown = contested
         times = budgets.common[shown]
         when = f"by time {number(times.max())}"
         if (budget := settings["budget"]) is not None:
