@@ -213,9 +213,7 @@ def test_outcomes_folds_and_constants_are_no_features(write):
 
 def test_what_a_quality_leaves_unpaid_is_said():
     runs = two_kinds(4).assign(feature_cost=1.0)
-    runs = runs.assign(time=runs["time"].where(runs["time"] < 30)).drop(columns=["solved", "cutoff"])
-    caveats = " ".join(ek.selection.scenario(runs).caveats)
-    assert "On 4 instances that is also the best" in caveats and "stated time is not paid" in caveats
+    assert "stated time is not paid" in " ".join(ek.selection.scenario(runs.drop(columns=["solved", "cutoff"])).caveats)
 
 
 def test_a_step_follows_what_it_requires_and_otherwise_keeps_its_place():
@@ -316,12 +314,15 @@ def test_gambling_learns_to_give_the_core_to_the_right_algorithm():
     assert max(allocations) > 1 and result.history["allocations"].tolist() == allocations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "single", "virtual", "features", "cost", "least"),
-    [("SAT11-HAND", 25589.268830, 13360.663939, 50, 41.23, 0.6), ("QBF-2011", 15330.170760, 8337.099349, 46, 0, 0.88)],
+    [("SAT11-HAND", 25589.268830, 13360.663939, 50, 41.23, 0.68), ("QBF-2011", 15330.170760, 8337.099349, 46, 0, 0.91)],
 )
 def test_published_baselines_and_the_default(shared, name, single, virtual, features, cost, least):
     result = ek.selection.evaluate(ek.selection.read_scenario(shared / "aslib" / name), rng=0)
     assert (result.single_best, result.virtual_best) == pytest.approx((single, virtual), abs=1e-6)
     assert result.scenario.features.shape[1] == features and round(result.scenario.feature_costs.mean(), 2) == cost
-    assert result.gap_closed > least
+    assert result.hindsight_gap_closed > least
+    if name == "SAT11-HAND":
+        assert result.baseline == pytest.approx(26188.088, abs=1e-3)

@@ -56,7 +56,7 @@ def algorithm_contributions(result: Scenario, *, most: int = 20) -> Spec:
 
 def measure_axis(scenario: Scenario) -> str:
     if scenario.cutoff is not None:
-        return scenario.measure if scenario.cutoff < np.inf else "mean time"
+        return "mean time" if scenario.measure == "time" else scenario.measure
     return f"{theme.label(scenario.measure, 30)} ({'larger' if scenario.maximize else 'smaller'} is better)"
 
 
@@ -72,18 +72,25 @@ def pair_of(scenario: Scenario, a: str | None, b: str | None) -> tuple[str, str]
 
 
 def plotted_costs(scenario: Scenario) -> np.ndarray:
-    """Instances by algorithms. A runtime is infinite if no run solved it; else an unsolved run counts as the cutoff."""
+    """Instances by algorithms, infinite where no run succeeded. Else an unsolved run counts as the cutoff."""
     runtimes = scenario.runtimes
-    return (scenario.costs if runtimes is None else runtimes).to_numpy()
+    return np.where(scenario._cases.solved > 0, scenario.costs, np.inf) if runtimes is None else runtimes.to_numpy()
+
+
+def sides_of(scenario: Scenario, a: str, b: str) -> np.ndarray:
+    """By instance: 0 where `a` is better, 2 where `b` is, and 1 for a tie."""
+    costs = _losses(scenario) if scenario.cutoff is None else plotted_costs(scenario)
+    x, y = (costs[:, scenario.algorithms.index(name)] for name in (a, b))
+    return np.where(x == y, 1, np.where(x < y, 0, 2)).astype(np.int8)
 
 
 def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = None) -> Spec:
     """A point for each instance, at the costs of `a` and `b`. Unsolved ones and times of 0 lie in the margins."""
     (a, b), costs, is_timed = pair_of(result, a, b), plotted_costs(result), result.cutoff is not None
     # One scale and one trace for all pairs, so that a report stores each algorithm's column once.
-    scale = MarginScale.of(costs, "unsolved", log=True if is_timed else None)
+    scale = MarginScale.of(costs, "unsolved" if is_timed else "failed", log=True if is_timed else None)
     x, y = (costs[:, result.algorithms.index(name)] for name in (a, b))
-    side = np.where(x == y, 1, np.where((x < y) != result.maximize, 0, 2)).astype(np.int8)
+    side = sides_of(result, a, b)
     colours = colours_of(result)
     colours = colours if a in colours and b in colours else theme.colours(result.algorithms, [a, b])
     shades, verb = [colours[a], theme.GREY, colours[b]], "faster" if is_timed else "better"
@@ -125,7 +132,7 @@ def map_axes(scenario: Scenario) -> list[str]:
     return [*numeric, *components] if len(numeric) == len(varying.columns) <= 2 else [*components, *numeric]
 
 
-def outcomes_of(scenario: Scenario) -> tuple[pd.Series, np.ndarray, np.ndarray]:
+def wins_of(scenario: Scenario) -> tuple[pd.Series, np.ndarray, np.ndarray]:
     """By instance: the sole winner or else nothing, whether the best are tied, and whether nobody solves it."""
     loss, unsolved = _losses(scenario), np.isinf(plotted_costs(scenario)).all(axis=1)
     tied = ((loss == loss.min(axis=1, keepdims=True)).sum(axis=1) > 1) & ~unsolved
@@ -145,7 +152,7 @@ def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) 
     y = y or next(name for name in offered if name != x)
     (across, x_title), (up, y_title) = (_coordinate(result, name) for name in (x, y))
     x_scale, y_scale = MarginScale.of(across, "missing"), MarginScale.of(up, "missing")
-    (winners, tied, unsolved), colours = outcomes_of(result), colours_of(result)
+    (winners, tied, unsolved), colours = wins_of(result), colours_of(result)
     groups: list[tuple[str, np.ndarray, Spec]] = [
         ("unsolved by all", unsolved, {"color": theme.GREY, "symbol": "x-thin-open"}),
         ("tied", tied, {"color": theme.GREY, "symbol": "circle-open"}),

@@ -7,6 +7,7 @@ from expkit.plots import series, theme
 from expkit.plots.selection import colours_of, measure_axis
 from expkit.plots.theme import Spec
 from expkit.selection import Comparison, Evaluation, Gamble
+from expkit.selection.evaluation import BASELINE
 from expkit.text import confidence, rough
 
 _MOST_POINTS = 1000
@@ -41,7 +42,7 @@ def selector_gaps(result: Comparison | Evaluation) -> Spec:
     title = f"gap closed, with {confidence(found[0].alpha)} intervals"
     xaxis = theme.axis(title, range=[first - room, last + room], tickformat=",.0%")
     layout = series.rows([own.method for own in found], xaxis)
-    marks = ((0, "single best", "dot"), (1, "virtual best", "dash"))
+    marks = ((0, BASELINE if found[0]._hindsight else "single best", "dot"), (1, "virtual best", "dash"))
     upright = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     layout["shapes"] = [upright | {"x0": x, "x1": x, "line": {"color": theme.GREY, "dash": d}} for x, _, d in marks]
     above = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
@@ -57,7 +58,8 @@ def gamble_curve(result: Gamble) -> Spec:
     """The total cost above the virtual best as instances are played. A curve that flattens has learned."""
     history = result.history
     shown = series.thinned(len(history), _MOST_POINTS)
-    single = f"single best ({theme.label(result.scenario.single_best_algorithm, 32)})"
+    named = f"single best ({theme.label(result.scenario.single_best_algorithm, 32)})"
+    single = BASELINE if result._hindsight else named
     lines = (
         ("cost", "GambleTA", {"color": theme.ACCENT}),
         ("single best", single, {"color": theme.GREY, "dash": "dot"}),

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.cells import Cells, cells_of
 from expkit._core.columns import choose_measure, is_runtime
 from expkit._core.directions import maximised_rows
-from expkit._core.failures import failure_caveats
+from expkit._core.outcomes import failure_counts, outcomes_of
 from expkit.arguments import finite
 from expkit.errors import InputError
 from expkit.readers import read_runs
@@ -20,8 +21,7 @@ from expkit.selection.cases import Cases
 from expkit.selection.facts import Names, facts_of, outline_of
 from expkit.selection.scenarios import Scenario
 from expkit.survival.runtimes import runtimes_of
-from expkit.survival.scores import with_common_limit
-from expkit.text import count, listing, natural_order, rough
+from expkit.text import count, listing, rough
 
 MOST_CELLS = 20_000_000
 # Instances whose values differ by more than this factor hardly share a scale.
@@ -30,15 +30,17 @@ _SCALES = 100
 
 @dataclass(frozen=True, eq=False)
 class _Losses:
-    """An entry for each run. `algorithm` and `instance` index the names."""
+    """The runs on the instances that all algorithms ran."""
 
-    algorithms: tuple[str, ...]
-    instances: tuple[str, ...]
-    algorithm: np.ndarray
-    instance: np.ndarray
+    cells: Cells
+    # Of each run; infinite if it is unsolved or failed.
     loss: np.ndarray
+    # Sentences that come before a winner is named.
+    preface: tuple[str, ...]
     caveats: tuple[str, ...]
-    cutoff: float | None = None
+    # By instance: of runtimes the limit, and of a quality what a failure costs.
+    limits: np.ndarray | None = None
+    failure_cost: np.ndarray | None = None
     maximize: bool = False
 
 
@@ -66,7 +68,7 @@ def scenario(
     features: columns that describe instances. By default those of an ASlib scenario's default `steps`, or else all
         numeric ones that are constant on each instance.
     value: the measure. By default an ASlib scenario's first, or `time` where runs say whether they were solved.
-    penalty: an unsolved run costs this many times the cutoff.
+    penalty: an unsolved run costs this many times the cutoff of its instance.
     """
     tables.require_keys(runs, "read_runs")
     if not runs.columns.is_unique:
@@ -79,23 +81,30 @@ def scenario(
         if maximised_rows(runs, value, maximize).any():
             raise InputError("maximize= does not apply to runtimes. Leave it out, or name a quality with value=.")
         found = _runtimes(runs, cutoff, algorithms)
-        measure = f"PAR{finite('penalty', penalty, 1):g}" if found.cutoff != np.inf else "time"
+        has_limit = found.limits is not None and np.isfinite(found.limits).any()
+        measure = f"PAR{finite('penalty', penalty, 1):g}" if has_limit else "time"
     elif cutoff is not None or penalty != 10:
         raise InputError(f"cutoff= and penalty= apply to runtimes in the column 'time', but the measure is {value!r}.")
     else:
         found, measure = _qualities(runs, value, maximize, algorithms), value
-    for kind, names in (("algorithm", found.algorithms), ("instance", found.instances)):
+    cells = found.cells
+    for kind, names in (("algorithm", cells.algorithms), ("instance", cells.instances)):
         if len(names) < 2:
-            raise InputError(f"Selection needs two {kind}s or more, but there is only {listing(names)}.")
-    facts = facts_of(runs, pd.Index(found.instances, name="instance"), value, features, steps)
-    is_timed = found.cutoff is not None
+            lack = f"Selection needs two {kind}s or more, but there is only {listing(names)}."
+            raise InputError(" ".join([lack, *found.preface]))
+    facts = facts_of(runs, pd.Index(cells.instances, name="instance"), value, features, steps)
+    is_timed = found.limits is not None
     cost, presolved = facts.cost if is_timed else np.zeros(len(facts.cost)), facts.presolved & is_timed
-    cases = Cases(_stacked(found), facts.features, cost, presolved, found.cutoff, float(penalty))
+    cases = Cases(
+        _stacked(cells, found.loss), facts.features, cost, presolved, found.limits, float(penalty), found.failure_cost
+    )
     caveats = (*found.caveats, *facts.caveats)
     if not is_timed and facts.cost.any():
-        advice = " If it is a runtime, give the time limit with cutoff=." * (not has_ends)
+        advice = "" if has_ends else " If it is a runtime, give the time limit with cutoff=."
         caveats += (f"The features' stated time is not paid, since {value!r} is taken as a quality.{advice}",)
-    return Scenario(outline.name, found.algorithms, measure, found.maximize, facts.folds, facts.steps, cases, caveats)
+    return Scenario(
+        outline.name, cells.algorithms, measure, found.maximize, facts.folds, facts.steps, cases, found.preface, caveats
+    )
 
 
 def as_scenario(source: Scenario | pd.DataFrame) -> Scenario:
@@ -107,71 +116,69 @@ def as_scenario(source: Scenario | pd.DataFrame) -> Scenario:
 
 
 def _runtimes(runs: pd.DataFrame, cutoff: float | None, algorithms: Sequence[str] | None) -> _Losses:
-    times = runtimes_of(runs, cutoff=cutoff, algorithms=algorithms).complete()
-    if times.limit < np.inf:
-        times, limit = with_common_limit(times, cutoff)
-    else:  # Every run was solved, but features or a schedule may still pass a stated limit.
-        stated = runs["cutoff"].iloc[times.row].astype(float) if "cutoff" in runs else pd.Series(dtype=float)
-        limit = float(np.min(stated[stated > 0].to_numpy(), initial=np.inf))
-        times = times.cut(limit)
+    everywhere = runtimes_of(runs, cutoff=cutoff, algorithms=algorithms)
+    times = everywhere.complete().within_limits()
     loss = np.where(times.solved, times.time, np.inf)
-    if limit == np.inf and not times.solved.all():
-        raise InputError("Some runs are unsolved, and no time limit is evident. Give it with cutoff=.")
-    return _Losses(times.algorithms, times.instances, times.algorithm, times.instance, loss, times.caveats, limit)
+    return _Losses(times, loss, _holes(everywhere), times.caveats, times.limits)
 
 
 def _qualities(runs: pd.DataFrame, value: str, maximize: tables.Maximize, algorithms: Sequence[str] | None) -> _Losses:
-    if runs[["algorithm", "instance"]].isna().any(axis=None):
-        raise InputError("Some rows have no algorithm or no instance. Correct or remove them.")
-    is_up = maximised_rows(runs, value, maximize)
-    if is_up.any() != is_up.all():
+    cells, outcomes = cells_of(runs), outcomes_of(runs, value, maximize)
+    if outcomes.maximised.any() != outcomes.maximised.all():
         raise InputError(f"{value!r} is maximised on some instances only, so its mean says nothing. Rescale it first.")
-    values = runs[value].to_numpy(float, na_value=np.nan) * (-1 if is_up.all() else 1)
-    if np.isneginf(values).any():
-        raise InputError(f"Row {runs.index[np.isneginf(values).argmax()]}: {value!r} is infinitely good. Correct it.")
-    rows = runs[["algorithm", "instance"]].astype("str").assign(loss=np.where(np.isinf(values), np.nan, values))
+    loss, made = outcomes.costs, ~outcomes.not_run
+    if np.isneginf(loss).any():
+        raise InputError(f"Row {runs.index[np.isneginf(loss).argmax()]}: {value!r} is infinitely good. Correct it.")
     if algorithms is not None:
-        known = tables.names(rows, "algorithm")
-        rows = rows[rows["algorithm"].isin([tables.choose("algorithm", a, known) for a in tables.as_list(algorithms)])]
-    caveats, groups = list(failure_caveats(runs)), rows.groupby("instance")
-    worst = groups["loss"].transform("max").to_numpy()
-    kept = (groups["algorithm"].transform("nunique") == rows["algorithm"].nunique()).to_numpy() & ~np.isnan(worst)
-    if not kept.any():
+        wanted = [tables.choose("algorithm", name, cells.algorithms) for name in tables.as_list(algorithms)]
+        made &= np.isin(cells.algorithms, wanted)[cells.algorithm]
+    if not (made & outcomes.valid).any():
+        raise InputError(f"No run of the chosen algorithms has a valid {value!r}.")
+    cells, loss = cells.kept(made), loss[made]
+    shared, preface = cells.require_shared(), [*_holes(cells)]
+    has_value = cells.total(np.isfinite(loss)).any(axis=1)
+    if not (kept := shared & has_value).any():
         raise InputError(f"No instance has runs of all algorithms and a value of {value!r}. Choose with algorithms=.")
-    if len(lacking := rows["instance"][~kept].unique()):
+    if hopeless := int((shared & ~has_value).sum()):
+        preface.append(f"Left out: {count(hopeless, 'instance')} on which every run failed.")
+    caveats = []
+    if lacking := [cells.instances[place] for place in np.flatnonzero(~kept)]:
         caveats.append(f"Left out, for lack of some algorithm's runs or of any value: {listing(lacking, most=5)}.")
-    rows, worst = rows[kept], worst[kept]
-    if missing := int(rows["loss"].isna().sum()):
-        caveats.append(f"{count(missing, 'run')} without a finite {value} got the worst value on their instance.")
-        by_instance = rows["loss"].groupby(rows["instance"].to_numpy())
-        if free := int(((by_instance.nunique() == 1) & (by_instance.count() < by_instance.size())).sum()):
-            caveats.append(
-                f"On {count(free, 'instance')} that is also the best value, so failing costs nothing there. Fill in "
-                "what a failure should cost."
-            )
-    sizes = rows["loss"].abs().groupby(rows["instance"].to_numpy()).max()
-    if sizes.max() > _SCALES * sizes.quantile(0.25) > 0:
+    cells, loss = cells.kept(kept[cells.instance]), loss[kept[cells.instance]]
+    valid = pd.Series(np.where(np.isinf(loss), np.nan, loss)).groupby(cells.instance)
+    best, worst = valid.min().to_numpy(), valid.max().to_numpy()
+    sizes = np.maximum(abs(best), abs(worst))
+    # No success gains more than this, so an algorithm that fails on most instances loses to one that never does.
+    margin = (worst - best).max() or sizes.max() or 1.0
+    if np.isinf(loss).any():
+        preface.append(f"{failure_counts(cells.algorithms, cells.algorithm, np.isinf(loss))} failed.")
+        caveats.append(
+            f"A failed run counts as {rough(margin)} worse than the worst valid run on its instance. No success gains "
+            "more than that over another."
+        )
+    if sizes.max() > _SCALES * np.quantile(sizes, 0.25) > 0:
         caveats.append(
             f"Values of {value} reach {rough(sizes.max())} on one instance and {rough(sizes.min())} on another, so a "
             "few instances decide the means. A relative measure gives all a say."
         )
-    keys = ("algorithm", "instance")
-    names = [tuple(sorted(rows[key].unique(), key=natural_order)) for key in keys]
-    algorithm, instance = (pd.Index(own).get_indexer(rows[key]) for own, key in zip(names, keys, strict=True))
-    loss = np.where(rows["loss"].isna(), worst, rows["loss"])
-    return _Losses(names[0], names[1], algorithm, instance, loss, tuple(caveats), maximize=bool(is_up.all()))
+    is_up = bool(outcomes.maximised.all())
+    return _Losses(cells, loss, tuple(preface), tuple(caveats), failure_cost=worst + margin, maximize=is_up)
 
 
-def _stacked(found: _Losses) -> np.ndarray:
-    cell = found.instance * len(found.algorithms) + found.algorithm
-    order = np.lexsort((found.loss, cell))
+def _holes(cells: Cells) -> tuple[str, ...]:
+    return () if cells.shared.all() else (f"Only instances that all algorithms ran count: {cells.holes()}.",)
+
+
+def _stacked(cells: Cells, loss: np.ndarray) -> np.ndarray:
+    cell = cells.cell
+    order = np.lexsort((loss, cell))
     repetition = np.arange(len(cell)) - np.searchsorted(cell[order], cell[order])
-    shape = len(found.instances), len(found.algorithms), int(repetition.max()) + 1
+    shape = *cells.shape, int(repetition.max()) + 1
     if shape[0] * shape[1] * shape[2] > MOST_CELLS:
         raise InputError(
             f"There are {shape[0]:,} instances, {shape[1]:,} algorithms and up to {shape[2]:,} repetitions; the limit "
             f"for their product is {MOST_CELLS:,}. Take a sample of the runs."
         )
     runs = np.full(shape, np.nan)
-    runs[found.instance[order], found.algorithm[order], repetition] = found.loss[order]
+    runs[cells.instance[order], cells.algorithm[order], repetition] = loss[order]
     return runs

@@ -86,7 +86,9 @@ def compare(
     """Evaluates `methods` on the same folds: those of `evaluate`, and "gamble". By default the quick ones."""
     scenario, notes = as_scenario(scenario), []
     if methods is None:
-        idle = [*TIMED] * (scenario.cutoff is None) + [*LEARNERS] * scenario._cases.features.columns.empty
+        idle = [*TIMED] if scenario.cutoff is None else []
+        if scenario._cases.features.columns.empty:
+            idle += LEARNERS
         if "pairwise" not in idle and len(scenario.algorithms) > _QUICK_PAIRWISE:
             idle.append("pairwise")
             notes.append(f"'pairwise' is slow for {len(scenario.algorithms)} algorithms. Name it to include it.")
@@ -98,7 +100,7 @@ def compare(
         Recipe.of(scenario, name, None, 1, None)
     seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**63))
     found = [
-        gamble(scenario, alpha=alpha, rng=seed)
+        gamble(scenario, folds=folds, alpha=alpha, rng=seed)
         if name == "gamble"
         else evaluate(scenario, name, folds=folds, alpha=alpha, rng=seed)
         for name in names

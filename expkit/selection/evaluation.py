@@ -10,14 +10,14 @@ from expkit.arguments import Seed, check_alpha, whole
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.selection.building import as_scenario
-from expkit.selection.cases import Outcome
+from expkit.selection.cases import Cases, Outcome
 from expkit.selection.scenarios import Scenario
 from expkit.selection.selectors import LEARNERS, Recipe, named
 from expkit.survival.printing import interval_name, rounded
 from expkit.text import count, listing, rough
 
-GAP = "gap closed"
-_FOLDS, _RESAMPLES = 10, 5000
+GAP, BASELINE = "gap closed", "single best in training"
+_FOLDS, _RESAMPLES, _MOST_WEIGHTS = 10, 5000, 100_000
 # With fewer instances than this behind most of the gap, resamples miss what other instances might bring.
 _FEW_DECISIVE = 15
 
@@ -34,12 +34,20 @@ class Evaluation(Result):
     # By instance: the fold in which it was tested. None for a method that learns online.
     folds: pd.Series | None
     _outcome: Outcome
+    # Of the single best of each fold's training instances.
+    _baseline: Outcome
     _seed: int
     _caveats: tuple[str, ...]
 
     @property
     def single_best(self) -> float:
+        """Chosen in hindsight, on all instances."""
         return self.scenario.single_best
+
+    @property
+    def baseline(self) -> float:
+        """The score of the single best when it is chosen on the training folds, as the method is."""
+        return self.scenario._sign * float(self._baseline.loss.mean())
 
     @property
     def virtual_best(self) -> float:
@@ -57,56 +65,67 @@ class Evaluation(Result):
 
     @property
     def gap_closed(self) -> float | None:
-        """1 at the virtual best, 0 at the single best, and negative if worse. None if the two are equal."""
-        if not self.scenario.has_gap:
-            return None
-        return float(np.sum(self.scenario._single - self._outcome.loss) / self._gaps.sum())
+        """1 at the virtual best, 0 at the `baseline`, and negative if worse. None if there is no gap."""
+        return self._share_of(self._baseline.loss)
+
+    @property
+    def hindsight_gap_closed(self) -> float | None:
+        """With 0 at `single_best`, as ASlib reports it. Hindsight is luck that no method can have."""
+        return self._share_of(self.scenario._single)
 
     @cached_property
     def gap_interval(self) -> tuple[float, float] | None:
-        """Over reweightings of the instances, with the method's choices and the single best held fixed."""
-        return self._interval(self.scenario._single, self.alpha)
+        """Of `gap_closed` on other instances of this kind."""
+        return self._interval(self._baseline.loss, self.alpha)
 
     def to_frame(self) -> pd.DataFrame:
         cases, single = self.scenario._cases, self.scenario._cases.order[0]
         low, high = self.gap_interval or (np.nan, np.nan)
+        solvable = cases.solved[np.arange(len(cases)), cases.loss.argmin(axis=1)]
         rows = {
-            "virtual best": (self.virtual_best, cases.solved[np.arange(len(cases)), cases.loss.argmin(axis=1)], 1),
-            self.method: (self.score, self._outcome.solved, self.gap_closed),
-            "single best": (self.single_best, cases.solved[:, single], 0),
+            "virtual best": (self.virtual_best, solvable, 1, 1, 1),
+            self.method: (self.score, self._outcome.solved, self.gap_closed, low, high),
+            "single best": (self.single_best, cases.solved[:, single], *[self._hindsight] * 3),
         }
+        if self._hindsight:
+            rows[BASELINE] = (self.baseline, self._baseline.solved, 0, 0, 0)
         frame = pd.DataFrame(
-            [(score, solved.sum().round(9), gap) for score, solved, gap in rows.values()],
+            [(score, solved.sum().round(9), *shares) for score, solved, *shares in rows.values()],
             pd.Index(list(rows), name="method"),
-            [self.scenario.measure, "solved", GAP],
-        ).assign(low=[1, low, 0], high=[1, high, 0])
-        idle = ["solved"] * (self.scenario.cutoff is None) + [GAP, "low", "high"] * (not self.scenario.has_gap)
-        return frame.drop(columns=idle)
+            [self.scenario.measure, "solved", GAP, "low", "high"],
+        )
+        frame = frame if self.scenario.has_gap else frame.drop(columns=[GAP, "low", "high"])
+        return frame.drop(columns="solved") if self.scenario.cutoff is None else frame
 
     @property
     def summary(self) -> str:
         scenario, gap, interval = self.scenario, self.gap_closed, self.gap_interval
-        own = (
-            f"Over {count(len(self.choices), 'instance')}, {self.method!r} has {scenario._in_words(self.score)}, "
-            f"against {rough(self.single_best, 4)} for {scenario.single_best_algorithm}"
-        )
+        name = scenario.single_best_algorithm
+        own = f"Over {count(len(self.choices), 'instance')} it has {scenario._in_words(self.score)}"
         if gap is None or interval is None:
-            return f"{own}, which no algorithm beats on any instance, so there is no gap to close."
-        verdict = f"closes {gap:.0%} of the gap" if gap >= 0 else f"widens the gap by {-gap:.0%}"
-        doubt = ", which may be chance" * (interval[0] <= 0 <= interval[1] and gap != 0)
-        return (
-            f"{own}, the single best, and {rough(self.virtual_best, 4)} for the virtual best: it {verdict} "
-            f"({interval_name(self.alpha)} of the share closed: {span(*interval)}){doubt}."
-        )
+            verdict = f"No algorithm beats {name} on any instance, so {self.method!r} has no gap to close."
+            evidence = f"{own}, against {rough(self.single_best, 4)} for {name}."
+            return " ".join([*scenario._preface, verdict, evidence])
+        if interval == (0, 0):
+            verdict = f"{self.method!r} does the same as the single best."
+        else:
+            change = f"closes {gap:.0%} of the gap" if gap >= 0 else f"widens the gap by {-gap:.0%}"
+            doubt = ", which may be chance" if interval[0] <= 0 <= interval[1] else ""
+            share = f"{interval_name(self.alpha)} of the share closed: {span(*interval)}"
+            verdict = f"{self.method!r} {change} to the virtual best ({share}){doubt}."
+        rival = "The single best of the training folds" if self._hindsight else f"The single best, {name},"
+        marks = f"{rival} has {rough(self.baseline, 4)}, and the virtual best {rough(self.virtual_best, 4)}."
+        return " ".join([*scenario._preface, verdict, f"{own}.", marks])
 
     @property
     def caveats(self) -> tuple[str, ...]:
         notes = [*self._caveats, *self.scenario.caveats]
         if self.scenario.has_gap:
-            notes.append(
-                "The single best is chosen on all instances. The interval covers other instances of this kind, but not "
-                "what another training set or seed would learn."
-            )
+            if self._hindsight:
+                notes.append(
+                    f"The training folds disagree on the single best. In hindsight it is "
+                    f"{self.scenario.single_best_algorithm}, with {rough(self.single_best, 4)}."
+                )
             shares = np.cumsum(np.sort(self._gaps)[::-1]) / self._gaps.sum()
             if (decisive := int(np.searchsorted(shares, 0.9)) + 1) < _FEW_DECISIVE:
                 notes.append(f"Nine tenths of the gap lie in {count(decisive, 'instance')}, so the interval is rough.")
@@ -117,7 +136,17 @@ class Evaluation(Result):
 
     @cached_property
     def _gaps(self) -> np.ndarray:
-        return self.scenario._single - self.scenario._virtual
+        return self._baseline.loss - self.scenario._virtual
+
+    @property
+    def _hindsight(self) -> float:
+        """The share of the gap that is closed by knowing the single best."""
+        return float(np.sum(self._baseline.loss - self.scenario._single) / (self._gaps.sum() or 1))
+
+    def _share_of(self, rival: np.ndarray) -> float | None:
+        if not self.scenario.has_gap:
+            return None
+        return float(np.sum(rival - self._outcome.loss) / np.sum(rival - self.scenario._virtual))
 
     def _interval(self, rival: np.ndarray, alpha: float) -> tuple[float, float] | None:
         """Of what the method gains over a `rival`'s losses, as a share of the gap, by the Bayesian bootstrap.
@@ -135,7 +164,8 @@ class Evaluation(Result):
         extremes = [(worst.min(), self._gaps[worst.argmin()]), (best.max(), self._gaps[best.argmax()])]
         both, rng = np.column_stack([gains, self._gaps]), np.random.default_rng(self._seed)
         sums = rng.standard_gamma(0.5, (_RESAMPLES, 2)) @ extremes
-        sums += [rng.standard_exponential(len(both)) @ both for _ in range(_RESAMPLES)]
+        for part in np.array_split(sums, min(1 + _RESAMPLES * len(both) // _MOST_WEIGHTS, _RESAMPLES)):
+            part += rng.standard_exponential((len(part), len(both))) @ both
         low, high = np.quantile(sums[:, 0] / sums[:, 1], [alpha / 2, 1 - alpha / 2])
         share = gains.sum() / self._gaps.sum()
         return float(min(low, share)), float(max(high, share))
@@ -151,7 +181,9 @@ def printed(frame: pd.DataFrame, alpha: float) -> pd.DataFrame:
         shown["solved"] = frame["solved"].round(1)
     if GAP in frame:
         shown[GAP] = frame[GAP].map("{:z.0%}".format)
-        shown[interval_name(alpha)] = [span(*ends) * bool(ends[0] < ends[1]) for ends in frame[["low", "high"]].values]
+        shown[interval_name(alpha)] = [
+            span(low, high) if low < high else "" for low, high in frame[["low", "high"]].values
+        ]
     return shown
 
 
@@ -181,20 +213,25 @@ def evaluate(
         scenario._cases,
         np.random.default_rng(rng),
     )
-    seed, labels = int(rng.integers(2**63)), _folds(scenario, folds, rng)
+    seed, labels = int(rng.integers(2**63)), folds_of(scenario, folds, rng)
     loss, solved = np.empty((2, len(cases)))
     chosen = np.empty((len(cases), recipe.cores), dtype=int)
-    for rows in labels.groupby(labels, observed=True).indices.values():
+    parts, plain = labels.groupby(labels, observed=True).indices.values(), 0
+    for rows in parts:
         test = cases.take(rows)
         plan = recipe.fit(cases.take(np.delete(np.arange(len(cases)), rows)), int(rng.integers(2**31)))
+        plain += plan.model is None
         chosen[rows] = plan.choose(test.features)
         outcome = plan.run(test, chosen[rows])
         loss[rows], solved[rows] = outcome.loss, outcome.solved
-    notes = cost_caveats(scenario) if recipe.method in LEARNERS else []
+    notes = cost_caveats(scenario) if recipe.method in LEARNERS and plain < len(parts) else []
+    if recipe.method in LEARNERS and plain:
+        notes.append(f"In {plain} of {len(parts)} folds the features showed no clear gain, so {method!r} used none.")
     if recipe.cores > 1:
         notes.append(f"The method has {recipe.cores} cores, and the single and virtual best have one.")
     choices = named(scenario, chosen, scenario.instances)
-    return Evaluation(recipe.method, scenario, alpha, choices, labels, Outcome(loss, solved), seed, tuple(notes))
+    outcomes = Outcome(loss, solved), baseline_of(cases, labels)
+    return Evaluation(recipe.method, scenario, alpha, choices, labels, *outcomes, seed, tuple(notes))
 
 
 def cost_caveats(scenario: Scenario) -> list[str]:
@@ -205,7 +242,15 @@ def cost_caveats(scenario: Scenario) -> list[str]:
     return [f"Features take {rough(cost)} on average, which selectors pay and the single and virtual best do not."]
 
 
-def _folds(scenario: Scenario, amount: int | None, rng: np.random.Generator) -> pd.Series:
+def baseline_of(cases: Cases, folds: pd.Series) -> Outcome:
+    """Each fold runs the single best of the others."""
+    chosen = np.empty(len(cases), dtype=int)
+    for rows in folds.groupby(folds, observed=True).indices.values():
+        chosen[rows] = np.delete(cases.loss, rows, axis=0).mean(axis=0).argmin()
+    return cases.at_once(chosen[:, None], pays=False)
+
+
+def folds_of(scenario: Scenario, amount: int | None, rng: np.random.Generator) -> pd.Series:
     size, own = len(scenario._cases), scenario.folds
     if amount is None and own is not None:
         if own.isna().any():

@@ -10,6 +10,8 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
 from expkit import tables
+from expkit._core.columns import ColumnRoles, Role
+from expkit._core.status import Ending, endings
 from expkit.errors import InputError
 from expkit.readers.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE, Outline
 from expkit.text import count, listing
@@ -38,8 +40,10 @@ def outline_of(runs: pd.DataFrame) -> Outline:
 
 def facts_of(runs: pd.DataFrame, instances: pd.Index, measure: str, features: Names, steps: Names) -> Facts:
     outline, labels = outline_of(runs), runs["instance"].astype("str")
-    kept = labels.isin(instances).to_numpy()
-    groups = runs[kept].groupby(instances.get_indexer(labels[kept]))
+    place, failed = instances.get_indexer(labels), endings(runs) >= Ending.MEMOUT
+    # What a failed run recorded counts only where no other run describes the instance.
+    kept = (place >= 0) & ~(failed & np.isin(place, place[~failed]))
+    groups = runs[kept].groupby(place[kept])
     fold = FOLD if FOLD in runs else next((name for name in runs if _FOLD_NAME.fullmatch(str(name))), FOLD)
     offered = [name for name in runs if _may_be_feature(name) and name not in (measure, fold)]
     caveats: list[str] = []
@@ -57,7 +61,7 @@ def facts_of(runs: pd.DataFrame, instances: pd.Index, measure: str, features: Na
         used = _with_required(outline, [tables.choose("step", step, list(outline.provides)) for step in wanted])
         names = list(dict.fromkeys(name for step in used for name in outline.provides[step] if name in offered))
     else:
-        (names, caveats), used = _evident_features(groups, offered), []
+        (names, caveats), used = _evident_features(runs[place >= 0], groups, offered), []
     if changing := [name for name in (*names, fold) if name in runs and groups[name].nunique().max() > 1]:
         raise InputError(
             f"{listing(changing)} differs between the runs on one instance, so it does not describe instances. "
@@ -87,16 +91,15 @@ def facts_of(runs: pd.DataFrame, instances: pd.Index, measure: str, features: Na
     return Facts(table, cost, presolved, folds, tuple(used), tuple(caveats))
 
 
-def _evident_features(groups: DataFrameGroupBy, offered: list[str]) -> tuple[list[str], list[str]]:
+def _evident_features(runs: pd.DataFrame, groups: DataFrameGroupBy, offered: list[str]) -> tuple[list[str], list[str]]:
     """The numbers that tell instances apart and are the same in all runs on one, and the caveats on that choice."""
-    first = groups[offered].first()
-    offered = [name for name in offered if first[name].map(pd.api.types.is_scalar).all()]
-    steady = [name for name in offered if first[name].nunique(dropna=False) > 1 and groups[name].nunique().max() < 2]
+    roles = ColumnRoles(runs)
+    described = [name for name in offered if roles[name] is Role.FEATURE]
     # What one solver alone reports, or only the solved runs, is an outcome however constant it looks.
-    numbers = [name for name in steady if pd.api.types.is_numeric_dtype(first[name])]
-    partial = [name for name in numbers if _is_partial(groups, name)]
-    words = [name for name in steady if name not in numbers and not _is_partial(groups, name)]
-    names = [name for name in numbers if name not in partial]
+    numbers = [name for name in offered if pd.api.types.is_numeric_dtype(runs[name])]
+    partial = [name for name in numbers if _is_partial(groups, name) and groups[name].nunique().max() < 2]
+    names = [name for name in described if name in numbers and name not in partial]
+    words = [name for name in described if name not in numbers and not _is_partial(groups, name)]
     notes = (
         (
             names,

@@ -1,5 +1,6 @@
 """GambleTA (Gagliolo and Schmidhuber): learning to share a core while solving a stream of instances."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from expkit.selection.bandit import Bandit
 from expkit.selection.building import as_scenario
 from expkit.selection.cases import Cases, Outcome
 from expkit.selection.encoding import Encoder
-from expkit.selection.evaluation import Evaluation, cost_caveats
+from expkit.selection.evaluation import Evaluation, baseline_of, cost_caveats, folds_of
 from expkit.selection.races import Race, curves_of, race
 from expkit.selection.scenarios import Scenario
 from expkit.survival.allocators import Goal
@@ -76,11 +77,15 @@ def allocators(limit: float) -> dict[str, Goal | None]:
     return {"uniform": None, **quantiles, "mean": Goal("mean", limit), "contract": Goal("contract", limit, limit)}
 
 
-def gamble(scenario: Scenario | pd.DataFrame, *, alpha: float = 0.05, rng: Seed = None) -> Gamble:
+def gamble(
+    scenario: Scenario | pd.DataFrame, *, folds: int | None = None, alpha: float = 0.05, rng: Seed = None
+) -> Gamble:
     """Plays the instances in random order, with nothing learned beforehand.
 
     For each, a bandit draws a time allocator, which shares one core among the algorithms until one succeeds. The time
     spent is the bandit's loss, and the race enters the survival curves by which the allocators set their shares.
+
+    folds: as in `evaluate`. They serve only to choose the single best that it is judged against.
     """
     check_alpha(alpha)
     scenario = as_scenario(scenario)
@@ -93,10 +98,13 @@ def gamble(scenario: Scenario | pd.DataFrame, *, alpha: float = 0.05, rng: Seed 
             f"At most {MOST_INSTANCES:,} instances and {MOST_ALGORITHMS} algorithms are played, not {size:,} and "
             f"{members:,}. Take a sample."
         )
-    seed, order = int(rng.integers(2**63)), rng.permutation(size)
+    seed = int(rng.integers(2**63))
+    # The copy gives the folds that `evaluate` draws from the same seed.
+    baseline, order = baseline_of(cases, folds_of(scenario, folds, copy.deepcopy(rng))), rng.permutation(size)
     drawn = np.take_along_axis(cases.runs, rng.integers(cases.counts)[:, :, None], axis=2)[:, :, 0]
     # Without a limit, equal shares end by this time.
-    horizon = cases.cutoff if cases.cutoff < np.inf else members * np.nanmax(cases.runs) or 1.0
+    longest = members * cases.runs.max(where=np.isfinite(cases.runs), initial=0) or 1.0
+    horizon = float(np.where(np.isinf(cases.limits), longest, cases.limits).max())
     goals = allocators(horizon)
     bandit, experience, names = Bandit(len(goals), horizon), _Experience(cases), list(goals)
     spent, winners, solved = np.empty(size), np.full(size, -1), np.zeros(size, dtype=bool)
@@ -104,7 +112,7 @@ def gamble(scenario: Scenario | pd.DataFrame, *, alpha: float = 0.05, rng: Seed 
     for row in order:
         probabilities.append(bandit.probabilities)
         arm = int(rng.choice(len(goals), p=probabilities[-1]))
-        left = cases.cutoff - cases.feature_cost[row]
+        left = cases.limits[row] - cases.feature_cost[row]
         if cases.presolved[row] or left < 0:
             result, solved[row] = Race(0.0, -1, np.zeros(members), [], []), left >= 0
         else:
@@ -113,11 +121,11 @@ def gamble(scenario: Scenario | pd.DataFrame, *, alpha: float = 0.05, rng: Seed 
             winners[row], solved[row] = result.winner, result.winner >= 0
             bandit.update(arm, result.time)
             experience.add(row, result)
-        spent[row] = min(cases.feature_cost[row] + result.time, cases.cutoff)
+        spent[row] = min(cases.feature_cost[row] + result.time, cases.limits[row])
         races[scenario.instances[row]] = result
         arms.append(names[arm])
-    loss, played = np.where(solved, spent, cases.penalty * cases.cutoff), scenario.instances[order]
-    columns = {"time": spent, "cost": loss, "single best": scenario._single, "virtual best": scenario._virtual}
+    loss, played = np.where(solved, spent, cases.forfeit), scenario.instances[order]
+    columns = {"time": spent, "cost": loss, "single best": baseline.loss, "virtual best": scenario._virtual}
     history = pd.DataFrame({"allocator": arms} | {name: own[order] for name, own in columns.items()}, played)
     history["allocations"] = [len(own.begins) for own in races.values()]
     choices = pd.Series(np.array(scenario.algorithms)[winners], scenario.instances, name="algorithm")
@@ -126,5 +134,5 @@ def gamble(scenario: Scenario | pd.DataFrame, *, alpha: float = 0.05, rng: Seed 
         "Losers of a race enter the curves as censored, which makes them look slower than they are.",
         *(cost_caveats(scenario) if len(cases.features.columns) else []),
     )
-    evaluation = scenario, alpha, choices.where(winners >= 0), None, Outcome(loss, 1.0 * solved), seed, notes
+    evaluation = scenario, alpha, choices.where(winners >= 0), None, Outcome(loss, 1.0 * solved), baseline, seed, notes
     return Gamble("gamble", *evaluation, history, pd.DataFrame(probabilities, played, names), races)

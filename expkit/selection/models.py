@@ -94,7 +94,7 @@ def survival(x: np.ndarray, cases: Cases, seed: int, risk: float | None = None) 
     """The expected loss under each algorithm's survival curve, from a forest that splits on log-rank scores.
 
     The curve is Kaplan-Meier's, with the weights of the instances that share a leaf. Every unsolved run is censored at
-    the cutoff, so its expected loss is the weighted mean of the runs' losses.
+    its cutoff, so its expected loss is the weighted mean of the runs' losses.
     """
     from sklearn.ensemble import RandomForestRegressor
 
@@ -106,7 +106,8 @@ def survival(x: np.ndarray, cases: Cases, seed: int, risk: float | None = None) 
         nodes = (trees.apply(new) + starts[:-1]).ravel()
         return sparse.csr_array((np.ones(len(nodes)), nodes, np.arange(len(new) + 1) * _TREES), (len(new), starts[-1]))
 
-    longest = cases.limit if cases.limit < np.inf else np.nanmax(cases.runs) or 1.0
+    slowest = cases.runs.max(where=np.isfinite(cases.runs), initial=0) or 1.0
+    longest = np.where(np.isinf(cases.limits), slowest, cases.limits)[:, None, None]
     loss = cases.loss if risk is None else cases.mean(np.minimum(cases.runs / longest, 1) ** risk)
     members = leaves(x).T
     expected = members @ loss / np.maximum(members.sum(axis=1), 1)[:, None]

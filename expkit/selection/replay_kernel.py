@@ -14,7 +14,7 @@ def replay(
     chosen: np.ndarray,
     feature_cost: np.ndarray,
     presolved: np.ndarray,
-    cutoff: float,
+    cutoffs: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each instance: the time of success weighted by its probability, and the probability of none.
 
@@ -22,7 +22,7 @@ def replay(
     """
     spent, unsolved = np.zeros(len(runs)), np.ones(len(runs))
     for i in range(len(runs)):
-        clock = 0.0
+        clock, cutoff = 0.0, cutoffs[i]
         for step in range(len(members) + (chosen[i] >= 0)):
             if step < len(members):
                 member, budget = members[step], budgets[step]

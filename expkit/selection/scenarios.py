@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from expkit._core.status import SLACK
 from expkit.results import Result
 from expkit.selection.cases import Cases
 from expkit.survival.printing import rounded
@@ -25,12 +26,19 @@ class Scenario(Result):
     # The feature steps that are paid for, in order.
     steps: tuple[str, ...]
     _cases: Cases
+    # What is said before a winner is named.
+    _preface: tuple[str, ...]
     _caveats: tuple[str, ...]
 
     @property
     def cutoff(self) -> float | None:
-        """None where the measure is a quality, and infinite where runs had no limit."""
-        return self._cases.cutoff
+        """The largest of `cutoffs`. None where the measure is a quality, and infinite where runs had no limit."""
+        return None if self._cases.cutoff is None else self._cases.limit
+
+    @property
+    def cutoffs(self) -> pd.Series | None:
+        """The time limit of each instance. None where the measure is a quality."""
+        return None if self.cutoff is None else pd.Series(self._cases.limits, self.instances, name="cutoff")
 
     @property
     def instances(self) -> pd.Index:
@@ -46,7 +54,7 @@ class Scenario(Result):
         """As `costs`, but an unsolved run counts as the cutoff; infinite if no run succeeded. None for a quality."""
         if (cases := self._cases).cutoff is None:
             return None
-        times = np.where(cases.solved > 0, cases.mean(np.minimum(cases.runs, cases.cutoff)), np.inf)
+        times = np.where(cases.solved > 0, cases.mean(np.minimum(cases.runs, cases.limits[:, None, None])), np.inf)
         return pd.DataFrame(times, self.instances, pd.Index(self.algorithms, name="algorithm"))
 
     @property
@@ -94,7 +102,7 @@ class Scenario(Result):
         if self.cutoff is None:
             measure = f"mean {self.measure} ({'larger' if self.maximize else 'smaller'} is better)"
         else:
-            measure = self.measure if self.cutoff < np.inf else "mean time"
+            measure = "mean time" if self.measure == "time" else self.measure
         return f"a {measure} of {rough(score, 4)}"
 
     def to_frame(self) -> pd.DataFrame:
@@ -117,21 +125,29 @@ class Scenario(Result):
 
     @property
     def summary(self) -> str:
-        opening = f"Over {count(len(self._cases), 'instance')}, {self.single_best_algorithm}"
+        opening = " ".join(
+            [*self._preface, f"Over {count(len(self._cases), 'instance')}, {self.single_best_algorithm}"]
+        )
         if not self.has_gap:
-            return f"{opening} is beaten on none, so selection has nothing to gain."
+            return f"{opening} is beaten on none{self._direction}, so selection has nothing to gain."
         table = self.to_frame()["marginal contribution"]
-        needed = f"; it would lose most without {table.idxmax()} ({rough(table.max())})" * bool(table.max() > 0)
+        needed = f"; it would lose most without {table.idxmax()} ({rough(table.max())})" if table.max() > 0 else ""
         return (
             f"{opening} is the single best of {len(self.algorithms)} algorithms, with "
             f"{self._in_words(self.single_best)}, and the virtual best has {rough(self.virtual_best, 4)}{needed}."
         )
 
     @property
+    def _direction(self) -> str:
+        return f" (larger {self.measure} is better)" if self.maximize else ""
+
+    @property
     def caveats(self) -> tuple[str, ...]:
         notes = list(self._caveats)
         if hopeless := int((self._cases.solved.max(axis=1) == 0).sum()):
             notes.append(f"No algorithm solves {count(hopeless, 'instance')}, which stay in every score.")
+        if (limits := self._cases.limits).max() > limits.min() * (1 + SLACK):
+            notes.append("Limits differ between instances. An unsolved run pays by the limit of its own instance.")
         if self._cases.counts.max() > 1:
             notes.append("Costs are means over repetitions. Where those are few, luck flatters the virtual best.")
         return tuple(notes)

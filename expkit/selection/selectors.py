@@ -11,7 +11,7 @@ import pandas as pd
 from expkit.arguments import Seed, finite, one_of, whole
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.selection import models, schedules
+from expkit.selection import fallback, models, schedules
 from expkit.selection.building import as_scenario
 from expkit.selection.cases import Cases, Outcome, Schedule
 from expkit.selection.encoding import Encoder
@@ -31,7 +31,7 @@ METHODS = (*LEARNERS, "schedule", "fixed")
 TIMED = ("survival", "schedule")
 MOST_PAIRWISE = 40
 MOST_LEARNED_CELLS = 1_000_000
-_INNER_FOLDS = 3
+_INNER_FOLDS, _MORE_FORESTS = 3, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,28 +98,39 @@ class Recipe:
         encoder = Encoder(cases.features) if self.method in LEARNERS else None
         if encoder is None or not encoder.training.size:
             return Plan(fixed=schedules.greedy_set(cases, self.cores))
+        if self.method == "forest":
+            return self._forest_or_plain(cases, encoder, seed)
         learn = partial(models.survival, risk=self.risk) if self.risk else LEARNERS[self.method]
-        model = learn(encoder.training, cases, seed)
-        order = cases.order
-
-        def preferred(scores: np.ndarray) -> np.ndarray:
-            """Ties go to the better algorithm overall."""
-            return order[np.argsort(scores[:, order], axis=1, kind="stable")[:, : self.cores]]
-
-        plan = Plan(model=models.Model(lambda x: preferred(model.predict(x))), encoder=encoder)
-        if not self.presolver and model.held_out is None:
+        plan = self._plan(cases, encoder, learn(encoder.training, cases, seed))
+        if not self.presolver:
             return plan
-        chosen = preferred(
-            _held_out(learn, encoder.training, cases, seed) if model.held_out is None else model.held_out
-        )
+        chosen = self._preferred(cases.order, _held_out(learn, encoder.training, cases, seed))
+        return replace(plan, schedule=schedules.presolvers(cases, chosen[:, 0]))
+
+    def _forest_or_plain(self, cases: Cases, encoder: Encoder, seed: int) -> Plan:
+        """Features that do not clearly pay their way on unseen instances are not worth computing."""
+        plain = Plan(fixed=schedules.greedy_set(cases, self.cores))
+        rival = plain.run(cases, plain.choose(cases.features)).loss
+        forests = []
+        for more in range(1 + _MORE_FORESTS):  # In a close call the seed would decide.
+            forests.append(models.forest(encoder.training, cases, seed + more))
+            chosen = self._preferred(cases.order, np.mean([each.held_out for each in forests], axis=0))
+            clarity = fallback.clarity(cases, chosen, cases.at_once(chosen, pays=True).loss, rival)
+            if abs(clarity - fallback.CLEAR) > fallback.NOISE:
+                break
+        plan = self._plan(cases, encoder, models.Model(lambda x: sum(each.predict(x) for each in forests)))
         if self.presolver:
             plan = replace(plan, schedule=schedules.presolvers(cases, chosen[:, 0]))
-        if self.method != "forest":
-            return plan
-        # Features that do not pay their way on unseen instances are not worth computing.
-        plain = Plan(fixed=schedules.greedy_set(cases, self.cores))
-        pays = plan.run(cases, chosen).loss.mean() < plain.run(cases, plain.choose(cases.features)).loss.mean()
-        return plan if pays else plain
+        presolved = fallback.clarity(cases, chosen, plan.run(cases, chosen).loss, rival)
+        return plan if clarity > fallback.CLEAR or presolved > fallback.CLEAR_IF_TUNED else plain
+
+    def _plan(self, cases: Cases, encoder: Encoder, model: models.Model) -> Plan:
+        order = cases.order
+        return Plan(model=models.Model(lambda x: self._preferred(order, model.predict(x))), encoder=encoder)
+
+    def _preferred(self, order: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Ties go to the better algorithm overall."""
+        return order[np.argsort(scores[:, order], axis=1, kind="stable")[:, : self.cores]]
 
 
 def _held_out(learn: Learner, x: np.ndarray, cases: Cases, seed: int) -> np.ndarray:
@@ -185,22 +196,24 @@ class Selector(Result):
     @property
     def summary(self) -> str:
         names, plan = self._scenario.algorithms, self._plan
-        turns = [names[member] + f" for {number(budget)}" * (budget < np.inf) for member, budget in plan.schedule]
-        parts = [f"runs {listing(turns, quote=False)}{' in turn' * (len(turns) > 1)}"] * bool(turns)
+        turns = [
+            f"{names[member]} for {number(budget)}" if budget < np.inf else names[member]
+            for member, budget in plan.schedule
+        ]
+        parts = [f"runs {listing(turns, quote=False)}{' in turn' if turns[1:] else ''}"] if turns else []
         if plan.model:
             parts.append(f"picks among {len(names)} algorithms by {count(len(self.features), 'feature')}")
         elif plan.fixed:
             parts.append(f"always runs {listing((names[member] for member in plan.fixed), quote=False)}")
         fitted = count(len(self._scenario._cases), "instance")
-        return f"Fitted to {fitted}, method {self.method!r} {', and then '.join(parts)}."
+        verdict = f"Fitted to {fitted}, method {self.method!r} {', and then '.join(parts)}."
+        return " ".join([*self._scenario._preface, verdict])
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        idle = self.method in LEARNERS and self._plan.model is None
-        return (
-            *["The features are of no help here, so every pick is the same."] * idle,
-            "Its picks on these instances flatter it; ek.selection.evaluate tells how it does on others.",
-        )
+        if self.method in LEARNERS and self._plan.model is None:
+            return ("The features bring no clear gain here, so every pick is the same.",)
+        return ("Its picks on these instances flatter it; ek.selection.evaluate tells how it does on others.",)
 
 
 def named(scenario: Scenario, chosen: np.ndarray, index: pd.Index) -> pd.Series:

@@ -32,8 +32,7 @@ def algorithms(view: SelectionData, settings: Settings) -> list[Block]:
 def pair(view: SelectionData, settings: Settings) -> list[Block]:
     scenario, a, b = view.scenario(settings)[0], settings["a"], settings["b"]
     costs = scenario.costs[[a, b]].to_numpy()
-    x, y = plots.plotted_costs(scenario)[:, [scenario.algorithms.index(name) for name in (a, b)]].T
-    wins, losses = (int(np.sum(side)) for side in ((x > y, x < y) if scenario.maximize else (x < y, x > y)))
+    wins, _, losses = np.bincount(plots.sides_of(scenario, a, b), minlength=3).tolist()
     both = (costs.max(axis=1) if scenario.maximize else costs.min(axis=1)).mean()
     verdict = (
         f"{a} is {'faster' if view.is_timed(settings) else 'better'} on {count(wins, 'instance')} and {b} on "
@@ -50,7 +49,7 @@ def winners(view: SelectionData, settings: Settings) -> list[Block]:
     scenario, x, y = view.scenario(settings)[0], settings["map_x"], settings["map_y"]
     if x is None:
         return []
-    best, tied, unsolved = plots.outcomes_of(scenario)
+    best, tied, unsolved = plots.wins_of(scenario)
     if len(wins := best.value_counts()):
         verdict = f"Of {count(len(best), 'instance')}, {wins.index[0]} wins the most alone: {wins.iloc[0]:,}"
     else:
