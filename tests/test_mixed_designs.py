@@ -43,8 +43,8 @@ def test_a_numeric_setting_is_found_although_runs_were_lost():
 
 def test_a_setting_that_is_not_taken_is_named():
     runs = table()
-    for k in (runs["k"].where(runs.index != 3), runs["k"] == "k0"):
-        assert "Runs that differ in k are pooled" in said(analyze(runs.assign(k=k)))
+    assert "Runs that differ in k are pooled" in said(analyze(runs.assign(k=runs["k"].where(runs.index != 3))))
+    assert analyze(runs.assign(k=runs["k"] == "k0")).formula == analyze(runs).formula  # One level has twice the runs.
     assert "pooled" not in said(analyze(runs))
 
 

@@ -9,9 +9,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
 from expkit.doe.display import Estimates
+from expkit.doe.error_terms import contrast_error, lack_of_fit_error
 from expkit.doe.least_squares import Fit, columns_of
 from expkit.doe.observations import in_company
 from expkit.errors import InputError
+from expkit.mixed.clusters import ErrorTerm
 from expkit.text import p_value, rough
 
 _NO_REPLICATES = "no design point is replicated, so there is no pure error"
@@ -20,7 +22,10 @@ _NO_NOISE = "replicates agree exactly, so there is no pure error"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitTest(Estimates):
-    """An F test against pure error. Where it does not exist, `statistic` and `pvalue` are None, and it says why."""
+    """An F test against pure error; where instances are blocks, against the part of it that bears on the question.
+
+    Where it does not exist, `statistic` and `pvalue` are None, and it says why.
+    """
 
     statistic: float | None
     pvalue: float | None
@@ -66,8 +71,9 @@ def lack_of_fit(fit: Fit, alpha: float, pure: tuple[float, int] | None = None) -
     why = _untestable(fit, error, den_df) or "the model has a coefficient for every design point" * (num_df == 0)
     if why:
         return FitTest(None, None, num_df, den_df, squares, error, f"Lack of fit cannot be tested: {why}.")
-    statistic = squares / num_df / (error / den_df)
-    pvalue = float(stats.f.sf(statistic, num_df, den_df))
+    against = lack_of_fit_error(fit, num_df) or ErrorTerm(error / den_df, den_df)
+    statistic, den_df = squares / num_df / against.mean_square, round(against.df)
+    pvalue = against.pvalue(statistic, num_df)
     summary = (
         f"{'The model lacks fit' if pvalue < alpha else 'No lack of fit shows'}: it misses the design points' means by "
         f"{rough(100 * squares / fit.total, 2)}% of the variation in {fit.name} "
@@ -96,8 +102,11 @@ def curvature(fit: Fit, alpha: float) -> FitTest:
     size = f"at the centre, {fit.name} is {rough(abs(gap))} {'above' if gap > 0 else 'below'} the other points"
     if why := _untestable(fit, error, den_df):
         return FitTest(None, None, 1, den_df, gap**2 * weight, error, f"Curvature cannot be tested: {why}; {size}.")
-    statistic = gap**2 * weight / (error / den_df)
-    pvalue = float(stats.f.sf(statistic, 1, den_df))
+    against = ErrorTerm(error / den_df, den_df)
+    if seen.instances is not None:
+        against = contrast_error(seen.instances, contrast, plane.residuals - gap * contrast) or against
+    statistic, den_df = gap**2 * weight / against.mean_square, round(against.df)
+    pvalue = against.pvalue(statistic, 1)
     summary = f"{'The response is curved' if pvalue < alpha else 'No curvature shows'}: {size} ({p_value(pvalue)})."
     return FitTest(statistic, pvalue, 1, den_df, gap**2 * weight, error, summary)
 

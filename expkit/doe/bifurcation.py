@@ -34,6 +34,7 @@ class Bifurcation(Estimates):
     runs: pd.DataFrame
     stopped: str
     _caveats: tuple[str, ...]
+    _lead: str
 
     @property
     def important(self) -> tuple[str, ...]:
@@ -44,7 +45,8 @@ class Bifurcation(Estimates):
     def summary(self) -> str:
         effects = [f"{name} ({rough(effect)})" for name, effect in self.to_frame()["effect"].items()]
         return (
-            f"Of {count(len(self.factors), 'factor')}, {len(effects) or 'none'} {'are' if len(effects) > 1 else 'is'} "
+            f"{self._lead}Of {count(len(self.factors), 'factor')}, {len(effects) or 'none'} "
+            f"{'are' if len(effects) > 1 else 'is'} "
             f"shown to change {self.response} by more than {number(self.threshold)}, with "
             f"{count(self.runs['algorithm'].nunique(), 'point')} and {count(len(self.runs), 'run')}"
             + (f": {listing(effects, quote=False)}." if effects else ".")
@@ -115,7 +117,7 @@ def sequential_bifurcation(
             rises = (rises + values[2] - values[3]) / 2
         low = effect = high = np.nan
         verdict = "failed"
-        if np.isfinite(rises).sum() >= min(trials.replicates, 2):
+        if np.isfinite(rises := trials.units(rises)).sum() >= min(trials.replicates, 2):
             low, effect, high = mean_bounds(rises, alpha)
             # Differences of floats are not exactly 0 where nothing has an effect.
             verdict = _verdict(low, high, threshold, 1e-12 * np.nanmax(abs(values)), end - start)
@@ -133,13 +135,13 @@ def sequential_bifurcation(
         group["verdict"] = "split"
         groups += [tested(start, cut, depth), tested(cut, start + size, depth)]
     caveats = (
-        *trials.failures("Each is left out together with the runs that it is compared with."),
         *untested_caveats(trials),
         f"A wrong sign{'' if mirror else ' or an interaction'} can hide an effect, and the tests have no overall "
         "error rate. Confirm the list with a factorial design.",
     )
     table = pd.DataFrame(groups).drop(columns="start")
-    return Bifurcation(response, known, threshold, table, trials.runs, stopped, caveats)
+    lead = trials.failures("Each is left out together with the runs that it is compared with.")
+    return Bifurcation(response, known, threshold, table, trials.runs, stopped, caveats, lead)
 
 
 def _verdict(low: float, high: float, threshold: float, rounding: float, size: int) -> str:

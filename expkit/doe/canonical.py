@@ -54,13 +54,18 @@ class RidgePath(Estimates):
     configurations: pd.DataFrame  # By radius, as are the next two.
     coded: pd.DataFrame
     predictions: pd.DataFrame
+    _lead: str
+    _is_failing: np.ndarray  # Whether runs failed at or close by each point.
 
     @property
     def summary(self) -> str:
-        values = self.predictions["predicted"]
+        if self._is_failing.all():
+            return f"{self._lead}The whole ridge lies among those runs."
+        values = self.predictions["predicted"][~self._is_failing]
         place = int(values.argmax() if self.maximize else values.argmin())
         return (
-            f"Along the ridge, the predicted {self.response} is {'highest' if self.maximize else 'lowest'} "
+            f"{self._lead}Along the ridge{', away from those runs' if self._is_failing.any() else ''}, "
+            f"the predicted {self.response} is {'highest' if self.maximize else 'lowest'} "
             f"({rough(values.iloc[place])}) at {rough(values.index[place])} coded units from the centre."
         )
 
@@ -122,12 +127,14 @@ def canonical(fit: Fit, fixed: Settings | None) -> CanonicalAnalysis:
     }
     if not inside:
         caveats.append("The stationary point lies outside the design, where the model is a guess.")
+    elif fit.seen.region and fit.seen.region.holds(point[None])[0]:
+        caveats.append("Runs failed at or close by the stationary point. The optimum avoids them.")
     if abs(values).min() < _FLAT * abs(values).max():
         caveats.append("One eigenvalue is near 0: the surface is almost a ridge, and the stationary point is unstable.")
     if kind != ("maximum" if fit.seen.maximize else "minimum"):
         caveats.append(f"A {kind} is not the best point: the optimum lies elsewhere.")
     where = setting_text(settings, fit.seen.factors)
-    summary = f"The surface has a {kind} at {where}, where {fit.seen.response} is {rough(predicted)}."
+    summary = f"{fit.seen.lead}The surface has a {kind} at {where}, where {fit.seen.response} is {rough(predicted)}."
     coded = pd.Series(point, list(names))
     return CanonicalAnalysis(kind, pd.Series(settings), coded, predicted, inside, values, axes, summary, tuple(caveats))
 
@@ -143,7 +150,8 @@ def ridge(fit: Fit, alpha: float, radii: Sequence[float] | None, fixed: Settings
     points[:, free] = [_lowest_on_sphere(slopes / size, curves / size, radius) for radius in index]
     coded = pd.DataFrame(points, index, list(fit.seen.factors))
     settings, predicted = fit.seen.settings(points).set_axis(index), predictions(fit, points, alpha).set_axis(index)
-    return RidgePath(fit.seen.response, fit.seen.maximize, settings, coded, predicted)
+    is_failing = fit.seen.region.holds(points) if fit.seen.region else np.zeros(len(points), dtype=bool)
+    return RidgePath(fit.seen.response, fit.seen.maximize, settings, coded, predicted, fit.seen.lead, is_failing)
 
 
 def _noise(fit: Fit) -> float:

@@ -1,6 +1,6 @@
 """New runs against what a surface predicted for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from scipy import stats
 from expkit.doe.canonical import predictions
 from expkit.doe.display import Estimates
 from expkit.doe.least_squares import Fit
-from expkit.doe.observations import Observations, usable_runs
+from expkit.doe.observations import usable_runs
 from expkit.errors import InputError
 from expkit.text import confidence, count, listing
 
@@ -26,14 +26,16 @@ class Confirmation(Estimates):
     predictions: pd.DataFrame
     _caveats: tuple[str, ...]
     _logarithmic: bool
+    _lead: str
 
     @property
     def summary(self) -> str:
         amount, covered = len(self.predictions), self.predictions["covered"].sum()
         trend = "" if self.trend is None else f"; the rank correlation with the predictions is {self.trend:.2f}"
         return (
-            f"The {confidence(self.alpha)} prediction interval holds the observed {self.response} at {covered} of "
-            f"{count(amount, 'setting')}, and {round(self.conservative * amount)} did better than predicted{trend}."
+            f"{self._lead}The {confidence(self.alpha)} prediction interval holds the observed {self.response} at "
+            f"{covered} of {count(amount, 'setting')}, and {round(self.conservative * amount)} did better than "
+            f"predicted{trend}."
         )
 
     @property
@@ -49,8 +51,8 @@ def confirm(fit: Fit, alpha: float, new_runs: pd.DataFrame) -> Confirmation:
     if fit.exact:
         raise InputError("This fit has no error estimate, and so no prediction intervals. Compare with predict().")
     old = fit.seen
-    table, caveats = usable_runs(new_runs, old.response)
-    new = Observations(table, old.response, old.maximize, old.factors, {}, ())
+    new = replace(usable_runs(new_runs, old.response, list(old.factors), old.maximize), factors=old.factors)
+    table, caveats = new.table, list(new.notes)
     values, sizes = fit.scale.forward(new.values, old.response), np.bincount(new.cells)
     centres, means = fit.at(new.points), np.bincount(new.cells, values) / sizes
     covered = abs(means - centres) <= fit.margin(new.points, alpha, sizes)
@@ -82,4 +84,5 @@ def confirm(fit: Fit, alpha: float, new_runs: pd.DataFrame) -> Confirmation:
         predictions=found,
         _caveats=tuple(caveats),
         _logarithmic=fit.scale.logarithmic,
+        _lead=new.lead,
     )

@@ -29,7 +29,7 @@ def constrained_kriging(
     initial_points: int | None = None,
     patience: int = 30,
     response: str = "cost",
-    maximize: bool = False,
+    maximize: bool | None = None,
     instances: Any = None,
     runs: int = 5,
     alpha: float = 0.05,
@@ -77,7 +77,7 @@ def constrained_kriging(
         trials.run(candidates[choice])
         accepted = _records(trials, goal)
         if accepted and (
-            reference is None or goal.is_better(trials.values[accepted[-1]], trials.values[reference], alpha)
+            reference is None or goal.is_better(trials, trials.values[accepted[-1]], trials.values[reference], alpha)
         ):
             reference, idle = accepted[-1], 0
     return goal.result(trials, accepted, f"{count(patience, 'round')} brought no significant gain", alpha)

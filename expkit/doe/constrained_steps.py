@@ -31,7 +31,7 @@ def constrained_search(
     start: Mapping[str, float] | None = None,
     width: float = 0.1,
     response: str = "cost",
-    maximize: bool = False,
+    maximize: bool | None = None,
     instances: Any = None,
     runs: int = 5,
     alpha: float = 0.05,
@@ -82,7 +82,7 @@ def constrained_search(
             known_points, new = len(trials.points), trials.run(origin + step)[0]
             inside = len(trials.points) > known_points and (goal.slacks(new.mean(axis=1)) > 0).all()
             is_best = goal.sign * (new[0].mean() - values[0].mean()) < 0
-            if inside and is_best and goal.is_better(new, before, alpha / _STEPS):
+            if inside and is_best and goal.is_better(trials, new, before, alpha / _STEPS):
                 here, values, moved = origin + step, new, True
                 accepted.append(known_points)
             elif moved:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
+from expkit._core.directions import says_gain
 from expkit.arguments import finite, flag
 from expkit.doe import point_runs as grouping
 from expkit.doe.display import Estimates
@@ -39,6 +40,7 @@ class ConstrainedSearch(Estimates):
     stopped: str
     kkt_residual: float | None
     _caveats: tuple[str, ...]
+    _lead: str
 
     @property
     def best(self) -> dict[str, Any] | None:
@@ -48,6 +50,10 @@ class ConstrainedSearch(Estimates):
 
     @property
     def summary(self) -> str:
+        return self._lead + self._finding
+
+    @property
+    def _finding(self) -> str:
         if self.best is None:
             return f"None of {count(len(self.points), 'point')} kept the limits on {listing(self.limits, quote=False)}."
         first, last = (self.to_frame().iloc[row] for row in (0, -1))
@@ -76,12 +82,14 @@ class ConstrainedSearch(Estimates):
 class Goal:
     """A response to minimise, or to maximise, while the means of others keep their limits."""
 
-    def __init__(self, response: str, limits: Limits, maximize: bool, factors: Factors) -> None:
+    def __init__(self, response: str, limits: Limits, maximize: bool | None, factors: Factors) -> None:
         if not isinstance(limits, Mapping) or not limits or response in limits:
             raise InputError(f"limits= maps other responses to their limits, as in {{'time': 5}}, not {limits!r}.")
         grouping.require_free_names(factors, "feasible", "accepted")
         self.limits = {name: _ends(name, given) for name, given in limits.items()}
-        self.responses, self.maximize = [response, *limits], flag("maximize", maximize)
+        self.responses, self.maximize = [response, *limits], says_gain(response)
+        if maximize is not None:
+            self.maximize = flag("maximize", maximize)
         self.sign = -1 if self.maximize else 1
         ends = np.array(list(self.limits.values()))
         own = np.eye(len(self.responses))[1:]
@@ -93,9 +101,9 @@ class Goal:
         """The responses lie along the last axis. A failed run makes every slack NaN."""
         return self._bounds - means @ self.rows.T
 
-    def is_better(self, new: np.ndarray, old: np.ndarray, alpha: float) -> bool:
-        """By a one-sided t test, paired by seed."""
-        return mean_bounds(self.sign * (old[0] - new[0]), alpha)[0] > 0
+    def is_better(self, trials: Trials, new: np.ndarray, old: np.ndarray, alpha: float) -> bool:
+        """By a one-sided t test, paired by instance, or on one instance by seed."""
+        return mean_bounds(trials.units(self.sign * (old[0] - new[0])), alpha)[0] > 0
 
     def result(
         self, trials: Trials, accepted: list[int], stopped: str, alpha: float, kkt_residual: float | None = None
@@ -103,14 +111,16 @@ class Goal:
         means = np.mean(trials.values, axis=2)
         points = natural(trials.factors, np.array(trials.points)).join(pd.DataFrame(means, columns=self.responses))
         points = points.assign(feasible=(self.slacks(means) >= 0).all(axis=1), accepted=points.index.isin(accepted))
-        caveats = [*trials.failures("Their points count as infeasible."), *untested_caveats(trials)]
+        caveats = list(untested_caveats(trials))
         if accepted and trials.replicates > 1:
-            if any(mean_bounds(slack, alpha)[0] < 0 for slack in self.slacks(trials.values[accepted[-1]].T).T):
+            slacks = self.slacks(trials.values[accepted[-1]].T).T
+            if any(mean_bounds(trials.units(slack), alpha)[0] < 0 for slack in slacks):
                 caveats.append("The mean keeps its limit by less than its error, so the true mean may break it.")
             caveats.append("The setting was chosen on these seeds, which flatters it. Confirm it with new runs.")
         points.index = pd.RangeIndex(1, len(points) + 1, name="point")
         goal = self.responses[0], trials.factors, self.limits, self.maximize
-        return ConstrainedSearch(*goal, points, trials.runs, stopped, kkt_residual, tuple(caveats))
+        lead = trials.failures("Their points count as infeasible.")
+        return ConstrainedSearch(*goal, points, trials.runs, stopped, kkt_residual, tuple(caveats), lead)
 
 
 def interior_direction(slope: np.ndarray, normals: np.ndarray, slacks: np.ndarray) -> np.ndarray:

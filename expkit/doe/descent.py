@@ -42,6 +42,9 @@ def path(
     if room <= 0:
         raise InputError("The runs' mean lies outside the factors' ranges. Give the ranges that were run.")
     points = start + np.linspace(0, finite("reach", reach, 0) * room, steps + 1)[:, None] * direction
+    if seen.region:  # The path ends before it enters a part where runs failed.
+        entries = np.flatnonzero(np.diff(seen.region.holds(points).astype(int)) > 0)
+        points = points[: entries[0] + 1] if len(entries) else points
     return _clipped(seen.settings(points), fit, limits or {}).rename_axis("step")
 
 

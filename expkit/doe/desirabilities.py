@@ -69,9 +69,10 @@ class Desirability(Estimates):
     def summary(self) -> str:
         predicted = self._table(self._points[:1]).iloc[0, :-1]
         outcome = f"{setting_text(self.best, self.factors)}, with a predicted {setting_text(predicted.to_dict())}"
+        lead = "".join(dict.fromkeys(goal.fit.seen.lead for goal in self._goals))
         if self.value == 0:
-            return f"No settings are predicted to keep within all limits; the nearest miss is at {outcome}."
-        return f"The overall desirability is highest, {rough(self.value)}, at {outcome}."
+            return f"{lead}No settings are predicted to keep within all limits; the nearest miss is at {outcome}."
+        return f"{lead}The overall desirability is highest, {rough(self.value)}, at {outcome}."
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -123,12 +124,17 @@ def desirability(
     goals = tuple(_goal(fit, *((given or {}).get(fit.seen.response) for given in options.values())) for fit in fits)
     seen, tie = fits[0].seen, finite("tie", tie, 0)
     held = seen.held("fixed", fixed)
-    points = optima.local_optima(lambda each: -_score(goals, each), fits, held, smooth=False)
+
+    def loss(points: np.ndarray) -> np.ndarray:
+        return -_score(goals, points)
+
+    points = optima.local_optima(loss, fits, held, smooth=False)
+    points, detour = optima.clear_of_failures(loss, points, [fit.seen.region for fit in fits], held)
     scores = _score(goals, points)
     gaps = np.array([1e-9 if factor.levels or factor.integer else 0.25 for factor in seen.factors.values()])
     points = optima.distinct(points[scores >= scores[0] - tie * (scores[0] > 0)], gaps, _MOST_TIES)
     settings = optima.whole_integers(seen.settings(points, rounded=False), seen.factors)
-    caveats = optima.point_caveats(fits, points[0], held)
+    caveats = [*detour, *optima.point_caveats(fits, points[0], held)]
     if len(points) > 1:
         caveats.insert(0, f"Within {number(tie)} of the best: {count(len(points) - 1, 'other setting')} in the table.")
     if scores[0] >= 1:

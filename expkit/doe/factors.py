@@ -105,6 +105,17 @@ def factors_of(factors: FactorSpecs) -> Factors:
     return found
 
 
+def is_geometric(values: ArrayLike) -> bool:
+    """Whether levels such as 2, 20 and 200 are spaced far more evenly in their logarithms than as they stand."""
+    levels = np.unique(np.asarray(values, dtype=float))
+    if len(levels) < 3 or not (levels[0] > 0 and np.isfinite(levels[-1])):
+        return False
+    even = np.linspace(0, 1, len(levels))
+    linear, log = (abs((each - each[0]) / np.ptp(each) - even).max() for each in (levels, np.log(levels)))
+    # Over a narrow range, rounding alone can favour either scale.
+    return bool(linear > 0.05 and log < linear * (0.5 if levels[-1] >= 4 * levels[0] else 0.1))
+
+
 def coded(factors: Factors, table: pd.DataFrame) -> pd.DataFrame:
     """The factors' columns of a table in natural units, in coded ones."""
     require_columns(table, factors)

@@ -21,7 +21,7 @@ class KrigingCore:
 
     `nugget` is the variance of the noise as a share of `variance`; at 0 the model interpolates. Whichever of `theta`
     and `nugget` is None is estimated by maximum likelihood: from fixed starts, or from the model `start` alone.
-    A coordinate that never varies gets θ = 0.
+    A coordinate that never varies gets θ = 0. `noise` scales the nugget point by point.
     """
 
     def __init__(
@@ -32,13 +32,15 @@ class KrigingCore:
         theta: ArrayLike | None = None,
         nugget: float | None = 0.0,
         power: float = 2.0,
+        noise: ArrayLike = 1.0,
         start: "KrigingCore | None" = None,
     ) -> None:
         self.points, self.values, self.power = np.asarray(points, float), np.asarray(values, float), power
         if not 3 <= (size := len(self.points)) <= MOST_POINTS:
             raise InputError(f"Kriging takes 3 to {MOST_POINTS} distinct points, not {size:,}.")
+        self._noise = np.ones(size) * np.asarray(noise, float)
         self.theta, self.nugget = self._estimate(theta, nugget, start)
-        matrix = self._correlations(self.points) + self.nugget * np.eye(size)
+        matrix = self._correlations(self.points) + self.nugget * np.diag(self._noise)
         if linalg.eigvalsh(matrix, subset_by_index=(0, 0))[0] < 1e3 * _JITTER:
             matrix += _JITTER * np.eye(size)
         self._lower = linalg.cholesky(matrix, lower=True)
@@ -96,7 +98,7 @@ class KrigingCore:
         def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
             trial = given.copy()
             trial[free] = np.exp(logs)
-            deviance, slopes = _deviance(gaps, scaled, trial[:-1], trial[-1])
+            deviance, slopes = _deviance(gaps, scaled, trial[:-1], trial[-1], self._noise)
             # Per point, so that the first step of the search does not leap to a bound.
             return deviance / len(scaled), (slopes * trial)[free] / len(scaled)
 
@@ -111,15 +113,17 @@ class KrigingCore:
         return given[:-1], float(given[-1])
 
 
-def _deviance(gaps: np.ndarray, values: np.ndarray, theta: np.ndarray, nugget: float) -> tuple[float, np.ndarray]:
+def _deviance(
+    gaps: np.ndarray, values: np.ndarray, theta: np.ndarray, nugget: float, noise: np.ndarray | float = 1.0
+) -> tuple[float, np.ndarray]:
     """The deviance with mean and variance profiled out, and its slopes in θ and then the nugget."""
     size = len(values)
     correlations, identity = np.exp(-gaps @ theta).reshape(size, size), np.eye(size)
-    lower = np.linalg.cholesky(correlations + (nugget + _JITTER) * identity)
+    lower = np.linalg.cholesky(correlations + (nugget * noise + _JITTER) * identity)
     root = linalg.solve_triangular(lower, identity, lower=True, check_finite=False)
     ones, whitened = root.sum(axis=1), root @ values
     residuals = whitened - ones * (ones @ whitened) / (ones @ ones)
     variance, pulls = residuals @ residuals / size, root.T @ residuals
     change = root.T @ root - np.outer(pulls, pulls) / variance
-    slopes = np.append(-(change * correlations).ravel() @ gaps, np.trace(change))
+    slopes = np.append(-(change * correlations).ravel() @ gaps, (change.diagonal() * noise).sum())
     return size * np.log(variance) + 2 * np.log(np.diag(lower)).sum(), slopes

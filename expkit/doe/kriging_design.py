@@ -39,7 +39,8 @@ class SequentialKriging(Estimates):
         if len(errors) > 1:
             course = f", whose largest standard error went from {rough(errors.iloc[0])} to {rough(errors.iloc[-1])}"
         return (
-            f"After {count(len(errors), 'added point')} and {count(len(self.runs), 'run')} in all, the model of "
+            f"{self.model._runs.seen.lead}After {count(len(errors), 'added point')} and "
+            f"{count(len(self.runs), 'run')} in all, the model of "
             f"{self.model.response}{course}{',' * bool(course)} explains {percent(share) if share > 0 else 'none'} "
             "of the variance on points left out."
         )
@@ -59,9 +60,9 @@ def sequential_kriging(
     budget: int,
     initial_points: int | None = None,
     resamples: int = 100,
-    nugget: bool = False,
+    nugget: bool | None = None,
     response: str = "cost",
-    maximize: bool = False,
+    maximize: bool | None = None,
     instances: Any = None,
     runs: int = 5,
     workers: int = 0,
@@ -73,7 +74,8 @@ def sequential_kriging(
     replicates do not differ, the plug-in variance stands in.
     """
     known, resamples = kriging_factors(factors), whole("resamples", resamples, 2)
-    flag("nugget", nugget)  # Before any run is spent.
+    if nugget is not None:
+        flag("nugget", nugget)  # Before any run is spent.
     own = ["predicted", "standard_error", "observed"]
     grouping.require_free_names(known, *own)
     trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
@@ -84,6 +86,9 @@ def sequential_kriging(
         candidates = trials.fresh(space_filling(trials, _CANDIDATES))
         if stopped := reason_to_stop(trials, candidates):
             break
+        # The model never learns of a point without a value, and so would stay least sure there.
+        if (region := model._runs.region) and not (is_failing := region.holds(candidates)).all():
+            candidates = candidates[~is_failing]
         table = natural(known, candidates)
         expected = model.predict(table)
         if model._runs.is_noisy:

@@ -15,6 +15,7 @@ from expkit.doe import point_runs as grouping
 from expkit.doe.display import rounded
 from expkit.doe.factors import Factors, FactorSpecs, coded, factors_of, natural
 from expkit.doe.kriging_core import KrigingCore
+from expkit.doe.optima import clear_of_failures
 from expkit.doe.point_runs import PointRuns
 from expkit.doe.settings import Points, as_table, setting_at, setting_text
 from expkit.errors import InputError
@@ -82,7 +83,7 @@ class Kriging(Result):
 
     @cached_property
     def best(self) -> dict[str, Any]:
-        """The setting with the best prediction that a search from the best design points finds."""
+        """The setting with the best prediction that a search from the best design points finds, clear of failures."""
         core, sign = self._core, -1 if self.maximize else 1
         starts = core.points[np.argsort(sign * core.predict(core.points))[:_SEARCHES]]
         fixed = [bool(factor.levels) or name in self._runs.constant for name, factor in self.factors.items()]
@@ -93,14 +94,20 @@ class Kriging(Result):
                 lambda unit: sign * (core.predict(unit)[0] - core.mean) / np.ptp(core.values), start, bounds=bounds
             )
             found.append(search.x)
-        table = natural(self.factors, 2 * np.array(found) - 1)
-        return setting_at(table, int(np.argmin(sign * core.predict(self._unit(table)))))
+
+        def loss(points: np.ndarray) -> np.ndarray:
+            return sign * core.predict((points + 1) / 2)
+
+        points = 2 * self._unit(natural(self.factors, 2 * np.array(found) - 1)) - 1
+        points = clear_of_failures(loss, points[np.argsort(loss(points), kind="stable")], [self._runs.region], {})[0]
+        return setting_at(natural(self.factors, points[:1]))
 
     @property
     def summary(self) -> str:
         value, share = self.predict(self.best)["predicted"].iloc[0], self.predicted_r_squared
         return (
-            f"Kriging of {len(self._core.values)} points predicts the {'highest' if self.maximize else 'lowest'} "
+            f"{self._runs.seen.lead}Kriging of {len(self._core.values)} points predicts the "
+            f"{'highest' if self.maximize else 'lowest'} "
             f"{self.response}, {rough(value)}, at {setting_text(self.best, self.factors)}; on points left out it "
             f"explains {percent(share) if share > 0 else 'none'} of the variance."
         )
@@ -132,30 +139,34 @@ def kriging(
     response: str,
     factors: Any,
     *,
-    nugget: bool = False,
+    nugget: bool | None = None,
     correlation: str = "gaussian",
     theta: Mapping[str, float] | None = None,
     maximize: tables.Maximize = None,
 ) -> Kriging:
     """Ordinary Kriging of the mean response at up to 500 distinct points.
 
-    With `nugget` it estimates the noise and smooths; without, it interpolates. `correlation` is "gaussian" or
-    "exponential". `theta`, for ranges scaled to 0 to 1, replaces the estimate by maximum likelihood.
+    With `nugget` it estimates the noise and smooths; without, it interpolates. By default it smooths where noisy points
+    have unequal numbers of runs. `correlation` is "gaussian" or "exponential".
+    `theta`, for ranges scaled to 0 to 1, replaces the estimate by maximum likelihood.
     """
     known = kriging_factors(grouping.given_factors(data, response, factors))
-    runs = grouping.point_runs(data, response, known)
+    runs = grouping.point_runs(data, response, known, maximize)
     grouping.require_variation(runs, response)
     if not np.ptp(runs.means):
         raise InputError(f"Every point has the same mean {response}, so there is nothing to model.")
     if theta is not None and (not isinstance(theta, Mapping) or set(theta) != set(known)):
         raise InputError(f"theta= maps each of {listing(known)} to a number, not {theta!r}.")
+    if nugget is None:  # Otherwise one lucky run would bend the surface as much as the mean of many.
+        nugget = runs.is_noisy and bool(np.ptp(runs.sizes))
     options: dict[str, Any] = {
         "theta": None if theta is None else [finite("theta", theta[name], 0) for name in known],
         "nugget": None if flag("nugget", nugget) else 0.0,
         "power": _POWERS[one_of("correlation", correlation, list(_POWERS))],
+        "noise": runs.sizes.mean() / runs.sizes,
     }
     core = KrigingCore((runs.coded + 1) / 2, runs.means, **options)
-    return Kriging(response, known, grouping.direction(data, response, maximize), runs, core, options)
+    return Kriging(response, known, runs.seen.maximize, runs, core, options)
 
 
 def kriging_factors(factors: FactorSpecs) -> Factors:

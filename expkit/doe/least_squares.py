@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse, stats
+from scipy import linalg, sparse, special, stats
 
 from expkit.doe import aliases
+from expkit.doe.error_terms import Disagreement, clusters_of
 from expkit.doe.observations import Observations
 from expkit.doe.scales import Scale
 from expkit.doe.terms import Term, aliased_terms, label, model_matrix, require_estimable
 from expkit.errors import InputError
+from expkit.mixed.clusters import Clusters, ErrorTerm
 from expkit.text import count, listing
 
 _CHUNK = 4096
 _MOST_COLUMNS = 1000
 _MOST_ENTRIES = 150_000_000
+# The spread is uneven if a test shows it, and the fitted sd at one design point is so many times that at another.
+_SPREAD_LEVEL, _UNEVEN_SPREAD, _LEAST_SPREAD_DF = 0.01, 1.5, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,8 @@ class Columns:
         if not (lost := self.aliased(self.terms)):
             return
         rows = self.matrix[self.seen.cells] if len(self.seen.cells) <= 100_000 else self.matrix
-        require_estimable(np.column_stack([np.ones(len(rows)), rows]), np.append(-1, self.owners), self.terms)
+        matrix = np.column_stack([np.ones(len(rows)), rows])
+        require_estimable(matrix, np.append(-1, self.owners), self.terms, self.seen.lead)
         raise InputError(
             f"The design cannot estimate this model: the blocks ({listing(self.seen.block)}) are aliased with "
             f"{listing(map(label, lost), quote=False)}. Drop such terms, or pass block=False."
@@ -184,6 +189,42 @@ class Fit:
         owned = (self.columns.owners == place for place in range(len(self.terms)))
         return np.array([partial_square(self.slopes[own], self.root[own]) for own in owned])
 
+    @cached_property
+    def spread_model(self) -> tuple[float, np.ndarray] | None:
+        """The level and the slopes of the runs' standard deviation, where Glejser's test shows that it varies."""
+        if self.seen.is_pooled or self.exact or self.df < _LEAST_SPREAD_DF or not self.terms:
+            return None
+        # Among many runs leverage is small, and costly to find.
+        free = 1 - self.leverage if len(self.values) < 100 * len(self.root) else np.ones(len(self.values))
+        sizes = abs(self.residuals) * np.sqrt(np.pi / 2 / np.where(free > 0, free, np.inf))
+        sizes[free == 0] = sizes[free > 0].mean()
+        slopes, rest = self.regress(sizes)
+        explained = float(((self.columns.triangle @ slopes) ** 2).sum())
+        level = float(sizes.mean() - self.columns.block_means.mean(axis=0) @ slopes)
+        fitted = level + self.columns.matrix @ slopes
+        limit = special.fdtri(len(slopes), self.df, 1 - _SPREAD_LEVEL) * (rest @ rest) / self.df
+        is_uneven = explained / len(slopes) > limit and fitted.max() > _UNEVEN_SPREAD * fitted.min()
+        return (level, slopes) if is_uneven else None
+
+    @cached_property
+    def clusters(self) -> Clusters | None:
+        return clusters_of(self, self.columns, self.root, self.residuals)
+
+    @cached_property
+    def disagreement(self) -> Disagreement | None:
+        if self.seen.instances is None or self.clusters is None:
+            return None
+        found = Disagreement(self, self.seen.instances, self.clusters)
+        return found if found.df > 0.5 else None
+
+    def error(self, places: np.ndarray) -> ErrorTerm:
+        """What the slopes at these places are tested against."""
+        return self.error_along(self.root[places])
+
+    def error_along(self, contrasts: np.ndarray) -> ErrorTerm:
+        """The contrasts are over the orthonormal columns."""
+        return (self.clusters and self.clusters.error(contrasts)) or ErrorTerm(self.variance, self.df)
+
     def at(self, points: np.ndarray) -> np.ndarray:
         return model_matrix(self.seen.factors, points, self.terms)[0] @ self.coefficients
 
@@ -193,18 +234,33 @@ class Fit:
 
     def margin(self, points: np.ndarray, alpha: float, runs: int | np.ndarray = 1) -> np.ndarray:
         """Half the prediction interval for the mean of new runs; with blocks, each run is in a new one."""
-        spread, sizes = (
-            self.spread(model_matrix(self.seen.factors, points, self.terms)[0][:, 1:]),
-            self.seen.block_sizes,
-        )
+        rows = model_matrix(self.seen.factors, points, self.terms)[0][:, 1:]
         if self.exact:
-            return np.full(len(spread), np.nan)
-        plain = self.variance * (1 / runs + (1 / sizes).mean() / len(sizes) + spread)
+            return np.full(len(rows), np.nan)
+        margin = self._pooled_margin(rows, alpha, runs)
+        if (found := self.disagreement) is None:
+            return margin
+        of_mean, amount = found.variance(rows), len(found.clusters.scores)
+        between, inside = of_mean, self.variance / runs
+        if self.seen.block:
+            # A new instance has a surface of its own. Those of the fitted ones vary by their runs' errors too.
+            between = of_mean * (1 + amount / runs)
+            inside = inside * np.maximum(1 - amount * (1 / len(self.values) + self.spread(rows)), 0)
+        share = between / (between + inside)
+        df = 1 / (share**2 / found.df + (1 - share) ** 2 / (self.df if self.seen.block else found.df))
+        return np.maximum(margin, stats.t.isf(alpha / 2, df) * np.sqrt(between + inside))
+
+    def _pooled_margin(self, rows: np.ndarray, alpha: float, runs: int | np.ndarray) -> np.ndarray:
+        """As if all blocks had one surface. Where runs vary more than on average, it is their variance that counts."""
+        spread, sizes, variance = self.spread(rows), self.seen.block_sizes, np.full(len(rows), self.variance)
+        if self.spread_model:
+            variance = np.maximum(variance, (self.spread_model[0] + rows @ self.spread_model[1]).clip(0) ** 2)
+        plain = variance * (1 / runs + (1 / sizes).mean() / len(sizes) + spread)
         margin = stats.t.isf(alpha / 2, self.df) * np.sqrt(plain)
         if len(sizes) == 1:
             return margin
         between = self.block_levels.var(ddof=1) * (1 / runs + 1 / len(sizes))
-        inside = self.variance * ((1 - (1 / sizes).mean()) / runs + spread)
+        inside = variance * ((1 - (1 / sizes).mean()) / runs + spread)
         share = between / (between + inside)
         satterthwaite = 1 / (share**2 / (len(sizes) - 1) + (1 - share) ** 2 / self.df)
         return np.maximum(margin, stats.t.isf(alpha / 2, satterthwaite) * np.sqrt(between + inside))

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import linalg, special
 
 from expkit.doe import adequacy
+from expkit.doe.error_terms import clusters_of
 from expkit.doe.least_squares import Fit, columns_of, partial_square
 from expkit.doe.observations import Observations
 from expkit.doe.scales import Scale
 from expkit.doe.terms import ORDERS, Term, label, terms_of
 from expkit.errors import InputError
+from expkit.mixed.clusters import ErrorTerm
 
 
 def fits_by_order(seen: Observations, scale: Scale) -> dict[str, Fit]:
@@ -35,8 +37,12 @@ def compare_orders(fits: dict[str, Fit], alpha: float) -> pd.DataFrame:
     rss, df = first.total, first.df + len(first.root)
     for order, fit in fits.items():
         gain, added = max(rss - fit.rss, 0), df - fit.df
-        statistic = gain / added / largest.variance if fit.df else np.nan
-        pvalue = stats.f.sf(statistic, added, largest.df)
+        statistic = pvalue = np.nan
+        if fit.df:
+            # Each order's columns follow those of the one before, and so do the orthonormal ones.
+            error = largest.error_along(np.eye(len(largest.root))[len(fit.root) - added : len(fit.root)])
+            statistic = gain / added / error.mean_square
+            pvalue = error.pvalue(statistic, added)
         if pvalue < alpha or (fit.df and largest.exact and gain > fit.rounding):
             chosen = order
         rows[order] = {
@@ -56,10 +62,7 @@ def compare_orders(fits: dict[str, Fit], alpha: float) -> pd.DataFrame:
 def backward(fit: Fit, threshold: float, keep: Sequence[Term]) -> tuple[Fit, pd.DataFrame]:
     search = _Search(fit, fit.terms)
     while drops := search.drops(keep):
-        variance = search.rss / search.df
-        pvalues = stats.f.sf(
-            [rise / size / variance for rise, size in drops.values()], [size for _, size in drops.values()], search.df
-        )
+        pvalues = np.array([search.pvalue(term, *move) for term, move in drops.items()])
         if pvalues.max() <= threshold:
             break
         search.toggle(list(drops)[pvalues.argmax()])
@@ -69,8 +72,10 @@ def backward(fit: Fit, threshold: float, keep: Sequence[Term]) -> tuple[Fit, pd.
 def stepwise(fit: Fit, scope: Sequence[Term], keep: Sequence[Term]) -> tuple[Fit, pd.DataFrame]:
     search = _Search(fit, list(dict.fromkeys([*fit.terms, *scope])))
     while search.rss > fit.rounding:
-        moves = {term: search.aic(rise, -size) for term, (rise, size) in search.drops(keep).items()}
-        moves |= {term: search.aic(-fall, size) for term, (fall, size) in search.additions().items()}
+        moves = {term: search.aic(search.weighed(term, *move), -move[1]) for term, move in search.drops(keep).items()}
+        moves |= {term: search.aic(-search.weighed(term, *move), move[1]) for term, move in search.additions().items()}
+        # Errors that depend on the term could lead back to an earlier model.
+        moves = {term: aic for term, aic in moves.items() if frozenset(search.terms) ^ {term} not in search.visited}
         if not moves or min(moves.values()) >= search.aic() - 1e-9:
             break
         search.toggle(min(moves, key=lambda term: moves[term]))
@@ -97,6 +102,14 @@ class _Search:
         )
         self.beyond = fit.rss - float(((self.target - triangle[:, : len(fit.slopes)] @ fit.slopes) ** 2).sum())
         self.log: list[dict[str, object]] = []
+        self.visited: set[frozenset[Term]] = set()
+        # For each term that could go or come, what it alone spans.
+        self.directions: dict[Term, np.ndarray] = {}
+        self.clusters = fit.clusters
+        if self.clusters and self.columns is not fit.columns:
+            inverse = np.linalg.pinv(triangle, rcond=1e-10)
+            residuals = fit.seen.within(fit.values - (self.columns.matrix @ (inverse @ self.target))[fit.seen.cells])
+            self.clusters = clusters_of(fit, self.columns, inverse, residuals)
         self._refit("start")
 
     def _refit(self, change: str) -> None:
@@ -107,11 +120,27 @@ class _Search:
         # The subtraction in `beyond` leaves this much behind when a model fits perfectly.
         self.rss *= self.rss > 1e-12 * self.fit.rss
         self.df = self.fit.df + len(self.fit.root) - len(places)
+        self.visited.add(frozenset(self.terms))
         self.log.append({"change": change, "residual df": self.df, "rss": self.rss, "aic": self.aic()})
 
     def aic(self, rise: float = 0, columns: int = 0) -> float:
         runs = len(self.fit.values)
         return float(runs * np.log(max(self.rss + rise, self.fit.rounding) / runs) + 2 * (runs - self.df + columns))
+
+    def pvalue(self, term: Term, squares: float, size: int) -> float:
+        error = self._own_error(term) or ErrorTerm(self.rss / self.df, self.df)
+        return error.pvalue(squares / size / error.mean_square, size)
+
+    def weighed(self, term: Term, squares: float, size: int) -> float:
+        """The sum of squares that would be as significant against the residual as the term is against its own error."""
+        if self._own_error(term) is None:
+            return squares
+        chi_square = special.chdtri(size, max(self.pvalue(term, squares, size), 1e-300))
+        change = chi_square / len(self.fit.values)
+        return float(self.rss * (np.expm1(change) if term in self.terms else -np.expm1(-change)))
+
+    def _own_error(self, term: Term) -> ErrorTerm | None:
+        return self.clusters.error(self.directions[term]) if self.clusters else None
 
     def drops(self, keep: Sequence[Term]) -> dict[Term, tuple[float, int]]:
         if not self.terms:
@@ -122,6 +151,8 @@ class _Search:
         own = {term: slice(end - len(self.places[term]), end) for term, end in zip(self.terms, ends, strict=True)}
         needed = {*keep, *(part for term in self.terms for part in _parts(term))}
         free = [term for term in self.terms if term not in needed]
+        if self.clusters:
+            self.directions |= {term: root[own[term]] @ self.basis.T for term in free}
         return {term: (partial_square(slopes[own[term]], root[own[term]]), len(self.places[term])) for term in free}
 
     def additions(self) -> dict[Term, tuple[float, int]]:
@@ -132,6 +163,7 @@ class _Search:
             own = self.columns.triangle[:, places]
             basis, triangle = np.linalg.qr(own - self.basis @ (self.basis.T @ own))
             if abs(triangle.diagonal()).min() > shortest:
+                self.directions[term] = basis.T
                 found[term] = float(((basis.T @ self.rest) ** 2).sum()), len(places)
         return found
 

@@ -7,10 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import optimize, stats
 
+from expkit._core import groups
 from expkit.doe.factors import Factors
+from expkit.doe.failures import FailedRegion
 from expkit.doe.point_runs import PointRuns, snapped
 from expkit.doe.terms import model_matrix, require_estimable, terms_of
 from expkit.errors import InputError
+from expkit.mixed.clusters import Clusters
 from expkit.text import listing
 
 _POOL = 2048
@@ -59,12 +62,17 @@ class NoiseModel:
         products = [(decision, noise) for decision in decisions for noise in noises]
         self._terms = [*terms_of(decisions, "quadratic"), *((noise,) for noise in noises), *products]
         self._matrix, owners = model_matrix(self._factors, runs.coded[runs.point], self._terms)
-        require_estimable(self._matrix, owners, self._terms)
+        require_estimable(self._matrix, owners, self._terms, runs.seen.lead)
         self._is_product = owners >= len(self._terms) - len(products)
         self._values, self._df = runs.values, len(self._matrix) - len(owners)
         if not self._df:
             raise InputError(f"The model has {len(owners)} coefficients and as many runs. Add runs, to show the error.")
         coefficients, variance = self._least_squares(self._matrix)
+        self._root = np.linalg.inv(np.asarray(np.linalg.qr(self._matrix, mode="r")))
+        self._clusters = None
+        if (instances := runs.seen.instances) is not None:
+            rows = self._matrix[groups.members(runs.point)] @ self._root
+            self._clusters = Clusters(rows, runs.point, None, instances, self._values - self._matrix @ coefficients)
         self.fit: Fits = coefficients[:, None], np.array([variance])
         self.scale, self.residual_sd = float(runs.values.std()), float(np.sqrt(variance))
         self.r_squared = 1 - variance * self._df / len(runs.values) / self.scale**2
@@ -82,9 +90,15 @@ class NoiseModel:
         return values[0], np.sqrt(passed_on.clip(0) + variances)
 
     def simulated(self, amount: int, rng: np.random.Generator) -> Fits:
-        """Refits to responses with new normal errors, drawn straight from the distribution that these have."""
+        """Refits with new normal errors, or on new instances, drawn straight from the distribution that these have."""
         draws = self.residual_sd * rng.standard_normal((self._matrix.shape[1], amount))
-        errors = np.linalg.solve(np.asarray(np.linalg.qr(self._matrix, mode="r")), draws)
+        if self._clusters and (error := self._clusters.error(np.eye(len(draws)))):
+            scores = self._clusters.scores
+            df = max(1.0, error.df / error.epsilon / len(draws))
+            scale = np.sqrt(error.mean_square * len(draws) / (scores**2).sum() * df / rng.chisquare(df, amount))
+            triangle = np.asarray(np.linalg.qr(scores, mode="r"))
+            draws = triangle.T @ rng.standard_normal((len(triangle), amount)) * scale
+        errors = self._root @ draws
         return self.fit[0] + errors, self.fit[1] * rng.chisquare(self._df, amount) / self._df
 
     def interaction_pvalue(self) -> float:
@@ -92,6 +106,8 @@ class NoiseModel:
         extra = self._is_product.sum()
         gain = self._least_squares(self._matrix[:, ~self._is_product])[1] * (self._df + extra)
         variance = self.residual_sd**2
+        if self._clusters and (error := self._clusters.error(self._root[self._is_product])):
+            return error.pvalue(max(gain - variance * self._df, 0) / extra / error.mean_square, extra)
         statistic = (gain - variance * self._df) / extra / max(variance, (_TOLERANCE * self.scale) ** 2)
         return float(stats.f.sf(statistic, extra, self._df))
 
@@ -103,14 +119,19 @@ class NoiseModel:
 class Tradeoff:
     """Minimises `sign` times the mean under a limit on the standard deviation, from the best points of a sample."""
 
-    def __init__(self, model: NoiseModel, sign: int, rng: np.random.Generator) -> None:
-        self.model, self._sign = model, sign
+    def __init__(self, model: NoiseModel, sign: int, rng: np.random.Generator, region: FailedRegion | None) -> None:
+        self.model, self._sign, self._region = model, sign, region if region and region.shunned.any() else None
         factors = model.decisions.values()
         self._is_level = np.array([bool(factor.levels) for factor in factors])
         self._is_integer = np.array([factor.integer for factor in factors])
         # Optima often lie on the border, so the sample overshoots it.
         sample = stats.qmc.Sobol(len(factors), rng=rng).random(_POOL) * 2.4 - 1.2
         self._pool = np.unique(snapped(self.model.decisions, sample), axis=0)
+        if self._region:
+            self._pool = np.vstack([self._pool, snapped(model.decisions, self._region.sound)])
+            if not len(clear := self._pool[self._is_clear(self._pool)]):
+                raise InputError("At every setting, some runs failed under some noise. Try other ranges.")
+            self._pool = clear
         for goal in (0, 1):
             starts = self._pool[np.argsort(self._scores(self._pool)[:, goal])[:_STARTS]]
             self._pool = np.vstack([self._pool, *(self._polished(start, goal, None) for start in starts)])
@@ -149,8 +170,15 @@ class Tradeoff:
         """Integers move freely at first. Once they are rounded, the real factors make up for it."""
         point = snapped(self.model.decisions, self._descended(start, self._is_level, goal, limit))[0]
         if self._is_integer.any():
-            return self._descended(point, self._is_level | self._is_integer, goal, limit)
-        return point
+            point = self._descended(point, self._is_level | self._is_integer, goal, limit)
+        return point if self._is_clear(point[None])[0] else start
+
+    def _is_clear(self, points: np.ndarray) -> np.ndarray:
+        """Of failed runs: no nearer to where the setting is to blame for them than some sound design point is."""
+        if (region := self._region) is None:
+            return np.ones(len(points), dtype=bool)
+        room = region.clearance(region.sound).min(initial=np.inf) if region.blamed.any() else 0
+        return ~region.holds(points) & (region.clearance(points) >= room - 1e-9)
 
     def _descended(self, start: np.ndarray, fixed: np.ndarray, goal: int, limit: float | None) -> np.ndarray:
         if fixed.all():

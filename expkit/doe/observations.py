@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.directions import directions_of
-from expkit._core.failures import failed_rows
-from expkit.doe.factors import Factor, Factors, coded, factors_of, natural, require_columns
+from expkit.doe.factors import Factor, Factors, coded, factors_of, is_geometric, natural, require_columns
+from expkit.doe.failures import FailedRegion, Failures
 from expkit.doe.settings import Points, Settings, as_table, setting_at
 from expkit.errors import InputError
+from expkit.mixed.failures import for_means, judged
 from expkit.text import count, listing
 
 
@@ -26,6 +26,26 @@ class Observations:
     constants: dict[str, Any]
     notes: tuple[str, ...]
     block: tuple[str, ...] = ()
+    failures: Failures | None = None
+    # Whether all terms are tested against the residual, as if the instances and the runs' spread were all alike.
+    is_pooled: bool = False
+
+    @cached_property
+    def region(self) -> FailedRegion | None:
+        return self.failures.region(self.factors, self.constants) if self.failures else None
+
+    @cached_property
+    def lead(self) -> str:
+        """What a summary says of failed runs before it names a setting."""
+        return self.failures.sentences(self.factors) if self.failures else ""
+
+    @cached_property
+    def instances(self) -> np.ndarray | None:
+        """Each run's instance, where these are a sample: there are several, and some have several runs."""
+        if self.is_pooled or "instance" not in self.table or "instance" in self.factors:
+            return None
+        found = self.blocks if self.block == ("instance",) else group_numbers(self.table, ["instance"])
+        return found if 0 < found.max() < len(found) - 1 else None
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -113,26 +133,32 @@ def group_numbers(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
 
 
 def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Maximize) -> Observations:
-    table, notes = usable_runs(data, response)
     from_data = isinstance(factors, str | list | tuple | pd.Index) and len(factors) > 0
     specs = {} if from_data else factors_of(factors)
     named = list(dict.fromkeys(tables.as_list(factors) if from_data else specs))
+    usable = usable_runs(data, response, named, maximize)
+    table, notes, failures = usable.table, list(usable.notes), usable.failures
     require_columns(table, named)
     if response in named:
         raise InputError(f"{response!r} is both the response and a factor. Take it out of the factors.")
     for name in named:
         if from_data or not specs[name].levels:
             table[name] = _as_numbers(table[name])
+        elif failures:
+            specs[name] = _with_valid_levels(specs[name], table[name], failures.made[name])
     constant = [name for name in named if table[name].notna().all() and table[name].eq(table[name].iloc[0]).all()]
     if not (varying := [name for name in named if name not in constant]):
-        raise InputError(f"No factor varies: every run with a response has the same {listing(named)}.")
-    found = factors_of({name: _spanning(table[name]) if from_data else specs[name] for name in varying})
+        lead = failures.sentences(dict.fromkeys(named, Factor())) if failures else ""
+        raise InputError(f"{lead}No factor varies: every run with a response has the same {listing(named)}.")
+    found = factors_of({name: _spanning(table[name], data[name]) if from_data else specs[name] for name in varying})
+    if from_data and (logarithmic := [name for name in found if found[name].log]):
+        notes.append(f"Fitted on a log scale, since the levels are spaced by ratios: {listing(logarithmic)}.")
     if from_data:
         notes.append("The factors' ranges are taken from the data, and the coefficients depend on them.")
     if constant:
         notes.append(f"Constant in these runs, and so left out of the model: {listing(constant)}.")
-    (larger,) = directions_of(data, [response], maximize)
-    seen = Observations(table, response, larger, found, setting_at(table[constant]) if constant else {}, ())
+    constants = setting_at(table[constant]) if constant else {}
+    seen = Observations(table, response, usable.maximize, found, constants, (), failures=failures)
     if "seed" in table and "seed" not in named:
         keys = [*varying, "seed", response, *(["instance"] if "instance" in table else [])]
         if (copies := table.duplicated(list(dict.fromkeys(keys))) & table["seed"].notna()).any():
@@ -159,8 +185,8 @@ def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Ma
     return seen.noting(*notes)
 
 
-def usable_runs(data: pd.DataFrame, response: str) -> tuple[pd.DataFrame, list[str]]:
-    """The rows with a finite response, and sentences that count the others and the failed runs."""
+def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maximize: tables.Maximize) -> Observations:
+    """The rows with a value that counts in a mean, as yet without factors."""
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"Expected a DataFrame of runs, got {type(data).__name__}.")
     if not data.columns.is_unique:
@@ -172,22 +198,28 @@ def usable_runs(data: pd.DataFrame, response: str) -> tuple[pd.DataFrame, list[s
     unread = column[np.isnan(values)].dropna()
     if len(words := unread[unread.astype(str).str.strip() != ""]):
         raise InputError(f"Row {words.index[0]}: {response} is {words.iloc[0]!r}. Enter a number, or leave it empty.")
-    if not (kept := np.isfinite(values)).any():
-        raise InputError(f"No run has a value of {response!r}.")
-    failed, notes = failed_rows(data, response), []
-    if not kept.all():
-        lost = failed & ~kept
-        kinds = data["status"][lost].astype(str).value_counts().items() if "status" in data else ()
-        why = ", ".join(f"{amount:,} {kind}" for kind, amount in kinds)
-        notes.append(
-            f"Left out for lack of a finite {response}: {(~kept).sum():,} of {count(len(data), 'run')}"
-            f"{f' ({why})' * bool(why)}. If bad settings caused that, the surface flatters them."
-        )
-    if included := int((failed & kept).sum()):
-        notes.append(f"Included with the {response} recorded: {count(included, 'failed run')} of {len(data):,}.")
+    if column.dtype.kind not in "fiub":
+        data = data.assign(**{response: values})
+    outcomes = judged(data, response, factors, maximize)
+    if outcomes.maximised.any() and not outcomes.maximised.all():
+        raise InputError(f"{response} is maximised on some instances and minimised on others. Fit them apart.")
+    if outcomes.failed.any():
+        # A limit that is itself a factor is not to be cut to the least.
+        limited = [name for name in ("instance", "cutoff") if name in data and (name == "instance" or name in factors)]
+        values = for_means(outcomes, group_numbers(data, limited))
+    else:
+        values = outcomes.values
+    if not (kept := np.isfinite(values)).any() or not outcomes.valid.any():
+        failed = f": {outcomes.failed.sum():,} of {count(len(data), 'run')} failed" if outcomes.failed.any() else ""
+        raise InputError(f"No run has a valid value of {response!r}{failed}.")
+    made, failures, notes = kept | outcomes.failed, None, []
+    if outcomes.failed.any():
+        failures = Failures(data[made], outcomes.failed[made], (outcomes.failed & kept)[made])
+    if not made.all():
+        notes.append(f"Left out for lack of a finite {response}: {(~made).sum():,} of {count(len(data), 'run')}.")
     table = data[kept].copy(deep=False)
     table[response] = values[kept]
-    return table, notes
+    return Observations(table, response, bool(outcomes.maximised.any()), {}, {}, tuple(notes), failures=failures)
 
 
 def shared_conditions(seen: Observations) -> tuple[str, ...]:
@@ -216,10 +248,20 @@ def _as_numbers(column: pd.Series) -> pd.Series:
     return numbers if numbers.notna().sum() == column.notna().sum() else column
 
 
-def _spanning(column: pd.Series) -> Factor | list[Any]:
+def _with_valid_levels(factor: Factor, valid: pd.Series, made: pd.Series) -> Factor:
+    """Without the levels at which all runs failed."""
+    levels = factor._code(list(factor.levels))
+    is_lost = np.isin(levels, factor._code(made)) & ~np.isin(levels, factor._code(valid))
+    kept = [level for level, lost in zip(factor.levels, is_lost, strict=True) if not lost]
+    return Factor(levels=kept) if len(kept) > 1 else factor
+
+
+def _spanning(column: pd.Series, planned: pd.Series) -> Factor | list[Any]:
+    """The range is that of the valid runs, and the scale that of all."""
     if not tables.is_number_column(column):
         return sorted(column.dropna().unique(), key=str)
     values = column.to_numpy(float, na_value=np.nan)
     if not np.isfinite(values).all():
         raise InputError(f"Row {column.index[np.isfinite(values).argmin()]}: {column.name} has no finite value.")
-    return Factor(values.min(), values.max())
+    levels = pd.to_numeric(pd.Series(planned.unique()), errors="coerce").dropna()
+    return Factor(values.min(), values.max(), log=is_geometric(levels))

@@ -1,6 +1,6 @@
 """The best settings within the factors' ranges."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -12,6 +12,7 @@ from scipy import optimize
 
 from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors
+from expkit.doe.failures import FailedRegion
 from expkit.doe.least_squares import Fit
 from expkit.doe.settings import Settings, setting_at, setting_text
 from expkit.doe.terms import model_matrix
@@ -47,24 +48,68 @@ class SurfaceOptimum(Estimates):
 
 def optimum(fit: Fit, alpha: float, fixed: Settings | None) -> SurfaceOptimum:
     seen, held = fit.seen, fit.seen.held("fixed", fixed)
-    point = best_point(fit, held)[None]
+    points, detour = _search(fit, held)
+    point = points[:1]
     centre, margin = fit.at(point)[0], fit.margin(point, alpha)[0]
     predicted, low, high = map(float, fit.scale.back(centre + np.array([0, -margin, margin])))
     best = setting_at(whole_integers(seen.settings(point, rounded=False), seen.factors))
     reach = f" ({confidence(alpha)} of new runs: {rough(low)} to {rough(high)})" if not fit.exact else ""
     summary = (
-        f"The {'highest' if seen.maximize else 'lowest'} predicted {'median ' * (fit.scale.power != 1)}{seen.response} "
+        f"{seen.lead}{'Away from those runs, the' if detour else 'The'} {'highest' if seen.maximize else 'lowest'} "
+        f"predicted {'median ' * (fit.scale.power != 1)}{seen.response} "
         f"is {rough(predicted)}{reach}, at {setting_text(best, seen.factors)}."
     )
-    caveats = point_caveats([fit], point[0], held)
+    caveats = [*detour, *point_caveats([fit], point[0], held)]
     if fit.scale.power == 1 and predicted < 0 <= seen.values.min():
         caveats.append(f"No run has a negative {seen.response}. If none can, fit its logarithm.")
     return SurfaceOptimum(best, predicted, None if fit.exact else (low, high), summary, tuple(caveats))
 
 
 def best_point(fit: Fit, held: dict[str, float]) -> np.ndarray:
+    return _search(fit, held)[0][0]
+
+
+def _search(fit: Fit, held: dict[str, float]) -> tuple[np.ndarray, list[str]]:
     centre, size = fit.coefficients[0], float(np.linalg.norm(fit.slopes)) or 1
-    return local_optima(lambda points: fit.sign * (fit.at(points) - centre) / size, [fit], held)[0]
+
+    def loss(points: np.ndarray) -> np.ndarray:
+        return fit.sign * (fit.at(points) - centre) / size
+
+    return clear_of_failures(loss, local_optima(loss, [fit], held), [fit.seen.region], held)
+
+
+def clear_of_failures(
+    loss: Loss, found: np.ndarray, regions: Sequence[FailedRegion | None], held: dict[str, float]
+) -> tuple[np.ndarray, list[str]]:
+    """The points that lie clear of failed runs, best first, and what to say if the best of all does not.
+
+    Nothing tells where between a sound design point and a failed one the failures begin. So the search then starts
+    from the sound ones, and moves no nearer to a failure than they are.
+    """
+    known = [region for region in regions if region]
+
+    def clear(points: np.ndarray) -> np.ndarray:
+        for region in known:
+            points = points[~region.holds(points)]
+        return points
+
+    if len(clear(found[:1])):
+        return clear(found), []
+    starts = np.vstack([region.sound for region in known]).clip(-1, 1)
+    for place, name in enumerate(known[0].factors):
+        starts[:, place] = held.get(name, starts[:, place])
+    starts, kept = clear(starts), list(clear(found))
+    for point in starts[np.argsort(loss(starts), kind="stable")[:_STARTS]] if len(starts) else ():
+        room = [region.clearance(point[None])[0] - 1e-9 for region in known]
+        for place in range(len(point)):
+            both = np.array([point, np.where(np.arange(len(point)) == place, found[0], point)])
+            if all(region.clearance(both[1:])[0] >= least for region, least in zip(known, room, strict=True)):
+                both = clear(both)
+                point = both[loss(both).argmin()]
+        kept.append(point)
+    if not kept:
+        raise InputError("Runs failed at or close by every setting that is left to choose. Hold fewer factors still.")
+    return np.array(kept)[np.argsort(loss(np.array(kept)), kind="stable")], [known[0].detour(found[0])]
 
 
 def whole_integers(table: pd.DataFrame, factors: Factors) -> pd.DataFrame:

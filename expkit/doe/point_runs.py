@@ -1,6 +1,6 @@
 """The runs of an experiment, grouped by design point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.directions import directions_of
+from expkit._core import groups
 from expkit.doe.design import as_run
 from expkit.doe.factors import Factors, factors_of
+from expkit.doe.failures import FailedRegion
 from expkit.doe.observations import Observations, group_numbers, observe, shared_conditions, usable_runs
 from expkit.errors import InputError
 from expkit.text import count, listing, rough
+
+_MOST_SWEEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +24,14 @@ class PointRuns:
     points: pd.DataFrame  # The distinct ones, in natural units.
     coded: np.ndarray
     point: np.ndarray  # Of each run.
-    values: np.ndarray
+    values: np.ndarray  # As on the average instance, where the points met different ones.
     replicate: np.ndarray | None  # Of each run, if the points share their seeds or instances.
     caveats: tuple[str, ...]
+    seen: Observations
+
+    @property
+    def region(self) -> FailedRegion | None:
+        return self.seen.region
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -54,17 +62,54 @@ class PointRuns:
         return np.divide(np.bincount(self.point, weights * self.values), totals, self.means.copy(), where=totals > 0)
 
 
-def point_runs(data: pd.DataFrame, response: str, factors: Factors) -> PointRuns:
-    """Runs without a finite response are left out, with a caveat."""
-    kept, caveats = usable_runs(data, response)
+def point_runs(data: pd.DataFrame, response: str, factors: Factors, maximize: tables.Maximize) -> PointRuns:
+    seen = replace(usable_runs(data, response, list(factors), maximize), factors=factors)
     if response in factors:
         raise InputError(f"{response!r} is both the response and a factor.")
-    seen = Observations(kept, response, False, factors, {}, ())
+    kept, caveats, values, replicate = seen.table, list(seen.notes), seen.values, None
     for key in ("algorithm", "instance"):
         if key in kept and key not in factors and (most := kept[key].groupby(seen.cells).nunique().max()) > 1:
             caveats.append(f"The runs at a point are pooled over up to {count(most, key)}.")
-    replicate = group_numbers(kept, shared) if (shared := shared_conditions(seen)) else None
-    return PointRuns(seen.as_given, seen.points, seen.cells, seen.values, replicate, tuple(caveats))
+    if shared := shared_conditions(seen):
+        replicate = group_numbers(kept, shared)
+    if "instance" in shared and not _is_balanced(seen.cells, instance := group_numbers(kept, ["instance"])):
+        values = _on_average_instance(values, seen.cells, instance)
+        caveats.append("The points did not all meet the same instances. Their means are adjusted to the average one.")
+    return PointRuns(seen.as_given, seen.points, seen.cells, values, replicate, tuple(caveats), seen)
+
+
+def _is_balanced(point: np.ndarray, instance: np.ndarray) -> bool:
+    """Whether each point has the same share of its runs on each instance that it could have met."""
+    cell = groups.crossed([point, instance], len(point))
+    probe = np.random.default_rng(0).normal(size=groups.count_of(instance))[instance]
+    at_point = (np.bincount(point, probe) / np.bincount(point))[point]
+    rows = groups.members(cell)
+    return bool(pd.Series(at_point[rows]).groupby(instance[rows]).std().fillna(0).max() < 1e-9)
+
+
+def _on_average_instance(values: np.ndarray, point: np.ndarray, instance: np.ndarray) -> np.ndarray:
+    """By least squares with an effect of each point and each instance; in ratios if the instances' scales differ."""
+
+    def means(group: np.ndarray, own: np.ndarray) -> np.ndarray:
+        return (np.bincount(group, own) / np.bincount(group))[group]
+
+    levels = means(instance, values)
+    is_ratio = values.min() >= 0 and levels.max() > 10 * levels.min() > 0
+    effects = np.ones(len(values)) if is_ratio else np.zeros(len(values))
+    for _ in range(_MOST_SWEEPS):
+        before = effects
+        if is_ratio:
+            # Each instance weighs the same, however large its values.
+            effects = levels / means(instance, means(point, values / effects))
+            effects /= effects.mean()
+        else:
+            effects = means(instance, values - means(point, values - effects))
+        if np.allclose(effects, before, rtol=1e-10, atol=1e-10 * values.std()):
+            break
+    if not is_ratio:
+        return values - means(point, effects)
+    found = means(point, values)
+    return values * np.divide(means(point, values / effects), found, np.ones(len(values)), where=found > 0)
 
 
 def given_factors(data: pd.DataFrame, response: str, factors: Any) -> Factors:
@@ -78,10 +123,6 @@ def given_factors(data: pd.DataFrame, response: str, factors: Any) -> Factors:
         for name, value in seen.constants.items()
     }
     return factors_of({name: (seen.factors | constants)[name] for name in tables.as_list(factors)})
-
-
-def direction(data: pd.DataFrame, response: str, maximize: tables.Maximize) -> bool:
-    return directions_of(data, [response], maximize)[0]
 
 
 def require_variation(runs: PointRuns, response: str) -> None:

@@ -42,6 +42,7 @@ class RobustSettings(Result):
     simulated_fronts: pd.DataFrame
     _tradeoff: Tradeoff
     _caveats: tuple[str, ...]
+    _lead: str
 
     def setting(self, max_sd: float) -> dict[str, Any]:
         """The setting with the best mean among those whose standard deviation is at most `max_sd`."""
@@ -61,8 +62,9 @@ class RobustSettings(Result):
         steady, best = self.front.iloc[0], self.front.iloc[-1]
         where = [setting_text(setting_at(self.front[list(self.factors)], row)) for row in (0, -1)]
         opening = (
-            f"The {'highest' if self.maximize else 'lowest'} mean {self.response}, {rough(best['mean'])}, is at "
-            f"{where[1]}, with a standard deviation of {rough(best['sd'])} over {listing(self.noise, quote=False)}"
+            f"{self._lead}The {'highest' if self.maximize else 'lowest'} mean {self.response}, {rough(best['mean'])}, "
+            f"is at {where[1]}, "
+            f"with a standard deviation of {rough(best['sd'])} over {listing(self.noise, quote=False)}"
         )
         if len(self.front) == 1:
             return f"{opening}; no setting is steadier."
@@ -108,11 +110,12 @@ def robust_settings(
         raise InputError(f"There are {len(decisions)} decision factors. Screen them to {MOST_DECISION_FACTORS} first.")
     grouping.require_free_names(decisions, *_MEASURES)
     noises = {name: known[name] for name in names}
-    runs = grouping.point_runs(data, response, decisions | noises)
+    runs = grouping.point_runs(data, response, decisions | noises, maximize)
     grouping.require_variation(runs, response)
     model = NoiseModel(decisions, noises, runs, *noise_moments(noises, noise_mean, noise_covariance))
-    upward = grouping.direction(data, response, maximize)
-    tradeoff = Tradeoff(model, -1 if upward else 1, generator)
+    upward, failures = runs.seen.maximize, runs.seen.failures
+    # A setting that fails under any noise is not robust.
+    tradeoff = Tradeoff(model, -1 if upward else 1, generator, failures.region(decisions, {}) if failures else None)
     points = tradeoff.front(_LIMITS)
 
     refits = model.simulated(whole("simulations", simulations, 20), generator)
@@ -122,7 +125,7 @@ def robust_settings(
     caveats = (*runs.caveats, *_model_caveats(model, response, alpha))
     front = natural(decisions, points).assign(**columns)
     fronts = tradeoff.simulated_fronts(points, refits)
-    return RobustSettings(response, decisions, names, upward, alpha, front, fronts, tradeoff, caveats)
+    return RobustSettings(response, decisions, names, upward, alpha, front, fronts, tradeoff, caveats, runs.seen.lead)
 
 
 def _model_caveats(model: NoiseModel, response: str, alpha: float) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from expkit import tables
-from expkit.arguments import check_alpha, finite
+from expkit.arguments import check_alpha, finite, flag
 from expkit.doe import model_choice
 from expkit.doe.boxcox import box_cox
 from expkit.doe.factors import Factor
@@ -31,6 +31,7 @@ def response_surface(
     transformation: str | float | None = "none",
     shift: float = 0,
     block: Block = None,
+    pooled: bool = False,
     maximize: tables.Maximize = None,
     alpha: float = 0.05,
 ) -> ResponseSurface:
@@ -40,11 +41,17 @@ def response_surface(
     "interactions", "quadratic", "auto" or a list of terms. `transformation` is "log", "square root", "inverse", a power
     or "box-cox", and applies to the response plus `shift`. `block` names columns; by default instances and common
     seeds are blocks, and False turns that off.
+
+    A term is tested against how it varies between the instances, or without those against the runs' errors, whose
+    spread may differ. `pooled=True` or `block=False` tests all terms against the residual, as R's `lm` does.
+    Failed runs are left out, times that met a limit count as that limit, and the optimum avoids both.
     """
     check_alpha(alpha)
     power, automatic = power_of(transformation), isinstance(model, str) and model.lower() == "auto"
     scale, notes = Scale(1 if power is None else power, finite("shift", shift)), []
     seen = observe(data, response, factors, maximize)
+    if flag("pooled", pooled) or block is False:
+        seen = replace(seen, is_pooled=True)
     require_distinct_labels(seen.factors)
     wanted = terms_of(seen.factors | dict.fromkeys(seen.constants, Factor()), "linear" if automatic else model)
     columns, blocking = _blocked(seen, [term for term in wanted if set(term) <= set(seen.factors)], block)
@@ -83,11 +90,13 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
             columns = columns_of(blocked, terms)
             if not (lost := columns.aliased(terms)):
                 return columns, [*notes, _blocks_note(columns.seen, instances)]
-            notes.append(
-                f"Runs that share their {listing(names, quote=False)} are correlated, but are not blocked, since that "
-                f"would absorb {listing(map(label, lost), most=4, quote=False)}. The p-values may be too small for "
-                "those terms and too large for the others; a mixed model allows for this."
+            note = (
+                f"Runs that share their {listing(names, quote=False)} are not blocked, since that would absorb "
+                f"{listing(map(label, lost), most=4, quote=False)}."
             )
+            if seen.instances is None:
+                note += " They are correlated, so the p-values may be too small for those terms."
+            notes.append(note)
     elif block is not False:
         names = tuple(block) if isinstance(block, list | tuple) else (str(block),)
         if missing := [name for name in names if name not in table]:
@@ -116,7 +125,7 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
 
 def _blocks_note(seen: Observations, instances: int) -> str:
     reason = " (common random numbers)" * ("seed" in seen.block)
-    scope = " The p-values hold for these instances, not for their class." * (instances > 1)
+    scope = " The p-values hold for these instances, not for their class." if instances > 1 and seen.is_pooled else ""
     if alone := int(seen.alone.sum()):
         scope += f" Alone in a block, and so of no use to the terms, the error or PRESS: {count(alone, 'run')}."
     return (

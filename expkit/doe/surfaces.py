@@ -106,6 +106,10 @@ class ResponseSurface(Result):
 
     @property
     def summary(self) -> str:
+        return self._fit.seen.lead + self._finding
+
+    @property
+    def _finding(self) -> str:
         fit, within = self._fit, " within blocks" * bool(self.block)
         if self.r_squared is None:
             return f"No difference was observed: {self.response} is the same in every run{within}."
@@ -131,6 +135,7 @@ class ResponseSurface(Result):
             why = "The fit is perfect" if fit.df else "The model is saturated, with a coefficient for every run"
             advice = "" if fit.df else " Nor is there a PRESS. Replicate the design, or judge by a half-normal plot."
             return (*found, f"{why}: without an error estimate there are no p-values or intervals.{advice}")
+        found += self._error_notes()
         if self.press is None:
             found.append("The model cannot be fitted without some run (leverage 1), so there is no PRESS.")
         elif self.press > fit.total and fit.terms:
@@ -142,6 +147,23 @@ class ResponseSurface(Result):
         if fit.df > 1 and len(flagged := self.outliers()):
             found.append(f"Included, but far from the fit: {count(len(flagged), 'run')}.")
         return tuple(found)
+
+    def _error_notes(self) -> list[str]:
+        fit = self._fit
+        if fit.clusters is None:
+            return []
+        if fit.seen.instances is None:
+            return [
+                "The runs' spread depends on the setting, so the standard errors are heteroscedasticity-consistent."
+            ]
+        owned = {label(term): fit.root[fit.columns.owners == place] for place, term in enumerate(fit.terms)}
+        found = [f"Terms are tested against how they vary between the {fit.seen.instances.max() + 1:,} instances."]
+        if alone := [name for name, own in owned.items() if fit.clusters.error(own) is None]:
+            found.append(
+                f"The instances do not show how {listing(alone, most=4, quote=False)} would vary between others. "
+                "Those tests are against the residual, and hold for these instances only."
+            )
+        return found
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients. An effect, from the low to the high end of a range, is twice its coefficient."""
@@ -177,7 +199,10 @@ class ResponseSurface(Result):
     def stepwise(
         self, *, scope: Sequence[str] | str = "quadratic", keep: Sequence[str] | str = ()
     ) -> "ResponseSurface":
-        """Adds a term of `scope`, or drops one, while that lowers the AIC, N ln(RSS/N) + 2p."""
+        """Adds a term of `scope`, or drops one, while that lowers the AIC, N ln(RSS/N) + 2p.
+
+        A term that has an error of its own changes the AIC by the chi-square with its p-value.
+        """
         terms, kept = terms_of(self.factors, scope, "scope"), terms_of(self.factors, keep, "keep")
         return self._selected(*model_choice.stepwise(self._fit, terms, kept))
 

@@ -1,18 +1,20 @@
 """Crossed designs and Taguchi's signal-to-noise ratios."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from expkit._core import groups
 from expkit.arguments import one_of
 from expkit.doe import point_runs as grouping
 from expkit.doe.display import Estimates
 from expkit.doe.factors import Factors
+from expkit.doe.point_runs import PointRuns
 from expkit.doe.settings import as_table, setting_at, setting_text
 from expkit.errors import InputError
-from expkit.text import listing, rough
+from expkit.text import count, listing, rough
 
 MOST_CROSSED_POINTS = 1_000_000
 _GOALS = {"smaller": "smaller is better", "larger": "larger is better", "target": "on target"}
@@ -27,6 +29,7 @@ class SignalToNoise(Estimates):
     goal: str
     _table: pd.DataFrame
     _caveats: tuple[str, ...]
+    _lead: str
 
     @property
     def best(self) -> dict[str, Any]:
@@ -36,8 +39,9 @@ class SignalToNoise(Estimates):
     def summary(self) -> str:
         ratios = self._table["ratio"]
         return (
-            f"The signal-to-noise ratio of {self.response} ({_GOALS[self.goal]}) is highest at "
-            f"{setting_text(self.best, self.factors)}: {rough(ratios.iloc[0])} dB, against {rough(ratios.iloc[-1])} dB "
+            f"{self._lead}{'Away from those runs, the' if ratios.iloc[0] < ratios.max() else 'The'} signal-to-noise "
+            f"ratio of {self.response} ({_GOALS[self.goal]}) is highest at "
+            f"{setting_text(self.best, self.factors)}: {rough(ratios.iloc[0])} dB, against {rough(ratios.min())} dB "
             "at the worst setting."
         )
 
@@ -46,7 +50,7 @@ class SignalToNoise(Estimates):
         return (*self._caveats, "The ratio mixes mean and spread at a fixed rate; robust_settings keeps them apart.")
 
     def to_frame(self) -> pd.DataFrame:
-        """Each setting with its `runs`, `mean` and `ratio`, best first."""
+        """Each setting with its `runs`, `mean` and `ratio`, best first. Those with `failed` runs come last."""
         return self._table.copy()
 
 
@@ -64,20 +68,23 @@ def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: st
     """The ratio over all runs at each setting of `factors`, the decision factors.
 
     "smaller" is -10 log₁₀ mean(y²), "larger" is -10 log₁₀ mean(y⁻²), and "target" is 10 log₁₀ (mean² / variance).
-    The default is "smaller", unless the table says that the response is maximised.
+    The default is "smaller", unless the table or its name says that the response is maximised.
     """
     known = grouping.given_factors(data, response, factors)
-    grouping.require_free_names(known, "runs", "mean", "ratio")
-    runs = grouping.point_runs(data, response, known)
+    grouping.require_free_names(known, "runs", "mean", "ratio", "failed")
+    maximize = None if goal is None else goal == "larger"
+    runs, caveats = _on_shared_instances(grouping.point_runs(data, response, known, maximize))
     if goal is None:
-        goal = "larger" if grouping.direction(data, response, None) else "smaller"
+        goal = "larger" if runs.seen.maximize else "smaller"
     goal = one_of("goal", goal, list(_GOALS))
     if runs.values.min() < 0:
         raise InputError(
             f"The ratios square the response, so it must be 0 or more, but {response} goes down to "
             f"{rough(runs.values.min())}. Use it on its own scale, not as a logarithm."
         )
-    if goal == "target" and (runs.sizes.min() < 2 or not runs.means.all()):
+    region = runs.region
+    lost, is_shunned = region.at(runs.coded) if region else np.zeros((2, len(runs.sizes)), dtype=bool)
+    if goal == "target" and ((runs.sizes < 2) & (lost == 0) | (runs.means == 0)).any():
         raise InputError("The ratio for a target needs two or more runs at every setting, and a mean above 0.")
     with np.errstate(divide="ignore", over="ignore"):
         if goal == "target":
@@ -85,13 +92,29 @@ def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: st
         else:
             loss = np.bincount(runs.point, runs.values ** (2 if goal == "smaller" else -2)) / runs.sizes
         ratios = -10 * np.log10(loss)
-    caveats = runs.caveats
     if np.isinf(ratios).any():
         cause = "the runs are all equal" if goal == "target" else f"{response} is 0"
         caveats += (f"The ratio is infinite where {cause}.",)
     table = runs.points.assign(runs=runs.sizes, mean=runs.means, ratio=ratios)
-    ranked = table.sort_values("ratio", ascending=False, kind="stable", ignore_index=True)
-    return SignalToNoise(response, known, goal, ranked, caveats)
+    if region:
+        table["failed"] = lost.astype(int)
+    ranked = table.iloc[np.lexsort((-ratios, is_shunned))].reset_index(drop=True)
+    return SignalToNoise(response, known, goal, ranked, caveats, runs.seen.lead)
+
+
+def _on_shared_instances(runs: PointRuns) -> tuple[PointRuns, tuple[str, ...]]:
+    """Ratios are set against each other, so all come from the instances that every setting met, if there are any."""
+    seen = runs.seen
+    if seen.instances is None:
+        return runs, runs.caveats
+    is_rival = ~runs.region.at(runs.coded)[1] if runs.region else np.ones(len(runs.sizes), dtype=bool)
+    met = groups.members(groups.crossed([runs.point, seen.instances], len(runs.point)))
+    is_shared = np.bincount(seen.instances[met], is_rival[runs.point[met]]) == is_rival.sum()
+    if is_shared.all() or not is_shared.any():
+        return runs if runs.values.min() >= 0 else replace(runs, values=seen.values), runs.caveats
+    kept = is_shared[seen.instances] | ~is_rival[runs.point]
+    note = f"The ratios are of the {is_shared.sum():,} of {count(len(is_shared), 'instance')} that all settings met."
+    return replace(runs, point=runs.point[kept], values=seen.values[kept]), (*seen.notes, note)
 
 
 def _settings(design: Any) -> pd.DataFrame:

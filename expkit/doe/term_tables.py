@@ -14,20 +14,28 @@ def coefficients(fit: Fit, alpha: float) -> pd.DataFrame:
     table = pd.DataFrame({"coefficient": fit.coefficients}, pd.Index(names, name="term"))
     if fit.exact:
         return table
-    sizes = fit.seen.block_sizes
-    intercept = (1 / sizes).mean() / len(sizes) + fit.spread(np.zeros((1, len(fit.root))))
-    errors = np.sqrt(fit.variance * np.append(intercept, (fit.root**2).sum(axis=1)))
-    margins, statistics = stats.t.isf(alpha / 2, fit.df) * errors, fit.coefficients / errors
-    table = table.assign(standard_error=errors, low=fit.coefficients - margins, high=fit.coefficients + margins)
-    return table.assign(statistic=statistics, pvalue=2 * stats.t.sf(abs(statistics), fit.df))
+    sizes, centre = fit.seen.block_sizes, np.zeros((1, len(fit.root)))
+    of_intercept = fit.variance * ((1 / sizes).mean() / len(sizes) + fit.spread(centre)[0]), float(fit.df)
+    if fit.disagreement:
+        of_intercept = fit.disagreement.variance(centre)[0], fit.disagreement.df
+    variances, df = np.column_stack([of_intercept, _slope_variances(fit, np.arange(len(fit.root)))])
+    errors = np.sqrt(np.maximum(variances, fit.rounding / len(fit.values)))
+    margins, statistics = stats.t.isf(alpha / 2, df) * errors, fit.coefficients / errors
+    table = table.assign(standard_error=errors, **({"df": df} if fit.clusters else {}))
+    table = table.assign(low=fit.coefficients - margins, high=fit.coefficients + margins)
+    return table.assign(statistic=statistics, pvalue=2 * stats.t.sf(abs(statistics), df))
 
 
 def anova(fit: Fit) -> pd.DataFrame:
     sizes, squares = np.bincount(fit.columns.owners, minlength=len(fit.terms)), fit.partial_squares
     columns = {"df": sizes, "sum of squares": squares, "share": squares / (fit.total or 1)}
     if not fit.exact:
-        statistics = squares / sizes / fit.variance
-        columns |= {"statistic": statistics, "pvalue": stats.f.sf(statistics, sizes, fit.df)}
+        errors = [fit.error(fit.columns.owners == place) for place in range(len(fit.terms))]
+        statistics = squares / sizes / [error.mean_square for error in errors]
+        if fit.clusters:
+            columns["den_df"] = np.array([error.df for error in errors])
+        pvalues = [error.pvalue(*test) for error, *test in zip(errors, statistics, sizes, strict=True)]
+        columns |= {"statistic": statistics, "pvalue": np.array(pvalues)}
     table = pd.DataFrame(columns, pd.Index([label(term) for term in fit.terms], name="term"))
     return table.sort_values("sum of squares", ascending=False, kind="stable")
 
@@ -48,9 +56,21 @@ def effects(fit: Fit, alpha: float) -> pd.DataFrame:
     pseudo_errors = errors * (1.5 * np.median(small) if len(small) else 0)
     levels = {"margin": alpha / 2, "simultaneous margin": (1 - (1 - alpha) ** (1 / len(places))) / 2}
     margins = {name: stats.t.isf(level, len(places) / 3) * pseudo_errors for name, level in levels.items()}
+    if fit.disagreement:  # Other effects do not show how much this one varies between the instances.
+        variances, df = _slope_variances(fit, np.array(places))
+        own = {name: 2 * stats.t.isf(level, df) * np.sqrt(variances) for name, level in levels.items()}
+        margins = {name: np.maximum(margins[name], own[name]) for name in levels}
     index = pd.Index([label(fit.terms[owners[place]]) for place in places], name="term")
     table = pd.DataFrame({"effect": found, **margins, "active": abs(found) > margins["margin"]}, index)
     return table.iloc[np.argsort(-scaled, kind="stable")]
+
+
+def _slope_variances(fit: Fit, places: np.ndarray) -> np.ndarray:
+    """In the first row, and their degrees of freedom in the second."""
+    errors = [fit.error(place) for place in places[:, None]]
+    found = np.array([[error.mean_square for error in errors], [error.df for error in errors]])
+    found[0] *= (fit.root[places] ** 2).sum(axis=1)
+    return found
 
 
 def _column_names(fit: Fit, term: Term) -> list[str]:

@@ -88,7 +88,8 @@ def aliased_terms(matrix: np.ndarray, owners: np.ndarray, terms: Sequence[Term])
     return found
 
 
-def require_estimable(matrix: np.ndarray, owners: np.ndarray, terms: Sequence[Term]) -> None:
+def require_estimable(matrix: np.ndarray, owners: np.ndarray, terms: Sequence[Term], lead: str = "") -> None:
+    """`lead` tells of failed runs, which may be the cause."""
     if not (found := aliased_terms(matrix, owners, terms)):
         return
     parts = [
@@ -99,8 +100,9 @@ def require_estimable(matrix: np.ndarray, owners: np.ndarray, terms: Sequence[Te
     ]
     more = f"; and {len(parts) - 12} more" * (len(parts) > 12)
     raise InputError(
-        f"The design cannot estimate this model: {'; '.join(parts[:12])}{more}. The model has {matrix.shape[1]} "
-        f"coefficients for {count(len(matrix), 'run')}. Drop such terms, or add runs that tell them apart."
+        f"{lead}The design cannot estimate this model: {'; '.join(parts[:12])}{more}. "
+        f"The model has {matrix.shape[1]} coefficients for {count(len(matrix), 'run')}. "
+        "Drop such terms, or add runs that tell them apart."
     )
 
 

@@ -49,14 +49,23 @@ class RegressionTree(Estimates):
 
     @property
     def summary(self) -> str:
+        return self._runs.seen.lead + self._finding
+
+    @property
+    def _finding(self) -> str:
         if len(self.nodes) == 1:
             return f"No split predicts {self.response} at new points better than its mean, {rough(self._mean(0))}."
         left, right = self.nodes.index[self.nodes["parent"] == 0]
-        best = self.to_frame().iloc[0]
+        best, failing = self.to_frame().iloc[0], self._failing
+        among = f"{self.nodes['leaf'].sum()} leaves"
+        if failing[self.nodes["leaf"]].all():
+            among += ", all with failed runs"
+        elif failing.any():
+            among = f"the {count((self.nodes['leaf'] & ~failing).sum(), 'part')} of the region that the failures spare"
         return (
             f"The first split is at {self.nodes['rule'][left]}, with a mean {self.response} of "
             f"{rough(self._mean(left))} against {rough(self._mean(right))}; the "
-            f"{'highest' if self.maximize else 'lowest'} of {self.nodes['leaf'].sum()} leaves, {rough(best['mean'])}, "
+            f"{'highest' if self.maximize else 'lowest'} of {among}, {rough(best['mean'])}, "
             f"is where {best['rule']}."
         )
 
@@ -72,11 +81,23 @@ class RegressionTree(Estimates):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """The leaves, best first, each with all the rules that lead to it."""
+        """The leaves, best first, each with all the rules that lead to it. Those with `failed` runs come last."""
         leaves = self.nodes[self.nodes["leaf"]].sort_values("mean", ascending=not self.maximize, kind="stable")
-        return leaves.assign(rule=[self._path(node) for node in leaves.index])[["rule", "runs", "mean"]].reset_index(
-            drop=True
-        )
+        leaves = leaves.assign(rule=[self._path(node) for node in leaves.index])[["rule", "runs", "mean"]]
+        if region := self._runs.region:
+            leaves["failed"] = self._by_leaf(region.points, region.lost)[leaves.index].astype(int)
+            leaves = leaves.iloc[np.argsort(self._failing[leaves.index], kind="stable")]
+        return leaves.reset_index(drop=True)
+
+    @property
+    def _failing(self) -> np.ndarray:
+        """Whether each node is a leaf that holds a setting to shun."""
+        if (region := self._runs.region) is None:
+            return np.zeros(len(self.nodes), dtype=bool)
+        return self._by_leaf(region.points, region.blamed) > 0
+
+    def _by_leaf(self, points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        return np.bincount(self._tree.apply(_columns(self.factors, points)[0]), amounts, len(self.nodes))
 
     def _mean(self, node: int) -> float:
         return float(self.nodes["mean"][node])
@@ -108,7 +129,7 @@ def regression_tree(
     from sklearn.tree import DecisionTreeRegressor
 
     known = grouping.given_factors(data, response, factors)
-    runs = grouping.point_runs(data, response, known)
+    runs = grouping.point_runs(data, response, known, maximize)
     grouping.require_variation(runs, response)
     min_runs, folds, generator = whole("min_runs", min_runs), whole("folds", folds, 2), np.random.default_rng(rng)
     if not 4 <= (size := len(runs.means)) <= MOST_POINTS:
@@ -150,7 +171,7 @@ def regression_tree(
     return RegressionTree(
         response,
         known,
-        grouping.direction(data, response, maximize),
+        runs.seen.maximize,
         _nodes(tree.tree_, known, meanings, centre, spread),
         importance.sort_values("importance", ascending=False, kind="stable").rename_axis("factor"),
         float(np.average(means**2, weights=sizes) - errors[chosen]),

@@ -10,11 +10,13 @@ from scipy import stats
 
 from expkit import experiment
 from expkit._core.columns import choose_measure
+from expkit._core.status import Ending, endings
 from expkit.arguments import Seed, whole
 from expkit.doe import point_runs as grouping
 from expkit.doe.factors import Factors, natural
 from expkit.errors import InputError
 from expkit.experiment.plans import named_instances
+from expkit.mixed.failures import for_means, judged
 from expkit.text import count
 
 Target = Callable[[dict[str, Any], Any, int], Any]
@@ -24,7 +26,7 @@ class Trials:
     """Runs each point once, on all instances and replicates, with the same seeds at every point.
 
     `points` holds the coded points in the order of running. `values` has for each a row for each response and a
-    column for each replicate, with NaN for a failed run.
+    column for each replicate, with NaN for a failed run. An effort that met its limit counts as that limit.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class Trials:
         self.values: list[np.ndarray] = []
         self._places: dict[tuple[float, ...], int] = {}
         self._batches: list[pd.DataFrame] = []
+        self._instance = np.zeros(self.replicates, dtype=int)  # Of each replicate.
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -100,29 +103,44 @@ class Trials:
             values = self._measures(batch)
             order = batch["order"].astype(int) + len(self.points) * self.replicates
             self._batches.append(batch.assign(order=order, stage=len(self._batches)))
+            self._instance = pd.factorize(batch["instance"][batch["algorithm"] == names[0]])[0]
             for name, point in zip(names, new, strict=True):
                 self._places[tuple(point)] = len(self.points)
                 self.points.append(point)
                 self.values.append(values[:, (batch["algorithm"] == name).to_numpy()])
         return np.array([self.values[self._places[tuple(point)]] for point in snapped])
 
-    def failures(self, consequence: str) -> tuple[str, ...]:
+    def units(self, values: np.ndarray) -> np.ndarray:
+        """The independent units among a value for each replicate: the instances' means, if there are several."""
+        if not self._instance.any():
+            return values
+        return pd.Series(values).groupby(self._instance).mean().to_numpy()
+
+    def failures(self, consequence: str) -> str:
+        """To stand before a verdict."""
         failed = np.isnan(self.values).any(axis=1)
         if not failed.any():
-            return ()
-        return (f"{failed.sum():,} of {count(failed.size, 'run')} failed or gave no finite value. {consequence}",)
+            return ""
+        return f"{failed.sum():,} of {count(failed.size, 'run')} failed or gave no finite value. {consequence} "
 
     def _measures(self, batch: pd.DataFrame) -> np.ndarray:
         """Only the first batch may raise: later, that would lose the runs so far."""
-        if not self._batches and not (batch["status"] == "ok").any():
-            cause = batch["message"].fillna(batch["status"]).iloc[0]
-            raise InputError(f"All {len(batch)} first runs of the target failed. The first ended with: {cause}")
+        if not self._batches and (ending := endings(batch[["status"]])).min() >= Ending.UNSOLVED:
+            has_incumbent = batch.reindex(columns=self.responses)[ending < Ending.MEMOUT].notna().any(axis=None)
+            if not has_incumbent:
+                cause = batch["message"].fillna(batch["status"]).iloc[0]
+                raise InputError(f"All {len(batch)} first runs of the target failed. The first ended with: {cause}")
         if not self._batches:
             for name in self.responses:
                 choose_measure(batch, name)
         measures = batch.reindex(columns=self.responses).apply(pd.to_numeric, errors="coerce")
-        values = measures.to_numpy(float, na_value=np.nan).T
-        return np.where(np.isfinite(values) & (batch["status"] == "ok").to_numpy(), values, np.nan)
+        batch, instance = (
+            batch.assign(**{name: measures[name] for name in measures}),
+            pd.factorize(batch["instance"])[0],
+        )
+        chosen = [*self.factors, *self.responses]
+        values = np.array([for_means(judged(batch, name, chosen, False), instance) for name in self.responses])
+        return np.where(np.isfinite(values), values, np.nan)
 
 
 def mean_bounds(values: np.ndarray, alpha: float) -> tuple[float, float, float]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,14 @@ from expkit._core.columns import choose_measure
 from expkit.arguments import whole
 from expkit.errors import InputError
 from expkit.mixed.factors import algorithms, found_classes, found_factors, pooled_settings
+from expkit.mixed.failures import judged
 from expkit.mixed.fitting import fit_by_instance
 from expkit.mixed.formula import Variable
 from expkit.mixed.model import MixedModel
 from expkit.text import count, listing
+
+# Beyond so many interactions with the instance, or levels of them on one, a fit takes seconds.
+_MOST_INTERACTIONS, _MOST_LEVELS = 15, 200
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Design:
     instance_factors: list[str]
     nested: list[str]
     is_numeric: dict[str, bool]
+    levels: dict[str, int]
     # The least and the most instances in a class, and runs in a cell.
     instances: tuple[int, int]
     runs: tuple[int, int]
@@ -42,6 +48,15 @@ class Design:
     def notation(self) -> str:
         q, r = (str(low) if low == high else f"{low}-{high}" for low, high in (self.instances, self.runs))
         return f"<{len(self.algorithm_factors) or '-'}, {q}({len(self.instance_factors) or '-'}), {r}>"
+
+    def affordable(self, order: int) -> int:
+        """The highest order, up to this one, at which all algorithm factors can interact with the instance."""
+        widths = [self.levels[name] for name in self.algorithm_factors]
+        for size in range(order, 1, -1):
+            terms = [prod(each) for part in range(1, size + 1) for each in combinations(widths, part)]
+            if len(terms) <= _MOST_INTERACTIONS and sum(terms) <= _MOST_LEVELS:
+                return size
+        return 1
 
     def formula(self, order: int, random_order: int) -> str:
         names = [
@@ -106,7 +121,7 @@ def analyze(
     factors: str | Sequence[str] | None = None,
     *,
     order: int = 2,
-    random_order: int = 1,
+    random_order: int | None = None,
     instance: str | Sequence[str] = "instance",
     classes: str | Sequence[str] | None = None,
     nested: str | Sequence[str] = (),
@@ -120,7 +135,8 @@ def analyze(
     factors: the columns whose effects are tested, all as categories. One that is constant on each instance is an
         instance factor, any other an algorithm factor. By default those that the table seems to have.
     order: of the interactions among the factors.
-    random_order: how many algorithm factors at a time may interact with the instance.
+    random_order: how many algorithm factors at a time may interact with the instance. By default `order`, so that
+        each tested term has its own error.
     instance: the column or columns that name an instance.
     classes: factors in whose levels the instances' names repeat, as seeds 1 to 5 may in every class.
     nested: columns with a further random level within the instance, such as its permutations.
@@ -128,10 +144,16 @@ def analyze(
     The other options are those of `fit`.
     """
     design = design_of(runs, value, factors, instance, classes, nested)
-    formula = design.formula(whole("order", order), whole("random_order", random_order, 0))
-    model = fit_by_instance(formula, runs, design.instance, reml, transformation, maximize, alpha)
+    order = whole("order", order)
+    depth = design.affordable(order) if random_order is None else whole("random_order", random_order, 0)
+    model = fit_by_instance(design.formula(order, depth), runs, design.instance, reml, transformation, maximize, alpha)
+    by_instance = model._by_instance if depth else None
+    if by_instance and random_order is None and depth < min(order, len(design.algorithm_factors)):
+        by_instance = replace(by_instance, is_short=True)
     notes = (*design.notes, *design.doubts(model.variances), *model._notes)
-    return replace(model, design=design.notation, description=design.description(random_order), _notes=notes)
+    return replace(
+        model, design=design.notation, description=design.description(depth), _notes=notes, _by_instance=by_instance
+    )
 
 
 def design_of(
@@ -170,7 +192,9 @@ def design_of(
     factors = list(
         dict.fromkeys([*(found_factors(runs, value, instance) if given is None else given), *(classes or ())])
     )
-    runs = runs.dropna(subset=[value, *instance, *factors, *nested])
+    if pd.api.types.is_numeric_dtype(runs[value]) and runs[value].hasnans:  # A failed run is part of the design.
+        runs = runs[~judged(runs, value, factors, False).not_run]
+    runs = runs.dropna(subset=[*instance, *factors, *nested])
     if runs.empty:
         raise InputError(f"No row has all of {listing([value, *instance, *factors, *nested])}.")
     notes, codes = [], {name: groups.partition(runs, [name]) for name in factors}
@@ -216,7 +240,8 @@ def design_of(
         if not is_sure and not groups.is_within(algorithm, codes[name])
     }
     roles = (value, instance, of_algorithms, of_instances, nested)
-    return Design(*roles, is_numeric, in_class, in_cell, len(instances), notes, unproven)
+    levels = {name: groups.count_of(codes[name]) for name in factors}
+    return Design(*roles, is_numeric, levels, in_class, in_cell, len(instances), notes, unproven)
 
 
 def _chance_ratio(instances: int, levels: int) -> float:

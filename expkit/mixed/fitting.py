@@ -7,19 +7,20 @@ import pandas as pd
 
 from expkit import tables
 from expkit._core import groups
-from expkit._core.directions import stated_directions
-from expkit._core.failures import failed_rows
+from expkit._core.cells import cells_of
 from expkit.arguments import check_alpha, flag, one_of
 from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
 from expkit.compare.transformations import ERRORS
 from expkit.errors import InputError
-from expkit.mixed.estimation import estimate
+from expkit.mixed.by_instance import ByInstance
+from expkit.mixed.estimation import Estimation, estimate
+from expkit.mixed.failures import Failures, for_means, judged, telling_columns
 from expkit.mixed.formula import Formula, Variable, parse
 from expkit.mixed.model import RESIDUAL, MixedModel
 from expkit.mixed.sample import Sample, sample_of
 from expkit.mixed.threads import one_thread
-from expkit.text import count
+from expkit.text import count, listing
 
 TRANSFORMATIONS = ("none", "log", "square root", "box-cox", *ERRORS)
 # These give all instances one mean. A variance cannot be negative, so the tests of algorithms would find too much.
@@ -44,7 +45,9 @@ def fit(
 
     reml: False fits by maximum likelihood.
     transformation: of the response: `"log"`, `"square root"`, `"box-cox"`, `"relative error"` or `"invariant error"`.
-    maximize: whether larger is better, where the table does not say.
+    maximize: whether larger is better, where neither the table nor the response's name says.
+
+    Failed runs are left out, and times that met a limit count as that limit. The summary counts both.
     """
     return fit_by_instance(formula, data, None, reml, transformation, maximize, alpha)
 
@@ -59,7 +62,7 @@ def fit_by_instance(
     maximize: tables.Maximize,
     alpha: float,
 ) -> MixedModel:
-    """`instance` are the columns that name one, where the caller knows them."""
+    """`instance` are the columns that name one, where the formula was written for the design."""
     check_alpha(alpha)
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"The data must be a DataFrame, such as ek.read_runs gives, not {type(data).__name__}.")
@@ -83,21 +86,89 @@ def fit_by_instance(
         raise InputError(
             f"The formula transforms the response already, as {parsed.response}. Leave one of the two out."
         )
-    notes = _failures(data, column)
+    if not pd.api.types.is_numeric_dtype(data[column]):
+        raise InputError(f"The response {column!r} holds text, not numbers.")
+    is_designed, instance = instance is not None, instance or _instance_of(parsed, data)
+    data, failures, notes = _valid_runs(data, parsed, instance, maximize, is_designed)
     name = parsed.response.label if method == "none" else f"{method} of {column}"
+    up = data[tables.DIRECTION_PREFIX + column].to_numpy()[_complete(data, parsed)]
     if method not in _AS_FUNCTION:
-        errors, sources = _errors(data, column, method, instance or _instance_of(parsed, data), maximize)
-        data, maximize, notes = data.assign(**{column: errors}), False, notes + sources
+        errors, sources = _errors(data, column, method, instance)
+        data, up, notes = data.assign(**{column: errors}), np.zeros(1, dtype=bool), notes + sources
     elif _AS_FUNCTION[method]:
         parsed = replace(parsed, response=Variable(column, _AS_FUNCTION[method]))
     sample = sample_of(parsed, data)
+    _require_distinct_names(sample)
     if method == "box-cox":
         sample, name = _box_cox(sample, column)
-    flags = data.get(tables.DIRECTION_PREFIX + column, pd.Series(False)).astype(float)
-    is_maximised = stated_directions(maximize, [column], tables.measures(data)).get(column, flags.min() == 1)
-    if maximize is None and flags.min() < flags.max():
-        notes.append(f"{column} is maximised on some instances and minimised on others. Use the relative error.")
-    return MixedModel(formula, name, alpha, estimate(sample, name, flag("reml", reml)), is_maximised, tuple(notes))
+    if up.any() and not up.all():
+        sample = replace(sample, response=np.where(up, -sample.response, sample.response))
+        name += ", negated where maximised"
+    estimation = estimate(sample, name, flag("reml", reml))
+    by_instance = _by_instance(estimation, instance)
+    # A formula is fitted as it stands, unless the transformation broke what it assumes.
+    if by_instance and not is_designed and not (method in ERRORS and by_instance.has_own_references):
+        by_instance = None
+    return MixedModel(
+        formula, name, alpha, estimation, bool(up.all()), tuple(notes), _failures=failures, _by_instance=by_instance
+    )
+
+
+def _valid_runs(
+    data: pd.DataFrame, formula: Formula, instance: list[str], maximize: tables.Maximize, is_designed: bool
+) -> tuple[pd.DataFrame, Failures | None, list[str]]:
+    """The rows to fit, with the values that count and their direction; the failures; and what else is left out."""
+    column, unit, failures, notes = formula.response.column, groups.partition(data, instance), None, []
+    named = data if instance == ["instance"] else data.assign(instance=unit)
+    outcomes = judged(named, column, formula.columns, maximize)
+    values = for_means(outcomes, unit)
+    data = data.assign(**{column: values, tables.DIRECTION_PREFIX + column: outcomes.maximised})
+    factors = list(dict.fromkeys(each.column for term in formula.fixed for each in term))
+    is_out = outcomes.failed & np.isnan(values)
+    if outcomes.failed.any():
+        shown = data[list(dict.fromkeys([*factors, *({"algorithm"} & set(data))]))]
+        made = ~outcomes.not_run & shown.notna().all(axis=1).to_numpy()
+        failures = Failures(shown[made], unit[made], is_out[made], (outcomes.failed & ~is_out)[made])
+    if is_out.any() and np.isnan(values).all():
+        raise InputError(f"No run has a valid {column}: {is_out.sum():,} of {count(len(data), 'run')} failed.")
+    if is_designed and (is_lone := _lone_rows(groups.partition(data, factors), unit, _complete(data, formula))).any():
+        names = [":".join(map(str, row)) for row in data[instance][is_lone].drop_duplicates().to_numpy()]
+        notes.append(
+            f"Left out, since only one algorithm has valid runs there: {count(len(names), 'instance')} "
+            f"({listing(names, most=4, quote=False)})."
+        )
+        is_out |= is_lone
+    return data[~is_out] if is_out.any() else data, failures, notes
+
+
+def _complete(data: pd.DataFrame, formula: Formula) -> np.ndarray:
+    return data[formula.columns].notna().all(axis=1).to_numpy()
+
+
+def _lone_rows(variant: np.ndarray, unit: np.ndarray, is_valid: np.ndarray) -> np.ndarray:
+    """Those of the instances that compare nothing, if others do."""
+    one = np.zeros(groups.count_of(unit), dtype=int)
+    one[unit[is_valid]] = variant[is_valid]
+    is_contested = np.bincount(unit, is_valid & (variant != one[unit])) > 0
+    return ~is_contested[unit] & is_valid & (is_contested.sum() > 1)
+
+
+def _require_distinct_names(sample: Sample) -> None:
+    if keys := [key for key in ("algorithm", "instance") if key in sample.factors]:
+        levels = {
+            key: pd.Categorical.from_codes(sample.factors[key].values, sample.factors[key].levels) for key in keys
+        }
+        cells_of(pd.DataFrame(levels))
+
+
+def _by_instance(estimation: Estimation, instance: list[str]) -> ByInstance | None:
+    """If the instance is random, all else that is random lies within it, and the fixed effects are factors."""
+    sample = estimation.sample
+    term = next((term for term in sample.random if {each.column for each in term} == set(instance)), None)
+    if term is None or len(sample.fixed.factors) < len(sample.fixed.predictors):
+        return None
+    is_nested = all(groups.is_within(levels, sample.random[term]) for levels in sample.random.values())
+    return ByInstance(estimation, term) if is_nested else None
 
 
 def _instance_of(formula: Formula, data: pd.DataFrame) -> list[str]:
@@ -108,32 +179,18 @@ def _instance_of(formula: Formula, data: pd.DataFrame) -> list[str]:
     return terms[0] if terms else []
 
 
-def _errors(
-    data: pd.DataFrame, column: str, method: str, instance: list[str], maximize: tables.Maximize
-) -> tuple[np.ndarray, list[str]]:
+def _errors(data: pd.DataFrame, column: str, method: str, instance: list[str]) -> tuple[np.ndarray, list[str]]:
     """The relative or invariant errors, and what they are measured from."""
     unit, notes = groups.partition(data, instance), []
     names = np.array([":".join(map(str, row)) for row in data[instance].iloc[groups.members(unit)].to_numpy()])
     keys = {"algorithm": tables.UNNAMED, "run": np.arange(1, len(data) + 1)}
     keys = {key: default for key, default in keys.items() if key not in data or data[key].hasnans}
-    measure = Measure(column, maximize, method, failures="recorded")
-    changed = transformed(data.assign(**keys, instance=names[unit]), measure)
+    # The runs have been judged, and one that counts as its limit is not to fail again.
+    runs = data.drop(columns=[name for name in telling_columns(data) if name != column])
+    changed = transformed(runs.assign(**keys, instance=names[unit]), Measure(column, None, method))
     if instance != ["instance"]:
         notes.append(f"The {method} is taken on each level of {':'.join(instance)}." if instance else _ONE_INSTANCE)
     return changed[method.replace(" ", "_")].to_numpy(), [*notes, changed["reference"].iloc[0]]
-
-
-def _failures(data: pd.DataFrame, column: str) -> list[str]:
-    failed, is_blank = failed_rows(data, column), data[column].isna().to_numpy()
-    fates = {
-        "They count as recorded, which may flatter them.": failed & ~is_blank,
-        "They have no value and are left out, which may flatter what fails most.": failed & is_blank,
-    }
-    return [
-        f"{rows.sum():,} of {count(len(data), 'run')} failed or timed out. {fate}"
-        for fate, rows in fates.items()
-        if rows.any()
-    ]
 
 
 def _box_cox(sample: Sample, name: str) -> tuple[Sample, str]:

@@ -15,9 +15,12 @@ from expkit.arguments import check_alpha, finite, one_of
 from expkit.compare.outcomes import SMALLEST_P
 from expkit.errors import InputError
 from expkit.mixed import verdicts
+from expkit.mixed.by_instance import ByInstance
+from expkit.mixed.clusters import ErrorTerm
 from expkit.mixed.diagnostics import Diagnostics
 from expkit.mixed.display import rounded
 from expkit.mixed.estimation import Estimation
+from expkit.mixed.failures import Failures
 from expkit.mixed.formula import Term, Variable, label_of
 from expkit.mixed.inference import METHODS, Inference, wald
 from expkit.mixed.likelihood import Likelihood
@@ -46,6 +49,9 @@ class MixedModel(Result):
     # Which of the four designs `analyze` found, as in "<2, 5(1), 3>", and the same in words.
     design: str = ""
     description: str = ""
+    _failures: Failures | None = None
+    # None where the model's own tests always stand.
+    _by_instance: ByInstance | None = None
     # What does not depend on alpha, shared with the same fit at other levels.
     _tables: dict[object, pd.DataFrame] = field(default_factory=dict)
     _shares = ("pvalue", "pvalue if fixed", "share")
@@ -79,6 +85,8 @@ class MixedModel(Result):
         """With sum-to-zero contrasts: a level's effect is its distance from the mean of all levels."""
         estimation = self._estimation
         estimate, error, df = self._inference(METHODS[0]).each(estimation.to_basis)
+        if self._by_instance:
+            error, df = self._by_instance.errors(estimation.to_basis, error, df)
         estimate[0] += estimation.offset
         margin, t = special.stdtrit(df, 1 - self.alpha / 2) * error, estimate / error
         columns = {"estimate": estimate, "standard_error": error, "df": df, "low": estimate - margin}
@@ -99,11 +107,18 @@ class MixedModel(Result):
 
     @one_thread()
     def anova(self, method: str = "satterthwaite") -> pd.DataFrame:
-        """The type III F test of each fixed term, with the df of `"satterthwaite"` or `"kenward-roger"`."""
+        """The type III F test of each fixed term, with the df of `"satterthwaite"` or `"kenward-roger"`.
+
+        After `analyze` of uneven data, a term is tested against how its own effect varies between the instances.
+        """
         if (method := _method(method)) not in self._tables:
             inference = self._inference(method)
             tests = {term: (len(rows), *inference.together(rows)) for term, rows in self._hypotheses.items()}
-            self._tables[method] = _f_table({term: (f, q, df) for term, (q, f, df) in tests.items()})
+            table = _f_table({term: (f, q, df) for term, (q, f, df) in tests.items()})
+            for term, (f, error) in self._own_tests.items():
+                pvalue = max(error.pvalue(f, len(self._hypotheses[term])), SMALLEST_P)
+                table.loc[term, ["statistic", "den_df", "pvalue"]] = [f, error.df, pvalue]
+            self._tables[method] = table
         return self._tables[method].copy()
 
     def instances_as_fixed(self, method: str = "satterthwaite") -> pd.DataFrame:
@@ -197,7 +212,7 @@ class MixedModel(Result):
         return self.anova() if self._hypotheses else self._components
 
     def _preamble(self) -> dict[str, str]:
-        return {"note": self.description, "formula": self.formula}
+        return {"note": f"{self.description} {verdicts.method_note(self)}".strip(), "formula": self.formula}
 
     def _printed(self) -> pd.DataFrame:
         return rounded(self.to_frame())
@@ -226,6 +241,15 @@ class MixedModel(Result):
         return {
             term: rows @ estimation.to_basis for term, rows in estimation.sample.fixed.hypotheses.items() if len(rows)
         }
+
+    @cached_property
+    def _own_tests(self) -> dict[str, tuple[float, ErrorTerm]]:
+        """The terms that are tested instance by instance."""
+        if self._by_instance is None:
+            return {}
+        factors = {label_of(term): {each.label for each in term} for term in self._estimation.sample.fixed.terms}
+        tests = {term: self._by_instance.test(factors[term], rows) for term, rows in self._hypotheses.items()}
+        return {term: test for term, test in tests.items() if test}
 
     def _inference(self, method: str) -> Inference:
         estimation = self._estimation.by(reml=True) if method == "kenward-roger" else self._estimation

@@ -59,8 +59,6 @@ def sample_of(formula: Formula, data: pd.DataFrame) -> Sample:
         raise InputError(f"The formula has {len(formula.random)} random terms, and the limit is {_MOST_RANDOM_TERMS}.")
     caveats: list[str] = []
     data = _complete(data[formula.columns], caveats)
-    if not pd.api.types.is_numeric_dtype(data[formula.response.column]):
-        raise InputError(f"The response {formula.response.column!r} holds text, not numbers.")
     response = _numbers(formula.response, data)
     variables = list(dict.fromkeys(each for term in formula.fixed for each in term))
     if len({each.label for each in variables}) < len(variables):
@@ -129,9 +127,8 @@ def _numbers(variable: Variable, data: pd.DataFrame) -> np.ndarray:
         values = _FUNCTIONS[variable.function](given) if variable.function else given
     if (is_wild := ~(abs(values) < _LARGEST)).any():
         problem = f"which has no {variable.function}" if variable.function else "which is out of range"
-        advice = " For a run that failed, enter its limit or leave the value empty." * bool(np.isinf(given).any())
         raise InputError(
             f"Row {data.index[is_wild][0]} has {variable.column} = {given[is_wild][0]:g}, {problem} "
-            f"({count(is_wild.sum(), 'such row')}).{advice}"
+            f"({count(is_wild.sum(), 'such row')})."
         )
     return values

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
 
 from expkit._core import groups
+from expkit.mixed.by_instance import is_too_even
 from expkit.mixed.formula import label_of
-from expkit.mixed.likelihood import Likelihood
 from expkit.text import confidence, listing, p_value, percent
 
 if TYPE_CHECKING:
@@ -18,6 +17,26 @@ _FEW_LEVELS = 5
 
 
 def summary(model: "MixedModel", method: str = "satterthwaite") -> str:
+    if (failures := model._failures) is None:
+        return _finding(model, method)
+    names = sorted(failures.factors, key=lambda name: name != "algorithm")
+    factor = next((name for name in names if failures.factors[name].nunique() > 1), None)
+    return failures.sentences(factor) + _finding(model, method)
+
+
+def method_note(model: "MixedModel") -> str:
+    """Which tests are not the fitted model's own, and why."""
+    if model._by_instance is None or not model._own_tests:
+        return ""
+    is_all = len(model._own_tests) == len(model._hypotheses)
+    terms = "Each term" if is_all else "Each term with an algorithm factor"
+    return (
+        f"{terms} is tested against how its own effect varies between instances, with Huynh and Feldt's correction. "
+        f"That is because {model._by_instance.reasons[0]}."
+    )
+
+
+def _finding(model: "MixedModel", method: str) -> str:
     pvalues, shares = model.anova(method)["pvalue"], model._components["share"]
     spread = ""
     if len(shares) > 1:
@@ -46,7 +65,8 @@ def summary(model: "MixedModel", method: str = "satterthwaite") -> str:
 
 def caveats(model: "MixedModel") -> tuple[str, ...]:
     own = (*_of_variances(model), *_of_fixed_effects(model))
-    return (*model._notes, *model._estimation.sample.caveats, *own, *model.diagnostics().caveats)
+    doubts = model.diagnostics()._doubts(pooled=not model._own_tests)
+    return (*model._notes, *model._estimation.sample.caveats, *own, *doubts)
 
 
 def _to_error(value: float, error: float) -> str:
@@ -57,13 +77,6 @@ def _to_error(value: float, error: float) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def _is_too_even(fit: Likelihood, t: int) -> bool:
-    """Whether the term's mean square lies far below the one that it is pooled with, by a chi-square approximation."""
-    expected, observed = fit.moments
-    df = expected[-1, t] ** 2 / expected[t, t]
-    return bool(special.chdtr(df, df * max(0, observed[-1, t]) / expected[-1, t]) < 0.002)
-
-
 def _of_variances(model: "MixedModel") -> Iterator[str]:
     estimation = model._estimation
     if not estimation.is_converged:
@@ -72,8 +85,12 @@ def _of_variances(model: "MixedModel") -> Iterator[str]:
         role = f", and {label_of(estimation.as_residual)} serves as the error" if estimation.as_residual else ""
         yield f"Repeated runs all give the same value, as deterministic algorithms do. So each cell counts once{role}."
     fit, names = estimation.likelihood, list(map(label_of, model._terms))
-    even = [name for t, name in enumerate(names) if not fit.ratios[t] and _is_too_even(fit, t)]
-    zeros = [name for t, name in enumerate(names) if not fit.ratios[t] and name not in even]
+    zeros = [name for t, name in enumerate(names) if not fit.ratios[t]]
+    if zeros and model._own_tests:
+        yield f"The variance of {listing(zeros, quote=False)} is estimated at zero, a singular fit."
+        zeros = []
+    even = [name for name in zeros if is_too_even(fit, names.index(name))]
+    zeros = [name for name in zeros if name not in even]
     if even:
         yield (
             f"The variance of {listing(even, quote=False)} is estimated at zero, and its levels are far more alike "

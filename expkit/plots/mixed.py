@@ -16,6 +16,7 @@ from expkit.mixed import Diagnostics, MarginalMeans, MixedModel, Plan
 from expkit.plots import series, theme
 from expkit.plots.distributions import instance_distributions, residual_panels
 from expkit.plots.theme import Spec
+from expkit.text import percent
 
 KINDS = ("conditional", "marginal")
 _MOST_PANELS, _MOST_NAMED, _MOST_DOTS = 24, 60, 2000
@@ -49,7 +50,7 @@ def paired_comparisons(means: MarginalMeans) -> Spec:
                 }
             )
     titles = [None if means.by is None else f"{means.by}: {name}" for name in panels]
-    names, measure = [levels[j] for j in order], theme.label(f"mean {means._response}")
+    names, measure = [_with_failures(means, levels[j]) for j in order], theme.label(f"mean {means._response}")
     figure = series.panels(traces, titles, names, measure, 32 if len(levels) <= 10 else 19)
     figure["layout"]["yaxis"]["title"]["text"] = theme.label(means.factor, 24)
     return figure
@@ -69,6 +70,7 @@ def interaction(means: MarginalMeans) -> Spec:
             "marker": {"symbol": series.SYMBOLS[colour], "size": 4 if colour == theme.FAINT else 9},
             "hovertemplate": f"{theme.label(name)}, %{{x}}: %{{y:,.6~r}}<extra></extra>",
             **key,
+            **({"name": theme.label(_with_failures(means, name))} if key.get("name") == theme.label(name) else {}),
         }
         for name, colour, key in series.drawn(levels, levels, None)
     ]
@@ -178,6 +180,15 @@ def power_by_split(plan: Plan) -> Spec:
     xaxis = theme.axis("runs on each instance", **series.log_scale(runs[0], runs[-1], 0.04))
     yaxis = theme.axis("power", range=[0, 1.04], tickformat=".0%")
     return {"data": [curve, best], "layout": theme.layout(340, xaxis=xaxis, yaxis=yaxis)}
+
+
+def _with_failures(means: MarginalMeans, level: str) -> str:
+    """A mean of the valid runs is not to be read without the others."""
+    table = means.to_frame()
+    own = table[table.index.get_level_values(-1) == level]
+    if "failed" not in own or not own["failed"].any():
+        return level
+    return f"{level} ({percent(round(own['failed'].sum() / own['runs'].sum(), 3))} failed)"
 
 
 def _laid_out(means: MarginalMeans) -> tuple[list[str], list[str], np.ndarray]:

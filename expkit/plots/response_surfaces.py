@@ -1,6 +1,7 @@
 """A fitted surface as a map, and paths across it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from expkit import tables
 from expkit.doe.canonical import RidgePath
 from expkit.doe.desirabilities import Desirability
 from expkit.doe.least_squares import Fit
-from expkit.doe.observations import Observations, usable_runs
+from expkit.doe.observations import usable_runs
 from expkit.doe.scales import Scale
 from expkit.doe.settings import Settings
 from expkit.doe.surfaces import ResponseSurface
@@ -95,6 +96,9 @@ def surface_contours(
             color="white" if elsewhere else ORANGE,
         ),
     ]
+    if (region := fit.seen.region) and region.lost.any():
+        failed = np.unique(region.points[region.lost > 0][:, places], axis=0)
+        data.append(marks(failed[series.thinned(len(failed), 300)], "runs failed", size=10, symbol="x"))
     others = [
         f"{theme.label(name, 20)} = {theme.label(setting(factors[name], value), 20)}"
         for name, value in zip(names, point, strict=True)
@@ -151,8 +155,9 @@ def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFram
     data.append(line(steps, predicted, name="predicted"))
     xaxis = theme.axis("step", **({"dtick": 1} if len(steps) <= 20 else {}))
     if runs is not None:
-        table = usable_runs(runs, surface.response)[0]
-        new = Observations(table, surface.response, surface.maximize, surface.factors, {}, ())
+        new = replace(
+            usable_runs(runs, surface.response, list(surface.factors), surface.maximize), factors=surface.factors
+        )
         # A run sheet may have rounded the settings.
         gaps = np.array([abs(new.points - point).max(axis=1) for point in fit.seen.code(path).to_numpy()])
         matches = [np.flatnonzero(own[new.cells]) for own in (gaps < 0.02) & (gaps <= gaps.min(axis=0))]
@@ -161,7 +166,8 @@ def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFram
             raise InputError("No run has the settings of a step of this path. Pass the runs made from it.")
         medians = np.array([np.median(new.values[matches[step]]) for step in made])
         rows = np.concatenate(matches)
-        shown, best = series.thinned(len(rows), MOST_POINTS), [int((fit.sign * medians).argmin())]
+        is_failing = new.region.holds(fit.seen.code(path).to_numpy()[made]) if new.region else np.zeros(len(made))
+        shown, best = series.thinned(len(rows), MOST_POINTS), np.lexsort((fit.sign * medians, is_failing))[:1]
         data += [
             dots(
                 steps.repeat([len(own) for own in matches])[shown], new.values[rows[shown]], theme.FAINT, 6, name="run"

@@ -10,7 +10,7 @@ from expkit.views.base import Section
 from expkit.views.controls import ALPHA, Choice, Choices, Number, Settings, Text, Whole
 from expkit.views.filters import BETTER, FILTERS, NONE, VALUE
 from expkit.views.mixed import sections as draw
-from expkit.views.mixed.data import ModelView
+from expkit.views.mixed.data import AUTO, ModelView
 
 _ORDERS = ("1", "2", "3", "4")
 
@@ -79,9 +79,9 @@ class MixedView(ModelView):
         Choice(
             name="random_order",
             label="Interactions with the instance up to",
-            help="How many algorithm factors at a time may interact with the instance.",
-            domain=lambda view, _: ("0", *_ORDERS[:3]),
-            default="1",
+            help="How many algorithm factors at a time may interact with the instance. With auto, each tested term.",
+            domain=lambda view, _: (AUTO, "0", *_ORDERS[:3]),
+            default=AUTO,
             applies=_is_written_for_us,
             is_advanced=True,
         ),

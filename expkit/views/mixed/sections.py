@@ -19,7 +19,8 @@ def effects(view: ModelView, settings: Settings) -> list[Block]:
     model, method = view.result(settings), settings["df"]
     blocks: list[Block] = [Sentence(verdicts.summary(model, method)), Sentence(model.formula, "formula")]
     if model._hypotheses:
-        text = f"Type III F tests, with the degrees of freedom of {NAMES[method]}. {model.description}"
+        how = verdicts.method_note(model) or f"The degrees of freedom are those of {NAMES[method]}."
+        text = f"Type III F tests. {how} {model.description}"
         blocks += [
             _table(model.anova(method), "f_table", call("model.anova", **_method(settings))),
             Sentence(text, "note"),
@@ -36,7 +37,7 @@ def means(view: ModelView, settings: Settings) -> list[Block]:
     options = ({} if settings["within"] == NONE else {"by": settings["within"]}) | _method(settings)
     result = model.means(factor, **options)
     blocks: list[Block] = [Sentence(result.summary, code="means = " + call("model.means", repr(factor), **options))]
-    text = "Each difference is a less b. Its interval and p-value are Tukey's, for all pairs of a panel together."
+    text = "Each difference is a less b. Its interval and p-value hold for all pairs of a panel together."
     pairs: list[Block] = [_table(result.pairs, "tukey", "means.pairs"), Sentence(text, "note")]
     if result.to_frame()["mean"].isna().all():
         return [*blocks, *caveats(result), *pairs]

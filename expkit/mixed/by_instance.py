@@ -1,0 +1,243 @@
+"""Tests from what each instance shows, for data on which the model's pooled variances would mislead."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, special
+
+from expkit._core import groups
+from expkit.mixed.clusters import Clusters, ErrorTerm
+from expkit.mixed.estimation import Estimation
+from expkit.mixed.formula import Term
+from expkit.mixed.likelihood import Likelihood
+from expkit.mixed.sample import Sample
+
+HOLES, SPREAD = "not every level has valid runs on every instance", "the spread differs between levels"
+REFERENCES = "the values are measured from other runs on their instance"
+POOLED = "the model pools an interaction with the instance with another"
+_UNEVEN_SPREAD, _SPREAD_LEVEL = 1.5, 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class _LeastSquares:
+    """Of the cells' means. `root` takes the fixed effects to orthonormal columns."""
+
+    root: np.ndarray
+    estimates: np.ndarray
+    clusters: Clusters
+
+    def error(self, rows: np.ndarray) -> ErrorTerm | None:
+        span = self.root / np.linalg.norm(self.root, axis=0)
+        is_estimable = np.linalg.norm(rows - rows @ span @ span.T) <= 1e-6 * np.linalg.norm(rows)
+        return self.clusters.error(rows @ self.root) if is_estimable else None
+
+
+@dataclass(frozen=True, eq=False)
+class ByInstance:
+    """Arrays have an entry for each cell, and rows of contrasts are over the blocks' basis."""
+
+    estimation: Estimation
+    term: Term
+    # Whether the formula lacks interactions with the instance that its tests need.
+    is_short: bool = False
+
+    @cached_property
+    def reasons(self) -> tuple[str, ...]:
+        """Why the model's own tests do not do."""
+        found = {
+            HOLES: self._is_incomplete.any(),
+            SPREAD: any(map(self._spread_differs, self._sample.fixed.factors)),
+            REFERENCES: self.has_own_references,
+            POOLED: self.is_short or (len(self._varying) > 1 and not self.estimation.likelihood.ratios.all()),
+        }
+        return tuple(reason for reason, holds in found.items() if holds)
+
+    @cached_property
+    def has_own_references(self) -> bool:
+        """The runs on an instance then correlate negatively, which a variance cannot express."""
+        fit, place = self.estimation.likelihood, list(self._sample.random).index(self.term)
+        if not self._varying or fit.ratios[place]:
+            return False
+        for sign in (1, -1):
+            ends = np.full(groups.count_of(self._instance), np.inf)
+            np.minimum.at(ends, self._instance[self._sample.cell], sign * self._sample.response)
+            if np.unique(ends, return_counts=True)[1].max() > len(ends) / 2:
+                return True
+        return is_too_even(fit, place)
+
+    def test(self, factors: set[str], rows: np.ndarray) -> tuple[float, ErrorTerm] | None:
+        """The F statistic of a term and its error. None where the model's own test stands."""
+        is_within = bool(factors.intersection(self._varying))
+        if not (self.reasons if is_within else SPREAD in self.reasons):
+            return None
+        fit = self._within if is_within else self._between
+        if (error := fit.error(rows)) is None:
+            return None
+        effects = np.linalg.qr((rows @ fit.root).T)[0].T @ fit.estimates
+        return float(np.mean(effects**2) / error.mean_square), error
+
+    def errors(self, rows: np.ndarray, standard_errors: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For means, and for differences between classes: the model's errors, or if spreads differ each row's own."""
+        standard_errors, df = standard_errors.copy(), df.copy()
+        for i in np.flatnonzero(~np.isnan(df)) if SPREAD in self.reasons else ():
+            if error := self._between.error(rows[[i]]):
+                standard_errors[i] = np.sqrt(error.mean_square) * np.linalg.norm(rows[i] @ self._between.root)
+                df[i] = error.df
+        return standard_errors, df
+
+    def paired(self, factor: str, by: str | None) -> np.ndarray | None:
+        """The difference, its standard error and df, and the shared instances, of each pair in each level of `by`.
+
+        All four are missing where the model's own test stands.
+        """
+        if factor not in self._varying or not self.reasons:
+            return None
+        own = self._sample.factors[factor]
+        panel = np.zeros(len(own.values), dtype=int) if by is None else self._sample.factors[by].values
+        found = []
+        for each in range(groups.count_of(panel)):
+            pairs = self._differences(factor, np.flatnonzero(panel == each))
+            if self.reasons == (HOLES,):
+                a, b = np.triu_indices(own.width, 1)
+                has_holes = np.bincount(own.values, self._is_incomplete) > 0
+                pairs[:, ~has_holes[a] & ~has_holes[b]] = np.nan
+            found.append(pairs)
+        return np.hstack(found)
+
+    @property
+    def _sample(self) -> Sample:
+        return self.estimation.sample
+
+    @property
+    def _instance(self) -> np.ndarray:
+        return self.estimation.sample.random[self.term]
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        estimation = self.estimation
+        return estimation.means + (estimation.blocks.basis @ estimation.start)[estimation.sample.row]
+
+    @cached_property
+    def _varying(self) -> list[str]:
+        """The algorithm factors."""
+        sample = self.estimation.sample
+        return [
+            name for name in sample.fixed.factors if not groups.is_within(self._instance, sample.factors[name].values)
+        ]
+
+    @cached_property
+    def _is_incomplete(self) -> np.ndarray:
+        """Whether the cell's algorithm lacks some instance."""
+        variant = self._crossed(self._varying)
+        met = groups.members(groups.crossed([self._instance, variant], len(variant)))
+        return (np.bincount(variant[met]) < groups.count_of(self._instance))[variant]
+
+    def _crossed(self, names: list[str]) -> np.ndarray:
+        return groups.crossed([self._sample.factors[name].values for name in names], len(self._instance))
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(self._instance, values) / np.bincount(self._instance))[self._instance]
+
+    def _spread_differs(self, factor: str) -> bool:
+        """By Levene's test of the cells about the fixed effects, and about their instances."""
+        estimation, level = self.estimation, self._sample.factors[factor].values
+        marginal = self._values - (estimation.blocks.basis @ estimation.estimates)[self._sample.row]
+        part = groups.crossed([self._instance, level], len(level))
+        instance, level = (each[groups.members(part)] for each in (self._instance, level))
+        counts, is_varying = np.bincount(level), factor in self._varying
+        num_df = len(counts) - 1
+        den_df = len(level) - len(counts) - (groups.count_of(instance) - 1 if is_varying else 0)
+        for residuals in (marginal, self._centred(marginal)) if min(num_df, den_df) > 0 else ():
+            sizes = np.bincount(part, abs(residuals)) / np.bincount(part)
+            typical = np.bincount(level, sizes) / counts
+            if typical.max() <= max(_UNEVEN_SPREAD * typical.min(), 1e-9 * abs(marginal).max()):
+                continue
+            sizes -= (np.bincount(instance, sizes) / np.bincount(instance))[instance] if is_varying else sizes.mean()
+            fitted = (np.bincount(level, sizes) / counts)[level]
+            limit = special.fdtri(num_df, den_df, 1 - _SPREAD_LEVEL)
+            if fitted @ fitted / num_df > limit * ((sizes - fitted) ** 2).sum() / den_df:
+                return True
+        return False
+
+    @cached_property
+    def _within(self) -> _LeastSquares:
+        return self._least_squares(self._instance)
+
+    @cached_property
+    def _between(self) -> _LeastSquares:
+        return self._least_squares(None)
+
+    def _least_squares(self, block: np.ndarray | None) -> _LeastSquares:
+        basis, row, values = self.estimation.blocks.basis, self._sample.row, self._values
+        products = basis.T * np.bincount(row) @ basis
+        least = 1e-10 * products.diagonal().max()
+        if block is not None:
+            sums = sparse.csr_array((np.bincount(block)[block] ** -0.5, (block, row))) @ basis
+            products, values = products - sums.T @ sums, self._centred(values)
+        squares, vectors = np.linalg.eigh(products)
+        root = vectors[:, squares > least] / np.sqrt(squares[squares > least])
+        rows = basis @ root
+        estimates = np.bincount(row, values) @ rows
+        residuals = values - (rows @ estimates)[row]
+        residuals = residuals if block is None else self._centred(residuals)
+        return _LeastSquares(root, estimates, Clusters(rows, row, block, self._instance, residuals))
+
+    def _differences(self, factor: str, cells: np.ndarray) -> np.ndarray:
+        """Two levels meet where the instance and the other algorithm factors are the same."""
+        sample = self.estimation.sample
+        own = sample.factors[factor]
+        others = [
+            name
+            for name in self._varying
+            if not groups.is_within(own.values, theirs := sample.factors[name].values)
+            and not groups.is_within(theirs, own.values)
+        ]
+        # Marginal means weigh evenly the classes that the factor interacts with.
+        terms = [{each.label for each in term} for term in sample.fixed.terms]
+        classes = [name for name in sample.fixed.factors if name not in self._varying and {name, factor} in terms]
+        instance, kind, other, level = (
+            each[cells] for each in (self._instance, self._crossed(classes), self._crossed(others), own.values)
+        )
+        instance = groups.crossed([instance], len(cells))
+        place = groups.crossed([instance, other], len(cells))
+        table = np.full((groups.count_of(place), own.width), np.nan)
+        part = groups.crossed([place, level], len(cells))
+        firsts = groups.members(part)
+        table[place[firsts], level[firsts]] = np.bincount(part, self._values[cells]) / np.bincount(part)
+        home, kind = instance[groups.members(place)], kind[groups.members(instance)]
+        ran = (_means(table, home)[1] > 0).astype(float)
+        found = [_t_parts(_means(table[:, [a]] - table[:, a + 1 :], home)[0], kind) for a in range(own.width - 1)]
+        pairs, met = np.hstack(found), (ran.T @ ran)[np.triu_indices(own.width, 1)]
+        # As in a fractional design, where only the model can tell the factors apart.
+        pairs[:, (pairs[3] < 2) & (met >= 2)] = np.nan
+        return pairs
+
+
+def is_too_even(fit: Likelihood, t: int) -> bool:
+    """Whether the term's mean square lies far below the one that it is pooled with, by a chi-square approximation."""
+    expected, observed = fit.moments
+    df = expected[-1, t] ** 2 / expected[t, t]
+    return bool(special.chdtr(df, df * max(0, observed[-1, t]) / expected[-1, t]) < 0.002)
+
+
+def _means(table: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column in each group of rows, and how many values each is of."""
+    rows = sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+    counts = rows @ (~np.isnan(table)).astype(float)
+    return rows @ np.nan_to_num(table) / np.where(counts > 0, counts, np.nan), counts
+
+
+def _t_parts(differences: np.ndarray, kind: np.ndarray) -> np.ndarray:
+    """For each column: the mean over the classes, its standard error, Welch's df, and the instances."""
+    means, counts = _means(differences, kind)
+    classes = np.where(counts.any(axis=0), (counts > 0).sum(axis=0), np.nan)
+    df = np.where(counts > 1, counts - 1, np.nan)
+    parts = _means((differences - means[kind]) ** 2, kind)[0] / df
+    variance = np.nansum(parts, axis=0)
+    with np.errstate(invalid="ignore"):
+        welch = 1 / np.nansum((parts / variance) ** 2 / df, axis=0).clip(1e-300)
+    found = np.array([np.nansum(means, axis=0) / classes, np.sqrt(variance) / classes, welch, counts.sum(axis=0)])
+    if kind.any() and (is_thin := (counts == 1).any(axis=0)).any():
+        found[:, is_thin] = _t_parts(differences[:, is_thin], np.zeros_like(kind))
+    return found

@@ -1,0 +1,65 @@
+"""Response surfaces on a 3 by 3 grid where no factor has an effect. The high end of `a` is the unlike algorithm."""
+
+from functools import cache
+
+import numpy as np
+from uneven import CONDITIONS, experiment
+
+import expkit as ek
+
+FACTORS = {"a": (-1, 1), "b": (-1, 1)}
+PLACES = {name: place for place, name in enumerate("ABCDEFGHI")}
+
+
+def drawn(rng, condition, instances):
+    options = {"runs": (5, 5)} | CONDITIONS[condition]
+    options |= {key: np.repeat(options[key], [6, 3]) for key in ("runs", "spreads") if key in options}
+    runs = experiment(rng, instances=instances, **options | {"interaction": 0})
+    place, instance = runs["algorithm"].map(PLACES), runs["instance"].str[1:].astype(int)
+    runs = runs.assign(a=place // 3 - 1, b=place % 3 - 1).drop(columns="algorithm")
+    # Each instance has a slope and a curvature of its own.
+    slope, bend = rng.normal(0, options.get("interaction", 0), (2, instances))[:, instance]
+    return runs.assign(cost=runs["cost"] + slope * runs["a"] + bend * runs["a"] ** 2)
+
+
+@cache
+def of_instances(seed, condition):
+    rng = np.random.default_rng(seed)
+    runs = drawn(rng, condition, 11)
+    is_new = runs["instance"] == "i10"
+    surface = ek.doe.response_surface(runs[~is_new], "cost", FACTORS)
+    plane = ek.doe.response_surface(runs[~is_new], "cost", FACTORS, model="linear")
+    new = runs[is_new & (runs["status"] == "ok")].sample(1, random_state=rng)
+    predicted, terms = surface.predict(new).iloc[0], surface.to_frame()
+    truth = np.exp(0.625) if CONDITIONS[condition].get("skewed") else 20
+    return {
+        "slope": terms["pvalue"]["a"] <= 0.05,
+        "square": terms["pvalue"]["a^2"] <= 0.05,
+        "lack of fit": plane.lack_of_fit().pvalue <= 0.05,
+        "curvature": plane.curvature().pvalue <= 0.05,
+        "intercept": terms["low"].iloc[0] <= truth <= terms["high"].iloc[0],
+        "run": predicted["low"] <= new["cost"].iloc[0] <= predicted["high"],
+    }
+
+
+@cache
+def of_one(seed, condition):
+    if condition == "interaction":
+        return dict.fromkeys(["slope", "product"])
+    pvalues = ek.doe.response_surface(drawn(np.random.default_rng(seed), condition, 1), "cost", FACTORS).anova()
+    return {"slope": pvalues["pvalue"]["a"] <= 0.05, "product": pvalues["pvalue"]["a:b"] <= 0.05}
+
+
+def case(results, key):
+    return lambda rng, condition: results(int(rng.integers(2**32)), condition)[key]
+
+
+TESTS = {
+    "slope, 10 instances": case(of_instances, "slope"),
+    "square, 10 instances": case(of_instances, "square"),
+    "lack of fit, 10 instances": case(of_instances, "lack of fit"),
+    "curvature, 10 instances": case(of_instances, "curvature"),
+    "slope, one instance": case(of_one, "slope"),
+    "interaction, one instance": case(of_one, "product"),
+}
+INTERVALS = {"intercept": case(of_instances, "intercept"), "a run on a new instance": case(of_instances, "run")}
