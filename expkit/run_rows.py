@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from expkit._core.groups import count_of
 from expkit._core.outcomes import failure_counts
-from expkit._core.status import Ending
+from expkit._core.status import Ending, stated_endings, status_column
+
+
+def without_unmade(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Without the rows that have no value and a status such as `skipped`: they are no empty runs, and no losses."""
+    if (name := status_column(table)) is None or not (blank := table[list(columns)].isna().all(axis=1)).any():
+        return table
+    is_unmade = blank & table[name].notna() & (table[name] != "") & (stated_endings(table) == Ending.UNSAID)
+    return table if is_unmade.all() or not is_unmade.any() else table[~is_unmade]
 
 
 def void_rows(ending: np.ndarray, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from expkit._core.groups import partition
 from expkit._core.outcomes import outcomes_of, precision_of
 from expkit._core.status import Ending, endings, stated_endings
 from expkit.errors import InputError
-from expkit.run_rows import void_rows
+from expkit.run_rows import void_rows, without_unmade
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Steps:
 
 
 def steps_of(traces: pd.DataFrame, maximize: tables.Maximize = None) -> Steps:
-    _check(traces)
+    traces = _checked(traces)
     run, time = partition(traces, tables.KEYS), traces["time"].to_numpy(float)
     sign = np.where(maximised_rows(traces, "best", maximize), -1.0, 1.0)
     void, failed = void_rows(endings(traces), run)
@@ -83,10 +83,12 @@ def steps_of(traces: pd.DataFrame, maximize: tables.Maximize = None) -> Steps:
     return Steps(run, time, cost, first, last, finals, sign, ending, failed, precision)
 
 
-def _check(traces: pd.DataFrame) -> None:
+def _checked(traces: pd.DataFrame) -> pd.DataFrame:
     tables.require_keys(traces, "read_traces")
     for name in ("time", "best"):
         if name not in traces or not tables.is_number_column(traces[name]):
             raise InputError(f"Traces need a numeric column {name!r}. Pass the table through ek.read_traces(...).")
+    traces = without_unmade(traces, ["best"])
     if (missing := traces[[*tables.KEYS, "time"]].isna().any(axis=1)).any():
         raise InputError(f"Row {missing.idxmax()} lacks its algorithm, instance, run or time. Correct or remove it.")
+    return traces

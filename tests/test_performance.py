@@ -227,8 +227,8 @@ def test_success_curves_agree_with_counting(hits):
 def test_success_curves_say_what_they_cannot_know():
     traces = traces_of({"a/x": [2, 8], "b/x": [3, None]})
     short = traces.assign(time=traces["time"].mask(traces["algorithm"] == "b", traces["time"].clip(upper=5)))
-    assert warns_of(success_curves(short, 0), "1 run of b stopped before")
-    assert not warns_of(success_curves(traces, 0), "stopped before")
+    assert warns_of(success_curves(short, 0), "b ran to time 5 and a to 10")
+    assert not warns_of(success_curves(traces, 0), "Budgets differ")
     assert "50% for a against 0% for b" in success_curves(traces.assign(best=-traces["best"]), 0, maximize=True).summary
     nothing = success_curves(traces, -1)
     assert nothing.summary.startswith("No run succeeds") and not success_over_time(nothing)["data"][0]["y"].any()

@@ -23,7 +23,7 @@ def points(trace):
 
 
 def test_best_median_and_worst_run_on_to_the_edges():
-    figure = ek.plots.attainment_surfaces(eaf(FRONTS))
+    figure = ek.plots.attainment_surfaces(eaf(FRONTS), percentiles=(0, 50, 100))
     drawn = surfaces(figure)
     assert set(drawn) == {(name, level) for name in "ab" for level in (0, 50, 100)}
     right, top = figure.layout.xaxis.range[1], figure.layout.yaxis.range[1]

@@ -190,6 +190,14 @@ def test_an_instance_on_which_every_run_failed_stops_nothing():
     assert found.groupby("instance")["hypervolume"].max().gt(0).tolist() == [False, True]
 
 
+def test_a_skipped_run_is_no_empty_run():
+    rows = [("a", "i", 1, 1, 5.0, "ok"), ("a", "i", 2, 1, np.nan, "skipped"), ("a", "i", 3, 1, np.nan, "ok")]
+    traces = pd.DataFrame(rows, columns=[*COLUMNS, "status"])
+    assert ek.at_budget(traces)["run"].tolist() == [1, 3]
+    points = traces.assign(time=traces["best"])
+    assert eaf(points).n_runs == {"a": 2} and indicators(points)["run"].tolist() == [1, 3]
+
+
 def test_an_algorithm_that_crashes_with_fine_points_loses():
     table = fronts(np.random.default_rng(1), runs=(10, 10), instances=8, failures=(0.9, 0))
     view, settings, _ = shown(IndicatorView, table, "Ranking")

@@ -20,7 +20,7 @@ from expkit.attainment.points import counted_rows, last_stage, objectives_of
 from expkit.attainment.runs import Goal, Points, Runs, Space, level_of
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.run_rows import failure_remarks
+from expkit.run_rows import failure_remarks, without_unmade
 from expkit.text import count, listing, number
 
 
@@ -292,6 +292,7 @@ def eaf(
     tables.require_keys(fronts, "read_fronts")
     instance, rows = tables.one_instance(fronts, instance)
     objectives = objectives_of(rows, objectives)
+    rows = without_unmade(rows, objectives)
     space = Space(instance, objectives, directions_of(rows, objectives, maximize))
     points = space.flip(rows[list(objectives)].to_numpy(dtype=float, na_value=np.nan))
     algorithm, names = _codes(rows, "algorithm", sort=False)

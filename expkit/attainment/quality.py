@@ -14,7 +14,7 @@ from expkit.attainment.function import EAF, eaf
 from expkit.attainment.points import objectives_of
 from expkit.attainment.runs import Goal, Points, hypervolume
 from expkit.errors import InputError, InputWarning
-from expkit.run_rows import void_rows
+from expkit.run_rows import void_rows, without_unmade
 from expkit.text import count
 
 # Whether larger is better.
@@ -47,6 +47,7 @@ def indicators(
     if normalize is None:
         normalize = reference_point is None and reference_set is None
     parts, measured = [], objectives_of(fronts, objectives)
+    fronts = without_unmade(fronts, measured)
     for _, rows in fronts.groupby("instance", sort=False, observed=True, dropna=False):
         result = eaf(rows, objectives=measured, maximize=maximize)
         result = result._at_common_budget(result.algorithms)
