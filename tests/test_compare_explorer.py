@@ -72,7 +72,7 @@ def test_profiles_and_distribution_functions_are_shares():
     assert curve(ek.plots.performance_profiles(analyze(runs)), "a") == [[1, 0.75], [3, 1]]
     assert curve(ek.plots.performance_profiles(analyze(runs, maximize=True)), "b") == [[1, 0.75], [3, 1]]
     assert curve(ek.plots.performance_profiles(analyze(runs.assign(cost=runs["cost"] - 5))), "a") == [[0, 0.75], [6, 1]]
-    failed = analyze(runs.assign(status=["timeout"] + ["ok"] * 7))
+    failed = analyze(runs.assign(status=["crash"] + ["ok"] * 7))
     assert curve(ek.plots.performance_profiles(failed), "a") == [[1, 0.5], [3, 0.75]]
     assert curve(ek.plots.ecdfs(failed), "a") == [[1, 0.25], [5, 0.5], [9, 0.75]]
     assert [list(trace.x) for trace in ek.plots.win_tie_loss(analyze(runs)).data] == [[2], [1], [1]]

@@ -223,7 +223,7 @@ def test_means_speak_of_failures_before_they_name_a_winner():
 
 
 def test_claims_on_instances_are_corrected_for_their_number():
-    runs = uneven.experiment(np.random.default_rng(4), instances=20, runs=(10, 10))
+    runs = uneven.experiment(np.random.default_rng(4), instances=60, runs=(10, 10))
     sliced = analyze(runs, by="instance")
     assert sliced.pvalue.min() < 0.05
     assert list(sliced.pairs["adjusted pvalue"]) == approx(ek.compare.adjust(sliced.pvalue))

@@ -150,7 +150,7 @@ def _placeholders(
     by_algorithm = pd.Series(values[rows]).groupby(algorithm[rows])
     is_constant = (by_algorithm.transform("min") == by_algorithm.transform("max")).to_numpy()
     found = np.zeros(len(table), dtype=bool)
-    for number in filter(_is_sentinel, np.unique(values[rows[is_constant]])):
+    for number in filter(is_sentinel, np.unique(values[rows[is_constant]])):
         suspects = rows[is_constant & (values[rows] == number)]
         others = ~failed & ~np.isnan(values)
         others[suspects] = False
@@ -162,7 +162,7 @@ def _placeholders(
     return found
 
 
-def _is_sentinel(number: float) -> bool:
+def is_sentinel(number: float) -> bool:
     size = abs(number)
     is_huge = size >= 1e15 or size == 2**31 - 1
     return number in (0, -1, -999) or is_huge or re.fullmatch(r"9{4,}|10{6,}", f"{size:.15g}") is not None

@@ -30,7 +30,9 @@ class Ending(IntEnum):
     ERROR = 7
 
 
-_EFFORT = r"((cpu|wall|wallclock|run)?time|iter(ation)?s?|f?eval(uation)?s?|n?fev?|nodes?|gen(eration)?s?|steps?|budget)"
+_EFFORT = (
+    r"((cpu|wall|wallclock|run)?time|iter(ation)?s?|f?eval(uation)?s?|n?fev?|nodes?|gen(eration)?s?|steps?|budget)"
+)
 _MET = r"(exceeded|reached|exhausted|hit)"
 # Each is matched against a whole word, without case, spaces, punctuation and a remark in brackets.
 _WORDS = {

@@ -14,7 +14,7 @@ from expkit.compare import doubts, matrix, parametric, rank_tests, studentized, 
 from expkit.compare.assumptions import Assumptions
 from expkit.compare.corrections import adjust
 from expkit.compare.costs import Blocks, Costs
-from expkit.compare.effects import Dominance, EffectSizes, dominance, effect_table
+from expkit.compare.effects import ONE_PAIR, Dominance, EffectSizes, dominance, effect_table, median_shift
 from expkit.compare.outcomes import SMALLEST_P
 from expkit.compare.paper_table import ResultsTable, results_table
 from expkit.compare.severities import Severity, severity
@@ -196,8 +196,12 @@ class Comparison(Result):
             data = Costs.of_samples([costs.numbers.samples[i], costs.numbers.samples[j]], 0)
         else:
             data = Blocks.of(means.cost[..., 0], means.scale[..., 0], 0)
+        pair = costs.of_pair(i, j)
         a12 = np.array([each[i, j] for each in (self._dominance.share, *self._dominance.interval(self.alpha))])
-        table = effect_table(data, a12, costs.sign, self.alpha, _RESAMPLES, np.random.default_rng(rng))
+        mean = parametric.widened(parametric.differences(data, ONE_PAIR), pair, ONE_PAIR)
+        table = effect_table(data, mean, a12, costs.sign, self.alpha, _RESAMPLES, np.random.default_rng(rng))
+        if self.design != matrix.ONE_INSTANCE and not pair.has_equal_runs.all():
+            table.loc["Hodges-Lehmann shift"] = median_shift(pair.numbers, self.alpha)
         return EffectSizes(table, (costs.algorithms[i], costs.algorithms[j]), costs.context, self.alpha)
 
     def severity(self, a: str | None = None, b: str | None = None, *, relevant: float | None = None) -> Severity:

@@ -80,6 +80,11 @@ class Costs(Cells):
         runs = replace(runs, instances=(self.instances[index],), instance=runs.instance * 0, caveats=(), omissions=())
         return runs if self.ran[index].all() else runs.only(slice(None))
 
+    def of_pair(self, a: int, b: int) -> "Costs":
+        """Two algorithms, in this order. Every instance stays, even if neither ran it."""
+        runs = self.take((self.algorithm == a) | (self.algorithm == b))
+        return replace(runs, algorithms=(self.algorithms[a], self.algorithms[b]), algorithm=(runs.algorithm == b) * 1)
+
     @cached_property
     def failed(self) -> np.ndarray:
         return self.cost == np.inf
@@ -95,7 +100,7 @@ class Costs(Cells):
         if not self.failed.any():
             return self
         runs = self.take(~np.isnan(self.counted))
-        return replace(runs, cost=runs.counted).settled()
+        return replace(runs, cost=runs.counted).settled() if runs.failed.any() else runs
 
     @cached_property
     def instance_starts(self) -> np.ndarray:

@@ -52,9 +52,9 @@ class Duels:
 
     def edges(self, a: int, b: int) -> np.ndarray:
         """Of one pair, d on each instance; NaN where one did not run."""
-        pair = self.costs.take(np.isin(self.costs.algorithm, (a, b)))
-        n, m = pair.sizes[:, a], pair.sizes[:, b]
-        return 0.5 - ratio_or(pair.total(pair.ranks)[:, a] - n * (n + 1) / 2, n * m)
+        pair = self.costs.of_pair(a, b)
+        n, m = pair.sizes.T
+        return 0.5 - ratio_or(pair.total(pair.ranks)[:, 0] - n * (n + 1) / 2, n * m)
 
     @cached_property
     def _sums(self) -> tuple[np.ndarray, np.ndarray]:

@@ -9,13 +9,14 @@ from scipy import special
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.duels import Duels
 from expkit.compare.outcomes import batches, ratio
-from expkit.compare.parametric import differences
+from expkit.compare.parametric import Differences
 from expkit.compare.rank_tests import placements
 from expkit.results import Result
 from expkit.text import confidence, rough
 
 # Longer samples are thinned to this many quantiles for the Hodges-Lehmann shift, which looks at all pairs of values.
 _MOST_FOR_SHIFT = 2000
+_MANY_INSTANCES = 20
 ONE_PAIR = np.array([[0, 1]])
 
 
@@ -27,16 +28,20 @@ class Dominance:
     variance: np.ndarray
     # The independent units behind it: instances, or the runs of the smaller sample.
     units: np.ndarray
+    # Of Student's t, where the variance is too rough an estimate for the normal quantile.
+    df: np.ndarray | float = np.inf
 
     def interval(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """Wilson's, for as many trials as would give this variance. Unlike a bootstrap it has width at 0 and 1."""
         share = self.share
         trials = np.where(self.variance > 1e-20, ratio(share * (1 - share), self.variance), self.units)
-        return wilson(share, np.maximum(trials, self.units), alpha)
+        return wilson(share, np.maximum(trials, self.units), alpha, self.df)
 
 
-def wilson(share: np.ndarray, trials: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    weight = special.ndtri(1 - alpha / 2) ** 2 / trials
+def wilson(
+    share: np.ndarray, trials: np.ndarray, alpha: float, df: np.ndarray | float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    weight = special.stdtrit(df, 1 - alpha / 2) ** 2 / trials
     margin = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
     low, high = (np.clip((share + weight / 2 + side * margin) / (1 + weight), 0, 1) for side in (-1, 1))
     return np.minimum(low, share), np.maximum(high, share)
@@ -46,7 +51,9 @@ def dominance(duels: Duels) -> Dominance:
     """Runs meet only on their own instance, and every instance has the same weight."""
     costs = duels.costs
     if len(costs.instances) > 1:
-        return Dominance(*duels.a12, np.maximum(costs.meetings, 1))
+        met = np.maximum(costs.meetings, 1)
+        df = np.where(duels.is_even & (met >= _MANY_INSTANCES), np.inf, np.maximum(met - 1, 1))
+        return Dominance(*duels.a12, met, df)
     # The variance is DeLong's: the spread of each run's own share, from both sides.
     share, parts = placements(costs)
     return Dominance(share, parts + parts.T, np.minimum.outer(costs.sizes[0], costs.sizes[0]))
@@ -81,11 +88,17 @@ class EffectSizes(Result):
 
 
 def effect_table(
-    data: Costs | Blocks, a12: np.ndarray, sign: float, alpha: float, resamples: int, rng: np.random.Generator
+    data: Costs | Blocks,
+    mean: Differences,
+    a12: np.ndarray,
+    sign: float,
+    alpha: float,
+    resamples: int,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     """Of two algorithms, paired if they come as blocks. `a12` is its estimate and bounds."""
-    mean = differences(data, ONE_PAIR)
-    rows = {"mean difference": sign * mean.mean + np.r_[0, -mean.margin(alpha), mean.margin(alpha)]}
+    limits = sign * mean.mean + np.r_[-mean.margin(alpha), mean.margin(alpha)]
+    rows = {"mean difference": np.r_[sign * mean.mean, limits]}
     if isinstance(data, Blocks):
         samples = [sign * (data.cost[:, 0, 0] - data.cost[:, 1, 0])]
     else:
@@ -96,6 +109,9 @@ def effect_table(
         for batch in batches(resamples, sum(map(len, samples)))
     ]
     bounds = np.quantile(np.concatenate(drawn), [alpha / 2, 1 - alpha / 2], method="nearest")
+    # Percentiles are too narrow on few or skewed values, so they are stretched to hold the mean's interval.
+    if 0 < (spread := _spread(samples)) < np.inf:
+        bounds = np.array([min(bounds[0], limits[0] / spread), max(bounds[1], limits[1] / spread)])
     d, total = np.array([_standardised(samples), *bounds]), sum(map(len, samples))
     if len(samples) == 1:
         rows["paired d"] = d
@@ -106,9 +122,28 @@ def effect_table(
 
 
 def _standardised(samples: list[np.ndarray]) -> np.ndarray:
-    mean = samples[0].mean(axis=-1) - (samples[1].mean(axis=-1) if len(samples) > 1 else 0)
+    if len(samples) == 1:
+        return ratio(samples[0].mean(axis=-1), _spread(samples))
+    # Measured from one value, equal samples have exactly equal means.
+    first, second = (sample - samples[0][..., :1] for sample in samples)
+    return ratio(first.mean(axis=-1) - second.mean(axis=-1), _spread(samples))
+
+
+def _spread(samples: list[np.ndarray]) -> np.ndarray:
     squares = sum((sample - sample[..., :1]).var(axis=-1) * sample.shape[-1] for sample in samples)
-    return ratio(mean, np.sqrt(squares / max(1, sum(sample.shape[-1] - 1 for sample in samples))))
+    return np.sqrt(squares / max(1, sum(sample.shape[-1] - 1 for sample in samples)))
+
+
+def median_shift(pair: Costs, alpha: float) -> np.ndarray:
+    """The median of the instances' own shifts, and the interval that inverts the sign test.
+
+    It serves unequal runs, where differences of means are skewed and so are shifted even between like algorithms.
+    """
+    cells = [(a, b) for a, b in zip(pair.samples[::2], pair.samples[1::2], strict=True) if len(a) and len(b)]
+    shifts = np.sort([pair.sign * _shift(list(cell), alpha)[0] for cell in cells]) + 0.0
+    outside = np.count_nonzero(special.bdtr(np.arange(len(shifts)), len(shifts), 0.5) <= alpha / 2)
+    bounds = (shifts[outside - 1], shifts[-outside]) if outside else (-np.inf, np.inf)
+    return np.array([np.median(shifts), *bounds])
 
 
 def _shift(samples: list[np.ndarray], alpha: float) -> np.ndarray:

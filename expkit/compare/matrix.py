@@ -118,6 +118,8 @@ def run_tests(costs: Costs, method: Method) -> Tests:
         differences = parametric.tukey(linear_model(costs, method), pairs)
     else:
         differences = parametric.differences(numbers, pairs)
+    if method.family in BY_RANK:  # Beside a test of means, the interval is that test's own.
+        differences = parametric.widened(differences, costs, pairs)
     pairwise = _pairwise(data, met, pairs, method, differences)
     if len(order) == 2:  # One question should have one answer.
         df = () if pairwise.df is None else (float(pairwise.df[0]),)

@@ -150,7 +150,8 @@ def _quality(pool: _Pool, value: str, outcomes: Outcomes, caveats: list[str]) ->
     values = outcomes.counted
     known = np.isfinite(values)
     counts = grid.total(known)
-    if unfinished := int((outcomes.failed & known).sum()):
+    is_pooled = True if pool.instances is None else pool.instances[grid.instance]
+    if unfinished := int((outcomes.failed & known & is_pooled).sum()):
         caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the limit.")
     group = grid.cell
     if pool.instances is not None:
@@ -284,7 +285,12 @@ def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: st
             scores = scores[grid.cells.contested]
         top = scores.max(axis=1)
         leads = scores.ge(top - TOLERANCE * top.abs(), axis=0).sum().sort_values(ascending=False, kind="stable")
-        parts = [f"{name} on {amount:,}" for name, amount in leads.items()]
+        ran = dict(zip(grid.algorithms, grid.cells.ran[grid.cells.contested].sum(axis=0), strict=True))
+        parts = [
+            f"{name} on {amount:,}" if ran[name] in (0, len(scores)) else f"{name} on {amount:,} of its {ran[name]:,}"
+            for name, amount in leads.items()
+            if amount or ran[name]
+        ]
         return (
             f"Of {count(len(scores), 'instance')}, the best {measure}, alone or tied, is that of "
             f"{listing(parts, most=MOST_NAMED, quote=False)} ({context})."

@@ -1,7 +1,7 @@
 """F, t and Tukey tests, with the error term of the design."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -149,6 +149,25 @@ def differences(data: Costs | Blocks, pairs: Pairs, *, pooled: bool = False) -> 
     error[error <= 1e-16 * np.minimum(scale[pairs].max(axis=1), 1e4 * abs(mean))] = 0
     chance = np.exp(-n * log_labellings(np.array([r, r])))
     return Differences(name, mean, error, df, chance)
+
+
+def widened(found: Differences, costs: Costs, pairs: Pairs) -> Differences:
+    """For pairs with unequal runs, the variance moves a quarter of the way up to that of pooled runs.
+
+    A few skewed runs mostly miss the tail, which makes their mean and their variance too small at once, and Student's
+    95% interval covers about 90%. The more numerous runs show that tail. A quarter restores the level in simulations.
+    """
+    if costs.has_equal_runs.all():
+        return found
+    sizes, pooled = costs.numbers.sizes.T, np.zeros(len(pairs))
+    squares = costs.cell_variances.T * (sizes - 1)
+    for rows in batches(len(pairs), len(costs.instances)):
+        (n, m), spread = sizes[pairs[rows].T], squares[pairs[rows].T].sum(axis=0)
+        each = ratio_or(spread * (n + m), (n + m - 2) * n * m, 0)
+        is_unequal = ((n != m) & (n * m > 0)).any(axis=1)
+        pooled[rows] = ratio_or(each.sum(axis=1) * is_unequal, (n * m > 0).sum(axis=1) ** 2, 0)
+    variance = found.standard_error**2
+    return replace(found, standard_error=np.sqrt(variance + np.maximum(pooled - variance, 0) / 4))
 
 
 def _independent(costs: Costs, pairs: Pairs, pooled: bool) -> Differences:

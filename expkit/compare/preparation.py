@@ -16,7 +16,7 @@ from expkit.compare.costs import Costs
 from expkit.compare.ties import TOLERANCE
 from expkit.compare.transformations import ERRORS, TRANSFORMATIONS, Reference, best_known_column, divisors, per_instance
 from expkit.errors import InputError
-from expkit.text import count, listing
+from expkit.text import count, listing, number
 
 MISSING = ("drop", "worst", "raise")
 FAILURES = ("worst", "recorded")
@@ -103,6 +103,7 @@ def scaled(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure) -> Costs:
     if up.any() and not up.all() and method not in (*ERRORS, "rank"):
         name += ", negated where maximised"
     context = direction_words(value, up) + ("" if method == "none" else f", as {method}")
+    context += _budget_words(runs)
     labels = runs["run"]
     return Costs(
         cells.algorithms,
@@ -120,6 +121,15 @@ def scaled(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure) -> Costs:
         caveats=tuple(caveats),
         is_transformed=method != "none" or value in _TRANSFORMED,
     )
+
+
+def _budget_words(runs: pd.DataFrame) -> str:
+    """Of runs that `at_budget` took from traces at a budget of its own choice."""
+    if not {"stopped_early", "cutoff"} <= set(runs):
+        return ""
+    if runs["cutoff"].nunique() == 1:
+        return f"; at the common budget of {number(runs['cutoff'].max())}"
+    return "; at each instance's common budget"
 
 
 def _run_at(runs: pd.DataFrame, rows: np.ndarray) -> str:

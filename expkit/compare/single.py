@@ -163,7 +163,15 @@ def effect_sizes(
     data = _data([x, y], paired)
     shares = dominance(Duels(data if isinstance(data, Costs) else Costs.of_blocks(data)))
     a12 = np.array([each[0, 1] for each in (shares.share, *shares.interval(alpha))])
-    table = effect_table(data, a12, 1, alpha, whole("resamples", resamples), np.random.default_rng(rng))
+    table = effect_table(
+        data,
+        parametric.differences(data, ONE_PAIR),
+        a12,
+        1,
+        alpha,
+        whole("resamples", resamples),
+        np.random.default_rng(rng),
+    )
     return EffectSizes(table, ("x", "y"), "the smaller wins", alpha)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from expkit.compare import verdicts
 from expkit.compare.comparison import Comparison, corrected
+from expkit.compare.corrections import adjust
 from expkit.errors import InputError
 from expkit.results import Result
 from expkit.tables import is_number_column
@@ -86,6 +87,10 @@ class SlicedComparison(Result):
             sentences.insert(
                 0, f"Runs failed {word} {listing(lossy, most=4, quote=False)}, and the means leave them out."
             )
+        if all(each._is_hopeless.all() for each in self._corrected.values()):
+            sentences.append(
+                "At this size no pair can be significant. It takes more results, fewer slices or a control."
+            )
         if self._skipped:
             sentences.append(f"There is no verdict {word} {listing(self._skipped, most=4, quote=False)}.")
         return " ".join(sentences)
@@ -116,20 +121,18 @@ class SlicedComparison(Result):
         return replace(self, slices={name: each.at_level(alpha) for name, each in self.slices.items()})
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each slice: its global p-value, the least corrected one of its pairs, and who is best."""
+        """A row for each slice: its global p-value, the first algorithm, and those that it does not beat."""
         rows = [
             (
                 len(each._costs.instances),
                 each.pvalue,
-                each._adjusted.min(),
                 each.best[0],
                 listing(each.best[1:], most=4, quote=False),
             )
             for each in self._corrected.values()
         ]
-        table = pd.DataFrame(
-            rows, self.pvalue.index, ["instances", "pvalue", "adjusted pvalue", "first", "not significantly behind"]
-        )
+        table = pd.DataFrame(rows, self.pvalue.index, ["instances", "pvalue", "first", "not significantly behind"])
+        table.insert(2, "adjusted pvalue", adjust(table["pvalue"]))
         return table.drop(columns="instances") if self.by == "instance" else table
 
     def _series(self, name: str) -> pd.Series:

@@ -47,12 +47,16 @@ def _too_few(result: "Comparison") -> str:
 
 def remedy(result: "Comparison") -> str:
     """For a comparison that is too small for any pair."""
-    wanted = "runs" if result.question == "instances" else "instances"
+    wanted = _units(result)
     if result._tests.pairwise.method.endswith("permutations"):
         wanted = "permutations"
     against_control = result._least_pvalues.min() * (len(result._order) - 1)
     would_control_do = result._method.control is None and against_control <= result.alpha
     return f"It takes more {wanted}, or a control." if would_control_do else f"It takes more {wanted}."
+
+
+def _units(result: "Comparison") -> str:
+    return "runs" if result.question == "instances" else "instances"
 
 
 def _untested(result: "Comparison") -> str:
@@ -71,7 +75,7 @@ def finding(result: "Comparison") -> str:
         return "no difference is observed"
     if not (result._adjusted <= result.alpha).any():
         if result._among is not None and result._is_hopeless.all():
-            return f"the {'runs' if result.question == 'instances' else 'instances'} are too few for any pair to differ"
+            return f"{names[order[0]]} ranks first, in too few {_units(result)} to tell"
         differ = result.pvalue <= result.alpha and result._among is None
         overall = "the algorithms differ overall, but " if differ else ""
         tested = "pair" if result._method.control is None else f"pair with {result._method.control}"

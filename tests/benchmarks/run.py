@@ -177,9 +177,18 @@ def comparison(folder):
         result = ek.compare.analyze(table, **options)
         return result.summary, result.caveats, result.ranking, result.pairs
 
+    def against_reading(ours, peer):
+        return f"{ours / peer:.1f} times `pandas.read_csv` ({ours:.2f} s, {peer:.2f} s)"
+
     ours, peer = seconds(lambda: analysis(runs), lambda: pd.read_csv(paths[0]))
-    measured = f"{ours / peer:.1f} times `pandas.read_csv` ({ours:.2f} s, {peer:.2f} s)"
-    row("Comparison of 50 algorithms × 1,000 instances × 20 runs", measured, "10 times at most")
+    row("Comparison of 50 algorithms × 1,000 instances × 20 runs", against_reading(ours, peer), "5 times at most")
+    # A million runs again, of which a tenth fail, with a tenth of the cells empty and 2% of the runs lost.
+    cell = np.arange(len(many)) // 20
+    uneven = many[(rng.random(cell[-1] + 1) > 0.1)[cell] & (rng.random(len(many)) > 0.02)].head(len(runs))
+    uneven.assign(status=np.where(rng.random(len(uneven)) < 0.1, "error", "ok")).to_csv(paths[0], index=False)
+    uneven = ek.read_runs(paths[0])
+    ours, peer = seconds(lambda: analysis(uneven), lambda: pd.read_csv(paths[0]))
+    row("The same with failures, holes and unequal runs", against_reading(ours, peer), "5 times at most")
     scaling("Comparison, ten times the instances", lambda: analysis(runs), lambda: analysis(many), 2)
 
     def tukey():

@@ -21,8 +21,8 @@ from uneven import CONDITIONS  # noqa: E402
 ANALYSES = sorted(path.stem for path in HERE.glob("[!_]*.py"))
 
 
-def share(case, condition, samples):
-    rng = np.random.default_rng(1)
+def share(name, case, condition, samples):
+    rng = np.random.default_rng(list(f"{name} {condition}".encode()))
     if (first := case(rng, condition)) is None:
         return None
     return np.mean([first, *(case(rng, condition) for _ in range(samples - 1))])
@@ -46,7 +46,7 @@ def main():
             for name, case in getattr(importlib.import_module(analysis), kind, {}).items():
                 cells = []
                 for condition in CONDITIONS:
-                    found = share(case, condition, asked.samples)
+                    found = share(name, case, condition, asked.samples)
                     is_miss = found is not None and is_off(found, kind, asked.samples)
                     misses += is_miss
                     cells.append("" if found is None else ("**{:.1f}**" if is_miss else "{:.1f}").format(100 * found))
