@@ -53,11 +53,12 @@ def test_mirrors_cancel_an_interaction_that_hides_a_factor():
     assert len(mirrored.runs) == 2 + 2 * 5
 
 
-def test_noisy_groups_get_a_paired_t_test():
-    found = screen({1: 4}, 2, noise, runs=6, instances=["p", "q"])
-    costs = found.runs.pivot(index="seed", columns="algorithm", values="cost")
+@pytest.mark.parametrize(("instances", "unit"), [(["p"], "seed"), (list("pqrstu"), "instance")])
+def test_noisy_groups_get_a_paired_t_test(instances, unit):
+    found = screen({1: 4}, 2, noise, runs=6, instances=instances)
+    costs = found.runs.pivot_table(index=unit, columns="algorithm", values="cost")
     test = stats.ttest_rel(costs["point 2"], costs["point 1"], alternative="greater")
-    assert len(costs) == 12
+    assert len(costs) == 6
     assert found.groups["low"][0] == pytest.approx(test.confidence_interval().low)
     assert found.important == ("x1",)
 

@@ -231,7 +231,8 @@ def test_failures_constants_and_guessed_ranges_are_named():
     runs.loc[0, ["status", "error"]], runs.loc[1, "error"], runs.loc[2, "status"] = ("error", np.nan), np.inf, "timeout"
     surface = response_surface(runs, "error", [*ANTS, "q0"], transformation="log")
     assert surface.press == approx(log_error(CCD[2:]).press)
-    for words in ("2 of 34 runs (1 error)", "1 failed run", "model: 'q0'", "taken from the data"):
+    assert surface.summary.startswith("2 of 34 runs failed")
+    for words in ("model: 'q0'", "taken from the data"):
         assert warns_of(surface, words)
     assert surface.optimum().best["q0"] == 0.9
 

@@ -83,11 +83,12 @@ def test_values_with_one_mean_on_all_instances_are_refused_or_doubted():
     assert "far more alike than chance" in text and "tests are usable" not in text
 
 
-def test_failed_runs_without_a_value_are_not_said_to_count():
+def test_a_stopped_run_counts_if_it_has_an_incumbent():
     runs = table().assign(status=lambda runs: np.where(runs.index % 9, "ok", "timeout"))
-    assert "6 of 54 runs failed or timed out. They count as recorded" in said(analyze(runs))
-    text = said(analyze(runs.assign(y=runs["y"].where(runs["status"] == "ok"))))
-    assert "6 of 54 runs failed or timed out. They have no value" in text and "as recorded" not in text
+    pd.testing.assert_frame_equal(analyze(runs).anova(), analyze(table()).anova())
+    model = analyze(runs.assign(y=runs["y"].where(runs["status"] == "ok")))
+    assert model.summary.startswith("6 of 18 runs of k = k0 failed.")
+    assert model.reml_criterion == approx(analyze(runs[runs["status"] == "ok"]).reml_criterion)
 
 
 def test_a_deterministic_level_among_others_is_named():

@@ -305,7 +305,7 @@ def test_names_that_repeat_across_classes_are_other_instances():
         (PAIR, {"y": 7.5}, "y is 7.5 in every run"),
         (PAIR, {"y": lambda runs: runs["k"].str[1].astype(int) + 0.1 * runs["instance"].str[1].astype(int)}, "exactly"),
         (PAIR, {"y": np.nan}, "No row is complete"),
-        (PAIR, {"y": lambda runs: runs["y"].where(runs.index != 3, np.inf)}, "Row 3 has y = inf"),
+        (PAIR, {"y": lambda runs: runs["y"].where(runs.index != 3, -np.inf)}, "Row 3 has y = -inf"),
         ("k ~ (1 | instance)", {}, "holds text"),
         ("log(y) ~ (1 | instance)", {}, "which has no log"),
         ("y ~ k + (k | instance)", {}, "Random slopes are not supported"),

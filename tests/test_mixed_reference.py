@@ -73,8 +73,8 @@ def test_the_units_of_the_response_change_no_test(case, scale, offset):
         ("random", [], "<-, 6(-), 5>", {}),
         ("mixed", ["k"], "<1, 5(-), 5>", {}),
         ("nested", ["type", "weights"], "<-, 5(2), 5>", {"instance": "seed"}),
-        ("general", ["k", "neigh", "type"], "<2, 6(1), 2>", {}),
-        ("unbalanced", ["k", "neigh", "type"], "<2, 6(1), 0-2>", {}),
+        ("general", ["k", "neigh", "type"], "<2, 6(1), 2>", {"random_order": 1}),
+        ("unbalanced", ["k", "neigh", "type"], "<2, 6(1), 0-2>", {"random_order": 1}),
     ],
 )
 def test_analyze_writes_the_formula_of_each_design(case, factors, design, options):

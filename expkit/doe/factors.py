@@ -116,6 +116,10 @@ def is_geometric(values: ArrayLike) -> bool:
     return bool(linear > 0.05 and log < linear * (0.5 if levels[-1] >= 4 * levels[0] else 0.1))
 
 
+def log_note(names: Sequence[str]) -> str:
+    return f"Fitted on a log scale, since the levels are spaced by ratios: {listing(names)}."
+
+
 def coded(factors: Factors, table: pd.DataFrame) -> pd.DataFrame:
     """The factors' columns of a table in natural units, in coded ones."""
     require_columns(table, factors)

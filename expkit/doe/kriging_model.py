@@ -151,7 +151,7 @@ def kriging(
     `theta`, for ranges scaled to 0 to 1, replaces the estimate by maximum likelihood.
     """
     known = kriging_factors(grouping.given_factors(data, response, factors))
-    runs = grouping.point_runs(data, response, known, maximize)
+    runs = grouping.point_runs(data, response, known, maximize, factors)
     grouping.require_variation(runs, response)
     if not np.ptp(runs.means):
         raise InputError(f"Every point has the same mean {response}, so there is nothing to model.")

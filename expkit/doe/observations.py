@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit.doe.factors import Factor, Factors, coded, factors_of, is_geometric, natural, require_columns
+from expkit._core.groups import partition
+from expkit.doe.factors import Factor, Factors, coded, factors_of, is_geometric, log_note, natural, require_columns
 from expkit.doe.failures import FailedRegion, Failures
 from expkit.doe.settings import Points, Settings, as_table, setting_at
 from expkit.errors import InputError
@@ -44,7 +45,7 @@ class Observations:
         """Each run's instance, where these are a sample: there are several, and some have several runs."""
         if self.is_pooled or "instance" not in self.table or "instance" in self.factors:
             return None
-        found = self.blocks if self.block == ("instance",) else group_numbers(self.table, ["instance"])
+        found = self.blocks if self.block == ("instance",) else partition(self.table, ["instance"])
         return found if 0 < found.max() < len(found) - 1 else None
 
     @cached_property
@@ -55,10 +56,10 @@ class Observations:
     def cells(self) -> np.ndarray:
         """For each run, its row of `points`."""
         require_columns(self.table, self.factors)
-        exact = group_numbers(self.table, list(self.factors))
+        exact = partition(self.table, list(self.factors))
         points = coded(self.factors, self.table.iloc[np.unique(exact, return_index=True)[1]])
         # 0.1 + 0.2 is a replicate of 0.3.
-        return group_numbers(points.round(12), list(self.factors))[exact]
+        return partition(points.round(12), list(self.factors))[exact]
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -76,7 +77,7 @@ class Observations:
 
     @cached_property
     def blocks(self) -> np.ndarray:
-        return group_numbers(self.table, self.block)
+        return partition(self.table, self.block)
 
     @cached_property
     def block_sizes(self) -> np.ndarray:
@@ -91,10 +92,11 @@ class Observations:
         """Each value less the mean of its block."""
         return values - (np.bincount(self.blocks, values) / self.block_sizes)[self.blocks]
 
-    def noting(self, *notes: str) -> "Observations":
-        noted = replace(self, notes=(*self.notes, *notes))
-        vars(noted).update({name: value for name, value in vars(self).items() if name != "notes"})
-        return noted
+    def changed(self, **fields: Any) -> "Observations":
+        """The same runs and factors, whose design points are not found anew."""
+        new = replace(self, **fields)
+        vars(new).update({name: vars(self)[name] for name in ("cells", "points") if name in vars(self)})
+        return new
 
     def code(self, points: Points) -> pd.DataFrame:
         return coded(self.factors, as_table(points))
@@ -125,13 +127,6 @@ class Observations:
         return table
 
 
-def group_numbers(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
-    if not columns:
-        return np.zeros(len(table), dtype=int)
-    keys = [pd.factorize(table[name], use_na_sentinel=False)[0] for name in columns]
-    return pd.DataFrame(dict(enumerate(keys))).groupby(list(range(len(keys))), sort=False).ngroup().to_numpy()
-
-
 def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Maximize) -> Observations:
     from_data = isinstance(factors, str | list | tuple | pd.Index) and len(factors) > 0
     specs = {} if from_data else factors_of(factors)
@@ -152,7 +147,7 @@ def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Ma
         raise InputError(f"{lead}No factor varies: every run with a response has the same {listing(named)}.")
     found = factors_of({name: _spanning(table[name], data[name]) if from_data else specs[name] for name in varying})
     if from_data and (logarithmic := [name for name in found if found[name].log]):
-        notes.append(f"Fitted on a log scale, since the levels are spaced by ratios: {listing(logarithmic)}.")
+        notes.append(log_note(logarithmic))
     if from_data:
         notes.append("The factors' ranges are taken from the data, and the coefficients depend on them.")
     if constant:
@@ -182,7 +177,7 @@ def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Ma
             notes.append(
                 f"The runs of {count(algorithms, 'algorithm')} are pooled. Select one, or make 'algorithm' a factor."
             )
-    return seen.noting(*notes)
+    return seen.changed(notes=tuple(notes))
 
 
 def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maximize: tables.Maximize) -> Observations:
@@ -206,7 +201,7 @@ def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maxim
     if outcomes.failed.any():
         # A limit that is itself a factor is not to be cut to the least.
         limited = [name for name in ("instance", "cutoff") if name in data and (name == "instance" or name in factors)]
-        values = for_means(outcomes, group_numbers(data, limited))
+        values = for_means(outcomes, partition(data, limited))
     else:
         values = outcomes.values
     if not (kept := np.isfinite(values)).any() or not outcomes.valid.any():
@@ -228,7 +223,7 @@ def shared_conditions(seen: Observations) -> tuple[str, ...]:
     found = [name for name in ("instance", "seed") if name in table and name not in seen.factors]
     found = [name for name in found if table[name].nunique() > 1]
     # A few seeds that coincide by chance are not common seeds.
-    while found and in_company(seen, group_numbers(table, found)).mean() < 0.25:
+    while found and in_company(seen, partition(table, found)).mean() < 0.25:
         found.pop()
     return tuple(found)
 

@@ -10,9 +10,9 @@ import pandas as pd
 from expkit import tables
 from expkit._core import groups
 from expkit.doe.design import as_run
-from expkit.doe.factors import Factors, factors_of
+from expkit.doe.factors import Factors, factors_of, log_note
 from expkit.doe.failures import FailedRegion
-from expkit.doe.observations import Observations, group_numbers, observe, shared_conditions, usable_runs
+from expkit.doe.observations import Observations, observe, shared_conditions, usable_runs
 from expkit.errors import InputError
 from expkit.text import count, listing, rough
 
@@ -62,17 +62,20 @@ class PointRuns:
         return np.divide(np.bincount(self.point, weights * self.values), totals, self.means.copy(), where=totals > 0)
 
 
-def point_runs(data: pd.DataFrame, response: str, factors: Factors, maximize: tables.Maximize) -> PointRuns:
+def point_runs(data: pd.DataFrame, response: str, factors: Factors, maximize: tables.Maximize, given: Any) -> PointRuns:
+    """`given` are the factors as the caller named them."""
     seen = replace(usable_runs(data, response, list(factors), maximize), factors=factors)
     if response in factors:
         raise InputError(f"{response!r} is both the response and a factor.")
     kept, caveats, values, replicate = seen.table, list(seen.notes), seen.values, None
+    if _is_list(given) and (scaled := [name for name in factors if factors[name].log]):
+        caveats.append(log_note(scaled))
     for key in ("algorithm", "instance"):
         if key in kept and key not in factors and (most := kept[key].groupby(seen.cells).nunique().max()) > 1:
             caveats.append(f"The runs at a point are pooled over up to {count(most, key)}.")
     if shared := shared_conditions(seen):
-        replicate = group_numbers(kept, shared)
-    if "instance" in shared and not _is_balanced(seen.cells, instance := group_numbers(kept, ["instance"])):
+        replicate = groups.partition(kept, shared)
+    if "instance" in shared and not _is_balanced(seen.cells, instance := groups.partition(kept, ["instance"])):
         values = _on_average_instance(values, seen.cells, instance)
         caveats.append("The points did not all meet the same instances. Their means are adjusted to the average one.")
     return PointRuns(seen.as_given, seen.points, seen.cells, values, replicate, tuple(caveats), seen)
@@ -112,9 +115,13 @@ def _on_average_instance(values: np.ndarray, point: np.ndarray, instance: np.nda
     return values * np.divide(means(point, values / effects), found, np.ones(len(values)), where=found > 0)
 
 
+def _is_list(factors: Any) -> bool:
+    return isinstance(factors, str | list | tuple | pd.Index)
+
+
 def given_factors(data: pd.DataFrame, response: str, factors: Any) -> Factors:
     """From a mapping, a design, or a list of columns, whose ranges are then those of the data."""
-    if not isinstance(factors, str | list | tuple | pd.Index):
+    if not _is_list(factors):
         return factors_of(factors)
     seen = observe(data, response, factors, False)
     # Any range that holds a constant will do.

@@ -110,7 +110,7 @@ def robust_settings(
         raise InputError(f"There are {len(decisions)} decision factors. Screen them to {MOST_DECISION_FACTORS} first.")
     grouping.require_free_names(decisions, *_MEASURES)
     noises = {name: known[name] for name in names}
-    runs = grouping.point_runs(data, response, decisions | noises, maximize)
+    runs = grouping.point_runs(data, response, decisions | noises, maximize, factors)
     grouping.require_variation(runs, response)
     model = NoiseModel(decisions, noises, runs, *noise_moments(noises, noise_mean, noise_covariance))
     upward, failures = runs.seen.maximize, runs.seen.failures

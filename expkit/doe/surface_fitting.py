@@ -1,18 +1,18 @@
 """From a table of runs to a response surface: its blocks, its scale and its order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import pandas as pd
 
 from expkit import tables
+from expkit._core.groups import partition
 from expkit.arguments import check_alpha, finite, flag
 from expkit.doe import model_choice
 from expkit.doe.boxcox import box_cox
 from expkit.doe.factors import Factor
 from expkit.doe.least_squares import Columns, Fit, columns_of
-from expkit.doe.observations import Observations, group_numbers, in_company, observe, shared_conditions
+from expkit.doe.observations import Observations, in_company, observe, shared_conditions
 from expkit.doe.scales import Scale, power_of
 from expkit.doe.surfaces import ResponseSurface
 from expkit.doe.terms import Term, label, require_distinct_labels, terms_of
@@ -51,7 +51,7 @@ def response_surface(
     scale, notes = Scale(1 if power is None else power, finite("shift", shift)), []
     seen = observe(data, response, factors, maximize)
     if flag("pooled", pooled) or block is False:
-        seen = replace(seen, is_pooled=True)
+        seen = seen.changed(is_pooled=True)
     require_distinct_labels(seen.factors)
     wanted = terms_of(seen.factors | dict.fromkeys(seen.constants, Factor()), "linear" if automatic else model)
     columns, blocking = _blocked(seen, [term for term in wanted if set(term) <= set(seen.factors)], block)
@@ -83,7 +83,7 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
         for names in dict.fromkeys([shared, tuple(name for name in shared if name != "seed")]):
             if not names:
                 break
-            blocked = replace(seen, block=names)
+            blocked = seen.changed(block=names)
             if (blocked.block_sizes > 1).sum() < 2:  # One replicate, whose extra centre points are all its error.
                 notes.append(f"Most runs share one {listing(names, quote=False)}. Replicate the design to vary it.")
                 break
@@ -103,14 +103,14 @@ def _blocked(seen: Observations, terms: list[Term], block: Block) -> tuple[Colum
             raise InputError(f"block= names {listing(missing)}, but the columns are {listing(table.columns)}.")
         if gaps := [name for name in names if table[name].isna().any()]:
             raise InputError(f"block= names {listing(gaps)}, which is empty for some runs. Fill it in.")
-        seen = replace(seen, block=names)
+        seen = seen.changed(block=names)
         if len(seen.block_sizes) > 1:
             notes.append(_blocks_note(seen, instances))
         else:
-            seen = replace(seen, block=())
+            seen = seen.changed(block=())
             notes.append("All runs are in one block, so block= changes nothing.")
     if block is not None:
-        own = in_company(seen, group_numbers(table, shared))
+        own = in_company(seen, partition(table, shared))
         if varying := [
             name for name in shared if table[name][own].groupby(seen.blocks[own]).nunique().max() > 1 or not seen.block
         ]:

@@ -73,7 +73,7 @@ def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: st
     known = grouping.given_factors(data, response, factors)
     grouping.require_free_names(known, "runs", "mean", "ratio", "failed")
     maximize = None if goal is None else goal == "larger"
-    runs, caveats = _on_shared_instances(grouping.point_runs(data, response, known, maximize))
+    runs, caveats = _on_shared_instances(grouping.point_runs(data, response, known, maximize, factors))
     if goal is None:
         goal = "larger" if runs.seen.maximize else "smaller"
     goal = one_of("goal", goal, list(_GOALS))

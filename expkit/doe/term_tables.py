@@ -56,12 +56,12 @@ def effects(fit: Fit, alpha: float) -> pd.DataFrame:
     pseudo_errors = errors * (1.5 * np.median(small) if len(small) else 0)
     levels = {"margin": alpha / 2, "simultaneous margin": (1 - (1 - alpha) ** (1 / len(places))) / 2}
     margins = {name: stats.t.isf(level, len(places) / 3) * pseudo_errors for name, level in levels.items()}
+    is_active = abs(found) > margins["margin"]
     if fit.disagreement:  # Other effects do not show how much this one varies between the instances.
         variances, df = _slope_variances(fit, np.array(places))
-        own = {name: 2 * stats.t.isf(level, df) * np.sqrt(variances) for name, level in levels.items()}
-        margins = {name: np.maximum(margins[name], own[name]) for name in levels}
+        is_active &= abs(found) > 2 * stats.t.isf(alpha / 2, df) * np.sqrt(variances)
     index = pd.Index([label(fit.terms[owners[place]]) for place in places], name="term")
-    table = pd.DataFrame({"effect": found, **margins, "active": abs(found) > margins["margin"]}, index)
+    table = pd.DataFrame({"effect": found, **margins, "active": is_active}, index)
     return table.iloc[np.argsort(-scaled, kind="stable")]
 
 

@@ -129,7 +129,7 @@ def regression_tree(
     from sklearn.tree import DecisionTreeRegressor
 
     known = grouping.given_factors(data, response, factors)
-    runs = grouping.point_runs(data, response, known, maximize)
+    runs = grouping.point_runs(data, response, known, maximize, factors)
     grouping.require_variation(runs, response)
     min_runs, folds, generator = whole("min_runs", min_runs), whole("folds", folds, 2), np.random.default_rng(rng)
     if not 4 <= (size := len(runs.means)) <= MOST_POINTS:

@@ -1,15 +1,19 @@
 """What the surface's controls and sections ask of the data, computed once."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from expkit.doe.aliases import width
-from expkit.doe.factors import Factor
+from expkit.doe.factors import Factor, is_geometric, log_note
 from expkit.doe.surface_fitting import response_surface
 from expkit.doe.surfaces import ResponseSurface
 from expkit.doe.terms import label, terms_of
 from expkit.errors import InputError
+from expkit.mixed.failures import judged
 from expkit.readers.reading import Reading
 from expkit.views.blocks import call
 from expkit.views.controls import Settings
@@ -39,18 +43,18 @@ class SurfaceData(FilteredView):
         return list(dict.fromkeys([*named, *usual])) or self.offered(settings)[:1]
 
     def is_positive(self, response: str) -> bool:
-        return self.cached(("positive", response), lambda: bool(self.table[response].min() > 0))
+        return bool(self._valid(response).min() > 0)
 
     def suits_box_cox(self, response: str) -> bool:
         """It compares residuals, so the response must vary, in more runs than a plane takes."""
-        factors, values = {name: self.roles.candidates[name] for name in self.roles.factors}, self.table[response]
+        factors, values = {name: self.roles.candidates[name] for name in self.roles.factors}, self._valid(response)
         plane = width(factors, terms_of(factors, "linear"))
         return self.is_positive(response) and bool(values.count() > plane and values.max() > values.min())
 
     def factors(self, settings: Settings) -> dict[str, Factor]:
         """With the ranges that were given, and else those of the data."""
         given = settings["ranges"] or {}
-        return {name: given.get(name) or self.roles.candidates[name] for name in settings["factors"]}
+        return {name: given.get(name) or self._spanned(name) for name in settings["factors"]}
 
     def possible_terms(self, settings: Settings) -> list[str]:
         return [label(term) for term in terms_of(self.factors(settings), "quadratic")]
@@ -115,10 +119,25 @@ class SurfaceData(FilteredView):
         factors = self.factors(settings)
         if all(name in (settings["ranges"] or ()) or factor.levels for name, factor in factors.items()):
             return self.tuner_doubts
-        return [
-            *self.tuner_doubts,
-            "The ranges are those of the runs. If the design had others, or logarithmic ones, enter them as Ranges.",
-        ]
+        text = "The ranges are those of the runs. If the design had others, enter them as Ranges."
+        if scaled := [name for name in factors if factors[name].log and name not in (settings["ranges"] or ())]:
+            text = f"{log_note(scaled)} {text}"
+        return [*self.tuner_doubts, text]
+
+    def _valid(self, response: str) -> pd.Series:
+        def values() -> pd.Series:
+            try:
+                return pd.Series(judged(self.table, response, self.roles.factors, False).values)
+            except InputError:  # The sections say why.
+                return self.table[response]
+
+        return self.cached(("valid", response), values)
+
+    def _spanned(self, name: str) -> Factor:
+        factor = self.roles.candidates[name]
+        if factor.levels:
+            return factor
+        return self.cached(("spanned", name), lambda: replace(factor, log=is_geometric(self.table[name].unique())))
 
     def _selected(self, settings: Settings, response: str) -> tuple[ResponseSurface, str]:
         (surface, code), method = self._fitted(settings, response, settings["model"]), settings["selection"]

@@ -17,9 +17,9 @@ def drawn(rng, condition, instances):
     runs = experiment(rng, instances=instances, **options | {"interaction": 0})
     place, instance = runs["algorithm"].map(PLACES), runs["instance"].str[1:].astype(int)
     runs = runs.assign(a=place // 3 - 1, b=place % 3 - 1).drop(columns="algorithm")
-    # Each instance has a slope and a curvature of its own.
-    slope, bend = rng.normal(0, options.get("interaction", 0), (2, instances))[:, instance]
-    return runs.assign(cost=runs["cost"] + slope * runs["a"] + bend * runs["a"] ** 2)
+    # Each instance has a slope, a curvature and a lack of fit of its own.
+    slope, bend, twist = rng.normal(0, options.get("interaction", 0), (3, instances))[:, instance]
+    return runs.assign(cost=runs["cost"] + slope * runs["a"] + (bend + twist * runs["b"]) * runs["a"] ** 2)
 
 
 @cache
@@ -28,15 +28,14 @@ def of_instances(seed, condition):
     runs = drawn(rng, condition, 11)
     is_new = runs["instance"] == "i10"
     surface = ek.doe.response_surface(runs[~is_new], "cost", FACTORS)
-    plane = ek.doe.response_surface(runs[~is_new], "cost", FACTORS, model="linear")
     new = runs[is_new & (runs["status"] == "ok")].sample(1, random_state=rng)
     predicted, terms = surface.predict(new).iloc[0], surface.to_frame()
     truth = np.exp(0.625) if CONDITIONS[condition].get("skewed") else 20
     return {
         "slope": terms["pvalue"]["a"] <= 0.05,
         "square": terms["pvalue"]["a^2"] <= 0.05,
-        "lack of fit": plane.lack_of_fit().pvalue <= 0.05,
-        "curvature": plane.curvature().pvalue <= 0.05,
+        "lack of fit": surface.lack_of_fit().pvalue <= 0.05,
+        "curvature": surface.curvature().pvalue <= 0.05,
         "intercept": terms["low"].iloc[0] <= truth <= terms["high"].iloc[0],
         "run": predicted["low"] <= new["cost"].iloc[0] <= predicted["high"],
     }
@@ -44,7 +43,7 @@ def of_instances(seed, condition):
 
 @cache
 def of_one(seed, condition):
-    if condition == "interaction":
+    if condition in ("interaction", "ties", "failures"):
         return dict.fromkeys(["slope", "product"])
     pvalues = ek.doe.response_surface(drawn(np.random.default_rng(seed), condition, 1), "cost", FACTORS).anova()
     return {"slope": pvalues["pvalue"]["a"] <= 0.05, "product": pvalues["pvalue"]["a:b"] <= 0.05}

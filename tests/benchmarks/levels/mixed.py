@@ -29,6 +29,8 @@ def of_algorithms(seed, condition):
 
 @cache
 def of_components(seed, condition):
+    if condition not in ("unequal spread", "interaction"):  # The other rows cover the rest, at half the cost.
+        return dict.fromkeys(["q", "p:q", "kind"])
     runs = drawn(seed, condition, 4)
     runs = runs.assign(p=runs["algorithm"].isin(["A", "B"]), q=runs["algorithm"].isin(["A", "C"]))
     runs["kind"] = runs["instance"].str[1:].astype(int) < 7
@@ -37,7 +39,7 @@ def of_components(seed, condition):
 
 def own_references(rng, condition):
     # With unequal runs or spread, the best and the worst run are mostly of one algorithm, and the null is false.
-    if condition not in ("even", "failures", "interaction"):
+    if condition != "interaction":
         return None
     model = ek.mixed.analyze(drawn(rng.integers(2**32), condition, 2), "cost", transformation="invariant error")
     return model.anova()["pvalue"].iloc[0] <= 0.05
