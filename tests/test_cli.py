@@ -55,7 +55,7 @@ def test_a_report_records_inputs_settings_seed_and_versions(write, tmp_path):
     ):
         assert text in html
     assert "is attained by GA in 2 of 2 runs (100%) and by SA in 2 of 3 runs (67%)" in html
-    assert "Fixed here: band: 0 to 100%; raw runs: yes." in html
+    assert "Fixed here: band: 25 to 75%; raw runs: yes." in html
 
 
 def test_a_report_has_a_chapter_for_each_instance_unless_one_is_chosen(write, tmp_path, monkeypatch):

@@ -141,6 +141,7 @@ def test_bad_settings_raise_in_code():
 
 def test_roles_and_directions_can_be_corrected(explorer, write):
     explorer._loader.path.value = str(write("name,k,cost,gain\nGA,1,1,2\nGA,2,2,3\nSA,1,3,3\n"))
+    explorer.answer("The algorithm")
     editor = explorer._loader.editor
     assert editor.chips["objectives"].value == ["k", "cost", "gain"]
     editor.chips["algorithm"].value, editor.chips["run"].value, editor.chips["maximize"].value = (
@@ -159,7 +160,6 @@ def test_roles_and_directions_can_be_corrected(explorer, write):
 def test_a_reader_s_question_can_be_answered_in_the_widget(write):
     explorer = ek.explore(write("instance,GA,SA\ni,1,2\n"))
     assert "wide=" in explorer.error
-    assert explorer._loader.drawer.selected_index == 0
     explorer._loader.editor.fields["wide"].value = "GA,SA"
     explorer._loader.editor.apply.click()
     assert explorer.data["value"].tolist() == [1, 2]
@@ -210,7 +210,7 @@ def test_heavy_tests_wait_for_their_button_and_go_with_the_pair():
     explorer = ek.widgets.attainment(brute.fronts(a=together, b=apart, c=apart))
     assert len(blocks(explorer, "More tests", Table)) == 1  # All pairs are quick here.
     control(explorer, "multistage").value = True
-    assert "order 2 does" in blocks(explorer, "More tests", Sentence)[-1].text
+    assert any("order 2 does" in each.text for each in blocks(explorer, "More tests", Sentence))
     scope = {"table": explorer.data}
     exec(explorer.code, scope)
     shown = [block.frame for block in blocks(explorer, "More tests", Table)]

@@ -101,7 +101,8 @@ def test_bad_notes_are_refused(write, content, message):
 
 
 def test_the_set_up_tells_what_was_fixed_and_what_was_varied():
-    sentence, table = setup.design(read([runs().iloc[3:]], "runs", Options()))
+    sentence, measure, table = setup.design(read([runs().iloc[3:]], "runs", Options()))
+    assert measure.text == "The main measure is cost, which is minimised."
     assert sentence.text == "Of the 16 pairs of an algorithm and an instance, 15 were run, with 1 to 2 runs each."
     assert table.frame.to_numpy().tolist() == [
         ["size", "constant for each instance", "8 values from 97 to 104"],

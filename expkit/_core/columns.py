@@ -1,5 +1,6 @@
 """Whether a column is a factor, a feature or a measure, and which measure is the main one."""
 
+import re
 from collections.abc import Sequence
 from enum import Enum
 from functools import cached_property
@@ -134,7 +135,7 @@ class ColumnRoles:
     def _by_values(self, name: str, values: np.ndarray, rows: np.ndarray | slice) -> Role:
         values, instance, algorithm = values[rows], self._instance[rows], self._algorithm[rows]
         is_quality, is_result = plainness(str(name)) == Plainness.QUALITY, names_a_result(str(name))
-        if _is_constant(values, np.zeros(len(values), dtype=np.intp)):
+        if _is_constant(values, np.zeros(len(values), dtype=np.int8)):
             return Role.FIXED
         for role, own, other in ((Role.FEATURE, instance, algorithm), (Role.PARAMETER, algorithm, instance)):
             # A deterministic algorithm repeats its cost, so only other algorithms or instances can disprove that name.
@@ -142,8 +143,9 @@ class ColumnRoles:
                 return role
         if is_quality:
             return Role.MEASURE
-        if "algorithm" in self._table and f"{name}=" in str(self._table["algorithm"].iloc[0]):
-            return Role.PARAMETER if _is_constant(values, algorithm) else Role.MEASURE
+        first = str(self._table["algorithm"].iloc[0]) if "algorithm" in self._table else ""
+        if re.search(rf"(?<!\w){re.escape(str(name))}=", first) and _is_constant(values, algorithm):
+            return Role.PARAMETER
         is_few = len(pd.unique(values[:_START])) <= _MOST_LEVELS
         level, found = pd.factorize(values if is_few else values[:_START], use_na_sentinel=False)
         if len(found) <= _MOST_LEVELS and self._is_crossed(name, level, found, rows):
@@ -157,11 +159,12 @@ class ColumnRoles:
         return Role.SETTING if is_design and not instance.any() else Role.MEASURE
 
     def _is_crossed(self, name: str, level: np.ndarray, found: np.ndarray, rows: np.ndarray | slice) -> bool:
-        instance, algorithm = self._instance[rows], self._algorithm[rows]
-        cell = crossed([instance] if self.is_list_of_trials else [instance, algorithm], len(level))
-        if is_dealt_out(cell, level, partition(self._table, ["run"])[rows] if "run" in self._table else None):
+        instance, algorithm, cell = self._instance[rows], self._algorithm[rows], self._cell[rows]
+        if is_dealt_out(cell, level, self._run[rows]):
             return True
-        if names_a_result(str(name)) or self._tells_solved(name, level, rows) or 2 * count_of(cell) > len(cell):
+        if names_a_result(str(name)) or self._tells_solved(name, level, rows):
+            return False
+        if 2 * np.count_nonzero(np.bincount(cell)) > len(cell):
             return False
         by_algorithm = counts_of(algorithm, level)
         # Results of different instances do not share a few uneven steps, such as 5, 10 and 20.
@@ -187,6 +190,14 @@ class ColumnRoles:
         return partition(self._table, ["algorithm"] if "algorithm" in self._table else [])
 
     @cached_property
+    def _cell(self) -> np.ndarray:
+        return crossed([self._instance, *([] if self.is_list_of_trials else [self._algorithm])], len(self._table))
+
+    @cached_property
+    def _run(self) -> np.ndarray:
+        return partition(self._table, ["run"]) if "run" in self._table else np.arange(len(self._table))
+
+    @cached_property
     def _flags(self) -> dict[str, np.ndarray]:
         return flags_of(self._table)
 
@@ -208,7 +219,8 @@ def _is_constant(values: np.ndarray, groups: np.ndarray) -> bool:
     for rows in (slice(_START), slice(None)):
         last = np.empty(count_of(groups[rows]), dtype=values.dtype)
         last[groups[rows]] = values[rows]
-        if not np.array_equal(last[groups[rows]], values[rows], equal_nan=True):
+        differs = (expected := last[groups[rows]]) != values[rows]
+        if not (np.isnan(expected[differs]) & np.isnan(values[rows][differs])).all():
             return False
     return True
 

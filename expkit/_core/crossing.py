@@ -1,6 +1,7 @@
 """Whether the levels of a column were dealt out to the runs, or came about by chance."""
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from expkit._core.groups import count_of, crossed
@@ -8,6 +9,7 @@ from expkit._core.groups import count_of, crossed
 # A result is taken for a setting once in so many tables.
 _CHANCE = 1e-3
 _NEARLY_ALL, _MOST = 0.8, 0.5
+_ENOUGH_ROWS = 100_000
 
 
 def counts_of(groups: np.ndarray, level: np.ndarray) -> np.ndarray:
@@ -19,10 +21,12 @@ def counts_of(groups: np.ndarray, level: np.ndarray) -> np.ndarray:
 
 def is_dealt_out(cell: np.ndarray, level: np.ndarray, run: np.ndarray | None) -> bool:
     """Whether the cells have the levels in a way that chance does not explain. Cells may be absent or of any size."""
-    if 2 * count_of(cell) > len(cell):
+    if 2 * np.count_nonzero(np.bincount(cell)) > len(cell):
         return False
+    kept = cell <= max(cell.min(), count_of(cell) * _ENOUGH_ROWS / len(cell))
+    cell, level = cell[kept], pd.factorize(level[kept])[0]
     counts = counts_of(cell, level)
-    return _is_proportional(counts) or _is_even(counts) or (run is not None and _numbers_anew(cell, level, run))
+    return _is_proportional(counts) or _is_even(counts) or (run is not None and _numbers_anew(cell, level, run[kept]))
 
 
 def is_spread(instance: np.ndarray, level: np.ndarray) -> bool:
@@ -33,7 +37,7 @@ def is_spread(instance: np.ndarray, level: np.ndarray) -> bool:
 
 def _is_proportional(counts: np.ndarray) -> bool:
     """Each cell has the levels in the same shares, or where runs were lost far more nearly so than by chance."""
-    if len(counts) < 2 or np.mean(counts > 0) <= _MOST:
+    if min(counts.shape) < 2 or np.mean(counts > 0) <= _MOST:
         return False
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
     freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)

@@ -22,7 +22,8 @@ def possible_factors(runs: pd.DataFrame, roles: ColumnRoles | None = None) -> di
     found, roles = {}, roles or ColumnRoles(runs)
     for name in runs:
         most = _MOST_NUMERIC_LEVELS if tables.is_number_column(runs[name]) else _MOST_LEVELS
-        if name in tables.CLOCKS or roles[name] is Role.BOOKKEEPING or runs[name].head(100).nunique() > most:
+        start = runs[name].head(100).astype(str)
+        if name in tables.CLOCKS or start.nunique() > most or roles[name] is Role.BOOKKEEPING:
             continue
         if 1 < groups.count_of(codes := groups.partition(runs, [name])) <= most:
             found[name] = codes
