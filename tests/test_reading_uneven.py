@@ -37,6 +37,7 @@ LEVELS = [[f"p{i}" for i in range(10)], list(range(10, 110, 10))]
 @pytest.mark.parametrize("has_runs", [True, False])
 def test_a_column_that_crosses_the_algorithms_is_the_instance_or_a_question(levels, has_runs, seed):
     table = uneven(crossed(algorithm="ABC", graph=levels, run=range(4)), "graph", seed)
+    table = table.assign(cost=table["cost"] + table["graph"].map(levels.index))
     table = table if has_runs else table.drop(columns="run")
     runs, notes = noted(table)
     assert runs["instance"].tolist() == table["graph"].astype("str").tolist() and "named by 'graph'" in notes
@@ -128,6 +129,29 @@ def test_generations_are_no_runs(keys):
     table = crossed(**{key: [1, 2] for key in keys}, instance="pq", generation=range(8))
     with pytest.raises(ek.InputError, match="read the data as traces"):
         ek.read_runs(table.assign(cost=table["cost"] / 100 - table["generation"]))
+
+
+def test_a_log_of_improvements_is_no_table_of_runs():
+    table = crossed(algorithm="AB", step=range(9)).drop(columns="step")
+    table = table.assign(time=table["cost"].cumsum(), cost=-table.index)
+    with pytest.raises(ek.InputError, match="Read the data as traces"):
+        ek.read_runs(table)
+    assert ek.read_runs(table, columns={"run": []})["run"].max() == 9
+
+
+def test_a_generation_is_no_objective():
+    table = crossed(algorithm="AB", run=[1, 2], generation=range(4)).assign(risk=range(16))
+    found = answers(ek.read_fronts, table, match="Which are the objectives")
+    assert ek.tables.measures(found["Only cost and risk"]) == ["cost", "risk"]
+
+
+def test_a_count_that_every_front_covers_is_no_factor():
+    assert noted(crossed(run=range(3), vehicles=[3, 4, 5]), kind=None)[0]["algorithm"].nunique() == 1
+
+
+def test_seeds_show_that_spellings_complement_each_other():
+    table = crossed(algorithm=["GA", "SA"], seed=range(3)).assign(algorithm=["ga", "GA", "GA", "SA", "SA", "SA"])
+    assert ek.read_runs(table)[["algorithm", "run"]].head(3).to_numpy().tolist() == [["GA", 1], ["GA", 2], ["GA", 3]]
 
 
 def test_an_iteration_may_count_the_runs():

@@ -7,7 +7,15 @@ from typing import Any
 import pandas as pd
 
 from expkit._core.questions import Answer, Question
-from expkit._core.vocabulary import aliases, is_measure_name, is_objective_name, named_role, plain
+from expkit._core.vocabulary import (
+    aliases,
+    is_counter_name,
+    is_measure_name,
+    is_objective_name,
+    is_runtime_name,
+    named_role,
+    plain,
+)
 from expkit.errors import InputError
 from expkit.readers.grid import Grid
 from expkit.readers.options import Options
@@ -21,6 +29,7 @@ _SUMMARY = re.compile(
 )
 # Alone, each of these may well be a name.
 _STATISTIC = re.compile(r"(min|max)(imum)?|sd|var|variance|best|worst|ranks?|wins|count")
+_STEPS_SEEN, _FEWEST_STEPS = 2000, 10
 
 
 def run_name(algorithm: str, instance: str, run: object) -> str:
@@ -71,16 +80,33 @@ def refuse_measures_in_rows(grid: Grid, column: pd.Series, as_setting: Mapping[s
         )
 
 
+def refuse_steps(grid: Grid, runs: pd.DataFrame) -> None:
+    """Of rows without labels. Independent runs do not come in order of both their time and their result."""
+    head = runs.head(_STEPS_SEEN)
+    efforts = [name for name in measures(head) if is_runtime_name(name) or is_counter_name(name)]
+    if not efforts or len(measures(head)) < 2:
+        return
+    steps = head.groupby(["algorithm", "instance"], sort=False)[measures(head)].diff().dropna(how="all")
+    rising = [name for name in efforts if (steps[name] > 0).all()]
+    for name in (name for name in steps if name not in efforts and rising and is_measure_name(name)):
+        if (steps[name] != 0).sum() >= _FEWEST_STEPS and ((steps[name] <= 0).all() or (steps[name] >= 0).all()):
+            raise InputError(
+                f"{grid.name}: {name!r} moves one way as {rising[0]!r} rises, so the rows are the steps of runs. Read "
+                "the data as traces. If each row is a run all the same, say columns={'run': []}."
+            )
+
+
 def ask_of_stray_objectives(source: str, table: pd.DataFrame, lacks_runs: bool, options: Options) -> None:
-    """Beside `f1` and `f2`, a column such as `id` is hardly meant as a third objective."""
+    """Beside `f1` and `f2`, a column such as `id` or `generation` is hardly meant as a third objective."""
     named = [name for name in measures(table) if is_objective_name(name)]
+    named = named or [name for name in measures(table) if plain(name) not in ("generation", "gen", "iteration", "iter")]
     strays = [name for name in measures(table) if name not in named]
     if len(named) < 2 or not strays or options.objectives:
         return
     answers = [Answer(f"Only {listing(named, quote=False)}", {"objectives": named})]
     answers.append(Answer("All numeric columns", {"objectives": measures(table)}))
     for name in strays if lacks_runs else ():
-        if (table[name] % 1 == 0).all() and table[name].nunique() < len(table):
+        if (table[name] % 1 == 0).all() and table[name].nunique() < len(table) and not is_counter_name(name):
             answers.append(Answer(f"{name} numbers the runs", assigning(options, run=[name])))
     raise Question(f"Which are the objectives in {source}? Beside {listing(named)} stands {listing(strays)}.", answers)
 

@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from expkit._core.column_names import names_a_result
 from expkit._core.crossing import is_dealt_out
 from expkit._core.groups import count_of, partition
 from expkit._core.status import Ending, endings_of, flags_of, status_column
 from expkit._core.vocabulary import is_counter_name, is_remark_name, named_role, plain
-from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, is_number_column
+from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, is_number_column, measures
 
 _SAMPLE = 50_000
 _MOST_LEVELS = 12
+# A factor has few levels as a rule. A column of more names may as well list the instances.
+MOST_FACTOR_LEVELS = 6
+_CHANCE = 0.01
 
 
 def even_groupings(table: pd.DataFrame, candidates: Sequence[str]) -> list[str]:
@@ -54,8 +58,8 @@ def _tells_endings(column: pd.Series) -> bool:
 
 def _has_few_values(column: pd.Series) -> bool:
     """A column of mostly distinct values is a measurement, which its first rows show cheaply."""
-    if len(column) > _SAMPLE and column.dtype.kind == "f" and column.head(_SAMPLE).nunique() > _SAMPLE / 2:
-        return False
+    if len(column) > _SAMPLE and (levels := column.head(_SAMPLE).nunique()) > 1:
+        return levels <= _SAMPLE / 2 or column.dtype.kind != "f"
     return 2 <= column.nunique(dropna=False) <= max(len(column) * 0.75, 2)
 
 
@@ -70,7 +74,8 @@ def crossings(
     if not names or cell.max() + 1 == len(table):
         return []
     splits = {name: split for name in names if (split := _Split(table[name], cell)).recurs}
-    found = [name for name, split in splits.items() if split.is_designed(keys, is_input=name in inputs)]
+    result = next((table[name] for name in measures(table) if name not in (*names, *inputs)), None)
+    found = [name for name, split in splits.items() if split.is_designed(keys, result, is_input=name in inputs)]
     if label is not None:
         # Where labels repeat, the columns that tell those runs apart are keys, however uneven.
         tried = list(found)
@@ -105,20 +110,35 @@ class _Split:
         """Whether most parts have one size, whatever runs were lost."""
         return bool(np.bincount(self.sizes).max() > 0.6 * len(self.sizes))
 
-    def is_designed(self, keys: Sequence[str], *, is_input: bool) -> bool:
-        role = named_role(str(self.column.name))
-        if role == "dimension" or (role == "instance" and "instance" not in keys):
+    @property
+    def is_count(self) -> bool:
+        """A count of something takes every whole number in its range, whereas levels are chosen apart."""
+        return bool(np.diff(np.sort(pd.to_numeric(pd.Series(self.levels), errors="coerce"))).min() == 1)
+
+    def is_designed(self, keys: Sequence[str], result: pd.Series | None, *, is_input: bool) -> bool:
+        name = str(self.column.name)
+        role, is_text = named_role(name), not pd.api.types.is_numeric_dtype(self.column)
+        if role == "dimension" or (is_text and role == "algorithm") or (role == "instance" and "instance" not in keys):
             return True
-        if self.filled > 0.1 and is_dealt_out(self.cell, self.level, None):
+        if self.filled > 0.1 and is_dealt_out(self.cell, self.level, np.arange(len(self.cell))):
             return True
-        if is_counter_name(str(self.column.name)):
+        if is_counter_name(name) or self.column.hasnans:
             return False
-        if not pd.api.types.is_numeric_dtype(self.column):
-            return not self.column.hasnans and (len(keys) < 2 or (is_input and self.is_filled))
-        # A count of something takes every whole number in its range, whereas levels are chosen apart.
-        levels = np.sort(np.asarray(self.levels, dtype=float))
-        are_apart = np.diff(levels).min() != 1
-        return bool(is_input and self.is_filled and self.sizes.mean() >= 2 and are_apart)
+        # Holes and lost runs leave a design uneven. Then the column's place, its levels and its effect have to tell.
+        if is_text and len(keys) < 2:
+            if len(self.levels) > MOST_FACTOR_LEVELS or result is None:
+                return True
+        elif not self.is_filled or (not is_text and (self.sizes.mean() < 2 or self.is_count)):
+            return False
+        return is_input and ("algorithm" not in keys or (result is not None and self._moves(result)))
+
+    def _moves(self, result: pd.Series) -> bool:
+        """By the Kruskal-Wallis statistic of ranks within cells. Where nothing moves, pooling does no harm."""
+        ranks = result.groupby(self.cell).rank()
+        cells = ranks.groupby(self.cell)
+        scores = ((ranks - cells.transform("mean")) / cells.transform("std")).fillna(0).to_numpy(float)
+        statistic = (np.bincount(self.level, scores) ** 2 / np.bincount(self.level)).sum()
+        return bool(special.chdtrc(len(self.levels) - 1, statistic) < _CHANCE)
 
 
 def results_start(table: pd.DataFrame, order: Sequence[str]) -> int:
@@ -141,4 +161,7 @@ def are_runs_of_a_design(cells: pd.DataFrame, keys: Sequence[str], others: Seque
     splits = {name: _Split(cells[name], cell) for name in (*texts, *numbers)}
     found = [name for name, split in splits.items() if split.recurs and (split.is_filled or named_role(name))]
     found = [name for name in found if name in texts or splits[name].is_regular]
-    return bool(found) and not cells.duplicated([*keys, *found]).any()
+    # One objective of a front may be a small count, such as of vehicles.
+    if all(name in numbers and splits[name].is_count and not named_role(name) for name in found):
+        return False
+    return not cells.duplicated([*keys, *found]).any()

@@ -11,15 +11,14 @@ from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import is_counter_name, is_runtime_name, named_role
 from expkit.readers import checks
 from expkit.readers.cells import Cells
-from expkit.readers.groupings import crossings, free_columns, results_start
+from expkit.readers.groupings import MOST_FACTOR_LEVELS, crossings, free_columns, results_start
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, assigning, is_run_sheet
 from expkit.readers.shapes import Part
 from expkit.tables import Kind, is_number_column, measures
 from expkit.text import listing
 
-# A factor has few levels as a rule. A column of more names may as well list the instances.
-_MOST_LEVELS = 6
+_SAMPLE, _SAMPLED_INSTANCES = 200_000, 100
 _KEY_ROLES = ("algorithm", "instance", "dimension")
 
 
@@ -34,6 +33,8 @@ def with_hidden_roles(
     search = _Search(table, parts, kind, options, notes)
     while found := search.found():
         search.settle(found)
+    if kind == "runs" and search.label is None and "run" not in search.given:
+        checks.refuse_steps(parts[0].grid, search.table)
     return search.table, bool(search.folds)
 
 
@@ -74,10 +75,19 @@ class _Search:
         order = list(self.parts[0].grid.cells)
         inputs = order[: results_start(table, order)]
         if self.kind == "runs":
-            return [name for name in crossings(table, names, keys, self.label, inputs) if not self._is_index(name)]
+            return [
+                name for name in crossings(self._sample(), names, keys, self.label, inputs) if not self._is_index(name)
+            ]
         # The points of a run may well have labels, and runs differ in their number of rows.
         names = [name for name in names if len(keys) < 2 or named_role(name) == "dimension"]
         return [name for name in names if not is_counter_name(name) and self._groups_whole_runs(name)]
+
+    def _sample(self) -> pd.DataFrame:
+        """A large table shows its design on some of its instances."""
+        if len(self.table) <= _SAMPLE or "instance" not in self.known:
+            return self.table
+        instance = self.table["instance"]
+        return self.table[instance.isin(instance.sample(_SAMPLED_INSTANCES, random_state=0))]
 
     def _groups_whole_runs(self, name: str) -> bool:
         """The rows of a run stand together, whereas a variable or a label changes from point to point."""
@@ -158,7 +168,7 @@ class _Search:
         if named_role(name) == "algorithm" or pd.api.types.is_numeric_dtype(self.table[name]):
             return named_role(name) in ("feature", "index")
         levels = self.table[name].drop_duplicates().astype("str")
-        return len(levels) > _MOST_LEVELS or bool(levels.str.contains(r"\d").all())
+        return len(levels) > MOST_FACTOR_LEVELS or bool(levels.str.contains(r"\d").all())
 
     def _assign(self, role: str, names: list[str]) -> None:
         group = partition(self.table, names)

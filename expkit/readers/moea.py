@@ -241,7 +241,7 @@ def _leave_out(grid: Entries, violates: np.ndarray) -> None:
     kept = ~violates | is_empty
     grid.cells, grid.gaps = grid.cells.mask(pd.Series(violates), axis=0)[kept], entry[kept]
     grid.notes.append(
-        f"{count(violates.sum(), 'infeasible point')} left out, first on {grid.locate(violates.argmax())}"
+        f"{count(violates.sum(), 'infeasible point')} left out, first on {grid.locate(int(violates.argmax()))}"
     )
 
 

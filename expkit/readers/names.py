@@ -42,7 +42,9 @@ def settle_names(table: pd.DataFrame, names: Mapping[str, str] | None, notes: li
 def _complement(table: pd.DataFrame, key: str, spellings: list[str]) -> bool:
     """Whether no run occurs under two of the spellings. Two algorithms would each have a first run on an instance."""
     runs = table.loc[table[key].isin(spellings), list(KEYS)].drop_duplicates()
-    if runs.drop(columns=key).duplicated().any():
+    # A reader may have numbered the runs of each spelling from 1; their seeds then say more.
+    labels = table.loc[runs.index, "seed"] if "seed" in table else runs["run"]
+    if all(runs.assign(run=each).drop(columns=key).duplicated().any() for each in (runs["run"], labels)):
         return False
     # Labels that count through the whole table never repeat, but two algorithms would make twice the others' runs.
     other = "instance" if key == "algorithm" else "algorithm"

@@ -105,7 +105,7 @@ def _ask_of_units(found: Evidence, own: Sequence[str], options: Options) -> None
     finished = (found.ending >= Ending.OK) & (found.ending < Ending.UNSOLVED)
     if (late := finished & (found.time > 2 * found.limit)).sum() > finished.sum() / 10:
         answers = [Answer("They are unsolved", {"cutoff": float(np.nanmax(found.limit))})]
-        if found.limit_column in own:
+        if found.limit_column and found.limit_column in own:
             answers.append(Answer("Ignore that limit", assigning(options, **{TEXT: [found.limit_column]})))
         raise Question(
             f"Do {found.source!r} and {found.limit_column!r} have the same unit? "

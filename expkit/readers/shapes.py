@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.questions import Answer, Question
-from expkit._core.vocabulary import COUNTERS, aliases, is_objective_name, plain, without_unit
+from expkit._core.vocabulary import COUNTERS, aliases, is_objective_name, named_role, plain, without_unit
 from expkit.errors import InputError
 from expkit.readers import checks, entries, frames, run_sheets, wide
 from expkit.readers.cells import Cells, as_run_labels
@@ -72,6 +72,7 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
 
     runs = having("fronts", "run") + having("fronts", "seed")
     keys = having("fronts", "algorithm") + having("fronts", "instance") + runs
+    keys += [name for name in grid.cells if name not in keys and named_role(name) in ("instance", "dimension")]
     times, bests = having("traces", "time"), having("traces", "best")
     # Time against cost may as well be a front, so one of the two names must speak of progress.
     if bests and sum(map(is_objective_name, grid.cells)) < 2:
