@@ -108,7 +108,10 @@ def test_errors_over_instances_are_those_of_the_instances_means():
     means = runs["time"].clip(upper=50).groupby(runs["instance"]).mean()
     found = kaplan_meier(runs).restricted_mean(50).iloc[0]
     close(found[["mean", "instance error"]], [means.mean(), means.sem()])
-    close(found[["low", "high"]], stats.ttest_1samp(means, 0).confidence_interval())
+    low, high = stats.ttest_1samp(means, 0).confidence_interval()
+    # The t interval, widened on the side of the longer tail.
+    assert stats.skew(means) < 0 and found["low"] < low
+    close(found["high"], min(high, 50))
     shares = (runs["time"] <= 25).groupby(runs["instance"]).mean()
     curve = kaplan_meier(runs, rng=1).curve()
     assert curve.loc[:25, "standard_error"].iloc[-1] == pytest.approx(shares.sem(), rel=0.07)

@@ -42,7 +42,8 @@ def table(time, limit=np.inf, **columns):
 
 
 def never(name):
-    return RUNS.assign(solved=RUNS.solved * (RUNS.algorithm != name), time=RUNS.time.mask(RUNS.algorithm == name, 150))
+    runs = RUNS.assign(solved=RUNS.solved * (RUNS.algorithm != name), time=RUNS.time.mask(RUNS.algorithm == name, 150))
+    return runs.assign(cutoff=runs.time.where(runs.solved == 0, 150))
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -86,7 +87,7 @@ def test_a_flat_curve_is_told_from_one_that_is_cut_off():
 
 
 def test_algorithms_without_a_fit_leave_the_others_standing():
-    fits = fit(pd.concat([never("B"), table([7, 7, 7], algorithm="D", instance="i1")]))
+    fits = fit(pd.concat([never("B"), table([7] * 6, algorithm="D", instance=RUNS.instance.unique())]))
     assert fits.algorithms == ("A", "C") and warns_of(fits, "B solved none of 60") and warns_of(fits, "D has only one")
     assert fits.to_frame().loc["A", "aic"].tolist() == approx([EXPECTED["fit"]["A"][each]["aic"] for each in MODELS])
     with pytest.raises(InputError, match="B solved none"):
@@ -106,11 +107,10 @@ def test_fits_count_instances_equally():
 
 
 def test_pareto_index_agrees_with_r():
-    tail = heavy_tail(RUNS.assign(algorithm="all"), threshold=40)
+    tail = heavy_tail(RUNS.assign(algorithm="all", instance="all", cutoff=RUNS.time), threshold=40)
     assert [tail.index, tail.by_threshold.loc[40, "index"]] == approx([EXPECTED["pareto"]["alpha"]] * 2)
     assert tail.standard_error == approx(tail.index / np.sqrt(RUNS.solved[RUNS.time > 40].sum()))
     assert tail.running_mean.tolist() == approx(RUNS.time.expanding().mean().tolist())
-    assert warns_of(tail, "6 instances are pooled")
 
 
 @pytest.mark.parametrize(("name", "family"), [("Weibull", stats.weibull_min), ("log-normal", stats.lognorm)])
@@ -312,8 +312,8 @@ def test_cross_validation_is_not_fooled_by_repeated_runs():
         (lambda: fit(RUNS, models=["gamma"]), "choices are 'exponential'"),
         (lambda: fit(RUNS).solved_by(-1, algorithm="A"), "0 or more"),
         (lambda: heavy_tail(RUNS), "Choose one with algorithm="),
-        (lambda: heavy_tail(never("A"), algorithm="A"), "solved 0 of 60"),
-        (lambda: heavy_tail(RUNS, algorithm="A", threshold=149), "Lower threshold="),
+        (lambda: heavy_tail(never("A"), algorithm="A", instance="i1"), "solved 0 of 10"),
+        (lambda: heavy_tail(RUNS, algorithm="A", instance="i1", threshold=149), "Lower threshold="),
         (lambda: cox(RUNS, "time"), "no feature 'time'"),
         (lambda: cox(RUNS, algorithms=["A"]), "needs a term"),
         (lambda: cox(never("A"), baseline="A"), "baseline 'A' solved no run"),
@@ -337,7 +337,7 @@ def test_tiny_tables_get_a_result_or_a_reason(rows):
     runs = pd.DataFrame(rows, columns=["algorithm", "instance", "size", "time", "solved"])
     for call in (
         lambda: fit(runs),
-        lambda: heavy_tail(runs, algorithm="A"),
+        lambda: heavy_tail(runs.drop(columns="instance"), algorithm="A"),
         lambda: cox(runs, "size"),
         lambda: cox(runs, "size", strata="instance"),
         lambda: accelerated_failure(runs, "size"),
@@ -365,7 +365,7 @@ def test_figures_are_valid_and_keep_names_as_text():
     runs = RUNS.replace({"algorithm": {"B": "<b>B"}}).rename(columns={"size": "<b>size"})
     for spec in (
         plots.fit_diagnostics(fit(runs)),
-        plots.heavy_tail(heavy_tail(runs, algorithm="<b>B")),
+        plots.heavy_tail(heavy_tail(runs.drop(columns="instance"), algorithm="<b>B")),
         plots.runtime_ratios(cox(runs, "<b>size")),
         plots.kernel_curves(beran(runs, "<b>size", {"<b>size": [1, 3]})),
     ):

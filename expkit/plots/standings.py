@@ -50,6 +50,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
 
 def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The ranks of the best `most` algorithms, with the range that they take when the instances are resampled."""
+    result._all.require_shared()
     ranking, colours = result.ranking.head(whole("most", most)), series.colours(result._times.roster, result._names)
     # The ranking puts none before one that beats it, which with holes may not be the order of the scores.
     scores = result.ranking[result.measure]

@@ -50,6 +50,22 @@ def band_columns(times: Runtimes, algorithm: str, band: str, alpha: float, seed:
     return {"standard_error": survival * spread, "low": low, "high": high, **hazards}
 
 
+def mean_reach(influence: np.ndarray, alpha: float) -> tuple[float, float, float]:
+    """From each unit's influence on a mean: its error, and how far its interval reaches below and above.
+
+    It is the t interval, widened on the side of a long tail by Hall's (1992) transformation.
+    """
+    units, size = len(influence), float(np.linalg.norm(influence))
+    if units < 2:
+        return np.inf, np.inf, np.inf
+    error, critical = size * np.sqrt(units / (units - 1)), stats.t.isf(alpha / 2, units - 1)
+    bend = float(((influence / error) ** 3).sum()) / 3 if error else 0.0
+    far = critical
+    if abs(bend) > 1e-9:
+        far = max(far, (1 - np.cbrt(1 - 3 * abs(bend) * (critical + abs(bend) / 2))) / abs(bend))
+    return (error, error * critical, error * far) if bend > 0 else (error, error * far, error * critical)
+
+
 def _widening(times: Runtimes, algorithm: str, seed: int) -> np.ndarray | float:
     """At each time, the spread of the curve over resamples of instances, relative to that of independent runs."""
     steps, own = times.steps[algorithm], times.members[algorithm]

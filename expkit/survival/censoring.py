@@ -35,7 +35,7 @@ class Censored:
 
     def caveats(self, kept: np.ndarray) -> list[str]:
         amounts = {text: np.count_nonzero(rows & kept) for text, rows in self.changed.items()}
-        runs = count(np.count_nonzero(kept), "run")
+        runs = count(int(np.count_nonzero(kept)), "run")
         found = [f"{amount:,} of {runs} {text}." for text, amount in amounts.items() if amount]
         if self.assumed is not None and (kept & ~self.solved & ~self.not_run).any():
             longest = number(self.assumed)
@@ -80,14 +80,13 @@ def censored(runs: pd.DataFrame, cells: Cells, cutoff: float | None, are_races: 
     longest = float(time.max(where=~untimed & ~not_run, initial=-np.inf))
     is_raced = looks_raced(runs, solved, unsolved & (time < np.where(is_stated, stated, longest) * (1 - SLACK)))
     # The loser of a race is stopped from outside.
-    from_outside = ~untimed & ~timed_out & (are_races or is_raced)
+    lost = np.isin(time, time[solved]) if are_races or is_raced else np.False_
+    from_outside = ~untimed & ~timed_out & (lost | (are_races and len(cells.algorithms) == 1))
     allowed, assumed = stated, None
     if not is_stated[~not_run].all():
         if longest < 0 and cutoff is None:
             raise InputError("No run has a time, and no limit is stated. Give it with cutoff=.")
-        rows = unsolved & ~untimed & ~is_stated
-        if are_races or is_raced:
-            rows[rows] = ~np.isin(time[rows], time[solved])
+        rows = unsolved & ~untimed & ~is_stated & ~lost
         gave_up = stated_endings(runs) == Ending.UNSOLVED
         stops = Stops(cells, time, solved, np.flatnonzero(rows), timed_out[rows], gave_up[rows])
         if (evident := stops.limits(cutoff)) is None:

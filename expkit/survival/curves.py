@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from expkit import tables
 from expkit._core.status import SLACK
@@ -17,7 +16,7 @@ from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.compare.corrections import adjust
 from expkit.errors import InputError
 from expkit.results import Result
-from expkit.survival.bands import BANDS, band_columns
+from expkit.survival.bands import BANDS, band_columns, mean_reach
 from expkit.survival.leads import pair_leads, unbeaten_first
 from expkit.survival.printing import NOT_REACHED, interval_name, rounded, spans, worded
 from expkit.survival.queries import checked_share, checked_times, plain
@@ -91,14 +90,12 @@ class SurvivalCurves(Result):
             steps, own = times.steps[name], times.members[name]
             influence = steps.area_influence(cutoff, times.time[own], times.solved[own]) * times.weight[own]
             mean, error = float(steps.area(cutoff)), float(np.linalg.norm(influence))
-            row, units = {"mean": mean, "standard_error": error}, len(own)
+            row = {"mean": mean, "standard_error": error}
             if self.band == "instances":
-                units = int(np.count_nonzero(np.bincount(times.instance[own])))
-                error = float(np.linalg.norm(np.bincount(times.instance[own], influence)))
-            error = error * np.sqrt(units / (units - 1)) if units > 1 else np.inf
-            reach = error * stats.t.isf(self.alpha / 2, max(units - 1, 1))
+                influence = np.bincount(times.instance[own], influence)[np.bincount(times.instance[own]) > 0]
+            error, below, above = mean_reach(influence, self.alpha)
             row |= {"instance error": error} if self.band == "instances" else {}
-            rows.append(row | {"low": max(mean - reach, 0), "high": min(mean + reach, cutoff)})
+            rows.append(row | {"low": max(mean - below, 0), "high": min(mean + above, cutoff)})
         return pd.DataFrame(rows, self._index)
 
     def to_frame(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 from expkit import tables
 from expkit.arguments import check_alpha, finite
@@ -61,7 +61,7 @@ class LogRank(Result):
     def to_frame(self) -> pd.DataFrame:
         """By algorithm: its successes, and those expected if all were equally fast. Faster more often comes first.
 
-        In the clustered test these are wins: on each instance, the share of its meetings with a rival's run.
+        With clusters or unequal runs these are wins: on each instance, the share of its meetings with a rival's run.
         """
         observed, expected, _ = self._sums
         ratio = np.divide(observed, expected, out=np.ones(len(observed)), where=expected > 0)
@@ -83,6 +83,12 @@ class LogRank(Result):
         names = np.array(self._times.algorithms, dtype=object)
         excess, variance = self._clustered_sums[3:] if self.is_clustered else pair_sums(*self._sorted)
         first, second = family(self._times.algorithms, self.control)
+        if self._has_unequal_runs:
+            for one, other in zip(first, second, strict=True):
+                if self._times.sizes[0, one] != self._times.sizes[0, other]:
+                    lead, spread = _unpooled(self._times, one, other)
+                    excess[one, other], excess[other, one] = lead, -lead
+                    variance[one, other] = variance[other, one] = spread
         a, b = np.where(excess[first, second] >= 0, [first, second], [second, first])
         has_test = variance[a, b] > 0
         statistic = np.divide(excess[a, b] ** 2, variance[a, b], out=np.zeros(len(a)), where=has_test)
@@ -96,15 +102,16 @@ class LogRank(Result):
     def summary(self) -> str:
         if not self._times.solved.any():
             return "There is no test, since no run was solved."
-        if not self.df and self.is_clustered and self._sums[0].any():
+        if not self.df and self._counts_wins and self._sums[0].any():
             return "No algorithm is faster more often: on every instance each wins as often as it loses."
         if not self.df:
             return f"There is no test: no run{self._within} finished while one of another algorithm went on."
         frame, clear = self.to_frame(), self.pairs[self.pairs["significant"]]
         name, instances = frame.index[0], count(len(self._times.instances), "instance")
         scope = f", clustered by {instances}" if self.is_clustered else self._within
+        scope = ", for unequal numbers of runs" if self._has_unequal_runs else scope
         test = f"log-rank test{scope}: χ² = {self.statistic:,.4g} on {self.df} df, {p_value(self.pvalue)}"
-        unit = "wins" if self.is_clustered else "successes"
+        unit = "wins" if self._counts_wins else "successes"
         size = f"{frame['ratio'].iloc[0]:.3g} times the {unit} expected if all were equally fast"
         if len(beaten := clear["b"][clear["a"] == name]):
             rivals = listing(beaten, most=3, quote=False)
@@ -138,9 +145,19 @@ class LogRank(Result):
             found.append(f"{times.holes()}. Each pair is tested on those that both ran.")
         if self.df < len(times.algorithms) - 1:
             found.append("Some algorithms never ran beside the others, so the test has fewer degrees of freedom.")
-        if not self.rho and not self.is_clustered and self._sums[1].min() < _FEW_SUCCESSES:
+        if not self.rho and not self._counts_wins and self._sums[1].min() < _FEW_SUCCESSES:
             found.append(f"With under {_FEW_SUCCESSES} expected successes for an algorithm, the p-value is rough.")
         return tuple(found)
+
+    @property
+    def _has_unequal_runs(self) -> bool:
+        """On one instance, where a pooled variance would mistake unequal spreads for a lead."""
+        is_asked = self._cluster and self.strata == ("instance",) and not self.rho
+        return is_asked and len(self._times.instances) == 1 and bool(np.ptp(self._times.sizes))
+
+    @property
+    def _counts_wins(self) -> bool:
+        return self.is_clustered or self._has_unequal_runs
 
     @property
     def _within(self) -> str:
@@ -156,7 +173,7 @@ class LogRank(Result):
     def _sums(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         from expkit.survival.logrank_loops import global_sums
 
-        return self._clustered_sums[:3] if self.is_clustered else global_sums(*self._sorted)
+        return self._clustered_sums[:3] if self._counts_wins else global_sums(*self._sorted)
 
     @cached_property
     def _clustered_sums(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -169,6 +186,8 @@ class LogRank(Result):
         observed, expected, covariance = self._sums
         variances, axes = np.linalg.eigh(covariance)
         real = variances > 1e-11 * variances[-1]
+        if self._has_unequal_runs and real.any():  # All are equal if each pair is.
+            return float(special.chdtri(real.sum(), self.pairs["adjusted pvalue"].min())), int(real.sum())
         return float((((observed - expected) @ axes[:, real]) ** 2 / variances[real]).sum()), int(real.sum())
 
 
@@ -189,7 +208,8 @@ def logrank(
     strata: runs are compared only where these columns agree; with None, all are.
     rho: weights each time by the share unsolved to this power, so 1 stresses early times.
     cluster: with repeated runs within the strata "instance", takes each instance as one observation, so that the
-        verdict holds for others like them. False gives R's `survdiff`, which speaks of these very instances.
+        verdict holds for others like them. False gives R's `survdiff`, which speaks of these very instances, and
+        which on one instance pools the spreads of unequal numbers of runs.
     control: tests the others against this algorithm, in place of all pairs.
     """
     check_alpha(alpha)
@@ -216,6 +236,33 @@ def family(names: Sequence[str], control: str | None) -> tuple[np.ndarray, np.nd
 def covered(names: Sequence[str], control: str | None) -> str:
     pairs = count(len(family(names, control)[0]), "pair")
     return f"all {pairs}" if control is None else f"the {pairs} with {control}, if that was chosen beforehand"
+
+
+def _unpooled(times: Runtimes, a: int, b: int) -> tuple[float, float]:
+    """Gehan's score of two algorithms on one instance, and a variance that makes its square chi-squared.
+
+    That is Brunner and Munzel's, or the one under relabelling where it is larger, as with few runs or a clean split.
+    """
+    first, second = (times.members[times.algorithms[place]] for place in (a, b))
+    both = np.union1d(first, second)
+    parts = _net_wins(times, first, second), _net_wins(times, second, first)
+    n, m, lead = len(first), len(second), float(parts[0].mean())
+    relabelled = float((_net_wins(times, both, both) ** 2).sum()) * (n + m) / (n * m * (n + m - 1))
+    errors = np.array([part.var() / max(len(part) - 1, 1) for part in parts])
+    if not lead or not errors.any():
+        return lead, relabelled
+    df = errors.sum() ** 2 / (errors**2 / np.maximum([n - 1, m - 1], 1)).sum()
+    z = stats.norm.isf(max(stats.t.sf(abs(lead) / np.sqrt(errors.sum()), df), SMALLEST_P))
+    return lead, max(relabelled, float(lead / max(z, 1e-12)) ** 2)
+
+
+def _net_wins(times: Runtimes, own: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """For each of the runs `own`, the share of the `rivals` that it beats, less the share that beat it."""
+    time, solved = times.time[own], times.solved[own]
+    finishes = times.time[rivals[times.solved[rivals]]]
+    earlier, by_then = (np.searchsorted(finishes, time, side=side) for side in ("left", "right"))
+    outlasting = len(rivals) - np.searchsorted(times.time[rivals], time) - (by_then - earlier)
+    return np.where(solved, outlasting - earlier, -by_then) / len(rivals)
 
 
 def _strata(runs: pd.DataFrame, times: Runtimes, names: tuple[str, ...]) -> np.ndarray:

@@ -20,17 +20,22 @@ class Samples:
 
     values: list[np.ndarray]
     is_paired: bool
+    # Where paired algorithms differ in their runs: each cell's size, and the sum of squares within it.
+    cells: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
     def of(cls, times: Runtimes, penalty: float, is_paired: bool) -> "Samples":
         """Of runs that are within their limits."""
-        scores = np.where(times.solved, times.time, penalty * times.limits[times.instance])
+        scores = np.where(times.solved, times.time, penalty * times.run_limits)
         rows = np.array([scores, times.solved, times.time])
         if not is_paired:
             # In a fixed order, so that a seed gives the same resamples however the table is sorted.
             return cls([rows[:, own[np.argsort(rows[SCORE, own])]] for own in times.members.values()], False)
         means = np.array([times.total(row) / np.where(times.ran, times.sizes, np.nan) for row in rows])
-        return cls(list(np.ascontiguousarray(means.transpose(2, 0, 1))), True)
+        cells = None
+        if (times.ran & (times.sizes < times.sizes.max(axis=1, keepdims=True))).any():
+            cells = times.sizes.T, times.total((scores - means[SCORE].ravel()[times.cell]) ** 2).T
+        return cls(list(np.ascontiguousarray(means.transpose(2, 0, 1))), True, cells)
 
     @property
     def means(self) -> np.ndarray:
@@ -79,12 +84,27 @@ class Samples:
             n = holes.shape[1] - np.count_nonzero(holes, axis=1)
             lead[holes] = gain[holes] = 0
             mean, more = lead.sum(axis=1) / np.maximum(n, 1), gain.sum(axis=1)
+            pooled = self._pooled_variance(a[part], b[part], lead) / np.maximum(n, 1) ** 2
             lead -= mean[:, None]
             lead[holes] = 0
             variance = np.einsum("pi,pi->p", lead, lead) / np.maximum(n * (n - 1), 1)
+            # Halfway keeps the level in simulations, at less cost in power than the pooled variance itself.
+            variance = np.maximum(variance, (variance + pooled) / 2)
             centre = more / (n + 2)
             spread = ((np.einsum("pi,pi->p", gain, gain) + 2) / (n + 2) - centre**2) / (n + 2)
             yield np.array([mean, variance, n - 1, 0.5 ** (n - 1), more / np.maximum(n, 1), centre, spread, n])
+
+    def _pooled_variance(self, a: np.ndarray, b: np.ndarray, lead: np.ndarray) -> np.ndarray | float:
+        """Of the summed `lead`, if runs were dealt to the two at random on the instances where their numbers differ.
+
+        A few runs often miss the long tail that many show. They then seem both faster and steadier than they are.
+        """
+        if self.cells is None:
+            return 0.0
+        (first, second), squares = self.cells[0][[a, b]], self.cells[1][a] + self.cells[1][b]
+        both, product = first + second, first * second
+        variance = (squares * both / np.maximum(product, 1) + lead**2) / np.maximum(both - 1, 1)
+        return variance.sum(axis=1, where=(first != second) & (product > 0))
 
     def _unpaired(self, a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
         """Welch's test. For successes, Agresti and Caffo's interval: one more success and failure for each."""
@@ -93,6 +113,10 @@ class Samples:
         error = np.array([own[SCORE].var() for own in self.values]) / free
         variance, parts = error[a] + error[b], error[a] ** 2 / free[a] + error[b] ** 2 / free[b]
         df = np.divide(variance**2, parts, out=n[a] + n[b] - 2.0, where=parts > 0) * (np.minimum(n[a], n[b]) > 1)
+        # With unequal runs the pooled variance is a floor, for the reason given in `_pooled_variance`.
+        squares = error * n * free
+        pooled = (squares[a] + squares[b]) / (free[a] + free[b]) * (1 / n[a] + 1 / n[b])
+        variance = np.where(n[a] == n[b], variance, np.maximum(variance, pooled))
         rate = (means[:, SOLVED] * n + 1) / (n + 2)
         spread = rate * (1 - rate) / (n + 2)
         relabelling = np.minimum(2 / special.comb(n[a] + n[b], n[a]), 1)
@@ -115,7 +139,8 @@ def pair_leads(times: Runtimes, penalty: float, a: np.ndarray, b: np.ndarray, al
             members = np.union1d(a[pairs], b[pairs])
             own = times.take(np.isin(times.algorithm, members))
             samples = Samples.of(own.cut(own.limits), penalty, is_paired)
-            for name, values in samples.leads(*np.searchsorted(members, [a[pairs], b[pairs]]), alpha).items():
+            ones, others = np.searchsorted(members, [a[pairs], b[pairs]])
+            for name, values in samples.leads(ones, others, alpha).items():
                 found.setdefault(name, np.empty(len(a), values.dtype))[pairs] = values
     return found
 
@@ -128,7 +153,7 @@ def has_unlike_limits(times: Runtimes) -> bool:
 
 
 def unbeaten_first(order: np.ndarray, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
-    """The order, but with each algorithm behind those that beat it significantly, as far as no circle prevents it."""
+    """The order, but with each algorithm behind those that beat it, as far as no circle prevents it."""
     beats = np.zeros((len(order), len(order)), dtype=int)
     beats[winners, losers] = 1
     left, defeats, found = list(order), beats.sum(axis=0), []

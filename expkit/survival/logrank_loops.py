@@ -122,8 +122,9 @@ def clustered_sums(
                         unsolved = ((left[own] + 1) / sizes[own] + left[other] / sizes[other]) / 2
                         wins[own, other] += left[other] * min(unsolved, 1.0) ** rho
                 elif solved[run]:
-                    for other in range(groups):
-                        wins[own, other] += left[other]
+                    row = wins[own]
+                    for rival in range(groups):
+                        row[rival] += left[rival]
             for run in range(start, stop):
                 left[group[run]] -= not solved[run]
             start = stop

@@ -54,6 +54,11 @@ class Runtimes(Cells):
         return float(self.limits.max()) if self.is_cut or not self.solved.all() else np.inf
 
     @property
+    def run_limits(self) -> np.ndarray | float:
+        """For each run the limit of its instance, or one for all."""
+        return self.limits[self.instance] if isinstance(self.allowed, np.ndarray) else self.allowed
+
+    @property
     def has_one_limit(self) -> bool:
         return self.limit == np.inf or _agree(self.limits)
 
@@ -152,7 +157,9 @@ class Runtimes(Cells):
         """As `complete`, but all runs where no instance is shared. Those may be described, but not compared."""
         if self.shared.any():
             return self.complete()
-        return self.noting(f"No instance has runs of every algorithm, so they cannot be compared: {self.holes()}.")
+        return self.noting(
+            f"No instance has runs of every algorithm, so curves and scores cannot be compared: {self.holes()}."
+        )
 
     def cut(self, cutoff: float | np.ndarray) -> "Runtimes":
         """As if no run had been given more than `cutoff`: one number, or one for each instance."""
@@ -166,7 +173,7 @@ class Runtimes(Cells):
     def within_limits(self) -> "Runtimes":
         """The runs cut to the limit that is common on their instance, as a score needs."""
         limits = self.limits
-        over = self.time > limits[self.instance] * (1 + SLACK)
+        over = self.time > self.run_limits * (1 + SLACK)
         if not over.any():
             return self.cut(limits)
         if _agree(limits):

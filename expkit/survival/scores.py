@@ -55,8 +55,12 @@ class Standings(Result):
     def ranking(self) -> pd.DataFrame:
         """By algorithm, best first: score, number solved, and over resamples the share `first` and the ranks.
 
-        These are of the instances that all ran. No algorithm stands before one that beats it significantly in `pairs`.
+        These are of the instances that all ran. Where `pairs` have more instances, their leads give the order.
+        If there are none, the numbers are missing, and the order is that of the mean leads in the pairs.
         """
+        if not self._has_scores:
+            index = pd.Index(self._names, name="algorithm")
+            return pd.DataFrame(np.nan, index, [self.measure, "solved", "first", "rank low", "rank high"])
         drawn = self._samples.resampled_means(self.resamples, np.random.default_rng(self._seed))
         ranks = ties.settle(drawn[..., SCORE], drawn[..., SCORE] * 1e-12)[1]
         is_first = ranks == ranks.min(axis=1, keepdims=True)
@@ -96,6 +100,8 @@ class Standings(Result):
 
     def _printed(self) -> pd.DataFrame:
         frame = self.ranking
+        if not self._has_scores:
+            return pd.DataFrame({"instances": self._all.ran.sum(axis=0)[self._order]}, frame.index)
         columns = {
             self.measure: rounded(frame[self.measure], 5),
             "solved": frame["solved"].round(1),
@@ -177,6 +183,8 @@ class Standings(Result):
         text += f"is {'lower' if pair['lead'] >= 0 else 'higher'} by {rough(abs(pair['lead']))}"
         if np.isfinite(pair["high"]):
             text += f" (corrected {p_value(pair['adjusted pvalue'])})"
+        if not self._has_scores:
+            return f"{text}. No instance has runs of every algorithm, so only pairs are compared."
         scores = self._samples.means[:, SCORE]
         limit = f" within {number(self.cutoff)}" if times.has_one_limit and times.limit < np.inf else ""
         return (
@@ -185,14 +193,17 @@ class Standings(Result):
         )
 
     @property
+    def _has_scores(self) -> bool:
+        return bool(self._all.shared.any())
+
+    @property
     def _has_successes(self) -> bool:
         return bool((self._all if self._pairs_differ else self._times).solved.any())
 
     @cached_property
     def _pairs_differ(self) -> bool:
         """Whether some pair has more instances or longer limits than all have in common."""
-        has_holes = len(self._all.instances) > len(self._times.instances)
-        return has_holes or (len(self._all.algorithms) > 2 and has_unlike_limits(self._all))
+        return not self._all.ran.all() or (len(self._all.algorithms) > 2 and has_unlike_limits(self._all))
 
     @cached_property
     def _samples(self) -> Samples:
@@ -212,9 +223,17 @@ class Standings(Result):
 
     @cached_property
     def _order(self) -> np.ndarray:
-        order = np.lexsort((-self._samples.means[:, SOLVED], self._samples.means[:, SCORE]))
-        clear = self._leads[self._leads["significant"]]
-        return unbeaten_first(order, *np.where(clear["lead"] > 0, [clear["a"], clear["b"]], [clear["b"], clear["a"]]))
+        if self._has_scores:
+            order = np.lexsort((-self._samples.means[:, SOLVED], self._samples.means[:, SCORE]))
+        else:
+            members, lead, met = (self._leads[names].to_numpy() for names in (["a", "b"], ["lead"], ["instances"]))
+            totals = np.bincount(members.ravel(), (lead * met * [1, -1]).ravel())
+            order = np.argsort(-totals / np.maximum(np.bincount(members.ravel(), met.repeat(2)), 1), kind="stable")
+        # Pairs with more instances than the scores overrule them, and significant ones overrule the rest.
+        for rule in ((self._leads["lead"] != 0) & self._pairs_differ, self._leads["significant"]):
+            a, b, lead = (self._leads[name][rule].to_numpy() for name in ("a", "b", "lead"))
+            order = unbeaten_first(order, *np.where(lead > 0, [a, b], [b, a]))
+        return order
 
     @cached_property
     def _names(self) -> list[str]:
@@ -222,7 +241,9 @@ class Standings(Result):
 
     @cached_property
     def _own_pairs(self) -> pd.DataFrame:
-        return self.pairs[self.pairs["a"] == self._names[0]]
+        """The winner against each rival that it met; all if it met none."""
+        own = self.pairs[self.pairs["a"] == self._names[0]]
+        return own[own["instances"] > 0] if own["instances"].any() else own
 
     def _disagreement(self) -> list[str]:
         """Where the log-rank test and the score tell different stories about the winner."""
@@ -248,7 +269,7 @@ class Standings(Result):
 
     def _other_winners(self) -> list[str]:
         times, names, own = self._times, self._times.algorithms, self._samples.means[:, SCORE]
-        lost = np.where(times.solved, 0, times.limits[times.instance]) * times.weight
+        lost = np.where(times.solved, 0, times.run_limits) * times.weight
         lost, others = np.bincount(times.algorithm, lost) / times.sizes.sum(axis=0), []
         for penalty in (1, 2, 10):
             scores = own + (penalty - self.penalty) * lost
@@ -282,7 +303,9 @@ def standings(
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms).among_rivals()
     require_rivals(times)
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)
-    shared = times.complete().within_limits()
+    if not times.contested.any():
+        times.require_shared()
+    shared = times.comparable().within_limits()
     cutoff = shared.limit if shared.limit < np.inf else float(shared.time[-1])
     seed = int(np.random.default_rng(rng).integers(2**63))
     penalty, slices = finite("penalty", penalty, 1), whole("slices", slices, 1)

@@ -35,7 +35,7 @@ def runs_of(instances, repeats):
 
 def analysis(runs, band):
     curves = ek.survival.kaplan_meier(runs, band=band, rng=1)
-    return [curves.curve(name) for name in curves.algorithms], ek.survival.logrank(runs).statistic
+    return [curves.curve(name) for name in curves.algorithms], ek.survival.logrank(runs, cluster=False).statistic
 
 
 def million(folder):

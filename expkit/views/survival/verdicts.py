@@ -58,8 +58,8 @@ def tables(view: RuntimesView, settings: Settings) -> list[Block]:
     result, code = view.standings(settings)
     units = "instances" if result._samples.is_paired else "runs"
     text = f"The scores, and how the ranking changes in {result.resamples:,} resamples of the {units}."
-    blocks.append(Sentence(text, "note", code))
-    if len(result.ranking) > 2:
+    blocks.append(Sentence(text if result._has_scores else "The order by the leads in pairs.", "note", code))
+    if len(result.ranking) > 2 and result._has_scores:
         blocks.append(figure(standings_plots.rank_stability, result, "standings"))
     text = f"The lead in {result.measure} of a over b, and how many more it solves, each with its interval."
     hidden = ["significant"] if result._pairs_differ else ["significant", "instances"]

@@ -1,0 +1,146 @@
+"""Levels of the tests and intervals of runtimes."""
+
+from functools import cache
+
+import numpy as np
+from uneven import CONDITIONS, experiment
+
+import expkit as ek
+
+# Skewed runtimes meet their limit in one run of twelve. The others never do, so that unequal spreads leave means equal.
+LIMITS = {True: 5.0, False: 60.0}
+
+
+def timed(rng, condition, **design):
+    design = CONDITIONS[condition] | design
+    runs, limit = experiment(rng, **design), LIMITS[design.get("skewed", False)]
+    solved = (runs["cost"] < limit) & (runs["status"] == "ok")
+    return runs.assign(time=runs["cost"].clip(upper=limit), solved=solved, cutoff=limit).drop(columns="cost")
+
+
+def on_one(rng, condition):
+    """One instance with 15 runs each, or 5 against 30. Its hardness is taken out, so that truths are known."""
+    design = CONDITIONS[condition]
+    sizes = {"unequal runs": (5, 30), "unequal spread": (30, 12)}.get(condition, (15, 15))
+    return None if "interaction" in design else timed(rng, condition, instances=1, runs=sizes)
+
+
+def three(condition):
+    """The condition with a third algorithm like the second."""
+    design = {"runs": (5, 5)} | CONDITIONS[condition]
+    return {key: (*design[key], design[key][-1]) for key in ("runs", "spreads") if key in design}
+
+
+@cache
+def truth(condition):
+    """Of A over all instances: a time in the middle, the share solved by then, the median and the restricted mean."""
+    runs = timed(np.random.default_rng(0), condition, instances=20_000).query("algorithm == 'A'")
+    time = runs["time"].where(runs["solved"], runs["cutoff"])
+    median = float(np.quantile(time, 0.5, method="inverted_cdf"))
+    return median, float((time <= median).mean()), float(time.mean())
+
+
+def covers(row, value, low="low", high="high"):
+    """A limit that does not exist leaves the interval open."""
+    return not (row[low] > value or row[high] < value)
+
+
+def logrank(rng, condition):
+    return ek.survival.logrank(timed(rng, condition)).pvalue <= 0.05
+
+
+def logrank_of_three(rng, condition):
+    return ek.survival.logrank(timed(rng, condition, **three(condition))).pvalue <= 0.05
+
+
+def logrank_on_one(rng, condition):
+    return None if (runs := on_one(rng, condition)) is None else ek.survival.logrank(runs).pvalue <= 0.05
+
+
+def lead(rng, condition):
+    return ek.survival.standings(timed(rng, condition)).pairs["pvalue"].item() <= 0.05
+
+
+def lead_on_one(rng, condition):
+    if (runs := on_one(rng, condition)) is None:
+        return None
+    return ek.survival.standings(runs).pairs["pvalue"].item() <= 0.05
+
+
+def ratio(model, **options):
+    def rejects(rng, condition):
+        # Unequal spreads change the hazard and the mean logarithm, so the ratio is not 1.
+        if condition == "unequal spread":
+            return None
+        return model(timed(rng, condition), **options).to_frame()["pvalue"].item() <= 0.05
+
+    return rejects
+
+
+def restarts(rng, condition):
+    """Exponential runtimes, for which restarts change nothing."""
+    if condition not in ("skew", "ties"):
+        return None
+    runs = experiment(rng, instances=1, runs=(40,)).assign(time=rng.exponential(10, 40), solved=True)
+    return ek.survival.restarts(runs.assign(time=np.ceil(runs["time"])) if condition == "ties" else runs, rng=rng).helps
+
+
+def solved_more(rng, condition):
+    return covers(ek.survival.standings(timed(rng, condition)).pairs.iloc[0], 0, "solved low", "solved high")
+
+
+def curves(rng, condition):
+    return ek.survival.kaplan_meier(timed(rng, condition), algorithms=["A"], rng=rng)
+
+
+def band(rng, condition):
+    time, share, _ = truth(condition)
+    curve = curves(rng, condition).curve().loc[:time]
+    return curve.empty or covers(curve.iloc[-1], 1 - share)
+
+
+def median(rng, condition):
+    return covers(curves(rng, condition).quantile().iloc[0], truth(condition)[0])
+
+
+def restricted_mean(rng, condition):
+    limit = LIMITS[CONDITIONS[condition].get("skewed", False)]
+    return covers(curves(rng, condition).restricted_mean(limit).iloc[0], truth(condition)[2])
+
+
+def incidence(rng, condition):
+    """Each of two like algorithms wins half of the races that are decided."""
+    if condition == "failures":
+        return None
+    runs = timed(rng, condition).assign(solved=True, status="ok")
+    runs = runs[runs["run"] <= runs.groupby("algorithm")["run"].max().min()]
+    return covers(ek.survival.competing_risks(runs).curve("A").iloc[-1], 0.5)
+
+
+def pareto_index(rng, condition):
+    if condition != "skew":
+        return None
+    runs = experiment(rng, instances=1, runs=(100,)).assign(time=1 + rng.pareto(1.5, 100), solved=True)
+    low, high = ek.survival.heavy_tail(runs, cutoff=20).interval
+    return low <= 1.5 <= high
+
+
+TESTS = {
+    "log-rank": logrank,
+    "log-rank, three algorithms": logrank_of_three,
+    "log-rank, one instance": logrank_on_one,
+    "lead in PAR2": lead,
+    "lead in PAR2, one instance": lead_on_one,
+    "Cox": ratio(ek.survival.cox),
+    "Cox, strata by instance": ratio(ek.survival.cox, strata="instance"),
+    "accelerated failure time": ratio(ek.survival.accelerated_failure),
+    "restarts help": restarts,
+}
+INTERVALS = {
+    "more instances solved": solved_more,
+    "share solved": band,
+    "median runtime": median,
+    "restricted mean": restricted_mean,
+    "incidence": incidence,
+    "Pareto index": pareto_index,
+}
