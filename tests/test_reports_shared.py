@@ -24,6 +24,7 @@ SETS = "example1_dat ALG_1_dat.xz ALG_2_dat.xz wrots_l100w10_dat wrots_l10w100_d
 SETS += " n75_dat p75_dat spherical-250-10-3d.txt uniform-250-10-3d.txt input1.dat ran.10pts.9d.10"
 CBMC, MINIZINC = "benchexec/cbmc.2015-12-11_1211.results.Simple.csv", "competitions/minizinc2013-results.json"
 SAT2018, SUMMARY = "competitions/sat2018-main.csv.xz", "jmetal/QualityIndicatorSummary.csv"
+ACCURACIES = ("rdata/data_gh_2008.RData", "rdata/data_gh_2010.RData", "tables/gh_2008.csv")
 # The chapters of each report, but for selection, which has tests of its own.
 CHAPTERS = {
     (AttainmentView,): [
@@ -53,7 +54,7 @@ CHAPTERS = {
     ],
     (SurvivalView, RunsView): ["aslib/CSP-Minizinc-Obj-2016", MINIZINC, "benchexec/big-table.table.csv"],
     (TuningView,): ["optuna/trials.csv", "optuna/trials_two_objectives.csv", "irace/v3", "irace/v4"],
-    (RunsView,): [SUMMARY, "rdata/data_gh_2008.RData", "rdata/data_gh_2010.RData", "tables/gh_2008.csv"],
+    (RunsView,): [SUMMARY, *ACCURACIES],
     (RunsView, MixedView): ["rdata/2019-03-21.GLG.tuned.SPOT.GenSA.DEoptim.RS.mamp.RData"],
     (MixedView,): ["rdata/2018-05-29.GLG.tuned.GenSA.samp.RData"],
 }
@@ -73,7 +74,7 @@ def opened(shared):
 
     def reading(name):
         if name not in done:
-            done[name] = read([shared / name], None, Options())
+            done[name] = read([shared / name], None, Options(maximize=True if name in ACCURACIES else None))
         return done[name]
 
     return reading
@@ -97,7 +98,7 @@ def page_text(reading):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [pytest.param(name, kinds, id=name) for kinds, names in CHAPTERS.items() for name in names]
-    + [("tables/rgg_complete_experiment.out", (RunsView,))],
+    + [("tables/rgg_complete_experiment.out", (RunsView, MixedView))],
 )
 def test_a_data_set_gets_its_chapters_and_a_first_verdict(opened, name, expected):
     shown = reported(opened(name))
@@ -112,6 +113,12 @@ def test_a_question_names_the_option_that_answers_it(shared, name, answer, kind)
     with pytest.raises(InputError, match=f"{next(iter(answer))}="):
         read([shared / name], None, Options())
     assert read([shared / name], None, Options(**answer)).kind == kind
+
+
+@pytest.mark.parametrize("name", ACCURACIES)
+def test_accuracies_that_are_not_called_so_get_a_question_and_no_report(shared, name):
+    with pytest.raises(InputError, match="larger or smaller 'value'"):
+        page_text(read([shared / name], None, Options()))
 
 
 def test_directions_that_differ_by_instance_are_said_and_satisfaction_problems_left_out(opened):
@@ -146,7 +153,7 @@ def test_timeouts_that_scatter_have_one_limit(opened):
     view = SurvivalView(opened(SAT2018))
     text = " ".join(said(view, title) for title in ("Verdict", "Curves", "Portfolio"))
     assert set(re.findall(r"5,00\d(?:\.\d+)?", text)) == {"5,000"}
-    assert "No time limit is stated" in account.doubts(opened(SAT2018))[0].text
+    assert "5,000" in account.summary(opened(SAT2018))
 
 
 def test_shortened_names_stay_apart(opened):

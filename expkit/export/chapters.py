@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from expkit._core.cells import cells_of
 from expkit._core.questions import Question
 from expkit.errors import InputError
 from expkit.tables import UNNAMED
@@ -64,12 +65,7 @@ def chapters_of(views: Sequence[tuple[View, Settings]]) -> tuple[list[Chapter], 
 
 
 def _cannot_compare(view: View) -> bool:
-    try:
-        if isinstance(view, RunsView):
-            view.result(view.for_report({}))
-    except InputError as error:
-        return not isinstance(error, Question)
-    return False
+    return isinstance(view, RunsView) and not cells_of(view.table).shared.any()
 
 
 def _settings(view: View, given: Settings) -> tuple[list[Settings], list[str]]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from expkit._core.directions import says_gain
-from expkit._core.outcomes import _is_sentinel, is_effort
+from expkit._core.outcomes import is_effort, is_sentinel
 from expkit.arguments import finite, optional_flag
 from expkit.errors import InputError
 from expkit.experiment.endings import has_result
@@ -85,7 +85,7 @@ class Goal:
 
     def _has_incumbent(self, measures: dict[str, Any]) -> bool:
         """Whether a run that met its limit has a quality, and no mere placeholder such as 0."""
-        found = [name for name, each in measures.items() if type(each) in (int, float) and not _is_sentinel(each)]
+        found = [name for name, each in measures.items() if type(each) in (int, float) and not is_sentinel(each)]
         found = [name for name in found if name != "cutoff" and not is_effort(pd.DataFrame(), name)]
         if self.cutoff is not None or not found or (self.value is not None and self.value not in found):
             return False

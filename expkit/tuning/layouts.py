@@ -45,7 +45,8 @@ def keyed(table: pd.DataFrame) -> pd.DataFrame:
 def measures(table: pd.DataFrame) -> list[str]:
     """The numeric columns that could have been tuned, the likeliest first."""
     found = ColumnRoles(_without_notes(table)).measures
-    return sorted(found, key=lambda name: not _is_goal(table, name))
+    is_tuned = "incumbent" in table or ".ID." in table  # Then `cost` was the goal, even beside runtimes.
+    return sorted(found, key=lambda name: (not _is_goal(table, name), is_tuned and name != "cost"))
 
 
 def chosen_measure(table: pd.DataFrame, value: str | None, parameters: Sequence[str] = ()) -> str:

@@ -1,11 +1,12 @@
 """Live explorers for JupyterLab."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from expkit.errors import InputError
 from expkit.readers.reading import Source
 from expkit.samples import sample_path
+from expkit.tables import as_list
 from expkit.tuning.outcomes import Tuning
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.comparison import BudgetView, IndicatorView, RunsView
@@ -103,7 +104,8 @@ def surface(*sources: Source, **options: Any) -> Explorer:
     factors = getattr(options.get("factors"), "factors", options.get("factors"))
     if isinstance(factors, Mapping):
         options |= {"factors": list(factors), "ranges": factors}
-    return Explorer(sources or [sample_path("ants")], SurfaceView, {"wide": False} | options)
+    explorer = Explorer(sources or [sample_path("ants")], SurfaceView, {"wide": False} | options)
+    return _with_parameters(explorer, options.get("factors"))
 
 
 def survival(*sources: Source, **options: Any) -> Explorer:
@@ -124,7 +126,17 @@ def tuning(*sources: Source | Tuning, **options: Any) -> Explorer:
         raise InputError("The explorer shows one tuning at a time, since each names its configurations c1, c2, ...")
     if sources and isinstance(sources[0], Tuning):
         files, options = [sources[0].runs], settings_of(sources[0], options)
-    return Explorer(files or [sample_path("ants_tuning")], TuningView, {"wide": False} | options)
+    explorer = Explorer(files or [sample_path("ants_tuning")], TuningView, {"wide": False} | options)
+    return _with_parameters(explorer, options.get("parameters"))
+
+
+def _with_parameters(explorer: Explorer, names: str | Sequence[str] | None) -> Explorer:
+    """To name columns as parameters is to answer a reader that asks what they are."""
+    for answer in explorer.question.answers if explorer.question and names else ():
+        if set(as_list(answer.options.get("columns", {}).get("algorithm", []))) & set(as_list(names or [])):
+            explorer.answer(answer.label)
+            break
+    return explorer
 
 
 def __dir__() -> list[str]:
