@@ -145,6 +145,23 @@ def test_classes_of_unequal_spread_get_welch_s_error():
     assert analyze(runs, "y", "kind").anova()["statistic"].iloc[0] == approx(expected**2)
 
 
+def test_unequal_spread_is_no_interaction():
+    tests = [
+        analyze(drawn(seed, runs=(12, 3), spreads=(1, 4), interaction=size), "cost").variance_tests().iloc[1]
+        for size in (0, 4)
+        for seed in range(8)
+    ]
+    none, real = np.split(pd.DataFrame(tests)[["statistic", "pvalue"]].to_numpy(float), 2)
+    assert none[:, 0].mean() == approx(1, abs=0.3) and (none[:, 1] < 0.05).sum() <= 1 and (real[:, 1] < 0.05).all()
+
+
+def test_the_interval_of_a_skewed_mean_leans_into_the_tail():
+    runs = drawn(1, skewed=True, spreads=1.5, instances=40)
+    for sign in (1, -1):
+        table = analyze(runs.assign(cost=sign * runs["cost"]), "cost").means().to_frame()
+        assert (sign * (table["high"] + table["low"] - 2 * table["mean"]) > 0.2 * table["standard_error"]).all()
+
+
 def test_even_data_keep_the_model_s_own_tests():
     model = analyze(runs := drawn(runs=(5, 5, 5), interaction=0.5), "cost")
     textbook = fit(model.formula, runs)

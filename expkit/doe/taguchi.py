@@ -84,7 +84,8 @@ def signal_to_noise(data: pd.DataFrame, response: str, factors: Any, *, goal: st
         )
     region = runs.region
     lost, is_shunned = region.at(runs.coded) if region else np.zeros((2, len(runs.sizes)), dtype=bool)
-    if goal == "target" and ((runs.sizes < 2) & (lost == 0) | (runs.means == 0)).any():
+    is_single = runs.sizes < 2
+    if goal == "target" and (is_single[lost == 0].any() or is_single[~is_shunned].all() or not runs.means.all()):
         raise InputError("The ratio for a target needs two or more runs at every setting, and a mean above 0.")
     with np.errstate(divide="ignore", over="ignore"):
         if goal == "target":

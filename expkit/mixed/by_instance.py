@@ -17,6 +17,7 @@ HOLES, SPREAD = "not every level has valid runs on every instance", "the spread 
 REFERENCES = "the values are measured from other runs on their instance"
 POOLED = "the model pools an interaction with the instance with another"
 _UNEVEN_SPREAD, _SPREAD_LEVEL = 1.5, 0.01
+_SKEWED = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,13 @@ class ByInstance:
                 return True
         return is_too_even(fit, place)
 
+    @property
+    def spares_residual(self) -> bool:
+        """Whether each term of algorithm factors has its own interaction with the instance, to be tested against."""
+        random = [{each.column for each in term} - {each.column for each in self.term} for term in self._sample.random]
+        parts = [{each.column for each in term}.intersection(self._varying) for term in self._sample.fixed.terms]
+        return all(part in random for part in parts)
+
     def test(self, factors: set[str], rows: np.ndarray) -> tuple[float, ErrorTerm] | None:
         """The F statistic of a term and its error. None where the model's own test stands."""
         is_within = bool(factors.intersection(self._varying))
@@ -86,6 +94,17 @@ class ByInstance:
                 df[i] = error.df
         return standard_errors, df
 
+    def lean(self, factor: str, by: str | None, critical: np.ndarray) -> np.ndarray:
+        """How many standard errors further each mean's interval reaches into a long tail, by Cornish and Fisher."""
+        deviations, own = self._marginal - self._marginal.mean(), self._sample.factors[factor]
+        skewness = np.mean(deviations**3) / np.mean(deviations**2) ** 1.5
+        if not abs(skewness) > max(_SKEWED, 2 * np.sqrt(6 / len(deviations))):
+            return np.zeros(len(critical))
+        row = own.values + (0 if by is None else own.width * self._sample.factors[by].values)
+        met = groups.members(groups.crossed([row, self._instance], len(row)))
+        instances = np.bincount(row[met], minlength=len(critical)).clip(1)
+        return skewness * (2 * critical**2 + 1) / (6 * np.sqrt(instances))
+
     def paired(self, factor: str, by: str | None) -> np.ndarray | None:
         """The difference, its standard error and df, and the shared instances, of each pair in each level of `by`.
 
@@ -105,6 +124,36 @@ class ByInstance:
             found.append(pairs)
         return np.hstack(found)
 
+    def interaction_test(self, term: Term) -> tuple[float, float, float] | None:
+        """F and Satterthwaite's two df for the term with a level for each cell, if algorithms' runs vary unequally.
+
+        The cells' scatter about the model is set against what each algorithm's own replicates lead one to expect.
+        """
+        sample, variant = self.estimation.sample, self._crossed(self._varying)
+        if len(sample.random) != 2 or term == self.term or groups.count_of(sample.random[term]) < len(variant):
+            return None
+        sizes = sample.sizes
+        deviations = sample.response - (np.bincount(sample.cell, sample.response) / sizes)[sample.cell]
+        squares, df = np.bincount(variant[sample.cell], deviations**2), np.bincount(variant, sizes - 1)
+        if (df > 0).sum() < 2:
+            return None
+        pooled = squares.sum() / df.sum()
+        variances = np.where(df > 0, squares / np.maximum(df, 1), pooled)
+        bartlett = df @ np.log(pooled / np.maximum(variances, 1e-300))
+        is_uneven = variances.max() > _UNEVEN_SPREAD**2 * variances.min()
+        if not is_uneven or special.chdtrc((df > 0).sum() - 1, bartlett) > _SPREAD_LEVEL:
+            return None
+        clusters, counts = self._within.clusters, np.bincount(self._instance)
+        if (free := len(variant) - len(counts) - len(self._within.estimates)) < 1:
+            return None
+        own, width = variances[variant] / sizes, counts[self._instance]
+        scale = free / (len(variant) - len(counts))
+        parts = np.bincount(variant, own * (1 - 1 / width)) * scale
+        # The squared norm of the covariance of each instance's centred cells.
+        norm = own**2 @ (1 - 2 / width) + ((np.bincount(self._instance, own) / counts) ** 2).sum()
+        den_df = parts.sum() ** 2 / (parts**2 / np.where(df > 0, df, df.sum())).sum()
+        return float((clusters.residuals**2).sum() / parts.sum()), parts.sum() ** 2 / (norm * scale), den_df
+
     @property
     def _sample(self) -> Sample:
         return self.estimation.sample
@@ -117,6 +166,11 @@ class ByInstance:
     def _values(self) -> np.ndarray:
         estimation = self.estimation
         return estimation.means + (estimation.blocks.basis @ estimation.start)[estimation.sample.row]
+
+    @cached_property
+    def _marginal(self) -> np.ndarray:
+        """The cells' means less the fixed effects."""
+        return self._values - (self.estimation.blocks.basis @ self.estimation.estimates)[self._sample.row]
 
     @cached_property
     def _varying(self) -> list[str]:
@@ -141,8 +195,7 @@ class ByInstance:
 
     def _spread_differs(self, factor: str) -> bool:
         """By Levene's test of the cells about the fixed effects, and about their instances."""
-        estimation, level = self.estimation, self._sample.factors[factor].values
-        marginal = self._values - (estimation.blocks.basis @ estimation.estimates)[self._sample.row]
+        marginal, level = self._marginal, self._sample.factors[factor].values
         part = groups.crossed([self._instance, level], len(level))
         instance, level = (each[groups.members(part)] for each in (self._instance, level))
         counts, is_varying = np.bincount(level), factor in self._varying

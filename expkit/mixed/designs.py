@@ -21,8 +21,8 @@ from expkit.mixed.formula import Variable
 from expkit.mixed.model import MixedModel
 from expkit.text import count, listing
 
-# Beyond so many interactions with the instance, or levels of them on one, a fit takes seconds.
-_MOST_INTERACTIONS, _MOST_LEVELS = 15, 200
+# Beyond so many interactions with the instance, or levels of them on one or on all, a fit is slow.
+_MOST_INTERACTIONS, _MOST_LEVELS, _MOST_IN_ALL = 15, 200, 10_000
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,10 @@ class Design:
     def affordable(self, order: int) -> int:
         """The highest order, up to this one, at which all algorithm factors can interact with the instance."""
         widths = [self.levels[name] for name in self.algorithm_factors]
+        most = min(_MOST_LEVELS, _MOST_IN_ALL / (self.classes * self.instances[1]))
         for size in range(order, 1, -1):
             terms = [prod(each) for part in range(1, size + 1) for each in combinations(widths, part)]
-            if len(terms) <= _MOST_INTERACTIONS and sum(terms) <= _MOST_LEVELS:
+            if len(terms) <= _MOST_INTERACTIONS and sum(terms) <= most:
                 return size
         return 1
 

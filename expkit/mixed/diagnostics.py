@@ -48,14 +48,7 @@ class Diagnostics(Result):
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        return self._doubts(pooled=True)
-
-    def _doubts(self, *, pooled: bool) -> tuple[str, ...]:
-        """Two of them concern only tests that pool variances."""
-        if pooled:
-            checks = [self._discreteness, self._determinism, self._tails, self._spread, self._lack_of_fit]
-        else:
-            checks = [self._discreteness, self._tails, self._spread]
+        checks = (self._discreteness, self._determinism, self._tails, self._spread, self._lack_of_fit)
         return tuple(filter(None, (check() for check in checks)))
 
     def to_frame(self) -> pd.DataFrame:

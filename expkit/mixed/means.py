@@ -80,15 +80,15 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     mean, error, df = inference.each(contrasts := fixed.estimable(rows) @ estimation.to_basis)
     if model._by_instance:
         error, df = model._by_instance.errors(contrasts, error, df)
-    mean, margin = mean + estimation.offset, special.stdtrit(df, 1 - alpha / 2) * error
+    mean, critical = mean + estimation.offset, special.stdtrit(df, 1 - alpha / 2)
+    lean = model._by_instance.lean(factor, by, critical) if model._by_instance else np.zeros(len(mean))
+    low, high = mean - (critical - lean.clip(max=0)) * error, mean + (critical + lean.clip(0)) * error
     index = (
         pd.Index(levels, name=factor)
         if by is None
         else pd.MultiIndex.from_product([panels, levels], names=[by, factor])
     )
-    table = pd.DataFrame(
-        {"mean": mean, "standard_error": error, "df": df, "low": mean - margin, "high": mean + margin}, index
-    )
+    table = pd.DataFrame({"mean": mean, "standard_error": error, "df": df, "low": low, "high": high}, index)
     is_failing = np.zeros((len(panels), k), dtype=bool)
     if model._failures and model._failures.lost.any():
         tallies = [model._failures.tally(factor, levels, None if by is None else (by, name)) for name in panels]

@@ -259,10 +259,13 @@ class MixedModel(Result):
     def _test_variances(self, ratio: float) -> pd.DataFrame:
         estimation, fit = self._estimation, self._estimation.likelihood
         exact = exact_tests(estimation.blocks, estimation.means, estimation.within)
-        rows: dict[int, tuple[str, float, int, float, float]] = {}
+        rows: dict[int, tuple[str, float, float, float, float]] = {}
         if ratio and (len(self._terms) > 1 or not exact):
             raise InputError("The test of a ratio takes a balanced design with one random term.")
         for t in range(len(self._terms)):
+            if self._by_instance and (own := self._by_instance.interaction_test(self._terms[t])):
+                rows[t] = ("approximate F", *own, max(special.fdtrc(*own[1:], own[0]), SMALLEST_P))
+                continue
             if t in exact:
                 runs = estimation.blocks.n / groups.count_of(estimation.blocks.terms[t])
                 statistic, df = exact[t].statistic / (1 + runs * ratio), exact[t].df

@@ -65,7 +65,12 @@ def _finding(model: "MixedModel", method: str) -> str:
 
 def caveats(model: "MixedModel") -> tuple[str, ...]:
     own = (*_of_variances(model), *_of_fixed_effects(model))
-    doubts = model.diagnostics()._doubts(pooled=not model._own_tests)
+    checks, moot = model.diagnostics(), set[str]()
+    if model._own_tests:
+        moot = {checks._determinism(), checks._lack_of_fit()}
+    elif model._by_instance and model._by_instance.spares_residual:
+        moot = {checks._lack_of_fit()}
+    doubts = [text for text in checks.caveats if text not in moot]
     return (*model._notes, *model._estimation.sample.caveats, *own, *doubts)
 
 

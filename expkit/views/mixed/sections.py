@@ -54,7 +54,8 @@ def variances(view: ModelView, settings: Settings) -> list[Block]:
     model = view.result(settings)
     text = (
         "A variance is tested by an exact F test where the design is balanced and has one. Otherwise it is by the "
-        "likelihood ratio, whose p-value is halved because zero lies on the boundary."
+        "likelihood ratio, whose p-value is halved because zero lies on the boundary. An approximate F test allows "
+        "for runs whose spread differs between the algorithms."
     )
     listed = _table(model.variance_tests(), "variances", "model.variance_tests()")
     return [figure(plots.variance_shares, model, "model"), listed, Sentence(text, "note")]

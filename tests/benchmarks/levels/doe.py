@@ -1,6 +1,7 @@
 """Response surfaces on a 3 by 3 grid where no factor has an effect. The high end of `a` is the unlike algorithm."""
 
 from functools import cache
+from itertools import count
 
 import numpy as np
 from uneven import CONDITIONS, experiment
@@ -50,7 +51,9 @@ def of_one(seed, condition):
 
 
 def case(results, key):
-    return lambda rng, condition: results(int(rng.integers(2**32)), condition)[key]
+    """Fits are slow, so the rows that read one kind of fit count through the same seeds."""
+    seeds = {condition: count(1000 * place**2) for place, condition in enumerate(CONDITIONS)}
+    return lambda _, condition: results(next(seeds[condition]), condition)[key]
 
 
 TESTS = {

@@ -1,6 +1,7 @@
 """Mixed models, on 20 instances. The algorithms' means are equal in every condition."""
 
 from functools import cache
+from itertools import count
 
 import numpy as np
 from uneven import CONDITIONS, experiment
@@ -22,6 +23,7 @@ def of_algorithms(seed, condition):
     means, truth = model.means(), np.exp(0.625) if CONDITIONS[condition].get("skewed") else 20
     return {
         "F": model.anova()["pvalue"].iloc[0] <= 0.05,
+        "variance": None if condition == "interaction" else model.variance_tests()["pvalue"].iloc[1] <= 0.05,
         "pairs": means.pairs["significant"].any(),
         "mean": means.to_frame()["low"]["B"] <= truth <= means.to_frame()["high"]["B"],
     }
@@ -46,12 +48,15 @@ def own_references(rng, condition):
 
 
 def case(results, key):
-    return lambda rng, condition: results(int(rng.integers(2**32)), condition)[key]
+    """Fits are slow, so the rows that read one kind of fit count through the same seeds."""
+    seeds = {condition: count(1000 * place**2) for place, condition in enumerate(CONDITIONS)}
+    return lambda _, condition: results(next(seeds[condition]), condition)[key]
 
 
 TESTS = {
     "F test of the algorithm": case(of_algorithms, "F"),
     "any pair of three": case(of_algorithms, "pairs"),
+    "variance of the interaction": case(of_algorithms, "variance"),
     "component": case(of_components, "q"),
     "interaction of two components": case(of_components, "p:q"),
     "class of instances": case(of_components, "kind"),
