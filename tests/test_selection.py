@@ -238,14 +238,16 @@ def test_out_of_bag_predictions_know_nothing_of_their_instance(small_forests):
 
 
 @pytest.mark.parametrize("wrong", [0, 4])
-def test_the_interval_of_a_share_of_right_picks_is_jeffreys(wrong):
+def test_the_interval_of_a_share_of_right_picks_is_jeffreys_with_twice_the_variance(wrong):
     """Each instance has a gap of 1 to close; with a rival that closes none, the lead is a proportion."""
     rows = [(name, f"i{i}", 1, float((name == "a") == (i < 20))) for name in "ab" for i in range(40)]
     runs = pd.DataFrame(rows, columns=["algorithm", "instance", "run", "cost"])
     result = ek.selection.evaluate(runs, "fixed", folds=2, rng=0)
     result = replace(result, choices=result.scenario.winners, _outcome=Outcome(1.0 * (np.arange(40) < wrong), None))
     vars(result)["_gaps"] = np.ones(40)
-    expected = stats.beta.ppf([0.025, 0.975], 40.5 - wrong, wrong + 0.5)
+    rng = np.random.default_rng(1)
+    right, bad = (rng.gamma(amount / 2, 2, 10**5) + rng.gamma(0.5, 1, 10**5) for amount in (40 - wrong, wrong))
+    expected = np.quantile(right / (right + bad), [0.025, 0.975])
     assert result._interval(np.ones(40), 0.05) == pytest.approx(expected, abs=0.01)
 
 

@@ -70,8 +70,11 @@ class Comparison(Result):
     def _leads(self) -> pd.DataFrame:
         best, *others = self.evaluations.values()
         alpha = best.alpha / max(math.comb(len(self.evaluations), 2), 1)
-        leads = {own.method: best._interval(own._outcome.loss, alpha) for own in others}
-        found = {name: ends for name, ends in leads.items() if ends}
+        found = {}
+        for own in others:  # Either method might have made the rare good or bad pick.
+            ahead, behind = best._interval(own._outcome.loss, alpha), own._interval(best._outcome.loss, alpha)
+            if ahead and behind:
+                found[own.method] = min(ahead[0], -behind[1]), max(ahead[1], -behind[0])
         return pd.DataFrame(list(found.values()), list(found), ["lead low", "lead high"])
 
 

@@ -1,6 +1,6 @@
 """How a method does on instances that it has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from expkit.results import Result
 from expkit.selection.building import as_scenario
 from expkit.selection.cases import Cases, Outcome
 from expkit.selection.scenarios import Scenario
-from expkit.selection.selectors import LEARNERS, Recipe, named
+from expkit.selection.selectors import LEARNERS, Plan, Recipe, named
 from expkit.survival.printing import interval_name, rounded
 from expkit.text import count, listing, rough
 
@@ -38,6 +38,8 @@ class Evaluation(Result):
     _baseline: Outcome
     _seed: int
     _caveats: tuple[str, ...]
+    # Where some fold declined its model: the same, had every fold used it.
+    _bold: "Evaluation | None" = field(default=None, kw_only=True)
 
     @property
     def single_best(self) -> float:
@@ -75,8 +77,9 @@ class Evaluation(Result):
 
     @cached_property
     def gap_interval(self) -> tuple[float, float] | None:
-        """Of `gap_closed` on other instances of this kind."""
-        return self._interval(self._baseline.loss, self.alpha)
+        """Of `gap_closed` on other instances of this kind. It reaches up to what a declined model might gain."""
+        own, bold = self._interval(self._baseline.loss, self.alpha), self._bold and self._bold.gap_interval
+        return (own[0], max(own[1], bold[1])) if own and bold else own
 
     def to_frame(self) -> pd.DataFrame:
         cases, single = self.scenario._cases, self.scenario._cases.order[0]
@@ -106,8 +109,9 @@ class Evaluation(Result):
             verdict = f"No algorithm beats {name} on any instance, so {self.method!r} has no gap to close."
             evidence = f"{own}, against {rough(self.single_best, 4)} for {name}."
             return " ".join([*scenario._preface, verdict, evidence])
-        if interval == (0, 0):
-            verdict = f"{self.method!r} does the same as the single best."
+        if np.array_equal(self._outcome.loss, self._baseline.loss):
+            reason = ", since the features show no clear gain" if self._bold else ""
+            verdict = f"{self.method!r} does the same as the single best{reason}."
         else:
             change = f"closes {gap:.0%} of the gap" if gap >= 0 else f"widens the gap by {-gap:.0%}"
             doubt = ", which may be chance" if interval[0] <= 0 <= interval[1] else ""
@@ -152,7 +156,8 @@ class Evaluation(Result):
         """Of what the method gains over a `rival`'s losses, as a share of the gap, by the Bayesian bootstrap.
 
         A sample often lacks the rare wrong pick that costs a timeout. So the worst and the best that a pick could have
-        done join it as half an instance each; for a proportion, that is Jeffreys' interval.
+        done join it as half an instance each, as in Jeffreys' interval. Each instance also trains the picks for the
+        others, which about doubles the variance: so the weights are chi-squared, not exponential.
         """
         if not self.scenario.has_gap:
             return None
@@ -160,12 +165,14 @@ class Evaluation(Result):
             return 0.0, 0.0
         picked = pd.Index(self.scenario.algorithms).isin(self.choices.explode())
         loss = self.scenario._cases.loss
-        worst, best = rival - loss[:, picked | ~picked.any()].max(axis=1), rival - loss.min(axis=1)
-        extremes = [(worst.min(), self._gaps[worst.argmin()]), (best.max(), self._gaps[best.argmax()])]
+        poorest, least = loss[:, picked | ~picked.any()].max(axis=1), loss.min(axis=1)
+        # A rival that was chosen for its luck lacks its own rare bad run, which may be as bad as any pick's.
+        worst, best = rival - poorest, np.maximum(rival, poorest) - least
+        extremes = [(worst.min(), self._gaps[worst.argmin()]), (best.max(), max(best.max(), self._gaps[best.argmax()]))]
         both, rng = np.column_stack([gains, self._gaps]), np.random.default_rng(self._seed)
         sums = rng.standard_gamma(0.5, (_RESAMPLES, 2)) @ extremes
         for part in np.array_split(sums, min(1 + _RESAMPLES * len(both) // _MOST_WEIGHTS, _RESAMPLES)):
-            part += rng.standard_exponential((len(part), len(both))) @ both
+            part += np.square(rng.standard_normal((len(part), len(both)))) @ both
         low, high = np.quantile(sums[:, 0] / sums[:, 1], [alpha / 2, 1 - alpha / 2])
         share = gains.sum() / self._gaps.sum()
         return float(min(low, share)), float(max(high, share))
@@ -214,24 +221,35 @@ def evaluate(
         np.random.default_rng(rng),
     )
     seed, labels = int(rng.integers(2**63)), folds_of(scenario, folds, rng)
-    loss, solved = np.empty((2, len(cases)))
-    chosen = np.empty((len(cases), recipe.cores), dtype=int)
-    parts, plain = labels.groupby(labels, observed=True).indices.values(), 0
+    parts = list(labels.groupby(labels, observed=True).indices.values())
+    outcome, bold = (Outcome(*np.empty((2, len(cases)))) for _ in range(2))
+    chosen, bold_chosen = np.empty((2, len(cases), recipe.cores), dtype=int)
+    plain = 0
     for rows in parts:
-        test = cases.take(rows)
         plan = recipe.fit(cases.take(np.delete(np.arange(len(cases)), rows)), int(rng.integers(2**31)))
-        plain += plan.model is None
-        chosen[rows] = plan.choose(test.features)
-        outcome = plan.run(test, chosen[rows])
-        loss[rows], solved[rows] = outcome.loss, outcome.solved
+        test = cases.take(rows)
+        chosen[rows], outcome.loss[rows], outcome.solved[rows] = tested = _tested(plan, test)
+        plain += plan.declined is not None
+        bold_chosen[rows], bold.loss[rows], bold.solved[rows] = (
+            _tested(plan.declined, test) if plan.declined else tested
+        )
     notes = cost_caveats(scenario) if recipe.method in LEARNERS and plain < len(parts) else []
-    if recipe.method in LEARNERS and plain:
+    if plain:
         notes.append(f"In {plain} of {len(parts)} folds the features showed no clear gain, so {method!r} used none.")
     if recipe.cores > 1:
         notes.append(f"The method has {recipe.cores} cores, and the single and virtual best have one.")
     choices = named(scenario, chosen, scenario.instances)
-    outcomes = Outcome(loss, solved), baseline_of(cases, labels)
-    return Evaluation(recipe.method, scenario, alpha, choices, labels, *outcomes, seed, tuple(notes))
+    found = Evaluation(
+        recipe.method, scenario, alpha, choices, labels, outcome, baseline_of(cases, labels), seed, tuple(notes)
+    )
+    if not plain:
+        return found
+    return replace(found, _bold=replace(found, choices=named(scenario, bold_chosen, scenario.instances), _outcome=bold))
+
+
+def _tested(plan: Plan, cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    outcome = plan.run(cases, chosen := plan.choose(cases.features))
+    return chosen, outcome.loss, outcome.solved
 
 
 def cost_caveats(scenario: Scenario) -> list[str]:

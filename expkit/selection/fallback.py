@@ -4,7 +4,7 @@ import numpy as np
 
 from expkit.selection.cases import Cases
 
-# In standard errors: a one-sided test at level 0.1. The stricter, at 0.01, is for a plan that was tuned on the instances.
+# In standard errors: a one-sided test at level 0.1. The stricter, at 0.01, is for a plan tuned on the instances.
 CLEAR, CLEAR_IF_TUNED = 1.28, 2.33
 # Another seed can move a forest's clarity by this much.
 NOISE = 0.75

@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from expkit.selection.cases import Cases
 from expkit.survival.steps import Steps
@@ -58,7 +59,7 @@ def clustering(x: np.ndarray, cases: Cases, seed: int) -> Model:
     from sklearn.cluster import KMeans
 
     amount = min(round(np.sqrt(len(x))), len(np.unique(x, axis=0)))
-    with threadpool_limits(1):  # On data this small, threads only wait for each other.
+    with _thread_pools().limit(limits=1):  # On data this small, threads only wait for each other.
         means = KMeans(amount, n_init=3, random_state=seed).fit(x)
     members = [means.labels_ == cluster for cluster in range(amount)]
     costs = np.array([cases.loss[own | (own.sum() < _SMALLEST_CLUSTER)].mean(axis=0) for own in members])
@@ -124,6 +125,12 @@ def logrank_scores(cases: Cases) -> np.ndarray:
         hazard = np.append(0, steps.cumulative_hazard)[np.searchsorted(steps.times, own, side="right")]
         scores[:, member] = np.isfinite(own) - hazard
     return cases.mean(scores)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding them takes longer than k-means does."""
+    return ThreadpoolController()
 
 
 def _grown(tree: Any, x: np.ndarray, y: np.ndarray, drawn: np.ndarray) -> Any:

@@ -42,6 +42,8 @@ class Plan:
     fixed: Sequence[int] = ()
     model: models.Model | None = None
     encoder: Encoder | None = None
+    # The plan with a model that this one replaces, for lack of a clear gain.
+    declined: "Plan | None" = None
 
     def choose(self, features: pd.DataFrame) -> np.ndarray:
         """Instances by cores. A schedule alone names the algorithm that gets the remaining time."""
@@ -122,7 +124,8 @@ class Recipe:
         if self.presolver:
             plan = replace(plan, schedule=schedules.presolvers(cases, chosen[:, 0]))
         presolved = fallback.clarity(cases, chosen, plan.run(cases, chosen).loss, rival)
-        return plan if clarity > fallback.CLEAR or presolved > fallback.CLEAR_IF_TUNED else plain
+        is_clear = clarity > fallback.CLEAR or presolved > fallback.CLEAR_IF_TUNED
+        return plan if is_clear else replace(plain, declined=plan)
 
     def _plan(self, cases: Cases, encoder: Encoder, model: models.Model) -> Plan:
         order = cases.order
