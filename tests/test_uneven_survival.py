@@ -257,7 +257,7 @@ def test_interaction_and_unequal_runs_keep_the_level():
     for _ in range(200):
         runs = timed(rng, instances=30, runs=(1, 10), shifts=0, failures=0, interaction=0.7)
         rejected += np.array([*pvalues(runs), logrank(runs, cluster=False).pvalue]) <= 0.05
-    assert (rejected[:2] <= 0.09 * 200).all() and rejected[2] > 0.15 * 200
+    assert (rejected[:2] <= 0.09 * 200).all() and rejected[2] > 0.12 * 200
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,16 @@ def timed(rng, condition, **design):
     return runs.assign(time=runs["cost"].clip(upper=limit), solved=solved, cutoff=limit).drop(columns="cost")
 
 
+@cache
+def drawn(seed, condition):
+    """Drawing an experiment takes as long as testing it, so the cases share their experiments and results."""
+    return timed(np.random.default_rng(seed), condition)
+
+
+def usual(rng, condition):
+    return drawn(rng.integers(2**32), condition)
+
+
 def on_one(rng, condition):
     """One instance with 15 runs each, or 5 against 30. Its hardness is taken out, so that truths are known."""
     design = CONDITIONS[condition]
@@ -46,7 +56,7 @@ def covers(row, value, low="low", high="high"):
 
 
 def logrank(rng, condition):
-    return ek.survival.logrank(timed(rng, condition)).pvalue <= 0.05
+    return ek.survival.logrank(usual(rng, condition)).pvalue <= 0.05
 
 
 def logrank_of_three(rng, condition):
@@ -57,8 +67,13 @@ def logrank_on_one(rng, condition):
     return None if (runs := on_one(rng, condition)) is None else ek.survival.logrank(runs).pvalue <= 0.05
 
 
+@cache
+def pair(seed, condition):
+    return ek.survival.standings(drawn(seed, condition)).pairs.iloc[0]
+
+
 def lead(rng, condition):
-    return ek.survival.standings(timed(rng, condition)).pairs["pvalue"].item() <= 0.05
+    return pair(rng.integers(2**32), condition)["pvalue"] <= 0.05
 
 
 def lead_on_one(rng, condition):
@@ -72,7 +87,7 @@ def ratio(model, **options):
         # Unequal spreads change the hazard and the mean logarithm, so the ratio is not 1.
         if condition == "unequal spread":
             return None
-        return model(timed(rng, condition), **options).to_frame()["pvalue"].item() <= 0.05
+        return model(usual(rng, condition), **options).to_frame()["pvalue"].item() <= 0.05
 
     return rejects
 
@@ -86,33 +101,31 @@ def restarts(rng, condition):
 
 
 def solved_more(rng, condition):
-    return covers(ek.survival.standings(timed(rng, condition)).pairs.iloc[0], 0, "solved low", "solved high")
+    return covers(pair(rng.integers(2**32), condition), 0, "solved low", "solved high")
 
 
-def curves(rng, condition):
-    return ek.survival.kaplan_meier(timed(rng, condition), algorithms=["A"], rng=rng)
+@cache
+def curve_covers(seed, condition):
+    """For the share solved, the median and the restricted mean."""
+    time, share, mean = truth(condition)
+    curves = ek.survival.kaplan_meier(runs := drawn(seed, condition), algorithms=["A"], rng=seed)
+    curve = curves.curve().loc[:time]
+    return (
+        curve.empty or covers(curve.iloc[-1], 1 - share),
+        covers(curves.quantile().iloc[0], time),
+        covers(curves.restricted_mean(runs["cutoff"].iloc[0]).iloc[0], mean),
+    )
 
 
-def band(rng, condition):
-    time, share, _ = truth(condition)
-    curve = curves(rng, condition).curve().loc[:time]
-    return curve.empty or covers(curve.iloc[-1], 1 - share)
-
-
-def median(rng, condition):
-    return covers(curves(rng, condition).quantile().iloc[0], truth(condition)[0])
-
-
-def restricted_mean(rng, condition):
-    limit = LIMITS[CONDITIONS[condition].get("skewed", False)]
-    return covers(curves(rng, condition).restricted_mean(limit).iloc[0], truth(condition)[2])
+def of_curves(place):
+    return lambda rng, condition: curve_covers(rng.integers(2**32), condition)[place]
 
 
 def incidence(rng, condition):
     """Each of two like algorithms wins half of the races that are decided."""
     if condition == "failures":
         return None
-    runs = timed(rng, condition).assign(solved=True, status="ok")
+    runs = usual(rng, condition).assign(solved=True, status="ok")
     runs = runs[runs["run"] <= runs.groupby("algorithm")["run"].max().min()]
     return covers(ek.survival.competing_risks(runs).curve("A").iloc[-1], 0.5)
 
@@ -138,9 +151,9 @@ TESTS = {
 }
 INTERVALS = {
     "more instances solved": solved_more,
-    "share solved": band,
-    "median runtime": median,
-    "restricted mean": restricted_mean,
+    "share solved": of_curves(0),
+    "median runtime": of_curves(1),
+    "restricted mean": of_curves(2),
     "incidence": incidence,
     "Pareto index": pareto_index,
 }
