@@ -212,6 +212,22 @@ def test_limits_are_common_within_an_instance_and_not_across():
     assert analyze(runs).pairs[["a", "wins", "ties", "losses"]].to_numpy().tolist() == [["a", 6, 6, 0]]
 
 
+def test_a_success_rate_does_not_reward_the_larger_budget():
+    times = np.array([20, 60, 300, 700])
+    runs = runs_of([[np.minimum(times, 100), times]]).rename(columns={"cost": "time"})
+    runs = runs.assign(cutoff=np.repeat([100, 1000], 4), solved=runs["time"] != 100)
+    table = performance(runs).to_frame().sort_index()
+    assert list(table["SR"]) == [0.5, 0.5] and list(table["ERT"]) == [280 / 2, 1080 / 4]
+
+
+def test_a_verdict_in_an_explorer_names_its_filters():
+    runs = uneven.experiment(np.random.default_rng(0), runs=(2, 2, 2))
+    runs["class"] = np.where(runs["instance"].str.len() == 2, "easy", "hard")
+    explorer = ek.widgets.compare(runs, where="class", among=["easy"], algorithms=["A", "B"])
+    verdict = texts(sections(explorer)["Ranking"], "verdict")
+    assert "Filter on class: only easy." in verdict and verdict.count("Not compared: C.") == 1
+
+
 def test_means_speak_of_failures_before_they_name_a_winner():
     runs = uneven.experiment(np.random.default_rng(0), shifts=(0, -2), failures=(0, 0.7))
     assert analyze(runs).best == ["A"]

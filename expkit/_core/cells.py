@@ -126,6 +126,10 @@ def cells_of(table: pd.DataFrame) -> Cells:
     return cells
 
 
+def not_compared(algorithms: Sequence[str]) -> str:
+    return f"Not compared: {listing(algorithms, most=MOST_NAMED, quote=False)}."
+
+
 def renumbered(codes: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
     present = np.bincount(codes, minlength=len(names)) > 0
     if present.all():

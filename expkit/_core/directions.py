@@ -10,7 +10,7 @@ from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import is_neutral_name, words_of
 from expkit.errors import InputError
 from expkit.tables import DIRECTION_PREFIX, Maximize, measures
-from expkit.text import listing, number
+from expkit.text import listing, rough
 
 # Not "success" or "solved", which in a title speak of the runs as often as of the measure.
 _GAINS = (
@@ -78,7 +78,7 @@ def _gain_in_values(table: pd.DataFrame, name: str) -> str | None:
     # A ratio to the worst algorithm also ends at the top, but does so on every instance.
     if (by_instance.max() == top).all():
         return None
-    return f"The values look like accuracies: none is above {top}, and their median is {number(values.median())}"
+    return f"The values look like accuracies: none is above {top}, and their median is {rough(values.median())}"
 
 
 def stated_directions(maximize: Maximize, columns: Sequence[str], known: Sequence[str] = ()) -> dict[str, bool]:

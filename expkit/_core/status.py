@@ -42,7 +42,7 @@ _WORDS = {
     Ending.ANSWERED: r"solved|correct|opt|(locally|proven|proved)?optimal(solution)?(found)?|optimum(found)?|unbounded"
     r"|(un)?sat(isfiable)?(verified)?",
     Ending.UNSOLVED: r"(starexec)?unknown|unk|unsolved|notsolved|indet(erminate)?|incomplete|censored|pruned"
-    r"|feasible|suboptimal|notconverged",
+    r"|feasible|suboptimal|notconverged|g[ai]veup",
     Ending.TIMEOUT: rf"to|tle?|cutoff|limit{_MET}?|outof{_EFFORT}|max(imum)?{_EFFORT}(limit)?{_MET}?|{_EFFORT}{_MET}"
     rf"|{_EFFORT}d?(out|limit)({_MET}|cpu|wallclock|feasible)?",
     Ending.MEMOUT: rf"mo|mle?|oom(killed)?|outofmem(ory)?|mem(ory)?(out|limit|error){_MET}?",

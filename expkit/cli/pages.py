@@ -52,6 +52,8 @@ def report(
         # Of traces, the cutoff limits the time to a target, which is the view's business.
         reading = interpret(parsed, kind, replace(options, cutoff=None) if kind == "traces" else options)
         typer.echo(with_hint(account.summary(reading)))
+        if reading.inferences:
+            typer.echo(with_hint(account.inferences(reading)))
         for warning in reading.warnings:
             say("Warning", warning)
         ask_of_table(reading)

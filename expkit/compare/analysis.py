@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
-from expkit._core.cells import cells_of
+from expkit._core.cells import cells_of, not_compared
 from expkit._core.columns import choose_measure
 from expkit._core.outcomes import Outcomes
 from expkit._core.status import with_statuses
@@ -80,7 +80,7 @@ def analyze(
         kept = runs["algorithm"].astype("str").isin(chosen).to_numpy()
         runs, outcomes = runs[kept], outcomes.take(kept)
         if others := [name for name in roster if name not in chosen]:
-            unchosen = (f"Not compared: {listing(others, most=4, quote=False)}.",)
+            unchosen = (not_compared(others),)
     if not 2 <= len(chosen) <= MOST_ALGORITHMS:
         found = f"there are {len(chosen):,}. Choose some with algorithms=" if chosen[1:] else f"got {listing(chosen)}"
         raise InputError(f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, but {found}.")

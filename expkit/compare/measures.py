@@ -9,8 +9,8 @@ from expkit import tables
 from expkit._core.cells import MOST_NAMED
 from expkit._core.columns import choose_measure, found_measures
 from expkit._core.directions import direction_words
-from expkit._core.outcomes import Outcomes, failure_counts
-from expkit._core.status import Ending, endings
+from expkit._core.outcomes import Outcomes, common_limits, failure_counts
+from expkit._core.status import SLACK, Ending, endings
 from expkit.arguments import check_alpha
 from expkit.compare.effects import wilson
 from expkit.compare.grid import Grid, PerInstance, made_runs, order_within, successes
@@ -121,7 +121,15 @@ def performance(
         columns |= _quality(pool, value, outcomes, caveats)
     if reached is not None and effort is not None:
         reached, spent, limit = _efforts(grid, reached, effort, budget, caveats)
-        columns |= _success_rate(pool, reached, alpha) | _effort_measures(pool, reached, spent, limit)
+        # Effort is charged in full, but a rate must not reward the larger budget.
+        is_late = reached & (
+            spent > (1 + SLACK) * common_limits(grid.instance, np.where(reached, np.nan, limit))[grid.instance]
+        )
+        columns |= _success_rate(pool, reached & ~is_late, alpha) | _effort_measures(pool, reached, spent, limit)
+        if is_late.any():
+            omissions.append(
+                "The algorithms had different budgets, so success rates are at the least on each instance."
+            )
         if value is not None and target is not None and value != effort:
             caveats.append(
                 f"A success is charged all its {effort}. If runs went on after they reached the target, that is too "

@@ -56,6 +56,8 @@ class Reading:
     inputs: tuple[Input, ...]
     files: tuple[FileAccount, ...]
     warnings: tuple[str, ...]
+    # What the files did not state but the reader was sure of, such as a role or a time limit.
+    inferences: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -203,7 +205,7 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
     }
     parts = [shaped.get(i) or empty_run(grid, next(iter(shaped.values()))) for i, grid in enumerate(grids)]
     notes: list[str] = []
-    parts = without_copies(parts, kind)
+    parts = without_copies(parts, kind, notes)
     table, marks = combine(parts, kind, options, notes, warnings)
     table = settle_names(with_statuses(table, options.statuses), options.names, notes)
     inputs, own = parsed.inputs, list(table.columns)
@@ -221,7 +223,7 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
         FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
         for part in parts
     )
-    return Reading(table, kind, options, inputs, files, tuple(dict.fromkeys(warnings)))
+    return Reading(table, kind, options, inputs, files, tuple(dict.fromkeys(warnings)), tuple(notes))
 
 
 def with_instances(

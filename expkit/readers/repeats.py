@@ -24,7 +24,7 @@ _COPY = re.compile(
 _NAMED_AS_RUN = re.compile(r"(?i)(?<![a-z])(run|seed|rep(etition|licate)?|trial|batch|part|job)[-_ ]?\d+")
 
 
-def without_copies(parts: Sequence[Part], kind: Kind) -> list[Part]:
+def without_copies(parts: Sequence[Part], kind: Kind, notes: list[str]) -> list[Part]:
     """The parts, less those whose rows another holds. Runs that are equal only in their values stay."""
     sorts: dict[object, list[Part]] = {}
     for part in parts:
@@ -32,7 +32,7 @@ def without_copies(parts: Sequence[Part], kind: Kind) -> list[Part]:
         # Signed and unsigned integers would be stacked as floats, which merge seeds of 64 bits.
         columns = frozenset((name, dtype == np.uint64) for name, dtype in part.table.dtypes.items())
         sorts.setdefault((named, *part.grid.from_path.values(), columns), []).append(part)
-    copies = {id(copy) for alike in sorts.values() if alike[1:] for copy in _copies(alike, kind)}
+    copies = {id(copy) for alike in sorts.values() if alike[1:] for copy in _copies(alike, kind, notes)}
     return [part for part in parts if id(part) not in copies]
 
 
@@ -41,7 +41,7 @@ def _original(part: Part) -> str:
     return folder + slash + algorithm_names([name])[0]
 
 
-def _copies(parts: Sequence[Part], kind: Kind) -> list[Part]:
+def _copies(parts: Sequence[Part], kind: Kind, notes: list[str]) -> list[Part]:
     # Of two equal files, the one with the plainer name is kept.
     parts = sorted(parts, key=lambda part: (-len(part.table), len(part.grid.name)))
     table = pd.concat([part.table for part in parts], ignore_index=True)
@@ -62,7 +62,7 @@ def _copies(parts: Sequence[Part], kind: Kind) -> list[Part]:
     for i, holder in holders[holders < holders.index].items():
         part, other = parts[i], parts[holder]
         if Counter(own[i].tolist()) <= Counter(own[holder].tolist()) and _is_copy(part, other, kind):
-            other.grid.notes.append(f"{part.grid.name} is a copy of its rows, and was read once")
+            notes.append(f"{part.grid.name} is a copy of rows of {other.grid.name}, and was read once")
             copies.append(part)
     return copies
 

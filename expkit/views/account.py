@@ -17,7 +17,7 @@ from expkit.tuning import layouts
 from expkit.views.blocks import Block, Sentence, Table, call
 from expkit.views.columns import is_beside_runtimes
 
-_PREVIEW_ROWS = 8
+_PREVIEW_ROWS, _MOST_INFERENCES = 8, 4
 
 
 def is_tuned(reading: Reading) -> bool:
@@ -122,7 +122,15 @@ def doubts(reading: Reading) -> list[Block]:
     if not _holds_runtimes(reading):
         with suppress(Question):  # It is asked before any verdict.
             failures = ending_caveats(reading.table)
-    return [Sentence(text, "caveat") for text in (*reading.warnings, *failures)]
+    inferred: list[Block] = [Sentence(inferences(reading), "note")] if reading.inferences else []
+    return [*inferred, *(Sentence(text, "caveat") for text in (*reading.warnings, *failures))]
+
+
+def inferences(reading: Reading) -> str:
+    shown = [each.removesuffix(".") for each in reading.inferences[:_MOST_INFERENCES]]
+    if rest := len(reading.inferences) - len(shown):
+        shown.append(f"{rest:,} more under What was read")
+    return f"Taken from the data: {'; '.join(shown)}."
 
 
 def reading_code(kind: tables.Kind, sources: Sequence[str], options: dict[str, object]) -> str:

@@ -1,6 +1,7 @@
 """What the views of runs share: the choice of a measure, and of the algorithms and instances."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from expkit import tables
+from expkit._core.cells import not_compared
 from expkit._core.column_names import Plainness, plainness
 from expkit._core.columns import ColumnRoles, Role, runtime_columns
 from expkit._core.directions import maximised_rows
 from expkit._core.questions import Question
 from expkit.errors import InputError
 from expkit.readers.reading import Reading
+from expkit.text import listing, number
 from expkit.views.account import is_tuned
-from expkit.views.base import Cached, View
+from expkit.views.base import Cached, Section, View
 from expkit.views.blocks import Block, Code, Sentence
 from expkit.views.columns import Columns, is_beside_runtimes
 from expkit.views.controls import ALGORITHMS_HELP, Choice, Choices, Control, Scale, Settings, Span
@@ -83,6 +86,26 @@ class FilteredView(View):
             return []
         text = f"{len(self.columns.numbers):,} numeric features vary between the instances."
         return [Sentence(" ".join([text, *(advice[title] for title in titles if title in advice)]), "note")]
+
+    def draw(self, section: Section, settings: Settings) -> list[Block]:
+        """A verdict names the filters that it was reached under, wherever it is quoted."""
+        blocks = super().draw(section, settings)
+        for place, block in enumerate(blocks):
+            if isinstance(block, Sentence) and block.tone == "verdict":
+                unsaid = [words for words in self._filters(settings) if words not in block.text]
+                blocks[place] = replace(block, text=" ".join([block.text, *unsaid]))
+                break
+        return blocks
+
+    def _filters(self, settings: Settings) -> Iterator[str]:
+        if (where := settings.get("where", NONE)) != NONE and len(settings["among"]) < len(self.columns.labels[where]):
+            yield f"Filter on {where}: only {listing(settings['among'], most=6, quote=False)}."
+        if (feature := settings.get("range_of", NONE)) != NONE:
+            (low, high), values = settings["between"], self.columns.numbers[feature]
+            if low > values[0] or high < values[-1]:
+                yield f"Filter on {feature}: only {number(low)} to {number(high)}."
+        if others := [name for name in self.algorithms if name not in (settings.get("algorithms") or self.algorithms)]:
+            yield not_compared(others)
 
     def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
         """A runs table with the chosen measure, and the code that leaves it in `runs`."""

@@ -44,6 +44,7 @@ class BudgetView(ComparisonView):
         *CONTROLS,
     )
     sections = sections()
+    leads_report = True
 
     def measures(self) -> list[str]:
         """The time comes first where most instances are solved by every run, so that values tell nothing."""
