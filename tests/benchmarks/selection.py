@@ -26,12 +26,12 @@ TORNEDE = {
 
 
 def measured(scenario, method):
-    """The gap closed with each seed, and the CPU time of one."""
+    """The evaluation with each seed, and the CPU time of one."""
     if scenario.cutoff is None and method in ("survival", "schedule", "gamble"):
         return [], 0
     start, seeds = time.process_time(), range(3 if method == "forest" else 1)
-    gaps = [ek.selection.compare(scenario, [method], rng=seed).evaluations[method].gap_closed for seed in seeds]
-    return gaps, (time.process_time() - start) / len(seeds)
+    found = [ek.selection.compare(scenario, [method], rng=seed).evaluations[method] for seed in seeds]
+    return found, (time.process_time() - start) / len(seeds)
 
 
 def row(label, cells):
@@ -48,10 +48,12 @@ if __name__ == "__main__":
     row("single best", [f"{each.single_best:.6g}" for each in scenarios])
     row("virtual best", [f"{each.virtual_best:.6g}" for each in scenarios])
     for method in METHODS:
-        found = [measured(each, method) for each in scenarios]
+        results = [measured(each, method) for each in scenarios]
+        found = [([each.hindsight_gap_closed for each in own], seconds) for own, seconds in results]
         row(f"`{method}`", [f"{np.mean(gaps):z.2f} ({seconds:.1f} s)" if gaps else "" for gaps, seconds in found])
         if method == "forest":
             row("its three seeds", [f"{min(gaps):z.2f} to {max(gaps):z.2f}" for gaps, _ in found])
+            row("its `gap_closed`", [f"{np.mean([each.gap_closed for each in own]):z.2f}" for own, _ in results])
     gaps = [(s.single_best - ASLIB_FOREST.get(s.name, np.nan)) / (s.single_best - s.virtual_best) for s in scenarios]
     row("ASlib: regression forest", ["" if np.isnan(gap) else f"{gap:.2f}" for gap in gaps])
     for label, own in TORNEDE.items():

@@ -18,7 +18,8 @@ def algorithms(view: SelectionData, settings: Settings) -> list[Block]:
         "The virtual best takes the best algorithm on each instance. A marginal contribution is what it loses without "
         "that algorithm, which is little for two that are alike; the Shapley value shares the credit between them."
     )
-    note += f" The figure has the best {_MOST_DRAWN}." * (len(scenario.algorithms) > _MOST_DRAWN)
+    if len(scenario.algorithms) > _MOST_DRAWN:
+        note += f" The figure has the best {_MOST_DRAWN}."
     return [
         Sentence(scenario.summary),
         figure(plots.algorithm_contributions, scenario, "scenario", most=_MOST_DRAWN),
@@ -54,8 +55,10 @@ def winners(view: SelectionData, settings: Settings) -> list[Block]:
         verdict = f"Of {count(len(best), 'instance')}, {wins.index[0]} wins the most alone: {wins.iloc[0]:,}"
     else:
         verdict = f"None of {count(len(best), 'instance')} has a sole winner"
-    verdict += f". The best are tied on {tied.sum():,}" * bool(tied.any())
-    verdict += f". No algorithm solves {unsolved.sum():,}" * bool(unsolved.any())
+    if tied.any():
+        verdict += f". The best are tied on {tied.sum():,}"
+    if unsolved.any():
+        verdict += f". No algorithm solves {unsolved.sum():,}"
     note = "Where a colour has a region of its own, a selector can learn it. A narrow win looks the same as a wide one."
     if {x, y} & set(plots.COMPONENTS):
         note += " The components are the principal ones of the features' ranks, with missing values ranked lowest."

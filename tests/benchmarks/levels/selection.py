@@ -20,19 +20,18 @@ def _scenario(seed, condition, effect, instances=40):
     return ek.selection.scenario(runs.assign(cost=cost, size=size), "size", value="cost")
 
 
-@cache
 @patch.object(evaluation, "_RESAMPLES", 500)
-def _useless(seed, condition):
-    found = ek.selection.compare(_scenario(seed, condition, 0), ["clustering", "fixed"], folds=2, rng=seed)
-    return "clearly ahead" in found.summary, found.evaluations["clustering"].gap_interval
-
-
 def lead(rng, condition):
-    return _useless(int(rng.integers(2**32)), condition)[0]
+    """It rests on the interval below, which is simulated in all conditions."""
+    if condition not in ("even", "unequal spread"):
+        return None
+    found = ek.selection.compare(_scenario(rng, condition, 0), ["clustering", "fixed"], folds=2, rng=rng)
+    return "clearly ahead" in found.summary
 
 
+@patch.object(evaluation, "_RESAMPLES", 500)
 def gap_of_nothing(rng, condition):
-    low, high = _useless(int(rng.integers(2**32)), condition)[1]
+    low, high = ek.selection.evaluate(_scenario(rng, condition, 0), "clustering", folds=2, rng=rng).gap_interval
     return low <= 0 <= high
 
 
@@ -51,7 +50,7 @@ def gap_of_the_default(rng, condition):
     """The truth is what the selector, fitted to the whole sample, closes on 5,000 other instances."""
     if condition not in ("even", "skew", "failures"):
         return None
-    scenario, fresh = _scenario(rng.integers(2**32), condition, 1), _fresh(condition)
+    scenario, fresh = _scenario(rng, condition, 1), _fresh(condition)
     cases, plan = scenario._cases, ek.selection.fit(scenario, rng=rng)._plan
     fresh = replace(fresh, failure_cost=_worst(fresh) + (cases.failure_cost - _worst(cases))[0])
     single, rows = fresh.loss[:, cases.order[0]], np.arange(len(fresh))
