@@ -212,6 +212,18 @@ def test_limits_are_common_within_an_instance_and_not_across():
     assert analyze(runs).pairs[["a", "wins", "ties", "losses"]].to_numpy().tolist() == [["a", 6, 6, 0]]
 
 
+@pytest.mark.parametrize("instances", [1, 12])
+def test_a_third_with_a_short_limit_does_not_cut_the_other_two(instances):
+    times = np.random.default_rng(0).uniform([[100], [500], [10]], [[400], [1200], [10]], (instances, 3, 8))
+    runs = runs_of(times.clip(max=1000)).rename(columns={"cost": "time"})
+    runs = runs.assign(cutoff=np.where(runs["algorithm"] == "c", 10, 1000), solved=~runs["time"].isin([10, 1000]))
+    result, alone = analyze(runs), analyze(runs, algorithms=["a", "b"]).pairs
+    same = [name for name in ("a", "b", "a12", "wins", "pvalue", "better") if name in alone]
+    pd.testing.assert_frame_equal(result.pairs[same].head(1), alone[same])
+    assert result.best == ["a", "c"] and "a ranks first" in result.summary
+    assert result.results_table().to_latex() and ek.plots.pair_matrix(result)
+
+
 def test_a_success_rate_does_not_reward_the_larger_budget():
     times = np.array([20, 60, 300, 700])
     runs = runs_of([[np.minimum(times, 100), times]]).rename(columns={"cost": "time"})

@@ -14,8 +14,8 @@ from expkit.compare import doubts, matrix, parametric, rank_tests, studentized, 
 from expkit.compare.assumptions import Assumptions
 from expkit.compare.corrections import adjust
 from expkit.compare.costs import Blocks, Costs
-from expkit.compare.effects import ONE_PAIR, Dominance, EffectSizes, dominance, effect_table, median_shift
-from expkit.compare.outcomes import SMALLEST_P
+from expkit.compare.effects import Dominance, EffectSizes, dominance, effect_table, median_shift
+from expkit.compare.outcomes import ONE_PAIR, SMALLEST_P
 from expkit.compare.paper_table import ResultsTable, results_table
 from expkit.compare.severities import Severity, severity
 from expkit.errors import InputError

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from expkit._core.cells import Cells
+from expkit._core.outcomes import common_limits
+from expkit._core.status import SLACK
 from expkit.compare import ties
 from expkit.compare.outcomes import ratio_or
+from expkit.text import count
 
 _ROWS = ("algorithm", "instance", "run", "cost", "scale", "counted")
 
@@ -36,6 +40,8 @@ class Costs(Cells):
     is_transformed: bool = False
     # The sentences of a summary on what was left out.
     omissions: tuple[str, ...] = ()
+    # The runs before they were cut to common limits, if that changed any.
+    uncut: "Costs | None" = None
 
     @classmethod
     def of_samples(cls, samples: Sequence[np.ndarray], tolerance: float) -> "Costs":
@@ -69,7 +75,24 @@ class Costs(Cells):
         )
 
     def take(self, rows: np.ndarray | slice) -> "Costs":
-        return replace(self, **{name: getattr(self, name)[rows] for name in _ROWS})
+        rows_of: dict[str, Any] = {name: getattr(self, name)[rows] for name in _ROWS}
+        return replace(self, uncut=None, **rows_of)
+
+    def at_common_limits(self) -> "Costs":
+        """Where algorithms had different limits on an instance, no run counts beyond the least that was met."""
+        if np.isnan(self.counted[self.failed]).all():
+            return self
+        limit = common_limits(self.instance, np.where(self.failed, self.counted, np.nan))[self.instance]
+        # A clock may stop a moment late.
+        if not (is_late := self.counted > limit + SLACK * abs(limit)).any():
+            return self
+        where = count(len(np.unique(self.instance[is_late])), "instance")
+        caveat = (
+            f"The algorithms had different time limits on {where}. There, ranks and means are at the least of them."
+        )
+        # The late runs are the last of their instance already, so the order stays.
+        cost, counted = np.where(is_late, np.inf, self.cost), np.where(is_late, limit, self.counted)
+        return replace(self, cost=cost, counted=counted, caveats=(*self.caveats, caveat), uncut=self)
 
     def only(self, rows: np.ndarray | slice) -> "Costs":
         """As `take`, but without the algorithms and instances that have no run left."""
@@ -78,7 +101,8 @@ class Costs(Cells):
     def of_instance(self, index: int) -> "Costs":
         runs = self.take(slice(*self.instance_starts[index : index + 2]))
         runs = replace(runs, instances=(self.instances[index],), instance=runs.instance * 0, caveats=(), omissions=())
-        return runs if self.ran[index].all() else runs.only(slice(None))
+        runs = runs if self.ran[index].all() else runs.only(slice(None))
+        return replace(runs, uncut=self.uncut.of_instance(index)) if self.uncut else runs
 
     def of_pair(self, a: int, b: int) -> "Costs":
         """Two algorithms, in this order. Every instance stays, even if neither ran it."""
@@ -216,4 +240,5 @@ class Blocks:
     def complete(self, algorithms: Sequence[int] | np.ndarray | slice = slice(None)) -> "Blocks":
         """Of these algorithms, on the instances where each has a cost."""
         rows = ~np.isnan(self.cost[:, algorithms]).any(axis=(1, 2))
-        return Blocks(*(each[rows][:, algorithms] for each in (self.cost, self.ranks, self.scale)), self.tolerance)
+        cost, ranks, scale = (each[rows][:, algorithms] for each in (self.cost, self.ranks, self.scale))
+        return Blocks(cost, ranks, scale, self.tolerance)

@@ -1,15 +1,17 @@
 """Algorithms two by two, on the instances that both ran: who wins where, and the default test."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy import special
 
 from expkit.compare import rank_tests
 from expkit.compare.costs import Costs
-from expkit.compare.outcomes import Pairs, Pairwise, batches, merged, ratio, ratio_or, sided
+from expkit.compare.outcomes import ONE_PAIR, Pairs, Pairwise, batches, merged, ratio, ratio_or, sided
 from expkit.compare.rank_tests import EXACT_BELOW
 
 SIGN_FLIPS = "sign-flip test of A12"
@@ -45,6 +47,9 @@ class Duels:
     @property
     def a12(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean over instances, and the variance of that mean."""
+        if len(self.costs.instances) == 1:  # DeLong's variance: the spread of each run's own share, from both sides.
+            share, parts = rank_tests.placements(self.costs)
+            return share, parts + parts.T
         sums, n = self._sums[0], self.costs.meetings
         total, squares = sums[..., 0] - sums[..., 0].T, sums[..., 1] + sums[..., 1].T
         spread = squares - ratio_or(total**2, n, 0)
@@ -66,16 +71,18 @@ class Duels:
 
     def test(self, pairs: Pairs) -> Pairwise:
         """For each pair, the test that holds its level on that pair's data. No third algorithm has a say."""
+        if len(self.costs.instances) == 1:
+            return _on_one_instance(self.costs, pairs)
         means, is_even = self.costs.means, self.is_even[pairs[:, 0], pairs[:, 1]]
         is_relative = np.zeros(len(pairs), dtype=bool)
         if not self.costs.is_transformed:
             is_relative[is_even] = self._differ_in_scale(pairs[is_even])
-        return merged(
-            pairs,
+        parts = [
             (is_even & ~is_relative, lambda own: rank_tests.signed_rank(means, own)),
             (is_relative, lambda own: rank_tests.signed_rank(means, own, relative=True)),
             (~is_even, self._sign_flips),
-        )
+        ]
+        return merged(pairs, parts)
 
     def wilcoxon(self, pairs: Pairs) -> Pairwise:
         """The textbook test. Where a failed run has no value to count with, more failures are the largest loss."""
@@ -132,7 +139,49 @@ class Duels:
         return min(1.0, 2 * rank_tests.flips_cdf(weights.tolist())[lesser])
 
 
-def on_one_instance(costs: Costs, pairs: Pairs) -> Pairwise:
+class DuelsAtOwnLimits(Duels):
+    """Where the algorithms had different time limits: each pair is cut to its own, and not to a third one's."""
+
+    @cached_property
+    def _each(self) -> dict[tuple[int, int], Duels]:
+        return {pair: self._of(*pair) for pair in combinations(range(self.costs.shape[1]), 2)}
+
+    def _of(self, a: int, b: int) -> Duels:
+        return Duels((self.costs.uncut or self.costs).of_pair(a, b).at_common_limits())
+
+    def _gathered(self, table: Callable[[Duels], np.ndarray]) -> np.ndarray:
+        found = table(Duels(self.costs)).copy()
+        for (a, b), duels in self._each.items():
+            found[[a, b], [b, a]] = table(duels)[[0, 1], [1, 0]]
+        return found
+
+    @cached_property
+    def is_even(self) -> np.ndarray:
+        return self._gathered(lambda duels: duels.is_even)
+
+    @cached_property
+    def wins(self) -> np.ndarray:
+        return self._gathered(lambda duels: duels.wins)
+
+    @property
+    def a12(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._gathered(lambda duels: duels.a12[0]), self._gathered(lambda duels: duels.a12[1])
+
+    def edges(self, a: int, b: int) -> np.ndarray:
+        return self._of(a, b).edges(0, 1)
+
+    def test(self, pairs: Pairs) -> Pairwise:
+        def alone(own: Pairs) -> Pairwise:
+            return self._of(*own[0]).test(ONE_PAIR)
+
+        return merged(pairs, ((np.arange(len(pairs)) == row, alone) for row in range(len(pairs))))
+
+
+def duels_of(costs: Costs) -> Duels:
+    return Duels(costs) if costs.uncut is None else DuelsAtOwnLimits(costs)
+
+
+def _on_one_instance(costs: Costs, pairs: Pairs) -> Pairwise:
     """Mann-Whitney holds its level under unequal spread only with about equal runs. Brunner-Munzel does otherwise."""
     is_unequal = rank_tests.are_unequal(costs.sizes[0][pairs]) & (costs.sizes[0][pairs].min(axis=1) > 1)
 
@@ -146,4 +195,4 @@ def on_one_instance(costs: Costs, pairs: Pairs) -> Pairwise:
         pvalues = np.maximum(test.pvalue, np.where(is_shaky, plain.pvalue, plain.smallest))
         return replace(test, pvalue=pvalues, smallest=plain.smallest)
 
-    return merged(pairs, (~is_unequal, lambda own: rank_tests.mann_whitney(costs, own)), (is_unequal, brunner_munzel))
+    return merged(pairs, [(~is_unequal, lambda own: rank_tests.mann_whitney(costs, own)), (is_unequal, brunner_munzel)])

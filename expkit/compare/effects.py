@@ -10,14 +10,12 @@ from expkit.compare.costs import Blocks, Costs
 from expkit.compare.duels import Duels
 from expkit.compare.outcomes import batches, ratio
 from expkit.compare.parametric import Differences
-from expkit.compare.rank_tests import placements
 from expkit.results import Result
 from expkit.text import confidence, rough
 
 # Longer samples are thinned to this many quantiles for the Hodges-Lehmann shift, which looks at all pairs of values.
 _MOST_FOR_SHIFT = 2000
 _MANY_INSTANCES = 20
-ONE_PAIR = np.array([[0, 1]])
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,7 @@ def dominance(duels: Duels) -> Dominance:
         met = np.maximum(costs.meetings, 1)
         df = np.where(duels.is_even & (met >= _MANY_INSTANCES), np.inf, np.maximum(met - 1, 1))
         return Dominance(*duels.a12, met, df)
-    # The variance is DeLong's: the spread of each run's own share, from both sides.
-    share, parts = placements(costs)
-    return Dominance(share, parts + parts.T, np.minimum.outer(costs.sizes[0], costs.sizes[0]))
+    return Dominance(*duels.a12, np.minimum.outer(costs.sizes[0], costs.sizes[0]))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

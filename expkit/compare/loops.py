@@ -36,10 +36,10 @@ def edge_sums(
                 group[:] = 0
                 for run in range(first, last):
                     group[algorithm[run]] += 1
-                for i in np.flatnonzero(group):
-                    tied[i] += group[i]
+                for member in np.flatnonzero(group):
+                    tied[member] += group[member]
                     for j in range(k):
-                        cubes[i, j] += group[i] * group[j] ** 2
+                        cubes[member, j] += group[member] * group[j] ** 2
             first = last
         for i in range(k):
             for j in range(i + 1, k):

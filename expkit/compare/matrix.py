@@ -103,7 +103,7 @@ def linear_model(costs: Costs, method: Method) -> parametric.Anova:
 
 def run_tests(costs: Costs, method: Method) -> Tests:
     ranked, mean_ranks = _ranked(costs, method)
-    numbers, met = numbers_of(costs, method), duels.Duels(costs)
+    numbers, met = numbers_of(costs, method), duels.duels_of(costs)
     means, leads = _means(costs, method)
     data = ranked if method.family in BY_RANK else numbers
     # Rounded, so that the order of a sum cannot decide a tie.
@@ -205,7 +205,7 @@ def _pairwise(
     if isinstance(data, Costs):
         if chosen in ("nemenyi", "sign"):
             raise InputError(f"The {chosen} test takes several instances, and there is one. Leave that option out.")
-        return rank_tests.mann_whitney(data, pairs) if chosen else duels.on_one_instance(data, pairs)
+        return rank_tests.mann_whitney(data, pairs) if chosen else met.test(pairs)
     if data.cost.shape[2] > 1:
         if chosen:
             raise InputError(f"The {chosen} test takes one value for each instance, so it needs question='class'.")

@@ -1,6 +1,6 @@
 """What the tests of every family give, and the few steps they share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import special
 ALTERNATIVES = ("two-sided", "less", "greater")
 # Rows of (a, b), as positions among the algorithms.
 Pairs = np.ndarray
+ONE_PAIR = np.array([[0, 1]])
 # No p-value is reported as exactly 0.
 SMALLEST_P = float(np.finfo(float).tiny)
 _BATCH = 1_000_000
@@ -46,9 +47,9 @@ class Pairwise:
     names: np.ndarray | None = None
 
 
-def merged(pairs: Pairs, *parts: tuple[np.ndarray, Callable[[Pairs], Pairwise]]) -> Pairwise:
+def merged(pairs: Pairs, parts: Iterable[tuple[np.ndarray, Callable[[Pairs], Pairwise]]]) -> Pairwise:
     """The tests of all pairs, from a mask of pairs and their test for each part."""
-    done = [(chosen, test(pairs[chosen])) for chosen, test in parts if chosen.any()]
+    done = [(np.flatnonzero(chosen), test(pairs[chosen])) for chosen, test in parts if chosen.any()]
     if len(done) == 1:
         return done[0][1]
     numbers, names = np.empty((4, len(pairs))), np.empty(len(pairs), dtype=object)
@@ -59,7 +60,7 @@ def merged(pairs: Pairs, *parts: tuple[np.ndarray, Callable[[Pairs], Pairwise]])
         " or ".join(dict.fromkeys(getattr(tests, field) for _, tests in done)) for field in ("name", "method")
     )
     statistic, pvalue, direction, smallest = numbers
-    return Pairwise(name, statistic, pvalue, direction, method, smallest, names=names)
+    return Pairwise(name, statistic, pvalue, direction, method, smallest, names=names if len(set(names)) > 1 else None)
 
 
 def sided(less: np.ndarray, greater: np.ndarray, alternative: str) -> np.ndarray:

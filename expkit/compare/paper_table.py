@@ -130,7 +130,7 @@ def _mark_ties(result: "Comparison", marks: Marks) -> str:
         if method.family == "parametric":
             tests = parametric.differences(runs.numbers, pairs).test()
         else:
-            tests = (rank_tests.mann_whitney if method.pair_test else duels.on_one_instance)(runs, pairs)
+            tests = rank_tests.mann_whitney(runs, pairs) if method.pair_test else duels.duels_of(runs).test(pairs)
         done.append((np.flatnonzero(costs.ran[i])[pairs], tests))
     correction = "none" if method.correction == "none" else "holm"
     adjusted = adjust(np.concatenate([tests.pvalue for _, tests in done]), correction)

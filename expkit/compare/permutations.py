@@ -8,7 +8,7 @@ from itertools import combinations, permutations, product
 import numpy as np
 
 from expkit.compare.costs import Blocks, Costs
-from expkit.compare.outcomes import Overall, Pairs, Pairwise, batches, log_labellings
+from expkit.compare.outcomes import ONE_PAIR, Overall, Pairs, Pairwise, batches, log_labellings
 from expkit.errors import InputError
 
 # Permutations times values: about a minute's work.
@@ -110,10 +110,10 @@ def pairwise(data: Costs | Blocks, pairs: Pairs, sampling: Sampling, alternative
 def _over_holes(data: Blocks, pairs: Pairs, sampling: Sampling) -> Pairwise:
     """Each pair on the instances that both ran."""
     sampling.check(len(pairs) * len(data.cost))
-    found, methods = np.tile([[np.nan], [1.0], [0.0], [1.0]], len(pairs)), {}
+    found, methods = np.tile([[np.nan], [1.0], [0.0], [1.0]], len(pairs)), dict[str, None]()
     for i, pair in enumerate(pairs):
         if len((own := data.complete(pair)).cost):
-            test = pairwise(own, np.array([[0, 1]]), sampling)
+            test = pairwise(own, ONE_PAIR, sampling)
             found[:, i], methods[test.method] = np.r_[test.statistic, test.pvalue, test.direction, test.smallest], None
     statistic, pvalues, direction, smallest = found
     return Pairwise("simple permutation test", statistic, pvalues, direction, " or ".join(methods), smallest)

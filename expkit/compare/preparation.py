@@ -9,8 +9,7 @@ import pandas as pd
 from expkit import tables
 from expkit._core.cells import Cells, cells_of, coded
 from expkit._core.directions import direction_words, maximised_rows
-from expkit._core.outcomes import Outcomes, common_limits, outcomes_of
-from expkit._core.status import SLACK
+from expkit._core.outcomes import Outcomes, outcomes_of
 from expkit.arguments import one_of
 from expkit.compare.costs import Costs
 from expkit.compare.ties import TOLERANCE
@@ -64,8 +63,10 @@ class Measure:
 def prepare(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure, *, needs_all: bool = False) -> Costs:
     """With `needs_all`, only the instances that every algorithm ran are kept."""
     costs = _comparable(scaled(runs, outcomes, measure), measure.missing, needs_all)
-    costs = _at_common_limits(costs).settled()
+    costs = costs.settled().at_common_limits()
     costs = replace(costs, caveats=(*costs.caveats, *_failure_caveats(costs)))
+    if measure.transformation in ("rank", "standard score"):
+        costs = replace(costs, uncut=None)
     if measure.transformation == "rank":
         return replace(costs, cost=np.where(costs.failed, np.inf, costs.ranks), scale=costs.ranks, counted=costs.ranks)
     if measure.transformation == "standard score":
@@ -211,30 +212,13 @@ def _comparable(costs: Costs, missing: str, needs_all: bool) -> Costs:
 
 def _with_holes_failed(costs: Costs) -> Costs:
     instance, algorithm = np.nonzero(~costs.ran)
-    added = {"instance": instance, "algorithm": algorithm, "run": 0, "cost": np.inf, "scale": 0, "counted": np.nan}
+    added: dict[str, Any] = {"instance": instance, "algorithm": algorithm, "run": 0}
+    added |= {"cost": np.inf, "scale": 0, "counted": np.nan}
     longer: dict[str, Any] = {
         name: np.append(getattr(costs, name), np.broadcast_to(rows, len(instance))) for name, rows in added.items()
     }
     caveat = f"There is no run of {costs.name_cells(~costs.ran)}. Each counts as one failed run."
     return replace(costs, **longer, caveats=(*costs.caveats, caveat))
-
-
-def _at_common_limits(costs: Costs) -> Costs:
-    """Where the algorithms on an instance had different time limits, no run counts beyond the least that was met."""
-    if np.isnan(costs.counted[costs.failed]).all():
-        return costs
-    limit = common_limits(costs.instance, np.where(costs.failed, costs.counted, np.nan))[costs.instance]
-    # A clock may stop a moment late.
-    if not (is_late := costs.counted > limit + SLACK * abs(limit)).any():
-        return costs
-    where = count(len(np.unique(costs.instance[is_late])), "instance")
-    caveat = f"The algorithms had different time limits on {where}. There, all are compared at the least of them."
-    return replace(
-        costs,
-        cost=np.where(is_late, np.inf, costs.cost),
-        counted=np.where(is_late, limit, costs.counted),
-        caveats=(*costs.caveats, caveat),
-    )
 
 
 def _failure_caveats(costs: Costs) -> list[str]:

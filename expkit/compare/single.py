@@ -12,8 +12,8 @@ from expkit.arguments import Seed, check_alpha, finite, one_of, whole
 from expkit.compare import kolmogorov, parametric, permutations, rank_tests
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.duels import Duels
-from expkit.compare.effects import ONE_PAIR, EffectSizes, dominance, effect_table
-from expkit.compare.outcomes import ALTERNATIVES, SMALLEST_P, Overall, Pairwise
+from expkit.compare.effects import EffectSizes, dominance, effect_table
+from expkit.compare.outcomes import ALTERNATIVES, ONE_PAIR, SMALLEST_P, Overall, Pairwise
 from expkit.compare.ties import TOLERANCE
 from expkit.errors import InputError
 from expkit.results import Result

@@ -65,7 +65,8 @@ def _untested(result: "Comparison") -> str:
 
 
 def is_all_tied(result: "Comparison") -> bool:
-    return bool(result._costs.tie_group[-1] + 1 == len(result._costs.instances))
+    costs = result._costs.uncut or result._costs
+    return bool(costs.tie_group[-1] + 1 == len(costs.instances))
 
 
 def finding(result: "Comparison") -> str:
