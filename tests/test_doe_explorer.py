@@ -53,7 +53,8 @@ def test_terms_and_transformation_give_the_fit_of_the_function(ccd):
 
 
 def test_two_algorithms_at_the_same_settings_are_not_pooled_silently(ccd):
-    explorer = ek.widgets.surface(pd.concat([ccd.assign(algorithm=name) for name in "AB"]), response="error")
+    runs = pd.concat([ccd.assign(algorithm=name) for name in "AB"])
+    explorer = ek.widgets.surface(runs, response="error", columns={"instance": []})
     assert "2 algorithms are pooled" in texts(sections(explorer)["Contours"], "caveat")
 
 

@@ -102,9 +102,8 @@ def test_the_explorer_can_say_where_names_repeat():
     runs = augmentation().query("k == 3 and weights == 'random' and density == 'medium'")
     expected = analyze(runs, "gap", ["construction", "type"]).anova()
     runs = runs.assign(instance=runs["instance"].str[-1]).rename(columns={"type": "topology"})
-    with pytest.warns(ek.errors.InputWarning):
-        runs = ek.read_runs(runs[["algorithm", "instance", "run", "construction", "topology", "gap"]])
-    explorer = ek.widgets.mixed(runs, factors=["construction", "topology"])
+    runs = runs[["algorithm", "instance", "run", "construction", "topology", "gap"]]
+    explorer = ek.widgets.mixed(runs, factors=["construction", "topology"], columns={"text": ["topology"], "run": []})
     assert "classes=['topology']" in " ".join(explorer.result.caveats)
     explorer.set(classes=["topology"])
     assert explorer.result.anova().to_numpy() == approx(expected.to_numpy())

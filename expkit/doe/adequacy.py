@@ -102,9 +102,13 @@ def curvature(fit: Fit, alpha: float) -> FitTest:
     size = f"at the centre, {fit.name} is {rough(abs(gap))} {'above' if gap > 0 else 'below'} the other points"
     if why := _untestable(fit, error, den_df):
         return FitTest(None, None, 1, den_df, gap**2 * weight, error, f"Curvature cannot be tested: {why}; {size}.")
-    against = ErrorTerm(error / den_df, den_df)
-    if seen.instances is not None:
-        against = contrast_error(seen.instances, contrast, plane.residuals - gap * contrast) or against
+    errors = [ErrorTerm(error / den_df, den_df)]
+    if seen.instances is not None and (
+        own := contrast_error(seen.instances, contrast, plane.residuals - gap * contrast)
+    ):
+        errors.append(own)
+    # The few runs at the centre may be skewed, which makes their own error too small now and then.
+    against = max(errors, key=lambda each: each.pvalue(gap**2 * weight / each.mean_square, 1))
     statistic, den_df = gap**2 * weight / against.mean_square, round(against.df)
     pvalue = against.pvalue(statistic, 1)
     summary = f"{'The response is curved' if pvalue < alpha else 'No curvature shows'}: {size} ({p_value(pvalue)})."

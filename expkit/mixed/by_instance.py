@@ -135,11 +135,11 @@ class ByInstance:
         sizes = sample.sizes
         deviations = sample.response - (np.bincount(sample.cell, sample.response) / sizes)[sample.cell]
         squares, df = np.bincount(variant[sample.cell], deviations**2), np.bincount(variant, sizes - 1)
-        if (df > 0).sum() < 2:
+        if (df > 0).sum() < 2 or not squares.any():
             return None
         pooled = squares.sum() / df.sum()
         variances = np.where(df > 0, squares / np.maximum(df, 1), pooled)
-        bartlett = df @ np.log(pooled / np.maximum(variances, 1e-300))
+        bartlett = df @ np.log(pooled / np.maximum(variances, 1e-12 * pooled))
         is_uneven = variances.max() > _UNEVEN_SPREAD**2 * variances.min()
         if not is_uneven or special.chdtrc((df > 0).sum() - 1, bartlett) > _SPREAD_LEVEL:
             return None
