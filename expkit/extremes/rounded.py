@@ -17,11 +17,16 @@ _LEAST = 1e-12
 _RESTARTS = 3
 
 
+def has_ties(costs: np.ndarray) -> bool:
+    """Whether enough ascending costs are equal to move the test: a tenth of them, or the best."""
+    return bool(costs[0] == costs[1] or np.mean(np.diff(costs) == 0) > 0.1)
+
+
 def step_of(costs: np.ndarray) -> float | None:
-    """The spacing of the grid on which ascending costs lie. None unless there is one, and some are equal."""
+    """The spacing of the grid on which ascending costs lie. None unless there is one, and they have ties."""
     gaps = np.diff(costs)
     step = gaps[gaps > 0].min()
-    return float(step) if not gaps.all() and (abs(gaps / step - np.round(gaps / step)) < 1e-3).all() else None
+    return float(step) if has_ties(costs) and (abs(gaps / step - np.round(gaps / step)) < 1e-3).all() else None
 
 
 def statistics(

@@ -50,7 +50,7 @@ class GoodnessOfFit(Result):
             caveats.append(f"With {count(self._resamples, 'resample')}, p cannot fall below {least:.2g}.")
         if step := rounded.step_of(self._sample.costs):
             caveats.append(f"Some runs have equal values. The test takes all as rounded to steps of {step:.3g}.")
-        elif (np.diff(self._sample.costs) == 0).any():
+        elif rounded.has_ties(self._sample.costs):
             caveats.append("Some runs have equal values, but lie on no even grid. That counts as a departure.")
         return tuple(caveats)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,7 @@ class Evaluation(Result):
         cases, single = self.scenario._cases, self.scenario._cases.order[0]
         low, high = self.gap_interval or (np.nan, np.nan)
         solvable = cases.solved[np.arange(len(cases)), cases.loss.argmin(axis=1)]
-        rows = {
+        rows: dict[str, tuple[Any, ...]] = {
             "virtual best": (self.virtual_best, solvable, 1, 1, 1),
             self.method: (self.score, self._outcome.solved, self.gap_closed, low, high),
             "single best": (self.single_best, cases.solved[:, single], *[self._hindsight] * 3),

@@ -116,11 +116,11 @@ class Recipe:
         forests = []
         for more in range(1 + _MORE_FORESTS):  # In a close call the seed would decide.
             forests.append(models.forest(encoder.training, cases, seed + more))
-            chosen = self._preferred(cases.order, np.mean([each.held_out for each in forests], axis=0))
+            chosen = self._preferred(cases.order, np.array([each.held_out for each in forests]).mean(axis=0))
             clarity = fallback.clarity(cases, chosen, cases.at_once(chosen, pays=True).loss, rival)
             if abs(clarity - fallback.CLEAR) > fallback.NOISE:
                 break
-        plan = self._plan(cases, encoder, models.Model(lambda x: sum(each.predict(x) for each in forests)))
+        plan = self._plan(cases, encoder, models.Model(lambda x: np.sum([each.predict(x) for each in forests], axis=0)))
         if self.presolver:
             plan = replace(plan, schedule=schedules.presolvers(cases, chosen[:, 0]))
         presolved = fallback.clarity(cases, chosen, plan.run(cases, chosen).loss, rival)
