@@ -87,5 +87,5 @@ def test_finely_rounded_values_get_the_statistic_of_scipy():
     fit = gev(values)
     known = {"c": fit.weibull_shape, "loc": fit.endpoint, "scale": fit.weibull_scale}
     expected = stats.goodness_of_fit(stats.weibull_min, values, known_params=known, n_mc_samples=1).statistic
-    assert rounded.step_of(values) == pytest.approx(0.001)
-    assert fit.goodness_of_fit(resamples=1).statistic == pytest.approx(expected, rel=0.02)
+    found = rounded.statistics(values, 0.001, fit._fit, 1, np.random.default_rng(1))[0]
+    assert found == pytest.approx(expected, rel=0.02) and not rounded.has_ties(values)

@@ -15,11 +15,15 @@ from expkit.extremes import weibull
 _LEAST = 1e-12
 # The fit that ignores rounding is a poor start, from which one search stalls.
 _RESTARTS = 3
+# The test rejects from an A² of about 0.7.
+_NOTICEABLE = 0.01
 
 
 def has_ties(costs: np.ndarray) -> bool:
-    """Whether enough ascending costs are equal to move the test: a tenth of them, or the best."""
-    return bool(costs[0] == costs[1] or np.mean(np.diff(costs) == 0) > 0.1)
+    """Whether the best of ascending costs repeats, or ties alone would give a perfect fit a noticeable A²."""
+    amounts = np.unique(costs, return_counts=True)[1].astype(float)
+    below = np.cumsum(amounts) - amounts / 2
+    return bool(amounts[0] > 1 or np.sum((amounts**3 - amounts) / 12 / (below * (len(costs) - below))) > _NOTICEABLE)
 
 
 def step_of(costs: np.ndarray) -> float | None:
