@@ -16,7 +16,7 @@ _LEAST = 1e-12
 # The fit that ignores rounding is a poor start, from which one search stalls.
 _RESTARTS = 3
 # The test rejects from an A² of about 0.7.
-_NOTICEABLE = 0.01
+_NOTICEABLE = 0.03
 
 
 def has_ties(costs: np.ndarray) -> bool:
