@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from expkit._core import groups
-from expkit.mixed.clusters import Clusters, ErrorTerm
+from expkit.mixed.clusters import Clusters, ErrorTerm, clear_skewness, lean
 
 if TYPE_CHECKING:
     from expkit.doe.least_squares import Columns, Fit
@@ -46,12 +46,22 @@ class Disagreement:
         turned = (rows - self.fit.columns.block_means.mean(axis=0)) @ self.fit.root
         return ((np.column_stack([np.ones(len(rows)), turned]) @ self._pulls.T) ** 2).sum(axis=1)
 
+    def lean(self, critical: np.ndarray) -> np.ndarray:
+        """Of the mean level's interval. The instances are too few to show their skewness, so the runs' stands in."""
+        # Means are less skewed than runs, so that of the exponential distribution is taken as the most.
+        skewness = float(np.clip(clear_skewness(self._about_mean), -2, 2))
+        return lean(skewness, critical, groups.count_of(self.instances))
+
+    @cached_property
+    def _about_mean(self) -> np.ndarray:
+        fit = self.fit
+        return fit.residuals + (fit.block_levels - fit.block_levels.mean())[fit.seen.blocks]
+
     @cached_property
     def _pulls(self) -> np.ndarray:
         """A root of the covariance of the mean level and the orthonormal estimates."""
-        fit, seen = self.fit, self.fit.seen
-        about_mean = fit.residuals + (fit.block_levels - fit.block_levels.mean())[seen.blocks]
-        levels = np.bincount(self.instances, about_mean / seen.block_sizes[seen.blocks]) / len(seen.block_sizes)
+        seen = self.fit.seen
+        levels = np.bincount(self.instances, self._about_mean / seen.block_sizes[seen.blocks]) / len(seen.block_sizes)
         pulls = np.column_stack([levels, self.clusters.scores]) * np.sqrt(len(levels) / self.df)
         return np.asarray(np.linalg.qr(pulls, mode="r"))
 

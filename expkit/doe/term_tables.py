@@ -20,9 +20,12 @@ def coefficients(fit: Fit, alpha: float) -> pd.DataFrame:
         of_intercept = fit.disagreement.variance(centre)[0], fit.disagreement.df
     variances, df = np.column_stack([of_intercept, _slope_variances(fit, np.arange(len(fit.root)))])
     errors = np.sqrt(np.maximum(variances, fit.rounding / len(fit.values)))
-    margins, statistics = stats.t.isf(alpha / 2, df) * errors, fit.coefficients / errors
+    critical, statistics, lean = stats.t.isf(alpha / 2, df), fit.coefficients / errors, np.zeros(len(df))
+    if fit.disagreement:
+        lean[0] = fit.disagreement.lean(critical[0])
+    below, above = (critical - lean.clip(max=0)) * errors, (critical + lean.clip(0)) * errors
     table = table.assign(standard_error=errors, **({"df": df} if fit.clusters else {}))
-    table = table.assign(low=fit.coefficients - margins, high=fit.coefficients + margins)
+    table = table.assign(low=fit.coefficients - below, high=fit.coefficients + above)
     return table.assign(statistic=statistics, pvalue=2 * stats.t.sf(abs(statistics), df))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from expkit._core import groups
-from expkit.mixed.clusters import Clusters, ErrorTerm
+from expkit.mixed.clusters import Clusters, ErrorTerm, clear_skewness, lean
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.formula import Term
 from expkit.mixed.likelihood import Likelihood
@@ -17,7 +17,6 @@ HOLES, SPREAD = "not every level has valid runs on every instance", "the spread 
 REFERENCES = "the values are measured from other runs on their instance"
 POOLED = "the model pools an interaction with the instance with another"
 _UNEVEN_SPREAD, _SPREAD_LEVEL = 1.5, 0.01
-_SKEWED = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +94,14 @@ class ByInstance:
         return standard_errors, df
 
     def lean(self, factor: str, by: str | None, critical: np.ndarray) -> np.ndarray:
-        """How many standard errors further each mean's interval reaches into a long tail, by Cornish and Fisher."""
-        deviations, own = self._marginal - self._marginal.mean(), self._sample.factors[factor]
-        skewness = np.mean(deviations**3) / np.mean(deviations**2) ** 1.5
-        if not abs(skewness) > max(_SKEWED, 2 * np.sqrt(6 / len(deviations))):
+        """How many standard errors further each mean's interval reaches into a long tail."""
+        own = self._sample.factors[factor]
+        if not (skewness := clear_skewness(self._marginal)):
             return np.zeros(len(critical))
         row = own.values + (0 if by is None else own.width * self._sample.factors[by].values)
         met = groups.members(groups.crossed([row, self._instance], len(row)))
         instances = np.bincount(row[met], minlength=len(critical)).clip(1)
-        return skewness * (2 * critical**2 + 1) / (6 * np.sqrt(instances))
+        return lean(skewness, critical, instances)
 
     def paired(self, factor: str, by: str | None) -> np.ndarray | None:
         """The difference, its standard error and df, and the shared instances, of each pair in each level of `by`.

@@ -15,6 +15,7 @@ from expkit._core import groups
 # With so many clusters for each coefficient, none has much leverage.
 _MANY = 50
 _ROUNDING = 1e-9
+_SKEWED = 1.0
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,20 @@ class Clusters:
         if self.block is None:
             return sums
         return sums - _summed(values, self.cluster, self.block, self._block_means)
+
+
+def clear_skewness(values: np.ndarray) -> float:
+    """The skewness if it is large and beyond chance, and else 0."""
+    deviations = values - values.mean()
+    deviations = deviations / (abs(deviations).max() or 1)
+    squares = deviations**2
+    skewness = float(np.mean(squares * deviations) / (squares.mean() ** 1.5 or 1))
+    return skewness if abs(skewness) > max(_SKEWED, 2 * np.sqrt(6 / len(values))) else 0.0
+
+
+def lean(skewness: float, critical: np.ndarray, amount: np.ndarray | int) -> np.ndarray:
+    """How many standard errors further the interval of a mean reaches into the long tail, by Cornish and Fisher."""
+    return skewness * (2 * critical**2 + 1) / (6 * np.sqrt(amount))
 
 
 def _summed(weights: np.ndarray, group: np.ndarray, row: np.ndarray, rows: np.ndarray) -> np.ndarray:
