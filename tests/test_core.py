@@ -44,6 +44,28 @@ def test_a_failed_run_never_counts(word):
     assert judged([5, 3, nan], status=["ok", word, word]) == [5, "failed", "failed"]
 
 
+@pytest.mark.parametrize("name", ["termination_status", "cplex_status", "SolveStatus", "stop_reason", "Result"])
+def test_a_status_goes_by_many_names(name):
+    assert judged([5, 0], **{name: ["integer optimal solution", "crash"]}) == [5, "failed"]
+    assert judged([5, 0], expected_status=["ok", "crash"]) == [5, 0]
+
+
+def test_exit_codes_tell_of_failures_and_are_no_measure():
+    assert judged([5, 4, 3, 2, 1], exit_code=[0, 20, 139, -9, nan]) == [5, 4, "failed", "failed", 1]
+    runs = runs_of(np.arange(1, 17).reshape(8, 2, 1)).assign(returncode=[3, 0] * 8)
+    assert winners(runs) == [["a"], ["a"], ["b"]]
+
+
+def test_minus_one_among_large_values_is_no_result():
+    assert judged([900, -1, 1100]) == [900, "failed", 1100]
+    assert judged([2, -1, 1]) == [2, -1, 1] and judged([900, -1, -40]) == [900, -1, -40]
+
+
+def test_a_status_of_their_own_says_more_than_a_lack_of_success():
+    assert judged([5, 3], success=[True, False], status=["converged", "max_iter"]) == [5, 3]
+    assert judged([5, 3], success=[True, False], status="ok") == [5, "failed"]
+
+
 def test_an_empty_cell_is_no_run_and_an_infinite_one_a_failure():
     assert judged([5, nan, np.inf]) == [5, None, "failed"]
 
@@ -85,6 +107,10 @@ def test_errors_below_a_suites_precision_tie():
         ("Acc (%)", "b"),
         ("successRate", "b"),
         ("profit", "b"),
+        ("f1_macro", "b"),
+        ("episode_return", "b"),
+        ("f1", "a"),
+        ("best_found", "a"),
         ("accuracy_loss", "a"),
         ("hv_gap", "a"),
     ],
@@ -115,8 +141,9 @@ def test_an_unknown_word_is_a_question_unless_all_runs_have_it():
         ek.read_runs(stalled, statuses={"stalled": "bad"})
 
 
-def test_values_that_look_like_a_gain_are_a_question():
-    runs = runs_of(np.linspace(0.7, 0.99, 20).reshape(10, 2, 1)).rename(columns={"cost": "score"})
+@pytest.mark.parametrize("name", ["score", "test_score", "purity", "R2"])
+def test_values_that_look_like_a_gain_are_a_question(name):
+    runs = runs_of(np.linspace(0.7, 0.99, 20).reshape(10, 2, 1)).rename(columns={"cost": name})
     assert winners(runs) == [["b"], ["a"]]
 
 

@@ -8,6 +8,7 @@ from expkit import tables
 from expkit._core.directions import word_for_a_gain
 from expkit._core.vocabulary import (
     COUNTERS,
+    is_exit_code_name,
     is_measure_name,
     is_objective_name,
     is_runtime_name,
@@ -76,6 +77,6 @@ def names_a_result(name: str) -> bool:
 
 def names_a_record(name: str, columns: Collection[str]) -> bool:
     """Whether a column, among these, is kept for the books."""
-    if name in _RECORDS or name.startswith(_RECORD_PREFIXES):
+    if name in _RECORDS or is_exit_code_name(name) or name.startswith(_RECORD_PREFIXES):
         return name not in tables.CLOCKS
     return any(re.fullmatch(own, name) and set(signs.split()) <= set(columns) for signs, own in _OF_FORMATS.items())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.questions import Answer, Question
-from expkit._core.vocabulary import is_neutral_name, words_of
+from expkit._core.vocabulary import is_measure_name, is_neutral_name, plain, words_of
 from expkit.errors import InputError
 from expkit.tables import DIRECTION_PREFIX, Maximize, measures
 from expkit.text import listing, rough
@@ -15,12 +15,17 @@ from expkit.text import listing, rough
 # Not "success" or "solved", which in a title speak of the runs as often as of the measure.
 _GAINS = (
     r"accurac(y|ies)|acc|auc|auroc|auprc|recall|hypervolumes?|hv|profits?|revenues?|rewards?|throughput|speedups?"
-    r"|gains?|utility|welfare|coverage|psnr|ssim|maximi[sz](ed?|ation|ing)"
+    r"|gains?|utility|welfare|coverage|psnr|ssim|modularity|ndcg|iou|miou|bleu|mcc|kappa|sharpe|likelihood"
+    r"|efficiency|maximi[sz](ed?|ation|ing)"
 )
-_SHARES = r"success(es)?|solved|feasible|found|wins?"
+# These say gain in the name of a measure, though not in a title.
+_MEASURED_GAINS = r"success(es)?|solved|feasible|satisfied|wins?|returns?"
+_SCORES = (
+    r"(\w*f1(score|macro|micro|weighted|measure)|(macro|micro|weighted)f1|f(score|measure)|r2score|rsquared|map\d*)"
+)
 _COSTS = (
     r"(run)?times?|seconds|costs?|errors?|err|loss(es)?|lost|gaps?|regret|diff(erence)?|deviation|std|sd|drop|penalty"
-    r"|neg(at(ed|ive))?|minimi[sz]\w+|ranks?|to|until|eval(uation)?s?|iterations?|steps?"
+    r"|neg(at(ed|ive))?|minimi[sz]\w+|ranks?|to|until|eval(uation)?s?|iterations?|steps?|code"
 )
 _FEWEST_INSTANCES = 8
 
@@ -31,7 +36,7 @@ def word_for_a_gain(text: str) -> str | None:
 
 
 def says_gain(name: str) -> bool:
-    return _word(name, f"{_GAINS}|{_SHARES}") is not None
+    return _word(name, f"{_GAINS}|{_MEASURED_GAINS}") is not None or re.fullmatch(_SCORES, plain(name)) is not None
 
 
 def _word(text: str, pattern: str) -> str | None:
@@ -65,11 +70,17 @@ def maximised_rows(runs: pd.DataFrame, value: str, maximize: Maximize) -> np.nda
 
 def _gain_in_values(table: pd.DataFrame, name: str) -> str | None:
     """Accuracies crowd below 1 or 100 on instances of unlike difficulty, whereas errors and gaps crowd above 0."""
-    if not is_neutral_name(name) or "instance" not in table:
+    if plain(name) in ("r2", "precision") and table[name].between(0.3, 1).mean() > 0.5:
+        return "The name stands for a gain in statistics, and for a distance in benchmarks"
+    says_cost = any(re.fullmatch(_COSTS, word) for word in words_of(name))
+    is_silent = is_neutral_name(name) or "score" in words_of(name) or not is_measure_name(name)
+    if says_cost or says_gain(name) or not is_silent or "instance" not in table:
         return None
     values = table[name].dropna()
     top = 1 if values.empty or values.max() <= 1 else 100
     if values.empty or values.min() < 0 or not 0.95 * top <= values.max() <= top:
+        return None
+    if not is_neutral_name(name) and (values % 1 == 0).all():  # A count.
         return None
     by_instance = values.groupby(table["instance"].to_numpy()[table[name].notna().to_numpy()])
     levels = by_instance.median().to_numpy(float)

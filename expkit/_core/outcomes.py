@@ -10,7 +10,7 @@ import pandas as pd
 from expkit import tables
 from expkit._core.columns import is_runtime
 from expkit._core.directions import maximised_rows
-from expkit._core.status import SLACK, Ending, endings, flags_of
+from expkit._core.status import SLACK, Ending, endings, flags_of, status_column
 from expkit._core.vocabulary import COUNTERS, is_runtime_name, plain, without_unit, words_of
 from expkit.text import count, listing
 
@@ -66,7 +66,7 @@ def outcomes_of(table: pd.DataFrame, value: str, maximize: tables.Maximize = Non
     costs, flags = np.where(maximised, -values, values), flags_of(table)
     # A flag that is itself the measure says what the status does not: a run that is not `solved` counts as 0.
     ending = endings(table, but=list(flags) if value in flags else ())
-    failed = (ending >= Ending.MEMOUT) | (costs == np.inf)
+    failed = (ending >= Ending.MEMOUT) | (costs == np.inf) | _marked_negative(values)
     stopped = (ending >= Ending.UNSOLVED) & (ending < Ending.MEMOUT)
     bounds = np.full(len(table), np.nan)
     if is_effort(table, value) and not maximised.any():
@@ -141,6 +141,15 @@ def _bounds(
     return np.where(failed, np.where(np.isnan(limit), seen, limit), np.nan)
 
 
+def _marked_negative(values: np.ndarray) -> np.ndarray:
+    """The runs with -1 or -999 for "no result", where all other values are positive and most are far from that."""
+    marked = (values == -1) | (values == -999)
+    if not marked.any():
+        return marked
+    others = values[~marked & ~np.isnan(values)]
+    return marked & (len(others) > 0 and others.min() > 0 and np.median(others) > 10)
+
+
 def _placeholders(
     table: pd.DataFrame, value: str, values: np.ndarray, stopped: np.ndarray, failed: np.ndarray
 ) -> np.ndarray:
@@ -169,13 +178,19 @@ def is_sentinel(number: float) -> bool:
 
 
 def _unusable(table: pd.DataFrame, costs: np.ndarray, flags: dict[str, np.ndarray], failed: np.ndarray) -> np.ndarray:
-    """The runs without `success`, unless that only says that they missed a target: then none is ahead of a success."""
+    """The runs without `success`, unless a status of their own says more, or none is ahead of a success.
+
+    In that case they have only missed a target.
+    """
     missed = np.zeros(len(table), dtype=bool)
     for name, told in flags.items():
         if plain(name) == "success":
             missed |= told == Ending.UNSOLVED
     if not missed.any():
         return missed
+    name = "status_in_file" if "status_in_file" in table else status_column(table)
+    if name and not missed.all() and not table[name][missed].isin(table[name][~missed].unique()).any():
+        return np.zeros(len(table), dtype=bool)
     by_instance = pd.Series(np.where(missed | failed, np.nan, costs)).groupby(_codes(table, "instance"))
     return missed & (missed & ~failed & (costs < by_instance.transform("max").to_numpy())).any()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.questions import Answer, Question
-from expkit._core.vocabulary import FLAGS, is_status_name, plain
+from expkit._core.vocabulary import FLAGS, is_exit_code_name, is_status_name, names_an_ending, plain
 from expkit.errors import InputError
 from expkit.tables import is_number_column
 from expkit.text import count, listing
@@ -36,25 +36,28 @@ _EFFORT = (
 _MET = r"(exceeded|reached|exhausted|hit)"
 # Each is matched against a whole word, without case, spaces, punctuation and a remark in brackets.
 _WORDS = {
-    Ending.UNSAID: r"|na|nan|none|notrun|notstarted|skipped|pending|waiting|running",
+    Ending.UNSAID: r"|na|nan|none|notrun|notstarted|skipped|pending|waiting|running|open|closed",
     Ending.OK: r"ok(ay)?|completed?|done|finished|success(ful)?|succeeded|true|converged|normal|noerror|valid|pass(ed)?"
-    r"|targetreached",
-    Ending.ANSWERED: r"solved|correct|opt|(locally|proven|proved)?optimal(solution)?(found)?|optimum(found)?|unbounded"
-    r"|(un)?sat(isfiable)?(verified)?",
+    r"|targetreached|gaplimit(reached)?|stagnat(ed|ion)|noimprovement|localoptimum|tol(fun|x)|[fxg]tol",
+    Ending.ANSWERED: r"solved|correct|opt|(locally|proven|proved)?optimal(solution)?(found)?|optimum(found)?"
+    r"|locallysolved|(un)?sat(isfiable)?(verified)?",
     Ending.UNSOLVED: r"(starexec)?unknown|unk|unsolved|notsolved|indet(erminate)?|incomplete|censored|pruned"
     r"|feasible|suboptimal|notconverged|g[ai]veup",
     Ending.TIMEOUT: rf"to|tle?|cutoff|limit{_MET}?|outof{_EFFORT}|max(imum)?{_EFFORT}(limit)?{_MET}?|{_EFFORT}{_MET}"
     rf"|{_EFFORT}d?(out|limit)({_MET}|cpu|wallclock|feasible)?",
-    Ending.MEMOUT: rf"mo|mle?|oom(killed)?|outofmem(ory)?|mem(ory)?(out|limit|error){_MET}?",
+    Ending.MEMOUT: rf"mo|mle?|oom(killed)?|outofmem(ory)?|mem(ory)?((out|limit|error){_MET}?)?",
     Ending.ERROR: r"err|exception|dnf|segfault|segmentationfault|sig(segv|abrt|kill|fpe|bus)|incorrect|wrong(answer)?"
-    r"|notapplicable|invalid(solution)?|infeasible|nosolution(found)?|diverged",
+    r"|notapplicable|invalid(solution)?|infeasible|unbounded|nosolution(found)?|diverged",
 }
 # Failing those, a longer text may hold a telling word, as in `RuntimeError: no licence`. The worst counts.
 _PARTS = {
     Ending.MEMOUT: r"memout|outofmem",
     Ending.ERROR: r"error|exception|crash|fail|abort|segfault|segmentation|nosolution|infeasible",
-    Ending.TIMEOUT: r"timed?(out|limit)",
+    Ending.TIMEOUT: r"timed?(out|limit)|(iteration|node)s?limit",
+    Ending.ANSWERED: r"^(integer|almost)optimal",
 }
+# SAT and MaxSAT solvers exit with 10, 20 and 30, and `timeout` with 124. Signals give 128 and more, or less than 0.
+_EXIT_CODES = {0: "ok", 1: "error", 10: "ok", 20: "ok", 30: "ok", 124: "timeout"}
 # What `statuses=` may say of a word.
 STATUSES = {"ok": Ending.OK, "timeout": Ending.TIMEOUT, "memout": Ending.MEMOUT, "error": Ending.ERROR}
 # The ending that each flag tells when it is true, and when it is false.
@@ -86,13 +89,24 @@ def ending_of(word: str) -> Ending:
 def endings_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """The ending in each cell, and the words that are not known."""
     codes, found = pd.factorize(column)
-    words = [str(word) for word in found]
-    told = {word: ending_of(word) for word in words}
+    words = [_written(word) for word in found]
+    told = {word: ending_of(_translated(word, column.name)) for word in words}
     if not any(Ending.OK <= ending <= Ending.ANSWERED for ending in told.values()):
         # Beside `optimal` this is a solver stopped short of its proof. Otherwise it is all that a heuristic can say.
         told |= {word: Ending.OK for word in words if plain(word) == "feasible"}
     strange = [word for word, ending in told.items() if ending == Ending.STRANGE]
     return np.array([*map(told.get, words), Ending.UNSAID], dtype=np.int8)[codes], strange
+
+
+def _written(word: object) -> str:
+    """A code in a column with empty cells is a float."""
+    return f"{word:.0f}" if isinstance(word, float) and word.is_integer() else str(word)
+
+
+def _translated(word: str, column: object) -> str:
+    if not (is_exit_code_name(str(column)) and re.fullmatch(r"-?\d+", word)):
+        return word
+    return _EXIT_CODES.get(int(word), word if 0 < int(word) < 126 else "error")
 
 
 def flag_endings(column: pd.Series) -> np.ndarray | None:
@@ -119,17 +133,16 @@ def flags_of(table: pd.DataFrame) -> dict[str, np.ndarray]:
 
 
 def status_column(table: pd.DataFrame, names: Sequence[str] | None = None) -> str | None:
-    """`status`, or else a column such as `result` whose words tell of an answer or a failure."""
+    """`status`; or else a column such as `termination_reason`, or a `result` that tells of an answer or a failure."""
     names = list(table.columns) if names is None else names
     if "status" in names:
         return "status"
-    for name in names:
-        if (
-            is_status_name(str(name))
-            and holds_few_words(table[name])
-            and (endings_of(table[name])[0] > Ending.OK).any()
-        ):
-            return name
+    found = [name for name in names if is_status_name(str(name))]
+    for name in sorted(found, key=lambda name: is_exit_code_name(str(name))):
+        if is_exit_code_name(str(name)) or holds_few_words(table[name]):
+            least = Ending.OK if names_an_ending(str(name)) else Ending.ANSWERED
+            if (endings_of(table[name])[0] >= least).any():
+                return name
     return None
 
 
@@ -161,7 +174,7 @@ def endings(table: pd.DataFrame, but: Sequence[str] = ()) -> np.ndarray:
 def _unknown_word(column: pd.Series, strange: Sequence[str]) -> Question:
     """Of the first word. Its answers leave the others open, since each may mean something else."""
     word = strange[0]
-    text = f"What does the {column.name} {word!r} mean? {count(int((column.astype('str') == word).sum()), 'run')} of "
+    text = f"What does the {column.name} {word!r} mean? {count(int((column.map(_written) == word).sum()), 'run')} of "
     text += f"{len(column):,} ended so."
     if strange[1:]:
         text += f" Also unknown: {listing(strange[1:])}."
@@ -183,11 +196,11 @@ def with_statuses(table: pd.DataFrame, statuses: Mapping[str, str] | None) -> pd
     if not statuses:
         return table
     meanings = {word.strip().casefold(): meaning for word, meaning in checked_statuses(statuses).items()}
-    for name in ("status", *(name for name in table if is_status_name(str(name)))):
-        if name in table:
-            words = table[name].astype("str")
-            meant = words.str.strip().str.casefold().map(meanings)
-            if meant.notna().any():
-                kept = {"status_in_file": words} if name == "status" and "status_in_file" not in table else {}
-                return table.assign(status=meant.astype("str").fillna(words), **kept)
+    for name in dict.fromkeys([status_column(table), *filter(lambda name: is_status_name(str(name)), table)]):
+        codes, found = pd.factorize(table[name]) if name else (np.array([]), [])
+        words = [_written(word) for word in found]
+        if any(word.strip().casefold() in meanings for word in words):
+            meant = [meanings.get(word.strip().casefold(), _translated(word, name)) for word in words]
+            kept = {"status_in_file": table[name]} if name == "status" and "status_in_file" not in table else {}
+            return table.assign(status=pd.array([*meant, None], dtype="str").take(codes), **kept)
     return table

@@ -106,7 +106,21 @@ def is_neutral_name(name: str) -> bool:
 
 
 def is_status_name(name: str) -> bool:
-    return plain(name) in ("runstatus", "solverstatus", "result", "outcome", "answer", "state", "termination")
+    """Whether a column may tell how a run ended."""
+    return names_an_ending(name) or plain(name) in ("result", "outcome", "answer", "state")
+
+
+def names_an_ending(name: str) -> bool:
+    """Whether a name such as `termination_status` can hardly mean anything else."""
+    is_of_another = re.search(r"instance|feature|expected|verif|check|proof|known|infile", plain(name))
+    is_ending = re.search(
+        r"status(code)?$|^termination|^(stop|exit|end)(ping)?(reason|condition)$|^reason$", plain(name)
+    )
+    return is_exit_code_name(name) or bool(is_ending and not is_of_another)
+
+
+def is_exit_code_name(name: str) -> bool:
+    return plain(name) in ("exitcode", "exitstatus", "returncode", "retcode", "exit")
 
 
 def named_role(name: str) -> str | None:

@@ -289,7 +289,9 @@ def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: st
         larger = np.full(len(grid.instances), measure == "SR")
         larger[grid.instance[np.broadcast_to(maximised, grid.instance.shape)]] = True
         scores = scores.mul(np.where(larger, 1, -1), axis=0)
-        if grid.cells.contested.any():  # Being alone on an instance is no win.
+        if len(grid.algorithms) > 1:  # Being alone on an instance is no win.
+            if not grid.cells.contested.any():
+                return f"No instance has runs of two algorithms, so none can be called better ({context})."
             scores = scores[grid.cells.contested]
         top = scores.max(axis=1)
         leads = scores.ge(top - TOLERANCE * top.abs(), axis=0).sum().sort_values(ascending=False, kind="stable")

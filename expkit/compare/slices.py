@@ -89,7 +89,7 @@ class SlicedComparison(Result):
             )
         if all(each._is_hopeless.all() for each in self._corrected.values()):
             sentences.append(
-                "At this size no pair can be significant. It takes more results, fewer slices or a control."
+                "No slice is large enough for a significant pair. It takes more results, fewer slices or a control."
             )
         if self._skipped:
             sentences.append(f"There is no verdict {word} {listing(self._skipped, most=4, quote=False)}.")
