@@ -160,7 +160,8 @@ class ColumnRoles:
 
     def _is_crossed(self, name: str, level: np.ndarray, found: np.ndarray, rows: np.ndarray | slice) -> bool:
         instance, algorithm, cell = self._instance[rows], self._algorithm[rows], self._cell[rows]
-        if is_dealt_out(cell, level, self._run[rows]):
+        # Where each row is an algorithm of its own, that alone tells apart the runs that share a number.
+        if is_dealt_out(cell, level, None if count_of(self._algorithm) == len(self._table) else self._run[rows]):
             return True
         if names_a_result(str(name)) or self._tells_solved(name, level, rows):
             return False

@@ -137,6 +137,8 @@ def _bounds(
     stops = pd.Series(np.where(stopped & np.isfinite(values) & (values > 0), values, np.nan))
     longest = pd.Series(np.where(failed, np.nan, values)).groupby(instance).transform("max").fillna(0).to_numpy()
     seen = stops.groupby(instance).transform("max").to_numpy()
+    if stops.min() >= stops.max() * (1 - SLACK):  # One limit for all, which holds where only crashes show none.
+        seen = np.where(np.isnan(seen), stops.max(), seen)
     seen = np.where(seen >= longest * (1 - SLACK), np.maximum(seen, longest), np.nan)
     return np.where(failed, np.where(np.isnan(limit), seen, limit), np.nan)
 
