@@ -99,8 +99,8 @@ def test_slices_say_each_direction():
     is_gain = runs["instance"] < "r"
     runs = runs.assign(value=np.arange(16), maximize_value=is_gain, kind=np.where(is_gain, "pack", "tour"))
     summary = ek.compare.analyze(runs, "value", by="kind").summary
-    assert summary.endswith("value maximised for pack; value minimised for tour).")
-    assert ek.compare.analyze(runs, "value", by="kind", maximize=True).summary.endswith("; value maximised).")
+    assert "value maximised for pack; value minimised for tour)." in summary
+    assert "; value maximised)." in ek.compare.analyze(runs, "value", by="kind", maximize=True).summary
 
 
 def test_the_title_on_a_worksheet_is_a_sign(tmp_path):

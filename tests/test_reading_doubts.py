@@ -151,10 +151,11 @@ def test_algorithms_named_like_measures_or_roles(lines):
     assert ek.read_runs(lines("method,instance,cost / 1,p,5 / 2,p,6"))["algorithm"].tolist() == ["1", "2"]
 
 
-@pytest.mark.parametrize("mark", ["-", "TO"])
-def test_an_algorithm_without_any_result(lines, mark):
+def test_an_algorithm_without_any_result(lines):
     with pytest.warns(ek.InputWarning, match="no number in 'exact'"):
-        ek.read_runs(lines(f"instance,class,exact,GA,SA / p,a,{mark},2,3 / q,b,{mark},5,6"), wide=True)
+        ek.read_runs(lines("instance,class,exact,GA,SA / p,a,-,2,3 / q,b,-,5,6"), wide=True)
+    runs = ek.read_runs(lines("instance,class,exact,GA,SA / p,a,TO,2,3 / q,b,TO,5,6"), wide=True)
+    assert runs.query("algorithm == 'exact'")["status"].tolist() == ["timeout", "timeout"]
 
 
 @pytest.mark.parametrize("labels", [["Mean", "Std", "Min", "Max"], ["Average rank"], ["Min", "Max"]])
@@ -167,8 +168,9 @@ def test_a_measure_is_numeric_in_every_file(lines):
     good = lines("instance,cost / p,1.5", "GA.csv")
     costs = ek.read_runs(good, lines("instance,cost / p,-", "SA.csv"))["cost"]
     assert (costs.dtype, costs.isna().tolist()) == (float, [False, True])
-    with pytest.raises(ek.InputError, match=r"SA\.csv, line 2: 'cost' is 'timeout'"):
-        ek.read_runs(good, lines("instance,cost / p,timeout", "SA.csv"))
+    assert ek.read_runs(good, lines("instance,cost / p,timeout", "SA.csv"))["status"].iloc[1] == "timeout"
+    with pytest.raises(ek.InputError, match=r"SA\.csv, line 2: 'cost' is 'kaput'.*statuses="):
+        ek.read_runs(good, lines("instance,cost / p,kaput", "SA.csv"))
 
 
 def test_weak_aliases(lines):

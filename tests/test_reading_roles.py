@@ -99,8 +99,9 @@ def test_the_long_rgg_table_has_its_instances(shared):
 
 def test_the_wide_rgg_table_asks_and_then_equals_the_long_one(shared):
     path = shared / "tables" / "rgg_complete_comparison.out"
-    with pytest.raises(ek.InputError, match=r"wide=\['FruitFly', .*'FrogMIS'\]"):
+    with pytest.raises(ek.InputError, match=r"Are 'FruitFly', .*'FrogMIS' algorithms"):
         ek.read_runs(path)
+    assert ek.read_runs(path, wide=True).equals(ek.read_runs(path, wide=RGG_ALGORITHMS))
     assert ek.read_runs(path, wide=RGG_ALGORITHMS)["instance"].nunique() == 30
     columns = {"instance": ["Size", "Radius"]}
     wide = ek.read_runs(path, wide=True, columns=columns)

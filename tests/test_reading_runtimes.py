@@ -327,10 +327,10 @@ def test_scores_and_fixed_budgets_are_no_runtimes(table):
 
 
 def test_costs_with_errors_are_no_runtimes(write):
-    with pytest.raises(ek.InputError, match="line 3: 'GA' is 'error'"):
-        ek.read_runs(write("instance,GA,SA\np,1,2\nq,error,4\n"), wide=True)
-    with pytest.raises(ek.InputError, match="line 3: 'colours' is 'TO'"):
-        ek.read_runs(write("instance,colours\np,1\nq,TO\n"))
+    wide = ek.read_runs(write("instance,GA,SA\np,1,2\nq,error,4\n"), wide=True)
+    long = ek.read_runs(write("instance,colours\np,1\nq,TO\n"))
+    assert wide["status"].tolist() == ["ok", "error", "ok", "ok"] and long["status"].tolist() == ["ok", "timeout"]
+    assert "time" not in wide and "time" not in long
 
 
 def test_without_a_cutoff_the_file_s_columns_and_its_one_measure_stay():

@@ -37,15 +37,26 @@ _GROUPINGS = {
     "feature": "size n problemsize instancesize nodes vertices edges density radius cities jobs machines items "
     "variables vars nvars clauses",
     "algorithm": "approach classifier learner model variant strategy technique tool policy agent planner system "
-    "metaheuristic optimizer optimiser solver method heuristic",
-    "fold": "fold cvfold sample resample",
-    "index": "id index idx i no nr number round attempt",
+    "metaheuristic optimizer optimiser solver method heuristic setting settings formulation",
+    "fold": "fold cvfold split sample resample",
+    "index": "id index idx i no nr number round attempt experiment exp randomstate",
     "measure": "metric measure indicator statistic stat variable quantity",
 }
 _GROUPING_ROLES = {word: role for role, words in _GROUPINGS.items() for word in words.split()}
 _REMARKS = (
     "host hostname machine node worker pid date day timestamp started user comment comments note notes remark remarks "
     "message msg reason commit solution tour log exit exitcode returncode"
+)
+_INSTANCE_FILE = re.compile(
+    r"(?i)\w\.(mps|lp|nl|qplib|w?cnf|opb|smt2|[fdm]zn|pddl|a?tsp|vrp|sop|col|clq|q?dimacs|stp|gr|graph|mtx|arff)"
+    r"(\.(gz|bz2|xz|lzma))?$"
+)
+_ALGORITHMS = (
+    "ga sa ts de es pso aco abc gwo woa ils vns grasp lns alns cmaes jade shade lshade nsga2 nsgaii nsga3 nsgaiii "
+    "moead spea2 greedy tabu cplex gurobi scip"
+)
+_OF_AN_INSTANCE = re.compile(
+    r"m|\|\w\||(?i:opt\.?|bk[sv]|vbs|[lu]b|(optim(um|al)|best[\W_]?known|(lower|upper)[\W_]?bound)([\W_]?(value|cost))?)"
 )
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
@@ -127,6 +138,20 @@ def named_role(name: str) -> str | None:
     """What a name such as `graph`, `func_id` or `fold` says of a column that is known to group the runs."""
     bare = plain(name)
     return _GROUPING_ROLES.get(bare) or _GROUPING_ROLES.get(re.sub(r"(name|id|idx|no|nr|number)$", "", bare))
+
+
+def is_algorithm_name(name: str) -> bool:
+    return plain(name) in _ALGORITHMS.split()
+
+
+def is_instance_file(label: str) -> bool:
+    """Whether a label such as `air04.mps.gz` names a file in a format of problem instances."""
+    return _INSTANCE_FILE.search(label) is not None
+
+
+def describes_instance(name: str) -> bool:
+    """Whether a column holds an instance's size or its best known value."""
+    return named_role(name) in ("feature", "dimension") or _OF_AN_INSTANCE.fullmatch(name.strip()) is not None
 
 
 def is_counter_name(name: str) -> bool:

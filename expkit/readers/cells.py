@@ -30,8 +30,9 @@ _NUMBER_LIKE = rf"\(?({_POINT}|{_COMMA}|{_GROUPED % ('.,', '[.,]')})( ?%|\)|-)?"
 class Cells:
     """Typed access to the columns of a grid."""
 
-    def __init__(self, grid: Grid, decimal: str | None, warnings: list[str]) -> None:
+    def __init__(self, grid: Grid, decimal: str | None, warnings: list[str], *, are_runs: bool = False) -> None:
         self._grid = grid
+        self._are_runs = are_runs
         self._decimal = decimal
         self._warnings = warnings
         self._has_decimal_commas: bool | None = None
@@ -150,11 +151,11 @@ class Cells:
                 f"with a decimal point among decimal commas. Use one of the two throughout.{way_out}",
             )
             text = text.str.replace(",", ".", regex=False)
-        self._refuse(
-            ~missing & ~text.str.fullmatch(_POINT),
-            name,
-            f"expected a number such as 12.5. Correct the cell, or leave it empty.{way_out}",
-        )
+        if (wrong := ~missing & ~text.str.fullmatch(_POINT)).any():
+            cell, remedy = self._grid.cells.at[wrong.idxmax(), name], "Correct the cell, or leave it empty."
+            if self._are_runs and not any(map(str.isdigit, cell)):  # An empty cell would be a run that was not made.
+                remedy = f"If it marks a failed run, say statuses={{{cell!r}: 'error'}}, or 'timeout'. Else correct it."
+            self._refuse(wrong, name, f"expected a number such as 12.5. {remedy}{way_out}")
         return _cast(text.mask(stored, digits).mask(missing, "nan").str.removeprefix("+"))
 
     def _stored(self, name: str) -> np.ndarray:

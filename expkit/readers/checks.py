@@ -29,6 +29,8 @@ _SUMMARY = re.compile(
 )
 # Alone, each of these may well be a name.
 _STATISTIC = re.compile(r"(min|max)(imum)?|sd|var|variance|best|worst|ranks?|wins|count")
+_BEST_OF = re.compile(r"(?i).*best[\W_]*(\d|improv|fit\b|first|bound).*")
+AS_TRACES = "the data as traces, with read_traces or --kind traces"
 _STEPS_SEEN, _FEWEST_STEPS = 2000, 10
 
 
@@ -68,11 +70,14 @@ def refuse_bare_labels(grid: Grid, table: pd.DataFrame) -> None:
 
 def refuse_measures_in_rows(grid: Grid, column: pd.Series, as_setting: Mapping[str, Any] | None) -> None:
     """Of a column that groups the runs. `as_setting` are the options that make it a part of the algorithm."""
-    if is_number_column(column):
+    role = "measure" if plain(str(column.name)) == "objective" else named_role(str(column.name))
+    if is_number_column(column) or role not in (None, "measure"):
         return
     levels = [str(level) for level in column.dropna().unique()]
     measured = [level for level in levels if is_measure_name(level) or _SUMMARY.fullmatch(plain(level))]
-    if (named_role(str(column.name)) == "measure" and measured) or len(measured) > max(1, len(levels) / 2):
+    # `F1` is a function as often as an objective, and `best/1/bin` is a strategy.
+    plainly = [level for level in measured if not (is_objective_name(level) or _BEST_OF.fullmatch(level))]
+    if (role == "measure" and measured) or len(plainly) > max(1, len(levels) / 2):
         way_out = f" If these are settings of an algorithm, say {Answer('', as_setting).code}." if as_setting else ""
         raise InputError(
             f"{grid.name}: {column.name!r} names a different measure from row to row ({listing(levels, most=4)}), and "
@@ -92,7 +97,7 @@ def refuse_steps(grid: Grid, runs: pd.DataFrame) -> None:
         if (steps[name] != 0).sum() >= _FEWEST_STEPS and ((steps[name] <= 0).all() or (steps[name] >= 0).all()):
             raise InputError(
                 f"{grid.name}: {name!r} moves one way as {rising[0]!r} rises, so the rows are the steps of runs. Read "
-                "the data as traces. If each row is a run all the same, say columns={'run': []}."
+                f"{AS_TRACES}. If each row is a run all the same, say columns={{'run': []}}."
             )
 
 

@@ -69,7 +69,7 @@ def _stacked(parts: Sequence[Part], kind: Kind, options: Options, warnings: list
     if kind == "fronts":
         _require_same_objectives(parts)
     else:
-        _share_types(parts, options, warnings)
+        _share_types(parts, options, warnings, are_runs=kind == "runs")
     table = pd.concat([part.table for part in parts], ignore_index=True)
     # Categories that differ from part to part would become plain numbers, and so measures.
     labels = {name for part in parts for name, dtype in part.table.dtypes.items() if dtype == "category"}
@@ -143,13 +143,13 @@ def _keep_long_seeds(parts: Sequence[Part]) -> None:
                 table[name] = table[name].astype("str")
 
 
-def _share_types(parts: Sequence[Part], options: Options, warnings: list[str]) -> None:
+def _share_types(parts: Sequence[Part], options: Options, warnings: list[str], *, are_runs: bool) -> None:
     """A measure holds numbers in every file, even in one where all its cells are `-`."""
     numeric = {name for part in parts for name in measures(part.table) if part.table[name].notna().any()}
     for part in parts:
         for name in [name for name in part.table if name in numeric and not is_number_column(part.table[name])]:
             text = part.table.loc[~part.table.index.duplicated(), [name]].astype("str").fillna("")
-            cells = Cells(replace(part.grid, cells=text, originals={}), options.decimal, warnings)
+            cells = Cells(replace(part.grid, cells=text, originals={}), options.decimal, warnings, are_runs=are_runs)
             part.table[name] = cells.numbers(name, text_advice(name)).reindex(part.table.index)
 
 

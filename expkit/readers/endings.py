@@ -1,10 +1,13 @@
-"""Words such as TIMEOUT in place of a time."""
+"""Words such as TIMEOUT in place of a time, and OOM in place of a cost."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from expkit._core.status import Ending, ending_of
-from expkit._core.vocabulary import is_measure_name, is_runtime_name, is_status_name
+from expkit._core.directions import says_gain, word_for_a_gain
+from expkit._core.status import STATUSES, Ending, ending_of, endings_of, status_column
+from expkit._core.vocabulary import describes_instance, is_measure_name, is_runtime_name, is_status_name
 from expkit.errors import InputError
 from expkit.readers.cells import NO_RESULT
 from expkit.readers.grid import Grid
@@ -16,6 +19,7 @@ from expkit.tables import CLOCKS, as_list, is_number_column
 _BOUND = r"^(>=?|≥)\s*"
 # Column name -> the ending that each of its cells tells.
 Marks = dict[str, np.ndarray]
+_STATUS = {Ending.UNSOLVED: "unsolved", Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout", Ending.ERROR: "error"}
 
 
 def take_marks(grid: Grid, roles: Roles, options: Options) -> Marks:
@@ -23,8 +27,9 @@ def take_marks(grid: Grid, roles: Roles, options: Options) -> Marks:
     if options.cutoff and len(grid.cells.columns) == 1 and ending_of(first := grid.cells.columns[0]) > Ending.UNSOLVED:
         raise InputError(f"{grid.name} starts with {first!r}, which may be a run or a header. Add the header 'time'.")
     names, are_times = _candidates(grid, roles, options)
-    found = {name: _split(grid.cells[name]) for name in names if not is_number_column(grid.cells[name])}
-    split = {name: each for name, each in found.items() if each is not None}
+    if not are_times and _are_gains(grid, names, options):
+        return {}
+    split = {name: each for name in names if (each := _split(grid.cells[name], options))}
     # Costs may have an "error" among them too; only a timeout beside numbers speaks of runtimes.
     if not are_times and not any(
         (marks == Ending.TIMEOUT).any() and (cells != "nan").any() for cells, marks in split.values()
@@ -33,6 +38,44 @@ def take_marks(grid: Grid, roles: Roles, options: Options) -> Marks:
     for name, (cells, _) in split.items():
         grid.cells[name] = cells
     return {name: marks for name, (_, marks) in split.items()}
+
+
+def _are_gains(grid: Grid, names: Sequence[str], options: Options) -> bool:
+    is_stated = options.maximize in (True, ["value"], "value", {"value": True})
+    is_headed = any(map(word_for_a_gain, (grid.title, grid.name.rpartition("/")[2])))
+    return is_stated or is_headed or all(map(says_gain, names))
+
+
+def take_failures(grid: Grid, roles: Roles, options: Options) -> Marks:
+    """Take words such as OOM out of the other columns of numbers."""
+    taken = {name for names in roles.values() for name in names} | grid.text_columns
+    failures = {}
+    for name in grid.cells:
+        if name not in taken and not describes_instance(name) and (split := _split(grid.cells[name], options)):
+            cells, told = split
+            # `>100` is no failure here. Words alone may be an algorithm that always failed, but with gaps are remarks.
+            if (cells[told > 0] == "nan").all() and (told.all() or (cells != "nan").any()):
+                grid.cells[name], failures[name] = cells, told
+    return failures
+
+
+def with_failures(table: pd.DataFrame, failures: Marks, is_wide: bool) -> pd.DataFrame:
+    """The runs, with a `status` that tells the words taken from their measures."""
+    if not failures:
+        return table
+    told = np.max(list(failures.values()), axis=0)
+    words = status_words(told, table.index)
+    if is_wide:  # A row's own status describes the instance.
+        words = words.where((told > 0) | table["value"].notna().to_numpy())
+        return table.rename(columns={"status": "instance_status"}).assign(status=words.array)
+    if name := status_column(table):
+        stated = endings_of(table[name])[0]
+        words = words.where((told > 0) & (stated < Ending.UNSOLVED), table[name].astype("str"))
+    return table.assign(status=words)
+
+
+def status_words(ending: np.ndarray, index: pd.Index) -> pd.Series:
+    return pd.Series(pd.array([_STATUS.get(each, "ok") for each in Ending], dtype="str").take(ending), index)
 
 
 def holds_times(name: str, roles: Roles, options: Options, is_wide: bool) -> bool:
@@ -71,10 +114,17 @@ def _candidates(grid: Grid, roles: Roles, options: Options) -> tuple[list[str], 
     return [] if is_long else [name for name in free if not is_measure_name(name)], False
 
 
-def _split(column: pd.Series) -> tuple[pd.Series, np.ndarray] | None:
+def _split(column: pd.Series, options: Options) -> tuple[pd.Series, np.ndarray] | None:
     """The cells without their words, and the endings that these told. None for numbers alone, and for text."""
+    if is_number_column(column):
+        return None
+    # A code such as 9 may be a status, but among numbers it is a number.
+    said = {word.strip().lower(): STATUSES[meaning] for word, meaning in (options.statuses or {}).items()}
+    said = {word: ending for word, ending in said.items() if not is_number(word)}
     # Letters and `>` sort after digits, and comparing is far quicker than matching.
     worded = (column >= ":").to_numpy()
+    if signs := [word for word in said if word < ":"]:
+        worded = worded | column.isin(signs).to_numpy()
     if not worded.any():
         return None
     codes, words = pd.factorize(column[worded])
@@ -82,7 +132,8 @@ def _split(column: pd.Series) -> tuple[pd.Series, np.ndarray] | None:
         return None
     bounds = words.str.replace(_BOUND, "", regex=True)
     is_bound = np.array([bound != word and is_number(bound) for word, bound in zip(words, bounds, strict=True)])
-    told = np.where(is_bound, Ending.TIMEOUT, [ending_of(word) for word in words]).astype(np.int8)
+    meant = [said.get(word.lower()) or ending_of(word) for word in words]
+    told = np.where(is_bound, Ending.TIMEOUT, meant).astype(np.int8)
     told[told < Ending.UNSOLVED] = Ending.UNSAID
     is_text = (told == Ending.UNSAID) & ~words.str.lower().isin([*NO_RESULT, "inf", "infinity"])
     if not told.any() or 2 * is_text[codes].sum() > len(column):

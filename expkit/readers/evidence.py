@@ -9,6 +9,7 @@ import pandas as pd
 
 from expkit import tables
 from expkit._core.columns import found_measures
+from expkit._core.directions import says_gain
 from expkit._core.status import Ending, endings_of, flag_endings, holds_few_words, status_column
 from expkit._core.vocabulary import COUNTERS, is_runtime_name, plain, without_unit
 from expkit.errors import InputError
@@ -80,6 +81,11 @@ def _source(table: pd.DataFrame, own: Sequence[str], marks: Marks, is_cut: bool)
         if not (is_cut or any(_is_effort(name) for name in numeric)):
             return None
         found = found_measures(table[["instance", *numeric]])
+    if is_cut and len(found) == 1 and says_gain(found[0]):
+        raise InputError(
+            f"cutoff= is for runtimes, and {found[0]!r} is named like a gain. "
+            f"Leave it out, or say columns={{'time': {found[0]!r}}}."
+        )
     if len(found) == 1 and (named or is_cut or _is_effort(found[0])):
         return found[0]
     if is_cut or marks:

@@ -8,7 +8,7 @@ from scipy import special
 
 from expkit._core.column_names import names_a_result
 from expkit._core.crossing import is_dealt_out
-from expkit._core.groups import count_of, partition
+from expkit._core.groups import count_of, crossed, partition
 from expkit._core.status import Ending, endings_of, flags_of, status_column
 from expkit._core.vocabulary import is_counter_name, is_remark_name, named_role, plain
 from expkit.tables import DIRECTION_PREFIX, KEYS, RESERVED, is_number_column, measures
@@ -76,6 +76,9 @@ def crossings(
     splits = {name: split for name in names if (split := _Split(table[name], cell)).recurs}
     result = next((table[name] for name in measures(table) if name not in (*names, *inputs)), None)
     found = [name for name, split in splits.items() if split.is_designed(keys, result, is_input=name in inputs)]
+    if label is not None and len(keys) == 2 and not table.duplicated([*keys, label]).any():
+        results = [table[name] for name in measures(table) if name not in (*names, *inputs)]
+        return [name for name in found if not splits[name].goes_with(table[label], results)]
     if label is not None:
         # Where labels repeat, the columns that tell those runs apart are keys, however uneven.
         tried = list(found)
@@ -131,6 +134,15 @@ class _Split:
         elif not self.is_filled or (not is_text and (self.sizes.mean() < 2 or self.is_count)):
             return False
         return is_input and ("algorithm" not in keys or (result is not None and self._moves(result)))
+
+    def goes_with(self, label: pd.Series, results: Sequence[pd.Series]) -> bool:
+        """Whether the run's label tells the level: as another label, or as a cold cache that moves no result."""
+        run, runs = pd.factorize(label, use_na_sentinel=False)
+        if named_role(str(self.column.name)) == "dimension" or count_of(crossed([run, self.level], len(run))) > len(
+            runs
+        ):
+            return False
+        return len(self.levels) == len(runs) or not any(map(self._moves, results))
 
     def _moves(self, result: pd.Series) -> bool:
         """By the Kruskal-Wallis statistic of ranks within cells. Where nothing moves, pooling does no harm."""

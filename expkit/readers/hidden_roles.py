@@ -8,7 +8,7 @@ import pandas as pd
 from expkit._core.column_names import names_a_result
 from expkit._core.groups import count_of, members, partition
 from expkit._core.questions import Answer, Question
-from expkit._core.vocabulary import is_counter_name, is_runtime_name, named_role
+from expkit._core.vocabulary import is_counter_name, is_instance_file, is_runtime_name, named_role, plain
 from expkit.readers import checks
 from expkit.readers.cells import Cells
 from expkit.readers.groupings import MOST_FACTOR_LEVELS, crossings, free_columns, results_start
@@ -115,7 +115,7 @@ class _Search:
 
     def settle(self, found: list[str]) -> None:
         """Gives some of these columns a role, or raises."""
-        named = {name: named_role(name) for name in found}
+        named = {name: self._role_of(name, found) for name in found}
         for name in found:
             checks.refuse_measures_in_rows(self.parts[0].grid, self.table[name], self._joined("algorithm", [name]))
         lacks = {key for key in ("algorithm", "instance") if key not in self.known and key not in self.given}
@@ -142,6 +142,18 @@ class _Search:
         else:
             raise self._question(found)
 
+    def _role_of(self, name: str, found: list[str]) -> str | None:
+        """By the column's values, or else its name."""
+        if "instance" not in self.known and name in self._labels(found):
+            if all(is_instance_file(str(level)) for level in self.table[name].dropna().unique()):
+                return "instance"
+            if plain(name) == "name" and "algorithm" in (*self.known, *map(named_role, found)):
+                return "instance"
+        return named_role(name)
+
+    def _labels(self, names: list[str]) -> list[str]:
+        return [name for name in names if not pd.api.types.is_numeric_dtype(self.table[name])]
+
     def _are_trials(self, found: list[str]) -> bool:
         """Whether each row is a setting of its own, as in a random search, so that `found` are only some parameters."""
         if any(named_role(name) == "algorithm" for name in found) or self._tell_runs_apart(found):
@@ -151,7 +163,12 @@ class _Search:
         if len(others) <= max(len(results), 1):
             return False
         sizes = self.table.groupby([*self.known, *found], observed=True, dropna=False).size()
-        return "instance" not in self.known or (sizes == sizes.max()).mean() <= 0.5
+        is_even = (sizes == sizes.max()).mean() > 0.5
+        if "instance" in self.known:
+            return not is_even
+        labels = self._labels(found)
+        has_many = any(self.table[name].nunique() > MOST_FACTOR_LEVELS for name in labels)
+        return not (labels[1:] and (is_even or has_many))
 
     def _tell_runs_apart(self, found: list[str]) -> bool:
         return self._repeats_labels() and not self._repeats_labels(*found)
@@ -162,13 +179,23 @@ class _Search:
     def _are_factors(self, found: list[str]) -> bool:
         if any(map(is_counter_name, found)):
             return False
-        return "instance" in self.known or "instance" in self.given or not any(map(self._may_list_instances, found))
+        if "instance" in self.known or "instance" in self.given:
+            return True
+        # Two labels that cross are the instance and the algorithm more often than two factors.
+        return not (len(self._labels(found)) == len(found) == 2 or self._likely_instances(found))
 
-    def _may_list_instances(self, name: str) -> bool:
-        if named_role(name) == "algorithm" or pd.api.types.is_numeric_dtype(self.table[name]):
-            return named_role(name) in ("feature", "index")
-        levels = self.table[name].drop_duplicates().astype("str")
-        return len(levels) > MOST_FACTOR_LEVELS or bool(levels.str.contains(r"\d").all())
+    def _likely_instances(self, found: list[str]) -> list[str]:
+        labels = self._labels(found)
+
+        def may_list_them(name: str) -> bool:
+            if name not in labels:
+                return named_role(name) in ("feature", "index")
+            if named_role(name) == "algorithm" and not labels[1:]:  # Beside a `setting`, a `model` is what is solved.
+                return False
+            levels = self.table[name].drop_duplicates().astype("str")
+            return len(levels) > MOST_FACTOR_LEVELS or bool(levels.str.contains(r"\d").all())
+
+        return sorted(filter(may_list_them, found), key=lambda name: -self.table[name].nunique())
 
     def _assign(self, role: str, names: list[str]) -> None:
         group = partition(self.table, names)
@@ -214,11 +241,11 @@ class _Search:
         if counters := list(filter(is_counter_name, found)):
             found = counters[:1]
         elif not self.known:  # The instance comes first; the others may then be factors.
-            found = list(filter(self._may_list_instances, found))[:1] or found
+            found = self._likely_instances(found)[:1] or found
         verb, them = ("are", "They group") if found[1:] else ("is", "It groups")
         text = f"What {verb} {listing(found)} in {source}? {them} the runs, which may then be no replicates."
         if counters:
-            text += " If the rows are the steps of a run, read the data as traces."
+            text += f" If the rows are the steps of a run, read {checks.AS_TRACES}."
         some = {role: "Part of the" if role in self.known else "The" for role in ("instance", "algorithm")}
         choices = {f"{words} {role}": self._joined(role, found) for role, words in some.items()}
         if found[1:] and "instance" not in self.known:

@@ -13,7 +13,7 @@ from expkit._core.status import with_statuses
 from expkit.errors import InputError
 from expkit.readers import entries, frames, jmetal, jmetal_indicators, moea, registry, side_table
 from expkit.readers.combine import combine
-from expkit.readers.directions import with_direction
+from expkit.readers.directions import with_direction, with_former_direction, with_trace_direction
 from expkit.readers.grid import Grid
 from expkit.readers.names import settle_names
 from expkit.readers.options import Options, applies
@@ -213,10 +213,13 @@ def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
         table, side_inputs = with_instances(table, kind, options, warnings)
         inputs += side_inputs
     is_settled = all(grid.typed for grid in grids) and options.cutoff is None and not options.columns
+    if kind == "traces" and not any(grid.typed for grid in grids):
+        table = with_trace_direction(table, parts, notes)
     if kind == "runs" and not is_settled:
+        is_wide = all(part.is_wide for part in parts)
+        table = with_former_direction(table, parts, "value" if is_wide else "time", notes)
         if not (options.cutoff or marks or any(grid.typed for grid in grids)):
             table = with_direction(table, grids, notes)
-        is_wide = all(part.is_wide for part in parts)
         table = with_runtimes(table, own, marks, options, notes, warnings, is_wide=is_wide)
     parts[0].grid.notes += notes
     files = tuple(

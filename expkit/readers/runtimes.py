@@ -9,18 +9,16 @@ import pandas as pd
 from expkit import tables
 from expkit._core.columns import found_measures
 from expkit._core.questions import Answer, Question
-from expkit._core.status import SLACK, Ending
+from expkit._core.status import SLACK, STATUSES, Ending
 from expkit._core.vocabulary import is_neutral_name
 from expkit.errors import InputError
 from expkit.readers.checks import run_name
-from expkit.readers.endings import Marks
+from expkit.readers.endings import Marks, status_words
 from expkit.readers.evidence import Evidence, gather, unverified_answers
 from expkit.readers.limits import Stop, contradicts, stop_of, times_or_scores, which_limit
 from expkit.readers.options import Options
 from expkit.readers.roles import TEXT, assigning
 from expkit.text import count, listing, number
-
-_STATUS = {Ending.UNSOLVED: "unsolved", Ending.TIMEOUT: "timeout", Ending.MEMOUT: "memout", Ending.ERROR: "error"}
 
 
 def with_runtimes(
@@ -164,10 +162,10 @@ def _rewritten(
 
 def _with_status(table: pd.DataFrame, ending: np.ndarray, unknown: pd.Series | None) -> pd.DataFrame:
     """Words that are not known stay, for the analyses to ask about."""
-    words = pd.Series(pd.array([_STATUS.get(each, "ok") for each in Ending], dtype="str").take(ending), table.index)
+    words = status_words(ending, table.index)
     if unknown is not None and unknown.notna().any():
         words = unknown.astype("str").fillna(words)
-    if "status" in table and not set(table["status"].dropna().unique()) <= {"ok", *_STATUS.values()}:
+    if "status" in table and not set(table["status"].dropna().unique()) <= {"unsolved", *STATUSES}:
         table = table.rename(columns={"status": "status_in_file"}) if "status_in_file" not in table else table
     return table.assign(status=words)
 

@@ -6,11 +6,21 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.questions import Answer, Question
-from expkit._core.vocabulary import COUNTERS, aliases, is_objective_name, named_role, plain, without_unit
+from expkit._core.vocabulary import (
+    COUNTERS,
+    aliases,
+    describes_instance,
+    is_measure_name,
+    is_objective_name,
+    named_role,
+    plain,
+    without_unit,
+    words_of,
+)
 from expkit.errors import InputError
 from expkit.readers import checks, entries, frames, run_sheets, wide
 from expkit.readers.cells import Cells, as_run_labels
-from expkit.readers.endings import Marks, by_column, holds_times, take_marks
+from expkit.readers.endings import Marks, by_column, holds_times, take_failures, take_marks, with_failures
 from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.groupings import are_runs_of_a_design
 from expkit.readers.options import Options
@@ -74,6 +84,8 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
     keys = having("fronts", "algorithm") + having("fronts", "instance") + runs
     keys += [name for name in grid.cells if name not in keys and named_role(name) in ("instance", "dimension")]
     times, bests = having("traces", "time"), having("traces", "best")
+    rest = [name for name in grid.cells if name not in (*keys, *times) and plain(name) not in map(plain, RESERVED)]
+    bests = bests or _likely_bests(rest)
     # Time against cost may as well be a front, so one of the two names must speak of progress.
     if bests and sum(map(is_objective_name, grid.cells)) < 2:
         says_best = any("best" in plain(name) for name in bests)
@@ -98,6 +110,13 @@ def guess_kind(grid: Grid, options: Options) -> Kind:
         return "traces"
     cells = Cells(grid, options.decimal, [])
     return "fronts" if sum(is_number_column(cells.inferred(name)) for name in others) > 1 else "runs"
+
+
+def _likely_bests(names: list[str]) -> list[str]:
+    """Of the columns without a role: the only one, or else those with names such as `best_reward`."""
+    if len(names) == 1:
+        return names
+    return [name for name in names if "best" in words_of(name) and not describes_instance(name)]
 
 
 def _steps(cells: pd.DataFrame, name: str, keys: list[str]) -> pd.Series:
@@ -128,7 +147,8 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     roles, rivals = find_roles(grid, kind, options)
     written = grid.cells.copy(deep=False)
     marks = take_marks(grid, roles, options) if kind == "runs" else {}
-    cells = Cells(grid, options.decimal, warnings)
+    failures = take_failures(grid, roles, options) if kind == "runs" else {}
+    cells = Cells(grid, options.decimal, warnings, are_runs=kind == "runs")
     table = _typed(grid, cells, kind, options, roles, rivals)
     for name in labels:
         if name in table and name not in roles and not is_number_column(table[name]):
@@ -144,11 +164,14 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     is_wide = False
     if kind == "runs":
         table, is_wide = wide.lengthen(grid, cells, table, roles, options, marks, warnings)
-        kept = [name for name in marks if not holds_times(name, roles, options, is_wide)]
-        if kept:  # These hold no runtimes after all, so their words are what they would be anywhere else.
+        failures |= {name: marks.pop(name) for name in list(marks) if not holds_times(name, roles, options, is_wide)}
+        kept = [name for name in failures if not _holds_results(table, name, failures[name], roles, is_wide)]
+        if kept:
             as_written = Cells(replace(grid, cells=written), options.decimal, warnings)
             table = table.assign(**{name: as_written.inferred(name).loc[table.index].array for name in kept})
-        marks = by_column({name: told for name, told in marks.items() if name not in kept}, roles, is_wide)
+        failures = {name: told for name, told in failures.items() if name not in kept}
+        table = with_failures(table, by_column(failures, roles, is_wide), is_wide)
+        marks = by_column(marks, roles, is_wide)
     numbered = "run" not in table and (kind == "runs" or "seed" not in table)
     if "run" not in table and kind != "runs":
         if numbered:
@@ -160,6 +183,15 @@ def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part
     if kind == "fronts":
         table = _front(grid, table, options, warnings)
     return Part(grid, table, roles, numbered, marks, is_wide)
+
+
+def _holds_results(table: pd.DataFrame, name: str, told: np.ndarray, roles: Roles, is_wide: bool) -> bool:
+    """Whether the words taken from a column stood in place of results, now that the table's shape is known."""
+    if is_wide:
+        return name in roles["algorithm"]
+    if name not in table or not is_number_column(table[name]):
+        return False
+    return bool(table[name][told > 0].isna().all() and (table[name].notna().any() or is_measure_name(name)))
 
 
 def empty_run(grid: Grid, model: Part) -> Part:
@@ -283,7 +315,7 @@ def _front(grid: Grid, table: pd.DataFrame, options: Options, warnings: list[str
 
 
 def _complete_trace(grid: Grid, table: pd.DataFrame, roles: Roles) -> None:
-    others = [name for name in measures(table) if name not in ("time", "best")]
+    others = _likely_bests([name for name in measures(table) if name not in ("time", "best")])
     if "best" not in table and "time" in table and len(others) == 1:
         table["best"] = table.pop(others[0])
         roles["best"] = others

@@ -5,11 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
+from expkit._core.directions import says_gain
 from expkit._core.questions import Answer, Question
 from expkit._core.status import SLACK
 from expkit._core.vocabulary import (
     ROLE_WORDS,
     aliases,
+    describes_instance,
+    is_algorithm_name,
     is_counter_name,
     is_measure_name,
     is_runtime_name,
@@ -61,26 +64,28 @@ def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: O
         return list(dict.fromkeys(find_column(grid, name, "wide") for name in as_list(options.wide)))
     with_role = {name for names in roles.values() for name in names}
     numeric = [name for name in measures(table) if name in grid.cells and name not in with_role]
+    listed = _instance_list(table)
+    numeric = _without_features([name for name in numeric if name != listed])
     if options.wide:
         if not numeric:
             raise InputError(f"{grid.name} has no numeric columns that wide= could take for algorithms.")
         return numeric
     if options.wide is False or "algorithm" in table or len(numeric) < 2 or "time" in table:
         return []
-    if any(name in table for name in RESERVED if name != "seed") or all(map(is_measure_name, numeric)):
+    if any(name in table for name in RESERVED if name != "seed") or all(map(_names_a_measure, numeric)):
         return []
     if (options.cutoff or marks) and any(map(is_runtime_name, numeric)):
         return []
     features = even_groupings(table[numeric], numeric)
     likely = [name for name in numeric if name not in features] or numeric
     # One "best" among several unknown names is too little: BestFit is an algorithm.
-    is_measured = any(is_measure_name(re.sub("(?i)best", "", name)) for name in numeric)
-    if (is_measured or 2 * sum(map(is_measure_name, numeric)) >= len(likely)) and len(likely) < 4:
+    is_measured = any(_names_a_measure(re.sub("(?i)best", "", name)) for name in numeric)
+    if (is_measured or 2 * sum(map(_names_a_measure, numeric)) >= len(likely)) and len(likely) < 4:
         return []
     timed = _meeting_a_limit(table[numeric], marks, options.cutoff)
     if len(timed) == len(numeric):
         return numeric
-    are_plain = not any(is_measure_name(name) or named_role(name) == "feature" for name in numeric)
+    are_plain = not any(map(_names_a_measure, numeric))
     if (options.cutoff or marks) and 2 * len(timed) >= len(numeric):
         # A solver may finish every run, but then none of them is beyond the limit.
         is_wide = are_plain and not (table[numeric].drop(columns=timed) > (options.cutoff or np.inf)).any(axis=None)
@@ -91,10 +96,11 @@ def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: O
         stems = {plain(name).rstrip("0123456789") for name in numeric}
         stem = stems.pop() if len(stems) == 1 else ""
         is_alike = sizes.max() <= _ONE_SCALE * sizes.min() and not (stem in ROLE_WORDS or is_counter_name(stem))
-        one_row_each = "instance" in table and table["instance"].is_unique and len(numeric) > 2
-        is_wide = one_row_each and are_plain and not features and (is_alike or stem in _ALGORITHM_WORDS)
+        one_row_each = listed is not None and len(numeric) > 2
+        are_named = stem in _ALGORITHM_WORDS or any(map(is_algorithm_name, numeric))
+        is_wide = one_row_each and are_plain and not features and (is_alike or are_named)
     if is_wide:
-        grid.notes.append("a wide table, with an algorithm in each numeric column")
+        grid.notes.append(f"a wide table, with the algorithms {listing(numeric)}")
         return numeric
     answers = [Answer("All are algorithms", {"wide": True})]
     if not (options.cutoff or marks):
@@ -104,6 +110,25 @@ def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: O
     if len(likely) < len(numeric):
         answers.insert(0, Answer(f"{listing(likely, most=3, quote=False)} are algorithms", {"wide": likely}))
     raise Question(f"Are {listing(numeric)} algorithms or measures? {grid.name} has no algorithm column.", answers)
+
+
+def _instance_list(table: pd.DataFrame) -> str | None:
+    """`instance`, or else a first column such as `function`, if it has another name or whole number in each row."""
+    name = "instance" if "instance" in table else table.columns[0]
+    column = table[name]
+    is_list = named_role(name) == "instance" and column.dtype.kind != "f" and column.notna().all() and column.is_unique
+    return name if is_list else None
+
+
+def _names_a_measure(name: str) -> bool:
+    return is_measure_name(name) or is_runtime_name(name) or says_gain(name)
+
+
+def _without_features(names: list[str]) -> list[str]:
+    """Less columns such as `n` and `BKS`. Among algorithms called A, B and so on, N is one more."""
+    others = [name for name in names if not describes_instance(name)]
+    are_letters = len(names) > 13 and all(len(name) == 1 for name in others)
+    return names if are_letters else others
 
 
 def _meeting_a_limit(numbers: pd.DataFrame, marks: Marks, cutoff: float | None) -> list[str]:
@@ -129,7 +154,8 @@ def _warn_of_failed_algorithms(grid: Grid, blocks: pd.DataFrame, warnings: list[
 def _named_rows(blocks: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """Each row is an instance, under the name in its first column of distinct text if there is one."""
     for name, column in blocks.items():
-        if name not in KEYS + RESERVED and not is_number_column(column) and column.is_unique and column.notna().all():
+        is_label = not is_number_column(column) or name == _instance_list(blocks)
+        if name not in KEYS + RESERVED and is_label and column.is_unique and column.notna().all():
             roles["instance"] = [name]
             return blocks.drop(columns=name).assign(instance=column.astype("str"))
     return blocks
