@@ -33,7 +33,7 @@ def test_every_tab_shows_its_result_and_the_code_repeats_it(sat, tmp_path, monke
     assert not any(texts(blocks, "error") for blocks in shown.values())
     assert all(any(isinstance(block, Figure | Table) for block in blocks) for blocks in shown.values())
     expected = ek.survival.standings(sat[sat["class"] == "satisfiable"], cutoff=200_000, rng=1)
-    assert texts(shown["Verdict"], "verdict") == expected.summary
+    assert texts(shown["Verdict"], "verdict") == f"{expected.summary} Filter on class: only satisfiable."
     assert_code_gives_what_is_shown(explorer, "curves", monkeypatch)
 
 

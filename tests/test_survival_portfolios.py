@@ -208,7 +208,7 @@ def test_the_log_normal_optimum():
     assert result.gain == pytest.approx(7.389056 / 0.721127, rel=0.03)
     assert result.helps
     assert result.cutoff_interval[0] < 0.051197 < result.cutoff_interval[1]
-    assert result.expected_interval == pytest.approx((0.721127 - 0.024, 0.721127 + 0.024), abs=0.008)
+    assert result.expected_interval == pytest.approx((0.721127 - 0.024, 0.721127 + 0.030), abs=0.008)
 
 
 def test_restarts_with_overhead_and_timeouts_agree_with_a_simulation():

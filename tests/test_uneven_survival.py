@@ -1,13 +1,15 @@
 """Runtimes with crashes, holes, unequal runs and limits that differ by instance."""
 
+import html
 import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
 import uneven
-from comparing import sections, texts
+from comparing import report, sections, texts
 from scipy import stats
+from statsmodels.duration.hazard_regression import PHReg
 
 import expkit as ek
 from expkit.survival import (
@@ -21,6 +23,7 @@ from expkit.survival import (
     logrank,
     portfolio,
     race,
+    restarts,
     standings,
 )
 from expkit.survival.runtimes import runtimes_of
@@ -147,15 +150,104 @@ def test_summary_ranking_pairs_and_figure_agree(seed):
 
 
 def test_a_third_algorithm_on_few_instances_does_not_put_the_beaten_one_first():
-    rows = [(name, i, t + i / 50) for i in range(40) for name, t in (("A", 3 if i < 3 else 1), ("B", 2))]
-    runs = table(rows + [("C", i, 9 - 3 * i) for i in range(3)]).assign(solved=True)
+    rows = [(name, i, t + i / 50) for i in range(40) for name, t in (("A", 3 if i < 8 else 1), ("B", 2))]
+    runs = table(rows + [("C", i, 9 - i) for i in range(8)]).assign(solved=True)
     scores, curves = standings(runs), kaplan_meier(runs)
     assert scores.ranking.index[0] == curves.algorithms[0] == "A"
     assert scores.summary.startswith("A ranks first, and is significantly ahead of B")
-    assert "On the 3 instances that all ran, B has the lowest PAR2" in scores.summary
+    assert "On the 8 instances that all ran, B has the lowest PAR2" in scores.summary
     assert curves.summary.startswith("A is significantly faster than B on the 40 instances that both ran")
     a, b = (runs["time"][runs["algorithm"] == name] for name in "AB")
     assert scores.pairs.loc[0, ["pvalue", "instances"]].tolist() == pytest.approx([stats.ttest_rel(a, b).pvalue, 40])
+
+
+def unstated(rng, shown, **design):
+    """With no stated limit, which timeouts show or not."""
+    runs = timed(rng, **design).drop(columns="cutoff")
+    return runs if shown else runs[runs["status"] != "timeout"]
+
+
+@pytest.mark.parametrize("shown", [True, False])
+@pytest.mark.parametrize("status", ["ok", "timeout"])
+def test_a_lone_instance_has_no_say_in_an_inferred_limit(shown, status):
+    runs = unstated(np.random.default_rng(1), shown)
+    lone = runs.head(1).assign(instance="lone", time=3000.0, status=status, solved=status == "ok")
+    more = pd.concat([runs, lone], ignore_index=True)
+    assert_same(runs, more)
+    assert not any("3,000" in text or "3000" in text for text in standings(more).caveats)
+
+
+@SEEDS
+@pytest.mark.parametrize("shown", [True, False])
+@pytest.mark.parametrize("share", [0.7, 1])
+def test_a_third_algorithm_has_no_say_in_the_guessed_limit_of_a_pair(seed, shown, share):
+    runs = unstated(rng := np.random.default_rng(seed), shown)
+    more = uneven.with_third(runs, rng, "time", share=share)
+    more.loc[more["algorithm"] == "third", "time"] *= 50
+    assert pvalues(more) == pytest.approx(pvalues(runs))
+    assert standings(more, algorithms=["A", "B"], rng=1).summary == standings(runs, rng=1).summary
+
+
+def test_scores_and_models_guess_the_limit_from_the_shared_instances():
+    runs = unstated(np.random.default_rng(2), False, runs=(2, 2, 2), shifts=0)
+    extra = runs[(runs["instance"] == "i0") & (runs["algorithm"] < "C")]
+    more = pd.concat([runs, extra.assign(instance="long", time=3000.0, status="ok", solved=True)], ignore_index=True)
+    for name in ("curves", "ranking", "Cox", "accelerated failure"):
+        pd.testing.assert_frame_equal(ANALYSES[name](runs).sort_index(), ANALYSES[name](more).sort_index())
+
+
+@pytest.mark.parametrize("shown", [True, False])
+@pytest.mark.parametrize("recorded", [0.01, 6, 9, 1e6])
+def test_a_failed_runs_time_is_no_limit(shown, recorded):
+    runs = unstated(np.random.default_rng(3), shown)
+    failed = runs["status"] == "error"
+    other = runs.assign(time=runs["time"].mask(failed, recorded))
+    for given in (other, ek.read_runs(other.drop(columns="solved"))):
+        assert standings(given).limits.to_numpy() == pytest.approx(runs["time"][~failed].max())
+
+
+@pytest.mark.slow
+def test_an_algorithm_with_too_few_instances_is_named_and_shrinks_nothing(tmp_path):
+    pair = timed(np.random.default_rng(0), instances=16, shifts=[0, 1.5])
+    few = pair[pair["instance"].isin(["i0", "i1", "i2"]) & (pair["algorithm"] == "A")]
+    runs = pd.concat([pair, few.assign(algorithm="C", time=0.01, status="ok", solved=True)], ignore_index=True)
+    said = "C ran 3 of the 16 instances, and is left out: too few are shared for a verdict."
+    runs.to_csv(path := tmp_path / "runs.csv", index=False)
+    discussion, shown = report(tmp_path, path).split("The verdicts, at the settings")[1], sections(ek.explore(path))
+    alone = standings(pair, rng=1), kaplan_meier(pair), logrank(pair)
+    for title, result in zip(("Verdict", "Curves", "Faster more often"), alone, strict=True):
+        assert texts(shown[title], "verdict") == f"{result.summary} {said}"
+        assert f"{result.summary} {said}" in html.unescape(discussion)
+    assert not any(texts(blocks, "error") for blocks in shown.values())
+    for name in ("Cox", "accelerated failure", "fits"):
+        pd.testing.assert_frame_equal(ANALYSES[name](runs), ANALYSES[name](pair))
+    assert kaplan_meier(runs, algorithms=["A", "C"]).algorithms == ("C", "A")
+    assert "C" in standings(runs, control="C").ranking.index
+
+
+def test_cox_within_instances_favours_no_number_of_runs():
+    """Each instance has a mirror image, on which the other algorithm is as far ahead."""
+    rows = [("A", i, 5.5 + side * by) for i, (side, by) in enumerate(itertools.product([-1, 1], [1, 3, 5, 5]))]
+    runs = table(rows + [("B", i, t) for i in range(8) for t in range(1, 11)]).assign(solved=True)
+    assert cox(runs, strata="instance").to_frame()["ratio"].item() == pytest.approx(1)
+    theirs = PHReg(runs["time"], (runs[["algorithm"]] == "B") * 1.0, strata=runs["instance"], ties="efron").fit()
+    plain = cox(runs, strata="instance", balance=False).to_frame()["coefficient"].item()
+    assert plain == pytest.approx(theirs.params[0]) and plain > 0.25
+
+
+def test_balanced_cox_finds_a_true_ratio():
+    runs = uneven.experiment(rng := np.random.default_rng(0), instances=2000, runs=(1, 10))
+    time = rng.exponential(np.where(runs["algorithm"] == "A", 2, 1))
+    runs = runs.assign(time=time.clip(max=2), solved=time < 2)
+    assert cox(runs, strata="instance").to_frame()["ratio"].item() == pytest.approx(2, rel=0.08)
+
+
+def test_restart_intervals_are_open_where_the_optimum_lies_below_the_runs():
+    time = stats.lognorm.ppf((np.arange(30) + 0.5) / 30, 2.5)
+    found = restarts(pd.DataFrame({"time": time, "solved": True}), rng=1)
+    # The true optimum is at 0.005, where 2% of the runs end.
+    assert found.cutoff_interval[0] == found.expected_interval[0] == 0 < 0.291 < found.expected_interval[1] < np.inf
+    assert ek.plots.restart_cutoffs(found).layout.shapes[0].x0 > 0
 
 
 def test_pairs_give_the_verdict_where_no_instance_is_shared_by_all():

@@ -162,7 +162,7 @@ def restart_cutoffs(result: Restarts) -> Spec:
             upright = {"x": [cutoff] * 2, "y": [min(heights), max(heights)], "line": {"color": theme.GREY, "width": 1}}
             traces.append(theme.legend_entry(f"{name}: {rough(cutoff)}, never succeeds", **upright))
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
-    band |= {"x0": result.cutoff_interval[0], "x1": result.cutoff_interval[1]}
+    band |= {"x0": max(result.cutoff_interval[0], start), "x1": min(result.cutoff_interval[1], end)}
     title = "restart cutoff" + f" (shaded: {confidence(result.alpha)} interval of the best)" * result._has_optimum
     axes = {
         "xaxis": theme.axis(title, **series.log_scale(start, end, room=0.01)),

@@ -116,6 +116,9 @@ class SurvivalCurves(Result):
 
     @property
     def summary(self) -> str:
+        return f"{self._verdict()} {self._all.untested}".rstrip()
+
+    def _verdict(self) -> str:
         times, name, within = self._times, self.algorithms[0], number(self.cutoff)
         if not times.shared.any():
             return f"These curves cannot be compared, since no instance has runs of every algorithm: {times.holes()}."
@@ -230,6 +233,7 @@ def kaplan_meier(
     """Each algorithm's runtime distribution, from the columns `time` and `solved`. Every instance counts equally.
 
     The curves are of the instances that all `algorithms` ran, and each instance has its own limit.
+    An algorithm with too few instances for any verdict is left out, and the summary names it.
 
     cutoff: cuts the runs short, as a lower time limit would have.
     band: "log-log" or "plain" at each time, "simultaneous" for the whole curve, or "instances", which resamples
@@ -242,6 +246,7 @@ def kaplan_meier(
 
 
 def curves_of(every: Runtimes, band: str = "auto", alpha: float = 0.05, seed: int = 0) -> SurvivalCurves:
+    every = every.tested()
     times, spent = every.comparable().levelled()
     if band == "auto":
         band = "instances" if times.shares_instances else "log-log"

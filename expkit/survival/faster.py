@@ -1,7 +1,7 @@
 """The log-rank test: which algorithm is faster more often?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -78,17 +78,9 @@ class LogRank(Result):
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """Each pair on its own runs, with Holm's correction: `a` is faster than `b` more often."""
-        from expkit.survival.logrank_loops import pair_sums
-
         names = np.array(self._times.algorithms, dtype=object)
-        excess, variance = self._clustered_sums[3:] if self.is_clustered else pair_sums(*self._sorted)
         first, second = family(self._times.algorithms, self.control)
-        if self._has_unequal_runs:
-            for one, other in zip(first, second, strict=True):
-                if self._times.sizes[0, one] != self._times.sizes[0, other]:
-                    lead, spread = _unpooled(self._times, one, other)
-                    excess[one, other], excess[other, one] = lead, -lead
-                    variance[one, other] = variance[other, one] = spread
+        excess, variance = self._pair_sums()
         a, b = np.where(excess[first, second] >= 0, [first, second], [second, first])
         has_test = variance[a, b] > 0
         statistic = np.divide(excess[a, b] ** 2, variance[a, b], out=np.zeros(len(a)), where=has_test)
@@ -100,6 +92,9 @@ class LogRank(Result):
 
     @property
     def summary(self) -> str:
+        return f"{self._verdict()} {self._times.untested}".rstrip()
+
+    def _verdict(self) -> str:
         if not self._times.solved.any():
             return "There is no test, since no run was solved."
         if not self.df and self._counts_wins and self._sums[0].any():
@@ -148,6 +143,30 @@ class LogRank(Result):
         if not self.rho and not self._counts_wins and self._sums[1].min() < _FEW_SUCCESSES:
             found.append(f"With under {_FEW_SUCCESSES} expected successes for an algorithm, the p-value is rough.")
         return tuple(found)
+
+    def _pair_sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each algorithm's excess of successes against each other, and its variance."""
+        from expkit.survival.logrank_loops import pair_sums
+
+        times = self._times
+        excess, variance = self._clustered_sums[3:] if self.is_clustered else pair_sums(*self._sorted)
+        is_guessed = times.guessed_from is not None and len(times.algorithms) > 2
+        if not is_guessed and not self._has_unequal_runs:
+            return excess, variance
+        excess, variance, stratum = excess.copy(), variance.copy(), np.zeros(times.row.max() + 1, dtype=np.intp)
+        stratum[times.row] = self._stratum
+        for a, b in zip(*family(times.algorithms, self.control), strict=True):
+            if is_guessed:
+                own = times.pair(a, b, self._cluster and self.strata == ("instance",))
+                alone = replace(self, control=None, _times=own, _stratum=stratum[own.row])
+                lead, spread = (each[0, 1] for each in alone._pair_sums())
+            elif times.sizes[0, a] != times.sizes[0, b]:
+                lead, spread = _unpooled(times, a, b)
+            else:
+                continue
+            excess[a, b], excess[b, a] = lead, -lead
+            variance[a, b] = variance[b, a] = spread
+        return excess, variance
 
     @property
     def _has_unequal_runs(self) -> bool:
@@ -215,7 +234,7 @@ def logrank(
     check_alpha(alpha)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
     names = () if strata is None else tuple(tables.as_list(strata))
-    times = times.among_rivals() if cluster and names == ("instance",) else times
+    times = times.tested(control).among_rivals() if cluster and names == ("instance",) else times
     require_rivals(times)
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)
     return LogRank(names, finite("rho", rho, 0), alpha, control, times, _strata(runs, times, names), cluster)

@@ -132,10 +132,10 @@ def features_of(runs: pd.DataFrame, times: Runtimes, names: Sequence[str]) -> tu
 
 
 def on_instances(times: Runtimes, features: Sequence[Feature], part: Runtimes) -> tuple[Runtimes, list[Feature]]:
-    """A `part` of the runs that leaves out whole instances, and its features."""
-    if len(part.instances) == len(times.instances):
+    """A `part` of the runs that leaves out whole instances or algorithms, and its features."""
+    if part is times:
         return part, list(features)
-    kept = pd.Index(times.instances).isin(part.instances)[times.instance]
+    kept = pd.Index(times.row).get_indexer(pd.Index(part.row))
     return part, [each.take(kept) for each in features]
 
 
@@ -164,7 +164,8 @@ def design_of(
     layers = [] if strata is None else tables.as_list(strata)
     times, found = features_of(runs, times, [*names, *layers])
     # Strata by instance compare within each, so holes do no harm. Else hard instances would pass for a slow algorithm.
-    times, found = on_instances(times, found, times.among_rivals() if "instance" in layers else times.complete())
+    tested = times.tested(baseline)
+    times, found = on_instances(times, found, tested.among_rivals() if "instance" in layers else tested.complete())
     if not times.solved.any():
         raise InputError(f"None of {count(len(times.time), 'run')} is solved, so there is nothing to model.")
     stratum = np.zeros(len(times.time), dtype=np.intp)

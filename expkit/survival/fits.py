@@ -218,7 +218,7 @@ def fit(
     if not chosen:
         raise InputError(f"models= is empty. The choices are {listing(MODELS)}.")
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
-    times = likelihood.without_zeros(times.comparable())
+    times = likelihood.without_zeros(times.tested().comparable())
     fitted, unfitted = {}, {}
     for name, own in times.members.items():
         time, solved = times.time[own], times.solved[own]

@@ -1,12 +1,13 @@
 """Cox's proportional hazards model: how algorithms and features change the rate at which runs succeed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from expkit._core.groups import is_within
 from expkit.arguments import check_alpha, one_of
 from expkit.errors import InputError
 from expkit.survival import likelihood, ratios
@@ -17,6 +18,7 @@ from expkit.survival.steps import Steps
 from expkit.text import listing, p_value
 
 _FEW_STRATA = 10
+_BALANCED = "Algorithms have unequal numbers of runs, so each success is weighted by the runs still at risk (Gehan)."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,8 +67,18 @@ class _PartialLikelihood:
         self.left = (np.arange(len(new)) - self.first[self.tie]) / self.sizes[self.tie] * (ties == "efron")
         self.weight = np.ones(len(self.order)) if design.weight is None else design.weight[self.order]
         # As in R, each event of a tie takes their mean weight into the denominator.
-        self.tie_weight = (self._by_tie(self.weight[self.events]) / self.sizes)[self.tie]
+        self.event_weight = self.weight[self.events]
+        self.tie_weight = self._tie_means(self.event_weight)
         self._strata = pd.Categorical(self.stratum)
+
+    def count_meetings(self) -> None:
+        """Gehan's weights: an event counts by the share of its stratum at risk, and so by the runs that it beats.
+
+        Unweighted, a lone run among many loses more where it is slow than it gains where it is fast.
+        """
+        share = self._at_risk(np.ones(len(self.time))) / np.bincount(self.stratum)[self.stratum[self.events]]
+        share /= share.mean()
+        self.event_weight, self.tie_weight = self.event_weight * self._tie_means(share), self.tie_weight * share
 
     def evaluate(self, coefficients: np.ndarray) -> likelihood.Local:
         """Also moves the sums on which the other methods draw to these coefficients."""
@@ -78,9 +90,9 @@ class _PartialLikelihood:
         for mean, row in zip(self.means, self.x, strict=True):
             mean[:] = self._at_risk(self.risk * row) / self.total
         self.expected = self._accrued(1.0)
-        value = self.weight[self.events] @ predictor[self.events] - self.tie_weight @ np.log(self.total)
+        value = self.event_weight @ predictor[self.events] - self.tie_weight @ np.log(self.total)
         residuals = -self.expected
-        residuals[self.events] += self.weight[self.events]
+        residuals[self.events] += self.event_weight
         return value, self.x @ residuals, self.information(1.0, self.expected)
 
     def information(self, weight: np.ndarray | float, expected: np.ndarray | None = None) -> np.ndarray:
@@ -91,16 +103,16 @@ class _PartialLikelihood:
 
     def scores(self, weight: np.ndarray | float) -> np.ndarray:
         """Each run's part in the score, when every event has a `weight`: runs by terms."""
-        found, own_weight = self.x * -self._accrued(weight), weight * self.weight[self.events]
+        found, own_weight = self.x * -self._accrued(weight), weight * self.event_weight
         for own, row, mean in zip(found, self.x, self.means, strict=True):
             own += self._accrued(weight * mean)
-            own[self.events] += own_weight * (row[self.events] - (self._by_tie(mean) / self.sizes)[self.tie])
+            own[self.events] += own_weight * (row[self.events] - self._tie_means(mean))
         return found.T
 
     def clustered(self, scores: np.ndarray, cluster: np.ndarray, covariance: np.ndarray) -> Clustered:
         """Leverages are those of the Poisson model in which each stratum's baseline is known but for a factor."""
         expected, residuals = np.maximum(self.expected, 0), -self.expected
-        residuals[self.events] += self.weight[self.events]
+        residuals[self.events] += self.event_weight
         totals = np.maximum(np.add.reduceat(expected, self.starts), 1e-300)
         centres = np.add.reduceat(self.x * expected, self.starts, axis=1) / totals
         # Many strata are mostly instances, whose own factor adds nothing to the leverage of a term.
@@ -111,6 +123,9 @@ class _PartialLikelihood:
 
     def _by_tie(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.tie, values)
+
+    def _tie_means(self, values: np.ndarray) -> np.ndarray:
+        return (self._by_tie(values) / self.sizes)[self.tie]
 
     def _running(self, values: np.ndarray, direction: int) -> np.ndarray:
         if len(self.starts) == 1:
@@ -141,6 +156,7 @@ def cox(
     algorithms: Sequence[str] | None = None,
     strata: str | Sequence[str] | None = None,
     ties: str = "efron",
+    balance: bool = True,
     baseline: str | None = None,
     cutoff: float | None = None,
     instance: str | None = None,
@@ -149,12 +165,18 @@ def cox(
     """The hazard ratio of each algorithm against `baseline`, and of each of the columns `features`.
 
     Each combination of the columns `strata` has its own baseline hazard. `ties` is "efron" or "breslow".
+
+    balance: with strata by instance and algorithms that have unequal numbers of runs, weighs each success by the
+        runs still at risk, so that those numbers favour neither. False gives R's `coxph`.
     """
     check_alpha(alpha)
     ties = one_of("ties", ties, ("efron", "breslow"))
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
     design = design_of(runs, times, features, baseline, strata)
     partial = _PartialLikelihood(design, ties)
+    if balance and _is_lopsided(design):
+        partial.count_meetings()
+        design = replace(design, times=design.times.noting(_BALANCED))
     null, _, information = partial.evaluate(np.zeros(len(design.terms)))
     design, kept = design.independent(information, len(partial.events))
     if not design.terms and not design.hopeless:
@@ -182,6 +204,13 @@ def cox(
     tests = pd.Series(pvalues, index=pd.Index([term.name for term in design.terms], name="term"), name="pvalue")
     untestable = unbounded if groups is None else unbounded | groups.lonely
     return Cox(best.log_likelihood, alpha, design, estimates, float(null), tests[~untestable].dropna())
+
+
+def _is_lopsided(design: Design) -> bool:
+    """Whether runs are compared within several instances, on which algorithms have unequal numbers of them."""
+    times = design.times
+    is_unequal = (times.ran & (times.sizes < times.sizes.max(axis=1, keepdims=True))).any()
+    return bool(is_unequal) and len(times.instances) > 1 and is_within(design.stratum, times.instance)
 
 
 def _proportionality(

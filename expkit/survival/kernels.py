@@ -122,7 +122,7 @@ def beran(
     neighbours = None if neighbours is None else whole("neighbours", neighbours)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
     times, given = features_of(runs, times, feature_names(features))
-    times, given = on_instances(times, given, times.complete())
+    times, given = on_instances(times, given, times.tested().complete())
     times, used = varying(times, given)
     if not used:
         raise InputError(

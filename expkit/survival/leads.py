@@ -128,21 +128,31 @@ class Samples:
 def pair_leads(times: Runtimes, penalty: float, a: np.ndarray, b: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
     """`Samples.leads` with each pair on its own instances and at its own limits, so that no third has a say."""
     is_paired = len(times.instances) > 1
+    found: dict[str, np.ndarray] = {}
+    for pairs, members, own in _by_limits(times, a, b):
+        samples = Samples.of(own.cut(own.limits), penalty, is_paired)
+        ones, others = np.searchsorted(members, [a[pairs], b[pairs]])
+        for name, values in samples.leads(ones, others, alpha).items():
+            found.setdefault(name, np.empty(len(a), values.dtype))[pairs] = values
+    return found
+
+
+def _by_limits(times: Runtimes, a: np.ndarray, b: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, Runtimes]]:
+    """The pairs that have the same limits, their algorithms, and the runs of those."""
+    if times.guessed_from is not None:
+        for pair, members in enumerate(np.sort([a, b], axis=0).T):
+            yield np.array([pair]), members, times.pair(*members)
+        return
     if not has_unlike_limits(times):
-        return Samples.of(times.cut(times.limits), penalty, is_paired).leads(a, b, alpha)
+        yield np.arange(len(a)), np.arange(len(times.algorithms)), times
+        return
     # Algorithms with the same limits on all instances are of one kind.
     limits, kind = np.unique(times.cell_limits.T, axis=0, return_inverse=True)
-    found: dict[str, np.ndarray] = {}
     for first, second in combinations_with_replacement(range(len(limits)), 2):
         pairs = np.flatnonzero(((kind[a] == first) & (kind[b] == second)) | ((kind[a] == second) & (kind[b] == first)))
         if len(pairs):
             members = np.union1d(a[pairs], b[pairs])
-            own = times.take(np.isin(times.algorithm, members))
-            samples = Samples.of(own.cut(own.limits), penalty, is_paired)
-            ones, others = np.searchsorted(members, [a[pairs], b[pairs]])
-            for name, values in samples.leads(ones, others, alpha).items():
-                found.setdefault(name, np.empty(len(a), values.dtype))[pairs] = values
-    return found
+            yield pairs, members, times.take(np.isin(times.algorithm, members))
 
 
 def has_unlike_limits(times: Runtimes) -> bool:

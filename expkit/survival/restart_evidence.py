@@ -36,12 +36,28 @@ def evidence(
     chosen = np.arange(_RESAMPLES), bins.best(half, (least + 1) // 2, overhead)[0]
     cost, success = (part[chosen].sum() for part in bins.attempts(counts - half, overhead))
 
-    def interval(values: np.ndarray) -> tuple[float, float]:
-        low, high = np.quantile(values, [alpha / 2, 1 - alpha / 2], method="inverted_cdf")
-        return float(low), float(high)
-
+    shortest, longest = _interval(cutoffs, best, alpha)
+    low, high = _interval(expected, float(bins.best(counts[None], least, overhead)[1][0]), alpha)
+    # The optimum may lie beyond the cutoffs that the runs can judge, and then nothing bounds it on that side.
+    if shortest <= bins.edges[((np.cumsum(counts[0]) >= least) & (bins.edges > 0)).argmax()]:
+        shortest = low = 0.0
+    if longest >= bins.edges[counts[0] > 0][-1]:
+        longest = np.inf
     held_out = float(cost / success) if success else np.inf
-    return Evidence(interval(cutoffs), interval(expected), held_out, _pvalue(steps, least, overhead, rng))
+    return Evidence((shortest, longest), (low, high), held_out, _pvalue(steps, least, overhead, rng))
+
+
+def _interval(resampled: np.ndarray, estimate: float, alpha: float) -> tuple[float, float]:
+    """The percentile interval, joined with its mirror image about the estimate on a logarithmic scale.
+
+    The least of many means is too small, and that of a resample is smaller again. Mirroring undoes both, but
+    resamples show only part of that bias, so the upper end gets it once more.
+    """
+    low, high = map(float, np.quantile(resampled, [alpha / 2, 1 - alpha / 2], method="inverted_cdf"))
+    if not low:
+        return 0.0, np.inf
+    bias = max(estimate / float(np.median(resampled)), 1)
+    return min(low, estimate * (estimate / high)), max(high, bias * estimate * (estimate / low))
 
 
 @dataclass(frozen=True, eq=False)

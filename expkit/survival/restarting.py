@@ -37,7 +37,7 @@ class Restarts(Result):
     _chosen: float | None = None
     # None where the runs allow no choice; `summary` says why.
     best_cutoff: float | None = None
-    # Bootstrap intervals of the best cutoff and of its expected time.
+    # Bootstrap intervals of the best cutoff and of its expected time. An open end is 0 or infinite.
     cutoff_interval: tuple[float, float] | None = None
     expected_interval: tuple[float, float] | None = None
     # How many times as fast restarts are, judged on runs that had no part in choosing the cutoff.

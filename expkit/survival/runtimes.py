@@ -14,10 +14,12 @@ from expkit._core.status import SLACK
 from expkit.arguments import finite
 from expkit.compare.ties import grouped_order
 from expkit.errors import InputError
-from expkit.survival.censoring import censored, require_times
+from expkit.survival.censoring import Records, as_one, censored, require_times, with_assumed
 from expkit.survival.steps import Steps
 from expkit.text import count, listing, number
 
+# A sign test needs so many instances to be significant at level 0.05, and one more each time that the pairs double.
+_FEWEST_FOR_A_VERDICT = 1 - np.log2(0.05)
 _RACED = (
     "These runs seem to have raced: losers stop when a rival succeeds. An instance is easy or hard for all, so "
     "curves and scores from races are biased. Use ek.survival.competing_risks, or runs that are not stopped."
@@ -40,6 +42,10 @@ class Runtimes(Cells):
     is_raced: bool = False
     # Whether a cutoff was asked for, which then holds even if no run met it.
     is_cut: bool = False
+    # Where limits are a guess: the table's records and the cutoff asked for, from which `alone` makes it anew.
+    guessed_from: tuple[Records, float | None] | None = None
+    # For a summary: who was left out for having too few instances.
+    untested: str = ""
 
     @cached_property
     def limits(self) -> np.ndarray:
@@ -124,6 +130,46 @@ class Runtimes(Cells):
             allowed=self.allowed[kept] if isinstance(self.allowed, np.ndarray) else self.allowed,
         )
 
+    def alone(self, kept: np.ndarray) -> "Runtimes":
+        """As `take`, for a comparison: limits that are a guess then rest on these runs only."""
+        found = self.take(kept)
+        if self.guessed_from is None or not len(found.time):
+            return found
+        records, cutoff = self.guessed_from
+        if (records := records.take(found.row)).untimed.all():
+            return found
+        own, most = records.limited(found, cutoff), cutoff or np.inf
+        return replace(
+            found,
+            time=np.where(found.solved, found.time, np.minimum(own.time, most)),
+            allowed=as_one(np.minimum(own.allowed, most)),
+            caveats=tuple(with_assumed(found.caveats, own.assumed)),
+        )._in_order()
+
+    def pair(self, a: int, b: int, is_paired: bool = True) -> "Runtimes":
+        """Two algorithms `alone`. If `is_paired`, on the instances that both ran, unless there are none."""
+        own = np.sort(np.concatenate([self.members[self.algorithms[place]] for place in (a, b)]))
+        met = (self.ran[:, a] & self.ran[:, b])[self.instance[own]]
+        return self.alone(own[met] if is_paired and met.any() else own)
+
+    def tested(self, spared: str | None = None) -> "Runtimes":
+        """Without the algorithms that have too few instances for any verdict, and clearly fewer than others have."""
+        amount = len(self.algorithms)
+        if amount < 3 or self.ran.all():
+            return self
+        met = self.meetings.max(axis=1, where=~np.eye(amount, dtype=bool), initial=0)
+        few = (met < _FEWEST_FOR_A_VERDICT + np.log2(amount * (amount - 1) / 2)) & (3 * met <= 2 * met.max())
+        few &= np.array(self.algorithms) != spared
+        if not few.any() or met.max() < _FEWEST_FOR_A_VERDICT:
+            return self
+        parts = (f"{self.algorithms[j]} ran {self.ran[:, j].sum():,}" for j in np.flatnonzero(few))
+        text = (
+            f"{listing(parts, most=4, quote=False)} of the {count(len(self.instances), 'instance')}, and "
+            f"{'is' if few.sum() == 1 else 'are'} left out: too few are shared for a verdict."
+        )
+        advice = "To see such an algorithm beside one rival, choose just those two."
+        return replace(self.alone(~few[self.algorithm]), untested=text).noting(f"{text} {advice}")
+
     def only(self, key: str, name: str | None) -> "Runtimes":
         """The runs of one `"algorithm"` or `"instance"`, whose name may be left out where there is no choice."""
         names = getattr(self, key + "s")
@@ -135,7 +181,7 @@ class Runtimes(Cells):
         if shared.all():
             return self
         lacking = [self.instances[place] for place in np.flatnonzero(~shared)]
-        return self.take(shared[self.instance]).noting(
+        return self.alone(shared[self.instance]).noting(
             f"{len(lacking):,} of {len(shared):,} instances lack runs of some algorithm and are left out: "
             f"{listing(lacking, most=5)}. {self.holes()}."
         )
@@ -144,7 +190,7 @@ class Runtimes(Cells):
         """Without the instances that only one algorithm ran, unless there are no others."""
         if self.contested.all() or not self.contested.any():
             return self
-        lone, found = np.flatnonzero(~self.contested), self.take(self.contested[self.instance])
+        lone, found = np.flatnonzero(~self.contested), self.alone(self.contested[self.instance])
         text = (
             f"{len(lone):,} of {len(self.instances):,} instances have runs of only one algorithm and are left out: "
             f"{listing((self.instances[place] for place in lone), most=5)}."
@@ -167,7 +213,7 @@ class Runtimes(Cells):
             cutoff = float(cutoff[0])
         own = cutoff[self.instance] if isinstance(cutoff, np.ndarray) else cutoff
         solved, time = self.solved & (self.time <= own), np.minimum(self.time, own)
-        found = replace(self, time=time, solved=solved, allowed=np.minimum(self.allowed, own))
+        found = replace(self, time=time, solved=solved, allowed=np.minimum(self.allowed, own), guessed_from=None)
         return found._in_order() if isinstance(cutoff, np.ndarray) else found
 
     def within_limits(self) -> "Runtimes":
@@ -250,6 +296,10 @@ def runtimes_of(
         names, instances, algorithm, place, time, ended.solved[rows], rows, allowed, roster, caveats, ended.is_raced
     )
     found = found if cutoff is None else replace(found.cut(cutoff), is_cut=True)
+    # One instance, or one algorithm, shows too little of its limit by itself.
+    if ended.records is not None and instance is None and len(names) > 1:
+        found = replace(found, guessed_from=(ended.records, cutoff))
+        found = found.alone(np.arange(len(rows))) if len(names) < len(roster) else found
     return found.noting(_RACED) if found.is_raced and not are_races else found
 
 

@@ -83,12 +83,14 @@ class Standings(Result):
 
         `a` is the earlier in the ranking. A pair is compared on the `instances` that both ran, at their own limits.
         """
-        frame, place = self._leads.copy(), np.argsort(self._order)
-        a, b = place[frame["a"]], place[frame["b"]]
+        columns, place = {name: each.to_numpy() for name, each in self._leads.items()}, np.argsort(self._order)
+        a, b = place[columns["a"]], place[columns["b"]]
         for middle, low, high in (("lead", "low", "high"), ("solved more", "solved low", "solved high")):
-            frame.loc[a > b, [middle, low, high]] = 0 - frame.loc[a > b, [middle, high, low]].to_numpy()
+            turned = {middle: middle, low: high, high: low}
+            columns |= {name: np.where(a > b, 0 - columns[other], columns[name]) for name, other in turned.items()}
         a, b, names = np.minimum(a, b), np.maximum(a, b), np.array(self._names, dtype=object)
-        return frame.assign(a=names[a], b=names[b]).iloc[np.lexsort((b, a))].reset_index(drop=True)
+        order = np.lexsort((b, a))
+        return pd.DataFrame({name: each[order] for name, each in (columns | {"a": names[a], "b": names[b]}).items()})
 
     @cached_property
     def logrank(self) -> LogRank:
@@ -118,6 +120,9 @@ class Standings(Result):
 
     @property
     def summary(self) -> str:
+        return f"{self._verdict()} {self._all.untested}".rstrip()
+
+    def _verdict(self) -> str:
         times, winner, best = self._times, self._names[0], self.ranking.iloc[0]
         if not self._has_successes:
             return f"No run was solved within {number(self.cutoff)}, so there is no winner."
@@ -202,8 +207,19 @@ class Standings(Result):
 
     @cached_property
     def _pairs_differ(self) -> bool:
-        """Whether some pair has more instances or longer limits than all have in common."""
-        return not self._all.ran.all() or (len(self._all.algorithms) > 2 and has_unlike_limits(self._all))
+        """Whether some pair has more instances or other limits than all have in common."""
+        times = self._all
+        if not times.ran.all() or len(times.algorithms) == 2:
+            return not times.ran.all()
+        if has_unlike_limits(times) or times.guessed_from is None:
+            return has_unlike_limits(times)
+        a, b = family(times.algorithms, self.control)
+        scores = self._samples.means[:, SCORE]
+        return not np.allclose(self._own_leads["lead"], scores[b] - scores[a], rtol=1e-9, atol=0)
+
+    @cached_property
+    def _own_leads(self) -> dict[str, np.ndarray]:
+        return pair_leads(self._all, self.penalty, *family(self._all.algorithms, self.control), self.alpha)
 
     @cached_property
     def _samples(self) -> Samples:
@@ -213,10 +229,7 @@ class Standings(Result):
     def _leads(self) -> pd.DataFrame:
         """The pairs, by their positions among the algorithms."""
         a, b = family(self._all.algorithms, self.control)
-        if self._pairs_differ:
-            columns = pair_leads(self._all, self.penalty, a, b, self.alpha)
-        else:
-            columns = self._samples.leads(a, b, self.alpha)
+        columns = dict(self._own_leads) if self._pairs_differ else self._samples.leads(a, b, self.alpha)
         instances, frame = columns.pop("instances"), pd.DataFrame({"a": a, "b": b, **columns})
         frame.insert(6, "adjusted pvalue", np.minimum(adjust(frame["pvalue"]) * self.slices, 1))
         return frame.assign(significant=frame["adjusted pvalue"] <= self.alpha, instances=instances)
@@ -300,7 +313,8 @@ def standings(
     check_alpha(alpha)
     if whole("resamples", resamples, 100) > _MOST_RESAMPLES:
         raise InputError(f"resamples= is {resamples:,}, but the limit is {_MOST_RESAMPLES:,}.")
-    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms).among_rivals()
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    times = times.tested(control).among_rivals()
     require_rivals(times)
     control = None if control is None else tables.choose("algorithm", control, times.algorithms)
     if not times.contested.any():

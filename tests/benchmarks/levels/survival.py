@@ -1,8 +1,12 @@
 """Levels of the tests and intervals of runtimes."""
 
+from collections import defaultdict
 from functools import cache
+from itertools import count
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 from uneven import CONDITIONS, experiment
 
 import expkit as ek
@@ -14,25 +18,34 @@ LIMITS = {True: 5.0, False: 60.0}
 def timed(rng, condition, **design):
     design = CONDITIONS[condition] | design
     runs, limit = experiment(rng, **design), LIMITS[design.get("skewed", False)]
-    solved = (runs["cost"] < limit) & (runs["status"] == "ok")
-    return runs.assign(time=runs["cost"].clip(upper=limit), solved=solved, cutoff=limit).drop(columns="cost")
+    cost = runs.pop("cost").to_numpy()
+    solved = (cost < limit) & (runs["status"] == "ok").to_numpy()
+    return runs.assign(time=np.minimum(cost, limit), solved=solved, cutoff=limit)
+
+
+_DRAWS = defaultdict(count)
+
+
+def seed_of(rng, condition):
+    """Each row has a generator of its own, but meets the same experiments in turn, so that rows can share results."""
+    return next(_DRAWS[rng]), *condition.encode()
 
 
 @cache
-def drawn(seed, condition):
+def drawn(seed, condition, **design):
     """Drawing an experiment takes as long as testing it, so the cases share their experiments and results."""
-    return timed(np.random.default_rng(seed), condition)
+    return timed(np.random.default_rng(seed), condition, **design)
 
 
 def usual(rng, condition):
-    return drawn(rng.integers(2**32), condition)
+    return drawn(seed_of(rng, condition), condition)
 
 
 def on_one(rng, condition):
     """One instance with 15 runs each, or 5 against 30. Its hardness is taken out, so that truths are known."""
     design = CONDITIONS[condition]
     sizes = {"unequal runs": (5, 30), "unequal spread": (30, 12)}.get(condition, (15, 15))
-    return None if "interaction" in design else timed(rng, condition, instances=1, runs=sizes)
+    return None if "interaction" in design else drawn(seed_of(rng, condition), condition, instances=1, runs=sizes)
 
 
 def three(condition):
@@ -69,11 +82,11 @@ def logrank_on_one(rng, condition):
 
 @cache
 def pair(seed, condition):
-    return ek.survival.standings(drawn(seed, condition)).pairs.iloc[0]
+    return ek.survival.standings(drawn(seed, condition), resamples=100).pairs.iloc[0]
 
 
 def lead(rng, condition):
-    return pair(rng.integers(2**32), condition)["pvalue"] <= 0.05
+    return pair(seed_of(rng, condition), condition)["pvalue"] <= 0.05
 
 
 def lead_on_one(rng, condition):
@@ -92,6 +105,46 @@ def ratio(model, **options):
     return rejects
 
 
+def cox_with_unequal_runs(rng, condition):
+    """Within instances, where 1 run against 10 meets an interaction."""
+    if condition != "interaction":
+        return None
+    runs = timed(rng, "unequal runs", instances=60, interaction=1)
+    return ek.survival.cox(runs, strata="instance").to_frame()["pvalue"].item() <= 0.05
+
+
+@cache
+def optimum(sigma, tick):
+    """The best cutoff and its expected time, for log-normal runtimes that are rounded up to a `tick`."""
+    cutoffs = tick * np.arange(1, round(5 / tick))
+    unsolved = stats.lognorm.sf(cutoffs, sigma)
+    expected = tick * np.cumsum(np.append(1, unsolved[:-1])) / (1 - unsolved + 1e-300)
+    return cutoffs[expected.argmin()], expected.min()
+
+
+@cache
+def restarts_cover(seed, condition):
+    """For the best cutoff and its expected time. Under skew the optimum lies among the shortest 2% of the runs."""
+    rng, sigma, tick = np.random.default_rng(seed), 2.5 if condition == "skew" else 1.5, 1e-5
+    tick = 0.125 if condition == "ties" else tick
+    time = tick * np.ceil(rng.lognormal(0, sigma, 100) / tick)
+    # The failures are timeouts, a third of the runs.
+    limit = 2.0 if condition == "failures" else np.inf
+    runs = pd.DataFrame({"time": np.minimum(time, limit), "solved": time <= limit})
+    found = ek.survival.restarts(runs, rng=rng)
+    intervals = found.cutoff_interval, found.expected_interval
+    return [low <= value <= high for (low, high), value in zip(intervals, optimum(sigma, tick), strict=True)]
+
+
+def of_restarts(place):
+    def covered(rng, condition):
+        if condition not in ("even", "skew", "failures", "ties"):
+            return None
+        return restarts_cover(seed_of(rng, condition), condition)[place]
+
+    return covered
+
+
 def restarts(rng, condition):
     """Exponential runtimes, for which restarts change nothing."""
     if condition not in ("skew", "ties"):
@@ -101,7 +154,7 @@ def restarts(rng, condition):
 
 
 def solved_more(rng, condition):
-    return covers(pair(rng.integers(2**32), condition), 0, "solved low", "solved high")
+    return covers(pair(seed_of(rng, condition), condition), 0, "solved low", "solved high")
 
 
 @cache
@@ -118,7 +171,7 @@ def curve_covers(seed, condition):
 
 
 def of_curves(place):
-    return lambda rng, condition: curve_covers(rng.integers(2**32), condition)[place]
+    return lambda rng, condition: curve_covers(seed_of(rng, condition), condition)[place]
 
 
 def incidence(rng, condition):
@@ -146,6 +199,7 @@ TESTS = {
     "lead in PAR2, one instance": lead_on_one,
     "Cox": ratio(ek.survival.cox),
     "Cox, strata by instance": ratio(ek.survival.cox, strata="instance"),
+    "Cox, strata by instance, 1 run against 10": cox_with_unequal_runs,
     "accelerated failure time": ratio(ek.survival.accelerated_failure),
     "restarts help": restarts,
 }
@@ -156,4 +210,6 @@ INTERVALS = {
     "restricted mean": of_curves(2),
     "incidence": incidence,
     "Pareto index": pareto_index,
+    "best restart cutoff": of_restarts(0),
+    "expected time with restarts": of_restarts(1),
 }
