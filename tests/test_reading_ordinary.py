@@ -129,3 +129,22 @@ def test_words_join_the_status_and_codes_stay_numbers(write):
 def test_a_timeout_among_gains_makes_no_runtimes(write):
     runs = ek.read_runs(write("instance,A,B,C\np,1,TO,3\nq,4,5,6\n", "profits.csv"))
     assert outcomes_of(runs, "value").costs.tolist() == [-1, -4, np.inf, -5, -3, -6]
+
+
+def test_a_seed_under_any_name_and_a_fold_s_size_raise_no_question():
+    assert sizes(ek.read_runs(crossed(algorithm="AB", instance="pqr", Lauf=range(5)))) == (2, 3)
+    folds = crossed(algorithm="AB", instance="pqrstu", fold=range(3))
+    assert sizes(ek.read_runs(folds.assign(n_test=50 + (folds["fold"] == 0)))) == (2, 6)
+
+
+@pytest.mark.parametrize(("name", "levels"), [("split", ["train", "test"]), ("tenure", [1, 2, 3])])
+def test_what_moves_the_results_numbers_no_runs(name, levels):
+    table = crossed(algorithm="AB", instance="pqrstu", **{name: levels})
+    with pytest.raises(ek.InputError, match=f"What is '{name}'"):
+        ek.read_runs(table.assign(cost=table["cost"] + 99 * table[name].map(levels.index)))
+
+
+def test_a_description_is_neither_instance_nor_failure():
+    table = crossed(model=["bert", "gpt", "elmo"], seed=range(4)).assign(cost_criterion="max_iter")
+    runs = ek.read_runs(table.assign(family=np.where(table["model"] == "gpt", "decoder", "encoder")))
+    assert sizes(runs) == (3, 1) and "status" not in runs

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from expkit._core.vocabulary import FLAGS, is_configured_solver
+from expkit._core.vocabulary import FLAGS, describes_instance, is_configured_solver
 from expkit.errors import InputError
 from expkit.readers.grid import Grid, StoredNumber
 from expkit.tables import is_number_column
@@ -153,7 +153,8 @@ class Cells:
             text = text.str.replace(",", ".", regex=False)
         if (wrong := ~missing & ~text.str.fullmatch(_POINT)).any():
             cell, remedy = self._grid.cells.at[wrong.idxmax(), name], "Correct the cell, or leave it empty."
-            if self._are_runs and not any(map(str.isdigit, cell)):  # An empty cell would be a run that was not made.
+            # An empty cell would be a run that was not made.
+            if self._are_runs and not (describes_instance(name) or any(map(str.isdigit, cell))):
                 remedy = f"If it marks a failed run, say statuses={{{cell!r}: 'error'}}, or 'timeout'. Else correct it."
             self._refuse(wrong, name, f"expected a number such as 12.5. {remedy}{way_out}")
         return _cast(text.mask(stored, digits).mask(missing, "nan").str.removeprefix("+"))

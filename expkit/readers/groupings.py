@@ -76,8 +76,10 @@ def crossings(
     splits = {name: split for name in names if (split := _Split(table[name], cell)).recurs}
     result = next((table[name] for name in measures(table) if name not in (*names, *inputs)), None)
     found = [name for name, split in splits.items() if split.is_designed(keys, result, is_input=name in inputs)]
-    if label is not None and len(keys) == 2 and not table.duplicated([*keys, label]).any():
-        results = [table[name] for name in measures(table) if name not in (*names, *inputs)]
+    results = [table[name] for name in measures(table) if name not in (*names, *inputs)]
+    if label is None and len(keys) == 2:
+        return [name for name in found if not splits[name].numbers_runs(results)]
+    if label is not None and found and len(keys) == 2 and not table.duplicated([*keys, label]).any():
         return [name for name in found if not splits[name].goes_with(table[label], results)]
     if label is not None:
         # Where labels repeat, the columns that tell those runs apart are keys, however uneven.
@@ -134,6 +136,12 @@ class _Split:
         elif not self.is_filled or (not is_text and (self.sizes.mean() < 2 or self.is_count)):
             return False
         return is_input and ("algorithm" not in keys or (result is not None and self._moves(result)))
+
+    def numbers_runs(self, results: Sequence[pd.Series]) -> bool:
+        """Whether it is a seed under another name: a whole number for each run of a cell, which moves no result."""
+        name = str(self.column.name)
+        is_label = self.column.dtype.kind in "iu" and len(self.levels) > 2 and self.sizes.max() == 1
+        return is_label and not (named_role(name) or is_counter_name(name) or any(map(self._moves, results)))
 
     def goes_with(self, label: pd.Series, results: Sequence[pd.Series]) -> bool:
         """Whether the run's label tells the level: as another label, or as a cold cache that moves no result."""

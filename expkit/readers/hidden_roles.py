@@ -1,6 +1,7 @@
 """A column that groups the runs gets its role: by its name, as a factor, or by a question. It is never pooled."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -101,7 +102,7 @@ class _Search:
     def _is_index(self, name: str) -> bool:
         """Whether a column such as `id` or `iteration` only counts runs that have no other label."""
         is_counter = is_counter_name(name)
-        if self.label or not (is_counter or (named_role(name) == "index" and "instance" in self.known)):
+        if self.label or not (is_counter or (self._role_of(name, []) == "index" and "instance" in self.known)):
             return False
         keys = sorted(self.known)
         if self.table.duplicated([*keys, name]).any():
@@ -126,6 +127,8 @@ class _Search:
         if self.kind == "runs" and (folds := called("fold")):
             self.folds += folds
             self._keep_as_labels(folds)
+            if len(self.known) == 2:  # A fold's size and the like.
+                self.free = [name for name in self.free if not self._is_told_by(["instance", *folds], name)]
             self.notes.append(f"{listing(folds)} numbers the runs")
         elif "instance" in lacks and called("instance"):
             self._assign("instance", [max(called("instance"), key=lambda name: self.table[name].nunique())])
@@ -144,15 +147,25 @@ class _Search:
 
     def _role_of(self, name: str, found: list[str]) -> str | None:
         """By the column's values, or else its name."""
-        if "instance" not in self.known and name in self._labels(found):
-            if all(is_instance_file(str(level)) for level in self.table[name].dropna().unique()):
-                return "instance"
-            if plain(name) == "name" and "algorithm" in (*self.known, *map(named_role, found)):
-                return "instance"
-        return named_role(name)
+        role = named_role(name)
+        if not self._labels([name]):
+            return role
+        levels = self.table[name].dropna().drop_duplicates().astype("str")
+        is_beside_algorithm = plain(name) == "name" and "algorithm" in (*self.known, *map(named_role, found))
+        if "instance" not in self.known and (is_beside_algorithm or all(map(is_instance_file, levels))):
+            return "instance"
+        # A `split` into train and test numbers no runs.
+        return None if role in ("fold", "index") and not levels.str.contains(r"\d|^.$").all() else role
 
     def _labels(self, names: list[str]) -> list[str]:
         return [name for name in names if not pd.api.types.is_numeric_dtype(self.table[name])]
+
+    def _is_told_by(self, keys: list[str], name: str) -> bool:
+        return count_of(partition(self.table, [*keys, name])) == count_of(partition(self.table, keys))
+
+    def _have_crossing_labels(self, names: list[str]) -> bool:
+        pairs = combinations(self._labels(names), 2)
+        return any(not (self._is_told_by([one], other) or self._is_told_by([other], one)) for one, other in pairs)
 
     def _are_trials(self, found: list[str]) -> bool:
         """Whether each row is a setting of its own, as in a random search, so that `found` are only some parameters."""
@@ -182,7 +195,7 @@ class _Search:
         if "instance" in self.known or "instance" in self.given:
             return True
         # Two labels that cross are the instance and the algorithm more often than two factors.
-        return not (len(self._labels(found)) == len(found) == 2 or self._likely_instances(found))
+        return not ((len(found) == 2 and self._have_crossing_labels(found)) or self._likely_instances(found))
 
     def _likely_instances(self, found: list[str]) -> list[str]:
         labels = self._labels(found)
@@ -190,7 +203,8 @@ class _Search:
         def may_list_them(name: str) -> bool:
             if name not in labels:
                 return named_role(name) in ("feature", "index")
-            if named_role(name) == "algorithm" and not labels[1:]:  # Beside a `setting`, a `model` is what is solved.
+            # Beside a `setting`, a `model` is what is solved.
+            if named_role(name) == "algorithm" and not self._have_crossing_labels(found):
                 return False
             levels = self.table[name].drop_duplicates().astype("str")
             return len(levels) > MOST_FACTOR_LEVELS or bool(levels.str.contains(r"\d").all())

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from expkit._core.column_names import Plainness, plainness
 from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import (
     COUNTERS,
     aliases,
     describes_instance,
-    is_measure_name,
     is_objective_name,
     named_role,
     plain,
@@ -191,7 +191,9 @@ def _holds_results(table: pd.DataFrame, name: str, told: np.ndarray, roles: Role
         return name in roles["algorithm"]
     if name not in table or not is_number_column(table[name]):
         return False
-    return bool(table[name][told > 0].isna().all() and (table[name].notna().any() or is_measure_name(name)))
+    return bool(
+        table[name][told > 0].isna().all() and (table[name].notna().any() or plainness(name) == Plainness.QUALITY)
+    )
 
 
 def empty_run(grid: Grid, model: Part) -> Part:

@@ -56,6 +56,10 @@ def lengthen(
         blocks = _named_rows(blocks, roles)
     parts = [blocks.assign(algorithm=name, value=cells.numbers(name)) for name in algorithms]
     roles["algorithm"] = algorithms
+    if options.wide is True and (features := list(filter(describes_instance, measures(blocks)))):
+        grid.notes.append(
+            f"{listing(features)} taken to describe the instances; wide=[...] can name it as an algorithm"
+        )
     return pd.concat(parts).astype({"algorithm": "str"}), True
 
 
