@@ -37,7 +37,7 @@ def read_runs(
     """A table with one row per run: `algorithm`, `instance`, `run`, then the file's measures.
 
     columns: roles for columns, such as `{"instance": ["Size", "Radius"]}`.
-    wide: the algorithm columns of a wide table; True for all numeric ones, False for a long table.
+    wide: the algorithm columns of a wide table; True for all numeric ones but features, False for a long table.
     maximize: where larger is better; stored in `maximize_<name>` columns, which analyses follow.
     pattern: roles in each file's path, such as `"{algorithm}/{instance}.csv"`.
     decimal, sheet, encoding: answers to what an ambiguous file leaves open.
