@@ -382,3 +382,12 @@ def test_the_explorer_keeps_each_instances_limit_and_corrects_its_slices(is_stat
     shown = sections(explorer)
     assert "with each instance's own limit, A has the lowest PAR2" in texts(shown["Verdict"], "verdict")
     assert standings(runs[runs["size"] == "large"], slices=2, rng=1).summary in texts(shown["Slices"], "verdict")
+
+
+def test_a_limit_on_iterations_is_no_time_limit():
+    times = np.random.default_rng(0).uniform([1, 3, 0.3], [2, 6, 0.7], (14, 3))
+    table = pd.DataFrame(
+        {"algorithm": list("ABC") * 14, "instance": np.repeat(np.arange(14), 3), "time": times.ravel()}
+    )
+    runs = ek.read_runs(table.assign(status=["optimal", "optimal", "ITERATION_LIMIT"] * 14))
+    assert "A solves 100%" in ek.survival.kaplan_meier(runs, rng=1).summary

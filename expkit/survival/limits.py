@@ -32,6 +32,10 @@ class Stops:
         piles = [pile for pile in self._piles if self._is_limit(pile)]
         first = _middle(self._times[piles[0]]) if piles else self._last_stops()
         told = self.timed_out & ~(self._outlasted(self.cells.instance) & self._outlasted(self.cells.algorithm))
+        # A clock stops runs at one time. Many that end scattered, while others go on, met a limit on iterations.
+        scattered = told & self._outlasted(self.cells.instance) & ~np.any([np.zeros_like(told), *self._piles], axis=0)
+        if scattered.sum() >= _CLEAR_PILE:
+            told &= ~scattered
         if first is None and not told.any():
             return None
         earliest = self._times.min(where=told, initial=np.inf)
