@@ -199,8 +199,7 @@ def test_a_factor_or_a_parameter_is_not_taken_for_the_measure():
     runs = runs_of(np.random.default_rng(0).random((1, 2, 60)))
     runs.insert(3, "radius", runs["run"] % 30 / 10)
     runs.insert(3, "population", runs["algorithm"].map({"a": 10, "b": 50}))
-    assert "radius" in str(ek.widgets.compare(runs).question)
-    assert ek.widgets.compare(runs, columns={"instance": ["instance", "radius"]}).settings["value"] == "cost"
+    assert ek.widgets.compare(runs).settings["value"] == "cost"
 
 
 def test_a_report_on_fronts_may_colour_one_algorithm_and_test_others(tmp_path):

@@ -198,6 +198,18 @@ def test_one_that_won_its_only_instance_has_neither_lost_nor_won():
     assert "a is significantly better than b" in result.summary and "c ran too few instances" in result.summary
 
 
+def test_one_with_very_few_instances_shrinks_no_score_or_curve():
+    costs = np.array([[9, 3, 1] if i == 0 else [2, 3, np.nan] for i in range(12)], dtype=float)
+    runs = runs_of(costs[..., None]).dropna()
+    result, measures = analyze(runs), performance(runs)
+    assert list(result.ranking["mean"][["a", "b"]]) == list(measures.to_frame()["MBF"]) == approx([31 / 12, 3])
+    assert "c ran 1 of the 12 instances, and is left out" in measures.summary
+    assert [max(trace.y[:2]) for trace in ek.plots.performance_profiles(result).data if trace.name == "a"] == approx(
+        [11 / 12]
+    )
+    assert result.effect_sizes(rng=1).summary.startswith("The mean of a less that of b")
+
+
 def test_the_first_is_not_one_that_is_beaten():
     costs = np.array([[1, 2, 5, 5.1, 5.2]] * 70 + [[9, 8.5, 8.6, 8.7, 8.8]] * 30)
     result = analyze(runs_of((costs + np.random.default_rng(1).normal(0, 0.01, costs.shape))[..., None]))

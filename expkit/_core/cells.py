@@ -14,6 +14,8 @@ from expkit.tables import UNNAMED
 from expkit.text import count, listing, natural_order
 
 MOST_NAMED = 4
+# A sign test needs so many instances to be significant at level 0.05, and one more each time that the pairs double.
+_FEWEST_FOR_A_VERDICT = 1 - np.log2(0.05)
 
 
 def coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -83,6 +85,26 @@ class Cells:
         """For each pair of algorithms, how many instances both ran."""
         ran = self.ran.astype(float)
         return (ran.T @ ran).astype(int)
+
+    @cached_property
+    def sparse(self) -> np.ndarray:
+        """Which algorithms share too few instances for any verdict, and clearly fewer than others do.
+
+        Curves and scores leave them out, or they would shrink everybody's to those few instances.
+        """
+        k = len(self.algorithms)
+        if k < 3 or self.ran.all():
+            return np.zeros(k, dtype=bool)
+        met = self.meetings.max(axis=1, where=~np.eye(k, dtype=bool), initial=0)
+        is_few = (met < _FEWEST_FOR_A_VERDICT + np.log2(k * (k - 1) / 2)) & (3 * met <= 2 * met.max())
+        return is_few & (met.max() >= _FEWEST_FOR_A_VERDICT)
+
+    def sparse_words(self, sparse: np.ndarray) -> str:
+        parts = (f"{self.algorithms[j]} ran {self.ran[:, j].sum():,}" for j in np.flatnonzero(sparse))
+        return (
+            f"{listing(parts, most=MOST_NAMED, quote=False)} of the {count(len(self.instances), 'instance')}, and "
+            f"{'is' if sparse.sum() == 1 else 'are'} left out: too few are shared for a verdict."
+        )
 
     def kept(self, rows: np.ndarray | slice) -> "Cells":
         """The cells of some rows, without the algorithms and instances that have none left."""

@@ -93,10 +93,8 @@ def analyze(
             raise InputError(f"There are runs of only {listing(costs.algorithms)}.")
         if len(costs.instances) == 1 and by is not None:
             method = method.for_one_instance()
-        absent = [] if by is None else [name for name in chosen if name not in costs.algorithms]
-        own = [f"There are no runs of {listing(absent, quote=False)}."] if absent else []
         omissions = (*costs.omissions, *(unchosen if by is None else ()))
-        costs = replace(costs, caveats=(*notes, *own, *costs.caveats), omissions=omissions)
+        costs = replace(costs, caveats=(*notes, *costs.caveats), omissions=omissions)
         return Comparison._of(costs, method, alpha, roster)
 
     if by is None:

@@ -95,7 +95,7 @@ class Comparison(Result):
         """Best first: by mean rank in the rank and ks families, else by mean. Each instance weighs the same.
 
         No algorithm stands above one that beats it, unless they beat each other in a circle. Means and medians are of
-        the instances on which all have a valid run.
+        the instances on which all have a valid run; an algorithm with very few instances gets none.
         """
         costs, tests, order = self._costs, self._tests, self._order
         values = costs.numbers.samples if self.design == matrix.ONE_INSTANCE else matrix.shared_means(costs).T
@@ -227,7 +227,7 @@ class Comparison(Result):
         return {"note": self.description}
 
     def _pair(self, a: str | None, b: str | None) -> tuple[int, int]:
-        names = self._ranked
+        names = self._rivals
         a = tables.choose("algorithm", next(name for name in names if name != b) if a is None else a, names)
         rivals = [name for name in names if name != a]
         b = tables.choose("rival", rivals[0] if b is None else b, rivals)
@@ -236,6 +236,11 @@ class Comparison(Result):
     @property
     def _ranked(self) -> list[str]:
         return [self._costs.algorithms[j] for j in self._order]
+
+    @property
+    def _rivals(self) -> list[str]:
+        """In the order in which they are chosen for a pair: the ranking, with the untested ones last."""
+        return [self._costs.algorithms[j] for j in sorted(self._order, key=self._is_untested.__getitem__)]
 
     @property
     def _is_by_rank(self) -> bool:

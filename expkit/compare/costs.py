@@ -104,6 +104,9 @@ class Costs(Cells):
         runs = runs if self.ran[index].all() else runs.only(slice(None))
         return replace(runs, uncut=self.uncut.of_instance(index)) if self.uncut else runs
 
+    def without_sparse(self) -> "Costs":
+        return self.only(~self.sparse[self.algorithm]) if self.sparse.any() else self
+
     def of_pair(self, a: int, b: int) -> "Costs":
         """Two algorithms, in this order. Every instance stays, even if neither ran it."""
         runs = self.take((self.algorithm == a) | (self.algorithm == b))

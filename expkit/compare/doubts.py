@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from expkit.compare import matrix, verdicts
-from expkit.compare.costs import Blocks
+from expkit.compare.costs import Blocks, Costs
 from expkit.errors import InputError
 from expkit.text import count, listing
 
@@ -22,7 +22,7 @@ _NEARLY_ALWAYS = 0.95
 
 def caveats(result: "Comparison") -> tuple[str, ...]:
     tests = result._tests
-    own = (*_of_design(result), *_of_instances(result), *_of_pairs(result))
+    own = (*of_failures(result._costs), *_of_design(result), *_of_instances(result), *_of_pairs(result))
     return tuple(dict.fromkeys((*result._costs.caveats, *own, *tests.overall.caveats, *tests.pairwise.caveats)))
 
 
@@ -32,6 +32,12 @@ def _of_design(result: "Comparison") -> Iterator[str]:
         yield "The cells have unequal numbers of runs, so the verdict is about the class of the instances."
     if not result._is_by_rank and isinstance(data, Blocks) and not costs.has_equal_runs.all():
         yield "The algorithms have unequal numbers of runs. If values are skewed, that misleads a test of means."
+    if (
+        result._is_by_rank
+        and isinstance(data, Blocks)
+        and (used := len(matrix.shared_means(costs))) < len(costs.instances)
+    ):
+        yield f"The ranking's means and medians are of the {count(used, 'instance')} on which all have a valid run."
     if method.correction == "tukey" and isinstance(data, Blocks) and data.has_holes:
         yield f"Tukey's test uses the {count(len(data.complete().cost), 'instance')} on which all have a valid run."
     if result.design == matrix.ONE_INSTANCE and (alone := np.array(costs.algorithms)[costs.sizes[0] == 1]).size:
@@ -97,3 +103,20 @@ def _of_pairs(result: "Comparison") -> Iterator[str]:
         shown = listing((f"{names[i]} beats {names[j]}" for i, j in upsets), most=3, quote=False)
         scores = "mean ranks" if result._is_by_rank else "means"
         yield f"Against the order of the {scores}, {shown}: a pair's test sees only those two."
+
+
+def of_failures(costs: Costs) -> list[str]:
+    if not (failed := costs.failed).any():
+        return []
+    counts = np.bincount(costs.algorithm[failed], minlength=len(costs.algorithms))
+    worst_first = np.argsort(-counts, kind="stable")
+    whose = listing((f"{counts[j]:,} of {costs.algorithms[j]}" for j in worst_first if counts[j]), most=6, quote=False)
+    caveat = (
+        f"{failed.sum():,} of {count(len(failed), 'run')} failed or timed out ({whose}). They tie for the worst rank."
+    )
+    has_limit = ~np.isnan(costs.counted[failed])
+    if has_limit.all():
+        return [f"{caveat} A mean counts them at the limit, so it is only a bound."]
+    if has_limit.any():
+        return [f"{caveat} A mean counts those with a limit at it, so it is only a bound, and leaves out the others."]
+    return [f"{caveat} Means are of the other runs."]

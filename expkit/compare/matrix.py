@@ -93,7 +93,7 @@ def numbers_of(costs: Costs, method: Method) -> Costs | Blocks:
 def linear_model(costs: Costs, method: Method) -> parametric.Anova:
     """On the instances where every algorithm has a mean."""
     _require_means(costs)
-    data = numbers_of(costs, method)
+    data = numbers_of(costs.without_sparse() if method.family in BY_RANK else costs, method)
     if isinstance(data, Blocks) and len((data := data.complete()).cost) < 2:
         raise InputError(
             "A linear model takes two instances on which every algorithm has a valid run, and there are fewer."
@@ -152,8 +152,8 @@ def _means(costs: Costs, method: Method) -> tuple[np.ndarray, np.ndarray]:
 
 
 def shared_means(costs: Costs) -> np.ndarray:
-    """The cell means on the instances where all algorithms have one, but for those that have none anywhere."""
-    table = costs.means.cost[..., 0]
+    """The cell means on the instances where all algorithms have one, but for sparse ones and those with none."""
+    table = np.where(costs.sparse, np.nan, costs.means.cost[..., 0])
     has_mean = ~np.isnan(table)
     return table[has_mean[:, has_mean.any(axis=0)].all(axis=1) & has_mean.any(axis=1)]
 

@@ -107,6 +107,10 @@ def performance(
     elif len(found := found_measures(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
         value = found[0]  # A reader adds `solved` to such tables, which must not cost them their measure.
     grid, outcomes, omissions = (Grid(runs), None, []) if value is None else made_runs(runs, value, maximize)
+    if not per_instance and (sparse := grid.cells.sparse).any():
+        omissions.append(grid.cells.sparse_words(sparse))
+        kept = ~sparse[grid.algorithm]
+        grid, outcomes = Grid(grid.runs[kept]), outcomes and outcomes.take(kept)
     reached, rule = successes(grid, value, outcomes, target) or (None, None)
     if reached is None and effort is not None:
         raise InputError(f"effort={effort!r} is measured up to a success. Say what that is with target=.")
@@ -144,8 +148,9 @@ def performance(
     caveats += _table_caveats(table, 1 if shared is None else int(shared.sum()))
     context = f"success is {rule}" if rule else direction_words(str(value), maximised)
     sentences = [_summary(table, grid, maximised, context, alpha), *holes, *omissions]
-    if outcomes is not None and "MBF" in table and (lost := outcomes.failed & np.isnan(outcomes.bounds)).any():
-        failures = f"{failure_counts(grid.algorithms, grid.algorithm, lost)} failed, and MBF leaves them out."
+    shown = slice(None) if shared is None else shared[grid.instance]
+    if outcomes is not None and "MBF" in table and (lost := np.isnan(outcomes.counted[shown])).any():
+        failures = f"{failure_counts(grid.algorithms, grid.algorithm[shown], lost)} failed, and MBF leaves them out."
         if "SR" in table:  # A success rate counts them, so it needs no warning first.
             caveats.append(failures)
         else:

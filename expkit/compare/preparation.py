@@ -64,7 +64,6 @@ def prepare(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure, *, needs_a
     """With `needs_all`, only the instances that every algorithm ran are kept."""
     costs = _comparable(scaled(runs, outcomes, measure), measure.missing, needs_all)
     costs = costs.settled().at_common_limits()
-    costs = replace(costs, caveats=(*costs.caveats, *_failure_caveats(costs)))
     if measure.transformation in ("rank", "standard score"):
         costs = replace(costs, uncut=None)
     if measure.transformation == "rank":
@@ -219,20 +218,3 @@ def _with_holes_failed(costs: Costs) -> Costs:
     }
     caveat = f"There is no run of {costs.name_cells(~costs.ran)}. Each counts as one failed run."
     return replace(costs, **longer, caveats=(*costs.caveats, caveat))
-
-
-def _failure_caveats(costs: Costs) -> list[str]:
-    if not (failed := costs.failed).any():
-        return []
-    counts = np.bincount(costs.algorithm[failed], minlength=len(costs.algorithms))
-    worst_first = np.argsort(-counts, kind="stable")
-    whose = listing((f"{counts[j]:,} of {costs.algorithms[j]}" for j in worst_first if counts[j]), most=6, quote=False)
-    caveat = (
-        f"{failed.sum():,} of {count(len(failed), 'run')} failed or timed out ({whose}). They tie for the worst rank."
-    )
-    has_limit = ~np.isnan(costs.counted[failed])
-    if has_limit.all():
-        return [f"{caveat} A mean counts them at the limit, so it is only a bound."]
-    if has_limit.any():
-        return [f"{caveat} A mean counts those with a limit at it, so it is only a bound, and leaves out the others."]
-    return [f"{caveat} Means are of the other runs."]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from expkit.compare import verdicts
+from expkit.compare import doubts, verdicts
 from expkit.compare.comparison import Comparison, corrected
 from expkit.compare.corrections import adjust
 from expkit.errors import InputError
@@ -18,6 +18,8 @@ from expkit.text import count, exact_name, listing, natural_order
 # A numeric column with more values than this is cut at its quartiles.
 MOST_LEVELS = 20
 MISSING_LEVEL = "(missing)"
+_FAILED = "Some runs failed or timed out. They tie for the worst rank."
+_ABSENT = "Not every algorithm has runs there."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -98,11 +100,15 @@ class SlicedComparison(Result):
     @cached_property
     def caveats(self) -> tuple[str, ...]:
         where: dict[str, list[str]] = {}
+        everyone = {algorithm for each in self.slices.values() for algorithm in each._ranked}
         for name, reason in self._skipped.items():
             where.setdefault(f"No verdict. {reason}", []).append(name)
         for name, each in self.slices.items():
             for caveat in (*each._costs.omissions, *each.caveats):
-                where.setdefault(caveat, []).append(name)
+                is_count = caveat in doubts.of_failures(each._costs)
+                where.setdefault(_FAILED if is_count else caveat, []).append(name)
+            if len(each._ranked) < len(everyone):
+                where.setdefault(_ABSENT, []).append(name)
         texts = [
             text
             if len(names) == len(self.slices) and not self._skipped

@@ -51,7 +51,7 @@ def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spe
 
     It is of the instances that all algorithms ran. A failed run reaches no value.
     """
-    costs = _on_shared_instances(result)
+    costs, names = _on_shared_instances(result, algorithms)
     weights = 1 / (costs.sizes.ravel()[costs.cell] * len(costs.instances))
     finished = costs.cost[~costs.failed] if not costs.failed.all() else np.zeros(1)
     low, high = finished.min(), finished.max()
@@ -59,7 +59,7 @@ def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spe
     pad = 0.03 * (high - low or abs(high) or 1)
     ends = np.array([low / 1.3, high * 1.3] if is_log else [low - pad, high + pad])
     traces = []
-    for name, colour, key in series.drawn(result._roster, result._ranked, algorithms):
+    for name, colour, key in series.drawn(result._roster, names, algorithms):
         own = (costs.algorithm == costs.algorithms.index(name)) & ~costs.failed
         x, y = _steps(costs.cost[own], weights[own], *ends)
         traces.append(_curve(name, x * costs.sign, y, colour, "%{y:.0%} of runs reach %{x:,.6~r}") | key)
@@ -74,7 +74,7 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
     Transformed values, and those that are not all positive, go by their distance from the best. Means are of the
     valid runs, and a cell counts with their share. It is of the instances that all algorithms ran.
     """
-    costs = _on_shared_instances(result)
+    costs, names = _on_shared_instances(result, algorithms)
     valid = costs.take(~costs.failed)
     means, shares = valid.means.cost[..., 0], valid.sizes / costs.sizes
     best, is_finished = np.fmin.reduce(means, axis=1, keepdims=True), shares > 0
@@ -86,7 +86,7 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
     is_log = is_ratio and widest > 10
     end = widest * 1.2 if is_log else widest + 0.04 * (widest - start or 1)
     traces = []
-    for name, colour, key in series.drawn(result._roster, result._ranked, algorithms):
+    for name, colour, key in series.drawn(result._roster, names, algorithms):
         j = costs.algorithms.index(name)
         own = gaps[is_finished[:, j], j]
         x, y = _steps(own, shares[is_finished[:, j], j] / len(means), start, end)
@@ -99,9 +99,14 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
     return {"data": traces, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
 
 
-def _on_shared_instances(result: Comparison) -> Costs:
+def _on_shared_instances(result: Comparison, algorithms: Sequence[str] | None) -> tuple[Costs, list[str]]:
+    """And the algorithms that get a curve, best first. One with very few instances gets one only on request."""
     costs = result._costs
-    return costs if costs.ran.all() else costs.only(costs.require_shared()[costs.instance])
+    is_idle = costs.sparse & ~np.isin(costs.algorithms, tables.as_list(algorithms or []))
+    if not costs.ran.all():
+        costs = costs.only(~is_idle[costs.algorithm])
+        costs = costs.only(costs.require_shared()[costs.instance])
+    return costs, [name for name in result._ranked if name in costs.algorithms]
 
 
 def residuals(checks: Assumptions) -> Spec:

@@ -18,8 +18,6 @@ from expkit.survival.censoring import Records, as_one, censored, require_times, 
 from expkit.survival.steps import Steps
 from expkit.text import count, listing, number
 
-# A sign test needs so many instances to be significant at level 0.05, and one more each time that the pairs double.
-_FEWEST_FOR_A_VERDICT = 1 - np.log2(0.05)
 _RACED = (
     "These runs seem to have raced: losers stop when a rival succeeds. An instance is easy or hard for all, so "
     "curves and scores from races are biased. Use ek.survival.competing_risks, or runs that are not stopped."
@@ -153,20 +151,10 @@ class Runtimes(Cells):
         return self.alone(own[met] if is_paired and met.any() else own)
 
     def tested(self, spared: str | None = None) -> "Runtimes":
-        """Without the algorithms that have too few instances for any verdict, and clearly fewer than others have."""
-        amount = len(self.algorithms)
-        if amount < 3 or self.ran.all():
+        """Without the `sparse` algorithms."""
+        if not (few := self.sparse & (np.array(self.algorithms) != spared)).any():
             return self
-        met = self.meetings.max(axis=1, where=~np.eye(amount, dtype=bool), initial=0)
-        few = (met < _FEWEST_FOR_A_VERDICT + np.log2(amount * (amount - 1) / 2)) & (3 * met <= 2 * met.max())
-        few &= np.array(self.algorithms) != spared
-        if not few.any() or met.max() < _FEWEST_FOR_A_VERDICT:
-            return self
-        parts = (f"{self.algorithms[j]} ran {self.ran[:, j].sum():,}" for j in np.flatnonzero(few))
-        text = (
-            f"{listing(parts, most=4, quote=False)} of the {count(len(self.instances), 'instance')}, and "
-            f"{'is' if few.sum() == 1 else 'are'} left out: too few are shared for a verdict."
-        )
+        text = self.sparse_words(few)
         advice = "To see such an algorithm beside one rival, choose just those two."
         return replace(self.alone(~few[self.algorithm]), untested=text).noting(f"{text} {advice}")
 

@@ -75,7 +75,7 @@ class ComparisonView(FilteredView):
 
     def ranked(self, settings: Settings) -> list[str]:
         try:
-            return self.result(settings)._ranked
+            return self.result(settings)._rivals
         except InputError:
             return list(settings["algorithms"])
 

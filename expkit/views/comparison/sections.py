@@ -113,10 +113,11 @@ def distributions(view: ComparisonView, settings: Settings) -> list[Block]:
             f" on each instance{some}." if total > 1 else "."
         )
         blocks += [Sentence(text, "note"), figure(spread.instance_distributions, result, _RESULT)]
-    if not result._costs.ran.all():
-        text = f"The curves are of the {count(int(result._costs.shared.sum()), 'instance')} that all algorithms ran."
-        blocks.append(Sentence(text, "note"))
-        if not result._costs.shared.any():
+    if not (costs := result._costs).ran.all():
+        shared = int(costs.without_sparse().shared.sum())
+        text = f"The curves are of the {count(shared, 'instance')} that their algorithms all ran."
+        blocks.append(Sentence(f"{text} {costs.sparse_words(costs.sparse)}" if costs.sparse.any() else text, "note"))
+        if not shared:
             return blocks
     if total > 1:
         text = "On how many instances each algorithm comes this close to the best. Higher is better."
