@@ -25,7 +25,9 @@ def rejections(shape, interaction=0.0, **options):
     for _ in range(REPEATS):
         noise = rng.normal(size=shape) + rng.normal(0, 5, (shape[0], 1, 1))
         cost = (noise + rng.normal(0, interaction, (*shape[:2], 1)))[runs.instance, runs.algorithm, runs.run - 1]
-        result = first._of(replace(runs, cost=cost, scale=abs(cost), counted=cost).settled(), first._method, ALPHA, first._roster)
+        result = first._of(
+            replace(runs, cost=cost, scale=abs(cost), counted=cost).settled(), first._method, ALPHA, first._roster
+        )
         found.append((result.pvalue <= ALPHA, bool(result._beats.any())))
     return np.sum(found, axis=0)
 

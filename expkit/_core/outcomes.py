@@ -88,6 +88,25 @@ def outcomes_of(table: pd.DataFrame, value: str, maximize: tables.Maximize = Non
     return Outcomes(np.where(failed, np.nan, values), failed, bounds, stopped, maximised)
 
 
+def telling_columns(table: pd.DataFrame) -> list[str]:
+    """Those that say how runs ended."""
+    return [*filter(None, [status_column(table)]), *flags_of(table)]
+
+
+def judged(table: pd.DataFrame, value: str, factors: Sequence[str], maximize: tables.Maximize) -> Outcomes:
+    """A factor was chosen before the run, so it tells nothing of its end, whatever its name."""
+    chosen = [name for name in telling_columns(table) if name in factors and name != value]
+    return outcomes_of(table.drop(columns=chosen), value, maximize)
+
+
+def for_means(outcomes: Outcomes, instance: np.ndarray) -> np.ndarray:
+    """The valid values. Times are cut at their instance's limit, and unsolved runs count as that limit."""
+    if np.isnan(outcomes.bounds).all():
+        return outcomes.values
+    limits = common_limits(instance, outcomes.bounds)[instance]
+    return np.where(outcomes.failed & np.isfinite(limits), limits, np.minimum(outcomes.values, limits))
+
+
 def is_effort(table: pd.DataFrame, value: str) -> bool:
     """Whether a measure is spent until the run ends, so that a limit censors it."""
     is_counter = without_unit(value) in ("flips", *COUNTERS.split())
@@ -190,8 +209,8 @@ def _unusable(table: pd.DataFrame, costs: np.ndarray, flags: dict[str, np.ndarra
             missed |= told == Ending.UNSOLVED
     if not missed.any():
         return missed
-    name = "status_in_file" if "status_in_file" in table else status_column(table)
-    if name and not missed.all() and not table[name][missed].isin(table[name][~missed].unique()).any():
+    words = table.get("status_in_file", table.get(status_column(table)))
+    if words is not None and not missed.all() and not words[missed].isin(words[~missed].unique()).any():
         return np.zeros(len(table), dtype=bool)
     by_instance = pd.Series(np.where(missed | failed, np.nan, costs)).groupby(_codes(table, "instance"))
     return missed & (missed & ~failed & (costs < by_instance.transform("max").to_numpy())).any()

@@ -10,11 +10,11 @@ import pandas as pd
 
 from expkit import tables
 from expkit._core.groups import partition
+from expkit._core.outcomes import for_means, judged
 from expkit.doe.factors import Factor, Factors, coded, factors_of, is_geometric, log_note, natural, require_columns
 from expkit.doe.failures import FailedRegion, Failures
 from expkit.doe.settings import Points, Settings, as_table, setting_at
 from expkit.errors import InputError
-from expkit.mixed.failures import for_means, judged
 from expkit.text import count, listing
 
 

@@ -10,13 +10,13 @@ from scipy import stats
 
 from expkit import experiment
 from expkit._core.columns import choose_measure
+from expkit._core.outcomes import for_means, judged
 from expkit._core.status import Ending, endings
 from expkit.arguments import Seed, whole
 from expkit.doe import point_runs as grouping
 from expkit.doe.factors import Factors, natural
 from expkit.errors import InputError
 from expkit.experiment.plans import named_instances
-from expkit.mixed.failures import for_means, judged
 from expkit.text import count
 
 Target = Callable[[dict[str, Any], Any, int], Any]

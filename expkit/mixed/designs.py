@@ -12,10 +12,10 @@ from scipy import special
 from expkit import tables
 from expkit._core import groups
 from expkit._core.columns import choose_measure
+from expkit._core.outcomes import judged
 from expkit.arguments import whole
 from expkit.errors import InputError
 from expkit.mixed.factors import algorithms, found_classes, found_factors, pooled_settings
-from expkit.mixed.failures import judged
 from expkit.mixed.fitting import fit_by_instance
 from expkit.mixed.formula import Variable
 from expkit.mixed.model import MixedModel

@@ -1,4 +1,4 @@
-"""What failed runs count for in an analysis of means, and which levels fail too often to be called best."""
+"""The failed runs of each level, and which levels fail too often to be called best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,32 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from expkit import tables
 from expkit._core import groups
-from expkit._core.outcomes import Outcomes, common_limits, failure_counts, outcomes_of
-from expkit._core.status import flags_of, status_column
+from expkit._core.outcomes import failure_counts
 
 # A failure rate that is so much higher counts even in a sample too small to prove it.
 _CLEAR_EXCESS = 0.2
-
-
-def telling_columns(table: pd.DataFrame) -> list[str]:
-    """Those that say how runs ended."""
-    return [*filter(None, [status_column(table)]), *flags_of(table)]
-
-
-def judged(table: pd.DataFrame, value: str, factors: Sequence[str], maximize: tables.Maximize) -> Outcomes:
-    """A factor was chosen before the run, so it tells nothing of its end, whatever its name."""
-    chosen = [name for name in telling_columns(table) if name in factors and name != value]
-    return outcomes_of(table.drop(columns=chosen), value, maximize)
-
-
-def for_means(outcomes: Outcomes, instance: np.ndarray) -> np.ndarray:
-    """The valid values. Times are cut at their instance's limit, and unsolved runs count as that limit."""
-    if np.isnan(outcomes.bounds).all():
-        return outcomes.values
-    limits = common_limits(instance, outcomes.bounds)[instance]
-    return np.where(outcomes.failed & np.isfinite(limits), limits, np.minimum(outcomes.values, limits))
 
 
 @dataclass(frozen=True, eq=False)

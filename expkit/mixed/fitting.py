@@ -8,6 +8,7 @@ import pandas as pd
 from expkit import tables
 from expkit._core import groups
 from expkit._core.cells import cells_of
+from expkit._core.outcomes import for_means, judged, telling_columns
 from expkit.arguments import check_alpha, flag, one_of
 from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
@@ -15,7 +16,7 @@ from expkit.compare.transformations import ERRORS
 from expkit.errors import InputError
 from expkit.mixed.by_instance import ByInstance
 from expkit.mixed.estimation import Estimation, estimate
-from expkit.mixed.failures import Failures, for_means, judged, telling_columns
+from expkit.mixed.failures import Failures
 from expkit.mixed.formula import Formula, Variable, parse
 from expkit.mixed.model import RESIDUAL, MixedModel
 from expkit.mixed.sample import Sample, sample_of

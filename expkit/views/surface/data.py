@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from expkit._core.outcomes import judged
 from expkit.doe.aliases import width
 from expkit.doe.factors import Factor, is_geometric, log_note
 from expkit.doe.surface_fitting import response_surface
 from expkit.doe.surfaces import ResponseSurface
 from expkit.doe.terms import label, terms_of
 from expkit.errors import InputError
-from expkit.mixed.failures import judged
 from expkit.readers.reading import Reading
 from expkit.views.blocks import call
 from expkit.views.controls import Settings
