@@ -236,6 +236,42 @@ def test_a_third_with_a_short_limit_does_not_cut_the_other_two(instances):
     assert result.results_table().to_latex() and ek.plots.pair_matrix(result)
 
 
+def test_every_route_cuts_times_to_the_common_limit():
+    need = np.geomspace(3, 150, 30)[:, None, None] * np.array([[0.8], [1]])
+    runs = runs_of(np.minimum(need, [[15], [200]])).rename(columns={"cost": "time"}).assign(cutoff=[15, 200] * 30)
+    runs = runs.assign(status=np.where(runs["time"] == 15, "timeout", "ok"), size=np.repeat(np.arange(30), 2))
+    columns = ["a", "wins", "ties", "losses"]
+    expected = analyze(runs).pairs[columns]
+    assert expected.to_numpy().tolist() == [["a", 14, 16, 0]]
+    for result in (analyze(best_of(runs, n=1)), analyze(transform(runs, "time", "log"), "log")):
+        pd.testing.assert_frame_equal(result.pairs[columns], expected)
+    assert performance(runs).to_frame().index[0] == "a"
+    assert "a is beaten on none" in ek.selection.scenario(runs).summary
+    assert performance(ek.read_runs(runs)).to_frame()["ERT"].idxmin() == "a"
+
+
+def test_the_best_of_runs_that_mostly_crash_has_crashed():
+    runs = runs_of(np.tile([[1] * 5, [2] * 5], (12, 1, 1))).assign(status=(["ok"] + ["crash"] * 4 + ["ok"] * 5) * 12)
+    assert [analyze(best_of(runs, n=n)).best for n in (1, 2, 5)] == [["b"], ["b"], ["a"]]
+    means = analyze(runs, family="parametric")
+    assert means.pairs[["a", "wins", "a12"]].to_numpy().tolist() == [["a", 12, 1]]
+    assert list(means.ranking["mean rank"]) == [1, 2]
+
+
+def test_algorithms_that_never_met_are_not_compared():
+    costs = np.array([[1, 2, np.nan] if i < 9 else [np.nan, 2, 3] for i in range(18)], dtype=float)
+    summary = analyze(runs_of(costs[..., None]).dropna()).summary
+    assert "a is significantly better than b;" in summary and "a shares no instance with c" in summary
+
+
+def test_a_budget_that_one_never_had_is_doubted():
+    rows = [
+        (name, "i", run, t, 100 / t + run) for name, end in (("a", 10), ("b", 20)) for run in range(5) for t in (1, end)
+    ]
+    traces = pd.DataFrame(rows, columns=["algorithm", "instance", "run", "time", "best"])
+    assert "Most runs of a ended before" in analyze(ek.at_budget(traces, 20), "best").caveats[0]
+
+
 def test_a_success_rate_does_not_reward_the_larger_budget():
     times = np.array([20, 60, 300, 700])
     runs = runs_of([[np.minimum(times, 100), times]]).rename(columns={"cost": "time"})

@@ -55,6 +55,15 @@ class Outcomes:
         """Smaller is better. Infinite for a failed run, and NaN for one that was not made."""
         return np.where(self.failed, np.inf, np.where(self.maximised, -self.values, self.values))
 
+    def at_common_limits(self, instance: np.ndarray) -> "Outcomes":
+        """Where runs on one instance had different limits, as if all had had the least that was met."""
+        if np.isnan(self.bounds).all():
+            return self
+        limit = common_limits(instance, self.bounds)[instance]
+        late = self.counted > limit * (1 + SLACK)
+        values, bounds = np.where(late, np.nan, self.values), np.where(late, limit, self.bounds)
+        return replace(self, values=values, bounds=bounds, failed=self.failed | late, stopped=self.stopped | late)
+
     def take(self, rows: np.ndarray | slice) -> "Outcomes":
         return replace(self, **{name: each[rows] for name, each in vars(self).items()})
 

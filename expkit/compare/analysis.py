@@ -9,8 +9,9 @@ import pandas as pd
 from expkit import tables
 from expkit._core.cells import cells_of, not_compared
 from expkit._core.columns import choose_measure
+from expkit._core.groups import partition
 from expkit._core.outcomes import Outcomes
-from expkit._core.status import with_statuses
+from expkit._core.status import Ending, endings, with_statuses
 from expkit.arguments import Seed, check_alpha
 from expkit.compare.comparison import Comparison
 from expkit.compare.matrix import Method
@@ -137,7 +138,7 @@ def transform(
 
 
 def transformed(runs: pd.DataFrame, measure: Measure, notes: Sequence[str] = ()) -> pd.DataFrame:
-    outcomes, method = measure.outcomes(runs), measure.transformation
+    outcomes, method = measure.outcomes(runs).at_common_limits(partition(runs, ["instance"])), measure.transformation
     costs = scaled(runs, outcomes, measure)
     up = outcomes.maximised & (method in ("none", "log", "standard score"))
     new = pd.Series(np.where(costs.failed, np.nan, costs.cost))
@@ -150,6 +151,8 @@ def transformed(runs: pd.DataFrame, measure: Measure, notes: Sequence[str] = ())
         new = (new - by_instance.transform("mean")) / deviation.where(deviation > 0, 1)
     name = method.replace(" ", "_")
     added = {name: new.to_numpy() * np.where(up, -1, 1) + 0.0, tables.DIRECTION_PREFIX + name: up}
+    if (outcomes.failed & (endings(runs) < Ending.UNSOLVED)).any():  # Or the empty cell would pass for no run.
+        added["found"] = outcomes.valid | outcomes.not_run
     references = (*notes, *costs.caveats)
     return runs.assign(**added, **({"reference": " ".join(references)} if references else {}))
 

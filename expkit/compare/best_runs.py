@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from expkit import tables
 from expkit._core.columns import choose_measure
@@ -15,12 +16,14 @@ def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: t
     """A runs table with one row for each algorithm and instance: the expected best `value` of `n` runs.
 
     It is the mean over all subsets of n runs, and so unbiased. It is of the valid runs, or of all of them where
-    fewer than n are valid; an unsolved time counts at its limit. Where runs failed, `failures` says how many, and a
-    cell without a valid run has the status `error`. Columns that are constant on each instance are carried over.
+    fewer than n are valid; an unsolved time counts at its limit. Where runs failed, `failures` says how many, and
+    the status is `error` if n runs more often than not hold no valid one.
+    Columns that are constant on each instance are carried over.
     """
     tables.require_keys(runs, "read_runs")
     value, n = choose_measure(runs, value), whole("n", n)
     grid, outcomes, _ = made_runs(runs, value, maximize)
+    outcomes = outcomes.at_common_limits(grid.instance)
     runs, values = grid.runs, outcomes.counted
     if (short := (grid.counts > 0) & (grid.counts < n)).any():
         raise InputError(
@@ -48,7 +51,8 @@ def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: t
     if not outcomes.failed.any():
         return table
     failures = [f"{size - own} of {size}" for own, size in zip(valid, sizes, strict=True)]
-    return table.assign(status=np.where(valid > 0, "ok", "error"), failures=failures)
+    all_fail = stats.hypergeom.pmf(0, sizes, valid, n).round(9)
+    return table.assign(status=np.where(all_fail > 0.5, "error", "ok"), failures=failures)
 
 
 def _chance_of_best(size: int, n: int) -> np.ndarray:

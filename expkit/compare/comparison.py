@@ -134,7 +134,7 @@ class Comparison(Result):
         columns |= {"a12": self._dominance.share[a, b], "a12 low": low[a, b], "a12 high": high[a, b]}
         if self.design != matrix.ONE_INSTANCE:
             won, lost = self._wins[a, b], self._wins[b, a]
-            columns |= {"wins": won, "ties": costs.meetings[a, b] - won - lost, "losses": lost}
+            columns |= {"wins": won, "ties": self._meetings[a, b] - won - lost, "losses": lost}
         columns |= {"statistic": tests.pairwise.statistic, "pvalue": np.maximum(tests.pairwise.pvalue, SMALLEST_P)}
         columns |= {"adjusted pvalue": self._adjusted, "significant": self._adjusted <= self.alpha}
         columns["better"] = np.select([self._beats[a, b], self._beats[b, a]], [names[a], names[b]], "neither")
@@ -179,7 +179,7 @@ class Comparison(Result):
         """The same tests, read at another level."""
         check_alpha(alpha)
         other = replace(self, alpha=alpha)
-        vars(other).update({name: vars(self)[name] for name in ("_dominance",) if name in vars(self)})
+        vars(other).update({name: vars(self)[name] for name in ("_dominance", "_wins") if name in vars(self)})
         return other
 
     def assumptions(self) -> Assumptions:
@@ -321,9 +321,14 @@ class Comparison(Result):
     def _dominance(self) -> Dominance:
         return dominance(self._tests.duels)
 
-    @property
+    @cached_property
     def _wins(self) -> np.ndarray:
-        return self._tests.duels.wins
+        return self._tests.duels.wins if self._is_by_rank else rank_tests.wins(self._costs.means)
+
+    @property
+    def _meetings(self) -> np.ndarray:
+        """For each pair, the instances that its test saw."""
+        return self._tests.duels.costs.meetings
 
     @property
     def _least_difference(self) -> tuple[str, float]:

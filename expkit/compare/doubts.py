@@ -32,12 +32,12 @@ def _of_design(result: "Comparison") -> Iterator[str]:
         yield "The cells have unequal numbers of runs, so the verdict is about the class of the instances."
     if not result._is_by_rank and isinstance(data, Blocks) and not costs.has_equal_runs.all():
         yield "The algorithms have unequal numbers of runs. If values are skewed, that misleads a test of means."
-    if (
-        result._is_by_rank
-        and isinstance(data, Blocks)
-        and (used := len(matrix.shared_means(costs))) < len(costs.instances)
-    ):
-        yield f"The ranking's means and medians are of the {count(used, 'instance')} on which all have a valid run."
+    if isinstance(data, Blocks) and data.has_holes:
+        shared = f"of the {count(len(matrix.shared_means(costs)), 'instance')} on which all have a valid run"
+        if result._is_by_rank:
+            yield f"The ranking's means and medians are {shared}."
+        else:
+            yield f"The ranking's means are adjusted for the instances that each lacks. Its medians are {shared}."
     if method.correction == "tukey" and isinstance(data, Blocks) and data.has_holes:
         yield f"Tukey's test uses the {count(len(data.complete().cost), 'instance')} on which all have a valid run."
     if result.design == matrix.ONE_INSTANCE and (alone := np.array(costs.algorithms)[costs.sizes[0] == 1]).size:

@@ -20,7 +20,7 @@ def skillings_mack(blocks: Blocks) -> Overall:
 
 def adjusted_ranks(blocks: Blocks) -> np.ndarray:
     """The mean ranks that all algorithms would have among all, by least squares with Skillings and Mack's weights."""
-    centred, present = _centred(blocks.ranks[..., 0])
+    centred, present = _centred(blocks.ranks[~np.isnan(blocks.ranks).all(axis=(1, 2)), :, 0])
     k, weights = present.shape[1], 1 / np.sqrt(present.sum(axis=1) + 1)
     return (k + 1) / 2 + k * _effects(weights @ centred, present, weights)
 

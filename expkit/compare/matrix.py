@@ -102,8 +102,11 @@ def linear_model(costs: Costs, method: Method) -> parametric.Anova:
 
 
 def run_tests(costs: Costs, method: Method) -> Tests:
+    if method.family not in BY_RANK:
+        _require_means(costs)
     ranked, mean_ranks = _ranked(costs, method)
-    numbers, met = numbers_of(costs, method), duels.duels_of(costs)
+    numbers = numbers_of(costs, method)
+    met = duels.duels_of(costs) if method.family in BY_RANK else duels.Duels(costs.numbers)
     means, leads = _means(costs, method)
     data = ranked if method.family in BY_RANK else numbers
     # Rounded, so that the order of a sum cannot decide a tie.
@@ -126,24 +129,27 @@ def run_tests(costs: Costs, method: Method) -> Tests:
         overall = Overall(pairwise.name, float(pairwise.statistic[0]), float(pairwise.pvalue[0]), df)
     else:
         overall = _overall(data, method) or _by_pairs(pairwise)
-    if isinstance(ranked, Blocks) and not costs.ran.all():
+    if isinstance(ranked, Blocks) and np.isnan(ranked.ranks).any():
         mean_ranks = mean_ranks.clip(1, len(order))
     return Tests(data, met, mean_ranks, means, order, pairs, overall, pairwise, differences)
 
 
 def _ranked(costs: Costs, method: Method) -> tuple[Costs | Blocks, np.ndarray]:
-    """What rank tests see, and the mean ranks."""
+    """What rank tests see, and the mean ranks. Beside tests of means, these too are of the valid runs."""
+    runs = costs if method.family in BY_RANK else costs.numbers
     if design_of(costs) == ONE_INSTANCE:
-        return costs, costs.cell_means(costs.ranks)[0]
-    data = costs.replicates if uses_replicates(costs, method) and costs.is_balanced else costs.standings
-    return data, data.ranks.mean(axis=(0, 2)) if costs.ran.all() else incomplete_blocks.adjusted_ranks(data)
+        return runs, runs.cell_means(runs.ranks)[0]
+    if uses_replicates(costs, method):
+        data = runs.replicates
+    else:
+        data = costs.standings if method.family in BY_RANK else costs.means
+    return data, incomplete_blocks.adjusted_ranks(data) if np.isnan(data.ranks).any() else data.ranks.mean(axis=(0, 2))
 
 
 def _means(costs: Costs, method: Method) -> tuple[np.ndarray, np.ndarray]:
     """Each algorithm's mean, and the same less a common constant, which large values do not drown."""
     table = costs.means.cost[..., 0]
     if method.family not in BY_RANK and costs.means.has_holes:
-        _require_means(costs)
         return (incomplete_blocks.adjusted_means(costs.means),) * 2
     table = shared_means(costs)
     if not len(table):

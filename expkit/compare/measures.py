@@ -111,6 +111,7 @@ def performance(
         omissions.append(grid.cells.sparse_words(sparse))
         kept = ~sparse[grid.algorithm]
         grid, outcomes = Grid(grid.runs[kept]), outcomes and outcomes.take(kept)
+    outcomes = outcomes and outcomes.at_common_limits(grid.instance)
     reached, rule = successes(grid, value, outcomes, target) or (None, None)
     if reached is None and effort is not None:
         raise InputError(f"effort={effort!r} is measured up to a success. Say what that is with target=.")
@@ -125,15 +126,16 @@ def performance(
         columns |= _quality(pool, value, outcomes, caveats)
     if reached is not None and effort is not None:
         reached, spent, limit = _efforts(grid, reached, effort, budget, caveats)
-        # Effort is charged in full, but a rate must not reward the larger budget.
-        is_late = reached & (
-            spent > (1 + SLACK) * common_limits(grid.instance, np.where(reached, np.nan, limit))[grid.instance]
-        )
-        columns |= _success_rate(pool, reached & ~is_late, alpha) | _effort_measures(pool, reached, spent, limit)
-        if is_late.any():
+        common = common_limits(grid.instance, np.where(reached, np.nan, limit))[grid.instance]
+        in_time = reached & (spent <= (1 + SLACK) * common)
+        if (in_time != reached).any():
             omissions.append(
-                "The algorithms had different budgets, so success rates are at the least on each instance."
+                "The algorithms had different budgets, so they are compared at the least on each instance."
             )
+            # On one instance the ERT allows for the budget. Over several, a longer one also takes on the harder ones.
+            if shared is not None and shared.sum() > 1:
+                reached, spent, limit = in_time, np.minimum(spent, common), np.minimum(limit, common)
+        columns |= _success_rate(pool, in_time, alpha) | _effort_measures(pool, reached, spent, limit)
         if value is not None and target is not None and value != effort:
             caveats.append(
                 f"A success is charged all its {effort}. If runs went on after they reached the target, that is too "

@@ -104,6 +104,7 @@ def scaled(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure) -> Costs:
         name += ", negated where maximised"
     context = direction_words(value, up) + ("" if method == "none" else f", as {method}")
     context += _budget_words(runs)
+    caveats += _early_stops(runs, cells)
     labels = runs["run"]
     return Costs(
         cells.algorithms,
@@ -130,6 +131,17 @@ def _budget_words(runs: pd.DataFrame) -> str:
     if runs["cutoff"].nunique() == 1:
         return f"; at the common budget of {number(runs['cutoff'].max())}"
     return "; at each instance's common budget"
+
+
+def _early_stops(runs: pd.DataFrame, cells: Cells) -> list[str]:
+    """Of runs that `at_budget` took from traces at a given budget, which some algorithms may not have had."""
+    if "stopped_early" not in runs or "cutoff" in runs:
+        return []
+    is_short = np.bincount(cells.algorithm, runs["stopped_early"].isin([True])) > np.bincount(cells.algorithm) / 2
+    if is_short.all() or not is_short.any():
+        return []
+    whose = listing(np.array(cells.algorithms)[is_short], most=4, quote=False)
+    return [f"Most runs of {whose} ended before this budget. Without one, at_budget takes the budget that all had."]
 
 
 def _run_at(runs: pd.DataFrame, rows: np.ndarray) -> str:

@@ -61,7 +61,11 @@ def _units(result: "Comparison") -> str:
 
 def _untested(result: "Comparison") -> str:
     names = np.array(result._costs.algorithms)[result._is_untested]
-    return f"{_some(names)} ran too few instances for any verdict." if len(names) else ""
+    sentences = [f"{_some(names)} ran too few instances for any verdict."] if len(names) else []
+    first = result._order[0]
+    if len(unmet := np.array(result._costs.algorithms)[(result._meetings[first] == 0) & ~result._is_untested]):
+        sentences.append(f"{result._ranked[0]} shares no instance with {_some(unmet)}, so they are not compared.")
+    return " ".join(sentences)
 
 
 def is_all_tied(result: "Comparison") -> bool:
@@ -94,8 +98,10 @@ def finding(result: "Comparison") -> str:
     if len(above := order[beats[order, first]]):
         return f"none is unbeaten: {names[first]} ranks first, but is significantly worse than {_some(names[above])}"
     behind, tested = order[beats[first, order]], order[1:][~result._is_untested[order[1:]]]
-    if len(peers := tested[~beats[first, tested]]):
+    if len(peers := tested[~beats[first, tested] & (result._meetings[first, tested] > 0)]):
         return f"{names[first]} ranks first, but is not significantly better than {_some(names[peers])}"
+    if not len(behind):
+        return f"{names[first]} ranks first, but could be tested against no other"
     rest = "all others" if len(behind) == len(order) - 1 > 1 else _some(names[behind])
     return f"{names[first]} is significantly better than {rest}"
 
@@ -123,7 +129,7 @@ def pair_summary(result: "Comparison", a: str, b: str) -> str:
     rows = np.flatnonzero(np.isin(tests.pairs, (i, j)).all(axis=1))
     if not len(rows):
         return f"{a} and {b} were not tested against each other, since {result._method.control} is the control."
-    if not result._costs.meetings[i, j]:
+    if not result._meetings[i, j]:
         return f"{a} and {b} were not tested against each other, since no instance has runs of both."
     if result._beats[i, j] or result._beats[j, i]:
         text = "{} is significantly better than {}".format(*((a, b) if result._beats[i, j] else (b, a)))
@@ -162,7 +168,7 @@ def description(result: "Comparison") -> str:
         )
     if tests.pairwise.name.startswith("sign"):
         a, b = tests.pairs.T
-        if zeros := (costs.meetings[a, b] - result._wins[a, b] - result._wins[b, a]).max():
+        if zeros := (result._meetings[a, b] - result._wins[a, b] - result._wins[b, a]).max():
             used += f" It leaves out the instances on which a pair ties: {'up to ' * (len(a) > 1)}{zeros:,}."
     return f"Design: {design}. Question: {question}. {used}"
 
@@ -198,7 +204,7 @@ def _effect(result: "Comparison") -> str:
 def _first_pair(result: "Comparison") -> int:
     """The row of the two best algorithms that could be tested."""
     places = np.argsort(result._order)[result._tests.pairs]
-    met = result._costs.meetings[*result._tests.pairs.T]
+    met = result._meetings[*result._tests.pairs.T]
     return int(np.lexsort((places.max(axis=1), places.min(axis=1), result._is_hopeless, met == 0))[0])
 
 
@@ -217,4 +223,4 @@ def _discord(result: "Comparison", row: int) -> str:
 
 def _record(result: "Comparison", i: int, j: int) -> str:
     names, won, lost = result._costs.algorithms, result._wins[i, j], result._wins[j, i]
-    return f"{names[i]} beats {names[j]} on {won:,} of {result._costs.meetings[i, j]:,} instances and loses on {lost:,}"
+    return f"{names[i]} beats {names[j]} on {won:,} of {result._meetings[i, j]:,} instances and loses on {lost:,}"

@@ -26,6 +26,8 @@ class Failures:
     made: pd.DataFrame
     failed: np.ndarray
     censored: np.ndarray
+    # The factors that were asked for. A model drops one of which a single level has valid runs.
+    varied: tuple[str, ...]
 
     def sentences(self, factors: Factors) -> str:
         """To stand before a verdict."""
@@ -33,7 +35,7 @@ class Failures:
             "failed{}, and only valid runs count. ": self.failed & ~self.censored,
             "did not finish{}. Each counts as its limit. ": self.censored,
         }
-        point, text = groups.partition(self.made, list(factors)), ""
+        point, text = groups.partition(self.made, [name for name in {*factors, *self.varied} if name in self.made]), ""
         for fate, rows in fates.items():
             if not rows.any():
                 continue

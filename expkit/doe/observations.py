@@ -209,7 +209,7 @@ def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maxim
         raise InputError(f"No run has a valid value of {response!r}{failed}.")
     made, failures, notes = kept | outcomes.failed, None, []
     if outcomes.failed.any():
-        failures = Failures(data[made], outcomes.failed[made], (outcomes.failed & kept)[made])
+        failures = Failures(data[made], outcomes.failed[made], (outcomes.failed & kept)[made], tuple(factors))
     if not made.all():
         notes.append(f"Left out for lack of a finite {response}: {(~made).sum():,} of {count(len(data), 'run')}.")
     table = data[kept].copy(deep=False)

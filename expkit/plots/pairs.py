@@ -23,7 +23,7 @@ def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
     numbers, names, tests = one_of("numbers", numbers, NUMBERS), result._ranked, result._tests
     k, ranked, (a, b) = len(names), np.ix_(result._order, result._order), tests.pairs.T
     pvalues = np.full((k, k), np.nan)
-    pvalues[a, b] = pvalues[b, a] = np.where(result._costs.meetings[a, b], result._adjusted, np.nan)
+    pvalues[a, b] = pvalues[b, a] = np.where(result._meetings[a, b], result._adjusted, np.nan)
     pvalues = pvalues[ranked]
     shares = np.where(np.isnan(pvalues), np.nan, result._dominance.share[ranked])
     heatmap = {
@@ -70,7 +70,7 @@ def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
     won, lost = result._wins[own, others], result._wins[others, own]
     parts = (
         ("wins", won, _WINS),
-        ("ties", result._costs.meetings[own, others] - won - lost, "#CCCCCC"),
+        ("ties", result._meetings[own, others] - won - lost, "#CCCCCC"),
         ("loses", lost, _LOSES),
     )
     traces = [

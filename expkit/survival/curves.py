@@ -145,6 +145,10 @@ class SurvivalCurves(Result):
         if len(self.algorithms) == 1:
             return f"{scope}, {name} {facts}, and has a mean runtime up to there of {mean}."
         second = min((each for each in self.algorithms if each != name), key=self._means.__getitem__)
+        if self._means[second] == self._means[name]:
+            return (
+                f"{opening}{scope}, {name} and {second} have the same mean runtime within {within}, so neither leads."
+            )
         claim = "the lowest mean runtime up to there," if name == lowest else "a mean runtime up to there of"
         against = f"against {rough(self._means[second])} for {second}"
         return f"{opening}{scope}, {name} {facts}, and has {claim} {mean}, {against}."
