@@ -13,6 +13,7 @@ from expkit._core.vocabulary import (
     is_objective_name,
     is_runtime_name,
     is_status_name,
+    named_role,
     words_of,
 )
 
@@ -77,6 +78,6 @@ def names_a_result(name: str) -> bool:
 
 def names_a_record(name: str, columns: Collection[str]) -> bool:
     """Whether a column, among these, is kept for the books."""
-    if name in _RECORDS or is_exit_code_name(name) or name.startswith(_RECORD_PREFIXES):
+    if name in _RECORDS or is_exit_code_name(name) or named_role(name) == "fold" or name.startswith(_RECORD_PREFIXES):
         return name not in tables.CLOCKS
     return any(re.fullmatch(own, name) and set(signs.split()) <= set(columns) for signs, own in _OF_FORMATS.items())

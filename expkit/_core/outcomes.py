@@ -75,7 +75,8 @@ def outcomes_of(table: pd.DataFrame, value: str, maximize: tables.Maximize = Non
     costs, flags = np.where(maximised, -values, values), flags_of(table)
     # A flag that is itself the measure says what the status does not: a run that is not `solved` counts as 0.
     ending = endings(table, but=list(flags) if value in flags else ())
-    failed = (ending >= Ending.MEMOUT) | (costs == np.inf) | _marked_negative(values)
+    failed = (ending >= Ending.MEMOUT) | (costs == np.inf)
+    failed |= _marked_negative(values, failed)
     stopped = (ending >= Ending.UNSOLVED) & (ending < Ending.MEMOUT)
     bounds = np.full(len(table), np.nan)
     if is_effort(table, value) and not maximised.any():
@@ -106,14 +107,6 @@ def judged(table: pd.DataFrame, value: str, factors: Sequence[str], maximize: ta
     """A factor was chosen before the run, so it tells nothing of its end, whatever its name."""
     chosen = [name for name in telling_columns(table) if name in factors and name != value]
     return outcomes_of(table.drop(columns=chosen), value, maximize)
-
-
-def for_means(outcomes: Outcomes, instance: np.ndarray) -> np.ndarray:
-    """The valid values. Times are cut at their instance's limit, and unsolved runs count as that limit."""
-    if np.isnan(outcomes.bounds).all():
-        return outcomes.values
-    limits = common_limits(instance, outcomes.bounds)[instance]
-    return np.where(outcomes.failed & np.isfinite(limits), limits, np.minimum(outcomes.values, limits))
 
 
 def is_effort(table: pd.DataFrame, value: str) -> bool:
@@ -171,12 +164,12 @@ def _bounds(
     return np.where(failed, np.where(np.isnan(limit), seen, limit), np.nan)
 
 
-def _marked_negative(values: np.ndarray) -> np.ndarray:
+def _marked_negative(values: np.ndarray, failed: np.ndarray) -> np.ndarray:
     """The runs with -1 or -999 for "no result", where all other values are positive and most are far from that."""
     marked = (values == -1) | (values == -999)
     if not marked.any():
         return marked
-    others = values[~marked & ~np.isnan(values)]
+    others = values[~marked & ~failed & ~np.isnan(values)]
     return marked & (len(others) > 0 and others.min() > 0 and np.median(others) > 10)
 
 

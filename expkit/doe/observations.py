@@ -10,7 +10,7 @@ import pandas as pd
 
 from expkit import tables
 from expkit._core.groups import partition
-from expkit._core.outcomes import for_means, judged
+from expkit._core.outcomes import judged
 from expkit.doe.factors import Factor, Factors, coded, factors_of, is_geometric, log_note, natural, require_columns
 from expkit.doe.failures import FailedRegion, Failures
 from expkit.doe.settings import Points, Settings, as_table, setting_at
@@ -201,7 +201,7 @@ def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maxim
     if outcomes.failed.any():
         # A limit that is itself a factor is not to be cut to the least.
         limited = [name for name in ("instance", "cutoff") if name in data and (name == "instance" or name in factors)]
-        values = for_means(outcomes, partition(data, limited))
+        values = outcomes.at_common_limits(partition(data, limited)).counted
     else:
         values = outcomes.values
     if not (kept := np.isfinite(values)).any() or not outcomes.valid.any():

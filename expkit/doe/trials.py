@@ -10,7 +10,7 @@ from scipy import stats
 
 from expkit import experiment
 from expkit._core.columns import choose_measure
-from expkit._core.outcomes import for_means, judged
+from expkit._core.outcomes import judged
 from expkit._core.status import Ending, endings
 from expkit.arguments import Seed, whole
 from expkit.doe import point_runs as grouping
@@ -139,7 +139,9 @@ class Trials:
             pd.factorize(batch["instance"])[0],
         )
         chosen = [*self.factors, *self.responses]
-        values = np.array([for_means(judged(batch, name, chosen, False), instance) for name in self.responses])
+        values = np.array(
+            [judged(batch, name, chosen, False).at_common_limits(instance).counted for name in self.responses]
+        )
         return np.where(np.isfinite(values), values, np.nan)
 
 

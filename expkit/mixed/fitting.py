@@ -8,7 +8,7 @@ import pandas as pd
 from expkit import tables
 from expkit._core import groups
 from expkit._core.cells import cells_of
-from expkit._core.outcomes import for_means, judged, telling_columns
+from expkit._core.outcomes import judged, telling_columns
 from expkit.arguments import check_alpha, flag, one_of
 from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
@@ -122,7 +122,7 @@ def _valid_runs(
     column, unit, failures, notes = formula.response.column, groups.partition(data, instance), None, []
     named = data if instance == ["instance"] else data.assign(instance=unit)
     outcomes = judged(named, column, formula.columns, maximize)
-    values = for_means(outcomes, unit)
+    values = outcomes.at_common_limits(unit).counted
     data = data.assign(**{column: values, tables.DIRECTION_PREFIX + column: outcomes.maximised})
     factors = list(dict.fromkeys(each.column for term in formula.fixed for each in term))
     is_out = outcomes.failed & np.isnan(values)
