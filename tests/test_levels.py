@@ -27,7 +27,7 @@ def test_each_case_gives_a_verdict_under_some_condition(path):
         ("four algorithms, where 80% fail", "unequal runs"),
         ("four algorithms with holes", "failures"),
         ("a pair on one instance", "unequal spread"),
-        ("a winner on some instance of five", "even"),
+        ("a winner on some instance of five", "unequal spread"),
     ],
 )
 def test_comparisons_hold_their_level(name, condition):

@@ -8,7 +8,7 @@ import pytest
 import uneven
 from comparing import runs_of, sections, texts
 from pytest import approx
-from scipy import stats
+from scipy import special, stats
 
 import expkit as ek
 from expkit.compare import analyze, best_of, floor_and_ceiling, performance, scaling, transform
@@ -153,7 +153,10 @@ def test_unequal_runs_on_one_instance_take_brunner_munzel():
     runs = uneven.experiment(np.random.default_rng(2), instances=1, runs=(50, 12), spreads=(1, 5), shifts=(0, 2))
     a, b = (rows["cost"] for _, rows in runs.groupby("algorithm"))
     result = analyze(runs)
-    assert (result.test, result.pvalue) == ("Brunner-Munzel test", approx(stats.brunnermunzel(a, b).pvalue))
+    textbook, share = stats.brunnermunzel(a, b), np.less.outer(a.to_numpy(), b.to_numpy()).mean()
+    by_logit = 2 * stats.norm.sf(abs(special.logit(share) * share * (1 - share) * textbook.statistic / (share - 0.5)))
+    assert (result.test, abs(result.statistic)) == ("Brunner-Munzel test", approx(abs(textbook.statistic)))
+    assert result.pvalue == approx(max(textbook.pvalue, by_logit))
     assert analyze(runs, pair_test="wilcoxon").pvalue == approx(stats.mannwhitneyu(a, b).pvalue)
 
 

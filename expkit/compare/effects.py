@@ -15,7 +15,7 @@ from expkit.text import confidence, rough
 
 # Longer samples are thinned to this many quantiles for the Hodges-Lehmann shift, which looks at all pairs of values.
 _MOST_FOR_SHIFT = 2000
-_MANY_INSTANCES = 20
+_MANY_INSTANCES = 30
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,11 @@ def brunner_munzel(costs: Costs, pairs: Pairs) -> Pairwise:
     variance, sizes = parts[a, b] + parts[b, a], costs.sizes[0]
     t = ratio(0.5 - share[a, b], np.sqrt(variance))
     df = ratio_or(variance**2, parts[a, b] ** 2 / (sizes[b] - 1) + parts[b, a] ** 2 / (sizes[a] - 1), 1)
-    return Pairwise("Brunner-Munzel test", t, t_pvalues(t, df, 0.0, "two-sided"), t, "t approximation", df=df)
+    # In the tail, where corrections for many tests look, t rejects two to three times too often. The logit does not.
+    own = share[a, b].clip(1e-15, 1 - 1e-15)
+    by_logit = 2 * special.ndtr(-abs(ratio(special.logit(own) * own * (1 - own), np.sqrt(variance))))
+    pvalues = np.maximum(t_pvalues(t, df, 0.0, "two-sided"), by_logit)
+    return Pairwise("Brunner-Munzel test", t, pvalues, t, "t or logit approximation", df=df)
 
 
 def placements(costs: Costs) -> tuple[np.ndarray, np.ndarray]:
