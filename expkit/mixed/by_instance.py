@@ -137,9 +137,8 @@ class ByInstance:
             return None
         pooled = squares.sum() / df.sum()
         variances = np.where(df > 0, squares / np.maximum(df, 1), pooled)
-        bartlett = df @ np.log(pooled / np.maximum(variances, 1e-12 * pooled))
         is_uneven = variances.max() > _UNEVEN_SPREAD**2 * variances.min()
-        if not is_uneven or special.chdtrc((df > 0).sum() - 1, bartlett) > _SPREAD_LEVEL:
+        if not is_uneven or not _differ(variances[df > 0], df[df > 0]):
             return None
         clusters, counts = self._within.clusters, np.bincount(self._instance)
         if (free := len(variant) - len(counts) - len(self._within.estimates)) < 1:
@@ -151,6 +150,22 @@ class ByInstance:
         norm = own**2 @ (1 - 2 / width) + ((np.bincount(self._instance, own) / counts) ** 2).sum()
         den_df = parts.sum() ** 2 / (parts**2 / np.where(df > 0, df, df.sum())).sum()
         return float((clusters.residuals**2).sum() / parts.sum()), parts.sum() ** 2 / (norm * scale), den_df
+
+    def concentration(self, term: Term) -> float:
+        """By what factor fewer instances carry the test of an interaction, as runs vary far more on some of them."""
+        sample = self._sample
+        if term == self.term:
+            return 1.0
+        deviations = sample.response - (np.bincount(sample.cell, sample.response) / sample.sizes)[sample.cell]
+        squares = np.bincount(self._instance[sample.cell], deviations**2)
+        df = np.bincount(self._instance, sample.sizes - 1)
+        if (df > 0).sum() < 2 or not squares.any():
+            return 1.0
+        variances, df = squares[df > 0] / df[df > 0], df[df > 0]
+        if not _differ(variances, df):
+            return 1.0
+        # The square of a variance's estimate is too large by 2 / df of itself.
+        return max(1.0, float(np.mean(variances**2 / (1 + 2 / df)) / variances.mean() ** 2))
 
     @property
     def _sample(self) -> Sample:
@@ -292,3 +307,10 @@ def _t_parts(differences: np.ndarray, kind: np.ndarray) -> np.ndarray:
     if kind.any() and (is_thin := (counts == 1).any(axis=0)).any():
         found[:, is_thin] = _t_parts(differences[:, is_thin], np.zeros_like(kind))
     return found
+
+
+def _differ(variances: np.ndarray, df: np.ndarray) -> bool:
+    """By Bartlett's test."""
+    pooled = np.average(variances, weights=df)
+    statistic = df @ np.log(pooled / np.maximum(variances, 1e-12 * pooled))
+    return bool(special.chdtrc(len(df) - 1, statistic) <= _SPREAD_LEVEL)

@@ -263,16 +263,17 @@ class MixedModel(Result):
         if ratio and (len(self._terms) > 1 or not exact):
             raise InputError("The test of a ratio takes a balanced design with one random term.")
         for t in range(len(self._terms)):
+            fewer = self._by_instance.concentration(self._terms[t]) if self._by_instance else 1.0
             if self._by_instance and (own := self._by_instance.interaction_test(self._terms[t])):
-                rows[t] = ("approximate F", *own, max(special.fdtrc(*own[1:], own[0]), SMALLEST_P))
+                rows[t] = _f_row("approximate F", own[0], own[1] / fewer, own[2] / fewer)
                 continue
             if t in exact:
                 runs = estimation.blocks.n / groups.count_of(estimation.blocks.terms[t])
                 statistic, df = exact[t].statistic / (1 + runs * ratio), exact[t].df
-                rows[t] = ("exact F", statistic, *df, max(special.fdtrc(*df, statistic), SMALLEST_P))
+                rows[t] = _f_row("exact F" if fewer == 1 else "approximate F", statistic, df[0] / fewer, df[1] / fewer)
                 continue
             without = minimise(estimation.blocks, fit.ratios, fit.reml, without=t)[0] if fit.ratios[t] else fit
-            statistic = max(0.0, without.criterion - fit.criterion)
+            statistic = max(0.0, without.criterion - fit.criterion) / fewer
             # Zero is on the boundary, where half of the estimates end up.
             pvalue = max(special.chdtrc(1, statistic) / 2, SMALLEST_P) if statistic else 1.0
             rows[t] = ("likelihood ratio", statistic, 1, np.nan, pvalue)
@@ -282,6 +283,10 @@ class MixedModel(Result):
 
 def _method(name: str) -> str:
     return one_of("method", name.replace("_", "-") if isinstance(name, str) else name, METHODS)
+
+
+def _f_row(name: str, statistic: float, num_df: float, den_df: float) -> tuple[str, float, float, float, float]:
+    return name, statistic, num_df, den_df, max(special.fdtrc(num_df, den_df, statistic), SMALLEST_P)
 
 
 def _f_table(tests: Mapping[str, tuple[float, int, float]]) -> pd.DataFrame:
