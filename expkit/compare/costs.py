@@ -178,17 +178,25 @@ class Costs(Cells):
 
     @cached_property
     def cell_variances(self) -> np.ndarray:
-        """Of `numbers`. Zero for a cell with one run."""
-        runs = self.numbers
-        squares = runs.total((runs.cost - runs.cell_means(runs.cost).ravel()[runs.cell]) ** 2)
-        return squares / np.maximum(runs.sizes - 1, 1)
+        """Of the runs that count. Zero for a cell with one."""
+        deviations = self.counted - self._counted_means.ravel()[self.cell]
+        return self.total(np.fmax(deviations * deviations, 0)) / np.maximum(self.counted_sizes - 1, 1)
+
+    @cached_property
+    def counted_sizes(self) -> np.ndarray:
+        """The runs in each cell that means count."""
+        return self.sizes - np.bincount(self.cell[np.isnan(self.counted)], minlength=self.sizes.size).reshape(
+            self.shape
+        )
+
+    @cached_property
+    def _counted_means(self) -> np.ndarray:
+        return self.cell_means(self.counted)
 
     @cached_property
     def means(self) -> "Blocks":
         """One value for each instance and algorithm; NaN where no run counts."""
-        return Blocks.of(
-            self.cell_means(self.counted), self.total(self.scale) / np.maximum(self.sizes, 1), self.tolerance
-        )
+        return Blocks.of(self._counted_means, self.total(self.scale) / np.maximum(self.sizes, 1), self.tolerance)
 
     @cached_property
     def standings(self) -> "Blocks":

@@ -98,7 +98,7 @@ def results_table(result: "Comparison") -> ResultsTable:
     if not costs.ran.all():
         caption += " A dash stands for no run."
     marks[failed == 1] = 0
-    sizes = costs.numbers.sizes
+    sizes = costs.counted_sizes
     text = [_row(*row) for row in zip(means * costs.sign + 0.0, deviations, sizes, failed, strict=True)]
     labels = list(costs.instances)
     if len(labels) > 1:

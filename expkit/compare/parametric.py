@@ -159,8 +159,8 @@ def widened(found: Differences, costs: Costs, pairs: Pairs) -> Differences:
     """
     if costs.has_equal_runs.all():
         return found
-    sizes, pooled = costs.numbers.sizes.T, np.zeros(len(pairs))
-    squares = costs.cell_variances.T * (sizes - 1)
+    sizes, pooled = np.ascontiguousarray(costs.counted_sizes.T, dtype=float), np.zeros(len(pairs))
+    squares = np.ascontiguousarray(costs.cell_variances.T * (sizes - 1))
     for rows in batches(len(pairs), len(costs.instances)):
         (n, m), spread = sizes[pairs[rows].T], squares[pairs[rows].T].sum(axis=0)
         each = ratio_or(spread * (n + m), (n + m - 2) * n * m, 0)

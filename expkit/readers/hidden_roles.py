@@ -19,7 +19,7 @@ from expkit.readers.shapes import Part
 from expkit.tables import Kind, is_number_column, measures
 from expkit.text import listing
 
-_SAMPLE, _SAMPLED_INSTANCES = 200_000, 100
+_SAMPLE, _SAMPLED_INSTANCES, _START = 200_000, 100, 20_000
 _KEY_ROLES = ("algorithm", "instance", "dimension")
 
 
@@ -71,6 +71,8 @@ class _Search:
             names = [name for name in names if named_role(name) == "instance"]
         if self.given.get("instance", True) == [] and "algorithm" in self.known:  # Its numbers are results, then.
             names = [name for name in names if is_counter_name(name) or not is_number_column(table[name])]
+        if len(keys) == 2 and len(table) > _SAMPLE:  # Only a missing key could have so many values.
+            names = [name for name in names if table[name].head(_START).nunique() <= _START / 2]
         if not names:
             return []
         order = list(self.parts[0].grid.cells)
