@@ -74,11 +74,10 @@ def scenario(
     if not runs.columns.is_unique:
         raise InputError(f"Two columns are called {runs.columns[runs.columns.duplicated()][0]!r}. Rename one of them.")
     outline, has_ends = outline_of(runs), "solved" in runs or cutoff is not None
-    # A limit beside a quality is a budget, but beside the time alone it censors that.
-    has_ends |= "cutoff" in runs and "time" in runs and choose_measure(runs, value) == "time"
     if value is None and outline.measure in runs:
         value = outline.measure
     value = "time" if value is None and has_ends and "time" in runs else choose_measure(runs, value)
+    has_ends |= "cutoff" in runs and value == "time"
     if has_ends and is_runtime(runs, value):
         if maximised_rows(runs, value, maximize).any():
             raise InputError("maximize= does not apply to runtimes. Leave it out, or name a quality with value=.")
