@@ -72,7 +72,6 @@ class Grid:
 
 def made_runs(runs: pd.DataFrame, value: str, maximize: tables.Maximize) -> tuple[Grid, Outcomes, list[str]]:
     """Without the rows that hold no run, and a sentence on those."""
-    tables.require_keys(runs, "read_runs")
     outcomes = outcomes_of(runs, value, maximize)
     if not (is_blank := outcomes.not_run).any():
         return Grid(runs), outcomes, []

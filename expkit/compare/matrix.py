@@ -148,7 +148,6 @@ def _ranked(costs: Costs, method: Method) -> tuple[Costs | Blocks, np.ndarray]:
 
 def _means(costs: Costs, method: Method) -> tuple[np.ndarray, np.ndarray]:
     """Each algorithm's mean, and the same less a common constant, which large values do not drown."""
-    table = costs.means.cost[..., 0]
     if method.family not in BY_RANK and costs.means.has_holes:
         return (incomplete_blocks.adjusted_means(costs.means),) * 2
     table = shared_means(costs)

@@ -104,9 +104,9 @@ class SlicedComparison(Result):
         for name, reason in self._skipped.items():
             where.setdefault(f"No verdict. {reason}", []).append(name)
         for name, each in self.slices.items():
+            counts = doubts.of_failures(each._costs)
             for caveat in (*each._costs.omissions, *each.caveats):
-                is_count = caveat in doubts.of_failures(each._costs)
-                where.setdefault(_FAILED if is_count else caveat, []).append(name)
+                where.setdefault(_FAILED if caveat in counts else caveat, []).append(name)
             if len(each._ranked) < len(everyone):
                 where.setdefault(_ABSENT, []).append(name)
         texts = [
