@@ -47,24 +47,24 @@ if TYPE_CHECKING:
         tuning,
         widgets,
     )
-    from expkit.errors import InputError, InputWarning
+    from expkit._core.errors import InputError, InputWarning
+    from expkit._core.samples import sample_path
     from expkit.readers import read_fronts, read_runs, read_traces
-    from expkit.samples import sample_path
-    from expkit.traces import at_budget, time_to_target, traces_to_fronts
+    from expkit.traces.conversions import at_budget, time_to_target, traces_to_fronts
     from expkit.widgets import explore
 
 # Names load on first use, so that `import expkit` does not wait for pandas or plotly.
 _HOMES = {
-    "InputError": "errors",
-    "InputWarning": "errors",
-    "at_budget": "traces",
+    "InputError": "_core.errors",
+    "InputWarning": "_core.errors",
+    "at_budget": "traces.conversions",
     "explore": "widgets",
     "read_fronts": "readers",
     "read_runs": "readers",
     "read_traces": "readers",
-    "sample_path": "samples",
-    "time_to_target": "traces",
-    "traces_to_fronts": "traces",
+    "sample_path": "_core.samples",
+    "time_to_target": "traces.conversions",
+    "traces_to_fronts": "traces.conversions",
 }
 
 

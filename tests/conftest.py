@@ -73,7 +73,7 @@ def alg_files(shared):
 
 @pytest.fixture(scope="session")
 def browser():
-    import browsing
+    from tests.support import browsing
 
     if browsing.CHROMIUM is None:
         unavailable("browser tests need chromium on PATH, or its path in BROWSER_PATH")
@@ -93,7 +93,7 @@ def _close_pages(request):
 
 @pytest.fixture(scope="session")
 def lab(browser, tmp_path_factory):
-    import browsing
+    from tests.support import browsing
 
     with browsing.jupyterlab(tmp_path_factory.mktemp("jupyter")) as running:
         yield running
@@ -101,7 +101,7 @@ def lab(browser, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lab_page(browser, lab):
-    import browsing
+    from tests.support import browsing
 
     page = browsing.new_page(browser)
     yield page

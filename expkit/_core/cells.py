@@ -8,10 +8,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
+from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
-from expkit.errors import InputError
-from expkit.tables import UNNAMED
-from expkit.text import count, listing, natural_order
+from expkit._core.tables import UNNAMED
+from expkit._core.text import count, listing, natural_order
 
 MOST_NAMED = 4
 # A sign test needs so many instances to be significant at level 0.05, and one more each time that the pairs double.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from enum import IntEnum
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.directions import word_for_a_gain
 from expkit._core.vocabulary import (
     COUNTERS,

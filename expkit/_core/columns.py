@@ -11,12 +11,12 @@ import pandas as pd
 from expkit._core.column_names import OPTUNA_PARAMETER, PLACES, Plainness, names_a_record, names_a_result, plainness
 from expkit._core.crossing import counts_of, is_dealt_out, is_spread
 from expkit._core.directions import says_gain
+from expkit._core.errors import InputError
 from expkit._core.groups import count_of, crossed, partition
 from expkit._core.status import Ending, endings_of, flags_of, status_column
+from expkit._core.tables import CLOCKS, DIRECTION_PREFIX, choose, is_number_column, measures
+from expkit._core.text import listing
 from expkit._core.vocabulary import plain
-from expkit.errors import InputError
-from expkit.tables import CLOCKS, DIRECTION_PREFIX, choose, is_number_column, measures
-from expkit.text import listing
 
 _MOST_LEVELS, _MOST_LEVELS_OF_TRIALS = 30, 12
 # Most measures show what they are within so many rows.

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
+from expkit._core.tables import DIRECTION_PREFIX, Maximize, measures
+from expkit._core.text import listing, rough
 from expkit._core.vocabulary import is_measure_name, is_neutral_name, plain, words_of
-from expkit.errors import InputError
-from expkit.tables import DIRECTION_PREFIX, Maximize, measures
-from expkit.text import listing, rough
 
 # Not "success" or "solved", which in a title speak of the runs as often as of the measure.
 _GAINS = (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from expkit.tables import is_number_column
-from expkit.text import exact_name, natural_order
+from expkit._core.tables import is_number_column
+from expkit._core.text import exact_name, natural_order
 
 
 def levels_of(column: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.columns import is_runtime
 from expkit._core.directions import maximised_rows
 from expkit._core.status import SLACK, Ending, endings, flags_of, status_column
+from expkit._core.text import count, listing
 from expkit._core.vocabulary import COUNTERS, is_runtime_name, plain, without_unit, words_of
-from expkit.text import count, listing
 
 # BBOB and the CEC competitions take smaller errors for the optimum.
 SUITE_PRECISION = 1e-8

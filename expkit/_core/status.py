@@ -7,11 +7,11 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
+from expkit._core.tables import is_number_column
+from expkit._core.text import count, listing
 from expkit._core.vocabulary import FLAGS, is_exit_code_name, is_status_name, names_an_ending, plain
-from expkit.errors import InputError
-from expkit.tables import is_number_column
-from expkit.text import count, listing
 
 # Clocks stop a run a little before or after its limit.
 SLACK = 0.01

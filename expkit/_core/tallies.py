@@ -3,8 +3,8 @@
 import pandas as pd
 
 from expkit._core.status import Ending, endings
-from expkit.tables import KEYS
-from expkit.text import count, listing
+from expkit._core.tables import KEYS
+from expkit._core.text import count, listing
 
 _FATES = {
     "failed": Ending.ERROR,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from expkit.tables import RESERVED, Kind
+from expkit._core.tables import RESERVED, Kind
 
 _KEYS = {
     "algorithm": "alg algo algorithms algorithmname algorithmid algname algid solver solvername method "

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from expkit.attainment.runs import Goal, Runs, weighted_counts
-from expkit.errors import InputError
-from expkit.results import Result
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit.attainment.run_arrays import Goal, Runs, weighted_counts
 
 if TYPE_CHECKING:
-    from expkit.attainment.function import EAF
+    from expkit.attainment.empirical import EAF
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,7 +33,7 @@ class Difference(Result):
 
     @classmethod
     def _between(cls, eaf: "EAF", a: str, b: str) -> "Difference":
-        from expkit.attainment.sweep import extreme_sums
+        from expkit.attainment.sweep_kernels import extreme_sums
 
         n, m = len(eaf._runs[a]), len(eaf._runs[b])
         scale = math.lcm(n, m)

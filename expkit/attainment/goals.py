@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from expkit.attainment.runs import level_of
-from expkit.results import Result
-from expkit.text import count, listing, number, percent
+from expkit._core.result import Result
+from expkit._core.text import count, listing, number, percent
+from expkit.attainment.run_arrays import level_of
 
 if TYPE_CHECKING:
-    from expkit.attainment.function import EAF
+    from expkit.attainment.empirical import EAF
 
 _MOST_NAMED = 4
 

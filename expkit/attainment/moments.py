@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from expkit.attainment.runs import Goal, Runs, hypervolume, level_of
-from expkit.results import Result
-from expkit.text import count, number, percent
+from expkit._core.result import Result
+from expkit._core.text import count, number, percent
+from expkit.attainment.run_arrays import Goal, Runs, hypervolume, level_of
 
 if TYPE_CHECKING:
-    from expkit.attainment.function import EAF
+    from expkit.attainment.empirical import EAF
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,7 +60,7 @@ class SecondOrder(_OfOneAlgorithm):
 
     def to_frame(self) -> pd.DataFrame:
         """The goals of the highest and the lowest covariance, which lies between -1/4 and 1/4."""
-        from expkit.attainment.sweep import extreme_sums
+        from expkit.attainment.sweep_kernels import extreme_sums
 
         runs, space = self._runs, self._eaf._space
         extremes = extreme_sums(runs.points, runs.run, self._covariance_weights)

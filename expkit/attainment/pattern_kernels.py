@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from expkit.attainment.sweep import promote
-from expkit.jit import compiled
+from expkit._core.jit import compiled
+from expkit.attainment.sweep_kernels import promote
 
 
 @compiled

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from expkit.attainment.runs import Runs
+from expkit.attainment.run_arrays import Runs
 
 MOST_PATTERNS = 500_000
 MOST_ANCHORS = 2_000

@@ -9,15 +9,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from expkit import tables
-from expkit.arguments import Seed, check_alpha
+from expkit._core import tables
+from expkit._core.arguments import Seed, check_alpha
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import p_value
 from expkit.attainment.difference import Difference, points_of
-from expkit.attainment.function import EAF, eaf
+from expkit.attainment.empirical import EAF, eaf
 from expkit.attainment.regions import Regions
 from expkit.attainment.relabel import Relabelled, relabel
-from expkit.errors import InputError
-from expkit.results import Result
-from expkit.text import p_value
 
 Alternative = Literal["two-sided", "greater", "less"]
 PERMUTATIONS, MOST_PERMUTATIONS = 10_000, 10**8

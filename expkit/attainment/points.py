@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.errors import InputError
 from expkit._core.groups import count_of, partition
 from expkit._core.outcomes import outcomes_of
+from expkit._core.run_rows import void_rows
 from expkit._core.status import SLACK, Ending, endings
+from expkit._core.text import listing, number
 from expkit._core.vocabulary import COUNTERS, without_unit
-from expkit.errors import InputError
-from expkit.run_rows import void_rows
-from expkit.text import listing, number
 
 _GENERATIONS = ("generation", "generations", "gen", "ngen", "snapshot", "epoch")
 _EVALUATIONS = ("evaluations", "evaluation", "evals", "fevals", "nfe", "neval", "nevals")

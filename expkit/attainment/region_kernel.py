@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from expkit.attainment.sweep import promote
-from expkit.jit import compiled
+from expkit._core.jit import compiled
+from expkit.attainment.sweep_kernels import promote
 
 # The columns of a rectangle. The peak is its most extreme signed sum, and lies at (PEAK_X, PEAK_Y).
 LEFT, RIGHT, BOTTOM, TOP, PEAK, PEAK_X, PEAK_Y, REGION = range(8)

@@ -11,9 +11,9 @@ from itertools import combinations, islice
 import numpy as np
 from tqdm import tqdm
 
+from expkit._core.text import count
 from expkit.attainment import patterns
-from expkit.attainment.runs import Runs
-from expkit.text import count
+from expkit.attainment.run_arrays import Runs
 
 _BLOCK = 1024
 _ANCHORS_PER_TASK, _PATTERNS_PER_TASK = 50, 50_000

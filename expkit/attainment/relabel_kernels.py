@@ -6,8 +6,8 @@ goal. The innermost loops run over labellings and add small integers, so they ve
 
 import numpy as np
 
-from expkit.attainment.sweep import promote
-from expkit.jit import compiled
+from expkit._core.jit import compiled
+from expkit.attainment.sweep_kernels import promote
 
 
 @compiled

@@ -7,17 +7,17 @@ from typing import Annotated, Any, Literal
 import typer
 
 from expkit import views
+from expkit._core.errors import InputError
+from expkit._core.text import count, listing
 from expkit.cli.flags import READING_FLAGS, NoCode, flag, plain_errors, reading_options, say, with_flags, with_hint
-from expkit.errors import InputError
 from expkit.export import page
 from expkit.export.figures import save_figures
 from expkit.export.notes import read_notes
 from expkit.export.report import report as build_report
 from expkit.plots.files import require_kaleido
-from expkit.readers.reading import interpret, likely_kind, parse
-from expkit.text import count, listing
+from expkit.readers.pipeline import interpret, likely_kind, parse
 from expkit.views import account
-from expkit.views.controls import Toggle
+from expkit.views._base.controls import Toggle
 from expkit.views.questions import ask_of_table
 
 _CONTROLS = {control.name: control for view in views.VIEWS for control in view.controls}

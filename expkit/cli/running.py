@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from expkit._core.errors import InputError, InputWarning
+from expkit._core.tables import UNNAMED
+from expkit._core.text import count
 from expkit.cli.flags import plain_errors, say
-from expkit.errors import InputError, InputWarning
-from expkit.tables import UNNAMED
-from expkit.text import count
 
 
 class WithCommand(TyperCommand):
@@ -45,7 +45,7 @@ def run(
     \b
     expkit run tsp/*.tsp -c plan.csv --runs 5 -- ./solver --ants={ants} {instance} {seed}
     """
-    from expkit.experiment import files, running
+    from expkit.experiment import files, run_all
 
     command = context.meta["command"]
     with plain_errors(), warnings.catch_warnings(record=True) as doubts:
@@ -55,7 +55,7 @@ def run(
         plan = files.read_configurations(configurations, flags=not command) if configurations else {UNNAMED: {}}
         paths = files.instance_paths(instances) if instances else None
         try:
-            table = running.run(
+            table = run_all.run(
                 target,
                 plan,
                 paths,
@@ -76,7 +76,7 @@ def run(
         say("Warning", str(doubt.message))
     statuses = table["status"].value_counts()
     typer.echo(f"{output} holds {count(len(table), 'run')}: " + ", ".join(f"{n:,} {s}" for s, n in statuses.items()))
-    if any(str(doubt.message).startswith(running.ALL_FAILED) for doubt in doubts):
+    if any(str(doubt.message).startswith(run_all.ALL_FAILED) for doubt in doubts):
         raise typer.Exit(1)
 
 
@@ -100,7 +100,8 @@ def tune(
 
     Flags replace what the scenario says. Each of its options that is not supported is named.
     """
-    from expkit.tuning import scenarios, tuners
+    from expkit.tuning import tuners
+    from expkit.tuning.irace import scenario as scenarios
 
     given = {"method": method, "budget": budget, "workers": workers, "rng": seed, "timeout": timeout, "out": output}
     with plain_errors(), warnings.catch_warnings():

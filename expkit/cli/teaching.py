@@ -11,9 +11,9 @@ from typing import Annotated
 
 import typer
 
+from expkit._core.errors import InputError
+from expkit._core.text import count, listing
 from expkit.cli.flags import NoCode, plain_errors, say
-from expkit.errors import InputError
-from expkit.text import count, listing
 
 Student = Annotated[bool, typer.Option("--student", help="Leave out the solutions of the exercises.")]
 

@@ -1,19 +1,11 @@
 """Which algorithm is better? Tests, effect sizes and planning for a table of runs."""
 
+from expkit._stats.multitest import adjust
 from expkit.compare.analysis import analyze, transform
-from expkit.compare.assumptions import Assumptions
-from expkit.compare.best_runs import best_of
-from expkit.compare.budgets import BudgetSplit, split_budget
-from expkit.compare.ceilings import FloorAndCeiling, floor_and_ceiling
 from expkit.compare.comparison import Comparison
-from expkit.compare.corrections import adjust
-from expkit.compare.effects import EffectSizes
-from expkit.compare.growth import Scaling, scaling
-from expkit.compare.measures import Performance, performance
-from expkit.compare.paper_table import ResultsTable
-from expkit.compare.planning import Power, power, sample_size
-from expkit.compare.severities import Severity, severity
-from expkit.compare.single import (
+from expkit.compare.effect_size import EffectSizes
+from expkit.compare.hypothesis.assumptions import Assumptions
+from expkit.compare.hypothesis.samples import (
     HypothesisTest,
     binomial_test,
     effect_sizes,
@@ -28,8 +20,16 @@ from expkit.compare.single import (
     signed_rank,
     t_test,
 )
+from expkit.compare.measures.best_of import best_of
+from expkit.compare.measures.floor_and_ceiling import FloorAndCeiling, floor_and_ceiling
+from expkit.compare.measures.performance import Performance, performance
+from expkit.compare.measures.scaling import Scaling, scaling
+from expkit.compare.measures.success_curves import SuccessCurves, success_curves
+from expkit.compare.planning.budget_split import BudgetSplit, split_budget
+from expkit.compare.planning.power import Power, power, sample_size
+from expkit.compare.planning.severity import Severity, severity
+from expkit.compare.results_table import ResultsTable
 from expkit.compare.slices import SlicedComparison
-from expkit.compare.success import SuccessCurves, success_curves
 
 __all__ = [
     "Assumptions",

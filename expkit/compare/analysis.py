@@ -6,24 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.arguments import Seed, check_alpha
 from expkit._core.cells import cells_of, not_compared
 from expkit._core.columns import choose_measure
+from expkit._core.errors import InputError
 from expkit._core.groups import partition
 from expkit._core.outcomes import Outcomes
 from expkit._core.status import Ending, endings, with_statuses
-from expkit.arguments import Seed, check_alpha
+from expkit._core.text import listing
+from expkit._stats.ranks import TOLERANCE, settle
+from expkit._stats.transforms import Reference
 from expkit.compare.comparison import Comparison
-from expkit.compare.matrix import Method
+from expkit.compare.hypothesis.dispatch import Method
+from expkit.compare.hypothesis.samples import sampling
 from expkit.compare.preparation import Measure, prepare, scaled
-from expkit.compare.single import sampling
 from expkit.compare.slices import SlicedComparison, slices_of
-from expkit.compare.ties import TOLERANCE, settle
-from expkit.compare.transformations import Reference
-from expkit.errors import InputError
 from expkit.readers.options import Options
-from expkit.readers.reading import Source, with_instances
-from expkit.text import listing
+from expkit.readers.pipeline import Source, with_instances
 
 MOST_ALGORITHMS = 300
 MOST_SLICES = 5000

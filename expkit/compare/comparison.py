@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from expkit import tables
-from expkit.arguments import Seed, check_alpha
-from expkit.compare import doubts, matrix, parametric, rank_tests, studentized, verdicts
-from expkit.compare.assumptions import Assumptions
-from expkit.compare.corrections import adjust
+from expkit._core import tables
+from expkit._core.arguments import Seed, check_alpha
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._stats import studentized_range
+from expkit._stats.multitest import adjust
+from expkit._stats.pvalues import SMALLEST_P
+from expkit.compare import _caveats, _text
 from expkit.compare.costs import Blocks, Costs
-from expkit.compare.effects import Dominance, EffectSizes, dominance, effect_table, median_shift
-from expkit.compare.outcomes import ONE_PAIR, SMALLEST_P
-from expkit.compare.paper_table import ResultsTable, results_table
-from expkit.compare.severities import Severity, severity
-from expkit.errors import InputError
-from expkit.results import Result
+from expkit.compare.effect_size import Dominance, EffectSizes, dominance, effect_table, median_shift
+from expkit.compare.hypothesis import anova_tukey, dispatch, rank_tests
+from expkit.compare.hypothesis.assumptions import Assumptions
+from expkit.compare.hypothesis.outcomes import ONE_PAIR
+from expkit.compare.planning.severity import Severity, severity
+from expkit.compare.results_table import ResultsTable, results_table
 
 # With no more instances than this, no rank test of a pair can reach the level 0.05.
 FEW_INSTANCES = 5
@@ -31,8 +34,8 @@ class Comparison(Result):
     """Made by `analyze`."""
 
     _costs: Costs
-    _method: matrix.Method
-    _tests: matrix.Tests
+    _method: dispatch.Method
+    _tests: dispatch.Tests
     alpha: float
     # All algorithms of the table, which fix the colours.
     _roster: tuple[str, ...]
@@ -41,8 +44,8 @@ class Comparison(Result):
     _shares = ("mean rank", "pvalue", "adjusted pvalue", "a12", "a12 low", "a12 high")
 
     @classmethod
-    def _of(cls, costs: Costs, method: matrix.Method, alpha: float, roster: tuple[str, ...]) -> "Comparison":
-        return cls(costs, method, matrix.run_tests(costs, method), alpha, roster)
+    def _of(cls, costs: Costs, method: dispatch.Method, alpha: float, roster: tuple[str, ...]) -> "Comparison":
+        return cls(costs, method, dispatch.run_tests(costs, method), alpha, roster)
 
     @property
     def statistic(self) -> float:
@@ -69,26 +72,26 @@ class Comparison(Result):
 
     @property
     def design(self) -> str:
-        return matrix.design_of(self._costs)
+        return dispatch.design_of(self._costs)
 
     @property
     def question(self) -> str:
         """`"class"` if the verdict reaches beyond the instances that were run, else `"instances"`."""
-        is_fixed = self.design == matrix.ONE_INSTANCE or matrix.uses_replicates(self._costs, self._method)
+        is_fixed = self.design == dispatch.ONE_INSTANCE or dispatch.uses_replicates(self._costs, self._method)
         return "instances" if is_fixed else "class"
 
     @property
     def description(self) -> str:
         """The design that was found, the question that is answered, and the tests."""
-        return verdicts.description(self)
+        return _text.description(self)
 
     @property
     def summary(self) -> str:
-        return verdicts.summary(self)
+        return _text.summary(self)
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        return doubts.caveats(self)
+        return _caveats.caveats(self)
 
     @property
     def ranking(self) -> pd.DataFrame:
@@ -98,7 +101,7 @@ class Comparison(Result):
         the instances on which all have a valid run; an algorithm with very few instances gets none.
         """
         costs, tests, order = self._costs, self._tests, self._order
-        values = costs.numbers.samples if self.design == matrix.ONE_INSTANCE else matrix.shared_means(costs).T
+        values = costs.numbers.samples if self.design == dispatch.ONE_INSTANCE else dispatch.shared_means(costs).T
         columns = {
             "mean rank": tests.mean_ranks,
             "mean": tests.means * costs.sign + 0.0,
@@ -132,7 +135,7 @@ class Comparison(Result):
         columns = {"a": names[a], "b": names[b], "difference": difference}
         columns |= {"low": difference - margin, "high": difference + margin}
         columns |= {"a12": self._dominance.share[a, b], "a12 low": low[a, b], "a12 high": high[a, b]}
-        if self.design != matrix.ONE_INSTANCE:
+        if self.design != dispatch.ONE_INSTANCE:
             won, lost = self._wins[a, b], self._wins[b, a]
             columns |= {"wins": won, "ties": self._meetings[a, b] - won - lost, "losses": lost}
         columns |= {"statistic": tests.pairwise.statistic, "pvalue": np.maximum(tests.pairwise.pvalue, SMALLEST_P)}
@@ -192,22 +195,22 @@ class Comparison(Result):
         data: Costs | Blocks
         if not (means := costs.means.complete([i, j])).cost.size:
             raise InputError(f"No instance has valid runs of both {costs.algorithms[i]} and {costs.algorithms[j]}.")
-        if self.design == matrix.ONE_INSTANCE:
+        if self.design == dispatch.ONE_INSTANCE:
             data = Costs.of_samples([costs.numbers.samples[i], costs.numbers.samples[j]], 0)
         else:
             data = Blocks.of(means.cost[..., 0], means.scale[..., 0], 0)
         pair = costs.of_pair(i, j)
         a12 = np.array([each[i, j] for each in (self._dominance.share, *self._dominance.interval(self.alpha))])
-        mean = parametric.widened(parametric.differences(data, ONE_PAIR), pair, ONE_PAIR)
+        mean = anova_tukey.widened(anova_tukey.differences(data, ONE_PAIR), pair, ONE_PAIR)
         table = effect_table(data, mean, a12, costs.sign, self.alpha, _RESAMPLES, np.random.default_rng(rng))
-        if self.design != matrix.ONE_INSTANCE and not pair.has_equal_runs.all():
+        if self.design != dispatch.ONE_INSTANCE and not pair.has_equal_runs.all():
             table.loc["Hodges-Lehmann shift"] = median_shift(pair.numbers, self.alpha)
         return EffectSizes(table, (costs.algorithms[i], costs.algorithms[j]), costs.context, self.alpha)
 
     def severity(self, a: str | None = None, b: str | None = None, *, relevant: float | None = None) -> Severity:
         """How well the data support each size of the lead of `a` over `b` in the mean."""
         pair = self._pair(a, b)
-        lead = parametric.differences(matrix.numbers_of(self._costs, self._method), np.array([pair]))
+        lead = anova_tukey.differences(dispatch.numbers_of(self._costs, self._method), np.array([pair]))
         if not lead.df[0]:
             raise InputError(
                 "With one run each, or none that is valid, a difference has no standard error, and so no severity."
@@ -244,7 +247,7 @@ class Comparison(Result):
 
     @property
     def _is_by_rank(self) -> bool:
-        return self._method.family in matrix.BY_RANK
+        return self._method.family in dispatch.BY_RANK
 
     @cached_property
     def _order(self) -> np.ndarray:
@@ -263,7 +266,7 @@ class Comparison(Result):
     def _least_pvalues(self) -> np.ndarray:
         """For each pair, the least p-value that any outcome could have given at its size."""
         smallest, (a, b) = self._tests.pairwise.smallest, self._tests.pairs.T
-        if self.design != matrix.ONE_INSTANCE and self._tests.pairwise.name.startswith("sign"):
+        if self.design != dispatch.ONE_INSTANCE and self._tests.pairwise.name.startswith("sign"):
             smallest = 2 * 0.5 ** self._costs.meetings[a, b]  # Ties are an outcome, and no lack of instances.
         return np.broadcast_to(np.minimum(smallest, 1), len(a))
 
@@ -289,7 +292,7 @@ class Comparison(Result):
     @property
     def _has_few_instances(self) -> bool:
         """Whether the verdicts on each instance say more than that on their class."""
-        is_class = self.design == matrix.REPLICATED and self.question == "class"
+        is_class = self.design == dispatch.REPLICATED and self.question == "class"
         has_replicates = bool(self._costs.sizes.max(axis=1).min() > 1)
         is_small = len(self._costs.instances) <= FEW_INSTANCES or bool(self._is_hopeless.all())
         return is_class and has_replicates and is_small
@@ -299,8 +302,8 @@ class Comparison(Result):
         return corrected(self.per_instance)
 
     @property
-    def _model(self) -> parametric.Anova:
-        return matrix.linear_model(self._costs, self._method)
+    def _model(self) -> anova_tukey.Anova:
+        return dispatch.linear_model(self._costs, self._method)
 
     @cached_property
     def _adjusted(self) -> np.ndarray:
@@ -339,12 +342,12 @@ class Comparison(Result):
         if not self._is_by_rank:
             model = self._model
             error = np.sqrt(model.error_variance / model.sizes[0])
-            return "Tukey", studentized.critical_value(self.alpha, k, model.df) * error
+            return "Tukey", studentized_range.critical_value(self.alpha, k, model.df) * error
         if not self._costs.ran.all():
             raise InputError("A minimal significant difference needs every algorithm on every instance.")
         n = data.cost.size / k
         if isinstance(data, Blocks) and data.cost.shape[2] == 1 and self._method.pair_test != "conover":
-            return "Nemenyi", studentized.critical_value(self.alpha, k, np.inf) * rank_tests.mean_rank_error(data)
+            return "Nemenyi", studentized_range.critical_value(self.alpha, k, np.inf) * rank_tests.mean_rank_error(data)
         variance, df = rank_tests.rank_error(data)
         return "Conover with Bonferroni", special.stdtrit(df, 1 - self.alpha / (k * (k - 1))) * np.sqrt(
             2 * variance / n

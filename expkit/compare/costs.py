@@ -11,9 +11,9 @@ import numpy as np
 from expkit._core.cells import Cells
 from expkit._core.outcomes import common_limits
 from expkit._core.status import SLACK
-from expkit.compare import ties
-from expkit.compare.outcomes import ratio_or
-from expkit.text import count
+from expkit._core.text import count
+from expkit._stats import ranks as ties
+from expkit._stats.arrays import grouped_order, ratio_or
 
 _ROWS = ("algorithm", "instance", "run", "cost", "scale", "counted")
 
@@ -59,7 +59,7 @@ class Costs(Cells):
 
     def settled(self) -> "Costs":
         """Puts the runs in order, and makes costs within the tolerance equal."""
-        order = ties.grouped_order(self.instance)
+        order = grouped_order(self.instance)
         grouped, ends = self.cost[order], np.cumsum(np.bincount(self.instance)).tolist()
         for start, end in pairwise([0, *ends]):  # Short sorts stay in the cache.
             order[start:end] = order[start:end][grouped[start:end].argsort()]
@@ -136,7 +136,7 @@ class Costs(Cells):
     @cached_property
     def by_cell(self) -> np.ndarray:
         """The order by instance, algorithm and cost."""
-        return ties.grouped_order(self.cell)
+        return grouped_order(self.cell)
 
     @property
     def is_balanced(self) -> bool:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.cells import cells_of
 from expkit._core.directions import direction_words
+from expkit._core.errors import InputError
 from expkit._core.outcomes import Outcomes, outcomes_of
 from expkit._core.status import Ending, endings
-from expkit.compare.outcomes import ratio_or
-from expkit.compare.ties import TOLERANCE, grouped_order
-from expkit.errors import InputError
-from expkit.text import count, listing, number
+from expkit._core.text import count, listing, number
+from expkit._stats.arrays import grouped_order, ratio_or
+from expkit._stats.ranks import TOLERANCE
 
 # One number, one for each instance, or the name of a column.
 PerInstance = float | Mapping[str, float] | str

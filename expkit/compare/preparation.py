@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.arguments import one_of
 from expkit._core.cells import Cells, cells_of, coded
 from expkit._core.directions import direction_words, maximised_rows
+from expkit._core.errors import InputError
 from expkit._core.outcomes import Outcomes, outcomes_of
-from expkit.arguments import one_of
+from expkit._core.text import count, listing, number
+from expkit._stats.ranks import TOLERANCE
+from expkit._stats.transforms import ERRORS, TRANSFORMATIONS, Reference, best_known_column, divisors, per_instance
 from expkit.compare.costs import Costs
-from expkit.compare.ties import TOLERANCE
-from expkit.compare.transformations import ERRORS, TRANSFORMATIONS, Reference, best_known_column, divisors, per_instance
-from expkit.errors import InputError
-from expkit.text import count, listing, number
 
 MISSING = ("drop", "worst", "raise")
 FAILURES = ("worst", "recorded")

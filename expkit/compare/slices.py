@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from expkit.compare import doubts, verdicts
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.tables import is_number_column
+from expkit._core.text import count, exact_name, listing, natural_order
+from expkit._stats.multitest import adjust
+from expkit.compare import _caveats, _text
 from expkit.compare.comparison import Comparison, corrected
-from expkit.compare.corrections import adjust
-from expkit.errors import InputError
-from expkit.results import Result
-from expkit.tables import is_number_column
-from expkit.text import count, exact_name, listing, natural_order
 
 # A numeric column with more values than this is cut at its quartiles.
 MOST_LEVELS = 20
@@ -82,10 +82,10 @@ class SlicedComparison(Result):
         if len(self.slices) > 1 and first._method.correction != "none":
             level += f" for all {len(self.slices):,} together"
         sentences = [
-            f"{verdicts.by_finding(self._corrected, word)} ({level}; {'; '.join(contexts)}).",
+            f"{_text.by_finding(self._corrected, word)} ({level}; {'; '.join(contexts)}).",
             *self._omissions,
         ]
-        if lossy := [name for name, each in self.slices.items() if verdicts.lost_runs(each)]:
+        if lossy := [name for name, each in self.slices.items() if _text.lost_runs(each)]:
             sentences.insert(
                 0, f"Runs failed {word} {listing(lossy, most=4, quote=False)}, and the means leave them out."
             )
@@ -104,7 +104,7 @@ class SlicedComparison(Result):
         for name, reason in self._skipped.items():
             where.setdefault(f"No verdict. {reason}", []).append(name)
         for name, each in self.slices.items():
-            counts = doubts.of_failures(each._costs)
+            counts = _caveats.of_failures(each._costs)
             for caveat in (*each._costs.omissions, *each.caveats):
                 where.setdefault(_FAILED if caveat in counts else caveat, []).append(name)
             if len(each._ranked) < len(everyone):

@@ -12,11 +12,11 @@ from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from jupyter_core.paths import jupyter_path
 
 import expkit as ek
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit.course.layout import lay_out
-from expkit.errors import InputError
 from expkit.export import notebook
 from expkit.solvers.colouring import Method
-from expkit.text import listing
 
 # The browser's half of each library, by the library's name.
 _EXTENSIONS = {

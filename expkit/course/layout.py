@@ -8,7 +8,7 @@ from typing import Any
 
 import nbformat
 
-from expkit.samples import bundled, sample_files
+from expkit._core.samples import bundled, sample_files
 
 _SOLUTION = re.compile(r"\s*<details>\s*<summary>Solution</summary>.*?</details>", re.DOTALL)
 

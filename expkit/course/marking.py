@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from html import escape
 from numbers import Real
 
+from expkit._core.errors import InputError
+from expkit._core.result import NO_MATH
+from expkit._core.text import number
 from expkit.course.questions import Key
-from expkit.errors import InputError
-from expkit.results import NO_MATH
-from expkit.text import number
 
 RIGHT, WRONG, WRITTEN, OPEN = "right", "not right", "written", "not answered"
 _COLOURS = {RIGHT: "#009E73", WRONG: "#D55E00", WRITTEN: "#0072B2", OPEN: "#808080"}

@@ -8,8 +8,8 @@ from functools import partial
 import pandas as pd
 
 from expkit import attainment, compare, survival
+from expkit._core.samples import sample_path
 from expkit.readers import read_fronts, read_runs
-from expkit.samples import sample_path
 
 DEADLINE = 200_000
 LEAD = 0.5

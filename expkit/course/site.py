@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from expkit._core.errors import InputError
+from expkit._core.text import natural_order
 from expkit.course.layout import remove_solutions
-from expkit.errors import InputError
 from expkit.export import notebook, page
 from expkit.export.markdown import markdown_html
-from expkit.text import natural_order
 
 _INDEX = "index.html"
 _FACTS = re.compile(r"^- \*\*(?:Aims|Prerequisites|Length):\*\*.*(?:\n  .*)*", re.MULTILINE)

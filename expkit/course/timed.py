@@ -13,14 +13,14 @@ from typing import Any
 import pandas as pd
 from IPython.core.getipython import get_ipython
 
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit.course.marking import OPEN, Answer, marked
 from expkit.course.questions import QUESTIONS, draw_data
-from expkit.errors import InputError
 from expkit.export import kernel, page
 from expkit.export.contents import with_contents
-from expkit.export.wire import block_html
-from expkit.text import listing
-from expkit.views.blocks import Table
+from expkit.export.serialization import block_html
+from expkit.views._base.blocks import Table
 from expkit.widgets.explorer import Explorer
 from expkit.widgets.guarded import Guarded
 from expkit.widgets.parts import Downloader, button, no_math, row, settle_parts, text_area

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from expkit.results import Result
-from expkit.text import to_digits
+from expkit._core.result import Result
+from expkit._core.text import to_digits
 
 _DIGITS = 4
 

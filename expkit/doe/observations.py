@@ -8,14 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.errors import InputError
 from expkit._core.groups import partition
 from expkit._core.outcomes import judged
-from expkit.doe.factors import Factor, Factors, coded, factors_of, is_geometric, log_note, natural, require_columns
-from expkit.doe.failures import FailedRegion, Failures
+from expkit._core.text import count, listing
+from expkit.doe.designs.factors import (
+    Factor,
+    Factors,
+    coded,
+    factors_of,
+    is_geometric,
+    log_note,
+    natural,
+    require_columns,
+)
+from expkit.doe.rsm.failures import FailedRegion, Failures
 from expkit.doe.settings import Points, Settings, as_table, setting_at
-from expkit.errors import InputError
-from expkit.text import count, listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit import tables
-from expkit._core import groups
-from expkit.doe.design import as_run
-from expkit.doe.factors import Factors, factors_of, log_note
-from expkit.doe.failures import FailedRegion
+from expkit._core import groups, tables
+from expkit._core.errors import InputError
+from expkit._core.text import count, listing, rough
+from expkit.doe.designs.design import as_run
+from expkit.doe.designs.factors import Factors, factors_of, log_note
 from expkit.doe.observations import Observations, observe, shared_conditions, usable_runs
-from expkit.errors import InputError
-from expkit.text import count, listing, rough
+from expkit.doe.rsm.failures import FailedRegion
 
 _MOST_SWEEPS = 200
 

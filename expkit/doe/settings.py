@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from expkit.doe.factors import Factor, Factors
-from expkit.errors import InputError
-from expkit.results import Result
-from expkit.text import listing, rough
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import listing, rough
+from expkit.doe.designs.factors import Factor, Factors
 
 Settings = Mapping[str, Any]
 Points: TypeAlias = pd.DataFrame | pd.Series | Settings | Result

@@ -7,7 +7,7 @@ __all__ = ["Log", "read_log", "run"]
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from expkit.experiment.provenance import Log, read_log
-    from expkit.experiment.running import run
+    from expkit.experiment.run_all import run
 
 # Names load on first use, so that a worker process does not wait for pandas.
 _HOMES = {"Log": "provenance", "read_log": "provenance", "run": "running"}

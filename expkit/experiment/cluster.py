@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 from expkit.experiment import machines
 from expkit.experiment.calls import Job, Outcome, failure
 from expkit.experiment.packing import pack

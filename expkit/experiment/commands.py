@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from typing import IO, Any
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit.experiment.calls import RunError
 from expkit.experiment.processes import how_it_ended
-from expkit.text import listing
 
 _PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|\{([^{}]+)\}")
 _LONGEST_LINE = 2**24

@@ -12,13 +12,13 @@ from typing import Any
 
 import pandas as pd
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit.experiment.calls import describe
-from expkit.readers.cells import Cells
-from expkit.readers.grid import ROW_NAMES, Grid, name_columns
+from expkit.readers.formats.excel import sheets
 from expkit.readers.sources import File, Walk, files_of, is_workbook
-from expkit.readers.spreadsheet import sheets
-from expkit.text import listing
+from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, name_columns
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[-+]?[0-9]+)?", re.IGNORECASE)

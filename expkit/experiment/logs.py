@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from expkit.errors import InputError
-from expkit.readers import log_records
-from expkit.readers.log_records import FORMAT, VERSION, Records
+from expkit._core.errors import InputError
+from expkit.readers.formats import log_records
+from expkit.readers.formats.log_records import FORMAT, VERSION, Records
 
 if sys.platform == "win32":
     import msvcrt

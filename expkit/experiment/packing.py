@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 
 
 def pack(what: str, value: object) -> bytes:

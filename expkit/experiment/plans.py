@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.tables import DIRECTION_PREFIX, NOT_PARAMETERS, UNNAMED
+from expkit._core.text import listing
 from expkit.experiment.calls import SCALARS, plain, valid_text
 from expkit.experiment.digests import attributes, digest, file_digest, is_file
-from expkit.tables import DIRECTION_PREFIX, NOT_PARAMETERS, UNNAMED
-from expkit.text import listing
 
 Configurations = dict[str, dict[str, Any]]
 MOST_RUNS = 5_000_000

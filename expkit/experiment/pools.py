@@ -13,12 +13,12 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.text import number
 from expkit.experiment import processes
 from expkit.experiment.calls import SCALARS, Job, Outcome, Target, call, failure
 from expkit.experiment.packing import pack
 from expkit.experiment.worker import send
-from expkit.text import number
 
 # Each job's place in its batch with its outcome, as they finish.
 Outcomes = Generator[tuple[int, Outcome], None, None]

@@ -8,17 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.arguments import finite
 from expkit._core.columns import choose_measure
+from expkit._core.errors import InputError
+from expkit._core.result import Result
 from expkit._core.tallies import ending_caveats
-from expkit.arguments import finite
-from expkit.errors import InputError
+from expkit._core.text import count, listing, rough
 from expkit.experiment.targets import target_changes
-from expkit.readers import log_records
-from expkit.readers.experiment_log import gaps, in_plan_order, runs_table
+from expkit.readers.formats import log_records
+from expkit.readers.formats.experiment_log import gaps, in_plan_order, runs_table
 from expkit.readers.sources import Walk
-from expkit.results import Result
-from expkit.text import count, listing, rough
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ import secrets
 
 import numpy as np
 
-from expkit.arguments import Seed, whole
+from expkit._core.arguments import Seed, whole
 
 SCHEME = "SHA-256 of the master seed and the instance, plus the run, through a 31-bit bijection"
 _MASK = 2**31 - 1

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit.experiment.calls import RunError
 from expkit.experiment.commands import Command
 from expkit.experiment.processes import how_it_ended
-from expkit.text import listing
 
 USUAL_LAYOUT = "{configurationID} {instanceID} {seed} {instance} {bound} {targetRunnerArgs}"
 _FIELDS = (*re.findall(r"\w+", USUAL_LAYOUT), "targetRunner")

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 from expkit.experiment.calls import SCALARS, Target
 from expkit.experiment.commands import Command
 from expkit.experiment.digests import attributes, digest, file_digest, is_file

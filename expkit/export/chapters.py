@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from expkit._core.cells import cells_of
+from expkit._core.errors import InputError
 from expkit._core.questions import Question
-from expkit.errors import InputError
-from expkit.tables import UNNAMED
-from expkit.text import listing
-from expkit.views.base import Section, View
-from expkit.views.blocks import Sentence
-from expkit.views.comparison import RunsView
-from expkit.views.controls import Choices, Settings
-from expkit.views.surface import SurfaceView
+from expkit._core.tables import UNNAMED
+from expkit._core.text import listing
+from expkit.views._base.blocks import Sentence
+from expkit.views._base.controls import Choices, Settings
+from expkit.views._base.view import Section, View
+from expkit.views.compare import RunsView
+from expkit.views.doe.surface import SurfaceView
 
 MOST_CHAPTERS = 24
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import plotly.graph_objects as go
 
 from expkit.export.chapters import chapters_of
-from expkit.plots.fields import rasterised
 from expkit.plots.files import save_all
-from expkit.views.base import View
-from expkit.views.blocks import Figure
-from expkit.views.controls import Settings
+from expkit.plots.raster import rasterised
+from expkit.views._base.blocks import Figure
+from expkit.views._base.controls import Settings
+from expkit.views._base.view import View
 
 
 def save_figures(views: Sequence[tuple[View, Settings]], folder: Path) -> int:

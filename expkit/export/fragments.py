@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from expkit._core.questions import Question
-from expkit.export.wire import Packer, block_html
-from expkit.views.base import Section, State, View, Watched
-from expkit.views.blocks import Block, Sentence
-from expkit.views.controls import Action, Choice, Number, Settings, Slider
+from expkit.export.serialization import Packer, block_html
+from expkit.views._base.blocks import Block, Sentence
+from expkit.views._base.controls import Action, Choice, Number, Settings, Slider
+from expkit.views._base.view import Section, State, View, Watched
 
 # A section with more combinations than this fixes its last controls, and says so.
 MOST_VARIANTS = 250

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from expkit.readers.reading import input_log
+from expkit.readers.pipeline import input_log
 
 
 @dataclass

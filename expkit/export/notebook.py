@@ -17,19 +17,19 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert import HTMLExporter
 
+from expkit._core.errors import InputError
 from expkit._core.questions import Question
-from expkit.errors import InputError
+from expkit._core.tables import Kind
+from expkit._core.text import COMPILING
 from expkit.export.contents import with_contents
 from expkit.export.fragments import blocks_html
 from expkit.export.markdown import CODE_STYLE, markdown_html
 from expkit.export.page import page
-from expkit.export.wire import block_html
+from expkit.export.serialization import block_html
 from expkit.readers.options import Options
 from expkit.readers.sources import Input
-from expkit.tables import Kind
-from expkit.text import COMPILING
+from expkit.views._base.blocks import Figure, Sentence
 from expkit.views.account import reading_code
-from expkit.views.blocks import Figure, Sentence
 
 # With the user's files, a cell tagged `data:fronts` reads them instead, and cells tagged `sample` are left out.
 # A cell tagged `optional` may not suit those files, as a comparison does not suit one algorithm.

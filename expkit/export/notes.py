@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from html import unescape
 from pathlib import Path
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit.readers.sources import File, Input
-from expkit.text import listing
 
 # The seven parts of an experiment report, with the headings that stand for each.
 PARTS = {

@@ -11,8 +11,8 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 import expkit
-from expkit.errors import InputError
-from expkit.export.wire import asset, panel_script
+from expkit._core.errors import InputError
+from expkit.export.serialization import asset, panel_script
 from expkit.readers.sources import Input, size_text
 
 _LIBRARIES = ("numpy", "pandas", "numba", "plotly", "pyarrow")

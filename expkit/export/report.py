@@ -7,19 +7,19 @@ from html import escape
 
 import pandas as pd
 
+from expkit._core.tables import names
+from expkit._core.text import count, listing
 from expkit.export.chapters import Chapter, chapters_of
 from expkit.export.contents import with_contents
 from expkit.export.fragments import blocks_html, view_html
 from expkit.export.notes import PARTS, Notes
 from expkit.export.page import page
-from expkit.readers.reading import Reading
-from expkit.tables import names
-from expkit.text import count, listing
+from expkit.readers.pipeline import Reading
 from expkit.views import VIEWS, account, setup
-from expkit.views.base import View
-from expkit.views.blocks import Sentence
-from expkit.views.controls import Settings
-from expkit.views.surface import SurfaceView
+from expkit.views._base.blocks import Sentence
+from expkit.views._base.controls import Settings
+from expkit.views._base.view import View
+from expkit.views.doe.surface import SurfaceView
 
 # Beyond this many rows or chapters, sliders take coarser steps to keep the file small.
 _MANY_ROWS, _MANY_CHAPTERS = 1_000_000, 4

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy import optimize, special
 
-from expkit.extremes import weibull
+from expkit.extremes import gev_distribution
 
 # Keeps the logarithm finite for an interval outside the distribution.
 _LEAST = 1e-12
@@ -34,7 +34,7 @@ def step_of(costs: np.ndarray) -> float | None:
 
 
 def statistics(
-    costs: np.ndarray, step: float, start: weibull.Estimate, resamples: int, rng: np.random.Generator
+    costs: np.ndarray, step: float, start: gev_distribution.Estimate, resamples: int, rng: np.random.Generator
 ) -> tuple[float, list[float]]:
     """Anderson and Darling's A² of the runs, and of samples of their fit that are rounded in the same way."""
     place = (costs[0] + step / 2 - start.location) / start.scale
@@ -67,4 +67,4 @@ def _fitted(whole_numbers: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, f
         low, high = np.repeat(shares(top), amounts, axis=1)
     within = np.arange(len(low)) - np.repeat(np.cumsum(amounts) - amounts, amounts) + 0.5
     spread = np.clip(low + (high - low) * within / np.repeat(amounts, amounts), _LEAST, 1 - _LEAST)
-    return top, weibull.anderson_darling(np.log(-np.log1p(-spread)))
+    return top, gev_distribution.anderson_darling(np.log(-np.log1p(-spread)))

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.cells import cells_of
 from expkit._core.columns import choose_measure
 from expkit._core.directions import describe_directions
+from expkit._core.errors import InputError
 from expkit._core.outcomes import Outcomes, outcomes_of
-from expkit.errors import InputError
-from expkit.text import count, listing
+from expkit._core.text import count, listing
 
 FEWEST_RUNS = 10
 # Only the noise of arithmetic, as in 0.1 + 0.2: good runs do differ from the tenth digit on.

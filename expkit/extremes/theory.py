@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from expkit.arguments import finite, whole
-from expkit.errors import InputError
-from expkit.results import Result
-from expkit.text import count, rough
+from expkit._core.arguments import finite, whole
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import count, rough
 
 
 @dataclass(frozen=True, repr=False, eq=False)

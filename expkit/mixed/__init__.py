@@ -2,8 +2,8 @@
 
 from expkit.mixed.designs import analyze
 from expkit.mixed.diagnostics import Diagnostics
+from expkit.mixed.emmeans import MarginalMeans
 from expkit.mixed.fitting import fit
-from expkit.mixed.means import MarginalMeans
 from expkit.mixed.model import MixedModel
 from expkit.mixed.planning import Plan, plan, power
 

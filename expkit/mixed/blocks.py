@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from expkit._core import groups
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 
 # The arithmetic of one step of the optimiser, which takes some seconds at this limit, and the size of its arrays.
 _MOST_WORK, _MOST_ENTRIES, _MOST_CROSSED = 1e11, 30_000_000, 2000

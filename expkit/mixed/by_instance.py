@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse, special
 
 from expkit._core import groups
-from expkit.mixed.clusters import Clusters, ErrorTerm, clear_skewness, lean
+from expkit._stats.cluster_errors import Clusters, ErrorTerm, clear_skewness, lean
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.formula import Term
-from expkit.mixed.likelihood import Likelihood
-from expkit.mixed.sample import Sample
+from expkit.mixed.observations import Sample
+from expkit.mixed.reml import Likelihood
 
 HOLES, SPREAD = "not every level has valid runs on every instance", "the spread differs between levels"
 REFERENCES = "the values are measured from other runs on their instance"

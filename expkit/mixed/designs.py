@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from expkit import tables
-from expkit._core import groups
+from expkit._core import groups, tables
+from expkit._core.arguments import whole
 from expkit._core.columns import choose_measure
+from expkit._core.errors import InputError
 from expkit._core.outcomes import judged
-from expkit.arguments import whole
-from expkit.errors import InputError
+from expkit._core.text import count, listing
 from expkit.mixed.factors import algorithms, found_classes, found_factors, pooled_settings
 from expkit.mixed.fitting import fit_by_instance
 from expkit.mixed.formula import Variable
 from expkit.mixed.model import MixedModel
-from expkit.text import count, listing
 
 # Beyond so many interactions with the instance, or levels of them on one or on all, a fit is slow.
 _MOST_INTERACTIONS, _MOST_LEVELS, _MOST_IN_ALL = 15, 200, 10_000

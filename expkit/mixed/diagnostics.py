@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import special
 
 from expkit._core import groups
+from expkit._core.result import Result
+from expkit._core.text import count, listing, percent
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.formula import Variable
-from expkit.results import Result
-from expkit.text import count, listing, percent
 
 _FEW_VALUES, _COMMON_SHARE = 10, 0.3
 # Student's t with 6 df has this kurtosis, and the exponential distribution twice this skewness.

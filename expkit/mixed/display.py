@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from expkit.text import to_digits
+from expkit._core.text import to_digits
 
 _STATISTICS = ("statistic", "den_df", "df", "variance", "sd", "standard_error")
 

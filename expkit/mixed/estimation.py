@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from expkit._core import groups
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 from expkit.mixed.blocks import Blocks
 from expkit.mixed.formula import Term, label_of
-from expkit.mixed.likelihood import Likelihood
+from expkit.mixed.observations import Sample
 from expkit.mixed.optimum import minimise, starting_ratios
-from expkit.mixed.sample import Sample
+from expkit.mixed.reml import Likelihood
 
 # Small designs can have a second optimum with some variance at zero, and looking for it costs little.
 _FEW_RUNS = 1000

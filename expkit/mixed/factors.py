@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from expkit import tables
-from expkit._core import groups
+from expkit._core import groups, tables
 from expkit._core.columns import ColumnRoles, Role
 
 _MOST_LEVELS, _MOST_NUMERIC_LEVELS, _MOST_FOUND = 30, 10, 8

@@ -5,23 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from expkit import tables
-from expkit._core import groups
+from expkit._core import groups, tables
+from expkit._core.arguments import check_alpha, flag, one_of
 from expkit._core.cells import cells_of
+from expkit._core.errors import InputError
 from expkit._core.outcomes import judged, telling_columns
-from expkit.arguments import check_alpha, flag, one_of
+from expkit._core.text import count, listing
+from expkit._stats.transforms import ERRORS
 from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
-from expkit.compare.transformations import ERRORS
-from expkit.errors import InputError
 from expkit.mixed.by_instance import ByInstance
 from expkit.mixed.estimation import Estimation, estimate
 from expkit.mixed.failures import Failures
 from expkit.mixed.formula import Formula, Variable, parse
 from expkit.mixed.model import RESIDUAL, MixedModel
-from expkit.mixed.sample import Sample, sample_of
+from expkit.mixed.observations import Sample, sample_of
 from expkit.mixed.threads import one_thread
-from expkit.text import count, listing
 
 TRANSFORMATIONS = ("none", "log", "square root", "box-cox", *ERRORS)
 # These give all instances one mean. A variance cannot be negative, so the tests of algorithms would find too much.

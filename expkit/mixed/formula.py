@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from expkit.errors import InputError
-from expkit.text import listing
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 
 FUNCTIONS = ("factor", "log", "log1p", "sqrt")
 _ALIASES = {"C": "factor", "as.factor": "factor"}

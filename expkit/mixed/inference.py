@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expkit.mixed.likelihood import Likelihood
+from expkit.mixed.reml import Likelihood
 
 METHODS = ("satterthwaite", "kenward-roger")
 NAMES = dict(zip(METHODS, ("Satterthwaite", "Kenward-Roger"), strict=True))

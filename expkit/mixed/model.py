@@ -9,27 +9,26 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from expkit import tables
-from expkit._core import groups
-from expkit.arguments import check_alpha, finite, one_of
-from expkit.compare.outcomes import SMALLEST_P
-from expkit.errors import InputError
-from expkit.mixed import verdicts
+from expkit._core import groups, tables
+from expkit._core.arguments import check_alpha, finite, one_of
+from expkit._core.errors import InputError
+from expkit._core.result import Result, table_html
+from expkit._stats.cluster_errors import ErrorTerm
+from expkit._stats.pvalues import SMALLEST_P
+from expkit.mixed import _text
 from expkit.mixed.by_instance import ByInstance
-from expkit.mixed.clusters import ErrorTerm
 from expkit.mixed.diagnostics import Diagnostics
 from expkit.mixed.display import rounded
+from expkit.mixed.emmeans import MarginalMeans, marginal_means
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.failures import Failures
 from expkit.mixed.formula import Term, Variable, label_of
 from expkit.mixed.inference import METHODS, Inference, wald
-from expkit.mixed.likelihood import Likelihood
-from expkit.mixed.means import MarginalMeans, marginal_means
 from expkit.mixed.optimum import minimise
 from expkit.mixed.planning import Plan, plan
+from expkit.mixed.reml import Likelihood
 from expkit.mixed.strata import exact_tests
 from expkit.mixed.threads import one_thread
-from expkit.results import Result, table_html
 
 RESIDUAL = "residual"
 _F_COLUMNS = ["statistic", "num_df", "den_df", "pvalue"]
@@ -99,11 +98,11 @@ class MixedModel(Result):
 
     @property
     def summary(self) -> str:
-        return verdicts.summary(self)
+        return _text.summary(self)
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        return verdicts.caveats(self)
+        return _text.caveats(self)
 
     @one_thread()
     def anova(self, method: str = "satterthwaite") -> pd.DataFrame:
@@ -212,7 +211,7 @@ class MixedModel(Result):
         return self.anova() if self._hypotheses else self._components
 
     def _preamble(self) -> dict[str, str]:
-        return {"note": f"{self.description} {verdicts.method_note(self)}".strip(), "formula": self.formula}
+        return {"note": f"{self.description} {_text.method_note(self)}".strip(), "formula": self.formula}
 
     def _printed(self) -> pd.DataFrame:
         return rounded(self.to_frame())

@@ -6,7 +6,7 @@ import numpy as np
 
 from expkit._core import groups
 from expkit.mixed.blocks import Blocks
-from expkit.mixed.likelihood import Likelihood
+from expkit.mixed.reml import Likelihood
 
 _MOST_STEPS, _LONGEST_STEP = 100, 3.0
 # The gain, in the criterion, that Newton's method still expects.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from expkit.arguments import check_alpha, finite, flag, whole
-from expkit.errors import InputError
-from expkit.results import Result
-from expkit.text import count, number, percent
+from expkit._core.arguments import check_alpha, finite, flag, whole
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import count, number, percent
 
 _MOST_RUNS_TRIED = 1000
 

@@ -6,43 +6,25 @@ from typing import ParamSpec, get_args, get_type_hints
 
 import plotly.graph_objects as go
 
-from expkit.errors import InputError
-from expkit.plots import (
+from expkit._core.errors import InputError
+from expkit.plots import extremes, mixed
+from expkit.plots.attainment import difference, many_objectives, moments, permutation, surfaces
+from expkit.plots.compare import distributions, pairs, performance, planning, rankings
+from expkit.plots.doe import (
     designs,
-    differences,
-    distributions,
     effects,
-    eliminations,
-    entropies,
-    extremes,
-    inference,
-    many_objectives,
-    mixed,
-    moments,
-    pairs,
-    performance,
-    planning,
-    portfolios,
-    races,
-    rankings,
+    instance_validation,
+    metamodels,
     response_surfaces,
-    runtime_models,
-    selection,
-    selection_methods,
-    sequential_models,
-    sequential_searches,
-    standings,
+    sequential,
     surface_checks,
-    surfaces,
-    survival,
-    tuning_coordinates,
-    tuning_draws,
-    tunings,
-    validation,
 )
-from expkit.plots.fields import rasterised
 from expkit.plots.files import save
+from expkit.plots.raster import rasterised
+from expkit.plots.selection import methods, scenario
+from expkit.plots.survival import curves, par_scores, portfolios, races, regression
 from expkit.plots.theme import Spec
+from expkit.plots.tuning import coordinates, draws, entropy, history, racing
 
 __all__ = [
     "added_variable",
@@ -156,22 +138,22 @@ def _figure(build: Callable[_Arguments, Spec]) -> Callable[_Arguments, go.Figure
 
 
 added_variable = _figure(effects.added_variable)
-algorithm_contributions = _figure(selection.algorithm_contributions)
+algorithm_contributions = _figure(scenario.algorithm_contributions)
 alias_map = _figure(designs.alias_map)
 attainment_bias = _figure(moments.attainment_bias)
-attainment_difference = _figure(differences.attainment_difference)
-attainment_null = _figure(inference.attainment_null)
+attainment_difference = _figure(difference.attainment_difference)
+attainment_null = _figure(permutation.attainment_null)
 attainment_second_order = _figure(moments.attainment_second_order)
 attainment_slice = _figure(surfaces.attainment_slice)
 attainment_surface_3d = _figure(many_objectives.attainment_surface_3d)
 attainment_surfaces = _figure(surfaces.attainment_surfaces)
 attainment_vorobev = _figure(moments.attainment_vorobev)
-bifurcation_groups = _figure(sequential_searches.bifurcation_groups)
+bifurcation_groups = _figure(sequential.bifurcation_groups)
 box_cox_profile = _figure(surface_checks.box_cox_profile)
 power_by_split = _figure(mixed.power_by_split)
-cactus = _figure(survival.cactus)
+cactus = _figure(curves.cactus)
 confirmation_intervals = _figure(surface_checks.confirmation_intervals)
-constrained_path = _figure(sequential_searches.constrained_path)
+constrained_path = _figure(sequential.constrained_path)
 convergence = _figure(surfaces.convergence)
 critical_difference = _figure(rankings.critical_difference)
 cumulative_incidence = _figure(races.cumulative_incidence)
@@ -180,23 +162,23 @@ design_map = _figure(designs.design_map)
 design_points = _figure(designs.design_points)
 design_power = _figure(designs.design_power)
 ecdfs = _figure(distributions.ecdfs)
-entropy_curves = _figure(entropies.entropy_curves)
+entropy_curves = _figure(entropy.entropy_curves)
 factor_interactions = _figure(effects.factor_interactions)
-fit_diagnostics = _figure(runtime_models.fit_diagnostics)
-gamble_allocators = _figure(selection_methods.gamble_allocators)
-gamble_curve = _figure(selection_methods.gamble_curve)
-gamble_shares = _figure(selection_methods.gamble_shares)
+fit_diagnostics = _figure(regression.fit_diagnostics)
+gamble_allocators = _figure(methods.gamble_allocators)
+gamble_curve = _figure(methods.gamble_curve)
+gamble_shares = _figure(methods.gamble_shares)
 half_normal = _figure(effects.half_normal)
-heavy_tail = _figure(runtime_models.heavy_tail)
-instance_checks = _figure(validation.instance_checks)
+heavy_tail = _figure(regression.heavy_tail)
+instance_checks = _figure(instance_validation.instance_checks)
 instance_distributions = _figure(distributions.instance_distributions)
 instance_panels = _figure(mixed.instance_panels)
-instance_scatter = _figure(selection.instance_scatter)
+instance_scatter = _figure(scenario.instance_scatter)
 interaction = _figure(mixed.interaction)
-kernel_curves = _figure(runtime_models.kernel_curves)
-kriging_slices = _figure(sequential_models.kriging_slices)
-kriging_steps = _figure(sequential_searches.kriging_steps)
-kriging_validation = _figure(sequential_models.kriging_validation)
+kernel_curves = _figure(regression.kernel_curves)
+kriging_slices = _figure(metamodels.kriging_slices)
+kriging_steps = _figure(sequential.kriging_steps)
+kriging_validation = _figure(metamodels.kriging_validation)
 local_slopes = _figure(performance.local_slopes)
 main_effects = _figure(effects.main_effects)
 mixed_residuals = _figure(mixed.mixed_residuals)
@@ -205,45 +187,45 @@ pair_differences = _figure(pairs.pair_differences)
 pair_matrix = _figure(pairs.pair_matrix)
 paired_comparisons = _figure(mixed.paired_comparisons)
 parallel_coordinates = _figure(many_objectives.parallel_coordinates)
-parameter_importance = _figure(tunings.parameter_importance)
+parameter_importance = _figure(history.parameter_importance)
 performance_profiles = _figure(distributions.performance_profiles)
 portfolio_curves = _figure(portfolios.portfolio_curves)
 portfolio_shares = _figure(portfolios.portfolio_shares)
 power_curve = _figure(planning.power_curve)
 race_bias = _figure(races.race_bias)
-race_course = _figure(eliminations.race_course)
-race_standings = _figure(eliminations.race_standings)
+race_course = _figure(racing.race_course)
+race_standings = _figure(racing.race_standings)
 random_effects = _figure(mixed.random_effects)
-rank_stability = _figure(standings.rank_stability)
+rank_stability = _figure(par_scores.rank_stability)
 ranked_terms = _figure(effects.ranked_terms)
 ranking_by_slice = _figure(rankings.ranking_by_slice)
 residuals = _figure(distributions.residuals)
 restart_curves = _figure(portfolios.restart_curves)
 restart_cutoffs = _figure(portfolios.restart_cutoffs)
 ridge_path = _figure(response_surfaces.ridge_path)
-robust_front = _figure(sequential_models.robust_front)
-runtime_ratios = _figure(runtime_models.runtime_ratios)
+robust_front = _figure(metamodels.robust_front)
+runtime_ratios = _figure(regression.runtime_ratios)
 scaling_fits = _figure(performance.scaling_fits)
-score_leads = _figure(standings.score_leads)
-selector_gaps = _figure(selection_methods.selector_gaps)
+score_leads = _figure(par_scores.score_leads)
+selector_gaps = _figure(methods.selector_gaps)
 severity_curve = _figure(planning.severity_curve)
-signal_to_noise_ratios = _figure(sequential_models.signal_to_noise_ratios)
+signal_to_noise_ratios = _figure(metamodels.signal_to_noise_ratios)
 success_over_time = _figure(performance.success_over_time)
 success_rates = _figure(performance.success_rates)
 surface_contours = _figure(response_surfaces.surface_contours)
 surface_diagnostics = _figure(surface_checks.surface_diagnostics)
-survival_curves = _figure(survival.survival_curves)
+survival_curves = _figure(curves.survival_curves)
 tail_fit = _figure(extremes.tail_fit)
 tail_quantiles = _figure(extremes.tail_quantiles)
 threshold_stability = _figure(extremes.threshold_stability)
-tree_diagram = _figure(sequential_models.tree_diagram)
-tree_importance = _figure(sequential_models.tree_importance)
-tuning_configurations = _figure(tuning_coordinates.tuning_configurations)
-tuning_incumbents = _figure(tunings.tuning_incumbents)
-tuning_samples = _figure(tuning_draws.tuning_samples)
+tree_diagram = _figure(metamodels.tree_diagram)
+tree_importance = _figure(metamodels.tree_importance)
+tuning_configurations = _figure(coordinates.tuning_configurations)
+tuning_incumbents = _figure(history.tuning_incumbents)
+tuning_samples = _figure(draws.tuning_samples)
 variance_shares = _figure(mixed.variance_shares)
 win_tie_loss = _figure(pairs.win_tie_loss)
-winner_map = _figure(selection.winner_map)
+winner_map = _figure(scenario.winner_map)
 
 
 def __dir__() -> list[str]:

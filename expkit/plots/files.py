@@ -7,8 +7,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from expkit.errors import InputError
-from expkit.text import listing
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 
 # At 96 to the inch this is 19 cm. Scaled to a text width of 16 cm, the labels have 8 points.
 _WIDTH, _HEIGHT = 720, 450

@@ -7,16 +7,15 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from expkit import tables
-from expkit._core import groups
-from expkit.arguments import one_of
+from expkit._core import groups, tables
+from expkit._core.arguments import one_of
+from expkit._core.errors import InputError
+from expkit._core.text import percent
 from expkit.compare import Comparison, analyze
-from expkit.errors import InputError
 from expkit.mixed import Diagnostics, MarginalMeans, MixedModel, Plan
 from expkit.plots import series, theme
-from expkit.plots.distributions import instance_distributions, residual_panels
+from expkit.plots.compare.distributions import instance_distributions, residual_panels
 from expkit.plots.theme import Spec
-from expkit.text import percent
 
 KINDS = ("conditional", "marginal")
 _MOST_PANELS, _MOST_NAMED, _MOST_DOTS = 24, 60, 2000

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from expkit import tables
-from expkit.errors import InputError
+from expkit._core import tables
+from expkit._core.errors import InputError
+from expkit._core.text import number
 from expkit.plots import theme
 from expkit.plots.theme import Spec
-from expkit.text import number
 
 # A shape for each colour, for print in black and white.
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")

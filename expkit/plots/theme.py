@@ -10,8 +10,8 @@ from html import escape
 from itertools import count
 from typing import Any
 
+from expkit._core.text import natural_order
 from expkit.attainment import EAF
-from expkit.text import natural_order
 
 Spec = dict[str, Any]
 

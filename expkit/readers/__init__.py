@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from expkit.errors import InputWarning
+from expkit._core.errors import InputWarning
+from expkit._core.tables import Kind, Maximize
 from expkit.readers.options import Options, Snapshots
-from expkit.readers.reading import Source, interpret, parse
-from expkit.tables import Kind, Maximize
+from expkit.readers.pipeline import Source, interpret, parse
 
 __all__ = ["read_fronts", "read_runs", "read_traces"]
 

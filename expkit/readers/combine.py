@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.directions import stated_directions
+from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
-from expkit.errors import InputError
-from expkit.readers import checks, entries, frames, repeats, wide
-from expkit.readers.cells import Cells, text_advice
-from expkit.readers.endings import Marks
-from expkit.readers.hidden_roles import with_hidden_roles
+from expkit._core.tables import CLOCKS, DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
+from expkit._core.text import listing
+from expkit.readers import repeats
 from expkit.readers.options import Options
-from expkit.readers.roles import TEXT, algorithm_names, assigning
-from expkit.readers.shapes import Part
-from expkit.tables import CLOCKS, DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
-from expkit.text import listing
+from expkit.readers.tabular import diagnostics, entries, frames, wide
+from expkit.readers.tabular.cells import Cells, text_advice
+from expkit.readers.tabular.endings import Marks
+from expkit.readers.tabular.hidden_roles import with_hidden_roles
+from expkit.readers.tabular.normalize import Part
+from expkit.readers.tabular.roles import TEXT, algorithm_names, assigning
 
 
 def combine(
@@ -34,7 +35,7 @@ def combine(
         if part.is_wide and not part.states("instance") and (rows := wide.numbered_rows(part.table)) is not None:
             table.loc[origin == i, "instance"] = rows
     if kind == "fronts":
-        checks.ask_of_stray_objectives(parts[0].grid.name, table, all(part.numbered for part in parts), options)
+        diagnostics.ask_of_stray_objectives(parts[0].grid.name, table, all(part.numbered for part in parts), options)
     if (runs := _runs(table, parts, origin, kind)) is not None:
         table["run"] = runs
     marks = _marks(parts)
@@ -195,7 +196,7 @@ def _check_runs(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, 
     keys = list(KEYS)
 
     def describe(row: int) -> str:
-        return checks.run_name(*table.loc[row, keys])
+        return diagnostics.run_name(*table.loc[row, keys])
 
     if all(part.numbered for part in parts):
         return

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.cells import twins
-from expkit.errors import InputError
-from expkit.tables import KEYS
-from expkit.text import listing
+from expkit._core.errors import InputError
+from expkit._core.tables import KEYS
+from expkit._core.text import listing
 
 _NAMED = ("algorithm", "instance")
 

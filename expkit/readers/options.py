@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from expkit._core.arguments import finite
+from expkit._core.errors import InputError
 from expkit._core.status import checked_statuses
-from expkit.arguments import finite
-from expkit.errors import InputError
-from expkit.tables import Kind, Maximize
+from expkit._core.tables import Kind, Maximize
 
 Snapshots = bool | Literal["all"] | None
 

@@ -3,29 +3,29 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from expkit.errors import InputError
-from expkit.readers import (
+from expkit._core.errors import InputError
+from expkit.readers.formats import (
     aslib,
     benchexec,
     coco,
-    delimited,
+    excel,
     experiment_log,
     ioh_info,
     ioh_json,
-    irace_results,
+    irace,
     jmetal,
     json_lines,
     minizinc,
     moea,
-    optuna_trials,
+    optuna,
     parquet,
-    r_data,
-    spreadsheet,
+    rdata,
+    text,
 )
-from expkit.readers.grid import Grid
 from expkit.readers.options import Options
 from expkit.readers.shelf import Shelf
 from expkit.readers.sources import File
+from expkit.readers.tabular.raw_table import Grid
 
 
 @dataclass(frozen=True)
@@ -54,21 +54,21 @@ LAYOUTS = [
     Layout("IOHprofiler", ioh_info.read),
     Layout("BenchExec", benchexec.read_together),
     Layout("jMetal", jmetal.read),
-    Layout("irace", irace_results.read),
+    Layout("irace", irace.read),
 ]
 
 # Tried in order, so the formats with the plainest signature come first.
 FORMATS = [
-    Format("xlsx", spreadsheet.read, is_general=True),
+    Format("xlsx", excel.read, is_general=True),
     Format("Parquet", parquet.read, is_general=True),
-    Format("R data", r_data.read, is_general=True),
+    Format("R data", rdata.read, is_general=True),
     Format("expkit's runner", experiment_log.read),
     Format("the MiniZinc challenge", minizinc.read),
     Format("JSON Lines", json_lines.read, is_general=True),
     Format("BenchExec", benchexec.read),  # Under pattern=, which replaces the layouts.
     Format("the MOEA Framework, Borg", moea.read),
-    Format("Optuna", optuna_trials.read),
-    Format("text (CSV and the like)", delimited.read, is_general=True),
+    Format("Optuna", optuna.read),
+    Format("text (CSV and the like)", text.read, is_general=True),
 ]
 
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
-from expkit.errors import InputError
-from expkit.readers import checks, frames
+from expkit._core.tables import KEYS, Kind, measures
+from expkit._core.text import count, listing
 from expkit.readers.options import Options
-from expkit.readers.roles import algorithm_names, assigning
-from expkit.readers.shapes import Part
-from expkit.tables import KEYS, Kind, measures
-from expkit.text import count, listing
+from expkit.readers.tabular import diagnostics, frames
+from expkit.readers.tabular.normalize import Part
+from expkit.readers.tabular.roles import algorithm_names, assigning
 
 # What browsers, file managers and people add to the name of a copy.
 _COPY = re.compile(
@@ -128,7 +128,7 @@ def numbered_anew(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _repeated_label(table: pd.DataFrame, repeated: pd.Series, part: Part, options: Options) -> InputError:
-    first = checks.run_name(*table.loc[repeated.idxmax(), list(KEYS)])
+    first = diagnostics.run_name(*table.loc[repeated.idxmax(), list(KEYS)])
     text = (
         f"The label of an earlier run is on {count(int(repeated.sum()), 'row')} with other values, first {first} "
         f"in {part.grid.name}. If the rows are the steps or the points of one run, read the data as traces or fronts."

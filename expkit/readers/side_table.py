@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.errors import InputError
+from expkit._core.text import count, listing
 from expkit._core.vocabulary import INSTANCE_WORDS, plain
-from expkit.errors import InputError
-from expkit.readers.cells import Cells
-from expkit.readers.grid import ROW_NAMES, Grid
 from expkit.readers.names import as_named
 from expkit.readers.options import Options
-from expkit.text import count, listing
+from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.raw_table import ROW_NAMES, Grid
 
 
 def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, options: Options, warnings: list[str]) -> pd.DataFrame:

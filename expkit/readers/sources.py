@@ -20,8 +20,8 @@ from typing import Any, BinaryIO
 
 import charset_normalizer
 
-from expkit.errors import InputError
-from expkit.text import natural_order
+from expkit._core.errors import InputError
+from expkit._core.text import natural_order
 
 # Limits on one call of a reader.
 MAX_BYTES = 2**30

@@ -3,7 +3,7 @@
 from expkit.selection.building import read_scenario, scenario
 from expkit.selection.comparison import Comparison, compare
 from expkit.selection.evaluation import Evaluation, evaluate
-from expkit.selection.gambling import Gamble, gamble
+from expkit.selection.gambleta import Gamble, gamble
 from expkit.selection.scenarios import Scenario
 from expkit.selection.selectors import Selector, fit
 

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.arguments import finite
 from expkit._core.cells import Cells, cells_of
 from expkit._core.columns import choose_measure, is_runtime
 from expkit._core.directions import maximised_rows
+from expkit._core.errors import InputError
 from expkit._core.outcomes import failure_counts, outcomes_of
-from expkit.arguments import finite
-from expkit.errors import InputError
+from expkit._core.text import count, listing, rough
 from expkit.readers import read_runs
-from expkit.readers.reading import Source
+from expkit.readers.pipeline import Source
 from expkit.selection.cases import Cases
 from expkit.selection.facts import Names, facts_of, outline_of
 from expkit.selection.scenarios import Scenario
 from expkit.survival.runtimes import runtimes_of
-from expkit.text import count, listing, rough
 
 MOST_CELLS = 20_000_000
 # Instances whose values differ by more than this factor hardly share a scale.

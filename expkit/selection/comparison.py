@@ -8,16 +8,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from expkit import tables
-from expkit.arguments import Seed, one_of
-from expkit.errors import InputError
-from expkit.results import Result
+from expkit._core import tables
+from expkit._core.arguments import Seed, one_of
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import listing
 from expkit.selection.building import as_scenario
 from expkit.selection.evaluation import Evaluation, evaluate, printed, span
-from expkit.selection.gambling import gamble
+from expkit.selection.gambleta import gamble
 from expkit.selection.scenarios import Scenario
 from expkit.selection.selectors import LEARNERS, METHODS, TIMED, Recipe
-from expkit.text import listing
 
 # With more algorithms, the forests for all pairs take minutes.
 _QUICK_PAIRWISE = 8

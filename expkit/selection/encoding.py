@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 
 _MOST_LEVELS = 30
 # Below every rank, so that a tree can split off the instances on which a feature could not be computed.

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit.arguments import Seed, check_alpha, whole
-from expkit.errors import InputError
-from expkit.results import Result
+from expkit._core.arguments import Seed, check_alpha, whole
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import count, listing, rough
 from expkit.selection.building import as_scenario
 from expkit.selection.cases import Cases, Outcome
 from expkit.selection.scenarios import Scenario
 from expkit.selection.selectors import LEARNERS, Plan, Recipe, named
 from expkit.survival.printing import interval_name, rounded
-from expkit.text import count, listing, rough
 
 GAP, BASELINE = "gap closed", "single best in training"
 _FOLDS, _RESAMPLES, _MOST_WEIGHTS = 10, 5000, 100_000

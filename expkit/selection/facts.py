@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.columns import ColumnRoles, Role
+from expkit._core.errors import InputError
 from expkit._core.status import Ending, endings
-from expkit.errors import InputError
-from expkit.readers.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE, Outline
-from expkit.text import count, listing
+from expkit._core.text import count, listing
+from expkit.readers.formats.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE, Outline
 
 Names = str | Sequence[str] | None
 

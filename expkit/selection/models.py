@@ -11,7 +11,7 @@ from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from expkit.selection.cases import Cases
-from expkit.survival.steps import Steps
+from expkit.survival.nonparametric.steps import Steps
 
 _TREES = 100
 # All pairs share this many trees, but each gets a few.

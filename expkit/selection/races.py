@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from expkit.survival.allocators import Goal
+from expkit.survival.portfolios.allocators import Goal
+from expkit.survival.portfolios.sharing import MemberCurves
 from expkit.survival.runtimes import Runtimes
-from expkit.survival.sharing import MemberCurves
 
 _MIXED = 3
 # Quarters of the core for the leading algorithms, other than all for one.

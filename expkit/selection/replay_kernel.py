@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expkit.jit import compiled
+from expkit._core.jit import compiled
 
 
 @compiled

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit.arguments import Seed, finite, one_of, whole
-from expkit.errors import InputError
-from expkit.results import Result
+from expkit._core.arguments import Seed, finite, one_of, whole
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import count, listing, number
 from expkit.selection import fallback, models, schedules
 from expkit.selection.building import as_scenario
 from expkit.selection.cases import Cases, Outcome, Schedule
 from expkit.selection.encoding import Encoder
 from expkit.selection.scenarios import Scenario
-from expkit.text import count, listing, number
 
 Learner = Callable[[np.ndarray, Cases, int], models.Model]
 

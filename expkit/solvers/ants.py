@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit.arguments import Seed, finite, one_of, whole
+from expkit._core.arguments import Seed, finite, one_of, whole
 from expkit.solvers.instances import between
 from expkit.solvers.tours import SymmetricTSP, Tour, cost_matrix, tour_of
 

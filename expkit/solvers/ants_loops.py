@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expkit.jit import compiled
+from expkit._core.jit import compiled
 
 # The same tour from another start differs in length by rounding.
 _SHORTER = 1 - 1e-12

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from expkit.arguments import Seed, one_of, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, one_of, whole
+from expkit._core.errors import InputError
 from expkit.solvers.instances import between
 
 Kind = Literal["uniform", "geometric", "smallworld"]

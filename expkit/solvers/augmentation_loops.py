@@ -8,7 +8,7 @@ import heapq
 
 import numpy as np
 
-from expkit.jit import compiled
+from expkit._core.jit import compiled
 from expkit.solvers.augmentation import Covering, Rows
 
 _LIGHTEST, _SHORTEST, _GREEDY, _RANDOM = range(4)

@@ -6,8 +6,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from expkit.arguments import Seed, one_of, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, one_of, whole
+from expkit._core.errors import InputError
 
 Method = Literal["greedy", "dsatur", "rlf", "iterated-greedy", "tabu", "annealing"]
 # The neighbours of vertex v are `targets[starts[v] : starts[v + 1]]`, for the pair (starts, targets).

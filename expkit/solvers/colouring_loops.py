@@ -6,7 +6,7 @@ and says whether it removed every clash: an edge whose ends have the same colour
 
 import numpy as np
 
-from expkit.jit import compiled
+from expkit._core.jit import compiled
 from expkit.solvers.colouring import Neighbours
 
 # A move that adds one clash is accepted 1 time in 12 when hot, and 1 in 20,000 when cold.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit.arguments import Seed, finite, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, finite, whole
+from expkit._core.errors import InputError
 
 # Takes a row for each point, and gives a value for each.
 Function = Callable[[np.ndarray], np.ndarray]

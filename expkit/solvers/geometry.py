@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expkit.arguments import Seed, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, whole
+from expkit._core.errors import InputError
 from expkit.solvers.instances import Instance, between, positive, redrawn
 
 _MOST_NODES = 1000

@@ -4,8 +4,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from expkit.arguments import Seed, one_of, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, one_of, whole
+from expkit._core.errors import InputError
 from expkit.solvers.instances import between
 
 GraphKind = Literal["uniform", "geometric", "planted", "hubs"]

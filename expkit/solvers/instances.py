@@ -10,9 +10,9 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from expkit.arguments import finite
-from expkit.errors import InputError
-from expkit.text import number
+from expkit._core.arguments import finite
+from expkit._core.errors import InputError
+from expkit._core.text import number
 
 _MOST_DRAWS = 200
 

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from expkit.arguments import Seed, finite, one_of, whole
+from expkit._core.arguments import Seed, finite, one_of, whole
 from expkit.solvers.instances import positive
 
 Update = Literal["sliding", "periodic"]

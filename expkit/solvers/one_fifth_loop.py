@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expkit.jit import compiled
+from expkit._core.jit import compiled
 
 # From 0 or infinity the rule could never bring the step back.
 _LEAST_STEP, _MOST_STEP = 1e-300, 1e300

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from expkit.arguments import Seed, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, whole
+from expkit._core.errors import InputError
 from expkit.solvers.instances import between
 
 _LARGEST_ENTRY = 100

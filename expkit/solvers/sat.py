@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit.arguments import Seed, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, whole
+from expkit._core.errors import InputError
 from expkit.solvers.instances import between
 
 # Variable v, from 0, has the literals 2v (true) and 2v + 1 (false). In (literals, starts, holders), clause c is

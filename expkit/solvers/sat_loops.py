@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from expkit.jit import compiled
+from expkit._core.jit import compiled
 from expkit.solvers.sat import Formula
 
 # For branching, a clause with two open literals counts as this many with three.

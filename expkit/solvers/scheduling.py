@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expkit.arguments import Seed, whole
+from expkit._core.arguments import Seed, whole
 from expkit.solvers.instances import Instance, between
 
 _LONGEST = 100

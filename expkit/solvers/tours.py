@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit.arguments import Seed, finite, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, finite, whole
+from expkit._core.errors import InputError
 from expkit.solvers.instances import Instance, positive
 
 _MOST_EXACT_CITIES = 150

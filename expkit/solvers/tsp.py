@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from expkit.arguments import Seed, whole
-from expkit.errors import InputError
-from expkit.tables import choose
+from expkit._core.arguments import Seed, whole
+from expkit._core.errors import InputError
+from expkit._core.tables import choose
 
 _SIDE = 1000
 

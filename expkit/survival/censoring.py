@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.cells import Cells
+from expkit._core.errors import InputError
 from expkit._core.outcomes import stated_limits
 from expkit._core.status import SLACK, Ending, endings, stated_endings
-from expkit.errors import InputError
+from expkit._core.text import count, listing, number
 from expkit.survival.limits import Stops
-from expkit.survival.raced import looks_raced
-from expkit.text import count, listing, number
+from expkit.survival.races.detection import looks_raced
 
 _ADVICE = "Read the file with ek.read_runs(..., cutoff=), giving the time limit."
 _ASSUMED = "No limit is stated, so the longest time"

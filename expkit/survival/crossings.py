@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from expkit.compare.ties import grouped_order
-from expkit.survival.features import Design, Feature, Term
+from expkit._core.text import number
+from expkit._stats.arrays import grouped_order
+from expkit.survival.regression.design_matrix import Design, Feature, Term
 from expkit.survival.runtimes import Runtimes
-from expkit.text import number
 
 # A lead counts from so many standard errors, and between curves from this share solved.
 _CLEAR, _VISIBLE = 3, 0.05
@@ -49,7 +49,7 @@ def _by_feature(times: Runtimes, feature: Feature, terms: list[Term]) -> str | N
 
 def _leads(times: Runtimes, rows: np.ndarray) -> np.ndarray:
     """The signed log-rank statistic of each pair, within instances where they meet on those."""
-    from expkit.survival.logrank_loops import pair_sums
+    from expkit.survival.nonparametric.logrank_kernels import pair_sums
 
     stratum = times.instance[rows] * (len(times.instances) < len(times.time))
     order, bounds = np.flatnonzero(rows)[grouped_order(stratum)], np.append(0, np.cumsum(np.bincount(stratum)))

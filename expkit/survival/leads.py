@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from expkit._core.status import SLACK
-from expkit.survival.bands import resample_counts
+from expkit.survival.nonparametric.bands import resample_counts
 from expkit.survival.runtimes import Runtimes
 
 SCORE, SOLVED, SPENT = range(3)

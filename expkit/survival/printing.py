@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from expkit.text import confidence, rough, to_digits
+from expkit._core.text import confidence, rough, to_digits
 
 NOT_REACHED = "not reached"
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit.arguments import finite
-from expkit.errors import InputError
-from expkit.text import number
+from expkit._core.arguments import finite
+from expkit._core.errors import InputError
+from expkit._core.text import number
 
 # Times are divided by shares and probabilities are long products: what is this close, relatively, is equal.
 ROUNDING = 1e-11

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.arguments import finite
 from expkit._core.cells import Cells, cells_of, renumbered
+from expkit._core.errors import InputError
 from expkit._core.outcomes import common_limits
 from expkit._core.status import SLACK
-from expkit.arguments import finite
-from expkit.compare.ties import grouped_order
-from expkit.errors import InputError
+from expkit._core.text import count, listing, number
+from expkit._stats.arrays import grouped_order
 from expkit.survival.censoring import Records, as_one, censored, require_times, with_assumed
-from expkit.survival.steps import Steps
-from expkit.text import count, listing, number
+from expkit.survival.nonparametric.steps import Steps
 
 _RACED = (
     "These runs seem to have raced: losers stop when a rival succeeds. An instance is easy or hard for all, so "

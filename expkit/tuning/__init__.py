@@ -1,18 +1,18 @@
 """Find good parameters for an algorithm within a budget of runs, and learn which of them matter."""
 
-from expkit.tuning.entropies import Entropy, entropy
+from expkit.tuning.analysis.entropy import Entropy, entropy
+from expkit.tuning.analysis.importance import Importance, importance
+from expkit.tuning.analysis.replay import replay
 from expkit.tuning.held_out import HeldOut
-from expkit.tuning.importances import Importance, importance
-from expkit.tuning.improvements import expected_improvement
-from expkit.tuning.outcomes import Tuning
-from expkit.tuning.parameters import Categorical, Integer, Ordinal, Real
-from expkit.tuning.race_results import Race
-from expkit.tuning.races import race
-from expkit.tuning.replays import replay
-from expkit.tuning.scenarios import tune_scenario
-from expkit.tuning.space_files import read_space
-from expkit.tuning.spaces import Space
+from expkit.tuning.irace.scenario import tune_scenario
+from expkit.tuning.irace.space_files import read_space
+from expkit.tuning.racing.replay import race
+from expkit.tuning.racing.result import Race
+from expkit.tuning.result import Tuning
+from expkit.tuning.space.parameters import Categorical, Integer, Ordinal, Real
+from expkit.tuning.space.space import Space
 from expkit.tuning.stepwise import Tuner
+from expkit.tuning.surrogates.expected_improvement import expected_improvement
 from expkit.tuning.tuners import tune
 
 __all__ = [

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from expkit._core.arguments import finite, optional_flag
 from expkit._core.directions import says_gain
+from expkit._core.errors import InputError
 from expkit._core.outcomes import is_effort, is_sentinel
-from expkit.arguments import finite, optional_flag
-from expkit.errors import InputError
+from expkit._core.tables import DIRECTION_PREFIX
+from expkit._core.text import listing
 from expkit.experiment.endings import has_result
-from expkit.tables import DIRECTION_PREFIX
-from expkit.text import listing
 
 # Solvers mark a failure with the largest float, whose sums and squares would overflow.
 LARGEST_COST = 1e150

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from expkit.results import Result
-from expkit.text import count, number, rough
-from expkit.tuning.campaigns import Campaign
+from expkit._core.result import Result
+from expkit._core.text import count, number, rough
+from expkit.tuning.driver import Campaign
 from expkit.tuning.trials import Search, Trials, name_of
 
 

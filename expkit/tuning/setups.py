@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit.arguments import finite, whole
-from expkit.errors import InputError
+from expkit._core.arguments import finite, whole
+from expkit._core.errors import InputError
 from expkit.experiment import plans
 from expkit.experiment.digests import digest
-from expkit.tuning.campaigns import Campaign
-from expkit.tuning.cubes import Cube
+from expkit.tuning.driver import Campaign
 from expkit.tuning.goals import Goal
-from expkit.tuning.methods import method_named
-from expkit.tuning.spaces import space_of
+from expkit.tuning.methods.registry import method_named
+from expkit.tuning.space.encoding import Cube
+from expkit.tuning.space.space import space_of
 from expkit.tuning.trials import Trials
 
 MOST_RUNS = 1_000_000

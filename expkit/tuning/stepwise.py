@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from expkit.arguments import Seed, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, whole
+from expkit._core.errors import InputError
+from expkit._core.tables import parameter_column
+from expkit._core.text import count
 from expkit.experiment import calls, seeds
-from expkit.experiment.experiments import Experiment, run_record
-from expkit.experiment.running import Progress
-from expkit.tables import parameter_column
-from expkit.text import count
+from expkit.experiment.run_all import Progress
+from expkit.experiment.session import Experiment, run_record
 from expkit.tuning.goals import Goal
-from expkit.tuning.outcomes import Tuning, tuning_result
+from expkit.tuning.result import Tuning, tuning_result
 from expkit.tuning.setups import Setup
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expkit.tuning.cubes import Cube
 from expkit.tuning.goals import Goal
+from expkit.tuning.space.encoding import Cube
 
 # What a method may plan for while nothing shows how far a budget of time will go.
 _UNTIMED_RUNS = 100

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from expkit.arguments import Seed, whole
-from expkit.errors import InputError
+from expkit._core.arguments import Seed, whole
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit.experiment import plans
 from expkit.experiment.calls import Target
-from expkit.experiment.experiments import Experiment
 from expkit.experiment.logs import log_path
-from expkit.experiment.running import Progress
-from expkit.text import listing
+from expkit.experiment.run_all import Progress
+from expkit.experiment.session import Experiment
 from expkit.tuning import held_out as validation
-from expkit.tuning.campaigns import Campaign
+from expkit.tuning.driver import Campaign
 from expkit.tuning.goals import Goal
-from expkit.tuning.outcomes import Tuning, tuning_result
+from expkit.tuning.result import Tuning, tuning_result
 from expkit.tuning.setups import Setup
 from expkit.tuning.trials import Trials
 

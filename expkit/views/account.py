@@ -5,17 +5,17 @@ from contextlib import suppress
 
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.columns import ColumnRoles, runtime_columns
 from expkit._core.directions import describe_directions, directions_of, maximised_rows
 from expkit._core.questions import Question
 from expkit._core.tallies import ending_caveats
+from expkit._core.text import count, listing, number
 from expkit._core.vocabulary import is_neutral_name
-from expkit.readers.reading import FileAccount, Reading
-from expkit.text import count, listing, number
-from expkit.tuning import layouts
-from expkit.views.blocks import Block, Sentence, Table, call
-from expkit.views.columns import is_beside_runtimes
+from expkit.readers.pipeline import FileAccount, Reading
+from expkit.tuning.analysis import layouts
+from expkit.views._base.blocks import Block, Sentence, Table, call
+from expkit.views._base.columns import is_beside_runtimes
 
 _PREVIEW_ROWS, _MOST_INFERENCES = 8, 4
 

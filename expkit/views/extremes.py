@@ -4,18 +4,26 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.directions import maximised_rows
-from expkit.errors import InputError
-from expkit.extremes.endpoints import ESTIMATORS, INTERVALS, SHORTEST_TAIL, Endpoint, Recipe, fit_tail, usual_tail
+from expkit._core.errors import InputError
+from expkit.extremes.gev_fit import fit_whole
+from expkit.extremes.peaks_over_threshold import (
+    ESTIMATORS,
+    INTERVALS,
+    SHORTEST_TAIL,
+    Endpoint,
+    Recipe,
+    fit_tail,
+    usual_tail,
+)
 from expkit.extremes.sample import Sample, sample_of
-from expkit.extremes.whole import fit_whole
 from expkit.plots import extremes as plots
-from expkit.readers.reading import Reading
-from expkit.views.base import Section
-from expkit.views.blocks import Block, Sentence, call, caveats, figure, table
-from expkit.views.controls import ALPHA, SEED, Action, Choice, Scale, Settings, Slider
-from expkit.views.filters import AS_STATED, BETTER, LARGER, SMALLER, VALUE, FilteredView
+from expkit.readers.pipeline import Reading
+from expkit.views._base.blocks import Block, Sentence, call, caveats, figure, table
+from expkit.views._base.controls import ALPHA, SEED, Action, Choice, Scale, Settings, Slider
+from expkit.views._base.filters import AS_STATED, BETTER, LARGER, SMALLER, VALUE, FilteredView
+from expkit.views._base.view import Section
 
 # With fewer runs of one algorithm on one instance, the view is not offered.
 _ENOUGH_RUNS = 30

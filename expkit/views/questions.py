@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from expkit._core.cells import cells_of
+from expkit._core.errors import InputError
 from expkit._core.status import stated_endings
-from expkit.errors import InputError
+from expkit._core.tables import as_list
 from expkit.readers.options import Options, parse_option
-from expkit.readers.reading import Reading
-from expkit.tables import as_list
+from expkit.readers.pipeline import Reading
 
 
 def ask_of_table(reading: Reading) -> None:

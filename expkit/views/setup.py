@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.columns import ColumnRoles, Role
-from expkit.readers.reading import Reading
-from expkit.text import count, listing, number
+from expkit._core.text import count, listing, number
+from expkit.readers.pipeline import Reading
 from expkit.views import account
-from expkit.views.blocks import Block, Sentence, Table
+from expkit.views._base.blocks import Block, Sentence, Table
 
 _MOST_COLUMNS, _MOST_VALUES = 24, 6
 _WORDS = {

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from expkit.errors import InputError
-from expkit.readers.reading import Source
-from expkit.samples import sample_path
-from expkit.tables import as_list
-from expkit.tuning.outcomes import Tuning
+from expkit._core.errors import InputError
+from expkit._core.samples import sample_path
+from expkit._core.tables import as_list
+from expkit.readers.pipeline import Source
+from expkit.tuning.result import Tuning
 from expkit.views.attainment import AnytimeView, AttainmentView
-from expkit.views.comparison import BudgetView, IndicatorView, RunsView
+from expkit.views.compare import BudgetView, IndicatorView, RunsView
+from expkit.views.doe.surface import SurfaceView
 from expkit.views.extremes import ExtremesView
 from expkit.views.mixed import MixedView
 from expkit.views.selection import SelectionView
-from expkit.views.surface import SurfaceView
 from expkit.views.survival import SurvivalView, TargetView
 from expkit.views.tuning import TuningView, settings_of
 from expkit.widgets.designer import Designer, designer

@@ -7,9 +7,9 @@ from typing import Any
 import ipywidgets
 
 from expkit._core.questions import Question
-from expkit.views.base import Section, View, Watched
-from expkit.views.blocks import Block, Sentence
-from expkit.views.controls import Choices, Settings
+from expkit.views._base.blocks import Block, Sentence
+from expkit.views._base.controls import Choices, Settings
+from expkit.views._base.view import Section, View, Watched
 from expkit.widgets.inputs import Input
 from expkit.widgets.parts import Panel, row, settle_parts, styled
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import ipywidgets
 
-from expkit.doe.design import Design
-from expkit.doe.factors import Factors, FactorSpecs
-from expkit.doe.sheets import RunSheet
-from expkit.doe.stored import SUFFIX
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit.doe.designs.design import Design
+from expkit.doe.designs.factors import Factors, FactorSpecs
+from expkit.doe.designs.io import SUFFIX
+from expkit.doe.designs.run_sheet import RunSheet
 from expkit.export import kernel
 from expkit.export.fragments import view_html
 from expkit.export.report import describe
-from expkit.views.controls import Settings
-from expkit.views.designer import EXAMPLE, DesignerView
+from expkit.views._base.controls import Settings
+from expkit.views.doe.designer import EXAMPLE, DesignerView
 from expkit.widgets.board import Board
 from expkit.widgets.factor_editor import FactorEditor
 from expkit.widgets.guarded import Guarded

@@ -11,19 +11,19 @@ import ipywidgets
 import pandas as pd
 
 from expkit import views
+from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
-from expkit.errors import InputError
+from expkit._core.result import Result
+from expkit._core.tables import choose
 from expkit.export import kernel, page
 from expkit.export.fragments import blocks_html, view_html
 from expkit.export.notes import read_notes
 from expkit.export.report import describe, report
 from expkit.readers.options import OPTION_HELP, Options
-from expkit.readers.reading import Reading, Source
-from expkit.results import Result
-from expkit.tables import choose
+from expkit.readers.pipeline import Reading, Source
 from expkit.views import account
-from expkit.views.base import View
-from expkit.views.blocks import Sentence
+from expkit.views._base.blocks import Sentence
+from expkit.views._base.view import View
 from expkit.widgets.asking import QuestionBox
 from expkit.widgets.board import Board
 from expkit.widgets.guarded import Guarded

@@ -7,8 +7,8 @@ from typing import Any
 
 import ipywidgets
 
-from expkit.doe.factors import Factor, Factors
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit.doe.designs.factors import Factor, Factors
 from expkit.readers.options import split_names
 from expkit.widgets.parts import button, styled
 

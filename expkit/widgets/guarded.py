@@ -6,8 +6,8 @@ from html import escape
 
 import ipywidgets
 
-from expkit.errors import InputError
-from expkit.export.wire import asset
+from expkit._core.errors import InputError
+from expkit.export.serialization import asset
 from expkit.widgets.parts import no_math, script, styled, text_area
 
 

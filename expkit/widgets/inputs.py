@@ -6,8 +6,8 @@ from typing import Any
 
 import ipywidgets
 
-from expkit.views import controls
-from expkit.views.surface.controls import Holds
+from expkit.views._base import controls
+from expkit.views.doe.surface_controls import Holds
 from expkit.widgets.holds import HoldSliders
 from expkit.widgets.parts import Chips, styled
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import ipywidgets
 import pandas as pd
 
+from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
-from expkit.errors import InputError
-from expkit.export.wire import block_html
+from expkit._core.samples import sample_files
+from expkit._core.tables import Kind
+from expkit.export.serialization import block_html
 from expkit.readers.options import Options
-from expkit.readers.reading import Reading, Source, interpret, parse
-from expkit.samples import sample_files
-from expkit.tables import Kind
+from expkit.readers.pipeline import Reading, Source, interpret, parse
 from expkit.views import account
-from expkit.views.blocks import Code
+from expkit.views._base.blocks import Code
 from expkit.views.questions import answered, ask_of_table
 from expkit.widgets.board import Guard
 from expkit.widgets.parts import Panel, button, no_math, row, styled, text_area

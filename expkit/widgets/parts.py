@@ -9,9 +9,9 @@ import ipywidgets
 import traitlets
 from plotly.offline import get_plotlyjs
 
-from expkit.export import wire
-from expkit.results import NO_MATH
-from expkit.views.blocks import Block
+from expkit._core.result import NO_MATH
+from expkit.export import serialization
+from expkit.views._base.blocks import Block
 
 
 def script(*names: str) -> str:
@@ -93,7 +93,7 @@ class Panel(Part):
     def show(self, blocks: Sequence[Block]) -> None:
         self.blocks = blocks
         if self._is_watched:
-            packer = wire.Packer()
+            packer = serialization.Packer()
             self.send({"blocks": packer.blocks(blocks), "types": packer.types}, packer.buffers)
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
@@ -102,7 +102,7 @@ class Panel(Part):
             self.show(self.blocks)
         elif "scripts" in message and message["scripts"] not in self._served:
             self._served.add(message["scripts"])
-            self.send({"scripts": True}, [wire.panel_script().encode(), get_plotlyjs().encode()])
+            self.send({"scripts": True}, [serialization.panel_script().encode(), get_plotlyjs().encode()])
         elif "pick" in message and self._on_pick:
             self._on_pick(message["pick"])
 

@@ -7,9 +7,9 @@ from typing import Any, get_args
 import ipywidgets
 import pandas as pd
 
+from expkit._core.tables import KEYS, Kind, as_list, measures
 from expkit.readers.options import OPTION_HELP, Options, applies
-from expkit.readers.reading import Reading
-from expkit.tables import KEYS, Kind, as_list, measures
+from expkit.readers.pipeline import Reading
 from expkit.views import account
 from expkit.views.questions import read_option, typed_option
 from expkit.widgets.parts import Chips, button, row, styled

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from expkit.arguments import one_of
+from expkit._core.arguments import one_of
 from expkit.export import kernel
 from expkit.export.fragments import view_html
 from expkit.export.report import describe
-from expkit.views.controls import Settings
+from expkit.views._base.controls import Settings
 from expkit.views.simulations import TOPICS
 from expkit.views.simulations.base import SimulationView
 from expkit.views.simulations.outcome import Outcome

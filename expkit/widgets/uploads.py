@@ -7,9 +7,9 @@ from typing import Any
 
 import traitlets
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.text import natural_order
 from expkit.readers import sources
-from expkit.text import natural_order
 from expkit.widgets.parts import Part, script
 
 

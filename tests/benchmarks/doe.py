@@ -4,10 +4,10 @@ import time
 
 import pandas as pd
 import pydoe
-from run import TESTS, row, seconds
+from run import row, seconds
 
 import expkit as ek
-from expkit.doe import aberration
+from expkit.doe.designs import minimum_aberration
 
 # The whole search is far longer, so its start gives a lower bound.
 ATTEMPTS = 1000
@@ -15,14 +15,14 @@ ATTEMPTS = 1000
 
 def fraction(size, runs):
     """From nothing: the catalogue is read again each time."""
-    aberration.best_columns.cache_clear()
-    aberration._catalogue.cache_clear()
+    minimum_aberration.best_columns.cache_clear()
+    minimum_aberration._catalogue.cache_clear()
     design = ek.doe.fractional_factorial({f"x{i}": (0, 1) for i in range(size)}, runs)
     return design.to_frame(), design.resolution
 
 
 if __name__ == "__main__":
-    catalogue = pd.read_csv(TESTS / "reference" / "doe" / "min_aberration.csv")
+    catalogue = pd.read_csv(ROOT / "tests" / "reference" / "doe" / "min_aberration.csv")
     sizes = list(zip(catalogue["factors"], catalogue["runs"], strict=True))
     slowest = max(seconds(*(lambda size=size: fraction(*size) for size in sizes), repeats=3))
     start = time.perf_counter()

@@ -20,10 +20,10 @@ import pyarrow as pa
 from scipy import stats
 
 import expkit as ek
-from expkit.compare import studentized
+from expkit._stats import studentized_range
 
-TESTS = Path(__file__).resolve().parents[1]
-MO_SETS = TESTS.parents[1] / "shared" / "data" / "mo-sets"
+ROOT = Path(__file__).resolve().parents[2]
+MO_SETS = ROOT.parent / "shared" / "data" / "mo-sets"
 ALG = [MO_SETS / f"ALG_{number}_dat.xz" for number in (1, 2)]
 
 
@@ -192,8 +192,8 @@ def comparison(folder):
     scaling("Comparison, ten times the instances", lambda: analysis(runs), lambda: analysis(many), 2)
 
     def tukey():
-        studentized._log_range_tail.cache_clear()
-        return studentized.survival(ranges, 50, 48_951)
+        studentized_range._log_range_tail.cache_clear()
+        return studentized_range.survival(ranges, 50, 48_951)
 
     ranges = np.linspace(0.1, 8, 1225)
     ours, peer = seconds(tukey, lambda: stats.studentized_range.sf(ranges, 50, 48_951), repeats=1)
@@ -220,8 +220,8 @@ KEY_TO_PAINT = """(plot) => {
 
 
 def slider(folder):
-    sys.path.insert(0, str(TESTS))
-    import browsing
+    sys.path.insert(0, str(ROOT))
+    from tests.support import browsing
 
     fronts = ek.read_fronts(*ALG)
     with browsing.jupyterlab(folder) as lab, browsing.chromium() as browser:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from run import TESTS, row, scaling, seconds
+from run import ROOT, row, scaling, seconds
 
 import expkit as ek
 
@@ -56,8 +56,8 @@ def million(folder):
 
 
 def slider(folder):
-    sys.path.insert(0, str(TESTS))
-    import browsing
+    sys.path.insert(0, str(ROOT))
+    from tests.support import browsing
 
     with browsing.jupyterlab(folder) as lab, browsing.chromium() as browser:
         for instances, target in ((400, "200 ms"), (4000, "")):

@@ -9,13 +9,13 @@ from functools import cache, partial
 
 import numpy as np
 import peer_tuners
-from run import TESTS, row
+from run import ROOT, row
 
 import expkit as ek
 from expkit import solvers
 from expkit.tuning import Categorical, Integer, Real, Space
 
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(ROOT))
 import tuning_problems as problems
 
 SEEDS, BUDGET = range(1, 21), 1000

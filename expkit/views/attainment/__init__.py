@@ -3,20 +3,16 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from expkit import tables
+from expkit._core import tables
 from expkit.plots import theme
-from expkit.plots.differences import STYLES
-from expkit.plots.moments import QUANTITIES
-from expkit.plots.surfaces import default_band
-from expkit.readers import coco
-from expkit.readers.reading import Reading
-from expkit.traces import traces_to_fronts
-from expkit.views.attainment import sections as draw
-from expkit.views.attainment import suite
-from expkit.views.attainment.data import PLANE, FrontsView
-from expkit.views.base import Section
-from expkit.views.blocks import Block, Sentence
-from expkit.views.controls import (
+from expkit.plots.attainment.difference import STYLES
+from expkit.plots.attainment.moments import QUANTITIES
+from expkit.plots.attainment.surfaces import default_band
+from expkit.readers.formats import coco
+from expkit.readers.pipeline import Reading
+from expkit.traces.conversions import traces_to_fronts
+from expkit.views._base.blocks import Block, Sentence
+from expkit.views._base.controls import (
     ALGORITHMS_HELP,
     ALPHA,
     SEED,
@@ -32,6 +28,10 @@ from expkit.views.controls import (
     Span,
     Toggle,
 )
+from expkit.views._base.view import Section
+from expkit.views.attainment import sections as draw
+from expkit.views.attainment import suite
+from expkit.views.attainment.data import PLANE, FrontsView
 
 _PERCENT = Scale(0, 100, 1)
 # In a report of traces: the instances that get a chapter each, a test each, and a place in a list.

@@ -9,23 +9,23 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.cells import cells_of
+from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit._core.vocabulary import is_objective_name
 from expkit.attainment import EAF, PairwiseTests, PermutationTest, eaf, indicators, permutation_test
 from expkit.attainment.permutation import PERMUTATIONS
 from expkit.attainment.points import objectives_of
-from expkit.attainment.quality import quick_indicators
+from expkit.attainment.quality_indicators import quick_indicators
 from expkit.compare import Comparison, analyze
-from expkit.errors import InputError
 from expkit.plots import theme
 from expkit.readers.options import Options
-from expkit.readers.reading import Reading, read
+from expkit.readers.pipeline import Reading, read
 from expkit.readers.sources import Input
-from expkit.text import listing
-from expkit.views.base import View
-from expkit.views.blocks import Block, Sentence, call
-from expkit.views.controls import Scale, Settings
+from expkit.views._base.blocks import Block, Sentence, call
+from expkit.views._base.controls import Scale, Settings
+from expkit.views._base.view import View
 
 PLANE = ("instance", "x", "y")
 # Up to this many points, summed over pairs, testing all pairs takes a few seconds at most.

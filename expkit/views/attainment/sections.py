@@ -3,19 +3,20 @@
 import math
 from typing import Any
 
+from expkit._core.text import count, listing
 from expkit.attainment import MultistageTest, multistage_test, pairwise_tests
 from expkit.attainment.permutation import PERMUTATIONS
-from expkit.attainment.runs import level_of
-from expkit.plots import inference, theme
-from expkit.plots.differences import attainment_difference
-from expkit.plots.many_objectives import attainment_surface_3d, parallel_coordinates
-from expkit.plots.moments import attainment_second_order
-from expkit.plots.plane import Plane
-from expkit.plots.surfaces import attainment_slice, attainment_surfaces
-from expkit.text import count, listing
+from expkit.attainment.run_arrays import level_of
+from expkit.plots import theme
+from expkit.plots.attainment import permutation
+from expkit.plots.attainment.difference import attainment_difference
+from expkit.plots.attainment.many_objectives import attainment_surface_3d, parallel_coordinates
+from expkit.plots.attainment.moments import attainment_second_order
+from expkit.plots.attainment.plane import Plane
+from expkit.plots.attainment.surfaces import attainment_slice, attainment_surfaces
+from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, table
+from expkit.views._base.controls import Settings
 from expkit.views.attainment.data import FrontsView
-from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure, table
-from expkit.views.controls import Settings
 
 # Order 2 sweeps once for each anchor goal, so it gets fewer labellings than the default.
 _MULTISTAGE_PERMUTATIONS = 1000
@@ -91,19 +92,19 @@ def _shared_level(view: FrontsView, settings: Settings, pairs: int) -> list[Bloc
 
 def _evidence(view: FrontsView, settings: Settings) -> list[Block]:
     test, options, blocks = view.test(settings), view.plane_options(settings), list[Block]()
-    if listed := inference.listed_regions(test):
+    if listed := permutation.listed_regions(test):
         plane = Plane.of(test._eaf, options["reference"], (options["log_x"], options["log_y"]), (None, None))
         regions = test.regions
         shown = "" if len(listed) == len(regions) else ", of which the strongest are listed"
         text = f"{count(len(regions), 'significant region')}{shown}. Click a row to zoom to it."
-        windows = inference.region_windows(test, plane)
+        windows = permutation.region_windows(test, plane)
         blocks += [Sentence(text, "note"), Table(regions.iloc[listed, :4], "regions", ("largest lead",), windows)]
     else:
         blocks.append(table(test._difference, "largest_differences"))
     doubts = []
     if settings["z"]:
         doubts.append("One slice, chosen after looking, is exploratory. Testing all pairs uses all objectives.")
-    null = figure(inference.attainment_null, test, "test")
+    null = figure(permutation.attainment_null, test, "test")
     return [*blocks, null, table(test, "test"), *caveats(test), *(Sentence(doubt, "caveat") for doubt in doubts)]
 
 

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.cells import cells_of
+from expkit._core.errors import InputError
+from expkit._core.text import count, listing, percent
 from expkit.compare import success_curves
-from expkit.errors import InputError
-from expkit.plots.performance import success_over_time
-from expkit.text import count, listing, percent
-from expkit.trace_budgets import budgets_of
-from expkit.trace_steps import steps_of
-from expkit.traces import at_budget, time_to_target
-from expkit.views.blocks import Block, Sentence, Table, figure
+from expkit.plots.compare.performance import success_over_time
+from expkit.traces.budgets import budgets_of
+from expkit.traces.conversions import at_budget, time_to_target
+from expkit.traces.steps import steps_of
+from expkit.views._base.blocks import Block, Sentence, Table, figure
 
 _CELL = ["instance", "algorithm"]
 # Distances to the optimum: those of the curves, and those of the table.

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from expkit import tables
+from expkit._core import tables
 from expkit.mixed.fitting import TRANSFORMATIONS
 from expkit.mixed.inference import METHODS
-from expkit.views.base import Section
-from expkit.views.controls import ALPHA, Choice, Choices, Number, Settings, Text, Whole
-from expkit.views.filters import BETTER, FILTERS, NONE, VALUE
+from expkit.views._base.controls import ALPHA, Choice, Choices, Number, Settings, Text, Whole
+from expkit.views._base.filters import BETTER, FILTERS, NONE, VALUE
+from expkit.views._base.view import Section
 from expkit.views.mixed import sections as draw
 from expkit.views.mixed.data import AUTO, ModelView
 

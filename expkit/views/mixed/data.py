@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from expkit import tables
-from expkit._core import groups
+from expkit._core import groups, tables
 from expkit._core.columns import runtime_columns
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 from expkit.mixed import MixedModel, analyze, fit
 from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED
-from expkit.readers.aslib_description import OUTLINE
-from expkit.readers.reading import Reading
-from expkit.views.blocks import Block, Sentence, call
-from expkit.views.columns import has_both_directions
-from expkit.views.controls import Settings
-from expkit.views.filters import ALL, FilteredView
+from expkit.readers.formats.aslib_description import OUTLINE
+from expkit.readers.pipeline import Reading
+from expkit.views._base.blocks import Block, Sentence, call
+from expkit.views._base.columns import has_both_directions
+from expkit.views._base.controls import Settings
+from expkit.views._base.filters import ALL, FilteredView
 
 AUTO = "auto"
 _DEFAULTS = {name: each.default for name, each in signature(analyze).parameters.items()}

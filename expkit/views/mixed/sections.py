@@ -2,24 +2,24 @@
 
 import pandas as pd
 
-from expkit.mixed import verdicts
+from expkit._core.result import table_csv, table_latex
+from expkit._core.text import count, listing
+from expkit.mixed import _text
 from expkit.mixed.display import rounded
 from expkit.mixed.inference import METHODS, NAMES
 from expkit.mixed.model import MixedModel
 from expkit.plots import mixed as plots
-from expkit.results import table_csv, table_latex
-from expkit.text import count, listing
-from expkit.views.blocks import Block, Sentence, Table, call, caveats, figure
-from expkit.views.controls import Settings
-from expkit.views.filters import NONE
+from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure
+from expkit.views._base.controls import Settings
+from expkit.views._base.filters import NONE
 from expkit.views.mixed.data import ModelView
 
 
 def effects(view: ModelView, settings: Settings) -> list[Block]:
     model, method = view.result(settings), settings["df"]
-    blocks: list[Block] = [Sentence(verdicts.summary(model, method)), Sentence(model.formula, "formula")]
+    blocks: list[Block] = [Sentence(_text.summary(model, method)), Sentence(model.formula, "formula")]
     if model._hypotheses:
-        how = verdicts.method_note(model) or f"The degrees of freedom are those of {NAMES[method]}."
+        how = _text.method_note(model) or f"The degrees of freedom are those of {NAMES[method]}."
         text = f"Type III F tests. {how} {model.description}"
         blocks += [
             _table(model.anova(method), "f_table", call("model.anova", **_method(settings))),

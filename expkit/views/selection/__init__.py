@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.columns import found_measures, runtime_columns
-from expkit.errors import InputError
-from expkit.readers.aslib_description import FEATURE_COST, FOLD, OUTLINE
-from expkit.readers.reading import Reading
-from expkit.views.base import Section
-from expkit.views.columns import Columns
-from expkit.views.controls import ALPHA, SEED, Action, Choice, Settings
-from expkit.views.filters import ALL, BETTER, FILTERS, VALUE
+from expkit._core.errors import InputError
+from expkit.readers.formats.aslib_description import FEATURE_COST, FOLD, OUTLINE
+from expkit.readers.pipeline import Reading
+from expkit.views._base.columns import Columns
+from expkit.views._base.controls import ALPHA, SEED, Action, Choice, Settings
+from expkit.views._base.filters import ALL, BETTER, FILTERS, VALUE
+from expkit.views._base.view import Section
 from expkit.views.selection import sections as draw
 from expkit.views.selection.data import PairChoice, SelectionData
 from expkit.views.survival import SurvivalView

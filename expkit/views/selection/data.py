@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from expkit._core.columns import runtime_columns
-from expkit.errors import InputError
-from expkit.plots import selection as plots
-from expkit.plots.selection_methods import eventful
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit.plots.selection import scenario as plots
+from expkit.plots.selection.methods import eventful
 from expkit.plots.theme import GREY
-from expkit.readers.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE
-from expkit.results import Result
+from expkit.readers.formats.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE
 from expkit.selection import Comparison, Gamble, Scenario, compare, gamble, scenario
 from expkit.selection.facts import outline_of
-from expkit.views.blocks import call
-from expkit.views.controls import Choice, Settings
+from expkit.views._base.blocks import call
+from expkit.views._base.controls import Choice, Settings
 from expkit.views.survival.data import RuntimesView
 
 Found = TypeVar("Found")

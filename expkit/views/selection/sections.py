@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from expkit.plots import selection as plots
-from expkit.plots import selection_methods as methods
-from expkit.text import count, rough
-from expkit.views.blocks import Block, Sentence, caveats, figure, table
-from expkit.views.controls import Settings
+from expkit._core.text import count, rough
+from expkit.plots.selection import methods
+from expkit.plots.selection import scenario as plots
+from expkit.views._base.blocks import Block, Sentence, caveats, figure, table
+from expkit.views._base.controls import Settings
 from expkit.views.selection.data import SelectionData
 
 _MOST_DRAWN = 20

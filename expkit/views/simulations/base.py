@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
 from expkit.plots.theme import Spec
-from expkit.views.base import Section, View
-from expkit.views.blocks import Block, Figure, Sentence
-from expkit.views.controls import Scale, Settings, Slider, Whole
+from expkit.views._base.blocks import Block, Figure, Sentence
+from expkit.views._base.controls import Scale, Settings, Slider, Whole
+from expkit.views._base.view import Section, View
 from expkit.views.simulations.outcome import REPEATS, Outcome
 
 SEED = Whole(name="seed", label="Seed", help="Another seed draws other experiments", default=1)

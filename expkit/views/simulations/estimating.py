@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from expkit.text import count
+from expkit._core.text import count
 from expkit.views.simulations.outcome import REPEATS, Average, Outcome, rate
 from expkit.views.simulations.populations import MEAN, POPULATIONS
 from expkit.views.simulations.student import critical_t, standard_errors, t_power

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import pandas as pd
 
-from expkit.results import Result
+from expkit._core.result import Result
 
 REPEATS = 5000
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from expkit.plots import simulations as plots
 from expkit.plots.theme import Spec
-from expkit.views.controls import Choice, Scale, Settings
+from expkit.views._base.controls import Choice, Scale, Settings
 from expkit.views.simulations import deciding, estimating
 from expkit.views.simulations.base import SimulationView, slider
 from expkit.views.simulations.outcome import Outcome

@@ -4,14 +4,14 @@ from typing import ClassVar
 
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
 from expkit._core.columns import runtime_columns
-from expkit.readers.reading import Reading
-from expkit.text import number
-from expkit.traces import at_budget, time_to_target
-from expkit.views.blocks import call
-from expkit.views.controls import Number, Scale, Settings, Slider
-from expkit.views.filters import ALL
+from expkit._core.text import number
+from expkit.readers.pipeline import Reading
+from expkit.traces.conversions import at_budget, time_to_target
+from expkit.views._base.blocks import call
+from expkit.views._base.controls import Number, Scale, Settings, Slider
+from expkit.views._base.filters import ALL
 from expkit.views.survival.data import RuntimesView
 from expkit.views.survival.layout import CONTROLS, sections
 

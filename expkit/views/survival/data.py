@@ -8,18 +8,18 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from expkit.errors import InputError
+from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.text import number
 from expkit.plots import series
 from expkit.plots.theme import GREY, PALETTE
-from expkit.readers.piles import pile_of
-from expkit.results import Result
+from expkit.readers.tabular.piles import pile_of
 from expkit.survival import Fits, Standings, SurvivalCurves, fit, kaplan_meier, standings
-from expkit.survival.curves import curves_of
+from expkit.survival.nonparametric.kaplan_meier import curves_of
 from expkit.survival.runtimes import Runtimes, runtimes_of
-from expkit.text import number
-from expkit.views.blocks import call
-from expkit.views.controls import LogSlider, Scale, Settings
-from expkit.views.filters import ALL, NONE, FilteredView
+from expkit.views._base.blocks import call
+from expkit.views._base.controls import LogSlider, Scale, Settings
+from expkit.views._base.filters import ALL, NONE, FilteredView
 
 Found = TypeVar("Found")
 # A list of more instances than this is slow, and nobody goes through it.

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from expkit.plots.survival import SHOWN
-from expkit.survival.allocators import GOALS
-from expkit.survival.bands import BANDS
-from expkit.survival.likelihood import MODELS
-from expkit.survival.tails import FEWEST
-from expkit.views.base import Section
-from expkit.views.controls import ALPHA, SEED, Action, Choice, Choices, Control, LogSlider, Scale, Slider, Toggle
-from expkit.views.filters import CONTROL, FILTERS, MOST_SLICERS, NONE
+from expkit.plots.survival.curves import SHOWN
+from expkit.survival.heavy_tails import FEWEST
+from expkit.survival.nonparametric.bands import BANDS
+from expkit.survival.portfolios.allocators import GOALS
+from expkit.survival.regression.likelihood import MODELS
+from expkit.views._base.controls import ALPHA, SEED, Action, Choice, Choices, Control, LogSlider, Scale, Slider, Toggle
+from expkit.views._base.filters import CONTROL, FILTERS, MOST_SLICERS, NONE
+from expkit.views._base.view import Section
 from expkit.views.survival import models, verdicts
 from expkit.views.survival.data import RuntimesView
 

@@ -1,13 +1,13 @@
 """The sections that go beyond the runs as they were: fits, features, portfolios, restarts and races."""
 
 from expkit import survival
-from expkit.plots import portfolios as portfolio_plots
-from expkit.plots import races as race_plots
-from expkit.plots import runtime_models as model_plots
-from expkit.results import Result
-from expkit.views.blocks import Block, Sentence, call, figure, table
-from expkit.views.controls import Settings
-from expkit.views.filters import NONE
+from expkit._core.result import Result
+from expkit.plots.survival import portfolios as portfolio_plots
+from expkit.plots.survival import races as race_plots
+from expkit.plots.survival import regression as model_plots
+from expkit.views._base.blocks import Block, Sentence, call, figure, table
+from expkit.views._base.controls import Settings
+from expkit.views._base.filters import NONE
 from expkit.views.survival.data import RuntimesView
 
 

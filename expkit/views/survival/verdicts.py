@@ -2,16 +2,16 @@
 
 import pandas as pd
 
-from expkit.errors import InputError
-from expkit.plots import standings as standings_plots
-from expkit.plots import survival as plots
-from expkit.results import table_csv, table_latex
+from expkit._core.errors import InputError
+from expkit._core.result import table_csv, table_latex
+from expkit._core.text import count
+from expkit.plots.survival import curves as plots
+from expkit.plots.survival import par_scores as standings_plots
 from expkit.survival import LogRank, Standings, kaplan_meier, logrank
 from expkit.survival.printing import rounded
-from expkit.text import count
-from expkit.views.blocks import Block, Sentence, Table, caveats, figure, table
-from expkit.views.controls import Settings
-from expkit.views.filters import NONE
+from expkit.views._base.blocks import Block, Sentence, Table, caveats, figure, table
+from expkit.views._base.controls import Settings
+from expkit.views._base.filters import NONE
 from expkit.views.survival.data import RuntimesView
 
 _MOST_PAIRS = 28

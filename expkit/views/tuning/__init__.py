@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from expkit import tables
-from expkit.readers.reading import Reading
-from expkit.text import listing
-from expkit.tuning.eliminations import TESTS
-from expkit.tuning.histories import known_settings
-from expkit.tuning.outcomes import Tuning
+from expkit._core import tables
+from expkit._core.text import listing
+from expkit.readers.pipeline import Reading
+from expkit.tuning.analysis.history import known_settings
+from expkit.tuning.racing.elimination_tests import TESTS
+from expkit.tuning.result import Tuning
+from expkit.views._base.blocks import Block, Sentence
+from expkit.views._base.controls import ALPHA, SEED, Choice, Choices, Scale, Settings, Slider, Whole
+from expkit.views._base.filters import BETTER, VALUE
+from expkit.views._base.view import Section
 from expkit.views.account import is_tuned
-from expkit.views.base import Section
-from expkit.views.blocks import Block, Sentence
-from expkit.views.controls import ALPHA, SEED, Choice, Choices, Scale, Settings, Slider, Whole
-from expkit.views.filters import BETTER, VALUE
 from expkit.views.tuning import sections as draw
 from expkit.views.tuning.data import StageSlider, TuningData
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit import tables
+from expkit._core import tables
+from expkit._core.errors import InputError
 from expkit._core.vocabulary import is_measure_name
-from expkit.errors import InputError
-from expkit.readers.reading import Reading
-from expkit.tuning import layouts
-from expkit.tuning.eliminations import Referee
-from expkit.tuning.histories import History, history_of
-from expkit.tuning.importances import Importance, importance_of
-from expkit.tuning.race_results import Race
-from expkit.tuning.replays import Heats
-from expkit.views.controls import Scale, Settings, Slider
-from expkit.views.filters import FilteredView
+from expkit.readers.pipeline import Reading
+from expkit.tuning.analysis import layouts
+from expkit.tuning.analysis.history import History, history_of
+from expkit.tuning.analysis.importance import Importance, importance_of
+from expkit.tuning.analysis.replay import Heats
+from expkit.tuning.racing.elimination_tests import Referee
+from expkit.tuning.racing.result import Race
+from expkit.views._base.controls import Scale, Settings, Slider
+from expkit.views._base.filters import FilteredView
 
 # A report draws each stage of each race at each of this many levels beforehand, and has room for so many in all.
 _REPORT_ALPHAS, _REPORT_STAGES = 5, 240

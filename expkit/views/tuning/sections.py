@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit.plots import eliminations, tunings
+from expkit._core.result import table_csv, table_latex
+from expkit._core.text import count, listing, p_value, rough
 from expkit.plots.theme import Spec
-from expkit.plots.tuning_coordinates import tuning_configurations
-from expkit.plots.tuning_draws import tuning_samples
-from expkit.results import table_csv, table_latex
-from expkit.text import count, listing, p_value, rough
-from expkit.tuning.histories import History
-from expkit.tuning.race_results import Race
-from expkit.views.blocks import Block, Figure, Sentence, Table, call, caveats, figure
-from expkit.views.controls import Settings
+from expkit.plots.tuning import history as tunings
+from expkit.plots.tuning import racing
+from expkit.plots.tuning.coordinates import tuning_configurations
+from expkit.plots.tuning.draws import tuning_samples
+from expkit.tuning.analysis.history import History
+from expkit.tuning.racing.result import Race
+from expkit.views._base.blocks import Block, Figure, Sentence, Table, call, caveats, figure
+from expkit.views._base.controls import Settings
 from expkit.views.tuning.data import TuningData
 
 _MOST_LISTED, _MOST_REASONS = 10, 6
@@ -58,8 +59,8 @@ def race(view: TuningData, settings: Settings) -> list[Block]:
     code = "race = " + call("ek.tuning.replay", "runs", repr(settings["value"]), **options)
     blocks: list[Block] = [
         Sentence(_stage(result, step), code=code),
-        figure(eliminations.race_course, result, "race", step=step),
-        figure(eliminations.race_standings, result, "race", step=step),
+        figure(racing.race_course, result, "race", step=step),
+        figure(racing.race_standings, result, "race", step=step),
     ]
     left = (
         result.eliminations[result.eliminations["step"] <= step][::-1]

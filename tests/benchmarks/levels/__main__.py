@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parents[1]))
+sys.path.insert(0, str(HERE.parents[2]))
 
-from uneven import CONDITIONS  # noqa: E402
+from tests.support.uneven import CONDITIONS  # noqa: E402
 
 ANALYSES = sorted(path.stem for path in HERE.glob("[!_]*.py"))
 

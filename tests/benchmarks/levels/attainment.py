@@ -1,10 +1,10 @@
 """Tests of attainment functions. Their null is one distribution, which unequal spreads and interactions break."""
 
 import numpy as np
-from uneven import CONDITIONS, experiment
 
 import expkit as ek
 from expkit.attainment import multistage_test, pairwise_tests, permutation_test
+from tests.support.uneven import CONDITIONS, experiment
 
 _FALSE_NULLS = ("unequal spread", "interaction")
 _POINTS = 3

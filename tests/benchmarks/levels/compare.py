@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from uneven import CONDITIONS, experiment
-
 from expkit.compare import analyze, performance
+from tests.support.uneven import CONDITIONS, experiment
 
 
 def drawn(rng, condition, algorithms=2, **options):

@@ -4,9 +4,9 @@ from functools import cache
 from itertools import count
 
 import numpy as np
-from uneven import CONDITIONS, experiment
 
 import expkit as ek
+from tests.support.uneven import CONDITIONS, experiment
 
 
 def drawn(seed, condition, algorithms, **more):

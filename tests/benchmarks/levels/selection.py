@@ -5,10 +5,10 @@ from functools import cache
 from unittest.mock import patch
 
 import numpy as np
-from uneven import CONDITIONS, experiment
 
 import expkit as ek
 from expkit.selection import evaluation, models
+from tests.support.uneven import CONDITIONS, experiment
 
 
 def _scenario(seed, condition, effect, instances=40):

@@ -7,9 +7,9 @@ from itertools import count
 import numpy as np
 import pandas as pd
 from scipy import stats
-from uneven import CONDITIONS, experiment
 
 import expkit as ek
+from tests.support.uneven import CONDITIONS, experiment
 
 # Skewed runtimes meet their limit in one run of twelve. The others never do, so that unequal spreads leave means equal.
 LIMITS = {True: 5.0, False: 60.0}

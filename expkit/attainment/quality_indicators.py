@@ -1,0 +1,125 @@
+"""Fronts -> runs: one number per run and quality indicator."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit._core import tables
+from expkit._core.errors import InputError, InputWarning
+from expkit._core.groups import partition
+from expkit._core.run_rows import void_rows, without_unmade
+from expkit._core.status import Ending, endings
+from expkit._core.text import count
+from expkit.attainment.empirical import EAF, eaf
+from expkit.attainment.points import objectives_of
+from expkit.attainment.run_arrays import Goal, Points, hypervolume
+
+# Whether larger is better.
+_INDICATORS = {"hypervolume": True, "igd": False, "igd_plus": False, "epsilon": False}
+_MOST_HYPERVOLUME_WORK = 1e11
+
+
+def indicators(
+    fronts: pd.DataFrame,
+    *,
+    names: Sequence[str] = tuple(_INDICATORS),
+    reference_point: Goal | Mapping[str, Goal] | None = None,
+    reference_set: Points | Mapping[str, Points] | None = None,
+    normalize: bool | None = None,
+    objectives: Sequence[str] | None = None,
+    maximize: tables.Maximize = None,
+) -> pd.DataFrame:
+    """A runs table with the hypervolume, IGD, IGD+ and additive epsilon of every run, computed by moocore.
+
+    All runs on an instance share one scale and one reference, which the column `reference` states.
+    A run that failed or has no points has hypervolume 0 and infinite distances, and moves no reference.
+
+    reference_point: in the objectives' units, or a dict by instance. By default a tenth of the range
+        beyond the worst value of each objective.
+    reference_set: the same for the distances. By default the nondominated points of all runs together.
+    normalize: map each objective's range to 0 (best) to 1 (worst). By default, unless a reference is given.
+    """
+    tables.require_keys(fronts, "read_fronts")
+    chosen = [tables.choose("indicator", name, list(_INDICATORS)) for name in tables.as_list(names)]
+    if normalize is None:
+        normalize = reference_point is None and reference_set is None
+    parts, measured = [], objectives_of(fronts, objectives)
+    fronts = without_unmade(fronts, measured)
+    for _, rows in fronts.groupby("instance", sort=False, observed=True, dropna=False):
+        result = eaf(rows, objectives=measured, maximize=maximize)
+        result = result._at_common_budget(result.algorithms)
+        point, front = reference_point, reference_set
+        if isinstance(point, Mapping) and not set(result.objectives) <= set(point):
+            point = tables.for_instance("reference_point", point, result.instance)
+        front = tables.for_instance("reference_set", front, result.instance)
+        parts.append(_of_instance(result, chosen, point, front, normalize))
+    table = pd.concat(parts, ignore_index=True)
+    table = table.assign(**{tables.DIRECTION_PREFIX + name: _INDICATORS[name] for name in chosen})
+    if not table["found"].any():
+        raise InputError("No run has a point, so there is nothing to measure.")
+    ending = endings(fronts)
+    table = table if (ending >= Ending.UNSOLVED).any() else table.drop(columns="found")
+    if (ending >= Ending.MEMOUT).any():
+        # The runs table takes its status from a row that speaks for the run, not from one infeasible point.
+        run = partition(fronts, tables.KEYS)
+        fronts = fronts[(ending >= Ending.MEMOUT) == void_rows(ending, run)[1][run]]
+    return tables.with_run_columns(table, fronts, skip=[*measured, "tie_below"])
+
+
+def quick_indicators(fronts: pd.DataFrame) -> list[str]:
+    """Without the hypervolume where it could take hours: for d objectives its cost grows as points ** (d - 2)."""
+    objectives = len(objectives_of(fronts))
+    if objectives > 3:
+        sizes = fronts.groupby(list(tables.KEYS), sort=False, observed=True).size().to_numpy()
+        if np.logaddexp.reduce((objectives - 2) * np.log(sizes)) > np.log(_MOST_HYPERVOLUME_WORK):
+            return ["igd_plus", "igd", "epsilon"]
+    return list(_INDICATORS)
+
+
+def _of_instance(result: EAF, chosen: list[str], point: Any, front: Any, normalize: bool) -> pd.DataFrame:
+    import moocore
+
+    space = result._space
+    keys = [(name, result.instance, label) for name, runs in result._runs.items() for label in runs.labels]
+    sets = [points for runs in result._runs.values() for points in runs.fronts]
+    pooled = np.concatenate(sets)
+    table = pd.DataFrame(keys, columns=list(tables.KEYS))
+    if not len(pooled):
+        worst = {name: 0.0 if _INDICATORS[name] else np.inf for name in chosen}
+        return table.assign(**worst, reference="none, as no run has a point", found=False)
+    best = moocore.filter_dominated(pooled) if front is None and pooled.shape[1] > 1 else pooled.min(axis=0)[None]
+    if front is not None:
+        best = space.flip(space.points(front))
+    low, high = result._bounds
+    reference = result._reference_point(point)
+    origin, unit = (low, np.where(high > low, high - low, 1.0)) if normalize else (0.0, 1.0)
+    sets, best = [(points - origin) / unit for points in sets], (best - origin) / unit
+    distances = {"igd": moocore.igd, "igd_plus": moocore.igd_plus, "epsilon": moocore.epsilon_additive}
+    for name in chosen:
+        if name == "hypervolume":
+            table[name] = [hypervolume(points, (reference - origin) / unit) for points in sets]
+        else:
+            table[name] = [distances[name](points, ref=best) if len(points) else np.inf for points in sets]
+    shown = _exactly(space.flip(reference))
+    if outside := sum(
+        len(points) > 0 and volume == 0 for points, volume in zip(sets, table.get("hypervolume", []), strict=False)
+    ):
+        warnings.warn(
+            f"The hypervolume is 0 for {outside} of {count(len(sets), 'run')}: none of their points is better than the "
+            f"reference point {shown} in every objective ({space.context}). Choose a worse reference_point.",
+            InputWarning,
+            stacklevel=3,
+        )
+    scale = (
+        f"{_exactly(space.flip(low))} to {_exactly(space.flip(high))} scaled to 0 to 1" if normalize else "not scaled"
+    )
+    source = "nondominated among all runs" if front is None else "given"
+    words = [f"point {shown}", f"set of {count(len(best), 'point')}, {source}", scale, *space.scope]
+    return table.assign(reference="; ".join(words), found=[len(points) > 0 for points in sets])
+
+
+def _exactly(point: np.ndarray) -> str:
+    return f"({', '.join(f'{value:.12g}' for value in point)})"

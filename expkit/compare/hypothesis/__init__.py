@@ -1,0 +1,1 @@
+"""The tests that comparisons use, on arrays of costs."""

@@ -1,0 +1,232 @@
+"""Rank tests: Kruskal-Wallis, Friedman, their post-hoc tests, and the tests of two samples."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from expkit._stats import ranks as ties
+from expkit._stats import studentized_range
+from expkit._stats.arrays import batches, ratio, ratio_or
+from expkit._stats.pvalues import log_labellings, sided, t_pvalues
+from expkit.compare.costs import Blocks, Costs
+from expkit.compare.hypothesis.outcomes import NO_VARIANCE, Overall, Pairs, Pairwise
+
+# As in R, samples smaller than this get exact p-values.
+EXACT_BELOW = 50
+_NORMAL = "normal approximation with continuity correction"
+
+
+def kruskal_wallis(costs: Costs) -> Overall:
+    sizes, ranks = costs.sizes[0], costs.ranks
+    between = sizes @ (costs.cell_means(ranks)[0] - ranks.mean()) ** 2
+    statistic, df = float(ratio(between, ranks.var(ddof=1))), len(sizes) - 1
+    effect = ("epsilon squared", statistic / (len(ranks) - 1))
+    return Overall("Kruskal-Wallis test", statistic, special.chdtrc(df, statistic), (df,), effect)
+
+
+def friedman(blocks: Blocks) -> Overall:
+    """All runs on an instance are ranked together, so their order plays no part."""
+    b, k, r = blocks.ranks.shape
+    centred = blocks.ranks - (k * r + 1) / 2
+    statistic = float(ratio((k * r - 1) * (centred.sum(axis=(0, 2)) ** 2).sum(), r * (centred**2).sum()))
+    name, effect = ("Friedman test", "Kendall's W") if r == 1 else ("replicated Friedman test", "epsilon squared")
+    return Overall(name, statistic, special.chdtrc(k - 1, statistic), (k - 1,), (effect, statistic / (b * (k * r - 1))))
+
+
+def are_unequal(sizes: np.ndarray) -> np.ndarray:
+    """Whether numbers of runs, along the last axis, differ by more than a fifth."""
+    return 5 * sizes.max(axis=-1) > 6 * sizes.min(axis=-1)
+
+
+def rank_error(data: Costs | Blocks) -> tuple[float, int]:
+    """The variance of a rank about its algorithm's mean rank, as Conover has it, and its degrees of freedom."""
+    if isinstance(data, Costs):
+        residuals = data.ranks - data.cell_means(data.ranks)[0][data.algorithm]
+        df = len(residuals) - len(data.algorithms)
+    else:
+        residuals = data.ranks - data.ranks.mean(axis=(0, 2), keepdims=True)
+        df = residuals.size - sum(residuals.shape[:2]) + 1
+    return float((residuals**2).sum()) / max(df, 1), max(df, 1)
+
+
+def conover(data: Costs | Blocks, pairs: Pairs) -> Pairwise:
+    if isinstance(data, Costs):
+        means, sizes = data.cell_means(data.ranks)[0], data.sizes[0]
+        chance = np.exp(-log_labellings(sizes[pairs]))
+    else:
+        b, k, r = data.ranks.shape
+        means, sizes = data.ranks.mean(axis=(0, 2)), np.full(k, b * r)
+        chance = np.exp(-b * log_labellings(np.array([r, r])))
+    variance, df = rank_error(data)
+    t = ratio(means[pairs[:, 0]] - means[pairs[:, 1]], np.sqrt(variance * (1 / sizes[pairs]).sum(axis=1)))
+    caveats = (NO_VARIANCE,) * bool(np.isinf(t).any())
+    return Pairwise("Conover test", t, t_pvalues(t, df, chance, "two-sided"), t, caveats=caveats)
+
+
+def mean_rank_error(blocks: Blocks) -> float:
+    """The standard deviation of a mean rank in Nemenyi's test."""
+    b, k, _ = blocks.ranks.shape
+    return float(np.sqrt(k * (k + 1) / (12 * b)))
+
+
+def nemenyi(blocks: Blocks, pairs: Pairs) -> Pairwise:
+    means = blocks.ranks.mean(axis=(0, 2))
+    k, error = len(means), mean_rank_error(blocks)
+    q = (means[pairs[:, 0]] - means[pairs[:, 1]]) / error
+    smallest = float(studentized_range.survival(np.array((k - 1) / error), k, np.inf))
+    return Pairwise("Nemenyi test", abs(q), studentized_range.survival(abs(q), k, np.inf), q, smallest=smallest)
+
+
+def mann_whitney(costs: Costs, pairs: Pairs, alternative: str = "two-sided", exact: bool = True) -> Pairwise:
+    """The statistic is R's W: in how many pairs of runs the first algorithm's is the larger."""
+    k, group = len(costs.algorithms), costs.tie_group
+    larger, cubes = np.empty((2, k, k))
+    # The runs are in the order of their algorithms, so that each one's sum is that of a stretch.
+    groups, starts = group[costs.by_cell], np.cumsum(costs.sizes[0]) - costs.sizes[0]
+    for j, own in enumerate(np.split(groups, starts[1:])):
+        counts = np.bincount(own, minlength=group[-1] + 1)
+        larger[:, j] = np.add.reduceat((2 * np.cumsum(counts) - counts)[groups], starts) / 2
+        cubes[:, j] = np.add.reduceat(np.square(counts, dtype=float)[groups], starts)
+    a, b = pairs.T
+    n, m = costs.sizes[0][pairs].T.astype(float)
+    tied = cubes[a, a] + cubes[b, b] + 3 * (cubes[a, b] + cubes[b, a]) - (n + m)
+    u, total = larger[a, b], n + m
+    variance = n * m / 12 * np.maximum(0, total + 1 - tied / (total * (total - 1)))
+    less, greater = _normal_tails(u - n * m / 2, variance)
+    # On few runs with ties the approximation can fall below what any labelling gives.
+    chance = np.exp(-log_labellings(costs.sizes[0][pairs]))
+    if exact:
+        less, greater = np.maximum(less, chance), np.maximum(greater, chance)
+    is_exact = exact & (tied == 0) & (np.maximum(n, m) < EXACT_BELOW)
+    for sizes in set(zip(n[is_exact].tolist(), m[is_exact].tolist(), strict=True)):
+        rows, at_most = is_exact & (n == sizes[0]) & (m == sizes[1]), _rank_sum_cdf(*sorted(map(int, sizes)))
+        less[rows], greater[rows] = at_most[u[rows].astype(int)], at_most[(n * m - u)[rows].astype(int)]
+    pvalues, smallest = sided(less, greater, alternative), sided(chance, chance, alternative)
+    return Pairwise("Mann-Whitney test", u, pvalues, u - n * m / 2, method_of(is_exact), smallest)
+
+
+def brunner_munzel(costs: Costs, pairs: Pairs) -> Pairwise:
+    """Whether A12 is 1/2, whatever the spreads. The statistic is positive where the first algorithm is the larger."""
+    (share, parts), (a, b) = placements(costs), pairs.T
+    variance, sizes = parts[a, b] + parts[b, a], costs.sizes[0]
+    t = ratio(0.5 - share[a, b], np.sqrt(variance))
+    df = ratio_or(variance**2, parts[a, b] ** 2 / (sizes[b] - 1) + parts[b, a] ** 2 / (sizes[a] - 1), 1)
+    # In the tail, where corrections for many tests look, t rejects two to three times too often. The logit does not.
+    own = share[a, b].clip(1e-15, 1 - 1e-15)
+    by_logit = 2 * special.ndtr(-abs(ratio(special.logit(own) * own * (1 - own), np.sqrt(variance))))
+    pvalues = np.maximum(t_pvalues(t, df, 0.0, "two-sided"), by_logit)
+    return Pairwise("Brunner-Munzel test", t, pvalues, t, "t or logit approximation", df=df)
+
+
+def placements(costs: Costs) -> tuple[np.ndarray, np.ndarray]:
+    """On one instance: A12 of each row's algorithm over each column's, and the part of its variance from the column."""
+    sizes, group = costs.sizes[0], costs.tie_group
+    share, variance = np.empty((2, len(sizes), len(sizes)))
+    for j, size in enumerate(sizes):
+        counts = np.bincount(group[costs.algorithm == j], minlength=group[-1] + 1)
+        ahead = (np.cumsum(counts) - counts / 2)[group]
+        share[j] = np.bincount(costs.algorithm, ahead) / (size * sizes)
+        squares = np.bincount(costs.algorithm, (ahead / size - share[j][costs.algorithm]) ** 2)
+        variance[j] = np.where(squares > 1e-20, squares, 0) / (sizes * np.maximum(sizes - 1, 1))
+    return share, variance
+
+
+def signed_rank(
+    blocks: Blocks,
+    pairs: Pairs,
+    alternative: str = "two-sided",
+    exact: bool = True,
+    *,
+    relative: bool = False,
+    lost: np.ndarray | None = None,
+) -> Pairwise:
+    """The statistic is the rank sum of the positive differences. Zero and missing differences are dropped.
+
+    `relative` ones are (a - b) / (|a| + |b|), which units cannot move. Where the shares of runs that are `lost` to the
+    means differ, the difference is larger than all others.
+    """
+    cost, slack = np.ascontiguousarray(blocks.cost[..., 0].T), blocks.scale[..., 0].T * blocks.tolerance
+    positive, n, less, greater = np.empty((4, len(pairs)))
+    for rows in batches(len(pairs), cost.shape[1]):
+        a, b = pairs[rows].T
+        differences, noise = cost[a] - cost[b], np.maximum(slack[a], slack[b])
+        if relative:
+            size = abs(cost[a]) + abs(cost[b])
+            differences, noise = ratio_or(differences, size, 0), ratio_or(noise, size, 0)
+        differences[np.isnan(differences)] = 0
+        if lost is not None:
+            more = (lost[:, a] - lost[:, b]).T
+            differences = np.select([more > 0, more < 0], [np.inf, -np.inf], differences)
+        order = np.argsort(abs(differences))
+        differences = np.take_along_axis(differences, order, 1)
+        is_zero = differences == 0
+        noise = np.take_along_axis(noise, order, 1)
+        is_first = ties.tie_starts(abs(differences), noise) | np.diff(is_zero, prepend=True)
+        ranks = np.where(is_zero, 0, ties.midranks(is_first) - is_zero.sum(axis=1, keepdims=True))
+        positive[rows], n[rows] = (ranks * (differences > 0)).sum(axis=1), (~is_zero).sum(axis=1)
+        total = n[rows] * (n[rows] + 1) / 2
+        less[rows], greater[rows] = _normal_tails(positive[rows] - total / 2, (ranks**2).sum(axis=1) / 4)
+        for i in np.flatnonzero(exact & (n[rows] < EXACT_BELOW)):
+            at_most = signed_rank_cdf(tuple((2 * ranks[i, ~is_zero[i]]).astype(int).tolist()))
+            doubled = int(2 * positive[rows.start + i])
+            less[rows.start + i], greater[rows.start + i] = at_most[doubled], at_most[-1 - doubled]
+    pvalues, smallest = sided(less, greater, alternative), sided(0.5**n, 0.5**n, alternative)
+    method = method_of(exact & (n < EXACT_BELOW))
+    name = "signed-rank test of relative differences" if relative else "signed-rank test"
+    return Pairwise(name, positive, pvalues, positive - n * (n + 1) / 4, method, smallest)
+
+
+def wins(blocks: Blocks) -> np.ndarray:
+    """On how many instances each row's algorithm has a smaller mean than each column's."""
+    means = blocks.cost[..., 0]
+    return np.array([(column[:, None] < means).sum(axis=0) for column in means.T])
+
+
+def sign(table: np.ndarray, pairs: Pairs, alternative: str = "two-sided") -> Pairwise:
+    """Of a table of `wins`. The statistic is the number of wins. Ties are dropped."""
+    a, b = pairs.T
+    won, lost = table[a, b], table[b, a]
+    n = won + lost
+    pvalues = sided(special.bdtr(lost, n, 0.5), special.bdtr(won, n, 0.5), alternative)
+    return Pairwise("sign test", won, pvalues, lost - won, "exact", sided(0.5**n, 0.5**n, alternative))
+
+
+def method_of(is_exact: np.ndarray, otherwise: str = _NORMAL) -> str:
+    if is_exact.all():
+        return "exact"
+    return f"exact for {is_exact.sum():,} of the pairs, else {otherwise}" if is_exact.any() else otherwise
+
+
+def _normal_tails(excess: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    deviation = np.sqrt(variance)
+    return special.ndtr(ratio(0.5 + excess, deviation)), special.ndtr(ratio(0.5 - excess, deviation))
+
+
+@lru_cache(maxsize=512)
+def signed_rank_cdf(ranks: tuple[int, ...]) -> np.ndarray:
+    """Midranks are doubled first, to make them whole."""
+    return flips_cdf(ranks)
+
+
+def flips_cdf(weights: Sequence[int]) -> np.ndarray:
+    """Of the sum of those weights that get a plus sign."""
+    ways, reach = np.zeros(sum(weights) + 1), 1
+    ways[0] = 1
+    for weight in sorted(weights):
+        ways[weight : weight + reach] += ways[:reach]
+        reach += weight
+    return np.cumsum(ways) / ways.sum()
+
+
+@lru_cache(maxsize=512)
+def _rank_sum_cdf(n: int, m: int) -> np.ndarray:
+    """The counts are the coefficients of a Gaussian binomial, built in whole numbers since its terms cancel."""
+    ways = np.zeros(n * m + 1, dtype=object)
+    ways[0] = 1
+    for i in range(1, n + 1):
+        ways[m + i :] -= ways[: -(m + i)].copy()
+        for start in range(i):
+            ways[start::i] = np.cumsum(ways[start::i])
+    return (np.cumsum(ways) / ways.sum()).astype(float)

@@ -1,0 +1,1 @@
+"""Measures of performance: success, effort, the best of n runs, and scaling."""

@@ -1,0 +1,1 @@
+"""Power, sample size, severity, and the split of a budget."""

@@ -1,0 +1,1 @@
+"""Designs: their factors, their makers, their aliases and power, and their files."""

@@ -1,0 +1,1 @@
+"""Whether generated instances are what they were meant to be."""

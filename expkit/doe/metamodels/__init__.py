@@ -1,0 +1,1 @@
+"""Kriging models and regression trees."""

@@ -1,0 +1,1 @@
+"""Settings that do well whatever the noise factors are."""

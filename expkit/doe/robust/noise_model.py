@@ -1,0 +1,223 @@
+"""The mean and standard deviation of a response over noise factors, and the search for their Pareto front."""
+
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import optimize, stats
+
+from expkit._core import groups
+from expkit._core.errors import InputError
+from expkit._core.text import listing
+from expkit._stats.cluster_errors import Clusters
+from expkit.doe.designs.factors import Factors
+from expkit.doe.designs.terms import model_matrix, require_estimable, terms_of
+from expkit.doe.point_runs import PointRuns, snapped
+from expkit.doe.rsm.failures import FailedRegion
+
+_POOL = 2048
+_STARTS = 3
+_MOST_FRONT_POINTS = 40
+# As a share of the response's standard deviation: closer values count as equal.
+_TOLERANCE = 1e-7
+
+# Coefficients, a column for each fit, and the residual variance of each.
+Fits = tuple[np.ndarray, np.ndarray]
+
+
+def noise_moments(noises: Factors, mean: ArrayLike | None, covariance: ArrayLike | None) -> tuple[np.ndarray, ...]:
+    if unordered := [name for name, factor in noises.items() if len(factor.levels) > 2]:
+        raise InputError(f"A noise factor is a range or has two levels, unlike {listing(unordered)}.")
+    size = len(noises)
+    uniform = np.diag([_uniform_variance(name, noises) for name in noises])
+    try:
+        centre = np.asarray(np.zeros(size) if mean is None else mean, float).reshape(size)
+        spread = np.asarray(uniform if covariance is None else covariance, float).reshape(size, size)
+        is_finite = np.isfinite(centre).all() and np.isfinite(spread).all()
+        if is_finite and np.allclose(spread, spread.T) and np.linalg.eigvalsh(spread)[0] > -1e-12:
+            return centre, spread
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"noise_mean= has a number for each of {listing(noises)}, and noise_covariance= is their covariance matrix, "
+        f"both in coded units. Got {mean!r} and {covariance!r}."
+    )
+
+
+def _uniform_variance(name: str, noises: Factors) -> float:
+    factor = noises[name]
+    if factor.integer and not factor.log:
+        return (1 + 2 / (factor.high - factor.low)) / 3
+    return 1 if factor.levels else 1 / 3
+
+
+class NoiseModel:
+    """y = β₀ + β'd + d'Bd + γ'e + d'Δe + ε, for coded decisions d and noise e."""
+
+    def __init__(
+        self, decisions: Factors, noises: Factors, runs: PointRuns, mean: np.ndarray, covariance: np.ndarray
+    ) -> None:
+        self.decisions, self._factors, self._covariance = decisions, decisions | noises, covariance
+        products = [(decision, noise) for decision in decisions for noise in noises]
+        self._terms = [*terms_of(decisions, "quadratic"), *((noise,) for noise in noises), *products]
+        self._matrix, owners = model_matrix(self._factors, runs.coded[runs.point], self._terms)
+        require_estimable(self._matrix, owners, self._terms, runs.seen.lead)
+        self._is_product = owners >= len(self._terms) - len(products)
+        self._values, self._df = runs.values, len(self._matrix) - len(owners)
+        if not self._df:
+            raise InputError(f"The model has {len(owners)} coefficients and as many runs. Add runs, to show the error.")
+        coefficients, variance = self._least_squares(self._matrix)
+        self._root = np.linalg.inv(np.asarray(np.linalg.qr(self._matrix, mode="r")))
+        self._clusters = None
+        if (instances := runs.seen.instances) is not None:
+            rows = self._matrix[groups.members(runs.point)] @ self._root
+            self._clusters = Clusters(rows, runs.point, None, instances, self._values - self._matrix @ coefficients)
+        self.fit: Fits = coefficients[:, None], np.array([variance])
+        self.scale, self.residual_sd = float(runs.values.std()), float(np.sqrt(variance))
+        self.r_squared = 1 - variance * self._df / len(runs.values) / self.scale**2
+        # The response is linear in the noise, so a unit step from the mean along each factor gives its slope.
+        self._probes = mean + np.vstack([np.zeros(len(mean)), np.eye(len(mean))])
+
+    def moments(self, points: np.ndarray, fits: Fits | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Means and standard deviations, with a row for each point and a column for each fit."""
+        coefficients, variances = fits or self.fit
+        probed = np.hstack([np.tile(points, (len(self._probes), 1)), np.repeat(self._probes, len(points), axis=0)])
+        values = model_matrix(self._factors, probed, self._terms)[0] @ coefficients
+        values = values.reshape(len(self._probes), len(points), len(variances))
+        slopes = values[1:] - values[0]
+        passed_on = (slopes * np.tensordot(self._covariance, slopes, 1)).sum(axis=0)
+        return values[0], np.sqrt(passed_on.clip(0) + variances)
+
+    def simulated(self, amount: int, rng: np.random.Generator) -> Fits:
+        """Refits with new normal errors, or on new instances, drawn straight from the distribution that these have."""
+        draws = self.residual_sd * rng.standard_normal((self._matrix.shape[1], amount))
+        if self._clusters and (error := self._clusters.error(np.eye(len(draws)))):
+            scores = self._clusters.scores
+            df = max(1.0, error.df / error.epsilon / len(draws))
+            scale = np.sqrt(error.mean_square * len(draws) / (scores**2).sum() * df / rng.chisquare(df, amount))
+            triangle = np.asarray(np.linalg.qr(scores, mode="r"))
+            draws = triangle.T @ rng.standard_normal((len(triangle), amount)) * scale
+        errors = self._root @ draws
+        return self.fit[0] + errors, self.fit[1] * rng.chisquare(self._df, amount) / self._df
+
+    def interaction_pvalue(self) -> float:
+        """The F test of Δ = 0, under which no setting changes the variance."""
+        extra = self._is_product.sum()
+        gain = self._least_squares(self._matrix[:, ~self._is_product])[1] * (self._df + extra)
+        variance = self.residual_sd**2
+        if self._clusters and (error := self._clusters.error(self._root[self._is_product])):
+            return error.pvalue(max(gain - variance * self._df, 0) / extra / error.mean_square, extra)
+        statistic = (gain - variance * self._df) / extra / max(variance, (_TOLERANCE * self.scale) ** 2)
+        return float(stats.f.sf(statistic, extra, self._df))
+
+    def _least_squares(self, matrix: np.ndarray) -> tuple[np.ndarray, float]:
+        coefficients = np.linalg.lstsq(matrix, self._values)[0]
+        return coefficients, ((self._values - matrix @ coefficients) ** 2).sum() / (len(matrix) - matrix.shape[1])
+
+
+class Tradeoff:
+    """Minimises `sign` times the mean under a limit on the standard deviation, from the best points of a sample."""
+
+    def __init__(self, model: NoiseModel, sign: int, rng: np.random.Generator, region: FailedRegion | None) -> None:
+        self.model, self._sign, self._region = model, sign, region if region and region.shunned.any() else None
+        factors = model.decisions.values()
+        self._is_level = np.array([bool(factor.levels) for factor in factors])
+        self._is_integer = np.array([factor.integer for factor in factors])
+        # Optima often lie on the border, so the sample overshoots it.
+        sample = stats.qmc.Sobol(len(factors), rng=rng).random(_POOL) * 2.4 - 1.2
+        self._pool = np.unique(snapped(self.model.decisions, sample), axis=0)
+        if self._region:
+            self._pool = np.vstack([self._pool, snapped(model.decisions, self._region.sound)])
+            if not len(clear := self._pool[self._is_clear(self._pool)]):
+                raise InputError("At every setting, some runs failed under some noise. Try other ranges.")
+            self._pool = clear
+        for goal in (0, 1):
+            starts = self._pool[np.argsort(self._scores(self._pool)[:, goal])[:_STARTS]]
+            self._pool = np.vstack([self._pool, *(self._polished(start, goal, None) for start in starts)])
+        self._pool_scores = self._scores(self._pool)
+
+    def best(self, limit: float, starts: int = _STARTS) -> np.ndarray | None:
+        limit /= self.model.scale
+        if not len(chosen := _best_within(self._pool_scores, limit)[:starts]):
+            return None
+        found = np.vstack([self._pool[chosen], *(self._polished(start, 0, limit) for start in self._pool[chosen])])
+        return found[_best_within(self._scores(found), limit)[0]]
+
+    def front(self, limits: int) -> np.ndarray:
+        means, sds = self._pool_scores.T
+        least, most = sds.min(), sds[means <= means.min() + _TOLERANCE].min()
+        # The mean changes fastest near the least standard deviation, so the limits are densest there.
+        steps = least + (most - least) * np.linspace(0, 1, limits if most - least > _TOLERANCE else 1) ** 2
+        points = np.array([self.best(step * self.model.scale, 1) for step in steps])
+        return points[_undominated(*self._scores(points).T)]
+
+    def simulated_fronts(self, front: np.ndarray, fits: Fits) -> pd.DataFrame:
+        """The front of each refit among the sample and the points of the fitted front."""
+        means, sds = self.model.moments(np.vstack([self._pool, front]), fits)
+        parts = []
+        for place, (mean, sd) in enumerate(zip(means.T, sds.T, strict=True)):
+            rows = _undominated(self._sign * mean / self.model.scale, sd / self.model.scale)
+            rows = rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_FRONT_POINTS).round().astype(int))]
+            parts.append(pd.DataFrame({"simulation": place + 1, "mean": mean[rows], "sd": sd[rows]}))
+        return pd.concat(parts, ignore_index=True)
+
+    def _scores(self, points: np.ndarray) -> np.ndarray:
+        means, sds = self.model.moments(points)
+        return np.hstack([self._sign * (means - self.model.fit[0][0]), sds]) / self.model.scale
+
+    def _polished(self, start: np.ndarray, goal: int, limit: float | None) -> np.ndarray:
+        """Integers move freely at first. Once they are rounded, the real factors make up for it."""
+        point = snapped(self.model.decisions, self._descended(start, self._is_level, goal, limit))[0]
+        if self._is_integer.any():
+            point = self._descended(point, self._is_level | self._is_integer, goal, limit)
+        return point if self._is_clear(point[None])[0] else start
+
+    def _is_clear(self, points: np.ndarray) -> np.ndarray:
+        """Of failed runs: no nearer to where the setting is to blame for them than some sound design point is."""
+        if (region := self._region) is None:
+            return np.ones(len(points), dtype=bool)
+        room = region.clearance(region.sound).min(initial=np.inf) if region.blamed.any() else 0
+        return ~region.holds(points) & (region.clearance(points) >= room - 1e-9)
+
+    def _descended(self, start: np.ndarray, fixed: np.ndarray, goal: int, limit: float | None) -> np.ndarray:
+        if fixed.all():
+            return start
+        axes, step = np.eye(len(start))[~fixed], 1e-5
+
+        @lru_cache(1)
+        def local(free: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+            point = start * fixed + np.array(free) @ axes
+            scores = self._scores(np.vstack([point, point + step * axes, point - step * axes]))
+            # Variances are smooth where a standard deviation has a kink at 0.
+            scores[:, 1] **= 2
+            above, below = np.split(scores[1:], 2)
+            return scores[0], np.ascontiguousarray((above - below).T) / (2 * step)
+
+        within = {
+            "type": "ineq",
+            "fun": lambda free: (limit or 0) ** 2 - local(tuple(free))[0][1],
+            "jac": lambda free: -local(tuple(free))[1][1],
+        }
+        search = optimize.minimize(
+            lambda free: local(tuple(free))[0][goal],
+            start[~fixed],
+            jac=lambda free: local(tuple(free))[1][goal].copy(),
+            method="SLSQP",
+            bounds=[(-1, 1)] * len(axes),
+            constraints=[] if limit is None else [within],
+            options={"ftol": 1e-12, "maxiter": 50},
+        )
+        return start * fixed + search.x.clip(-1, 1) @ axes
+
+
+def _best_within(scores: np.ndarray, limit: float) -> np.ndarray:
+    rows = np.flatnonzero(scores[:, 1] <= limit + _TOLERANCE)
+    return rows[np.argsort(scores[rows, 0], kind="stable")]
+
+
+def _undominated(means: np.ndarray, sds: np.ndarray) -> np.ndarray:
+    """The rows of the front, steadiest first."""
+    order = np.lexsort((means, np.round((sds - sds.min()) / _TOLERANCE)))
+    so_far = np.minimum.accumulate(np.append(np.inf, means[order][:-1]))
+    return order[means[order] < so_far - _TOLERANCE]

@@ -1,0 +1,1 @@
+"""Response surface methodology: polynomial models, their checks and their optima."""

@@ -1,0 +1,192 @@
+"""Settings that do well on several responses at once (Derringer and Suich 1980)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit._core.arguments import finite
+from expkit._core.errors import InputError
+from expkit._core.text import count, listing, number, rough
+from expkit.doe.designs.factors import Factors
+from expkit.doe.display import Estimates
+from expkit.doe.rsm import optimize
+from expkit.doe.rsm.least_squares import Fit
+from expkit.doe.rsm.surface import ResponseSurface
+from expkit.doe.settings import Points, Settings, setting_at, setting_text
+
+_MOST_TIES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class _Goal:
+    """The target and the limits are on the fit's scale."""
+
+    fit: Fit
+    target: float
+    limits: tuple[float, ...]
+    weight: float
+    exponent: float
+
+    def progress(self, points: np.ndarray) -> np.ndarray:
+        """1 at the target, 0 at a limit, and negative beyond it."""
+        values = self.fit.at(points)
+        return np.min([(values - limit) / (self.target - limit) for limit in self.limits], axis=0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Desirability(Estimates):
+    best: dict[str, Any]
+    value: float  # The overall desirability there, from 0 to 1.
+    configurations: pd.DataFrame  # The best settings, then their near-ties.
+    _goals: tuple[_Goal, ...]
+    _points: np.ndarray
+    _caveats: tuple[str, ...]
+
+    _shares = ("desirability",)
+
+    @property
+    def factors(self) -> Factors:
+        return dict(self._goals[0].fit.seen.factors)
+
+    @property
+    def goals(self) -> pd.DataFrame:
+        """For each response, in its own units: the target, and the limits below and above it, infinite if absent."""
+        rows = {}
+        for goal in self._goals:
+            target, *limits = goal.fit.scale.back(np.array([goal.target, *goal.limits]))
+            low, high = (
+                (min(limits) if min(limits) < target else -np.inf),
+                (max(limits) if max(limits) > target else np.inf),
+            )
+            rows[goal.fit.seen.response] = (target, low, high, goal.weight, goal.exponent)
+        columns = ["target", "lower limit", "upper limit", "weight", "exponent"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("response")
+
+    @property
+    def summary(self) -> str:
+        predicted = self._table(self._points[:1]).iloc[0, :-1]
+        outcome = f"{setting_text(self.best, self.factors)}, with a predicted {setting_text(predicted.to_dict())}"
+        lead = "".join(dict.fromkeys(goal.fit.seen.lead for goal in self._goals))
+        if self.value == 0:
+            return f"{lead}No settings are predicted to keep within all limits; the nearest miss is at {outcome}."
+        return f"{lead}The overall desirability is highest, {rough(self.value)}, at {outcome}."
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self._caveats
+
+    def to_frame(self) -> pd.DataFrame:
+        """The best settings and their near-ties, with the predicted responses and the overall desirability."""
+        return pd.concat([self.configurations, self._table(self._points)], axis=1)
+
+    def predict(self, points: Points) -> pd.DataFrame:
+        """The predicted responses and the overall desirability of any settings."""
+        coded = self._goals[0].fit.seen.code(points)
+        return self._table(coded.to_numpy()).set_axis(coded.index)
+
+    def _table(self, points: np.ndarray) -> pd.DataFrame:
+        columns = [goal.fit.scale.back(goal.fit.at(points)) for goal in self._goals]
+        names = [*(goal.fit.seen.response for goal in self._goals), "desirability"]
+        return pd.DataFrame(np.column_stack([*columns, self._at(points)]), columns=names)
+
+    def _at(self, points: np.ndarray) -> np.ndarray:
+        return _score(self._goals, points).clip(0)
+
+
+def desirability(
+    surfaces: Sequence[ResponseSurface] | ResponseSurface,
+    *,
+    targets: Mapping[str, float] | None = None,
+    limits: Mapping[str, float | tuple[float, float]] | None = None,
+    weights: Mapping[str, float] | None = None,
+    exponents: Mapping[str, float] | None = None,
+    fixed: Settings | None = None,
+    tie: float = 0.01,
+) -> Desirability:
+    """The settings with the highest weighted geometric mean of the responses' desirabilities.
+
+    A response scores 1 at its target or better and 0 at its limit or worse, by default the best and the worst value
+    observed; in between the score is linear on the surface's transformed scale, to the power of its exponent. A pair of
+    limits asks for a value near the target. The options map responses to numbers in their own units. `fixed` holds
+    factors, such as features of instances. Other local optima, levels and roundings within `tie` are listed too.
+    """
+    fits = _fits(surfaces)
+    responses, options = (
+        [fit.seen.response for fit in fits],
+        {"targets": targets, "limits": limits, "weights": weights, "exponents": exponents},
+    )
+    for option, given in options.items():
+        if given is not None and (not isinstance(given, Mapping) or not set(given) <= set(responses)):
+            raise InputError(f"{option}= maps some of the responses, {listing(responses)}, to numbers, not {given!r}.")
+    goals = tuple(_goal(fit, *((given or {}).get(fit.seen.response) for given in options.values())) for fit in fits)
+    seen, tie = fits[0].seen, finite("tie", tie, 0)
+    held = seen.held("fixed", fixed)
+
+    def loss(points: np.ndarray) -> np.ndarray:
+        return -_score(goals, points)
+
+    points = optimize.local_optima(loss, fits, held, smooth=False)
+    points, detour = optimize.clear_of_failures(loss, points, [fit.seen.region for fit in fits], held)
+    scores = _score(goals, points)
+    gaps = np.array([1e-9 if factor.levels or factor.integer else 0.25 for factor in seen.factors.values()])
+    points = optimize.distinct(points[scores >= scores[0] - tie * (scores[0] > 0)], gaps, _MOST_TIES)
+    settings = optimize.whole_integers(seen.settings(points, rounded=False), seen.factors)
+    caveats = [*detour, *optimize.point_caveats(fits, points[0], held)]
+    if len(points) > 1:
+        caveats.insert(0, f"Within {number(tie)} of the best: {count(len(points) - 1, 'other setting')} in the table.")
+    if scores[0] >= 1:
+        caveats.insert(0, "Every target is met, and probably at many settings. Stricter targets would tell them apart.")
+    elif met := [goal.fit.seen.response for goal in goals if goal.progress(points[:1])[0] > 1 - 1e-3]:
+        caveats.insert(0, f"The target of {listing(met, quote=False)} is met, and to do better counts for nothing.")
+    for surface in [surfaces] if isinstance(surfaces, ResponseSurface) else surfaces:
+        caveats += [f"{surface.response}: {caveat}" for caveat in surface.caveats]
+    return Desirability(setting_at(settings), max(float(scores[0]), 0), settings, goals, points, tuple(caveats))
+
+
+def _score(goals: Sequence[_Goal], points: np.ndarray) -> np.ndarray:
+    """The overall desirability; but where that is 0, minus the distance to the limits, which leads a search back."""
+    progress = np.array([goal.progress(points) for goal in goals])
+    powers = np.array([goal.weight * goal.exponent for goal in goals]) / sum(goal.weight for goal in goals)
+    return (progress.clip(0, 1) ** powers[:, None]).prod(axis=0) + progress.clip(max=0).sum(axis=0)
+
+
+def _fits(surfaces: Sequence[ResponseSurface] | ResponseSurface) -> list[Fit]:
+    given = list(surfaces) if isinstance(surfaces, list | tuple) else [surfaces]
+    fits = [each._fit for each in given if isinstance(each, ResponseSurface)]
+    if not fits or len(fits) < len(given):
+        raise InputError("desirability takes a list of results of response_surface, one for each response.")
+    if len({fit.seen.response for fit in fits}) < len(fits):
+        raise InputError(f"Give one surface for each response, not {listing(fit.seen.response for fit in fits)}.")
+    for fit in fits[1:]:
+        if list(fit.seen.factors.items()) != list(fits[0].seen.factors.items()):
+            raise InputError(
+                f"The surfaces of {fits[0].seen.response} and {fit.seen.response} differ in their factors or ranges. "
+                "Fit them with the same factors."
+            )
+    return fits
+
+
+def _goal(fit: Fit, target: Any, limit: Any, weight: Any, exponent: Any) -> _Goal:
+    name, values = fit.seen.response, fit.seen.values
+    best, worst = (values.min(), values.max())[:: fit.sign]
+    paired = isinstance(limit, tuple | list)
+    if paired and (len(limit) != 2 or target is None):
+        raise InputError(f"For {name}, give one limit, or a pair (low, high) and a target between them.")
+    target = finite("targets", best if target is None else target)
+    limits = [finite("limits", each) for each in (limit if paired else [worst if limit is None else limit])]
+    if not (limits[0] < target < limits[1] if paired else fit.sign * (limits[0] - target) > 0):
+        side = "between the limits" if paired else "above the limit" if fit.seen.maximize else "below the limit"
+        raise InputError(
+            f"For {name}, the target ({number(target)}) must lie {side} ({listing(map(number, limits), quote=False)}). "
+            "Set targets= and limits=; the direction is the surface's maximize=."
+        )
+    powers = [
+        finite(option, 1 if each is None else each) for option, each in (("weights", weight), ("exponents", exponent))
+    ]
+    if min(powers) <= 0:
+        raise InputError(f"The weight and the exponent of {name} must be above 0.")
+    aim, *ends = map(float, fit.scale.forward([target, *limits], name))
+    return _Goal(fit, aim, tuple(ends), *powers)

@@ -1,0 +1,1 @@
+"""Procedures that choose their next runs from the results so far."""

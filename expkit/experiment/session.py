@@ -1,0 +1,265 @@
+"""An experiment under way: a pool, a log and a master seed, serving one batch of runs after another."""
+
+import json
+import os
+import time
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
+from itertools import count as count_from
+from typing import Any, Self
+
+from expkit._core.arguments import Seed, finite, whole
+from expkit._core.errors import InputError
+from expkit._core.text import listing, number
+from expkit.experiment import logs, machines, plans, pools, seeds, targets
+from expkit.experiment.calls import INTERRUPTED, Job, Outcome
+from expkit.experiment.commands import Command
+from expkit.experiment.endings import with_ending
+from expkit.experiment.packing import PackedInstances, pack
+from expkit.experiment.plans import Configurations, Task
+from expkit.readers.formats.log_records import Records
+
+
+class Experiment:
+    """`declare` configurations and instances, then `execute` tasks on them, as often as needed, inside `with`.
+
+    A task that the log holds is not run again. So a caller whose choices follow from `records.seed` and from
+    results resumes by making them again.
+    """
+
+    def __init__(
+        self,
+        target: Any,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        workers: int | None = None,
+        client: Any = None,
+        timeout: float | None = None,
+        rng: Seed = None,
+        notes: str | None = None,
+        accept_edits: bool = False,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        """`settings` are those of a caller that chooses runs by results, and a log resumes only with the same."""
+        self._settings = dict(settings or {})
+        self._target = targets.as_target(target)
+        self._workers, self._client = _worker_count(workers, client, timeout), client
+        if timeout is not None and not (timeout := finite("timeout", timeout, 0)):
+            raise InputError("timeout= is a number of seconds above 0, or None for no limit.")
+        seed = seeds.master_seed(rng)
+        self._configurations: Configurations = {}
+        self._instances: dict[str, Any] = {}
+        self._pool: pools.Pool | None = None
+        self._machines: list[dict[str, Any]] = []
+        # Written with the next run, so that a call which runs nothing leaves the file alone.
+        self._unwritten: list[dict[str, Any]] = []
+        self._log = None if out is None else logs.LogFile(out)
+        self._resources = ExitStack()
+        self.records = (self._log and self._log.records) or Records(
+            seeds.fresh_seed() if seed is None else seed, timeout
+        )
+        if self._log is not None:
+            with ExitStack() as opened:
+                opened.callback(self._log.close)
+                self._open_session(self._log, seed, seeds.origin(rng), timeout, notes, accept_edits)
+                self._resources = opened.pop_all()
+        used = {run["order"] for run in self.records.runs.values()}
+        self._orders = (order for order in count_from(1) if order not in used)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def expect(self, parameters: Collection[str], tuned: Collection[str], given: Mapping[str, Any]) -> None:
+        """Before the first `declare`, where configurations come a few at a time. See `Command.expect`."""
+        if isinstance(self._target, Command):
+            self._target.expect(parameters, tuned, given)
+
+    def declare(self, configurations: Configurations, instances: Mapping[str, Any], runs: int | None = None) -> None:
+        """Names that the log knows must mean what they did. `runs` is the experiment's size, if that is known."""
+        if isinstance(self._target, Command):
+            self._target.check(configurations, instances)
+        # Through JSON, so that a table made now equals one that is read later.
+        values = json.loads(json.dumps({name: plans.logged_values(each) for name, each in configurations.items()}))
+        facts = {name: plans.logged_instance(each) if self._log else {} for name, each in instances.items()}
+        known = self.records
+        self.refuse_if(
+            [
+                _other_values(name, known.configurations[name], each)
+                for name, each in values.items()
+                if known.configurations.get(name, each) != each
+            ]
+            + [
+                f"the content of the instance {name!r} differs"
+                for name, each in facts.items()
+                if known.instances.get(name, each).get("hash") != each.get("hash")
+            ]
+        )
+        measures = {name for run in known.runs.values() for name in run.get("measures", ())} if runs else set()
+        if clashes := sorted(measures.intersection(name for each in values.values() for name in each)):
+            raise InputError(f"The parameter {clashes[0]!r} has the name of a measure. Rename it.")
+        self._configurations |= configurations
+        self._instances.update(instances)
+        values = {name: each for name, each in values.items() if name not in known.configurations}
+        facts = {name: each for name, each in facts.items() if name not in known.instances}
+        if values or facts or runs != known.planned:
+            self._note({"record": "plan", "configurations": values, "instances": facts, "runs": runs})
+
+    def execute(self, tasks: Sequence[Task], advance: Callable[[Outcome], object] | None = None) -> list[Outcome]:
+        """The record of each task. Those not in the log start in the order given, and `advance` is told of each."""
+        runs = self.records.runs
+        todo = list({task[:3]: task for task in tasks if task[:3] not in runs}.values())
+        jobs = [
+            Job(
+                {**self._configurations[task.algorithm], **(task.given or {})},
+                task.instance,
+                seeds.run_seed(self.records.seed, task.instance, task.run, task.stream),
+            )
+            for task in todo
+        ]
+        orders = [next(self._orders) for _ in todo]
+        if todo:
+            with closing(self._started_pool().map(jobs)) as outcomes:
+                for place, outcome in outcomes:
+                    if outcome["status"] == INTERRUPTED:
+                        raise KeyboardInterrupt
+                    record = run_record(todo[place], jobs[place].seed, orders[place], with_ending(outcome))
+                    self._write(record)
+                    if advance is not None:
+                        advance(record)
+        return [runs[task[:3]] for task in tasks]
+
+    def name_incumbent(self, record: dict[str, Any]) -> None:
+        """Keep at once which configuration leads, since no run may follow."""
+        if self.records.incumbents.get(record["runs"]) != record:
+            self._note(record)
+            if self._log is not None:
+                self._log.append(*self._unwritten)
+                self._unwritten.clear()
+
+    def refuse_if(self, differences: Sequence[str], advice: str = "") -> None:
+        if not differences:
+            return
+        found = "; ".join(differences[:4]) + (f"; and {len(differences) - 4:,} more" if len(differences) > 4 else "")
+        if self._log is None:
+            raise InputError(f"This contradicts what the experiment was given before: {found}.")
+        raise InputError(
+            f"{self._log.path} is the log of a different experiment: {found}. It was left as it is. "
+            f"Name another log{advice}."
+        )
+
+    def _open_session(
+        self,
+        log: logs.LogFile,
+        seed: int | None,
+        origin: str | None,
+        timeout: float | None,
+        notes: str | None,
+        accept_edits: bool,
+    ) -> None:
+        records, target = self.records, targets.describe_target(self._target)
+        if log.records is None:
+            self._unwritten.append(logs.header(records, seeds.SCHEME))
+        # A generator that gave the log its seed has moved on since.
+        is_same_generator = origin is not None and any(each.get("generator") == origin for each in records.sessions)
+        if seed not in (None, records.seed) and not is_same_generator:
+            self.refuse_if([f"its master seed is {records.seed}, not {seed}"], ", or give no seed to take the log's")
+        if timeout != records.timeout:
+            old, new = ("none" if each is None else f"{number(each)} s" for each in (records.timeout, timeout))
+            self.refuse_if([f"its timeout is {old}, not {new}"])
+        if records.sessions and (logged := records.sessions[-1].get("settings", {})) != self._settings:
+            self.refuse_if(_other_settings(logged, self._settings))
+        if records.sessions and not accept_edits:
+            before = records.sessions[-1]["target"]
+            advice = "; or, if the change does not affect results, say accept_edits=True"
+            self.refuse_if(targets.target_changes(before, target), advice)
+            if changes := targets.value_changes(before, target, "globals"):
+                message = f"{log.path} is resumed, though {listing(changes, quote=False)}. If that matters, start anew."
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
+        session = {"record": "session", "started": round(time.time(), 3), "target": target}
+        session |= {"versions": machines.versions(), "workers": "dask" if self._client else self._workers}
+        session |= {"settings": self._settings} if self._settings else {}
+        optional = {"generator": origin, "notes": notes}
+        self._note(session | {name: str(value) for name, value in optional.items() if value is not None})
+
+    def _started_pool(self) -> pools.Pool:
+        if self._pool is not None:
+            return self._pool
+        if self._client is None and self._log is not None:
+            machines.this_machine()  # Calibrated before the workers compete with it.
+        if self._workers == 0:
+            self._pool = pools.InProcess(self._target, self._instances)
+        else:
+            target, instances = pack("The target", self._target), PackedInstances(self._instances)
+            if self._workers is None:
+                from expkit.experiment.cluster import Cluster
+
+                self._pool = Cluster(self._client, target, instances, self.records.timeout)
+            else:
+                threads = max(_cores() // self._workers, 1)
+                self._pool = pools.Local(target, instances, self._workers, self.records.timeout, threads=threads)
+        self._resources.callback(self._pool.close)
+        return self._pool
+
+    def _note(self, record: dict[str, Any]) -> None:
+        self.records.add(record)
+        if self._log is not None:
+            self._unwritten.append(record)
+
+    def _write(self, run: dict[str, Any]) -> None:
+        if self._log is not None:
+            machine = run["machine"] if "machine" in run else machines.this_machine()
+            if machine is not None and machine not in self._machines:
+                self._machines.append(machine)
+                self._note({"record": "machine", **machine})
+            run["machine"] = "" if machine is None else machine["name"]
+            self._log.append(*self._unwritten, run)
+            self._unwritten.clear()
+        self.records.add(run)
+
+
+def run_record(task: Task, seed: int, order: int, outcome: Outcome) -> dict[str, Any]:
+    record = {"record": "run", "algorithm": task.algorithm, "instance": task.instance, "run": task.run}
+    record |= {"seed": seed, "order": order, **outcome}
+    if task.given and "cutoff" in task.given:
+        record["measures"] = outcome.get("measures", {}) | {"cutoff": task.given["cutoff"]}
+    return record | ({"labels": dict(task.labels)} if task.labels else {})
+
+
+def _other_settings(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    if not old or not new:
+        return [f"it is {'not ' * (not old)}a tuner's"]
+    pairs = {name: (old.get(name, "not set"), new.get(name, "unset")) for name in {**old, **new}}
+    return [
+        f"its {name} differs" if before.startswith("#") else f"its {name} is {before}, not {now}"
+        for name, (before, now) in pairs.items()
+        if before != now
+    ]
+
+
+def _cores() -> int:
+    from loky import cpu_count  # Unlike Python's count, it respects the limits of a container.
+
+    return cpu_count()
+
+
+def _worker_count(workers: int | None, client: Any, timeout: float | None) -> int | None:
+    """None for a cluster."""
+    if client is not None:
+        if workers is not None:
+            raise InputError("With client= the cluster decides the number of workers. Leave out workers=.")
+        return None
+    if workers is None:
+        return _cores()
+    if whole("workers", workers, 0) == 0 and timeout is not None:
+        raise InputError("With workers=0 a run cannot be stopped, so timeout= needs workers=1 or more.")
+    return int(workers)
+
+
+def _other_values(name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    key = next(key for key in (*old, *new) if key not in old or key not in new or old[key] != new[key])
+    before, now = (repr(each[key]) if key in each else "not set" for each in (old, new))
+    return f"in the configuration {name!r}, {key} was {before} and is now {now}"

@@ -1,0 +1,169 @@
+"""The runs themselves, and what a linear model leaves of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from expkit._core import tables
+from expkit._core.errors import InputError
+from expkit.compare import Assumptions, Comparison
+from expkit.compare.costs import Costs
+from expkit.plots import series, theme
+from expkit.plots.compare.rankings import measure_axis
+from expkit.plots.theme import Spec
+
+MOST_PANELS = 12
+_MOST_POINTS, _MOST_DOTTED = 1500, 40
+_SHARES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
+
+
+def panels_of(result: Comparison) -> list[str]:
+    """The instances that get a panel by default: all, or an even spread of them."""
+    instances = result._costs.instances
+    return [instances[i] for i in series.thinned(len(instances), MOST_PANELS)]
+
+
+def instance_distributions(
+    result: Comparison, *, instances: Sequence[str] | None = None, algorithms: Sequence[str] | None = None
+) -> Spec:
+    """Box plots of the valid runs, in a panel for each of up to 12 instances. By default the best eight algorithms."""
+    costs = result._costs
+    shown = panels_of(result) if instances is None else tables.as_list(instances)
+    if not 0 < len(shown) <= MOST_PANELS:
+        raise InputError(f"instances= takes from 1 to {MOST_PANELS} names, not {len(shown):,}.")
+    colours = series.colours(result._roster, result._ranked, algorithms)
+    names = [name for name in result._ranked if name in colours]
+
+    def box(instance: str, name: str) -> Spec:
+        place = costs.instances.index(tables.choose("instance", instance, costs.instances))
+        sample = costs.numbers.samples[place * len(costs.algorithms) + costs.algorithms.index(name)] * costs.sign
+        drawn = _box(sample[series.thinned(len(sample), _MOST_POINTS)], colours[name])
+        return drawn | {"y0": names.index(name), "name": theme.label(name)}
+
+    traces = [[box(instance, name) for name in names] for instance in shown]
+    titles = [None if instance == tables.UNNAMED else instance for instance in shown]
+    return series.panels(traces, titles, names, measure_axis(result), 36 if len(shown) == 1 else 19)
+
+
+def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
+    """The share of runs that reach each value, so that higher is better. Every instance has the same weight.
+
+    It is of the instances that all algorithms ran. A failed run reaches no value.
+    """
+    costs, names = _on_shared_instances(result, algorithms)
+    weights = 1 / (costs.sizes.ravel()[costs.cell] * len(costs.instances))
+    finished = costs.cost[~costs.failed] if not costs.failed.all() else np.zeros(1)
+    low, high = finished.min(), finished.max()
+    is_log = costs.sign > 0 and 0 < low < high / 200
+    pad = 0.03 * (high - low or abs(high) or 1)
+    ends = np.array([low / 1.3, high * 1.3] if is_log else [low - pad, high + pad])
+    traces = []
+    for name, colour, key in series.drawn(result._roster, names, algorithms):
+        own = (costs.algorithm == costs.algorithms.index(name)) & ~costs.failed
+        x, y = _steps(costs.cost[own], weights[own], *ends)
+        traces.append(_curve(name, x * costs.sign, y, colour, "%{y:.0%} of runs reach %{x:,.6~r}") | key)
+    scale = series.log_scale(*ends) if is_log else {"range": (ends * costs.sign).tolist()}
+    axes = {"xaxis": theme.axis(measure_axis(result), **scale), "yaxis": theme.axis("runs that reach it", **_SHARES)}
+    return {"data": traces, "layout": theme.layout(400, legend=series.BESIDE, **axes)}
+
+
+def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
+    """Dolan and Moré's profiles: the share of instances on which a mean is within a factor of the best one.
+
+    Transformed values, and those that are not all positive, go by their distance from the best. Means are of the
+    valid runs, and a cell counts with their share. It is of the instances that all algorithms ran.
+    """
+    costs, names = _on_shared_instances(result, algorithms)
+    valid = costs.take(~costs.failed)
+    means, shares = valid.means.cost[..., 0], valid.sizes / costs.sizes
+    best, is_finished = np.fmin.reduce(means, axis=1, keepdims=True), shares > 0
+    is_ratio = not costs.is_transformed and bool((means * costs.sign > 0)[is_finished].all())
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gaps = (means / best) ** costs.sign if is_ratio else means - best
+    start = float(is_ratio)
+    widest = gaps[is_finished].max(initial=start)
+    is_log = is_ratio and widest > 10
+    end = widest * 1.2 if is_log else widest + 0.04 * (widest - start or 1)
+    traces = []
+    for name, colour, key in series.drawn(result._roster, names, algorithms):
+        j = costs.algorithms.index(name)
+        own = gaps[is_finished[:, j], j]
+        x, y = _steps(own, shares[is_finished[:, j], j] / len(means), start, end)
+        y[0] = y[x == start].max()
+        traces.append(_curve(name, x, y, colour, "within %{x:,.4~r} on %{y:.0%} of the instances") | key)
+    title = measure_axis(result, "factor from the best " if is_ratio else "distance from the best ")
+    title = title.replace("the best best", "the best")  # The measure of traces.
+    xaxis = theme.axis(title, **(series.log_scale(start, end) if is_log else {"range": [start, end]}))
+    yaxis = theme.axis("instances within it", **_SHARES)
+    return {"data": traces, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
+
+
+def _on_shared_instances(result: Comparison, algorithms: Sequence[str] | None) -> tuple[Costs, list[str]]:
+    """And the algorithms that get a curve, best first. One with very few instances gets one only on request."""
+    costs = result._costs
+    is_idle = costs.sparse & ~np.isin(costs.algorithms, tables.as_list(algorithms or []))
+    if not costs.ran.all():
+        costs = costs.only(~is_idle[costs.algorithm])
+        costs = costs.only(costs.require_shared()[costs.instance])
+    return costs, [name for name in result._ranked if name in costs.algorithms]
+
+
+def residuals(checks: Assumptions) -> Spec:
+    """The residuals against normal quantiles, and against the fitted values."""
+    return residual_panels(checks.residuals, checks.fitted, checks._measure)
+
+
+def residual_panels(residual: np.ndarray, fitted: np.ndarray, measure: str, kind: str = "residual") -> Spec:
+    """Many residuals are thinned, but not the extremes."""
+    order, n = np.argsort(residual), len(residual)
+    tails = np.flatnonzero(np.minimum(np.arange(n), np.arange(n)[::-1]) < 50)
+    kept = np.union1d(series.thinned(n, _MOST_POINTS), tails)
+    y, x = residual[order[kept]], special.ndtri((kept + 0.625) / (n + 0.25))
+    lower, upper = np.quantile(residual, [0.25, 0.75])
+    line = (lower + upper) / 2 + x[[0, -1]] * (upper - lower) / (2 * special.ndtri(0.75))
+    marker = {"color": theme.translucent(theme.PALETTE[0], 0.55), "size": 5}
+    dots = {"type": "scatter", "mode": "markers", "y": y, "marker": marker, "hoverinfo": "x+y"}
+    data = [
+        theme.legend_entry("normal", x=x[[0, -1]], y=line, line={"color": theme.GREY, "width": 1.2}, hoverinfo="skip"),
+        dots | {"x": x},
+        dots | {"x": fitted[order[kept]], "xaxis": "x2", "yaxis": "y2"},
+    ]
+    zero = {"zeroline": True, "zerolinecolor": theme.GREY, "fixedrange": True}
+    axes = {
+        "xaxis": theme.axis("normal quantile", domain=[0, 0.48], fixedrange=True),
+        "yaxis": theme.axis(kind, fixedrange=True),
+        "xaxis2": theme.axis(theme.label(f"fitted {measure}"), domain=[0.52, 1], anchor="y2", fixedrange=True),
+        "yaxis2": theme.axis(None, anchor="x2", matches="y", showticklabels=False, **zero),
+    }
+    return {"data": data, "layout": theme.layout(360, showlegend=False, **axes)}
+
+
+def _box(sample: np.ndarray, colour: str) -> Spec:
+    return {
+        "type": "box",
+        "orientation": "h",
+        "x": sample,
+        "width": 0.62,
+        "boxpoints": "all" if len(sample) <= _MOST_DOTTED else "outliers",
+        "pointpos": 0,
+        "jitter": 0.6,
+        "marker": {"color": colour, "size": 3.5, "opacity": 0.7},
+        "line": {"color": colour, "width": 1.3},
+        "fillcolor": theme.translucent(colour, 0.15),
+        "hoverinfo": "x+name",
+    }
+
+
+def _steps(values: np.ndarray, weights: np.ndarray, start: float, end: float) -> tuple[np.ndarray, np.ndarray]:
+    distinct, groups = np.unique(values, return_inverse=True)
+    shares = np.cumsum(np.bincount(groups, weights))
+    # Steps of a fraction of a pixel are merged.
+    kept = np.diff(np.floor(shares * _MOST_POINTS), append=np.inf) > 0
+    return np.r_[start, distinct[kept], end], np.r_[0, shares[kept], weights.sum()]
+
+
+def _curve(name: str, x: np.ndarray, y: np.ndarray, colour: str, hover: str) -> Spec:
+    line = {"color": colour, "width": 1 if colour == theme.FAINT else 2.2, "shape": "hv"}
+    text = f"{theme.label(name)}: {hover}<extra></extra>"
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hovertemplate": text}

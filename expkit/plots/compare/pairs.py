@@ -1,0 +1,141 @@
+"""Algorithms two by two."""
+
+import numpy as np
+
+from expkit._core.arguments import one_of
+from expkit._core.errors import InputError
+from expkit.compare import Comparison
+from expkit.plots import series, theme
+from expkit.plots.compare.rankings import colours_of, footnote, measure_axis
+from expkit.plots.theme import Spec
+
+NUMBERS = ("pvalue", "effect")
+# Pale enough for dark text on either theme.
+_LOSES, _EVEN, _WINS = "#E8975A", "#F4F4F4", "#5FA8D3"
+_MOST_WITH_NUMBERS, _MOST_NAMED, _MOST_BARS = 14, 60, 1000
+
+
+def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
+    """Colour is A12, the chance that a run of the row beats one of the column. Significant pairs are bold, or dotted.
+
+    numbers: what the cells say, the adjusted `"pvalue"` or the `"effect"`.
+    """
+    numbers, names, tests = one_of("numbers", numbers, NUMBERS), result._ranked, result._tests
+    k, ranked, (a, b) = len(names), np.ix_(result._order, result._order), tests.pairs.T
+    pvalues = np.full((k, k), np.nan)
+    pvalues[a, b] = pvalues[b, a] = np.where(result._meetings[a, b], result._adjusted, np.nan)
+    pvalues = pvalues[ranked]
+    shares = np.where(np.isnan(pvalues), np.nan, result._dominance.share[ranked])
+    heatmap = {
+        "type": "heatmap",
+        "z": list(shares),
+        "customdata": list(pvalues),
+        "zmin": 0,
+        "zmax": 1,
+        "xgap": int(k <= _MOST_NAMED),
+        "ygap": int(k <= _MOST_NAMED),
+        "colorscale": [[0, _LOSES], [0.5, _EVEN], [1, _WINS]],
+        "colorbar": theme.colour_bar("chance that the row wins (A12)"),
+        "hoverongaps": False,
+        "hovertemplate": "%{y} against %{x}<br>A12 = %{z:.2f}, adjusted p = %{customdata:.2~g}<extra></extra>",
+    }
+    if k <= _MOST_WITH_NUMBERS:
+        y, x = np.nonzero(~np.isnan(pvalues))
+        texts = [_cell(p, share, numbers, result.alpha) for p, share in zip(pvalues[y, x], shares[y, x], strict=True)]
+        look: Spec = {"mode": "text", "text": texts, "textfont": {"color": "#222222", "size": 13 if k <= 9 else 11}}
+    else:
+        y, x = np.nonzero(pvalues <= result.alpha)
+        look = {"mode": "markers", "marker": {"color": "#222222", "size": max(1, min(5, 150 / k))}}
+    side = {"showgrid": False, "showline": False, "ticks": "", "tickfont": {"size": 13 if k <= 20 else 9}}
+    side |= {"showticklabels": k <= _MOST_NAMED, **series.named_ticks(names, 24)}
+    xaxis = theme.axis(None, range=[-0.5, k - 0.5], side="top", **side)
+    yaxis = theme.axis(None, range=[k - 0.5, -0.5], ticklabelstandoff=6, **side)
+    said = "adjusted p-values" if numbers == "pvalue" else "A12"
+    key = f"Numbers: {said}. A star" if k <= _MOST_WITH_NUMBERS else "A dot"
+    settings = {"showlegend": False, "meta": {"pairs": names}, "margin": {"l": 70, "r": 30, "t": 30, "b": 30}}
+    settings["annotations"] = [footnote(f"{key}: a significant difference", result)]
+    return {
+        "data": [heatmap, {"type": "scatter", "x": x, "y": y, "hoverinfo": "skip", **look}],
+        "layout": theme.layout(min(775, max(275, 95 + 42 * k)), xaxis=xaxis, yaxis=yaxis, **settings),
+    }
+
+
+def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
+    """On how many shared instances `algorithm`, by default the control or the first, is ahead of each other one."""
+    names, total = result._costs.algorithms, len(result._costs.instances)
+    if total == 1:
+        raise InputError("Wins and losses are counted over instances, and there is only one.")
+    own = result._pair(result._method.control if algorithm is None else algorithm, None)[0]
+    others = result._order[result._order != own]
+    won, lost = result._wins[own, others], result._wins[others, own]
+    parts = (
+        ("wins", won, _WINS),
+        ("ties", result._meetings[own, others] - won - lost, "#CCCCCC"),
+        ("loses", lost, _LOSES),
+    )
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "x": counts,
+            "name": f"{theme.labels(names, 30)[names[own]]} {verb}" if verb == "wins" else verb,
+            "text": [str(amount or "") for amount in counts],
+            "textposition": "inside",
+            "textangle": 0,
+            "insidetextanchor": "middle",
+            "textfont": {"color": "#222222"},
+            "marker": {"color": colour},
+            "hovertemplate": f"{verb} against %{{y}} on %{{x}} instances<extra></extra>",
+        }
+        for verb, counts, colour in parts
+    ]
+    layout = series.rows([names[j] for j in others], theme.axis("instances", range=[0, total], showgrid=False))
+    layout["legend"]["traceorder"], layout["margin"]["t"], layout["yaxis"]["showgrid"] = "normal", 40, False
+    return {"data": traces, "layout": layout | {"barmode": "stack", "showlegend": True}}
+
+
+def pair_differences(result: Comparison, *, a: str | None = None, b: str | None = None) -> Spec:
+    """The mean of `a` less that of `b` on each instance that both ran, from a's best instance to its worst.
+
+    Where runs failed or are unequal in number, rank tests go by the chance to win, and so do the bars.
+    """
+    costs, (i, j) = result._costs, result._pair(a, b)
+    a, b = costs.algorithms[i], costs.algorithms[j]
+    if result._is_by_rank and not result._tests.duels.is_even[i, j]:
+        excess, sign = -result._tests.duels.edges(i, j), -1.0
+        title = f"chance that {theme.label(a, 20)} wins,<br>less one half"
+    else:
+        excess, sign = costs.means.cost[:, i, 0] - costs.means.cost[:, j, 0], costs.sign
+        title = f"{' − '.join(theme.labels([a, b], 20).values())}<br>{measure_axis(result)}"
+    instances, excess = np.array(costs.instances)[~np.isnan(excess)].tolist(), excess[~np.isnan(excess)]
+    if not instances:
+        raise InputError(f"No instance has results of both {a} and {b}.")
+    places = series.thinned(len(excess), _MOST_BARS)
+    order, colours = np.argsort(excess, kind="stable")[places], colours_of(result)
+    if a not in colours or b not in colours:
+        colours = theme.colours(result._roster, [a, b])
+    traces = [
+        {
+            "type": "bar",
+            "x": places[side] + 1,
+            "y": excess[order[side]] * sign,
+            "width": 0.8 if len(excess) <= 150 else len(excess) / len(places),
+            "name": f"{theme.labels([a, b], 30)[name]} is better",
+            "hovertext": [theme.label(instances[each]) for each in order[side]],
+            "marker": {"color": colours[name], "line": {"width": 0}},
+            "hovertemplate": "%{hovertext}: %{y:,.4~r}<extra></extra>",
+        }
+        for name, side in ((a, excess[order] < 0), (b, excess[order] > 0))
+    ]
+    ticks: Spec = {}
+    if len(excess) <= _MOST_NAMED:
+        ticks = series.named_ticks([instances[each] for each in order], 24)
+        ticks |= {"tickvals": places + 1, "tickangle": -90, "tickfont": {"size": 10}}
+    xaxis = theme.axis("instance", range=[0.3, len(excess) + 0.7], showgrid=False, **ticks)
+    yaxis = theme.axis(title, zeroline=True, zerolinecolor=theme.GREY)
+    return {"data": traces, "layout": theme.layout(420 if ticks else 340, xaxis=xaxis, yaxis=yaxis, barmode="overlay")}
+
+
+def _cell(pvalue: float, share: float, numbers: str, alpha: float) -> str:
+    text = f"{share:.2f}" if numbers == "effect" else "&lt;0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
+    return f"<b>{text}*</b>" if pvalue <= alpha else text

@@ -1,0 +1,138 @@
+"""A design before it is run: its settings, its points, its aliases and its power."""
+
+import numpy as np
+
+from expkit._core.errors import InputError
+from expkit._core.tables import choose
+from expkit._core.text import count, percent
+from expkit.doe.designs.aliases import bounded_matrix, column_labels, width
+from expkit.doe.designs.design import Design, Model
+from expkit.doe.designs.power import DesignPower
+from expkit.plots import theme
+from expkit.plots.compare.planning import _point, _rule
+from expkit.plots.doe.factor_panels import factor_axis, positions, sweep
+from expkit.plots.theme import Spec
+
+_MOST_MAPPED_CELLS = 70_000
+_MOST_COLUMNS, _MOST_NAMED = 260, 46
+_NEUTRAL = "rgba(128,128,128,0.14)"
+_BARE = {"showgrid": False, "showline": False, "ticks": "", "ticklabelstandoff": 5}
+
+
+def design_map(design: Design) -> Spec:
+    """The level of each factor at each point, in standard order."""
+    points, names = design._points, [theme.label(name, 30) for name in design.factors]
+    if points.size > _MOST_MAPPED_CELLS:
+        raise InputError(f"This design has {points.size:,} settings; a map shows up to {_MOST_MAPPED_CELLS:,}.")
+    reach = max(1.0, float(abs(points).max()))
+    heatmap = {
+        "type": "heatmap",
+        "z": list(points.T.copy()),
+        "x0": 1,
+        "zmin": -reach,
+        "zmax": reach,
+        "xgap": int(len(design) <= 130),
+        "ygap": 2 if len(names) <= _MOST_NAMED else 0,
+        "colorscale": [[0, theme.PALETTE[0]], [0.5, _NEUTRAL], [1, theme.PALETTE[4]]],
+        "colorbar": theme.colour_bar(None, tickvals=[-1, 0, 1], ticktext=["low", "middle", "high"]),
+        "hovertemplate": "point %{x}: coded %{z:.3~f}<extra></extra>",
+    }
+    axes = {
+        "xaxis": theme.axis("design point", **_BARE, **({"dtick": 1} if len(design) <= 32 else {})),
+        "yaxis": theme.axis(None, autorange="reversed", **_BARE, **_named(names)),
+    }
+    height = min(800, max(190, 90 + 24 * len(names)))
+    margin = {"l": 40, "r": 30, "t": 30, "b": 50}
+    return {"data": [heatmap], "layout": theme.layout(height, showlegend=False, margin=margin, **axes)}
+
+
+def design_points(design: Design, *, x: str | None = None, y: str | None = None) -> Spec:
+    """The points as seen along two factors, by default the first two. A number counts those that coincide."""
+    names = list(design.factors)
+    if len(names) < 2:
+        raise InputError("This figure takes two factors, but the design has one. Use design_map.")
+    x = choose("factor", next(name for name in names if name != y) if x is None else x, names)
+    y = choose("factor", next(name for name in names if name != x) if y is None else y, names)
+    places, repeats = np.unique(design.coded[[x, y]].to_numpy(float), axis=0, return_counts=True)
+    shown = [(name, design.factors[name], column) for name, column in zip((x, y), places.T, strict=True)]
+    across, up = (positions(factor, column) for _, factor, column in shown)
+    xaxis, yaxis = (factor_axis(name, factor, sweep(factor, column, 2)) for name, factor, column in shown)
+    trace = {
+        "type": "scatter",
+        "mode": "markers+text",
+        "x": across,
+        "y": up,
+        "text": [f"×{amount}" if amount > 1 else "" for amount in repeats],
+        "textposition": "middle right",
+        "marker": {"color": theme.PALETTE[0], "size": 10 if len(places) <= 200 else 5},
+        "cliponaxis": False,
+        "hovertemplate": "%{x}, %{y} %{text}<extra></extra>",
+    }
+    return {"data": [trace], "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, showlegend=False)}
+
+
+def alias_map(design: Design, *, model: Model = "interactions") -> Spec:
+    """The size of the correlation between the columns of a model: 0 for independent estimates, 1 for aliases."""
+    terms = design._terms(model)
+    if not 1 <= (size := width(design.factors, terms) - 1) <= _MOST_COLUMNS:
+        raise InputError(f"The model has {size:,} columns, but the map shows 1 to {_MOST_COLUMNS}. Try model='linear'.")
+    matrix, owners = bounded_matrix(design.factors, design._points, terms)
+    centred = matrix[:, 1:] - matrix[:, 1:].mean(axis=0)
+    # A constant column has no correlation, and stays blank.
+    lengths = np.linalg.norm(centred, axis=0)
+    centred /= np.where(lengths > 1e-9, lengths, np.nan)
+    names = [theme.label(name, 34) for name in column_labels(owners, terms)[1:]]
+    heatmap = {
+        "type": "heatmap",
+        "z": list(abs(centred.T @ centred).round(4)),
+        "zmin": 0,
+        "zmax": 1,
+        "xgap": int(size <= _MOST_NAMED),
+        "ygap": int(size <= _MOST_NAMED),
+        "colorscale": [[0, _NEUTRAL], [0.33, theme.translucent(theme.PALETTE[0], 0.45)], [1, theme.PALETTE[0]]],
+        "colorbar": theme.colour_bar("size of the correlation"),
+        "hoverongaps": False,
+        "hovertemplate": "%{y} and %{x}: %{z:.2f}<extra></extra>",
+    }
+    # Labels that are cut short may be equal, so positions stand for the columns, and hovering reads these aliases.
+    look = _BARE | _named(names) | {"constrain": "domain", "labelalias": {str(i): name for i, name in enumerate(names)}}
+    axes = {
+        "xaxis": theme.axis(None, tickangle=-90, **look),
+        "yaxis": theme.axis(None, autorange="reversed", scaleanchor="x", **look),
+    }
+    height = min(800, 240 + 14 * size)
+    return {"data": [heatmap], "layout": theme.layout(height, showlegend=False, **axes)}
+
+
+def design_power(power: DesignPower) -> Spec:
+    """Power against replicates, for the weakest term of each kind."""
+    curve = power.curve()
+    steps = curve.index.to_numpy(float)
+    span = [0.0, float(steps[-1]) * 1.03]
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers" if len(curve) <= 30 else "lines",
+            "name": str(kind),
+            "x": steps,
+            "y": values.to_numpy(float),
+            "line": {"color": colour, "width": 2.2, "dash": dash},
+            "hovertemplate": "%{x:,} replicates: %{y:.3f}",
+        }
+        for (kind, values), colour, dash in zip(curve.items(), theme.PALETTE, ("solid", "dot", "dashdot"), strict=False)
+    ]
+    traces.append(_rule(f"wanted: {percent(power.wanted)}", span, [power.wanted] * 2))
+    traces.append(_point(f"planned: {count(power.replicates, 'replicate')}", power.replicates, power.power, "diamond"))
+    ticks = {"dtick": 1} if steps[-1] <= 20 else {}
+    axes = {
+        "xaxis": theme.axis(f"replicates of {count(power.runs // power.replicates, 'run')}", range=span, **ticks),
+        "yaxis": theme.axis(f"power for an effect of {power.effect:g} sd", range=[-0.02, 1.03]),
+    }
+    return {"data": traces, "layout": theme.layout(380, **axes)}
+
+
+def _named(names: list[str]) -> Spec:
+    """A tick for each name, or for as many as are legible."""
+    stride = -(-len(names) // _MOST_NAMED)
+    size = 13 if len(names) <= 21 else 11
+    return {"tickvals": list(range(0, len(names), stride)), "ticktext": names[::stride], "tickfont": {"size": size}}

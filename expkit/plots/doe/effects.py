@@ -1,0 +1,241 @@
+"""Which factors and terms of a response surface matter, and how."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+from expkit._core import tables
+from expkit._core.arguments import whole
+from expkit._core.errors import InputError
+from expkit._core.text import listing, number
+from expkit.doe.designs.terms import label, model_matrix, terms_of
+from expkit.doe.rsm.least_squares import Fit
+from expkit.doe.rsm.surface import ResponseSurface
+from expkit.plots import series, theme
+from expkit.plots.doe.factor_panels import (
+    BLUE,
+    MOST_POINTS,
+    ORANGE,
+    Panel,
+    dots,
+    factor_axis,
+    grid,
+    guide,
+    line,
+    positions,
+    response_axis,
+    setting,
+    sweep,
+)
+from expkit.plots.theme import Spec
+
+_MOST_PANELS, _MOST_LEVELS, _MOST_LABELS = 6, 12, 10
+
+
+def half_normal(surface: ResponseSurface) -> Spec:
+    """Effects (2 × coefficient) by size. Those that are noise lie on a line; those past Lenth's margin are named."""
+    table = surface.effects().iloc[::-1]
+    sizes, margins = table["effect"].abs().to_numpy(), table["margin"].to_numpy()
+    margin = float(margins.min())
+    rescaled = margins.max() > margin * (1 + 1e-6)
+    sizes = sizes * margin / margins if rescaled else sizes
+    quantiles = stats.halfnorm.ppf((np.arange(len(table)) + 0.5) / len(table))
+    names, top = np.array([theme.label(name, 28) for name in table.index]), float(quantiles[-1]) * 1.08
+    pseudo_error = margin / stats.t.isf(surface.alpha / 2, len(table) / 3)
+    data = [
+        line([0, top * pseudo_error], [0, top], theme.FAINT, name="noise alone", hoverinfo="skip"),
+        guide([margin, margin], [0, top], name=f"Lenth's margin (α = {number(surface.alpha)})"),
+    ]
+    named = (table["active"].to_numpy() | (np.arange(len(table)) >= len(table) - 3)) & (
+        np.arange(len(table)) >= len(table) - _MOST_LABELS
+    )
+    rising = table["effect"].to_numpy() >= 0
+    for own, colour, name in ((rising, ORANGE, "positive effect"), (~rising, BLUE, "negative effect")):
+        words = {
+            "text": np.where(named, names, "")[own].tolist(),
+            "hovertext": names[own].tolist(),
+            "hoverinfo": "text+x",
+        }
+        data.append(
+            dots(sizes[own], quantiles[own], colour, 9, name=name, **words)
+            | {"mode": "markers+text", "textposition": "middle right", "cliponaxis": False}
+        )
+    title = (
+        f"|effect| on {theme.label(surface._fit.name, 36)} (2 × coefficient{', at equal precision' * bool(rescaled)})"
+    )
+    reach = max(float(sizes.max()), margin) or 1
+    xaxis, yaxis = (
+        theme.axis(title, range=[-0.02 * reach, 1.2 * reach]),
+        theme.axis("half-normal quantile", range=[0, top]),
+    )
+    return {"data": data, "layout": theme.layout(440, xaxis=xaxis, yaxis=yaxis)}
+
+
+def ranked_terms(surface: ResponseSurface, *, most: int = 20) -> Spec:
+    """The largest terms by partial sum of squares, as shares of the response's variation."""
+    table = surface.anova().head(whole("most", most))
+    if table.empty:
+        raise InputError("The model has no terms to rank.")
+    shares, level = table["share"].to_numpy(), number(surface.alpha)
+    groups = [(np.ones(len(table), dtype=bool), BLUE, "no p-values")]
+    if "pvalue" in table:
+        clear = table["pvalue"].to_numpy() < surface.alpha
+        groups = [(clear, BLUE, f"p < {level}"), (~clear, theme.FAINT, f"p ≥ {level}")]
+    look = {
+        "type": "bar",
+        "orientation": "h",
+        "width": 0.7,
+        "texttemplate": "%{x:.1%}",
+        "textposition": "outside",
+        "hoverinfo": "skip",
+    }
+    data = [
+        look | {"x": shares[own], "y": np.flatnonzero(own), "name": name, "marker": {"color": colour}}
+        for own, colour, name in groups
+        if own.any()
+    ]
+    title = f"partial sum of squares, as a share of the variation in {theme.label(surface._fit.name, 30)}"
+    if len(table) < len(surface.terms):
+        title += f"<br>(the largest {len(table)} of {len(surface.terms)} terms)"
+    xaxis = theme.axis(title, tickformat=".0%", range=[0, 1.15 * float(shares.max()) or 1])
+    yaxis = theme.axis(
+        None, range=[len(table) - 0.4, -0.6], showgrid=False, **series.named_ticks(list(table.index), 36)
+    )
+    return {"data": data, "layout": theme.layout(140 + 24 * len(table), xaxis=xaxis, yaxis=yaxis, barmode="overlay")}
+
+
+def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = None) -> Spec:
+    """The model along each factor, averaged over the runs' other settings, and the runs adjusted in the same way."""
+    fit, names = surface._fit, list(surface.factors)
+    drawn = []
+    for name in (
+        names if factors is None else [tables.choose("factor", each, names) for each in tables.as_list(factors)]
+    ):
+        factor, run = surface.factors[name], fit.seen.points[:, names.index(name)]
+        coded, (levels, places) = sweep(factor, run, 25), np.unique(run, return_inverse=True)
+        curve = _averaged(fit, {name: coded})
+        if len(levels) <= _MOST_LEVELS:
+            groups = places[fit.seen.cells]
+            offsets, kind = np.bincount(groups, fit.residuals) / np.bincount(groups), "adjusted mean of the runs"
+        else:
+            shown = series.thinned(len(fit.values), 300)
+            levels, offsets, kind = run[fit.seen.cells[shown]], fit.residuals[shown], "adjusted run"
+        observed = fit.scale.back(np.interp(levels, coded, curve) + offsets)
+        traces = [
+            dots(positions(factor, levels), observed, theme.GREY, 8 if len(levels) <= _MOST_LEVELS else 5, name=kind),
+            line(positions(factor, coded), fit.scale.back(curve), name="model"),
+        ]
+        drawn.append((traces, factor_axis(name, factor, coded)))
+    if not drawn:
+        raise InputError("factors= is empty. Name at least one, or leave it out.")
+    return grid(
+        _on_one_scale(fit, drawn), 3 if len(drawn) in (5, 6, 9) else 4, 280 if len(drawn) <= 4 else 180, shared=True
+    )
+
+
+def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None = None) -> Spec:
+    """The model along one factor at each end of another, for `terms` such as "a:b"; by default the largest six."""
+    fit, names = surface._fit, list(surface.factors)
+    pairs = {label(term): term for term in fit.terms if len(term) == len(set(term)) == 2}
+    if not pairs:
+        raise InputError("The model has no interaction of two factors. Fit one with interactions to see them.")
+    ranked = [name for name in surface.anova().index if name in pairs][:_MOST_PANELS]
+    wanted = ranked if terms is None else [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
+    if not wanted or not set(wanted) <= set(pairs):
+        raise InputError(f"terms= takes some of the model's interactions, {listing(pairs)}, not {terms!r}.")
+    drawn, legends = [], {}
+    for place, term in enumerate(wanted):
+        name, other = sorted(pairs[term], key=lambda each: bool(surface.factors[each].levels))
+        factor, by = surface.factors[name], surface.factors[other]
+        coded, traces = sweep(factor, fit.seen.points[:, names.index(name)], 25), []
+        for turn, level in enumerate(np.linspace(-1, 1, len(by.levels) or 2)):
+            curve = fit.scale.back(_averaged(fit, {name: coded, other: np.full(len(coded), level)}))
+            look = {
+                "color": theme.PALETTE[turn % len(theme.PALETTE)],
+                "width": 2,
+                "dash": "dash" if turn % 2 else "solid",
+            }
+            key = f"{theme.label(other, 14)} = {theme.label(setting(by, level), 12)}"
+            traces.append(line(positions(factor, coded), curve, line=look, name=key, legend=f"legend{place + 2}"))
+        drawn.append((traces, factor_axis(name, factor, coded)))
+    # Each panel's legend stands above its curves.
+    room = 0.13 * max(len(traces) for traces, _ in drawn)
+    spec = grid(_on_one_scale(fit, drawn, room), 2 if len(drawn) == 4 else 3, 240, shared=True)
+    for place in range(len(drawn)):
+        left, top = (
+            spec["layout"][f"{side}axis{place + 1 if place else ''}"]["domain"][end]
+            for side, end in (("x", 0), ("y", 1))
+        )
+        legends[f"legend{place + 2}"] = {
+            "x": left + 0.005,
+            "y": top - 0.005,
+            "xanchor": "left",
+            "yanchor": "top",
+            "bgcolor": theme.CLEAR,
+            "font": {"size": 11},
+            "tracegroupgap": 0,
+        }
+    return {"data": [trace | {"showlegend": True} for trace in spec["data"]], "layout": spec["layout"] | legends}
+
+
+def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = None) -> Spec:
+    """What the other terms leave of the response, against what they leave of a term. The slope is its coefficient."""
+    fit = surface._fit
+    single = [label(term) for term in fit.terms if len(fit.columns.places([term])) == 1]
+    ranked = [name for name in surface.anova().index if name in single][:_MOST_PANELS]
+    wanted = ranked if terms is None else [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
+    if not wanted or not set(wanted) <= set(single):
+        raise InputError(f"This figure shows terms with one coefficient. The model's are {listing(single)}.")
+    shown, panels = series.thinned(len(fit.values), MOST_POINTS // 2), []
+    for name in wanted:
+        (place,) = fit.columns.places([fit.terms[surface.terms.index(name)]])
+        # A row of (X'X)⁻¹X' is the column's own remainder, divided by its squared length.
+        own, slope = fit.root[place], fit.slopes[place]
+        x = fit.columns.rows(shown) @ (fit.root @ own) / (own @ own)
+        ends = np.array([x.min(), x.max()])
+        traces = [
+            dots(x, slope * x + fit.residuals[shown], theme.GREY, 6, name=_runs(len(shown), fit)),
+            line(ends, slope * ends, name="slope = coefficient"),
+        ]
+        panels.append(
+            (
+                traces,
+                theme.axis(f"{theme.label(name, 24)} | others"),
+                theme.axis(f"{theme.label(fit.name, 22)} | others"),
+            )
+        )
+    return grid(panels, 2 if len(panels) == 4 else 3, 360 if len(panels) == 1 else 210, shared=True)
+
+
+def _runs(shown: int, fit: Fit) -> str:
+    return "run" if shown == len(fit.values) else f"{shown:,} of {len(fit.values):,} runs"
+
+
+def _on_one_scale(fit: Fit, drawn: list[tuple[list[Spec], Spec]], room: float = 0) -> list[Panel]:
+    """`room` is left free above the values, as a share of their span."""
+    values = np.concatenate([trace["y"] for traces, _ in drawn for trace in traces])
+    yaxis = response_axis(fit, values)
+    shown = values[np.isfinite(values)]
+    if room and len(shown) and (pad := 0.06 * float(np.ptp(shown))):
+        low, high = yaxis.get("range", (float(shown.min()) - pad, float(shown.max()) + pad))
+        yaxis["range"] = [low, high + room * (high - low)]
+    return [(traces, xaxis, yaxis) for traces, xaxis in drawn]
+
+
+def _averaged(fit: Fit, varied: dict[str, np.ndarray]) -> np.ndarray:
+    """The mean prediction over the runs, with some factors set to each of their given values in turn."""
+    seen, amount = fit.seen, len(next(iter(varied.values())))
+    weights = np.bincount(seen.cells).astype(float)
+    # A fixed sample of a large design: every n-th point could keep step with a factor.
+    kept = np.random.default_rng(0).permutation(len(weights))[:MOST_POINTS]
+    points, found = seen.points[kept], np.empty(amount)
+    places = [list(seen.factors).index(name) for name in varied]
+    moved = [term for term in fit.terms if set(term) & set(varied)]
+    columns = fit.columns.places(moved)
+    base = fit.coefficients[0] + np.delete(weights @ fit.columns.matrix * fit.slopes, columns).sum() / weights.sum()
+    for turn, values in enumerate(zip(*varied.values(), strict=True)):
+        points[:, places] = values
+        rows = model_matrix(seen.factors, points, moved)[0][:, 1:]
+        found[turn] = base + np.average(rows @ fit.slopes[columns], weights=weights[kept])
+    return found

@@ -1,0 +1,255 @@
+"""A fitted surface as a map, and paths across it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from expkit._core import tables
+from expkit._core.errors import InputError
+from expkit._core.text import confidence, count, listing, rough
+from expkit.doe.observations import usable_runs
+from expkit.doe.rsm.canonical import RidgePath
+from expkit.doe.rsm.desirability import Desirability
+from expkit.doe.rsm.least_squares import Fit
+from expkit.doe.rsm.scales import Scale
+from expkit.doe.rsm.surface import ResponseSurface
+from expkit.doe.settings import Settings
+from expkit.plots import series, theme
+from expkit.plots.doe.factor_panels import (
+    MOST_POINTS,
+    ORANGE,
+    band,
+    dots,
+    drawable,
+    factor_axis,
+    grid,
+    line,
+    positions,
+    response_axis,
+    setting,
+    sweep,
+)
+from expkit.plots.theme import Spec
+
+_GRID = 51
+_OUTLINED = {"color": "white", "line": {"color": "#222222", "width": 1.2}}
+
+
+def surface_contours(
+    result: ResponseSurface | Desirability, x: str | None = None, y: str | None = None, *, at: Settings | None = None
+) -> Spec:
+    """The predicted response, or the desirability, over two factors. Bright is good.
+
+    The other factors are held at `at`, or else at the optimum. The colours mean the same for every `at`.
+    """
+    values: Callable[[np.ndarray], np.ndarray]
+    if isinstance(result, Desirability):
+        fit, best, values = result._goals[0].fit, result._points[0], result._at
+    else:
+        fit, best, values = result._fit, result._best, result._fit.at
+    factors, names = fit.seen.factors, list(fit.seen.factors)
+    x, y = _two_factors(fit, x, y)
+    held, places = fit.seen.held("at", at), [names.index(x), names.index(y)]
+    point = np.array([held.get(name, value) for name, value in zip(names, best, strict=True)])
+    across, upright = (sweep(factors[names[place]], fit.seen.points[:, place], _GRID) for place in places)
+    points = np.tile(point, (len(across) * len(upright), 1))
+    points[:, places] = np.column_stack([np.tile(across, len(upright)), upright.repeat(len(across))])
+    heights = values(points).reshape(len(upright), -1)
+    field = _colours(result, heights) | {
+        "x": positions(factors[x], across),
+        "y": positions(factors[y], upright),
+        "z": list(heights),
+    }
+    field["hovertemplate"] = (
+        f"{theme.label(x)} %{{x:.3~g}}<br>{theme.label(y)} %{{y:.3~g}}<br>{field['hovertemplate']}<extra></extra>"
+    )
+    if factors[x].levels or factors[y].levels:
+        field = {key: value for key, value in field.items() if key not in ("contours", "line")} | {"type": "heatmap"}
+
+    def marks(coded: np.ndarray, name: str, **marker: object) -> Spec:
+        places_shown = (positions(factors[axis], column) for axis, column in zip((x, y), coded.T, strict=True))
+        return line(
+            next(places_shown),
+            next(places_shown),
+            name=name,
+            mode="markers",
+            marker=_OUTLINED | marker,
+            cliponaxis=False,
+        )
+
+    run = np.unique(fit.seen.points[series.thinned(len(fit.seen.points), MOST_POINTS)][:, places], axis=0)
+    elsewhere = not np.allclose(np.delete(point - best, places), 0, atol=0.02)
+    data = [
+        field,
+        marks(
+            run[series.thinned(len(run), 300)],
+            "design points, projected" if len(names) > 2 else "design points",
+            size=7 if len(run) <= 60 else 4,
+        ),
+        marks(
+            best[None, places],
+            "optimum" + ", on another slice" * elsewhere,
+            size=16,
+            symbol="star",
+            color="white" if elsewhere else ORANGE,
+        ),
+    ]
+    if (region := fit.seen.region) and region.lost.any():
+        failed = np.unique(region.points[region.lost > 0][:, places], axis=0)
+        data.append(marks(failed[series.thinned(len(failed), 300)], "runs failed", size=10, symbol="x"))
+    others = [
+        f"{theme.label(name, 20)} = {theme.label(setting(factors[name], value), 20)}"
+        for name, value in zip(names, point, strict=True)
+        if name not in (x, y)
+    ]
+    xaxis, yaxis = factor_axis(x, factors[x], across, 0), factor_axis(y, factors[y], upright, 0)
+    for first in range(0, len(others), 5):
+        xaxis["title"]["text"] += (
+            f'<br><span style="font-size:12px">{"at " * (not first)}{", ".join(others[first : first + 5])}</span>'
+        )
+    return {
+        "data": data,
+        "layout": theme.layout(500, xaxis=xaxis | {"showgrid": False}, yaxis=yaxis | {"showgrid": False}),
+    }
+
+
+def ridge_path(result: RidgePath) -> Spec:
+    """The best prediction at each distance from the centre, and the coded settings that give it."""
+    table, coded = result.predictions.sort_index(), result.coded.sort_index()
+    radii, (predicted, low, high) = (
+        table.index.to_numpy(),
+        (table[name].to_numpy() for name in ("predicted", "low", "high")),
+    )
+    outside = table["extrapolated"].to_numpy()
+    left = [band(radii, low, high, "prediction interval")] if np.isfinite(high - low).all() else []
+    left += [line(radii, predicted, theme.GREY), dots(radii[~outside], predicted[~outside], theme.GREY, 5)]
+    if outside.any():
+        left.append(
+            dots(radii[outside], predicted[outside], theme.GREY, name="extrapolated")
+            | {"marker": {"color": theme.GREY, "symbol": "x", "size": 8}}
+        )
+    right = []
+    for place, name in enumerate(name for name in coded if np.ptp(coded[name]) > 0 or len(radii) == 1):
+        turn, colour = divmod(place, len(theme.PALETTE))
+        look = {"color": theme.PALETTE[colour], "width": 2, "dash": "dash" if turn else "solid"}
+        right.append(line(radii, coded[name].to_numpy(), line=look, name=theme.label(str(name), 24)))
+    xaxis = theme.axis("coded distance from the centre")
+    panels = [
+        (left, xaxis, theme.axis(f"predicted {theme.label(result.response, 30)}")),
+        (right, xaxis, theme.axis("coded setting")),
+    ]
+    return grid(panels, 2, 300)
+
+
+def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFrame | None = None) -> Spec:
+    """The predicted response at each row of `path`, from `steepest_descent`, and the `runs` made at those settings."""
+    fit, steps = surface._fit, np.arange(len(path), dtype=float)
+    predicted, low, high = surface.predict(path)[["predicted", "low", "high"]].to_numpy().T
+    data = (
+        [band(steps, low, high, f"{confidence(surface.alpha)} prediction interval")]
+        if np.isfinite(high - low).all()
+        else []
+    )
+    data.append(line(steps, predicted, name="predicted"))
+    xaxis = theme.axis("step", **({"dtick": 1} if len(steps) <= 20 else {}))
+    if runs is not None:
+        new = replace(
+            usable_runs(runs, surface.response, list(surface.factors), surface.maximize), factors=surface.factors
+        )
+        # A run sheet may have rounded the settings.
+        gaps = np.array([abs(new.points - point).max(axis=1) for point in fit.seen.code(path).to_numpy()])
+        matches = [np.flatnonzero(own[new.cells]) for own in (gaps < 0.02) & (gaps <= gaps.min(axis=0))]
+        made = np.flatnonzero([len(own) for own in matches])
+        if not len(made):
+            raise InputError("No run has the settings of a step of this path. Pass the runs made from it.")
+        medians = np.array([np.median(new.values[matches[step]]) for step in made])
+        rows = np.concatenate(matches)
+        is_failing = new.region.holds(fit.seen.code(path).to_numpy()[made]) if new.region else np.zeros(len(made))
+        shown, best = series.thinned(len(rows), MOST_POINTS), np.lexsort((fit.sign * medians, is_failing))[:1]
+        data += [
+            dots(
+                steps.repeat([len(own) for own in matches])[shown], new.values[rows[shown]], theme.FAINT, 6, name="run"
+            ),
+            line(made, medians, ORANGE, name="median of the runs", mode="lines+markers"),
+            line(
+                made[best],
+                medians[best],
+                name="best",
+                mode="markers",
+                marker={"symbol": "star", "size": 16, "color": ORANGE},
+            ),
+        ]
+        if missing := len(runs) - len(np.unique(rows)):
+            xaxis["title"]["text"] += f" (not shown: {count(missing, 'run')} without a result or off the path)"
+    yaxis = response_axis(fit, np.concatenate([trace["y"] for trace in data]))
+    return {"data": data, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis)}
+
+
+def _two_factors(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:
+    """By default the numeric factors with the largest terms."""
+    factors = fit.seen.factors
+    chosen = [tables.choose("factor", name, list(factors)) for name in (x, y) if name is not None]
+    if len(factors) < 2 or len(set(chosen)) < len(chosen):
+        raise InputError(f"Contours need two different factors, of {listing(factors)}. For one, see main_effects.")
+    sizes = {
+        name: sum(size for term, size in zip(fit.terms, fit.partial_squares, strict=True) if name in term)
+        for name in factors
+    }
+    rest = iter(
+        sorted(
+            (name for name in factors if name not in chosen),
+            key=lambda name: (bool(factors[name].levels), -sizes[name]),
+        )
+    )
+    return x or next(rest), y or next(rest)
+
+
+def _round_ticks(scale: Scale, low: float, high: float) -> Spec:
+    """Round values of the response, about evenly spaced on the model's scale."""
+
+    def possible(values: np.ndarray) -> np.ndarray:
+        return np.unique(values[np.isfinite(values) & ((values + scale.shift > 0) | (scale.power == 1))])
+
+    values = possible(scale.back(np.linspace(low, high, 13)[1::2]))
+    if len(values) > 1:
+        units = 10 ** np.floor(np.log10(np.diff(values)))
+        units = np.r_[units[0], units]
+        values = possible(np.round(values / units) * units + 0.0)  # The sum turns -0 into 0.
+    places = [float(scale.forward(value, "")) for value in values]
+    return {"tickvals": places, "ticktext": [rough(value, 12) for value in values]}
+
+
+def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spec:
+    """Equal steps on the model's scale, labelled in the response's own units."""
+    look: Spec
+    if isinstance(result, Desirability):
+        low, high, look = (
+            0.0,
+            1.0,
+            {"colorbar": theme.colour_bar("desirability"), "hovertemplate": "desirability %{z:.3f}"},
+        )
+    else:
+        fit, name = result._fit, theme.label(result.response, 36)
+        fitted = np.append(fit.columns.matrix @ fit.slopes + fit.coefficients[0], fit.at(result._best[None]))
+        low, high = float(fitted.min()), float(fitted.max())
+        high = high if high > low else low + max(1, abs(low))
+        look = {
+            "colorbar": theme.colour_bar(f"predicted {name}", **_round_ticks(fit.scale, low, high)),
+            "reversescale": not result.maximize,
+            "customdata": list(drawable(fit.scale.back(heights))),
+            "hovertemplate": f"{name} %{{customdata:.4~g}}",
+        }
+    size = (high - low) / 20
+    contours = {"start": low + size, "end": high - size / 2, "size": size, "coloring": "heatmap"}
+    lines = {"color": "rgba(0,0,0,0.35)", "width": 0.7}
+    return {
+        "type": "contour",
+        "colorscale": "Viridis",
+        "zmin": low,
+        "zmax": high,
+        "contours": contours,
+        "line": lines,
+        **look,
+    }

@@ -1,0 +1,121 @@
+"""Whether a response surface can be trusted: its residuals, its scale, and new runs."""
+
+import numpy as np
+from scipy import stats
+
+from expkit._core.text import confidence, number
+from expkit.doe.rsm.box_cox import BoxCox
+from expkit.doe.rsm.confirmation import Confirmation
+from expkit.doe.rsm.diagnostics import outlier_limit
+from expkit.doe.rsm.surface import ResponseSurface
+from expkit.plots import series, theme
+from expkit.plots.doe.factor_panels import BLUE, MOST_POINTS, ORANGE, dots, grid, guide, line, value_axis
+from expkit.plots.theme import Spec
+
+
+def surface_diagnostics(surface: ResponseSurface) -> Spec:
+    """Normality, spread, drift, fit, leverage and influence. Level dashes mark the usual limits."""
+    table, name = surface.diagnostics()[~surface._fit.seen.alone], theme.label(surface._fit.name, 20)
+    ranks = table["studentised"].rank(method="first").to_numpy()
+    table = table.assign(quantile=stats.norm.ppf((ranks - 0.5) / table["studentised"].count()))
+    limit, usual, runs = outlier_limit(surface._fit, surface.alpha), 2 * table["leverage"].mean(), len(table)
+    if runs > MOST_POINTS:
+        extremes = [np.argsort(-table[column].abs().to_numpy())[:100] for column in ("studentised", "cook", "leverage")]
+        table = table.iloc[np.unique(np.concatenate([series.thinned(runs, MOST_POINTS // 2), *extremes]))]
+    titles = {
+        "quantile": "normal quantile",
+        "studentised": "studentised residual",
+        "fitted": f"fitted {name}",
+        "observed": f"observed {name}",
+        "order": "run order" if "order" in surface._fit.seen.table else "row",
+        "leverage": "leverage",
+        "cook": "Cook's distance",
+    }
+    # With the heights of the level lines; without any, the line is the diagonal.
+    views: list[tuple[str, str, list[float]]] = [
+        ("quantile", "studentised", []),
+        ("fitted", "studentised", [-limit, limit]),
+        ("order", "studentised", [-limit, limit]),
+        ("observed", "fitted", []),
+        ("order", "leverage", [min(usual, 1)]),
+        ("order", "cook", [1]),
+    ]
+    flagged, labels = table["outlier"].to_numpy(), np.array([f"row {theme.label(str(row))}" for row in table.index])
+    kinds = [
+        (~flagged, BLUE, "run" if len(table) == runs else f"{len(table):,} of {runs:,} runs"),
+        (flagged, ORANGE, "outlier"),
+    ]
+    panels = []
+    for across, upright, levels in views:
+        x, y = (table[column].to_numpy(float, na_value=np.nan) for column in (across, upright))
+        ends = [table[across].min(), table[across].max()]
+        traces = [guide(ends, [level, level]) for level in levels] or [guide(ends, ends)]
+        traces += [
+            dots(x[own], y[own], colour, 5 if colour == BLUE else 7, name=kind, text=labels[own].tolist())
+            for own, colour, kind in kinds
+            if own.any()
+        ]
+        floor = {"rangemode": "tozero"} if upright in ("leverage", "cook") else {}
+        panels.append((traces, theme.axis(titles[across]), theme.axis(titles[upright], **floor)))
+    return grid(panels, 3, 200)
+
+
+def box_cox_profile(result: BoxCox) -> Spec:
+    """The likelihood of each power of the response, with the interval and the recommended power."""
+    profile = result.to_frame()["log likelihood"]
+    powers, values = profile.index.to_numpy(), profile.to_numpy()
+    cut, advised = -stats.chi2.isf(result.alpha, 1) / 2, np.array([result.recommended])
+    floor = float(min(values.min(), 2 * cut))
+    (low, high), top = result.interval, -0.06 * floor
+    shade = {"fill": "toself", "fillcolor": theme.translucent(BLUE, 0.15), "line": {"width": 0}, "hoverinfo": "skip"}
+    data = [
+        line(
+            [low, low, high, high],
+            [floor, top, top, floor],
+            BLUE,
+            name=f"{confidence(result.alpha)} interval",
+            **shade,
+        ),
+        guide([-2, 2], [cut, cut]),
+        line(powers, values),
+        dots(
+            advised, np.interp(advised, powers, values), ORANGE, 10, name=f"recommended: {number(result.recommended)}"
+        ),
+    ]
+    ticks = {
+        "tickvals": [-2, -1, -0.5, 0, 0.5, 1, 2],
+        "ticktext": ["-2", "-1<br>inverse", "-0.5", "0<br>log", "0.5<br>root", "1<br>none", "2"],
+    }
+    xaxis = theme.axis(f"power of {theme.label(result.response, 36)}", range=[-2.05, 2.05], **ticks)
+    yaxis = theme.axis("log-likelihood, less the best", range=[floor, top])
+    return {"data": data, "layout": theme.layout(380, xaxis=xaxis, yaxis=yaxis)}
+
+
+def confirmation_intervals(result: Confirmation) -> Spec:
+    """Each new setting's observed response against its prediction, with the prediction interval as a bar."""
+    table = result.predictions.iloc[series.thinned(len(result.predictions), MOST_POINTS)]
+    predicted, observed, low, high = (table[name].to_numpy() for name in ("predicted", "observed", "low", "high"))
+    everything, covered = np.concatenate([observed, low, high]), table["covered"].to_numpy()
+    ends = [function(everything[np.isfinite(everything)]) for function in (np.min, np.max)]
+    bars = np.column_stack([low, np.minimum(high, ends[1]), np.full(len(low), np.nan)]).ravel()
+    look = {"color": theme.translucent(BLUE, 0.35), "width": 4}
+    data = [
+        guide(ends, ends, name="as predicted"),
+        line(
+            predicted.repeat(3),
+            bars,
+            line=look,
+            name=f"{confidence(result.alpha)} prediction interval",
+            hoverinfo="skip",
+        ),
+        *(
+            dots(predicted[own], observed[own], colour, 8, name=name)
+            for own, colour, name in ((covered, BLUE, "inside"), (~covered, ORANGE, "outside"))
+            if own.any()
+        ),
+    ]
+    xaxis, yaxis = (
+        value_axis(f"{kind} {theme.label(result.response, 36)}", everything, result._logarithmic)
+        for kind in ("predicted", "observed")
+    )
+    return {"data": data, "layout": theme.layout(440, xaxis=xaxis, yaxis=yaxis)}

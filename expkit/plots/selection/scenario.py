@@ -1,0 +1,214 @@
+"""What there is to select from: the algorithms, a pair on each instance, and the winners among the features."""
+
+import numpy as np
+import pandas as pd
+
+from expkit._core import tables
+from expkit._core.arguments import whole
+from expkit._core.errors import InputError
+from expkit._core.text import rough
+from expkit.plots import series, theme
+from expkit.plots.selection.axes import MarginScale
+from expkit.plots.theme import Spec
+from expkit.selection import Scenario
+from expkit.selection.encoding import Encoder
+
+COMPONENTS = ("component 1", "component 2")
+_MOST_POINTS = 10_000
+
+
+def colours_of(scenario: Scenario) -> dict[str, str]:
+    """Those that win most often get a colour, since they are what a map shows."""
+    wins = scenario.to_frame()["sole wins"].sort_values(ascending=False, kind="stable")
+    return series.colours(scenario.algorithms, list(wins.index))
+
+
+def algorithm_contributions(result: Scenario, *, most: int = 20) -> Spec:
+    """The best `most` algorithms between the single and the virtual best, and what each adds to the latter."""
+    table, colours = result.to_frame().head(whole("most", most)), colours_of(result)
+    rows, own = np.arange(len(table)), [colours.get(name, theme.GREY) for name in table.index]
+    common = {"y": rows, "hovertemplate": "%{y}: %{x:,.4~r}<extra></extra>"}
+    dots = {"type": "scatter", "mode": "markers", **common}
+    traces = [dots | {"x": table[result.measure].to_numpy(), "marker": {"color": own, "size": 10}, "showlegend": False}]
+    for name, value, dash in (
+        ("virtual best", result.virtual_best, "dash"),
+        ("single best", result.single_best, "dot"),
+    ):
+        line = {"x": [value, value], "y": [-0.5, len(table) - 0.5], "line": {"color": theme.GREY, "dash": dash}}
+        traces.append(theme.legend_entry(f"{name}: {rough(value, 4)}", **line, hoverinfo="name"))
+    bars = {"type": "bar", "orientation": "h", "width": 0.55, "marker": {"color": own}, "showlegend": False}
+    diamonds = {"symbol": "diamond-open", "color": theme.GREY, "size": 8, "line": {"width": 1.5}}
+    traces += [
+        common | bars | {"x": table["marginal contribution"].to_numpy(), "xaxis": "x2"},
+        dots | {"x": table["Shapley value"].to_numpy(), "xaxis": "x2", "name": "Shapley value", "marker": diamonds},
+    ]
+    # Left to itself, the axis would end on the virtual best's line and hide it.
+    low, high = sorted([result.virtual_best, float(table[result.measure].iloc[-1])])
+    room = 0.06 * ((high - low) or abs(high) or 1)
+    xaxis = theme.axis(measure_axis(result), domain=[0, 0.54], nticks=6, range=[low - room, high + room])
+    layout = series.rows(list(table.index), xaxis)
+    beside = {"domain": [0.6, 1], "anchor": "y", "rangemode": "tozero", "nticks": 5}
+    layout["xaxis2"] = theme.axis("marginal contribution (bars)", **beside)
+    layout["yaxis"] |= {"showline": False, "mirror": False}
+    layout["margin"]["t"], layout["height"] = 40, layout["height"] + 20
+    return {"data": traces, "layout": layout | {"showlegend": True}}
+
+
+def measure_axis(scenario: Scenario) -> str:
+    if scenario.cutoff is not None:
+        return "mean time" if scenario.measure == "time" else scenario.measure
+    return f"{theme.label(scenario.measure, 30)} ({'larger' if scenario.maximize else 'smaller'} is better)"
+
+
+def pair_of(scenario: Scenario, a: str | None, b: str | None) -> tuple[str, str]:
+    """By default the single best, and the algorithm that improves most on it."""
+    names, loss = scenario.algorithms, _losses(scenario)
+    a, b = (None if name is None else tables.choose("algorithm", name, names) for name in (a, b))
+    if a is not None and a == b:
+        raise InputError(f"a= and b= are both {a!r}. Name two algorithms.")
+    a = a or next(name for name in scenario.to_frame().index if name != b)
+    together = np.minimum(loss, loss[:, [names.index(a)]]).mean(axis=0)
+    return a, b or next(names[place] for place in np.argsort(together, kind="stable") if names[place] != a)
+
+
+def plotted_costs(scenario: Scenario) -> np.ndarray:
+    """Instances by algorithms, infinite where no run succeeded. Else an unsolved run counts as the cutoff."""
+    runtimes = scenario.runtimes
+    return np.where(scenario._cases.solved > 0, scenario.costs, np.inf) if runtimes is None else runtimes.to_numpy()
+
+
+def sides_of(scenario: Scenario, a: str, b: str) -> np.ndarray:
+    """By instance: 0 where `a` is better, 2 where `b` is, and 1 for a tie."""
+    costs = _losses(scenario) if scenario.cutoff is None else plotted_costs(scenario)
+    x, y = (costs[:, scenario.algorithms.index(name)] for name in (a, b))
+    return np.where(x == y, 1, np.where(x < y, 0, 2)).astype(np.int8)
+
+
+def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = None) -> Spec:
+    """A point for each instance, at the costs of `a` and `b`. Unsolved ones and times of 0 lie in the margins."""
+    (a, b), costs, is_timed = pair_of(result, a, b), plotted_costs(result), result.cutoff is not None
+    # One scale and one trace for all pairs, so that a report stores each algorithm's column once.
+    scale = MarginScale.of(costs, "unsolved" if is_timed else "failed", log=True if is_timed else None)
+    x, y = (costs[:, result.algorithms.index(name)] for name in (a, b))
+    side = sides_of(result, a, b)
+    colours = colours_of(result)
+    colours = colours if a in colours and b in colours else theme.colours(result.algorithms, [a, b])
+    shades, verb = [colours[a], theme.GREY, colours[b]], "faster" if is_timed else "better"
+    level = "equal, or neither solves it" if np.isinf(np.minimum(x, y)).any() else "equal"
+    names = f"{theme.label(a, 32)} is {verb}", level, f"{theme.label(b, 32)} is {verb}"
+    shown = series.thinned(len(x), _MOST_POINTS)
+    look = {"color": side[shown], "cmin": 0, "cmax": 2, "colorscale": [[i / 2, each] for i, each in enumerate(shades)]}
+    points = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": scale.place(x[shown]),
+        "y": scale.place(y[shown]),
+        "hovertext": _labels(result, shown),
+        "customdata": scale.texts(x[shown]),
+        "text": scale.texts(y[shown]),
+        "hovertemplate": "%{hovertext}<br>%{customdata} against %{text}<extra></extra>",
+        "marker": look | {"size": _size(len(x)), "opacity": 0.7},
+        "showlegend": False,
+    }
+    diagonal = {"x": scale.ends, "y": scale.ends, "line": {"color": theme.GREY, "width": 1}, "hoverinfo": "skip"}
+    keys = [
+        theme.legend_entry(f"{names[i]} ({amount:,})", mode="markers", marker={"color": shades[i], "size": 9})
+        for i in (0, 2, 1)
+        if (amount := int((side == i).sum())) or i != 1
+    ]
+    measure = "time" if is_timed else theme.label(result.measure, 24)
+    xaxis, yaxis = (scale.axis(f"{measure} of {theme.label(name, 40)}") for name in (a, b))
+    layout = theme.layout(540, xaxis=xaxis, yaxis=yaxis, shapes=[*scale.bands("x"), *scale.bands("y")])
+    layout["legend"] = series.BESIDE | {"itemclick": False, "itemdoubleclick": False, "title": _sampled(len(x))}
+    return {"data": [theme.legend_entry("equal", **diagonal, showlegend=False), points, *keys], "layout": layout}
+
+
+def map_axes(scenario: Scenario) -> list[str]:
+    """What a map can have on an axis, the two defaults first."""
+    features = scenario.features
+    varying = features.loc[:, features.nunique(dropna=False) > 1]
+    numeric = [name for name in varying if pd.api.types.is_numeric_dtype(varying[name])]
+    components = [name for name in COMPONENTS if name not in numeric] * bool(len(varying.columns))
+    return [*numeric, *components] if len(numeric) == len(varying.columns) <= 2 else [*components, *numeric]
+
+
+def wins_of(scenario: Scenario) -> tuple[pd.Series, np.ndarray, np.ndarray]:
+    """By instance: the sole winner or else nothing, whether the best are tied, and whether nobody solves it."""
+    loss, unsolved = _losses(scenario), np.isinf(plotted_costs(scenario)).all(axis=1)
+    tied = ((loss == loss.min(axis=1, keepdims=True)).sum(axis=1) > 1) & ~unsolved
+    return scenario.winners.where(~tied & ~unsolved), tied, unsolved
+
+
+def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) -> Spec:
+    """The instances by two features, in the colour of the best algorithm on each.
+
+    x, y: numeric features, "component 1" or "component 2". With more than two features the default is the principal
+        components of their ranks.
+    """
+    if not (offered := map_axes(result)):
+        raise InputError("A map needs a feature that differs between instances. Join some with instances=.")
+    x, y = (None if name is None else tables.choose("feature", name, offered) for name in (x, y))
+    x = x or next(name for name in offered if name != y)
+    y = y or next(name for name in offered if name != x)
+    (across, x_title), (up, y_title) = (_coordinate(result, name) for name in (x, y))
+    x_scale, y_scale = MarginScale.of(across, "missing"), MarginScale.of(up, "missing")
+    (winners, tied, unsolved), colours = wins_of(result), colours_of(result)
+    groups: list[tuple[str, np.ndarray, Spec]] = [
+        ("unsolved by all", unsolved, {"color": theme.GREY, "symbol": "x-thin-open"}),
+        ("tied", tied, {"color": theme.GREY, "symbol": "circle-open"}),
+        ("another algorithm", (winners.notna() & ~winners.isin(list(colours))).to_numpy(), {"color": theme.FAINT}),
+    ]
+    for name in [name for name in winners.value_counts().index if name in colours][::-1]:
+        look = {"color": colours[name], "symbol": series.SYMBOLS[colours[name]], "opacity": 0.85}
+        groups.append((theme.label(name, 32), (winners == name).to_numpy(), look))
+    shown, traces = series.thinned(len(winners), _MOST_POINTS), []
+    for name, members, look in (group for group in groups if group[1].any()):
+        rows = shown[members[shown]]
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "markers",
+                "x": x_scale.place(across[rows]),
+                "y": y_scale.place(up[rows]),
+                "name": f"{name} ({members.sum():,})",
+                "hovertext": _labels(result, rows),
+                "text": [theme.label(each) for each in winners.iloc[rows].fillna(name)],
+                "hovertemplate": "%{hovertext}<br>%{text}<extra></extra>",
+                "marker": look | {"size": _size(len(winners))},
+            }
+        )
+    layout = theme.layout(520, xaxis=x_scale.axis(x_title), yaxis=y_scale.axis(y_title))
+    layout["shapes"] = [*x_scale.bands("x"), *y_scale.bands("y")]
+    layout["legend"] = series.BESIDE | {"traceorder": "reversed", "title": _sampled(len(winners))}
+    return {"data": traces, "layout": layout}
+
+
+def _coordinate(scenario: Scenario, name: str) -> tuple[np.ndarray, str]:
+    features = scenario.features
+    if name in features:
+        return features[name].to_numpy(float, na_value=np.nan), theme.label(name, 50)
+    ranks, place = Encoder(features).training.astype(float), COMPONENTS.index(name)
+    left, sizes, right = np.linalg.svd(ranks - ranks.mean(axis=0), full_matrices=False)
+    if place >= len(sizes) or sizes[place] <= 1e-6 * sizes[0]:
+        return np.zeros(len(features)), f"{name} (no variance is left)"
+    # The sign is arbitrary, and must not depend on the machine.
+    sign = np.sign(right[place, abs(right[place]).round(6).argmax()])
+    share = sizes[place] ** 2 / np.square(sizes).sum()
+    return sign * left[:, place] * sizes[place], f"{name} ({share:.0%} of the variance)"
+
+
+def _losses(scenario: Scenario) -> np.ndarray:
+    """The costs, turned so that smaller is better."""
+    return scenario.costs.to_numpy() * (-1 if scenario.maximize else 1)
+
+
+def _labels(scenario: Scenario, rows: np.ndarray) -> list[str]:
+    return [theme.label(name) for name in scenario.instances[rows].tolist()]
+
+
+def _size(points: int) -> int:
+    return 8 if points <= 500 else 6 if points <= 3000 else 4
+
+
+def _sampled(points: int) -> Spec:
+    return {"text": f"{_MOST_POINTS:,} of {points:,} are drawn" * (points > _MOST_POINTS)}

@@ -1,0 +1,113 @@
+"""The configurations of a tuning in parallel coordinates."""
+
+import numpy as np
+
+from expkit._core.arguments import finite
+from expkit._core.text import number, rough
+from expkit.plots import series, theme
+from expkit.plots.theme import Spec
+from expkit.plots.tuning.history import BLUE, MOST_AXES, MOST_LEVEL_TICKS, RED, hover_texts, short_name, winner_name
+from expkit.tuning.analysis.dimensions import Dimension
+from expkit.tuning.analysis.history import History, Names, Source, history_of
+
+_MOST_LINES = 400
+_INACTIVE = -0.13
+
+
+def tuning_configurations(
+    runs: Source,
+    *,
+    value: str | None = None,
+    parameters: Names = None,
+    maximize: bool | None = None,
+    log: Names = None,
+    best: float = 10,
+) -> Spec:
+    """Parallel coordinates: a line for each configuration, with the `best` percent in colour."""
+    history = history_of(runs, value, parameters, maximize, log)
+    axes, ranking = [*history.varied[:MOST_AXES], _outcome(history)], history.ranking
+    top = int(np.clip(np.ceil(len(ranking) * finite("best", best, 0) / 100), 1, len(ranking)))
+    heights = np.column_stack([_heights(each, ranking) for each in axes])
+    data = []
+    for rank, (words, own, colour, opacity) in enumerate(
+        (("the others", ranking[top:], theme.GREY, 0.3), (f"the best {number(best)}%", ranking[1:top], BLUE, 0.75))
+    ):
+        if len(shown := own[series.thinned(len(own), _MOST_LINES)]):
+            part = f" ({len(shown):,} of {len(own):,} drawn)" * (len(shown) < len(own))
+            faded = theme.translucent(
+                colour, round(min(opacity * float(np.clip(8 / np.sqrt(len(shown)), 0.35, 2)), 0.8), 2)
+            )
+            lines = _lines(heights[shown]) | {"line": {"color": faded, "width": 1}, "legendgroup": words}
+            data.append(theme.legend_entry(words, **lines, showlegend=False, hoverinfo="skip"))
+            data.append(
+                theme.legend_entry(words + part, line={"color": colour}, legendgroup=words, legendrank=9 - rank)
+            )
+    if len(named := ranking[1:top][:_MOST_LINES]):
+        dots = {
+            "x": np.full(len(named), len(axes) - 1.0),
+            "y": heights[named, -1],
+            "mode": "markers",
+            "showlegend": False,
+        }
+        data.append(theme.legend_entry("", marker={"color": BLUE, "size": 5}, **dots, **hover_texts(history, named)))
+    winner = _lines(heights[ranking[:1]]) | {"mode": "lines+markers", "line": {"color": RED, "width": 2.5}}
+    hover = {"hovertext": hover_texts(history, ranking[:1])["hovertext"][0], "hoverinfo": "text", "legendrank": 1}
+    data.append(
+        theme.legend_entry(f"{winner_name(history)}, {theme.label(history.names[ranking[0]], 30)}", **winner, **hover)
+    )
+    look = {"showarrow": False, "xanchor": "right", "xshift": -2, "borderpad": 1, "bgcolor": "rgba(255,255,255,0.8)"}
+    notes = [
+        {"x": place, "y": height, "text": text, "font": {"size": 11}, **look}
+        for place, each in enumerate(axes)
+        for height, text in _ticks(each)
+    ]
+    ticks = series.named_ticks([short_name(each.name) for each in axes], 20)
+    xaxis = theme.axis(None, range=[-0.55, len(axes) - 0.8], gridcolor=theme.GREY, fixedrange=True, **ticks)
+    low = _INACTIVE * (not all(each.active.all() for each in axes)) - 0.06
+    yaxis = theme.axis(None, range=[low, 1.05], visible=False, fixedrange=True)
+    margin = {"l": 20, "r": 20, "t": 40, "b": 40}
+    xaxis |= {"showline": False, "ticks": ""}
+    return {"data": data, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, annotations=notes, margin=margin)}
+
+
+def _outcome(history: History) -> Dimension:
+    estimates = history.estimates
+    if not np.ptp(estimates):
+        return Dimension(history.value, np.zeros(len(estimates)), (rough(estimates[0]),))
+    return Dimension(history.value, estimates, is_log=bool(0 < 10 * estimates.min() < estimates.max()))
+
+
+def _heights(dimension: Dimension, ranking: np.ndarray) -> np.ndarray:
+    """Lines through one level are fanned out a little around the best, so that its share shows."""
+    places = dimension.places()
+    fan = ((np.argsort(ranking) * 0.618 + 0.5) % 1 - 0.5) * min(0.05, 0.4 / max(len(dimension.levels), 1))
+    return np.where(dimension.active, places + fan * bool(dimension.levels), _INACTIVE + fan)
+
+
+def _lines(heights: np.ndarray) -> Spec:
+    across = np.append(np.arange(heights.shape[1]), np.nan)
+    return {"x": np.tile(across, len(heights)), "y": np.c_[heights, np.full(len(heights), np.nan)].ravel()}
+
+
+def _ticks(dimension: Dimension) -> list[tuple[float, str]]:
+    if dimension.levels:
+        values = series.thinned(len(dimension.levels), MOST_LEVEL_TICKS)
+        texts = [theme.label(dimension.levels[each], 14) for each in values]
+    else:
+        values = _round_values(np.nanmin(dimension.values), np.nanmax(dimension.values), dimension.is_log)
+        texts = [number(float(f"{each:.12g}")) for each in values]
+    ticks = list(zip(dimension.places(values).tolist(), texts, strict=True))
+    return ticks + [(_INACTIVE, "<i>inactive</i>")] * (not dimension.active.all())
+
+
+def _round_values(low: float, high: float, is_log: bool) -> np.ndarray:
+    """Three to seven, from just below `low` to just above `high`."""
+    if is_log and high > 10 * low:
+        first, last = np.log10([low, high])
+        powers = np.arange(np.floor(first), last + 1, (last - first) // 7 + 1)
+        values = np.outer(10.0**powers, (1, 3) if last - first < 3 else (1,)).ravel()
+        return values[np.abs(np.log10(values) - (first + last) / 2) <= 0.53 * (last - first)]
+    power = 10.0 ** np.floor(np.log10((high - low) / 3))
+    step = max(factor * power for factor in (1, 2, 5) if factor * power <= (high - low) / 3 * (1 + 1e-9))
+    slack = 0.03 * (high - low) * (not is_log)
+    return step * np.arange(np.ceil((low - slack) / step), np.floor((high + slack) / step) + 1)

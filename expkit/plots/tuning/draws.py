@@ -1,0 +1,92 @@
+"""Where a tuner drew its configurations, iteration by iteration."""
+
+import numpy as np
+
+from expkit._core.text import percent
+from expkit.plots import series, theme
+from expkit.plots.doe import factor_panels
+from expkit.plots.theme import Spec
+from expkit.plots.tuning.history import LIGHT_BLUE, MOST_AXES, MOST_LEVEL_TICKS, RED, short_name, winner_name
+from expkit.tuning.analysis.dimensions import Dimension
+from expkit.tuning.analysis.history import History, Names, Source, history_of
+
+_MOST_DOTS = 750
+_MOST_PERIODS = 12
+
+
+def tuning_samples(
+    runs: Source, *, value: str | None = None, parameters: Names = None, maximize: bool | None = None, log: Names = None
+) -> Spec:
+    """For each parameter, the values of the configurations that were new in each iteration."""
+    history = history_of(runs, value, parameters, maximize, log)
+    period, labels, title = _periods(history)
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": labels, "tickfont": {"size": 11}}
+    varied, panels = history.varied[:MOST_AXES], []
+    columns = 2 if len(varied) == 4 else 3
+    for place, each in enumerate(varied):
+        below = title if place >= len(varied) - columns else None
+        xaxis = theme.axis(below, range=[-0.6, len(labels) - 0.4], showgrid=False, fixedrange=True, **ticks)
+        if each.levels:
+            levels = series.named_ticks(each.levels, 14) if len(each.levels) <= MOST_LEVEL_TICKS else {}
+            yaxis = theme.axis(None, range=[-0.6, len(each.levels) - 0.4], showticklabels=bool(levels), **levels)
+        else:
+            yaxis = factor_panels.value_axis("", each.values, each.is_log)
+        traces = _bubbles(each, period) if each.levels else _spread(each, period)
+        if not np.isnan(chosen := each.values[history.ranking[0]]):
+            across = [-0.6, len(labels) - 0.4]
+            line = {"color": RED, "width": 1.4, "dash": "dash"}
+            traces.append(factor_panels.line(across, [chosen] * 2, name=winner_name(history), line=line, hoverinfo="y"))
+        panels.append((traces, xaxis, yaxis | {"fixedrange": True, "tickfont": {"size": 11}}))
+    spec = factor_panels.grid(panels, columns, 150)
+    # Beside the axis, a name would be pushed into the next panel by long levels.
+    look = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "font": {"size": 14}}
+    suffixes = ["", *range(2, len(varied) + 1)]
+    spec["layout"]["annotations"] = [
+        {
+            "text": theme.label(short_name(each.name), 30),
+            "xref": f"x{suffix} domain",
+            "yref": f"y{suffix} domain",
+            **look,
+        }
+        for each, suffix in zip(varied, suffixes, strict=True)
+    ]
+    spec["layout"]["legend"]["y"] = 1 + 28 / (spec["layout"]["height"] - 120)
+    spec["layout"]["margin"]["t"] = 65
+    return spec
+
+
+def _periods(history: History) -> tuple[np.ndarray, list[str], str]:
+    """For each configuration its period, the periods' labels, and what they are. Many iterations are joined."""
+    if history.iterations is None or not np.ptp(history.iterations):
+        born, title = np.arange(1, len(history.names) + 1), "configuration"
+        most = int(np.clip(len(born) // 10, 1, 4))
+    else:
+        born, title, most = history.iterations[history.first_runs], "iteration", _MOST_PERIODS
+    steps, place = np.unique(born, return_inverse=True)
+    if len(steps) > most:
+        most = min(most, 6)
+    # The first iteration is the initial design, however large, and stays alone.
+    alone = int(title == "iteration" and len(steps) > most)
+    parts = [*[steps[:1]] * alone, *np.array_split(steps[alone:], min(most, len(steps)) - alone)]
+    labels = [f"{part[0]}–{part[-1]}" if len(part) > 1 else str(part[0]) for part in parts]
+    return np.repeat(np.arange(len(parts)), [len(part) for part in parts])[place], labels, title
+
+
+def _spread(dimension: Dimension, period: np.ndarray) -> list[Spec]:
+    values, period = dimension.values[dimension.active], period[dimension.active]
+    present, shown = np.unique(period), series.thinned(len(values), _MOST_DOTS)
+    low, middle, high = np.transpose([np.percentile(values[period == each], [25, 50, 75]) for each in present])
+    across = period[shown] + (shown * 0.618 % 1 - 0.5) * 0.5
+    dots = factor_panels.dots(across, values[shown], "rgba(128,128,128,0.5)", 3, name="drawn", hoverinfo="y")
+    median = factor_panels.line(present, middle, name="median", mode="lines+markers", hoverinfo="y")
+    return [dots, factor_panels.band(present, low, high, "middle half"), median]
+
+
+def _bubbles(dimension: Dimension, period: np.ndarray) -> list[Spec]:
+    period, values = period[dimension.active], dimension.values[dimension.active]
+    (x, y), counts = np.unique([period, values], axis=1, return_counts=True)
+    shares = counts / np.bincount(period)[x.astype(int)]
+    widest = min(26, 220 / (period.max() + 1), 140 / len(dimension.levels))
+    marker = {"color": LIGHT_BLUE, "size": np.maximum(widest * np.sqrt(shares), 2), "line": {"width": 0}, "opacity": 1}
+    hover: Spec = {"hovertext": [percent(share) for share in shares], "hoverinfo": "text"}
+    return [factor_panels.line(x, y, name="share of a level, as area", mode="markers", marker=marker, **hover)]

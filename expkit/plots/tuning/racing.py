@@ -1,0 +1,126 @@
+"""A race among configurations: its course, and the standings after one block."""
+
+import textwrap
+
+import numpy as np
+
+from expkit._core.arguments import whole
+from expkit._core.errors import InputError
+from expkit._core.text import p_value, rough
+from expkit.plots import series, theme
+from expkit.plots.theme import Spec
+from expkit.tuning.racing.result import Race, Step
+
+BLUE, RED, GREEN, _, AMBER = theme.PALETTE[:5]
+_MOST_NAMED = 45
+_MOST_TICKS = 24
+_FATES = {
+    "in": ("still in", BLUE, "triangle-right"),
+    "test": ("dropped by the test", RED, "x"),
+    "slow": ("dropped without a test", theme.PALETTE[3], "square"),
+    "missing": ("its next run was never made", AMBER, "diamond"),
+}
+_TESTS = {"friedman": "Friedman", "wilcoxon": "Wilcoxon"}
+
+
+def race_course(race: Race, *, step: int | None = None) -> Spec:
+    """A lane for each candidate, along the blocks that it ran on, up to `step`. Its end tells why it left."""
+    step, steps = _step(race, step), race._steps
+    ends = {int(each): (at, s, place) for at, s in enumerate(steps[:step], 1) for place, each in enumerate(s.alive)}
+    final = {name: place for place, name in enumerate(race.to_frame().index)}
+    lanes = sorted(ends, key=lambda each: final[race._names[each]])
+    names, is_named = [race._names[each] for each in lanes], len(lanes) <= _MOST_NAMED
+    x, y = np.array([ends[each][0] for each in lanes], float), np.arange(len(lanes), dtype=float)
+    fates = np.array([_fate(*ends[each][1:]) for each in lanes])
+    reasons = dict(race.eliminations[["candidate", "reason"]].to_numpy().tolist())
+    height = len(lanes) * (26 if len(lanes) <= 12 else 15 if len(lanes) <= 24 else 12) if is_named else 520
+    width = float(np.clip(0.45 * height / len(lanes), 0.6, 7))
+    data = []
+    for fate, (words, colour, symbol) in _FATES.items():
+        if not (own := np.flatnonzero(fates == fate)).size:
+            continue
+        line = {"color": theme.translucent(colour if fate == "in" else theme.GREY, 0.55), "width": width}
+        gaps = np.full(len(own), np.nan)
+        lane = {"x": np.c_[np.full(len(own), 0.5), x[own], gaps].ravel(), "y": np.c_[y[own], y[own], gaps].ravel()}
+        data.append(theme.legend_entry(words, line=line, showlegend=False, hoverinfo="skip", legendgroup=fate, **lane))
+        texts = [_hover(names[each], "It is still in." if fate == "in" else reasons[names[each]]) for each in own]
+        marker = {"color": colour, "symbol": symbol, "size": 9 if is_named else 6}
+        mark = {"mode": "markers", "marker": marker, "hovertext": texts, "hoverinfo": "text", "legendgroup": fate}
+        data.append(theme.legend_entry(words, x=x[own], y=y[own], **mark))
+    notes = []
+    for at in np.unique(x[fates == "test"]) if is_named or len(np.unique(x)) <= 12 else ():
+        own = y[(x == at) & (fates == "test")]
+        words = f"{len(own)} leave: " * (len(own) > 1) + _evidence(steps[int(at) - 1])
+        look = {"showarrow": False, "xanchor": "left", "xshift": 8, "font": {"size": 11}}
+        if is_named or len(own) * height / len(lanes) >= 10:
+            notes.append({"x": at, "y": own.mean(), "text": words, **look})
+    # Room for the last note, and the same at every step.
+    end = max([1.02 * len(steps) + 0.3, *(1.27 * at for at, s in enumerate(steps, 1) if s.verdict.worse.any())])
+    span = {"range": [0.5, end], "showgrid": True}
+    if len(steps) <= _MOST_TICKS:
+        blocks = [f"{at} ({theme.label(s.block, 16)})" for at, s in enumerate(steps, 1)]
+        span |= {"tickvals": list(range(1, len(steps) + 1)), "ticktext": blocks}
+        span["tickangle"] = 0 if max(map(len, blocks)) * len(blocks) <= 100 else -40
+    else:
+        span["tickvals"] = list(range(0, len(steps) + 1, 5 * (len(steps) // 80 + 1)))
+    rows = series.named_ticks(names, 28) if is_named else {"showticklabels": False}
+    title = None if is_named else f"{len(lanes):,} candidates, by how long they lasted"
+    small = {"tickfont": {"size": 11}}
+    yaxis = theme.axis(title, range=[len(lanes) - 0.3 + len(lanes) / 80, -0.7 - len(lanes) / 80], **rows, **small)
+    xaxis = theme.axis("block (instance)" if len(steps) <= _MOST_TICKS else "block", **span, **small)
+    layout = theme.layout(
+        max(height, 110) + 130, xaxis=xaxis, yaxis=yaxis | {"showgrid": False, "ticks": "", "ticklabelstandoff": 4}
+    )
+    return {"data": data, "layout": layout | {"annotations": notes}}
+
+
+def race_standings(race: Race, *, step: int | None = None) -> Spec:
+    """The rank sums or means of those that ran on block `step`, and the line past which the test drops them."""
+    step = _step(race, step)
+    stage, by_rank = race._steps[step - 1], race._referee.by_rank
+    verdict, order = stage.verdict, stage.verdict.order
+    scores = verdict.scores[order] * (1 if by_rank else race._sign)
+    names = np.array([theme.label(race._names[each], 20) for each in stage.alive[order]])
+    fates, x = np.array([_fate(stage, place) for place in order]), np.arange(len(order), dtype=float)
+    limit = verdict.scores.min() + verdict.critical_difference
+    if np.isfinite(limit):
+        fates = np.where((fates == "in") & (scores > limit), "elite", fates)
+    data = []
+    for fate, (words, colour, symbol) in (_FATES | {"elite": ("protected elite", GREEN, "star")}).items():
+        if (own := fates == fate).any():
+            marker = {"color": colour, "symbol": "circle" if fate == "in" else symbol, "size": 9 if len(x) < 60 else 5}
+            hover = {"hovertext": names[own].tolist(), "hoverinfo": "text+y"}
+            data.append(theme.legend_entry(words, x=x[own], y=scores[own], mode="markers", marker=marker, **hover))
+    span = np.array([-0.6 - len(x) / 100, len(x) - 0.4 + len(x) / 100])
+    if np.isfinite(limit):
+        line = {"color": theme.GREY, "dash": "dash", "width": 1.4}
+        words = f"best + critical difference ({rough(verdict.critical_difference)})"
+        data.append(theme.legend_entry(words, x=span, y=np.full(2, limit), line=line, hoverinfo="skip"))
+    ticks = {"tickvals": x, "ticktext": names.tolist()} if len(x) <= _MOST_NAMED else {"showticklabels": False}
+    xaxis = theme.axis("candidates, the best first", range=span.tolist(), showgrid=False, ticks="", **ticks)
+    yaxis = theme.axis(f"{'rank sum' if by_rank else 'mean'} after block {step}")
+    return {"data": data, "layout": theme.layout(320, xaxis=xaxis | {"tickfont": {"size": 11}}, yaxis=yaxis)}
+
+
+def _step(race: Race, step: int | None) -> int:
+    if step is not None and whole("step", step) > len(race._steps):
+        raise InputError(f"step= is {step}, but the race has {len(race._steps)}.")
+    return step or len(race._steps)
+
+
+def _fate(step: Step, place: int) -> str:
+    if not step.verdict.worse[place]:
+        return "in"
+    reason = step.others.get(step.alive[place])
+    return "test" if reason is None else "missing" if reason.startswith("It has no result") else "slow"
+
+
+def _evidence(step: Step) -> str:
+    verdict = step.verdict
+    if verdict.test == "dominance":
+        return "never better"
+    return f"{_TESTS[verdict.test]}, {p_value(verdict.pvalue)}" if verdict.test in _TESTS else "t-test"
+
+
+def _hover(name: str, reason: str) -> str:
+    return "<br>".join([f"<b>{theme.label(name)}</b>", *(theme.label(line, 80) for line in textwrap.wrap(reason, 60))])

@@ -1,0 +1,228 @@
+"""Text tables: CSV, TSV, semicolons or spaces under a header; and run sets, which have none."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from expkit._core.errors import InputError
+from expkit._core.text import count
+from expkit._core.vocabulary import ROLE_WORDS, is_measure_name, plain
+from expkit.readers.options import Options
+from expkit.readers.sources import File
+from expkit.readers.tabular.header import SAMPLE_ROWS, Layout, Row, find_layout, is_number
+from expkit.readers.tabular.raw_table import Grid, drop_comments, name_columns, tidy_rows
+
+# The rarer a sign is inside a cell, the sooner it is tried as the separator.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_QUOTED = r'"(?:[^"]|"")*"'
+_MOST_COLUMNS = 20_000
+
+
+def read(file: File, options: Options) -> Grid | None:
+    text = file.text
+    if not text or re.match(r"\s*\{", text) or (found := _sniff(text, options)) is None:
+        return None
+    separator, layout = found
+    parts = text.split("\n", layout.line if layout.header else layout.line - 1)
+    above, body = (
+        parts[: layout.line - 1],
+        parts[-1] if len(parts) > layout.line - (not layout.header) else "",
+    )
+    if layout.width > _MOST_COLUMNS:
+        raise InputError(f"{file.name} has {layout.width:,} columns, over the limit of {_MOST_COLUMNS:,}.")
+    if layout.header is None:
+        _refuse_error_cells(file.name, text)
+        grid = _run_sets(file.name, body, separator, layout)
+    else:
+        grid = _table(file.name, body, separator, layout.header, layout)
+    title = [line.strip() for line in above if line.strip(" \t,;") and not line.lstrip().startswith("#")]
+    grid.title = " ".join(above[:SAMPLE_ROWS])[:10_000]
+    if title:
+        grid.notes.append(f"{count(len(title), 'line')} above the table passed over, from {title[0][:60]!r}")
+    return grid
+
+
+def _sniff(text: str, options: Options) -> tuple[str, Layout] | None:
+    lines = list(islice(_content_lines(text), SAMPLE_ROWS))
+    comment = _comment_above(text, lines[0][0]) if lines else None
+    layouts: list[tuple[str, Layout]] = []
+    for separator in _SEPARATORS:
+        rows = [(number, cells) for number, line in lines if any(cells := _split(line, separator))]
+        if separator == " " or any(len(cells) > 1 for _, cells in rows):
+            layout = find_layout(rows, options.wide, spaces=separator == " ")
+            if comment and not (layout and layout.header):
+                layout = _commented_header(comment, separator, rows, text) or layout
+            if layout and (layout.width > 1 or separator == " "):
+                layouts.append((separator, layout))
+    if any(separator == " " and not layout.header for separator, layout in layouts):
+        # Run sets mix tabs and spaces freely.
+        layouts = [found for found in layouts if found[0] != "\t" or found[1].header]
+    if options.decimal == "," and any(separator != "," for separator, _ in layouts):
+        layouts = [found for found in layouts if found[0] != "," or found[1].header]
+    # A header beats none, which would take it for a title.
+    return min(layouts, key=lambda found: (not found[1].certain, not found[1].header), default=None)
+
+
+def _content_lines(text: str) -> Iterator[tuple[int, str]]:
+    number, position = 1, 0
+    for match in re.finditer(r"(?m)^[ \t]*[^#\s].*", text):
+        number += text.count("\n", position, match.start())
+        position = match.start()
+        yield number, match.group()[: 50 * _MOST_COLUMNS]
+
+
+def _comment_above(text: str, line: int) -> tuple[int, str] | None:
+    if line == 1:
+        return None
+    above = text.split("\n", line - 1)[-2].strip()
+    return (line - 1, above.lstrip("# ")) if above.startswith("#") else None
+
+
+def _commented_header(comment: tuple[int, str], separator: str, rows: list[Row], text: str) -> Layout | None:
+    """A header behind `#`, as NumPy writes it. Comments that recur, like `# run 1`, are none."""
+    line, cells = comment[0], _split(comment[1], separator)
+    if not rows or len(cells) != len(rows[0][1]) or any(map(is_number, cells)):
+        return None
+    roles = any(plain(cell) in ROLE_WORDS for cell in cells)
+    if not all(map(is_number, rows[0][1])):
+        return Layout(cells, line, len(cells), certain=roles)
+    is_only = not re.search(r"(?m)^[ \t]*#", text.split("\n", line)[-1])
+    has_gaps = any(b[0] - a[0] > 1 for a, b in pairwise(rows))
+    if is_only and ((roles and len(cells) > 2) or (any(map(is_measure_name, cells)) and not has_gaps)):
+        return Layout(cells, line, len(cells), certain=True)
+    return None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = re.sub(r"\s#.*", "", line) if is_number(line.split()[0] if line.split() else "") else line
+        line = line.replace("\t", " ").strip()
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    except csv.Error:  # A field of more than 128 KiB: no table.
+        return []
+
+
+def _refuse_error_cells(name: str, text: str) -> None:
+    """What a spreadsheet writes for a failed formula would pass for a comment, and cost a point."""
+    if "#" in text and (cell := re.search(r"#(DIV/0!|N/A\b|NUM!|VALUE!|REF!|NAME\?)", text)):
+        line = text.count("\n", 0, cell.start()) + 1
+        raise InputError(f"{name}, line {line}: {cell[0]!r} is a spreadsheet's error. Correct or remove the line.")
+
+
+def _run_sets(name: str, body: str, separator: str, layout: Layout) -> Grid:
+    if "#" in body:
+        body = re.sub(r"#.*", "", body)
+    grid = _parse(name, body, separator, layout.width, layout.line, None)
+    cells = name_columns(name, [""] * layout.width, grid.cells)
+    grid.cells = cells.set_axis([f"f{i + 1}" for i in range(cells.shape[1])], axis=1)
+    grid.format, grid.has_header = "run sets", False
+    return grid
+
+
+def _table(name: str, body: str, separator: str, header: list[str], layout: Layout) -> Grid:
+    first = next(_content_lines(body), (0, ""))[1]
+    if layout.width == len(header) + 1:
+        if first.rstrip().endswith(separator) and separator not in " \t":
+            header = [*header, ""]
+        elif _has_row_names(body, separator, layout.width):
+            header = ["", *header]  # R writes no header cell above row names.
+        elif first.endswith(separator):
+            header = [*header, ""]
+    elif layout.width == len(header) - 1 and not header[-1]:
+        header = header[:-1]
+    grid = _parse(name, body, separator, len(header), layout.line + 1, header)
+    grid.cells = name_columns(name, header, grid.cells)
+    return grid
+
+
+def _has_row_names(body: str, separator: str, width: int) -> bool:
+    """Whether the rows start with distinct quoted names, or count up. Any other extra cell is a mistake."""
+    lines = [line for _, line in islice(_content_lines(body), SAMPLE_ROWS) if len(_split(line, separator)) == width]
+    names = [_split(line, separator)[0] for line in lines]
+    if all(line.lstrip().startswith('"') for line in lines):
+        return len(set(names)) == len(names)
+    return any(names == [str(start + i) for i in range(len(names))] for start in (0, 1))
+
+
+def _parse(name: str, body: str, separator: str, width: int, first_line: int, header: list[str] | None) -> Grid:
+    """Split the text into cells. The index counts records, which are lines unless a cell spans several."""
+    quotes = body.count('"') if '"' in body else 0
+    body = _tighten(body, separator, quoted=quotes > 0)
+    try:
+        cells, row = _records((body if body.endswith("\n") else body + "\n").encode(), separator, width, quotes > 0)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{name} cannot be split into cells: {error}. Is a quote left open?") from None
+
+    def breaks(rows: pd.DataFrame) -> pd.Series:
+        return sum((column.str.count("\n") for _, column in rows.items()), pd.Series(0, rows.index))
+
+    def locate(record: int) -> str:
+        return f"line {first_line + record + (breaks(cells[cells.index < record]).sum() if quotes else 0)}"
+
+    if row:
+        raise InputError(
+            f"{name}, {locate(row.number - 1)}: {count(row.actual_columns, 'value')} separated by "
+            f"{_SEPARATORS[separator]}, where {'the header has' if header else 'the other lines have'} {width}: "
+            f"{row.text[:80]!r}. Complete or remove the line, and put quotes round text that holds the separator."
+        )
+    if quotes % 2 and (spanning := breaks(cells)).any():
+        raise InputError(f"{name}, {locate(spanning[spanning > 0].index[-1])}: a quote is never closed. Close it.")
+    kept, gaps = tidy_rows(cells, header)
+    grid = Grid(name, f"table ({_SEPARATORS[separator]})", kept, locate, separator=separator, gaps=gaps)
+    if "#" in body:
+        drop_comments(grid)
+    return grid
+
+
+def _records(data: bytes, separator: str, width: int, quoted: bool) -> tuple[pd.DataFrame, Any]:
+    """The records of the right width, and the first ragged one. Blank and comment lines may have any width."""
+    columns = [str(i) for i in range(width)]
+    other: list[int] = []
+    ragged: list[Any] = []
+
+    def note(row: Any) -> str:
+        is_comment = row.text.lstrip().startswith("#") and "\n" not in row.text
+        if not ragged and not is_comment and row.text.strip(f" \t{separator}"):
+            ragged.append(row)
+        other.append(row.number - 1)
+        return "skip"
+
+    def split(handler: Callable[[Any], str] | None) -> pd.DataFrame:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=columns, use_threads=handler is None, block_size=2**22),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False, invalid_row_handler=handler
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string()), check_utf8=False),
+        ).to_pandas()
+
+    try:
+        return split(None), None
+    except pa.ArrowInvalid:  # Only a single thread can number the rows.
+        cells = split(note)
+    cells.index = np.delete(np.arange(len(cells) + len(other)), other)
+    return cells, next(iter(ragged), None)
+
+
+def _tighten(body: str, separator: str, *, quoted: bool) -> str:
+    """Leave one separator between cells, and none of the padding that would hide an opening quote."""
+    if separator != " ":
+        if quoted and ' "' in body:
+            return re.sub(rf'({_QUOTED})|(?<![^\n{re.escape(separator)}]) +(?=")', r"\1", body)
+        return body
+    if quoted:
+        body = re.sub(rf"({_QUOTED})|[ \t]+", lambda match: match[1] or " ", body)
+    else:
+        body = body.replace("\t", " ")
+        while "  " in body:
+            body = body.replace("  ", " ")
+    return body.replace("\n ", "\n").replace(" \n", "\n").strip(" ")

@@ -1,0 +1,138 @@
+"""The sets of points in one file: independent runs or snapshots of one, and which columns are objectives."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from expkit._core.errors import InputError
+from expkit._core.questions import Answer, Question
+from expkit._core.tables import Kind, measures
+from expkit._core.text import count, listing
+from expkit.readers.options import Options
+from expkit.readers.tabular import signs
+from expkit.readers.tabular.raw_table import Grid
+from expkit.readers.tabular.roles import assigning
+
+_SEED = re.compile(r"(?:^|.*/)[^/]*?([-_.](?:s|seed|run)[-_]?)\d+(\.[^/]*)?", re.IGNORECASE)
+
+
+@dataclass
+class Entries(Grid):
+    """A file whose `gaps` number its entries from 0. An empty entry is a row of empty cells."""
+
+    # By entry, where all state them.
+    evaluations: list[int] = field(default_factory=list)
+    # The format has variables before the objectives, and the file does not say how many.
+    hides_objectives: bool = False
+
+
+def has_entries(grid: Grid, kind: Kind) -> bool:
+    return isinstance(grid, Entries) or (kind == "fronts" and not grid.has_header and grid.gaps is not None)
+
+
+def settle(grid: Grid, table: pd.DataFrame, kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
+    """Ask what the file leaves open, and keep snapshots from becoming runs. `grid.gaps` then tells the runs apart."""
+    if "run" in table and "run" not in grid.from_path:
+        if options.snapshots:
+            raise InputError(f"{grid.name} has a column for the run, so snapshots= does not apply. Leave one out.")
+        return table
+    entry = np.unique(grid.gaps if grid.gaps is not None else np.zeros(len(table)), return_inverse=True)[1]
+    evaluations = np.array(grid.evaluations if isinstance(grid, Entries) else [], dtype=float)
+    stated = _stated(evaluations)
+    snapshots = stated if options.snapshots is None else options.snapshots
+    is_open = snapshots is None and entry[-1] > 0 and options.split_runs is None
+    _ask(grid, table, entry, kind, options, asks_snapshots=is_open)
+    if not snapshots:
+        if isinstance(grid, Entries) and "run" in table and entry[-1] > 0 and options.split_runs is not False:
+            raise InputError(f"{grid.name} holds {entry[-1] + 1:,} runs, so pattern= must not name the run.")
+        return table
+    # The count of evaluations falls where the next run starts.
+    run = np.cumsum(np.diff(evaluations, prepend=0) < 0) if len(evaluations) else np.zeros(entry[-1] + 1, dtype=int)
+    if run[-1] and "run" in table:
+        raise InputError(f"{grid.name} holds snapshots of {run[-1] + 1:,} runs, so pattern= must not name the run.")
+    is_kept = np.diff(run, append=-1) != 0
+    if snapshots == "all":
+        # Borg writes its last snapshot twice.
+        is_kept |= np.diff(evaluations, append=-1) != 0 if len(evaluations) else True
+        table = table.assign(instance=_stages(table, entry, evaluations))
+        warnings.append(
+            "Each snapshot is an instance. Those are stages of the same runs and not independent, "
+            "so compare algorithms on one of them at a time."
+        )
+    elif not is_kept.all():
+        grid.format += " (last snapshot)"
+        grid.notes = [
+            *grid.notes,
+            f"{count(int((~is_kept).sum()), 'earlier snapshot')} left out; snapshots='all' keeps them",
+        ]
+    rows = is_kept[entry]
+    grid.cells, grid.gaps = grid.cells[rows], run[entry][rows]
+    return table[rows].copy()
+
+
+def _stated(evaluations: np.ndarray) -> bool | None:
+    """Snapshots count up, perhaps anew for each run; independent runs stop at about one budget."""
+    if len(evaluations) < 2:
+        return None
+    if evaluations.min() >= 0.99 * evaluations.max():
+        return False
+    runs = np.split(evaluations, np.flatnonzero(np.diff(evaluations) < 0) + 1)
+    ends_first = min(run[-1] for run in runs)
+    return True if len(runs) == 1 or all(2 * run[0] <= ends_first for run in runs) else None
+
+
+def _stages(table: pd.DataFrame, entry: np.ndarray, evaluations: np.ndarray) -> pd.Series:
+    names = [f"NFE {number:.0f}" for number in evaluations] or [f"snapshot {i + 1}" for i in range(entry[-1] + 1)]
+    stages = pd.Series(np.array(names)[entry], table.index, dtype="str")
+    return table["instance"] + ", " + stages if "instance" in table else stages
+
+
+def _ask(
+    grid: Grid, table: pd.DataFrame, entry: np.ndarray, kind: Kind, options: Options, *, asks_snapshots: bool
+) -> None:
+    names = measures(table)
+    values = table[names].to_numpy(float, na_value=np.nan)
+    is_fun = "FUN" in grid.name.rpartition("/")[2]
+    if kind == "fronts" and not (grid.has_header or is_fun or options.objectives or options.columns):
+        sign, likely = signs.of_variables(values, entry)
+        if not sign and isinstance(grid, Entries) and grid.hides_objectives:
+            sign = "this format puts variables before objectives"
+        if sign:
+            raise Question(
+                f"Which of f1 to f{grid.cells.shape[1]} are objectives? {grid.name} has "
+                f"{count(grid.cells.shape[1], 'column')} and no header, and {sign}.",
+                [
+                    Answer(listing(names[likely], most=4, quote=False), {"objectives": names[likely]}),
+                    Answer("All", {"objectives": names}),
+                ],
+            )
+    if asks_snapshots:
+        sign = signs.of_snapshots(values, entry)
+        if sign or isinstance(grid, Entries):
+            raise Question(
+                f"{grid.name} holds {entry[-1] + 1:,} {'sets of points' if kind == 'fronts' else 'rows'}"
+                f"{f', and {sign}' if sign else ''}. Are they snapshots of one run?",
+                [
+                    Answer("Keep the last snapshot", {"snapshots": True}),
+                    Answer("Keep each snapshot", {"snapshots": "all"}),
+                    Answer("They are independent runs", {"snapshots": False}),
+                ],
+            )
+
+
+def ask_of_seeds(nameless: Sequence[Grid], options: Options) -> None:
+    """Files such as `Borg_S1.set` and `Borg_S2.set` are runs of one algorithm as a rule."""
+    single = [grid for grid in nameless if grid.gaps is not None and len(grid.gaps) and not np.ptp(grid.gaps)]
+    found = [match for grid in single if has_entries(grid, "fronts") and (match := _SEED.fullmatch(grid.name))]
+    if len(found) > 1:
+        pattern = f"{{algorithm}}{found[0][1]}{{run}}{found[0][2] or ''}"
+        raise Question(
+            f"Are {listing((match[0] for match in found), most=3)} runs of one algorithm? Their names end in a seed.",
+            [
+                Answer("Each file is a run", {"pattern": pattern}),
+                Answer("Each file is an algorithm", assigning(options, algorithm=[])),
+            ],
+        )

@@ -1,0 +1,189 @@
+"""Which column plays which role."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from expkit._core.errors import InputError
+from expkit._core.questions import Answer, Question
+from expkit._core.tables import KEYS, Kind, as_list, is_number_column
+from expkit._core.text import listing
+from expkit._core.vocabulary import ROLE_WORDS, aliases, is_configured_solver, is_measure_name, plain, without_unit
+from expkit.readers.options import Options
+from expkit.readers.tabular.header import SAMPLE_ROWS, is_number
+from expkit.readers.tabular.raw_table import ROW_NAMES, Grid
+
+# Not a role proper: `columns={"text": [...]}` keeps number-like columns as they are written.
+TEXT = "text"
+_EXTENSIONS = re.compile(
+    r"(\.(csv|tsv|txt|dat|out|log|xlsx|parquet|rdata|rda|rds|jsonl|ndjson|json|set|obj|runtime|metrics))?"
+    r"(\.(gz|xz|bz2))?$",
+    re.IGNORECASE,
+)
+
+Roles = dict[str, list[str]]
+
+
+def is_run_sheet(grid: Grid) -> bool:
+    return {"order", "point", "run"} <= {plain(str(name)) for name in grid.cells}
+
+
+def find_column(grid: Grid, name: object, option: str) -> str:
+    """The column that an option names, in any letter case."""
+    columns = list(grid.cells.columns)
+    if str(name) in columns:
+        return str(name)
+    alike = [column for column in columns if column.casefold() == str(name).strip().casefold()]
+    if len(alike) != 1:
+        raise InputError(
+            f"{grid.name} has no column {name!r}, which {option}= names. Its columns are {listing(columns, most=30)}."
+        )
+    return alike[0]
+
+
+def find_roles(grid: Grid, kind: Kind, options: Options) -> tuple[Roles, Roles]:
+    """The columns of each role, and those that lost a role to a better claim.
+
+    An assignment beats a role's exact name, which beats an alias.
+    """
+    known = aliases(kind)
+    roles: Roles = {}
+    for role, names in (options.columns or {}).items():
+        if role not in (*known, TEXT):
+            raise InputError(f"columns= names the role {role!r}. The roles of {kind} are {listing([*known, TEXT])}.")
+        roles[role] = [find_column(grid, name, "columns") for name in as_list(names)]
+        if len(roles[role]) > 1 and role not in (*KEYS, TEXT):
+            raise InputError(f"columns= gives {listing(roles[role])} for {role!r}, which takes one column.")
+    taken = {name for names in roles.values() for name in names}
+    for named in (options.objectives, options.wide):
+        if named and named is not True:
+            taken |= {name for name in grid.cells for wanted in as_list(named) if plain(name) == plain(str(wanted))}
+    free = [name for name in grid.cells if name not in taken]
+    rivals: Roles = {}
+    for role, spellings in known.items():
+        exact = [name for name in free if plain(name) == plain(role)]
+        alike = [name for name in free if name not in exact and _is_alias(grid, name, kind, role, spellings)]
+        if role == "best":  # `best_f` says more than `value`.
+            alike = [name for name in alike if "best" in plain(name)] or alike
+        if role == "algorithm" and kind == "runs" and role not in roles and not exact:
+            alike = [name for name in alike if not _is_an_algorithm(grid, name, free, options)]
+        if role == "algorithm" and kind == "runs" and is_run_sheet(grid):
+            alike = []  # A factor may be called `method`.
+        if role not in roles:
+            claims = [role] if role in exact else exact or alike
+            if role == "algorithm" and is_configured_solver(pair := sorted(claims, key=plain, reverse=True)):
+                claims = pair
+            elif len(claims) > 1:
+                choices = [[name] for name in claims] + ([claims] if role in KEYS else [])
+                raise Question(
+                    f"{grid.name}: each of {listing(claims)} could be the {role}. Which is it?",
+                    [Answer(listing(each, quote=False), assigning(options, **{role: each})) for each in choices],
+                )
+            roles[role] = claims
+        rivals[role] = [name for name in exact + alike if name not in roles[role]]
+    return {role: names for role, names in roles.items() if names}, rivals
+
+
+def assigning(options: Options, **roles: list[str]) -> dict[str, Any]:
+    """The option that gives these roles, and keeps those that were given. An empty role has no column."""
+    columns = dict(options.columns or {})
+    if TEXT in roles:
+        roles[TEXT] = list(dict.fromkeys([*as_list(columns.get(TEXT, [])), *roles[TEXT]]))
+    return {"columns": columns | roles}
+
+
+def settle_labels(grid: Grid, options: Options) -> None:
+    """Beside an instance and a run, an `id` that counts the rows is no measure, and `name` is the algorithm's."""
+    spellings = {plain(name) for name in grid.cells}
+    has = {role for role, others in aliases("runs").items() if spellings & {role, *others}}
+    if not {"instance", "run"} <= has:
+        return
+    if "id" in grid.cells and is_number_column(ids := grid.cells["id"]) and (ids.diff().iloc[1:] == 1).all():
+        grid.text_columns |= {"id"}
+    given = options.columns or {}
+    is_open = not (options.wide or options.pattern or "algorithm" in (*has, *given))
+    is_free = "name" in grid.cells and not any("name" in as_list(names) for names in given.values())
+    if is_open and is_free and not is_number_column(grid.cells["name"]) and not grid.cells["name"].is_unique:
+        grid.cells = grid.cells.rename(columns={"name": "algorithm"})
+        grid.notes.append("the column 'name' was taken for the algorithm")
+
+
+def _sample(grid: Grid, name: str) -> list[str]:
+    return [cell for cell in grid.cells[name].head(SAMPLE_ROWS).dropna().astype("str") if cell]
+
+
+def _holds_numbers(grid: Grid, name: str) -> bool:
+    cells = _sample(grid, name)
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _is_alias(grid: Grid, name: str, kind: Kind, role: str, spellings: list[str]) -> bool:
+    if kind == "traces" and role in ("time", "best"):
+        return without_unit(name) in (role, *spellings)
+    if plain(name) == "prob" and _holds_numbers(grid, name) and not all(map(str.isdigit, _sample(grid, name))):
+        return False  # A probability.
+    return plain(name) in spellings
+
+
+def _is_an_algorithm(grid: Grid, name: str, free: list[str], options: Options) -> bool:
+    """Whether a column such as `heuristic` holds one algorithm's results, not the algorithms' names."""
+    if (
+        options.wide is False
+        or plain(name).endswith(("id", "config", "configuration"))
+        or not _holds_numbers(grid, name)
+    ):
+        return False
+    if options.wide:
+        return True
+    others = [other for other in free if other != ROW_NAMES and plain(other) not in ROLE_WORDS]
+    if beside := [other for other in others if not is_measure_name(other) and _holds_numbers(grid, other)]:
+        raise Question(
+            f"{grid.name}: {name!r} holds numbers. Is it one algorithm beside {listing(beside)}?",
+            [
+                Answer("It is an algorithm", {"wide": True}),
+                Answer("It numbers the algorithms", assigning(options, algorithm=[name])),
+            ],
+        )
+    return False
+
+
+def roles_in_path(name: str, pattern: str) -> dict[str, str] | None:
+    """The roles that a pattern such as `{algorithm}/{instance}.dat` finds at the end of a path."""
+    parts = re.split(r"(\{\w*\}|\*)", pattern.replace("\\", "/"))
+    used = [part[1:-1] for part in parts[1::2] if part != "*"]
+    if not used or not set(used) <= set(KEYS) or len(set(used)) < len(used):
+        raise InputError(
+            f"pattern= is {pattern!r}. It takes {{algorithm}}, {{instance}} and {{run}}, each at most once, and *."
+        )
+
+    def match(field: str, run: str | None) -> dict[str, str] | None:
+        pieces = [re.escape(part) for part in parts]
+        for i in range(1, len(parts), 2):
+            role = parts[i][1:-1]
+            # The last field must leave the extension.
+            text = (role == "run" and run) or (field if i < len(parts) - 2 else "[^/]+?")
+            pieces[i] = f"(?P<{role}>{text})" if role else "[^/]*"
+        found = re.search(f"(?:^|/){''.join(pieces)}{_EXTENSIONS.pattern}", name, re.IGNORECASE)
+        return found.groupdict() if found else None
+
+    # A run is a whole number where it can be, which settles `NSGA_II_1`.
+    for run in (r"(?<!\d)\d+(?!\d)", None):
+        if shortest := match("[^/]+?", run):
+            if shortest != (longest := match("[^/]+", run)):
+                raise InputError(
+                    f"{PurePosixPath(name).name} fits pattern={pattern!r} in several ways, such as {shortest} and "
+                    f"{longest}. Rename the files so that what separates the fields occurs nowhere else."
+                )
+            return shortest
+    return None
+
+
+def algorithm_names(paths: Sequence[str]) -> list[str]:
+    """Each file's name without its extension, with as many folders as it takes to tell them apart."""
+    stems = [PurePosixPath(_EXTENSIONS.sub("", path) or path).parts for path in paths]
+    for depth in range(1, max(map(len, stems), default=0) + 1):
+        names = ["/".join(parts[-depth:]) for parts in stems]
+        if len(set(names)) == len(names):
+            return names
+    return list(paths)

@@ -1,0 +1,1 @@
+"""Kaplan-Meier curves, the log-rank test and Beran's estimator."""

@@ -1,0 +1,1 @@
+"""Portfolios, time allocation and restarts."""

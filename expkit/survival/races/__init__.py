@@ -1,0 +1,1 @@
+"""Races as competing risks."""

@@ -1,0 +1,1 @@
+"""Fitted distributions, Cox's model and the accelerated failure time model."""

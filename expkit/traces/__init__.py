@@ -1,0 +1,1 @@
+"""Traces of runs: their steps, their budgets, and their conversion to runs or fronts."""

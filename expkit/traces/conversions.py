@@ -1,0 +1,141 @@
+"""Traces -> runs or fronts, so that one file feeds every analysis."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from expkit._core import tables
+from expkit._core.errors import InputError
+from expkit._core.status import SLACK, Ending, endings_of, flags_of, status_column
+from expkit.traces.budgets import budgets_of
+from expkit.traces.steps import Steps, steps_of
+
+PerInstance = float | Mapping[str, float]
+_DIRECTION = tables.DIRECTION_PREFIX + "best"
+
+
+def at_budget(
+    traces: pd.DataFrame, budget: PerInstance | None = None, *, maximize: tables.Maximize = None
+) -> pd.DataFrame:
+    """A runs table of the best value that each run had at one time.
+
+    Parameters
+    ----------
+    traces : DataFrame
+        As from `read_traces`.
+    budget : float or dict, optional
+        The time, or one for each instance. By default the budget that all algorithms on the instance had in
+        common, which the column ``cutoff`` then states.
+    maximize : bool, optional
+        Whether larger values are better. By default the table says.
+
+    Returns
+    -------
+    DataFrame
+        With ``best``, ``found`` and ``stopped_early``. A run that failed, or had no solution yet, has ``found`` false
+        and no value, and ranks last. A run that stopped sooner keeps its last value.
+    """
+    steps = steps_of(traces, maximize)
+    budgets = budgets_of(steps)
+    limit = budgets.common[steps.cells.instance] if budget is None else per_run(steps, "budget", budget)
+    cost = steps.cost_at(limit)
+    runs = steps.keys.assign(
+        best=_values(cost, steps.sign),
+        stopped_early=budgets.followed(limit)[0] < limit,
+        **{_DIRECTION: steps.sign < 0},
+        found=cost < np.inf,
+    )
+    if budget is None:
+        runs["cutoff"] = limit
+    return _with_run_columns(runs, traces, steps)
+
+
+def time_to_target(
+    traces: pd.DataFrame, target: PerInstance, *, budget: PerInstance | None = None, maximize: tables.Maximize = None
+) -> pd.DataFrame:
+    """A runs table of the time at which each run first reached a target.
+
+    Parameters
+    ----------
+    traces : DataFrame
+        As from `read_traces`.
+    target : float or dict
+        The value to reach, or one for each instance.
+    budget : float or dict, optional
+        The time up to which runs are followed; later successes do not count. In a log of improvements only, every run
+        went on until then. By default it is the latest time on the instance.
+    maximize : bool, optional
+        Whether larger values are better. By default the table says.
+
+    Returns
+    -------
+    DataFrame
+        With ``time`` and ``solved``. A run that missed the target is censored where it stopped, and one that failed at
+        its budget. Where such runs stopped before others, ``cutoff`` states each algorithm's budget.
+    """
+    steps = steps_of(traces, maximize)
+    given = None if budget is None else per_run(steps, "budget", budget)
+    (end, limit), hit = budgets_of(steps).followed(given), hitting_times(steps, target)
+    solved = hit <= (np.inf if given is None else given)
+    longest = pd.Series(limit).groupby(steps.cells.instance).transform("max").to_numpy()
+    runs = steps.keys.assign(time=np.where(solved, hit, end), solved=solved)
+    if "cutoff" in traces or (np.where(solved, limit, end) < (1 - SLACK) * longest).any():
+        runs["cutoff"] = limit
+    # Status and flags tell how a run ended, which may be long after it had reached the target.
+    runs = _with_run_columns(runs, traces, steps, skip=list(flags_of(steps.finals)))
+    if (name := status_column(runs)) and (later := solved & (endings_of(runs[name])[0] >= Ending.UNSOLVED)).any():
+        runs[name] = runs[name].astype("str").mask(later, "ok")
+    return runs
+
+
+def traces_to_fronts(traces: pd.DataFrame, *, maximize: tables.Maximize = None) -> pd.DataFrame:
+    """Fronts with the objectives `time` and `best`, whose EAF is the anytime EAF.
+
+    Each run keeps its improvements and its last row. A run that failed, or never had a value, is empty. Where
+    algorithms had different budgets, `cutoff` states them, and comparisons stop at the common one.
+    """
+    steps = steps_of(traces, maximize)
+    budgets, cost = budgets_of(steps), _at_precision(steps.cost, steps.precision[steps.run])
+    kept = np.append(True, cost[1:] != cost[:-1])
+    kept[steps.first] = True
+    kept &= cost < np.inf
+    kept[steps.last] = True
+    run, cost = steps.run[kept], cost[kept]
+    runs = steps.keys.assign(**{_DIRECTION: steps.sign < 0})
+    if budgets.differ.any():
+        runs["cutoff"] = budgets.own
+    runs = _with_run_columns(runs, traces, steps, skip=["cutoff"])
+    fronts = runs.astype(dict.fromkeys(tables.measures(runs), "category")).take(run).reset_index(drop=True)
+    fronts.insert(len(tables.KEYS), "time", np.where(cost < np.inf, steps.time[kept], np.nan))
+    fronts.insert(len(tables.KEYS) + 1, "best", _values(cost, steps.sign[run]))
+    return fronts
+
+
+def hitting_times(steps: Steps, target: PerInstance) -> np.ndarray:
+    """By run, when it first reached the target; NaN if never."""
+    return steps.time_of(_at_precision(per_run(steps, "target", target) * steps.sign, steps.precision))
+
+
+def per_run(steps: Steps, option: str, value: PerInstance) -> np.ndarray:
+    instance, names = pd.factorize(steps.finals["instance"])
+    values = [tables.for_instance(option, value, name) for name in names]
+    for each in values:
+        if not isinstance(each, int | float | np.number) or np.isnan(each):
+            raise InputError(f"The {option} is a number, or a dict from instance to number, not {each!r}.")
+    return np.array(values, dtype=float)[instance]
+
+
+def _at_precision(cost: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    return np.where(abs(cost) < precision, precision, cost)
+
+
+def _values(cost: np.ndarray, sign: np.ndarray) -> np.ndarray:
+    return np.where(cost < np.inf, cost * sign + 0.0, np.nan)
+
+
+def _with_run_columns(runs: pd.DataFrame, traces: pd.DataFrame, steps: Steps, skip: Sequence[str] = ()) -> pd.DataFrame:
+    runs = tables.with_run_columns(runs, traces, skip=["time", "best", *skip])
+    if "status" in runs:  # The last in time, which need not be the last in the table.
+        runs["status"] = steps.finals["status"].reset_index(drop=True).fillna(runs["status"])
+    return runs

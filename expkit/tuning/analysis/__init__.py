@@ -1,0 +1,1 @@
+"""What a table of tuning runs shows: its history, and which parameters matter."""

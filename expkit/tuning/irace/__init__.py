@@ -1,0 +1,1 @@
+"""irace's scenario and parameter files. No R code is run."""

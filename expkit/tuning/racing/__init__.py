@@ -1,0 +1,1 @@
+"""F-Race: its tests, live and replayed."""

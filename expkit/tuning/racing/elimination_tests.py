@@ -1,0 +1,152 @@
+"""One test of a race (Birattari et al. 2010): which candidates the costs so far show to be worse than the best."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from expkit._core.arguments import check_alpha, one_of, whole
+from expkit._stats.multitest import adjust
+from expkit.compare.hypothesis.rank_tests import signed_rank_cdf
+
+TESTS = ("friedman", "t", "t-holm", "t-bonferroni")
+_EXACT_BELOW = 50
+# Means that differ by less than this share of the costs differ by rounding.
+_ROUNDING = 1e-13
+
+
+class Verdict(NamedTuple):
+    """The arrays have an entry for each candidate. What the test does not have is NaN."""
+
+    # "none", "friedman", "wilcoxon", "dominance", or one of the t-tests.
+    test: str
+    # Rank sums, or means with a t-test.
+    scores: np.ndarray
+    best: int
+    worse: np.ndarray
+    statistic: float = math.nan
+    pvalue: float = math.nan
+    critical_difference: float = math.nan
+    # Of each t-test against the best, adjusted.
+    pvalues: np.ndarray | None = None
+
+    @property
+    def order(self) -> np.ndarray:
+        return np.lexsort((self.scores, np.arange(len(self.scores)) != self.best))
+
+
+@dataclass(frozen=True)
+class Referee:
+    """When a race tests, and how."""
+
+    test: str = "friedman"
+    alpha: float = 0.05
+    first_test: int = 5
+    each_test: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "test", one_of("test", self.test, TESTS))
+        check_alpha(self.alpha)
+        whole("first_test", self.first_test, 2)
+        whole("each_test", self.each_test)
+
+    @property
+    def by_rank(self) -> bool:
+        return self.test == "friedman"
+
+    def next_test(self, blocks: int) -> int:
+        """After how many blocks the first test comes that has more than `blocks`."""
+        return self.first_test + max((blocks - self.first_test) // self.each_test + 1, 0) * self.each_test
+
+    def standings(self, costs: np.ndarray, ranks: np.ndarray | None = None) -> Verdict:
+        """The scores without a test. `ranks` are `ranked(costs)`, if the caller has them."""
+        scores = (ranked(costs) if ranks is None else ranks).sum(axis=0) if self.by_rank else bounded(costs).mean(0)
+        return Verdict("none", scores, int(scores.argmin()), np.zeros(len(scores), bool))
+
+    def judge(self, costs: np.ndarray, ranks: np.ndarray | None = None) -> Verdict:
+        """Test if it is time to. `costs` has a row for each block; smaller is better, and a failed run is infinite."""
+        blocks, alive = costs.shape
+        if self.by_rank and ranks is None:
+            ranks = ranked(costs)
+        verdict = self.standings(costs, ranks)
+        if alive < 2 or self.next_test(blocks - 1) != blocks:
+            return verdict
+        if ranks is None or not self.by_rank:
+            return _t_tests(bounded(costs), verdict._replace(test=self.test), self.alpha)
+        return _friedman(ranks, verdict, self.alpha) if alive > 2 else _wilcoxon(costs, verdict, self.alpha)
+
+
+def ranked(values: np.ndarray) -> np.ndarray:
+    """Ranks within each row, ties sharing theirs. On a race's small matrices SciPy's takes several times as long."""
+    rows, order = np.arange(len(values))[:, None], values.argsort(axis=1)
+    ascending, places = values[rows, order], np.arange(values.shape[1])
+    edges = np.ones((len(values), len(places) + 1), bool)
+    edges[:, 1:-1] = ascending[:, 1:] != ascending[:, :-1]
+    first = np.maximum.accumulate(places * edges[:, :-1], axis=1)
+    last = np.minimum.accumulate(np.where(edges[:, 1:], places, len(places))[:, ::-1], axis=1)[:, ::-1]
+    ranks = np.empty(values.shape)
+    ranks[rows, order] = (first + last) / 2 + 1
+    return ranks
+
+
+def bounded(costs: np.ndarray) -> np.ndarray:
+    """Costs that have a mean: a failed run trails the worst of its block by twice the widest gap within any block."""
+    if (worked := np.isfinite(costs)).all():
+        return costs
+    if not (some := worked.any(axis=1)).any():
+        return np.zeros(costs.shape)
+    worst = costs.max(axis=1, where=worked, initial=-np.inf)
+    gap = (worst[some] - costs[some].min(axis=1)).max() or np.abs(worst[some]).max() or 1.0
+    return np.where(worked, costs, np.where(some, worst, worst.max())[:, None] + 2 * gap)
+
+
+def _friedman(ranks: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
+    """Then Conover's comparisons with the best."""
+    (blocks, alive), sums = ranks.shape, verdict.scores
+    squares = np.einsum("ij,ij->", ranks, ranks)
+    spread = squares - blocks * alive * (alive + 1) ** 2 / 4
+    statistic = (alive - 1) * ((sums - blocks * (alive + 1) / 2) ** 2).sum() / spread if spread else 0.0
+    verdict = verdict._replace(test="friedman", statistic=statistic, pvalue=special.chdtrc(alive - 1, statistic))
+    if verdict.pvalue >= alpha:
+        return verdict
+    freedom = (blocks - 1) * (alive - 1)
+    difference = -special.stdtrit(freedom, alpha / 2) * math.sqrt(2 * max(blocks * squares - sums @ sums, 0) / freedom)
+    return verdict._replace(critical_difference=difference, worse=sums - sums.min() > difference)
+
+
+def _wilcoxon(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
+    first, second = costs.T
+    differences = first[first != second] - second[first != second]
+    n, behind = len(differences), differences > 0
+    if not behind.any() or behind.all():
+        best = int(behind.any())
+        return verdict._replace(test="dominance", best=best, worse=np.arange(2) != best, pvalue=0.0)
+    ranks = ranked(np.abs(differences)[None])[0]
+    statistic, centre, variance = ranks[behind].sum(), n * (n + 1) / 4, ranks @ ranks / 4
+    if n == len(costs) < _EXACT_BELOW and len(np.unique(ranks)) == n:
+        tail = signed_rank_cdf(tuple(range(1, n + 1)))[int(min(statistic, 2 * centre - statistic))]
+    else:
+        tail = special.ndtr(-max(abs(statistic - centre) - 0.5, 0) / math.sqrt(variance))
+    # Not by the median of the Walsh averages, which many ties make 0 whichever candidate the test favours.
+    best, pvalue = int(statistic > centre), min(2 * tail, 1.0)
+    worse = (np.arange(2) != best) & (pvalue < alpha)
+    return verdict._replace(test="wilcoxon", best=best, worse=worse, statistic=statistic, pvalue=pvalue)
+
+
+def _t_tests(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
+    """Paired, against the best. The verdict's statistic and p-value are those of the clearest loser."""
+    blocks = len(costs)
+    # Scaled, so that the squares of neither huge nor tiny costs leave the range of a float.
+    sizes = np.maximum(np.abs(costs).max(axis=0), np.abs(costs[:, verdict.best]).max())
+    differences = (costs - costs[:, [verdict.best]]) / np.where(sizes > 0, sizes, 1)
+    means = differences.mean(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistics = np.where(means > _ROUNDING, means * math.sqrt(blocks) / differences.std(axis=0, ddof=1), 0)
+    # One that is nowhere better goes without a test. Else its worst run would save it, by raising the variance.
+    pvalues = np.where((statistics > 0) & (differences.min(axis=0) >= 0), 0, 2 * special.stdtr(blocks - 1, -statistics))
+    # As in irace, the family has a member for each candidate, the best included.
+    if correction := verdict.test.partition("-")[2]:
+        pvalues = adjust(pvalues, correction)
+    return verdict._replace(worse=pvalues < alpha, statistic=statistics.max(), pvalue=pvalues.min(), pvalues=pvalues)

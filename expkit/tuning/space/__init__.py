@@ -1,0 +1,1 @@
+"""Parameters, and the configurations that they allow."""

@@ -1,0 +1,1 @@
+"""Models of the cost, and the points that they favour."""

@@ -1,0 +1,1 @@
+"""The designer, and the view of a response surface."""

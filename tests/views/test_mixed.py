@@ -1,0 +1,113 @@
+"""The explorer of mixed models, its figures, and its part in reports."""
+
+import json
+import re
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from pytest import approx
+
+import expkit as ek
+from expkit.export.serialization import Packer
+from expkit.mixed import analyze
+from expkit.views.mixed import MixedView
+from tests.support.comparing import assert_code_gives_what_is_shown, chapters, report, runs_of, sections, texts
+
+
+@cache
+def augmentation():
+    return ek.read_runs(ek.sample_path("augmentation"))
+
+
+def test_choices_reach_the_model():
+    runs, explorer = augmentation(), ek.widgets.mixed()
+    assert explorer.result.summary == analyze(runs, "gap").summary
+    explorer.set(factors=["k", "density"], order=1, transformation="square root", where="type", among=["uniform"])
+    expected = analyze(runs[runs["type"] == "uniform"], "gap", ["k", "density"], order=1, transformation="square root")
+    pd.testing.assert_frame_equal(explorer.result.anova(), expected.anova())
+    explorer.set(better="larger")
+    assert "has the highest mean" in explorer.result.means("k").summary
+    explorer.set(formula="gap ~ construction + (1 | instance)")
+    assert list(explorer.result.anova().index) == [explorer.settings["factor"]] == ["construction"]
+    explorer.set(formula="gap ~ (k | instance)")
+    assert all("Random slopes" in texts(blocks, "error") for blocks in sections(explorer).values())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"factors": ["k", "type"], "within": "type", "df": "kenward-roger", "alpha": 0.1, "difference": 1},
+        {"formula": "gap ~ 1 + (1 | instance)", "algorithms": ["greedy-add-3"], "where": "weights", "among": ["unit"]},
+    ],
+)
+def test_the_python_of_every_tab_gives_what_is_on_show(options, monkeypatch):
+    explorer = ek.widgets.mixed(**options)
+    assert_code_gives_what_is_shown(explorer, "model", monkeypatch)
+    assert not any(texts(blocks, "error") for blocks in sections(explorer).values())
+
+
+def test_intervals_overlap_just_where_tukey_finds_nothing():
+    means = analyze(augmentation(), "gap").means("neighbourhood", by="density")
+    marks = dict(zip(means.to_frame().index, ek.plots.paired_comparisons(means).data, strict=True))
+    for density, pair in means.pairs.iterrows():
+        a, b = marks[density, pair["a"]], marks[density, pair["b"]]
+        assert a.xaxis == b.xaxis
+        assert (abs(a.x[0] - b.x[0]) > a.error_x.array[0] + b.error_x.array[0]) == pair["significant"]
+    assert means.pairs["significant"].nunique() == 2
+    observed = augmentation().groupby(["neighbourhood", "density"])["gap"].mean()
+    for line in ek.plots.interaction(means).data:
+        assert list(line.y) == approx(list(observed[line.name]))
+
+
+shapes = st.tuples(st.integers(2, 5), st.integers(1, 3), st.integers(1, 3))
+
+
+@settings(max_examples=120)
+@given(arrays(float, shapes, elements=st.sampled_from([0, 1, 2, -3.5, 7, 1e9, np.nan])), st.booleans())
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_any_small_table_gives_a_model_or_a_reason(costs, is_adjusted):
+    runs = runs_of(costs, ["<b>x</b>", "$a_1$", "=1+1"]).rename(columns={"cost": "<i>cost"})
+    runs["<i>class"] = np.where(runs["instance"].isin(["i1", "i3"]), "<b>x", "other")
+    view = MixedView(type("Reading", (), {"kind": "runs", "table": runs}))
+    state = view.settle({"df": "kenward-roger" if is_adjusted else None}).settings
+    for section in view.sections:
+        blocks = view.draw(section, state)
+        assert not re.search(r"\bnan\b", texts(blocks))
+        for block in Packer().blocks(blocks):
+            shown = json.dumps(block.get("figure", block.get("html")), allow_nan=False)
+            assert "<b>x" not in shown and "<i>" not in shown
+
+
+def test_reports_have_a_mixed_model_where_the_table_has_factors(tmp_path):
+    def headings(runs, *flags):
+        runs.to_csv(tmp_path / "runs.csv", index=False)
+        return chapters(report(tmp_path, tmp_path / "runs.csv", *flags))
+
+    plain = runs_of(np.random.default_rng(0).uniform(1, 2, (6, 2, 3)))
+    classed = plain.assign(family=np.where(plain["instance"] < "i4", "easy", "hard"))
+    assert headings(plain) == headings(classed, "--instance", "i1") == ["Comparison"]
+    both = ["Comparison", "Mixed model"]
+    assert headings(classed, "--transformation", "box-cox") == headings(plain, "--factors", "algorithm") == both
+    assert headings(plain[plain["algorithm"] == "a"]) == ["Mixed model"]
+    assert headings(plain, "--transformation", "box-cox") == headings(plain, "--df", "kenward-roger") == both
+    assert headings(classed, "--transformation", "rank") == both
+
+
+def test_the_explorer_can_say_where_names_repeat():
+    runs = augmentation().query("k == 3 and weights == 'random' and density == 'medium'")
+    expected = analyze(runs, "gap", ["construction", "type"]).anova()
+    runs = runs.assign(instance=runs["instance"].str[-1]).rename(columns={"type": "topology"})
+    runs = runs[["algorithm", "instance", "run", "construction", "topology", "gap"]]
+    explorer = ek.widgets.mixed(runs, factors=["construction", "topology"], columns={"text": ["topology"], "run": []})
+    assert "classes=['topology']" in " ".join(explorer.result.caveats)
+    explorer.set(classes=["topology"])
+    assert explorer.result.anova().to_numpy() == approx(expected.to_numpy())
+
+
+def test_the_residuals_of_the_sample_are_seen_to_fan_out():
+    assert "much more where gap is large" in " ".join(analyze(augmentation(), "gap").caveats)
