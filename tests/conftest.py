@@ -21,7 +21,7 @@ for library in ("OMP", "OPENBLAS", "MKL"):
 
 def pytest_xdist_auto_num_workers():
     """The cores that we may use. xdist would count the host's physical ones, even in a container."""
-    from loky import cpu_count
+    from joblib import cpu_count
 
     return cpu_count()
 

@@ -58,7 +58,7 @@ class Result(ABC):
     """A conclusion, its caveats and its table, all from the same numbers."""
 
     # The table's columns that hold probabilities, which are shown to three digits.
-    _shares: ClassVar[tuple[str, ...]] = ()
+    probability_columns: ClassVar[tuple[str, ...]] = ()
 
     @property
     @abstractmethod
@@ -76,9 +76,9 @@ class Result(ABC):
 
     def to_latex(self) -> str:
         """The table as a LaTeX tabular, for the booktabs package."""
-        return table_latex(self._printed(), self._shares)
+        return table_latex(self.display_frame(), self.probability_columns)
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         """The table as readers see it, where that takes words or joins columns."""
         return self.to_frame()
 
@@ -90,7 +90,7 @@ class Result(ABC):
         return {}
 
     def _html_tables(self) -> list[str]:
-        return [table_html(self._printed(), self._shares)]
+        return [table_html(self.display_frame(), self.probability_columns)]
 
     def _repr_html_(self) -> str:
         lead = "".join(_paragraph(*each) for each in {"verdict": self.summary, **self._preamble()}.items())

@@ -29,7 +29,7 @@ class Difference(Result):
     _scale: int
     # Rows of (weight sum, goal) for the largest lead of `a` and of `b`.
     _extremes: np.ndarray
-    _shares = ("largest lead",)
+    probability_columns = ("largest lead",)
 
     @classmethod
     def _between(cls, eaf: "EAF", a: str, b: str) -> "Difference":

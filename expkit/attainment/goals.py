@@ -25,7 +25,7 @@ class GoalAttainment(Result):
     # By algorithm, the labels of the runs that attain it.
     runs: Mapping[str, list[Any]]
     _eaf: "EAF"
-    _shares = ("probability",)
+    probability_columns = ("probability",)
 
     @property
     def summary(self) -> str:

@@ -37,7 +37,7 @@ class SecondOrder(_OfOneAlgorithm):
     """How attaining one goal goes with attaining the others. Made by `EAF.second_order`."""
 
     goal: tuple[float, ...]
-    _shares = ("covariance",)
+    probability_columns = ("covariance",)
 
     @cached_property
     def _attained(self) -> np.ndarray:

@@ -27,7 +27,7 @@ class MultistageTest(Result):
     # The tests that were run, each at its share of alpha.
     stages: tuple[PermutationTest, ...]
     alpha: float
-    _shares = ("statistic", "pvalue", "critical value")
+    probability_columns = ("statistic", "pvalue", "critical value")
 
     @property
     def rejected_order(self) -> int | None:
@@ -64,7 +64,7 @@ class PairwiseTests(Result):
 
     tests: tuple[PermutationTest, ...]
     alpha: float
-    _shares = ("statistic", "pvalue", "adjusted pvalue")
+    probability_columns = ("statistic", "pvalue", "adjusted pvalue")
 
     def at_level(self, alpha: float) -> "PairwiseTests":
         """The same tests read at another overall level."""

@@ -35,7 +35,7 @@ class PermutationTest(Result):
     _eaf: EAF
     # Its rows are in the order of the names, so that swapping `a` and `b` changes no number.
     _relabelled: Relabelled
-    _shares = ("statistic", "pvalue", "critical value")
+    probability_columns = ("statistic", "pvalue", "critical value")
 
     def __post_init__(self) -> None:
         check_alpha(self.alpha)

@@ -41,7 +41,7 @@ class Comparison(Result):
     _roster: tuple[str, ...]
     # As one of several claims: the pairs' p-values corrected over all of them, and how many pairs those hold.
     _among: tuple[np.ndarray, int] | None = None
-    _shares = ("mean rank", "pvalue", "adjusted pvalue", "a12", "a12 low", "a12 high")
+    probability_columns = ("mean rank", "pvalue", "adjusted pvalue", "a12", "a12 low", "a12 high")
 
     @classmethod
     def _of(cls, costs: Costs, method: dispatch.Method, alpha: float, roster: tuple[str, ...]) -> "Comparison":

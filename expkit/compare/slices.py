@@ -35,7 +35,7 @@ class SlicedComparison(Result):
     _skipped: dict[str, str]
     # The summary's sentences on what no slice holds.
     _omissions: tuple[str, ...] = ()
-    _shares = ("pvalue", "adjusted pvalue")
+    probability_columns = ("pvalue", "adjusted pvalue")
 
     def __getitem__(self, name: object) -> Comparison:
         for key in (str(name), f"{self.by} {name}"):

@@ -12,8 +12,8 @@ _DIGITS = 4
 
 
 class Estimates(Result):
-    def _printed(self) -> pd.DataFrame:
-        return rounded(self.to_frame(), self._shares)
+    def display_frame(self) -> pd.DataFrame:
+        return rounded(self.to_frame(), self.probability_columns)
 
 
 def rounded(table: pd.DataFrame, shares: Sequence[str] = ()) -> pd.DataFrame:

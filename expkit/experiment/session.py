@@ -241,7 +241,7 @@ def _other_settings(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]
 
 
 def _cores() -> int:
-    from loky import cpu_count  # Unlike Python's count, it respects the limits of a container.
+    from joblib import cpu_count  # Unlike Python's count, it respects the limits of a container.
 
     return cpu_count()
 

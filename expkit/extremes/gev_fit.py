@@ -33,7 +33,7 @@ class GoodnessOfFit(Result):
     _resamples: int
     _alpha: float
     _sample: Sample
-    _shares = ("pvalue",)
+    probability_columns = ("pvalue",)
 
     @property
     def summary(self) -> str:

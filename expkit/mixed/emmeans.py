@@ -43,7 +43,7 @@ class MarginalMeans(Result):
     _is_maximised: bool
     _summary: str
     _caveats: tuple[str, ...]
-    _shares = ("pvalue",)
+    probability_columns = ("pvalue",)
 
     @property
     def summary(self) -> str:
@@ -57,11 +57,11 @@ class MarginalMeans(Result):
         """The means, each with its own confidence interval."""
         return self._table.copy()
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         return rounded(self._table)
 
     def _html_tables(self) -> list[str]:
-        return [table_html(rounded(each), self._shares) for each in (self._table, self.pairs)]
+        return [table_html(rounded(each), self.probability_columns) for each in (self._table, self.pairs)]
 
 
 def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: str | None) -> MarginalMeans:

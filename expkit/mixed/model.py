@@ -53,7 +53,7 @@ class MixedModel(Result):
     _by_instance: ByInstance | None = None
     # What does not depend on alpha, shared with the same fit at other levels.
     _tables: dict[object, pd.DataFrame] = field(default_factory=dict)
-    _shares = ("pvalue", "pvalue if fixed", "share")
+    probability_columns = ("pvalue", "pvalue if fixed", "share")
 
     @property
     def variances(self) -> pd.Series:
@@ -213,12 +213,12 @@ class MixedModel(Result):
     def _preamble(self) -> dict[str, str]:
         return {"note": f"{self.description} {_text.method_note(self)}".strip(), "formula": self.formula}
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         return rounded(self.to_frame())
 
     def _html_tables(self) -> list[str]:
         frames = [self.anova()] * bool(self._hypotheses) + [self._components]
-        return [table_html(rounded(frame), self._shares) for frame in frames]
+        return [table_html(rounded(frame), self.probability_columns) for frame in frames]
 
     @property
     def _terms(self) -> list[Term]:

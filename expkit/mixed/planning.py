@@ -59,7 +59,7 @@ class Plan(Result):
     power: float
     _truth: _Truth
     _table: pd.DataFrame
-    _shares = ("power",)
+    probability_columns = ("power",)
 
     @property
     def summary(self) -> str:

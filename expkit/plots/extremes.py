@@ -6,6 +6,7 @@ import numpy as np
 
 from expkit.extremes import Endpoint, GevFit
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _MOST_DOTS, _CURVE_POINTS = 1000, 200
@@ -14,6 +15,7 @@ _BAND = theme.translucent(theme.ACCENT, 0.2)
 _DOTS = {"mode": "markers", "marker": {"color": theme.translucent(_RUNS, 0.65), "size": 6}}
 
 
+@plot
 def tail_fit(fit: Endpoint | GevFit) -> Spec:
     """The fitted runs by their rank, on a log scale, with the fitted distribution and the endpoint."""
     sample, (ranks, values, amount) = fit._sample, _fitted_runs(fit)
@@ -41,6 +43,7 @@ def tail_fit(fit: Endpoint | GevFit) -> Spec:
     return {"data": data, "layout": theme.layout(380, xaxis=xaxis, yaxis=yaxis)}
 
 
+@plot
 def tail_quantiles(fit: Endpoint | GevFit) -> Spec:
     """A QQ plot: each fitted run against the value that the fit expects at its rank."""
     ranks, values, amount = _fitted_runs(fit)
@@ -56,6 +59,7 @@ def tail_quantiles(fit: Endpoint | GevFit) -> Spec:
     return {"data": data, "layout": theme.layout(380, showlegend=False, **axes)}
 
 
+@plot
 def threshold_stability(fit: Endpoint) -> Spec:
     """The shape and the endpoint against the number of best runs that are fitted, with the present choice marked."""
     table, chosen, sample = fit._scanned(), fit._require_fit()[0], fit._sample

@@ -15,12 +15,14 @@ from expkit.compare import Comparison, analyze
 from expkit.mixed import Diagnostics, MarginalMeans, MixedModel, Plan
 from expkit.plots import series, theme
 from expkit.plots.compare.distributions import instance_distributions, residual_panels
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 KINDS = ("conditional", "marginal")
 _MOST_PANELS, _MOST_NAMED, _MOST_DOTS = 24, 60, 2000
 
 
+@plot
 def paired_comparisons(means: MarginalMeans) -> Spec:
     """Each marginal mean with half of Tukey's margin on either side: intervals that do not overlap differ.
 
@@ -55,6 +57,7 @@ def paired_comparisons(means: MarginalMeans) -> Spec:
     return figure
 
 
+@plot
 def interaction(means: MarginalMeans) -> Spec:
     """A line for each level of the factor, across the levels of `by`. Lines that are not parallel interact."""
     if means.by is None:
@@ -82,6 +85,7 @@ def interaction(means: MarginalMeans) -> Spec:
     return {"data": traces, "layout": theme.layout(380, legend=legend, **axes)}
 
 
+@plot
 def variance_shares(model: MixedModel) -> Spec:
     """How much of the variance of a run each random term accounts for."""
     shares = model._components["share"]
@@ -101,6 +105,7 @@ def variance_shares(model: MixedModel) -> Spec:
     return {"data": [bars], "layout": layout}
 
 
+@plot
 def random_effects(model: MixedModel, *, term: str | None = None) -> Spec:
     """The predicted effect of each level of a random term, in order. They are shrunk towards zero."""
     effects = model.effects(term).sort_values(kind="stable")
@@ -136,6 +141,7 @@ def varying_factors(model: MixedModel) -> list[str]:
     ]
 
 
+@plot
 def instance_panels(model: MixedModel, *, factor: str | None = None, instances: Sequence[str] | None = None) -> Spec:
     """Box plots of the runs at each level of an algorithm factor, in a panel for each of up to 12 instances."""
     sample, term, choices = model._estimation.sample, model._instance, varying_factors(model)
@@ -148,11 +154,12 @@ def instance_panels(model: MixedModel, *, factor: str | None = None, instances: 
     }
     runs = pd.DataFrame({**columns, "run": 1, "value": sample.response})
     boxes = cast(Comparison, analyze(runs, "value", maximize=model._is_maximised))
-    return instance_distributions(
+    return instance_distributions.spec(
         replace(boxes, _costs=replace(boxes._costs, measure=model.response)), instances=instances
     )
 
 
+@plot
 def mixed_residuals(diagnostics: Diagnostics, *, kind: str = "conditional") -> Spec:
     """The `"conditional"` or `"marginal"` residuals against normal quantiles, and against the fitted values."""
     kind, table = one_of("kind", kind, KINDS), diagnostics.residuals
@@ -160,6 +167,7 @@ def mixed_residuals(diagnostics: Diagnostics, *, kind: str = "conditional") -> S
     return residual_panels(residual, fitted, diagnostics._response, f"{kind} residual")
 
 
+@plot
 def power_by_split(plan: Plan) -> Spec:
     """The power of each split of the budget into instances and runs, with the best marked."""
     table = plan.to_frame()

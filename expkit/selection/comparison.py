@@ -57,7 +57,7 @@ class Comparison(Result):
             )
         return tuple(dict.fromkeys(notes))
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = printed(self.to_frame(), self._best.alpha)
         leads = {name: span(*ends) for name, ends in self._leads.iterrows()}
         return frame.assign(**{"behind the best by": [leads.get(name, "") for name in frame.index]}) if leads else frame

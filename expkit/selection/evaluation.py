@@ -136,7 +136,7 @@ class Evaluation(Result):
                 notes.append(f"Nine tenths of the gap lie in {count(decisive, 'instance')}, so the interval is rough.")
         return tuple(notes)
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         return printed(self.to_frame(), self.alpha)
 
     @cached_property

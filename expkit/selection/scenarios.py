@@ -152,7 +152,7 @@ class Scenario(Result):
             notes.append("Costs are means over repetitions. Where those are few, luck flatters the virtual best.")
         return tuple(notes)
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
         return frame.assign(**{name: rounded(frame[name], 4) for name in frame if name != "sole wins"})
 

@@ -153,7 +153,7 @@ class Selector(Result):
     _scenario: Scenario
     _plan: Plan
 
-    _shares = ("picked",)
+    probability_columns = ("picked",)
 
     @property
     def features(self) -> tuple[str, ...]:

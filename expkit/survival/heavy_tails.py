@@ -113,7 +113,7 @@ class HeavyTail(Result):
         frame = pd.DataFrame({"parameters": [1, 2, 2], "log likelihood": pd.Series(self._log_likelihoods)})
         return frame.assign(aic=2 * frame["parameters"] - 2 * frame["log likelihood"]).rename_axis("model")
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
         return frame[["parameters"]].assign(**{"AIC above the best": (frame["aic"] - frame["aic"].min()).round(1)})
 

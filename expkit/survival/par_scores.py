@@ -39,7 +39,7 @@ class Standings(Result):
     _times: Runtimes
     _all: Runtimes
     _seed: int
-    _shares = ("first", "pvalue", "adjusted pvalue")
+    probability_columns = ("first", "pvalue", "adjusted pvalue")
 
     @property
     def measure(self) -> str:
@@ -100,7 +100,7 @@ class Standings(Result):
     def to_frame(self) -> pd.DataFrame:
         return self.ranking.copy()
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.ranking
         if not self._has_scores:
             return pd.DataFrame({"instances": self._all.ran.sum(axis=0)[self._order]}, frame.index)

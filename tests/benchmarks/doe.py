@@ -4,7 +4,7 @@ import time
 
 import pandas as pd
 import pydoe
-from run import row, seconds
+from run import ROOT, row, seconds
 
 import expkit as ek
 from expkit.doe.designs import minimum_aberration

@@ -231,7 +231,7 @@ def test_success_curves_say_what_they_cannot_know():
     assert not warns_of(success_curves(traces, 0), "Budgets differ")
     assert "50% for a against 0% for b" in success_curves(traces.assign(best=-traces["best"]), 0, maximize=True).summary
     nothing = success_curves(traces, -1)
-    assert nothing.summary.startswith("No run succeeds") and not success_over_time(nothing)["data"][0]["y"].any()
+    assert nothing.summary.startswith("No run succeeds") and not success_over_time.spec(nothing)["data"][0]["y"].any()
 
 
 def test_lower_order_terms_bend_the_exponent():
@@ -285,7 +285,7 @@ def test_timeouts_do_not_flatten_the_slope():
         scaling(runs[runs["n"] < 160], size="n").fits.loc["a", "exponent"]
     )
     assert warns_of(result, "a at 160") and warns_of(result, "no fit for b")
-    assert [trace["name"] for trace in local_slopes(result)["data"]] == ["a"]
+    assert [trace["name"] for trace in local_slopes.spec(result)["data"]] == ["a"]
 
 
 def test_a_median_that_barely_exists_leaves_the_interval_open():
@@ -312,13 +312,13 @@ def test_crossovers_outside_the_range_are_flagged():
 
 def test_figures_hold_the_numbers_of_their_results():
     result = performance(table({"a/x": [0, 1, 1, 1], "b/x": [0, 0, 0, 1]}), target=0)
-    best = success_rates(result)["data"][0]
+    best = success_rates.spec(result)["data"][0]
     assert (best["name"], best["x"] + best["error_x"]["array"]) == ("b", approx(result.to_frame().loc["b", "SR high"]))
     by_instance = performance(table({"a/x": [1], "b/x": [0, 1], "b/y": [0]}), target=0, per_instance=True)
-    np.testing.assert_equal(success_rates(by_instance)["data"][0]["z"], [[1, 0.5], [np.nan, 0]])
-    line = success_over_time(success_curves(traces_of({"a/x": [2, 8, 8, None]}), 0), log_time=False)["data"][0]
+    np.testing.assert_equal(success_rates.spec(by_instance)["data"][0]["z"], [[1, 0.5], [np.nan, 0]])
+    line = success_over_time.spec(success_curves(traces_of({"a/x": [2, 8, 8, None]}), 0), log_time=False)["data"][0]
     assert (list(line["x"]), list(line["y"])) == ([0, 2, 8, 10], [0, 0.25, 0.75, 0.75])
-    fit, points = scaling_fits(scaling(grown({"a": np.square}), size="n"))["data"]
+    fit, points = scaling_fits.spec(scaling(grown({"a": np.square}), size="n"))["data"]
     assert fit["y"] == approx(fit["x"] ** 2) and list(points["y"]) == list(SIZES**2)
 
 
@@ -368,8 +368,8 @@ TIMES = grown({"a": np.square})
         (lambda: scaling(TIMES.assign(n=7), size="n"), "7 in every row"),
         (lambda: scaling(TIMES.assign(n=SIZES - 10), size="n"), "holds 0"),
         (lambda: scaling(TIMES.assign(time=0), size="n"), "too coarse"),
-        (lambda: success_rates(performance(TWO)), "target="),
-        (lambda: local_slopes(scaling(TIMES, size="n"), algorithms=["z"]), "no algorithm 'z'"),
+        (lambda: success_rates.spec(performance(TWO)), "target="),
+        (lambda: local_slopes.spec(scaling(TIMES, size="n"), algorithms=["z"]), "no algorithm 'z'"),
     ],
 )
 def test_bad_input_says_what_to_do(call, words):

@@ -160,12 +160,12 @@ def test_no_spread_is_explained(difference, pvalue):
     assert result.pvalue == pvalue
     assert "cannot be judged" in result.summary and "did not vary" in result.caveats[0]
     assert result.to_frame().notna().all(axis=None)
-    assert np.isfinite(go.Figure(severity_curve(result)).data[0].y).all()
+    assert np.isfinite(go.Figure(severity_curve.spec(result)).data[0].y).all()
 
 
 def test_the_power_curve_shows_the_plan():
     plan = sample_size("sign", p_win=0.7, alternative="greater")
-    line, wanted, first, lasting = go.Figure(power_curve(plan)).data
+    line, wanted, first, lasting = go.Figure(power_curve.spec(plan)).data
     assert dict(zip(line.x, line.y, strict=True))[38] == plan.at(38)
     assert (wanted.y[0], first.x[0], lasting.x[0]) == (0.8, 37, 42)
 
@@ -173,7 +173,7 @@ def test_the_power_curve_shows_the_plan():
 def test_severity_curves_overlay_other_sizes():
     result = severity(0.1, 0.1, n=100, relevant=0.25)
     for flipped in (False, True):
-        spec = severity_curve(result, sizes=[1000, 100, 10], observed_significance=flipped)
+        spec = severity_curve.spec(result, sizes=[1000, 100, 10], observed_significance=flipped)
         lines = go.Figure(spec).data[:3]
         assert [line.name for line in lines] == ["n = 100", "n = 10", "n = 1,000"]
         expected = stats.norm.cdf((0.1 - lines[2].x) * math.sqrt(1000))
@@ -203,8 +203,8 @@ def test_severity_curves_overlay_other_sizes():
         (lambda: severity(1, -1), "standard_error="),
         (lambda: severity(1, 1, df=0), "df="),
         (lambda: severity(1, 1).at("big"), "'big'"),
-        (lambda: severity_curve(severity(1, 1), sizes=[10]), "Give n="),
-        (lambda: severity_curve(severity(1, 1, n=5), sizes=10), "a list"),
+        (lambda: severity_curve.spec(severity(1, 1), sizes=[10]), "Give n="),
+        (lambda: severity_curve.spec(severity(1, 1, n=5), sizes=10), "a list"),
     ],
 )
 def test_bad_input_says_what_to_do(call, words):

@@ -95,7 +95,7 @@ def test_steepest_descent_follows_the_book():
     further = surface.steepest_descent(20, reach=2, limits={"DAMPS": (0, 1)})
     np.testing.assert_allclose(further[:11], path)
     assert further.DAMPS.max() == 1
-    drawn = response_surfaces.descent_path(surface, path, path.assign(logy=printed.y)[::-1])
+    drawn = response_surfaces.descent_path.spec(surface, path, path.assign(logy=printed.y)[::-1])
     assert list(drawn["data"][-1]["x"]) == [7]
 
 
@@ -163,9 +163,9 @@ def test_confirmation_uses_the_intervals_of_means():
 
 def test_the_added_variable_plot_shows_both_remainders():
     runs = CCD[3:].eval("a = (ants - 30) / 20").eval("b = (beta - 4) / 3")
-    points = effects.added_variable(response_surface(runs, "time", SQUARE, model="interactions"), terms=["a"])["data"][
-        0
-    ]
+    points = effects.added_variable.spec(response_surface(runs, "time", SQUARE, model="interactions"), terms=["a"])[
+        "data"
+    ][0]
     for axis, column in (("x", "a"), ("y", "time")):
         np.testing.assert_allclose(points[axis], smf.ols(f"{column} ~ b + I(a * b)", runs).fit().resid)
 
@@ -173,17 +173,17 @@ def test_the_added_variable_plot_shows_both_remainders():
 def test_effect_plots_of_a_factorial_show_the_observed_means():
     runs = crossed(a=[-1, 1], b=[-1, 1], c=[-1, 1]).assign(y=[3, 1, 4, 1, 5, 9, 2, 6])
     surface = response_surface(runs, "y", list("abc"), model="interactions")
-    means, curve = effects.main_effects(surface, factors=["b"])["data"]
+    means, curve = effects.main_effects.spec(surface, factors=["b"])["data"]
     assert list(means["y"]) == list(curve["y"][[0, -1]]) == approx(list(runs.groupby("b").y.mean()))
-    lines = effects.factor_interactions(surface, terms=["a:c"])["data"]
+    lines = effects.factor_interactions.spec(surface, terms=["a:c"])["data"]
     np.testing.assert_allclose([line["y"][[0, -1]] for line in lines], runs.pivot_table("y", "c", "a"))
-    largest = effects.half_normal(surface)["data"][2]
+    largest = effects.half_normal.spec(surface)["data"][2]
     assert (largest["text"][-1], largest["x"][-1]) == ("a", approx(5.5 - 2.25))
 
 
 def test_contours_are_predictions_at_the_held_values():
     surface = response_surface(CCD, "error", ANTS | {"ants": Factor(10, 50, log=True)}, transformation="log")
-    spec = response_surfaces.surface_contours(surface, "ants", "rho", at={"beta": 2})
+    spec = response_surfaces.surface_contours.spec(surface, "ants", "rho", at={"beta": 2})
     field, _, star = spec["data"]
     expected = surface.predict({"ants": field["x"][7], "rho": field["y"][30], "beta": 2}).predicted[0]
     assert field["customdata"][30][7] == approx(expected)
@@ -216,6 +216,6 @@ def test_diagnostics_of_many_runs_are_thinned_but_keep_the_outlier():
     runs.loc[12_345, "y"] = 9
     surface = response_surface(runs, "y", SQUARE, model="linear")
     np.testing.assert_allclose(surface.coefficients, smf.ols("y ~ a + b", runs).fit().params)
-    traces = surface_checks.surface_diagnostics(surface)["data"]
+    traces = surface_checks.surface_diagnostics.spec(surface)["data"]
     assert max(len(trace["x"]) for trace in traces) < 2000
     assert next(trace["text"] for trace in traces if trace.get("name") == "outlier") == ["row 12345"]

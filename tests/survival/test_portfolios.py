@@ -258,9 +258,9 @@ def test_runs_without_a_best_cutoff_are_explained(times, words):
     assert result.best_cutoff is None
     assert words in result.summary
     assert not result.to_frame().isna().any(axis=None)
-    go.Figure(plots.restart_curves(result))
+    go.Figure(plots.restart_curves.spec(result))
     with pytest.raises(ek.InputError, match=words):
-        plots.restart_cutoffs(result)
+        plots.restart_cutoffs.spec(result)
 
 
 @pytest.mark.parametrize(
@@ -293,8 +293,12 @@ def test_bad_input_is_explained(call, words):
 def test_figures_stay_on_their_log_axes(values, limit):
     runs = table(np.reshape(values, (1, 2, 4)), limit).replace({"algorithm": {"a0": "<b>$x$"}})
     shared, again = allocate(runs, dynamic=True), restarts(runs, algorithm="a1", restart=0.5, rng=1)
-    figures = [plots.portfolio_curves(shared), plots.portfolio_shares(shared), plots.restart_curves(again)]
-    for spec in figures + ([plots.restart_cutoffs(again)] if again.best_cutoff else []):
+    figures = [
+        plots.portfolio_curves.spec(shared),
+        plots.portfolio_shares.spec(shared),
+        plots.restart_curves.spec(again),
+    ]
+    for spec in figures + ([plots.restart_cutoffs.spec(again)] if again.best_cutoff else []):
         assert "<b>" not in json.dumps(spec, allow_nan=False, default=np.ndarray.tolist)
         is_log = spec["layout"]["xaxis"].get("type") == "log"
         assert all(min(trace["x"]) > 0 for trace in spec["data"]) if is_log else not any(values)
@@ -303,13 +307,13 @@ def test_figures_stay_on_their_log_axes(values, limit):
 
 def test_figures_show_the_numbers_of_the_result(two_laws):
     result = portfolio(two_laws, {"a0": 1 / 6, "a1": 5 / 6})
-    curve = go.Figure(plots.portfolio_curves(result)).data[0]
+    curve = go.Figure(plots.portfolio_curves.spec(result)).data[0]
     assert curve.line.color == theme.ACCENT
     assert len(curve.x) < 1100
     assert curve.y == pytest.approx(1 - (1 + np.exp(-curve.x / 6)) / 2 * np.exp(-curve.x / 12), abs=1e-3)
-    profile, second, first, present = go.Figure(plots.portfolio_shares(result)).data
+    profile, second, first, present = go.Figure(plots.portfolio_shares.spec(result)).data
     assert [second.y[0], first.y[0], present.y[0], profile.y.min()] == pytest.approx([10, 500.5, 8, 8], rel=1e-3)
-    bars = go.Figure(plots.portfolio_shares(portfolio(table(np.ones((1, 3, 1))), {"a0": 1, "a1": 3, "a2": 0})))
+    bars = go.Figure(plots.portfolio_shares.spec(portfolio(table(np.ones((1, 3, 1))), {"a0": 1, "a1": 3, "a2": 0})))
     assert bars.data[0].x.tolist() == [0.75, 0.25]
-    cutoffs = go.Figure(plots.restart_cutoffs(restarts(single([1, 2, 2, 5, 100]), restart=5, rng=1)))
+    cutoffs = go.Figure(plots.restart_cutoffs.spec(restarts(single([1, 2, 2, 5, 100]), restart=5, rng=1)))
     assert [min(trace.y) for trace in cutoffs.data] == pytest.approx([3, 22, 3.982789, 3, 3.75])

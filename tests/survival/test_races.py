@@ -190,9 +190,9 @@ def test_bad_input_is_explained(call, message):
 def test_figures_are_small_and_bear_zero_times_and_markup():
     runs = linked(3000).replace({"algorithm": {"A": "<b>{A}"}})
     runs.loc[:299, "time"] = 0
-    for spec in (plots.cumulative_incidence(competing_risks(runs)), plots.race_bias(race_bias(runs, rng=0))):
+    for spec in (plots.cumulative_incidence.spec(competing_risks(runs)), plots.race_bias.spec(race_bias(runs, rng=0))):
         lines = [trace for trace in go.Figure(spec).data if trace.x[0] is not None]
         assert all(line.x.min() > 0 and len(line.x) < 700 and "<b>" not in line.name for line in lines)
         (first,) = (line for line in lines if "{A}" in line.name and line.showlegend is not False)
         assert first.x[1] == first.x[0] and first.y[1] == pytest.approx(0.1)
-    assert "type" not in plots.race_bias(race_bias(table(np.zeros((2, 2, 1)))))["layout"]["xaxis"]
+    assert "type" not in plots.race_bias.spec(race_bias(table(np.zeros((2, 2, 1)))))["layout"]["xaxis"]

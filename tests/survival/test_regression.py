@@ -243,7 +243,7 @@ def test_an_algorithm_that_solves_nothing_leaves_the_other_terms(regression, nam
     pd.testing.assert_frame_equal(frame.iloc[:2], rest)
     assert frame.loc[f"algorithm: {name}", "ratio"] == (0 if regression is cox else np.inf)
     assert warns_of(result, f"No run is solved for 'algorithm: {name}'")
-    assert plots.runtime_ratios(result)["layout"]["annotations"][0]["text"] == "never solved"
+    assert plots.runtime_ratios.spec(result)["layout"]["annotations"][0]["text"] == "never solved"
 
 
 @REGRESSIONS
@@ -355,7 +355,7 @@ def test_a_true_model_is_straight_in_its_diagnostic():
     quantiles = (np.arange(5000) + 0.5) / 5000
     families = stats.expon(scale=9), stats.weibull_min(2, scale=9), stats.lognorm(2, scale=9)
     for model, family in zip(MODELS, families, strict=True):
-        dots, line = plots.fit_diagnostics(fit(table(family.ppf(quantiles))), model=model)["data"]
+        dots, line = plots.fit_diagnostics.spec(fit(table(family.ppf(quantiles))), model=model)["data"]
         scale = np.asarray if model == "exponential" else np.log
         assert len(dots["x"]) <= 200
         assert dots["y"] == approx(np.interp(scale(dots["x"]), scale(line["x"]), line["y"]), abs=0.02)
@@ -364,10 +364,10 @@ def test_a_true_model_is_straight_in_its_diagnostic():
 def test_figures_are_valid_and_keep_names_as_text():
     runs = RUNS.replace({"algorithm": {"B": "<b>B"}}).rename(columns={"size": "<b>size"})
     for spec in (
-        plots.fit_diagnostics(fit(runs)),
-        plots.heavy_tail(heavy_tail(runs.drop(columns="instance"), algorithm="<b>B")),
-        plots.runtime_ratios(cox(runs, "<b>size")),
-        plots.kernel_curves(beran(runs, "<b>size", {"<b>size": [1, 3]})),
+        plots.fit_diagnostics.spec(fit(runs)),
+        plots.heavy_tail.spec(heavy_tail(runs.drop(columns="instance"), algorithm="<b>B")),
+        plots.runtime_ratios.spec(cox(runs, "<b>size")),
+        plots.kernel_curves.spec(beran(runs, "<b>size", {"<b>size": [1, 3]})),
     ):
         shown = go.Figure(spec).to_dict()
         for trace in shown["data"]:

@@ -23,7 +23,7 @@ class Assumptions(Result):
     _sign: float
     _measure: str
     alpha: float
-    _shares = ("pvalue",)
+    probability_columns = ("pvalue",)
 
     @property
     def residuals(self) -> np.ndarray:

@@ -42,7 +42,7 @@ class HypothesisTest(Result):
     alternative: str
     _finding: str
     _caveats: tuple[str, ...] = ()
-    _shares = ("pvalue",)
+    probability_columns = ("pvalue",)
 
     @property
     def summary(self) -> str:

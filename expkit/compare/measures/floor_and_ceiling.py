@@ -32,7 +32,7 @@ class FloorAndCeiling(Result):
     success: str | None
     _table: pd.DataFrame
     _caveats: tuple[str, ...]
-    _shares = ("lowest SR", "highest SR")
+    probability_columns = ("lowest SR", "highest SR")
 
     @property
     def flagged(self) -> list[str]:

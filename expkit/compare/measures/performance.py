@@ -38,7 +38,7 @@ class Performance(Result):
     _caveats: tuple[str, ...]
     # All algorithms of the table, which fix the colours, where some were left out.
     _roster: tuple[str, ...] = ()
-    _shares = ("SR", "SR low", "SR high")
+    probability_columns = ("SR", "SR low", "SR high")
 
     @property
     def summary(self) -> str:

@@ -38,7 +38,7 @@ class SuccessCurves(Result):
     _roster: tuple[str, ...] = ()
     # Which instances and times count, if not all.
     _scope: str = ""
-    _shares = ("SR at the widest gap", "final SR")
+    probability_columns = ("SR at the widest gap", "final SR")
 
     @property
     def algorithms(self) -> list[str]:

@@ -151,7 +151,7 @@ class Power(Result):
     wanted: float | None = None
     holds_from: int | None = None
     unrounded_n: float | None = None
-    _shares = ("power", "alpha per test")
+    probability_columns = ("power", "alpha per test")
 
     @property
     def test(self) -> str:

@@ -25,7 +25,7 @@ class Severity(Result):
     alpha: float
     n: int | None
     relevant: float | None
-    _shares = ("severity of more", "severity of at most")
+    probability_columns = ("severity of more", "severity of at most")
 
     def at(self, delta: ArrayLike) -> Any:
         """The severity of "the true difference exceeds delta", for a number or an array."""
@@ -107,7 +107,9 @@ class Severity(Result):
         marks = {"no difference": 0.0, "lower bound": self.lower_bound, "observed": self.difference}
         marks |= {"upper bound": self.upper_bound} | ({} if self.relevant is None else {"relevant": self.relevant})
         deltas = pd.Series(marks, name="delta").rename_axis("mark").sort_values(kind="stable")
-        columns = dict(zip(self._shares, (self.at(deltas), self.observed_significance(deltas)), strict=True))
+        columns = dict(
+            zip(self.probability_columns, (self.at(deltas), self.observed_significance(deltas)), strict=True)
+        )
         return deltas.to_frame().assign(**columns)
 
     def _probability(self, tail: Any, delta: ArrayLike) -> Any:

@@ -35,7 +35,7 @@ class DesignPower(Result):
     _df: np.ndarray
     _noncentrality: np.ndarray
     _points: int
-    _shares: ClassVar = ("power",)
+    probability_columns: ClassVar = ("power",)
 
     @property
     def power(self) -> float:

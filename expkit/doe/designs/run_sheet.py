@@ -61,7 +61,7 @@ class RunSheet(Result):
         contents = {path: self._bytes(path.suffix), design_path(path): self._json()}
         write_all(contents, overwrite=overwrite, essence=_cells)
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         return self._runs.assign(**dict.fromkeys(self.responses, ""))
 
     def _json(self) -> bytes:
@@ -69,7 +69,7 @@ class RunSheet(Result):
         return design_json(self.design, made | {"common_seeds": "seed" in self._runs})
 
     def _bytes(self, suffix: str) -> bytes:
-        table = self._printed()
+        table = self.display_frame()
         for name, factor in self.design.factors.items():
             if None in factor.levels:
                 table[name] = table[name].astype(object).fillna("None")

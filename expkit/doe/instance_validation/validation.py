@@ -104,7 +104,7 @@ class InstanceValidation(Result):
         rows = [(each.check, each.subject, each.group, each.text, each.pvalue, each.flagged) for each in self._findings]
         return pd.DataFrame(rows, columns=["check", "subject", "class", "finding", "pvalue", "flagged"])
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         rows = []
         for check, own in self.to_frame().groupby("check", sort=False):
             verdict = f"flawed in {own['flagged'].sum()} of {len(own)}" if len(own) > 1 else "flawed"

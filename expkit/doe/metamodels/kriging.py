@@ -127,7 +127,7 @@ class Kriging(Result):
     def to_frame(self) -> pd.DataFrame:
         return self.theta.to_frame().assign(best=pd.Series(self.best, dtype=object))
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         return rounded(self.theta.to_frame()).assign(best=rounded(as_table(self.best)).astype(object).iloc[0])
 
     def _unit(self, table: pd.DataFrame) -> np.ndarray:

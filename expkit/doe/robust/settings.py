@@ -77,7 +77,7 @@ class RobustSettings(Result):
     def to_frame(self) -> pd.DataFrame:
         return self.front.copy()
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         rows = np.unique(np.linspace(0, len(self.front) - 1, _SHOWN_ROWS).round().astype(int))
         return rounded(self.front.iloc[rows])
 

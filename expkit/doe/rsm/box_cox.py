@@ -48,7 +48,7 @@ class BoxCox(Result):
         """The log-likelihood of each power, less that of the best."""
         return self._profile.rename("log likelihood").rename_axis("power").to_frame()
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         return self.to_frame().loc[sorted({-1.0, -0.5, 0.0, 0.5, 1.0, 2.0, self.power})].reset_index().round(2)
 
 

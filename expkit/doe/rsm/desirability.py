@@ -45,7 +45,7 @@ class Desirability(Estimates):
     _points: np.ndarray
     _caveats: tuple[str, ...]
 
-    _shares = ("desirability",)
+    probability_columns = ("desirability",)
 
     @property
     def factors(self) -> Factors:

@@ -35,7 +35,7 @@ class FitTest(Estimates):
     pure_error: float  # A sum of squares too.
     _summary: str
 
-    _shares = ("pvalue",)
+    probability_columns = ("pvalue",)
 
     @property
     def summary(self) -> str:

@@ -38,7 +38,7 @@ class ResponseSurface(Result):
     _with_outliers: "ResponseSurface | None" = None  # The fit before `without_outliers`.
     _notes: tuple[str, ...] = ()
 
-    _shares = ("pvalue",)
+    probability_columns = ("pvalue",)
 
     @property
     def response(self) -> str:
@@ -176,11 +176,11 @@ class ResponseSurface(Result):
             table.insert(1, "with outliers", self._with_outliers.coefficients)
         return table
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         table = self.to_frame()
         if self._fit.exact:  # What is left of an absent term is rounding error.
             table["coefficient"] *= table["coefficient"] ** 2 * len(self._fit.values) > self._fit.rounding
-        return rounded(table, self._shares)
+        return rounded(table, self.probability_columns)
 
     def anova(self) -> pd.DataFrame:
         """The terms, ranked by partial sum of squares. Their shares of the variation need not add up."""

@@ -10,12 +10,14 @@ from expkit.attainment.run_arrays import Goal, level_of
 from expkit.plots import raster, theme
 from expkit.plots.attainment import permutation
 from expkit.plots.attainment.plane import Plane, Range, Reference
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 STYLES = ("map", "panels", "full")
 _TICKS = np.linspace(0, 1, 6)
 
 
+@plot
 def attainment_difference(
     difference: Difference | PermutationTest,
     *,

@@ -11,11 +11,13 @@ from expkit.attainment import EAF
 from expkit.attainment.run_arrays import level_of
 from expkit.plots import theme
 from expkit.plots.attainment.plane import padded_range
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _MOST_LINES = 1500
 
 
+@plot
 def attainment_surface_3d(eaf: EAF, *, percentile: float = 50, algorithms: Sequence[str] | None = None) -> Spec:
     """Each algorithm's surface of three objectives, seen from the good side. The one in front attains more."""
     if len(eaf.objectives) != 3:
@@ -78,6 +80,7 @@ def visible_faces(corners: np.ndarray, edge: np.ndarray) -> np.ndarray:
     return np.concatenate(faces)
 
 
+@plot
 def parallel_coordinates(eaf: EAF, *, algorithms: Sequence[str] | None = None) -> Spec:
     """A line for each point that is nondominated within its run. On every axis, lower is better.
 

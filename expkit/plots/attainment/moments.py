@@ -9,6 +9,7 @@ from expkit.attainment import EAF, Bias, SecondOrder, Vorobev
 from expkit.attainment.run_arrays import Runs, level_of
 from expkit.plots import raster, theme
 from expkit.plots.attainment.plane import Plane, Range
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 QUANTITIES = ("covariance", "joint probability", "variance")
@@ -21,6 +22,7 @@ _SIGNED = [
 ]
 
 
+@plot
 def attainment_second_order(
     second_order: SecondOrder,
     *,
@@ -47,6 +49,7 @@ def attainment_second_order(
     return {"data": [shading, *_outline(plane, eaf, name), *plane.marks(second_order.goal)], "layout": plane.layout()}
 
 
+@plot
 def attainment_bias(
     bias: Bias, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:
@@ -60,6 +63,7 @@ def attainment_bias(
     return {"data": [shading, *_outline(plane, eaf, bias.algorithm), front], "layout": plane.layout()}
 
 
+@plot
 def attainment_vorobev(
     vorobev: Vorobev, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:

@@ -5,6 +5,7 @@ import numpy as np
 from expkit.attainment import PermutationTest
 from expkit.plots import theme
 from expkit.plots.attainment.plane import Plane
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _MOST_LISTED = 6
@@ -83,6 +84,7 @@ def region_windows(test: PermutationTest, plane: Plane) -> list[Spec]:
     return windows
 
 
+@plot
 def attainment_null(test: PermutationTest) -> Spec:
     """The statistic under relabelled runs, with the critical value and the observed one."""
     scale = test._relabelled.scale

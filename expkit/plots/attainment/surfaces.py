@@ -9,6 +9,7 @@ from expkit.attainment import EAF, Slice
 from expkit.attainment.run_arrays import Goal, Runs, level_of
 from expkit.plots import theme
 from expkit.plots.attainment.plane import Plane, Range, Reference, objective_axis, padded_range
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _DASHES = ("dot", "dash", "dashdot", "longdash", "longdashdot")
@@ -23,6 +24,7 @@ def default_band(eaf: EAF, algorithms: Sequence[str]) -> tuple[int, int]:
     return (0, 100) if len({eaf.n_runs[name] for name in algorithms}) == 1 else (25, 75)
 
 
+@plot
 def attainment_surfaces(
     eaf: EAF,
     *,
@@ -110,6 +112,7 @@ def attainment_surfaces(
     return {"data": [*behind, *lines, *keys, *plane.marks(goal)], "layout": plane.layout()}
 
 
+@plot
 def convergence(
     eaf: EAF,
     *,
@@ -119,7 +122,7 @@ def convergence(
     log_y: bool = False,
 ) -> Spec:
     """The median best value over time, in a band of two percentiles, for an EAF of `traces_to_fronts`."""
-    return attainment_surfaces(eaf, percentiles=50, band=band, algorithms=algorithms, log_x=log_x, log_y=log_y)
+    return attainment_surfaces.spec(eaf, percentiles=50, band=band, algorithms=algorithms, log_x=log_x, log_y=log_y)
 
 
 def _end(eaf: EAF, algorithm: str) -> float:
@@ -136,6 +139,7 @@ def _raw_runs(plane: Plane, runs: Runs, end: float, colour: str, group: str) -> 
     return plane.line(path, None, line, legendgroup=group, meta={"raw_runs": len(runs)})
 
 
+@plot
 def attainment_slice(slice: Slice, *, log_x: bool = False, range_x: Range = None) -> Spec:
     """The distribution of one objective over runs, with the other held to a value.
 

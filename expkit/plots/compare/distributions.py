@@ -11,6 +11,7 @@ from expkit.compare import Assumptions, Comparison
 from expkit.compare.costs import Costs
 from expkit.plots import series, theme
 from expkit.plots.compare.rankings import measure_axis
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 MOST_PANELS = 12
@@ -24,6 +25,7 @@ def panels_of(result: Comparison) -> list[str]:
     return [instances[i] for i in series.thinned(len(instances), MOST_PANELS)]
 
 
+@plot
 def instance_distributions(
     result: Comparison, *, instances: Sequence[str] | None = None, algorithms: Sequence[str] | None = None
 ) -> Spec:
@@ -46,6 +48,7 @@ def instance_distributions(
     return series.panels(traces, titles, names, measure_axis(result), 36 if len(shown) == 1 else 19)
 
 
+@plot
 def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
     """The share of runs that reach each value, so that higher is better. Every instance has the same weight.
 
@@ -68,6 +71,7 @@ def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spe
     return {"data": traces, "layout": theme.layout(400, legend=series.BESIDE, **axes)}
 
 
+@plot
 def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spec:
     """Dolan and Moré's profiles: the share of instances on which a mean is within a factor of the best one.
 
@@ -109,6 +113,7 @@ def _on_shared_instances(result: Comparison, algorithms: Sequence[str] | None) -
     return costs, [name for name in result._ranked if name in costs.algorithms]
 
 
+@plot
 def residuals(checks: Assumptions) -> Spec:
     """The residuals against normal quantiles, and against the fitted values."""
     return residual_panels(checks.residuals, checks.fitted, checks._measure)

@@ -7,6 +7,7 @@ from expkit._core.errors import InputError
 from expkit.compare import Comparison
 from expkit.plots import series, theme
 from expkit.plots.compare.rankings import colours_of, footnote, measure_axis
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 NUMBERS = ("pvalue", "effect")
@@ -15,6 +16,7 @@ _LOSES, _EVEN, _WINS = "#E8975A", "#F4F4F4", "#5FA8D3"
 _MOST_WITH_NUMBERS, _MOST_NAMED, _MOST_BARS = 14, 60, 1000
 
 
+@plot
 def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
     """Colour is A12, the chance that a run of the row beats one of the column. Significant pairs are bold, or dotted.
 
@@ -60,6 +62,7 @@ def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
     }
 
 
+@plot
 def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
     """On how many shared instances `algorithm`, by default the control or the first, is ahead of each other one."""
     names, total = result._costs.algorithms, len(result._costs.instances)
@@ -94,6 +97,7 @@ def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
     return {"data": traces, "layout": layout | {"barmode": "stack", "showlegend": True}}
 
 
+@plot
 def pair_differences(result: Comparison, *, a: str | None = None, b: str | None = None) -> Spec:
     """The mean of `a` less that of `b` on each instance that both ran, from a's best instance to its worst.
 

@@ -12,6 +12,7 @@ from expkit.compare.measures.performance import Performance
 from expkit.compare.measures.scaling import MODELS, Scaling
 from expkit.compare.measures.success_curves import SuccessCurves
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _RATES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
@@ -20,6 +21,7 @@ _MOST_SIZE_TICKS = 10
 _MOST_STEPS = 2000
 
 
+@plot
 def success_rates(result: Performance, *, algorithms: Sequence[str] | None = None) -> Spec:
     """Each algorithm's success rate with its interval. Per instance, a map with a row for each of `algorithms`."""
     table = result.to_frame()
@@ -79,6 +81,7 @@ def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
     return {"data": [heatmap], "layout": layout}
 
 
+@plot
 def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None = None, log_time: bool = True) -> Spec:
     """Success rate against budget, with the budget at which the algorithms differ most."""
     steps = {name: curves.curve(name) for name in curves.algorithms}
@@ -112,6 +115,7 @@ def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None
     return {"data": traces, "layout": theme.layout(420, **axes)}
 
 
+@plot
 def scaling_fits(result: Scaling, *, algorithms: Sequence[str] | None = None, model: str = "better") -> Spec:
     """The medians against size, with the "power law", the "exponential", or for each algorithm the "better" fit.
 
@@ -156,6 +160,7 @@ def scaling_fits(result: Scaling, *, algorithms: Sequence[str] | None = None, mo
     return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
 
 
+@plot
 def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) -> Spec:
     """The slopes between neighbouring sizes, with their intervals. Under a power law they are level."""
     slopes = result.local_slopes

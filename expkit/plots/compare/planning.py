@@ -10,6 +10,7 @@ from expkit._core.text import confidence, rough
 from expkit.compare.planning.power import Power
 from expkit.compare.planning.severity import Severity
 from expkit.plots import theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _HEIGHT = 400
@@ -17,6 +18,7 @@ _SHARES = [-0.02, 1.02]
 _MOST_MARKED = 130
 
 
+@plot
 def power_curve(plan: Power) -> Spec:
     """Power against n, with the plan's own n marked."""
     curve = plan.curve()
@@ -47,6 +49,7 @@ def power_curve(plan: Power) -> Spec:
     return {"data": traces, "layout": theme.layout(_HEIGHT, **axes)}
 
 
+@plot
 def severity_curve(result: Severity, *, sizes: Sequence[int] = (), observed_significance: bool = False) -> Spec:
     """The severity of "the true difference exceeds δ", or its complement, the observed significance.
 

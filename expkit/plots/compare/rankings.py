@@ -10,6 +10,7 @@ from expkit.compare import Comparison, SlicedComparison
 from expkit.compare._text import CORRECTED
 from expkit.compare.costs import Blocks
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 # In pixels.
@@ -35,6 +36,7 @@ def footnote(text: str, result: Comparison) -> Spec:
     return {"text": f"{text} ({test}, level {result.alpha:g})", "font": {"size": 11, "color": theme.GREY}, **place}
 
 
+@plot
 def critical_difference(result: Comparison) -> Spec:
     """Demšar's diagram. A bar joins the algorithms marked on it, among which no pair differs significantly.
 
@@ -93,6 +95,7 @@ def _width(text: str) -> float:
     return sum(_CAPITAL if letter.isupper() else _LETTER for letter in text)
 
 
+@plot
 def msd_intervals(result: Comparison) -> Spec:
     """Each mean or mean rank, ± half the minimal significant difference. Those that do not overlap differ.
 
@@ -123,6 +126,7 @@ def msd_intervals(result: Comparison) -> Spec:
     return {"data": traces, "layout": layout | {"shapes": [{"type": "rect", **band, **look}]}}
 
 
+@plot
 def ranking_by_slice(result: SlicedComparison, *, algorithms: Sequence[str] | None = None) -> Spec:
     """Mean ranks across the slices. A filled mark is not significantly behind the first of its slice.
 

@@ -11,6 +11,7 @@ from expkit.doe.designs.power import DesignPower
 from expkit.plots import theme
 from expkit.plots.compare.planning import _point, _rule
 from expkit.plots.doe.factor_panels import factor_axis, positions, sweep
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _MOST_MAPPED_CELLS = 70_000
@@ -19,6 +20,7 @@ _NEUTRAL = "rgba(128,128,128,0.14)"
 _BARE = {"showgrid": False, "showline": False, "ticks": "", "ticklabelstandoff": 5}
 
 
+@plot
 def design_map(design: Design) -> Spec:
     """The level of each factor at each point, in standard order."""
     points, names = design._points, [theme.label(name, 30) for name in design.factors]
@@ -46,6 +48,7 @@ def design_map(design: Design) -> Spec:
     return {"data": [heatmap], "layout": theme.layout(height, showlegend=False, margin=margin, **axes)}
 
 
+@plot
 def design_points(design: Design, *, x: str | None = None, y: str | None = None) -> Spec:
     """The points as seen along two factors, by default the first two. A number counts those that coincide."""
     names = list(design.factors)
@@ -71,6 +74,7 @@ def design_points(design: Design, *, x: str | None = None, y: str | None = None)
     return {"data": [trace], "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, showlegend=False)}
 
 
+@plot
 def alias_map(design: Design, *, model: Model = "interactions") -> Spec:
     """The size of the correlation between the columns of a model: 0 for independent estimates, 1 for aliases."""
     terms = design._terms(model)
@@ -104,6 +108,7 @@ def alias_map(design: Design, *, model: Model = "interactions") -> Spec:
     return {"data": [heatmap], "layout": theme.layout(height, showlegend=False, **axes)}
 
 
+@plot
 def design_power(power: DesignPower) -> Spec:
     """Power against replicates, for the weakest term of each kind."""
     curve = power.curve()

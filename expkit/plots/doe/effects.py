@@ -28,11 +28,13 @@ from expkit.plots.doe.factor_panels import (
     setting,
     sweep,
 )
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _MOST_PANELS, _MOST_LEVELS, _MOST_LABELS = 6, 12, 10
 
 
+@plot
 def half_normal(surface: ResponseSurface) -> Spec:
     """Effects (2 × coefficient) by size. Those that are noise lie on a line; those past Lenth's margin are named."""
     table = surface.effects().iloc[::-1]
@@ -72,6 +74,7 @@ def half_normal(surface: ResponseSurface) -> Spec:
     return {"data": data, "layout": theme.layout(440, xaxis=xaxis, yaxis=yaxis)}
 
 
+@plot
 def ranked_terms(surface: ResponseSurface, *, most: int = 20) -> Spec:
     """The largest terms by partial sum of squares, as shares of the response's variation."""
     table = surface.anova().head(whole("most", most))
@@ -105,6 +108,7 @@ def ranked_terms(surface: ResponseSurface, *, most: int = 20) -> Spec:
     return {"data": data, "layout": theme.layout(140 + 24 * len(table), xaxis=xaxis, yaxis=yaxis, barmode="overlay")}
 
 
+@plot
 def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = None) -> Spec:
     """The model along each factor, averaged over the runs' other settings, and the runs adjusted in the same way."""
     fit, names = surface._fit, list(surface.factors)
@@ -134,6 +138,7 @@ def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = No
     )
 
 
+@plot
 def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None = None) -> Spec:
     """The model along one factor at each end of another, for `terms` such as "a:b"; by default the largest six."""
     fit, names = surface._fit, list(surface.factors)
@@ -179,6 +184,7 @@ def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None
     return {"data": [trace | {"showlegend": True} for trace in spec["data"]], "layout": spec["layout"] | legends}
 
 
+@plot
 def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = None) -> Spec:
     """What the other terms leave of the response, against what they leave of a term. The slope is its coefficient."""
     fit = surface._fit

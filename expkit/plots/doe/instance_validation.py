@@ -12,6 +12,7 @@ from expkit.doe.instance_validation.significance import position_scores
 from expkit.doe.instance_validation.table import TARGET
 from expkit.doe.instance_validation.validation import CHECKS, InstanceValidation
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _SOUND, _FLAWED = theme.PALETTE[:2]
@@ -29,6 +30,7 @@ class _Panel:
     has_zero_line: bool = field(default=False, kw_only=True)
 
 
+@plot
 def instance_checks(result: InstanceValidation, *, check: str | None = None) -> Spec:
     """A panel for each check and measure, the flawed ones first and in orange.
 

@@ -16,12 +16,14 @@ from expkit.doe.robust.taguchi import SignalToNoise
 from expkit.doe.settings import setting_at, setting_text
 from expkit.plots import series, theme
 from expkit.plots.doe.factor_panels import BLUE, ORANGE, band, dots, factor_axis, grid, line, positions
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _MOST_FRONTS = 50
 _MOST_SETTINGS = 30
 
 
+@plot
 def kriging_slices(model: Kriging, *, at: Mapping[str, Any] | None = None) -> Spec:
     """The prediction along each factor, with the others at the best setting or as `at` says."""
     if unknown := [name for name in at or {} if name not in model.factors]:
@@ -45,6 +47,7 @@ def kriging_slices(model: Kriging, *, at: Mapping[str, Any] | None = None) -> Sp
     return grid(panels, 2 if len(panels) == 4 else 3, 280, shared=True)
 
 
+@plot
 def kriging_validation(model: Kriging) -> Spec:
     """Each point's mean against what the other points predict for it."""
     observed, (predicted, variances) = model._core.values, model._core.leave_one_out()
@@ -64,6 +67,7 @@ def kriging_validation(model: Kriging) -> Spec:
     return {"data": [equal, points], "layout": theme.layout(xaxis=xaxis, yaxis=theme.axis("predicted when left out"))}
 
 
+@plot
 def tree_diagram(tree: RegressionTree, *, depth: int = 4) -> Spec:
     """The tree from left to right, down to `depth` splits. A darker box has a better mean."""
     nodes = tree.nodes[tree.nodes["depth"] <= whole("depth", depth)]
@@ -101,6 +105,7 @@ def tree_diagram(tree: RegressionTree, *, depth: int = 4) -> Spec:
     return {"data": [branches], "layout": layout}
 
 
+@plot
 def tree_importance(tree: RegressionTree) -> Spec:
     """How much worse the tree predicts held-out points when a factor is shuffled."""
     table = tree.importance.head(_MOST_SETTINGS)
@@ -114,6 +119,7 @@ def tree_importance(tree: RegressionTree) -> Spec:
     return {"data": [bars | labels], "layout": layout}
 
 
+@plot
 def robust_front(robust: RobustSettings) -> Spec:
     """The best mean for each standard deviation, among the fronts of refitted models."""
     front, simulated = robust.front, robust.simulated_fronts
@@ -137,6 +143,7 @@ def robust_front(robust: RobustSettings) -> Spec:
     return {"data": data, "layout": theme.layout(xaxis=xaxis, yaxis=theme.axis(f"mean {name}"))}
 
 
+@plot
 def signal_to_noise_ratios(ratios: SignalToNoise) -> Spec:
     """The settings with the highest finite ratios."""
     whole_table = ratios.to_frame()

@@ -31,12 +31,14 @@ from expkit.plots.doe.factor_panels import (
     setting,
     sweep,
 )
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _GRID = 51
 _OUTLINED = {"color": "white", "line": {"color": "#222222", "width": 1.2}}
 
 
+@plot
 def surface_contours(
     result: ResponseSurface | Desirability, x: str | None = None, y: str | None = None, *, at: Settings | None = None
 ) -> Spec:
@@ -115,6 +117,7 @@ def surface_contours(
     }
 
 
+@plot
 def ridge_path(result: RidgePath) -> Spec:
     """The best prediction at each distance from the centre, and the coded settings that give it."""
     table, coded = result.predictions.sort_index(), result.coded.sort_index()
@@ -143,6 +146,7 @@ def ridge_path(result: RidgePath) -> Spec:
     return grid(panels, 2, 300)
 
 
+@plot
 def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFrame | None = None) -> Spec:
     """The predicted response at each row of `path`, from `steepest_descent`, and the `runs` made at those settings."""
     fit, steps = surface._fit, np.arange(len(path), dtype=float)

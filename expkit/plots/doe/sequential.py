@@ -9,6 +9,7 @@ from expkit.doe.sequential.constraints import ConstrainedSearch
 from expkit.doe.sequential.kriging import SequentialKriging
 from expkit.plots import theme
 from expkit.plots.doe.metamodels import hover_settings
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 BLUE, RED, GREEN = theme.PALETTE[:3]
@@ -25,6 +26,7 @@ _VERDICTS = {
 _MOST_NAMED = 24
 
 
+@plot
 def bifurcation_groups(screening: Bifurcation) -> Spec:
     """Each group as a bar over its factors, labelled with its summed effect, and its halves below it."""
     names, groups, data = list(screening.factors), screening.groups, []
@@ -64,6 +66,7 @@ def bifurcation_groups(screening: Bifurcation) -> Spec:
     return {"data": data, "layout": theme.layout(int(190 + 38 * depth), xaxis=xaxis, yaxis=yaxis, barmode="overlay")}
 
 
+@plot
 def kriging_steps(design: SequentialKriging) -> Spec:
     """For each added point, the standard error that chose it, and how far off the prediction then was."""
     if (steps := design.to_frame()).empty:
@@ -78,6 +81,7 @@ def kriging_steps(design: SequentialKriging) -> Spec:
     return {"data": data, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis)}
 
 
+@plot
 def constrained_path(search: ConstrainedSearch) -> Spec:
     """The goal, and below it each limited response, at every point in the order of running."""
     points, responses = search.points, [search.response, *search.limits]

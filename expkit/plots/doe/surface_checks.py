@@ -10,9 +10,11 @@ from expkit.doe.rsm.diagnostics import outlier_limit
 from expkit.doe.rsm.surface import ResponseSurface
 from expkit.plots import series, theme
 from expkit.plots.doe.factor_panels import BLUE, MOST_POINTS, ORANGE, dots, grid, guide, line, value_axis
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 
+@plot
 def surface_diagnostics(surface: ResponseSurface) -> Spec:
     """Normality, spread, drift, fit, leverage and influence. Level dashes mark the usual limits."""
     table, name = surface.diagnostics()[~surface._fit.seen.alone], theme.label(surface._fit.name, 20)
@@ -60,6 +62,7 @@ def surface_diagnostics(surface: ResponseSurface) -> Spec:
     return grid(panels, 3, 200)
 
 
+@plot
 def box_cox_profile(result: BoxCox) -> Spec:
     """The likelihood of each power of the response, with the interval and the recommended power."""
     profile = result.to_frame()["log likelihood"]
@@ -91,6 +94,7 @@ def box_cox_profile(result: BoxCox) -> Spec:
     return {"data": data, "layout": theme.layout(380, xaxis=xaxis, yaxis=yaxis)}
 
 
+@plot
 def confirmation_intervals(result: Confirmation) -> Spec:
     """Each new setting's observed response against its prediction, with the prediction interval as a bar."""
     table = result.predictions.iloc[series.thinned(len(result.predictions), MOST_POINTS)]

@@ -5,6 +5,7 @@ import numpy as np
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, rough
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.selection.scenario import colours_of, measure_axis
 from expkit.plots.theme import Spec
 from expkit.selection import Comparison, Evaluation, Gamble
@@ -15,6 +16,7 @@ _MOST_POINTS = 1000
 _LEFTMOST = -1.0
 
 
+@plot
 def selector_gaps(result: Comparison | Evaluation) -> Spec:
     """The share of the gap between single and virtual best that each method closes, with its interval."""
     found = list(result.evaluations.values()) if isinstance(result, Comparison) else [result]
@@ -54,6 +56,7 @@ def selector_gaps(result: Comparison | Evaluation) -> Spec:
     return {"data": [trace], "layout": layout | {"height": layout["height"] + 15}}
 
 
+@plot
 def gamble_curve(result: Gamble) -> Spec:
     """The total cost above the virtual best as instances are played. A curve that flattens has learned."""
     history = result.history
@@ -78,6 +81,7 @@ def gamble_curve(result: Gamble) -> Spec:
     return {"data": traces, "layout": theme.layout(400, xaxis=_played(result), yaxis=yaxis)}
 
 
+@plot
 def gamble_allocators(result: Gamble) -> Spec:
     """The probability with which the bandit draws each time allocator."""
     shown = series.thinned(len(result.probabilities), _MOST_POINTS)
@@ -96,6 +100,7 @@ def eventful(result: Gamble) -> list[str]:
     return allocations[allocations > 0].sort_values(ascending=False, kind="stable").index.tolist()
 
 
+@plot
 def gamble_shares(result: Gamble, *, instance: str | None = None) -> Spec:
     """Each algorithm's share of the core during one race; by default that whose shares changed most often."""
     instance = next(iter(eventful(result)), result.history.index[0]) if instance is None else str(instance)

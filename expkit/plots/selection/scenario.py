@@ -8,6 +8,7 @@ from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import rough
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.selection.axes import MarginScale
 from expkit.plots.theme import Spec
 from expkit.selection import Scenario
@@ -23,6 +24,7 @@ def colours_of(scenario: Scenario) -> dict[str, str]:
     return series.colours(scenario.algorithms, list(wins.index))
 
 
+@plot
 def algorithm_contributions(result: Scenario, *, most: int = 20) -> Spec:
     """The best `most` algorithms between the single and the virtual best, and what each adds to the latter."""
     table, colours = result.to_frame().head(whole("most", most)), colours_of(result)
@@ -84,6 +86,7 @@ def sides_of(scenario: Scenario, a: str, b: str) -> np.ndarray:
     return np.where(x == y, 1, np.where(x < y, 0, 2)).astype(np.int8)
 
 
+@plot
 def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = None) -> Spec:
     """A point for each instance, at the costs of `a` and `b`. Unsolved ones and times of 0 lie in the margins."""
     (a, b), costs, is_timed = pair_of(result, a, b), plotted_costs(result), result.cutoff is not None
@@ -139,6 +142,7 @@ def wins_of(scenario: Scenario) -> tuple[pd.Series, np.ndarray, np.ndarray]:
     return scenario.winners.where(~tied & ~unsolved), tied, unsolved
 
 
+@plot
 def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) -> Spec:
     """The instances by two features, in the colour of the best algorithm on each.
 

@@ -7,6 +7,7 @@ import numpy as np
 from expkit._core.arguments import one_of
 from expkit._core.text import confidence, number
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.survival.regression import fit_traces
 from expkit.plots.survival.time_axes import PIXELS, SHARE, time_scale, visible
 from expkit.plots.theme import Spec
@@ -22,6 +23,7 @@ _MOST_BANDS = 4
 _COARSE = 120
 
 
+@plot
 def survival_curves(
     curves: SurvivalCurves,
     *,
@@ -84,6 +86,7 @@ def survival_curves(
     return {"data": fills + lines, "layout": theme.layout(460, **axes, **_legend(len(drawn)))}
 
 
+@plot
 def cactus(
     curves: SurvivalCurves, *, algorithms: Sequence[str] | None = None, cumulative: bool = False, log_time: bool = True
 ) -> Spec:

@@ -5,12 +5,14 @@ import numpy as np
 from expkit._core.arguments import whole
 from expkit._core.text import confidence, p_value, rough
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.survival.par_scores import Standings
 
 _MOST_ROWS = 15
 
 
+@plot
 def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The winner's lead over its `most` nearest rivals, in score and in successes. Filled marks are significant."""
     winner, pairs = result._names[0], result._own_pairs.head(whole("most", most))
@@ -48,6 +50,7 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     return {"data": traces, "layout": layout}
 
 
+@plot
 def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The ranks of the best `most` algorithms, with the range that they take when the instances are resampled."""
     result._all.require_shared()

@@ -5,6 +5,7 @@ import numpy as np
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, number, rough
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.survival.time_axes import PIXELS, SHARE, log_axis, time_scale, visible
 from expkit.plots.theme import Spec
 from expkit.survival.portfolios.allocation import Allocation
@@ -17,6 +18,7 @@ _MOST_GREY_STEPS = 200
 _PROFILE_POINTS = 101
 
 
+@plot
 def portfolio_curves(result: Portfolio, *, log_time: bool = True) -> Spec:
     """The share solved over time by the portfolio and by each member alone, each as far as it is known."""
     shown = [result._distribution, *result._alone.values()]
@@ -42,6 +44,7 @@ def portfolio_curves(result: Portfolio, *, log_time: bool = True) -> Spec:
     return _solved_over_time(traces, scale)
 
 
+@plot
 def portfolio_shares(result: Portfolio) -> Spec:
     """For two members, the goal against the share. For more, the shares; for dynamic shares, those over time."""
     if isinstance(result, Allocation) and result.static is not None:
@@ -127,6 +130,7 @@ def _schedule(result: Allocation) -> Spec:
     return {"data": traces, "layout": theme.layout(380, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
 
 
+@plot
 def restart_cutoffs(result: Restarts) -> Spec:
     """The expected time against the restart cutoff, beside no restarts and Luby's sequence."""
     if result.best_cutoff is None or result.cutoff_interval is None:
@@ -172,6 +176,7 @@ def restart_cutoffs(result: Restarts) -> Spec:
     return {"data": traces, "layout": theme.layout(420, shapes=shapes, **axes)}
 
 
+@plot
 def restart_curves(result: Restarts, *, log_time: bool = True) -> Spec:
     """The probability of success over time, without restarts and with them."""
     steps, cutoff = result._steps, result.restart

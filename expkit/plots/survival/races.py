@@ -4,6 +4,7 @@ import numpy as np
 
 from expkit._core.text import confidence
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.survival.time_axes import SHARE, step_line, time_scale
 from expkit.plots.theme import Spec
 from expkit.survival.races.cumulative_incidence import CompetingRisks
@@ -16,6 +17,7 @@ _KINDS = {
 }
 
 
+@plot
 def cumulative_incidence(result: CompetingRisks, *, log_time: bool = True) -> Spec:
     """The share of races that each algorithm has won, with a pointwise band, beside its naive Kaplan-Meier curve."""
     times = result.survival.index.to_numpy()
@@ -42,6 +44,7 @@ def cumulative_incidence(result: CompetingRisks, *, log_time: bool = True) -> Sp
     return _figure(traces, scale, "share of races")
 
 
+@plot
 def race_bias(result: RaceBias, *, log_time: bool = True) -> Spec:
     """Each algorithm's curve from independent runs, from races, and from races on shuffled instances."""
     start, end, scale = time_scale(result._times.time, log_time)

@@ -9,6 +9,7 @@ from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, number
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.survival.time_axes import SHARE, log_axis, step_line, time_scale
 from expkit.plots.theme import Spec
 from expkit.survival.heavy_tails import HeavyTail
@@ -47,6 +48,7 @@ def fit_traces(
     return traces
 
 
+@plot
 def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequence[str] | None = None) -> Spec:
     """For each model, the Kaplan-Meier curves on the scales where that model is a straight line, with the fits."""
     if not fits.algorithms:
@@ -81,6 +83,7 @@ def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequenc
     return _grid(panels)
 
 
+@plot
 def heavy_tail(result: HeavyTail) -> Spec:
     """The share unsolved on log scales with the Pareto line, the index against the threshold, and the running mean."""
     name, table, mean = result.algorithm, result.by_threshold, result.running_mean
@@ -126,6 +129,7 @@ def heavy_tail(result: HeavyTail) -> Spec:
     )
 
 
+@plot
 def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
     """A forest plot: each term's ratio with its interval."""
     table = result.to_frame()
@@ -169,6 +173,7 @@ def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
     return {"data": data, "layout": layout | {"shapes": [one], "annotations": notes}}
 
 
+@plot
 def kernel_curves(result: Beran) -> Spec:
     """The estimated share solved against time, with a panel for each point."""
     times = result._times

@@ -5,6 +5,7 @@ import numpy as np
 from expkit._core.arguments import finite
 from expkit._core.text import number, rough
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.plots.tuning.history import BLUE, MOST_AXES, MOST_LEVEL_TICKS, RED, hover_texts, short_name, winner_name
 from expkit.tuning.analysis.dimensions import Dimension
@@ -14,6 +15,7 @@ _MOST_LINES = 400
 _INACTIVE = -0.13
 
 
+@plot
 def tuning_configurations(
     runs: Source,
     *,

@@ -5,6 +5,7 @@ import numpy as np
 from expkit._core.text import percent
 from expkit.plots import series, theme
 from expkit.plots.doe import factor_panels
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.plots.tuning.history import LIGHT_BLUE, MOST_AXES, MOST_LEVEL_TICKS, RED, short_name, winner_name
 from expkit.tuning.analysis.dimensions import Dimension
@@ -14,6 +15,7 @@ _MOST_DOTS = 750
 _MOST_PERIODS = 12
 
 
+@plot
 def tuning_samples(
     runs: Source, *, value: str | None = None, parameters: Names = None, maximize: bool | None = None, log: Names = None
 ) -> Spec:

@@ -5,10 +5,12 @@ import numpy as np
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit.plots import theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.tuning.analysis.entropy import Entropy
 
 
+@plot
 def entropy_curves(entropy: Entropy, *, against: str = "runs", operators: bool = False) -> Spec:
     """The entropy of each parameter, or operator, over the "runs" or at the first stage to reach each "performance"."""
     by_runs = one_of("against", against, ("runs", "performance")) == "runs"

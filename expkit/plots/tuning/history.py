@@ -5,6 +5,7 @@ import numpy as np
 from expkit._core.text import percent, rough
 from expkit.plots import series, theme
 from expkit.plots.doe import factor_panels
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.tuning.analysis.history import History, Names, Source, history_of
 from expkit.tuning.analysis.importance import Importance
@@ -18,6 +19,7 @@ _MOST_SHADED = 36
 _MOST_BARS = 30
 
 
+@plot
 def tuning_incumbents(
     runs: Source, *, value: str | None = None, parameters: Names = None, maximize: bool | None = None
 ) -> Spec:
@@ -59,6 +61,7 @@ def tuning_incumbents(
     return {"data": data, "layout": layout}
 
 
+@plot
 def parameter_importance(importance: Importance) -> Spec:
     """Each parameter's share of the variation, alone and in interactions with others."""
     table = importance.to_frame().head(_MOST_BARS)

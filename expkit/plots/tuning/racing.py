@@ -8,6 +8,7 @@ from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import p_value, rough
 from expkit.plots import series, theme
+from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.tuning.racing.result import Race, Step
 
@@ -23,6 +24,7 @@ _FATES = {
 _TESTS = {"friedman": "Friedman", "wilcoxon": "Wilcoxon"}
 
 
+@plot
 def race_course(race: Race, *, step: int | None = None) -> Spec:
     """A lane for each candidate, along the blocks that it ran on, up to `step`. Its end tells why it left."""
     step, steps = _step(race, step), race._steps
@@ -74,6 +76,7 @@ def race_course(race: Race, *, step: int | None = None) -> Spec:
     return {"data": data, "layout": layout | {"annotations": notes}}
 
 
+@plot
 def race_standings(race: Race, *, step: int | None = None) -> Spec:
     """The rank sums or means of those that ran on block `step`, and the line past which the test drops them."""
     step = _step(race, step)

@@ -45,7 +45,7 @@ class Beran(Result):
     _curves: dict[tuple[str, str], _Curve]
     _times: Runtimes
 
-    _shares = ("solved",)
+    probability_columns = ("solved",)
 
     def solved_by(self, t: ArrayLike, algorithm: str | None = None, *, point: int | str | None = None) -> Any:
         """The share solved by each time. Of several points, `point` is the position or the name of one."""
@@ -93,7 +93,7 @@ class Beran(Result):
         index = pd.MultiIndex.from_tuples(list(self._curves), names=["point", "algorithm"])
         return pd.DataFrame(rows, index, ["median", "solved", "by time", "effective runs", "effective instances"])
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
         sizes = {name: rounded(frame[name], 2) for name in ("effective runs", "effective instances")}
         return frame.assign(median=worded(frame["median"]), **sizes)

@@ -38,7 +38,7 @@ class SurvivalCurves(Result):
     _all: Runtimes
     _seed: int
     _bands: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
-    _shares = ("solved",)
+    probability_columns = ("solved",)
 
     @cached_property
     def algorithms(self) -> tuple[str, ...]:
@@ -175,7 +175,7 @@ class SurvivalCurves(Result):
             found.append(self._on_sets())
         return tuple(found)
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         """Intervals in one cell, and words for what is infinite."""
         frame, interval = self.to_frame(), f"its {interval_name(self.alpha)}"
         columns = {

@@ -37,7 +37,7 @@ class LogRank(Result):
     # Each run's stratum.
     _stratum: np.ndarray
     _cluster: bool = True
-    _shares = ("pvalue", "adjusted pvalue")
+    probability_columns = ("pvalue", "adjusted pvalue")
 
     @cached_property
     def is_clustered(self) -> bool:
@@ -71,7 +71,7 @@ class LogRank(Result):
         winners, losers = (frame.index.get_indexer(clear[side]) for side in "ab")
         return frame.iloc[unbeaten_first(np.argsort(-ratio, kind="stable"), winners, losers)]
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
         return frame.round({"observed": 1, "expected": 1}).assign(ratio=rounded(frame["ratio"], 3))
 

@@ -36,7 +36,7 @@ class Portfolio(Result):
     _goal: Goal
     _distribution: Distribution
 
-    _shares = ("CPU share", "solved", "solved by deadline")
+    probability_columns = ("CPU share", "solved", "solved by deadline")
 
     @property
     def cutoff(self) -> float:
@@ -106,9 +106,9 @@ class Portfolio(Result):
             notes.append("Members are taken to run independently, with no cost of switching or of sharing memory.")
         return tuple(notes)
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
-        times = [name for name in frame if name not in self._shares]
+        times = [name for name in frame if name not in self.probability_columns]
         return frame.assign(
             **{name: rounded(frame[name]) if np.isfinite(frame[name]).all() else worded(frame[name]) for name in times}
         )

@@ -115,7 +115,7 @@ class Restarts(Result):
         rows.append(("Luby, starting at", self.unit, self.luby_mean))
         return pd.DataFrame(rows, columns=["strategy", "cutoff", "expected time"]).set_index("strategy")
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
         cutoffs = [number(cutoff) if cutoff < np.inf else "none" for cutoff in frame["cutoff"]]
         return frame.assign(**{"cutoff": cutoffs, "expected time": worded(frame["expected time"], "never succeeds")})

@@ -27,7 +27,7 @@ class CompetingRisks(Result):
     alpha: float
     _contests: Contests
 
-    _shares = ("incidence", "standard_error", "low", "high", "hazard", "naive")
+    probability_columns = ("incidence", "standard_error", "low", "high", "hazard", "naive")
 
     @property
     def survival(self) -> pd.Series:

@@ -63,7 +63,7 @@ class RaceBias(Result):
     _curves: dict[str, dict[str, Steps]]
     _times: Runtimes
 
-    _shares = ("true", "raced", "shuffled")
+    probability_columns = ("true", "raced", "shuffled")
 
     def solved_by(self, t: float, algorithm: str | None = None) -> pd.Series:
         """The share solved by one time `t`, according to each of the three curves."""
@@ -79,7 +79,7 @@ class RaceBias(Result):
     def summary(self) -> str:
         table = self._table
         name = str((table["raced"] - table["true"]).abs().idxmax())
-        time, true, raced, shuffled = table.loc[name, ["time", *self._shares]]
+        time, true, raced, shuffled = table.loc[name, ["time", *self.probability_columns]]
         opening = f"In {count(self.races, 'race')} {self._times.scope}"
         if not self._times.solved.any():
             return f"{opening} no run was solved, so none was stopped and there is no bias."

@@ -67,7 +67,7 @@ class Fits(Result):
     _fitted: dict[str, dict[str, Fitted]]
     _times: Runtimes
 
-    _shares = ("gap",)
+    probability_columns = ("gap",)
 
     @property
     def algorithms(self) -> tuple[str, ...]:
@@ -166,7 +166,7 @@ class Fits(Result):
             frame[["scale instance error", "shape instance error"]] = np.array(errors)
         return frame
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
         shapes = zip(frame["shape"], frame.get("shape instance error", frame["shape error"]), strict=True)
         medians = zip(worded(frame["median"], "∞", 3), frame["median extrapolated"], strict=True)

@@ -41,7 +41,7 @@ class Ratios(Result):
     _design: Design
     _estimates: Estimates
 
-    _shares = ("pvalue",)
+    probability_columns = ("pvalue",)
     # What the ratio is of, and the sign of a coefficient that means slower.
     _quantity: ClassVar[str]
     _slower: ClassVar[int]
@@ -49,7 +49,7 @@ class Ratios(Result):
     def to_frame(self) -> pd.DataFrame:
         return self._table.copy()
 
-    def _printed(self) -> pd.DataFrame:
+    def display_frame(self) -> pd.DataFrame:
         table = self._table
         effects = [
             f"{term.name} + {number(per)}" if term.level is None else f"{term.name} vs {against}"

@@ -40,7 +40,7 @@ class Importance(Result):
     `r_squared` is the share of the variance between configurations that the model predicts for those it has not seen.
     """
 
-    _shares: ClassVar[tuple[str, ...]] = ("alone", "total")
+    probability_columns: ClassVar[tuple[str, ...]] = ("alone", "total")
     value: str
     r_squared: float
     _table: pd.DataFrame

@@ -10,6 +10,7 @@ import pandas as pd
 from expkit._core.errors import InputError
 from expkit._core.questions import Question
 from expkit._core.result import Marks, Result, table_csv
+from expkit.plots.registry import Plot
 from expkit.plots.theme import Spec
 
 
@@ -62,7 +63,7 @@ class Code(str):
         return str(self)
 
 
-def figure(plot: Callable[..., Spec], result: Result, expression: str, **options: Any) -> Figure:
+def figure(plot: Plot[...], result: Result, expression: str, **options: Any) -> Figure:
     """A plot of `result`, with the call that draws it again from the result's `expression`."""
     defaults = signature(plot).parameters
     shown = {
@@ -71,14 +72,14 @@ def figure(plot: Callable[..., Spec], result: Result, expression: str, **options
         if isinstance(value, pd.DataFrame) or value != defaults[name].default
     }
     code = call(f"ek.plots.{plot.__name__}", expression, **shown) + ".show()"
-    return Figure(plot(result, **options), plot.__name__, code)
+    return Figure(plot.spec(result, **options), plot.__name__, code)
 
 
 def table(result: Result, name: str) -> Table:
-    if type(result)._printed is Result._printed:
-        return Table(result.to_frame(), name, result._shares)
+    if type(result).display_frame is Result.display_frame:
+        return Table(result.to_frame(), name, result.probability_columns)
     downloads = {"csv": table_csv(result.to_frame()), "tex": result.to_latex()}
-    return Table(result._printed(), name, result._shares, downloads=downloads)
+    return Table(result.display_frame(), name, result.probability_columns, downloads=downloads)
 
 
 def caveats(result: Result) -> list[Block]:

@@ -50,7 +50,7 @@ def pairs(view: ComparisonView, settings: Settings) -> list[Block]:
     if frame["test"].nunique() > 1:
         shown = shown.assign(test=frame["test"])
     picks = frame[["a", "b"]].head(MOST_HTML_ROWS).to_dict("records")
-    listed = Table(shown, "pairs", result._shares, code=f"{_RESULT}.pairs", picks=picks)
+    listed = Table(shown, "pairs", result.probability_columns, code=f"{_RESULT}.pairs", picks=picks)
     text = f"Significant at level {result.alpha:g}: {frame['significant'].sum():,} of {count(len(frame), 'pair')}."
     plots = [figure(pair_matrix, result, _RESULT, numbers=settings["numbers"])]
     if result.design != dispatch.ONE_INSTANCE:

@@ -123,5 +123,5 @@ def _method(settings: Settings) -> dict[str, str]:
 
 def _table(frame: pd.DataFrame, name: str, code: str) -> Table:
     """Rounded for the eye and for LaTeX, and whole in the CSV."""
-    shown, shares = rounded(frame), MixedModel._shares
+    shown, shares = rounded(frame), MixedModel.probability_columns
     return Table(shown, name, shares, code=code, downloads={"csv": table_csv(frame), "tex": table_latex(shown, shares)})

@@ -43,7 +43,7 @@ class Outcome(Result):
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     _caveats: tuple[str, ...] = ()
 
-    _shares = ("simulated", "standard_error", "theory")
+    probability_columns = ("simulated", "standard_error", "theory")
 
     @property
     def summary(self) -> str:

@@ -112,10 +112,10 @@ def _pairs(result: Standings | LogRank, pairs: pd.DataFrame, name: str, code: st
         first = result.to_frame().index[0]
         shown = pairs[(pairs.iloc[:, :2] == first).any(axis=1)]
         notes = [Sentence(f"These are the pairs with {first}. The downloads have all {len(pairs):,}.", "note")]
-    estimates = [column for column in shown.select_dtypes(float) if column not in result._shares]
+    estimates = [column for column in shown.select_dtypes(float) if column not in result.probability_columns]
     shown = shown.assign(**{column: rounded(shown[column], 3) for column in estimates})
-    downloads = {"csv": table_csv(pairs), "tex": table_latex(pairs, result._shares)}
-    return [Table(shown, name, result._shares, code=code, downloads=downloads), *notes]
+    downloads = {"csv": table_csv(pairs), "tex": table_latex(pairs, result.probability_columns)}
+    return [Table(shown, name, result.probability_columns, code=code, downloads=downloads), *notes]
 
 
 def _doubts(view: RuntimesView, settings: Settings) -> list[Block]:

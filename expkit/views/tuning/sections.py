@@ -110,7 +110,7 @@ def importance(view: TuningData, settings: Settings) -> list[Block]:
     options |= {} if settings["seed"] == 1 else {"rng": settings["seed"]}
     code = "importance = " + call("ek.tuning.importance", "runs", repr(settings["value"]), **options)
     drawn = figure(tunings.parameter_importance, result, "importance")
-    shares = Table(result.to_frame()[["alone", "total"]].round(3), "importance", result._shares)
+    shares = Table(result.to_frame()[["alone", "total"]].round(3), "importance", result.probability_columns)
     return [Sentence(result.summary, code=code), drawn, *caveats(result), shares]
 
 
