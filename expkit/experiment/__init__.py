@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from expkit.experiment.run_all import run
 
 # Names load on first use, so that a worker process does not wait for pandas.
-_HOMES = {"Log": "provenance", "read_log": "provenance", "run": "running"}
+_HOMES = {"Log": "provenance", "read_log": "provenance", "run": "run_all"}
 
 
 def __getattr__(name: str) -> object:

@@ -240,7 +240,7 @@ PIECES = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore::expkit.errors.InputWarning")
+@pytest.mark.filterwarnings("ignore::expkit.InputWarning")
 @pytest.mark.parametrize("read", [ek.read_runs, ek.read_fronts, ek.read_traces])
 @given(st.sampled_from([CLEAN, GERMAN, RUN_SETS["comments"], SAVED_AS["json lines"], ""]), st.data())
 def test_a_mangled_file_gives_a_table_or_an_input_error(tmp_path, read, text, data):

@@ -158,7 +158,7 @@ EDITS = st.tuples(st.integers(0, len(FILE)), st.integers(0, 6), st.text("\"'()[]
 
 
 @given(st.lists(EDITS, min_size=1, max_size=3))
-@pytest.mark.filterwarnings("ignore::expkit.errors.InputWarning")
+@pytest.mark.filterwarnings("ignore::expkit.InputWarning")
 def test_a_damaged_file_gives_a_space_or_says_where(tmp_path, edits):
     text, path = FILE, tmp_path / "space.txt"
     for place, length, new in edits:

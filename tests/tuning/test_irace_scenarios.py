@@ -272,7 +272,7 @@ VALUES = ["0", "1", "-1", "1e999", "NULL", "T", "''", "'.'", "'~?'", "'\\'", "'p
 
 
 @given(st.lists(st.tuples(st.sampled_from(NAMES.split()), st.sampled_from(VALUES)), max_size=2))
-@pytest.mark.filterwarnings("ignore::expkit.errors.InputWarning")
+@pytest.mark.filterwarnings("ignore::expkit.InputWarning")
 def test_any_scenario_is_read_or_refused_by_name(scenario, home, lines):
     try:
         assert read(scenario("\n".join(map(" = ".join, lines))))["instances"]

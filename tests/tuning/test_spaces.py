@@ -89,7 +89,7 @@ def test_a_value_survives_the_way_to_the_cube_and_back(parameter, coordinates):
 
 
 @given(st.integers(1, 15), st.floats(-50, 50), st.floats(1, 100), st.floats(0, 1))
-@pytest.mark.filterwarnings("ignore::expkit.errors.InputWarning")
+@pytest.mark.filterwarnings("ignore::expkit.InputWarning")
 def test_reals_keep_to_their_digits_and_their_range(digits, low, width, coordinate):
     cube = Cube(Space({"x": Real(low, low + width)}, digits=digits))
     snapped, allowed = cube.snap(np.array([[coordinate]]))

@@ -10,7 +10,7 @@ from expkit.views.attainment import AnytimeView, suite
 from tests.readers.formats.test_ioh import json_log, written
 from tests.support.fuzzing import damaged, survives
 
-pytestmark = pytest.mark.filterwarnings("error::expkit.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("error::expkit.InputWarning")
 HEADER = "% f evaluations | g evaluations | best noise-free fitness - Fopt (7.9e+01) | measured | best measured\n"
 NEW = {
     "f.info": "suite = 'bbob', funcId = 1, DIM = 2, algId = 'B'\n% note\nd/f.dat, 1:20|1.0e-09, 2:30|4.0e-01",

@@ -14,7 +14,7 @@ from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 from tests.support.fuzzing import damaged, survives
 
-pytestmark = pytest.mark.filterwarnings("error::expkit.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("error::expkit.InputWarning")
 KEYS = ["algorithm", "instance", "run"]
 DAT = "evaluations raw_y\n1 9.0\n4 2.0\n10 7.0\nevaluations raw_y\n1 8.0\n3 5.0\n"
 HEADER = '"function evaluation" "current f(x)" "best-so-far f(x)" "current af(x)+b"  "best af(x)+b"\n'

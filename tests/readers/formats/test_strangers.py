@@ -7,7 +7,7 @@ import pytest
 import expkit as ek
 from tests.support.asking import answers, noted
 
-pytestmark = pytest.mark.filterwarnings("error::expkit.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("error::expkit.InputWarning")
 TRIALS = "{},number,value,params_x,state\nTPE,0,3,1,COMPLETE\nRS,1,4,2,{}\n"
 
 
