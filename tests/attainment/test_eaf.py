@@ -1,6 +1,5 @@
 import doctest
 
-import brute_force as brute
 import moocore
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 import expkit as ek
 from expkit.attainment import eaf, empirical
+from tests.support import brute_force as brute
 from tests.support import paths
 
 REFERENCE = paths.REFERENCE / "attainment"

@@ -1,6 +1,5 @@
 """Higher orders, more objectives, indicators and traces."""
 
-import brute_force as brute
 import moocore
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 import expkit as ek
 from expkit.attainment import eaf, indicators
+from tests.support import brute_force as brute
 
 goals = st.sampled_from(brute.goals())
 A, B = [[(1, 4), (4, 1)], [(2, 3), (3, 2)], []], [[(2, 2), (9, 9)]]

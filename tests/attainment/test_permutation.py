@@ -8,7 +8,6 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
-import brute_force as brute
 import nbformat
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from expkit._core.jit import compiled
 from expkit.attainment import eaf, multistage_test, pairwise_tests, patterns, permutation_test, relabel
 from expkit.attainment.relabel_kernels import swept_extremes
 from expkit.export import notebook
+from tests.support import brute_force as brute
 
 alternatives = st.sampled_from(["two-sided", "greater", "less"])
 # Both attain each end equally often, but only A's runs attain both together.

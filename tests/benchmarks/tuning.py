@@ -16,7 +16,7 @@ from expkit import solvers
 from expkit.tuning import Categorical, Integer, Real, Space
 
 sys.path.insert(0, str(ROOT))
-import tuning_problems as problems
+from tests.support import tuning_problems as problems
 
 SEEDS, BUDGET = range(1, 21), 1000
 

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-import brute_force as brute
 import moocore
 import nbformat
 import numpy as np
@@ -13,6 +12,7 @@ from playwright.sync_api import expect
 
 import expkit as ek
 from expkit._core.samples import bundled
+from tests.support import brute_force as brute
 from tests.support.browsing import map_cells, open_offline, pixel_of, surface, zoom
 
 NASTY = ["</script><script>window.hacked=1</script>", "$x^2$ <b>&amp;\"' %{y}"]

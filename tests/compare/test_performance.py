@@ -334,7 +334,7 @@ def test_figures_colour_the_chosen_few_and_keep_names_as_text():
         (success_rates, rates),
     ]:
         for chosen, amount in [(None, 8), (["s8"], 1)]:
-            spec = draw(result, algorithms=chosen)
+            spec = draw.spec(result, algorithms=chosen)
             go.Figure(spec)
             text = json.dumps(spec, allow_nan=False, default=lambda array: len(array.astype(float)))
             assert sum(colour in text for colour in theme.PALETTE) == amount

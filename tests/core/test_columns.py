@@ -13,6 +13,7 @@ from expkit.mixed.factors import found_factors
 from expkit.readers.options import Options
 from expkit.readers.pipeline import Reading
 from expkit.tuning.analysis import layouts
+from expkit.tuning.analysis.history import history_of
 from expkit.views import RunsView
 from expkit.views._base.columns import Columns
 from expkit.views.doe.surface_roles import Roles
@@ -162,7 +163,7 @@ def test_a_crash_wins_no_race_and_no_tuning(word):
     runs = uneven.experiment(np.random.default_rng(0), runs=(1, 1, 1), shifts=(0, 3, 3), failures=(0, 0, 1))
     runs = runs.replace({"error": word}).assign(k=runs["algorithm"].map({"A": 1, "B": 2, "C": 3}))
     assert ek.tuning.race(runs).best == "A"
-    history = ek.tuning.histories.history_of(runs)
+    history = history_of(runs)
     assert history.names[history.ranking[0]] == "A" and history.failures.tolist() == [0, 0, 20]
 
 
@@ -203,4 +204,4 @@ def test_a_tuner_and_its_table_agree_on_which_way_accuracy_is_better(maximize):
 
     result = ek.tuning.tune(target, {"x": (0.0, 1.0)}, budget=60, workers=0, rng=1, maximize=maximize)
     assert (result.best["x"] > 0.5) == (maximize is None)
-    assert ek.tuning.histories.history_of(result.runs).sign == (-1 if maximize is None else 1)
+    assert history_of(result.runs).sign == (-1 if maximize is None else 1)

@@ -1,11 +1,11 @@
 import csv
 import io
 
-import brute_force as brute
 import pandas as pd
 
 from expkit._core.result import table_csv, table_latex
 from expkit.attainment import eaf
+from tests.support import brute_force as brute
 
 NAME = r"=<b>&_50%$x$\{}"
 

@@ -1,4 +1,3 @@
-import brute_force as brute
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +8,7 @@ import expkit as ek
 from expkit.attainment import eaf
 from expkit.plots import raster, theme
 from expkit.plots.attainment.many_objectives import visible_faces
+from tests.support import brute_force as brute
 
 A, B = [[(1, 4), (4, 1)], [(2, 3), (3, 2)]], [[(2, 2)], [(5, 5)], [(3, 3), (4, 4)]]
 FRONTS = brute.fronts(a=A, b=B)

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import brute_force as brute
 import ipywidgets
 import numpy as np
 import plotly.graph_objects as go
@@ -14,6 +13,7 @@ from expkit.plots.raster import rasterised
 from expkit.readers import sources
 from expkit.views._base.blocks import Figure, Sentence, Table
 from expkit.views.attainment import AttainmentView
+from tests.support import brute_force as brute
 
 LONG, SHORT = "10 long searches", "100 short searches"
 FRONT = "1 4\n4 1\n\n2 3\n3 2\n"

@@ -1,6 +1,5 @@
 """What each section of a tuning shows."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 
 from expkit._core.result import table_csv, table_latex
 from expkit._core.text import count, listing, p_value, rough
-from expkit.plots.theme import Spec
+from expkit.plots.registry import Plot
 from expkit.plots.tuning import history as tunings
 from expkit.plots.tuning import racing
 from expkit.plots.tuning.coordinates import tuning_configurations
@@ -114,13 +113,11 @@ def importance(view: TuningData, settings: Settings) -> list[Block]:
     return [Sentence(result.summary, code=code), drawn, *caveats(result), shares]
 
 
-def _figure(
-    plot: Callable[..., Spec], view: TuningData, settings: Settings, *, with_scales: bool = False, **own: Any
-) -> Figure:
+def _figure(plot: Plot[...], view: TuningData, settings: Settings, *, with_scales: bool = False, **own: Any) -> Figure:
     """Drawn from the history at hand, where the code starts from the table."""
     options = view.options(settings, with_scales=with_scales)
     code = call(f"ek.plots.{plot.__name__}", "runs", value=settings["value"], **options, **own) + ".show()"
-    return Figure(plot(view.history(settings, with_scales=with_scales), **own), plot.__name__, code)
+    return Figure(plot.spec(view.history(settings, with_scales=with_scales), **own), plot.__name__, code)
 
 
 def _stage(result: Race, step: int) -> str:

@@ -16,6 +16,7 @@ from expkit.cli import app
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 from expkit.tuning.analysis.history import history_of
+from expkit.tuning.analysis.layouts import is_tuners
 from tests.support import paths
 from tests.support.fuzzing import damaged, survives
 
@@ -207,7 +208,7 @@ def test_test_results_are_an_experiment_of_their_own(write):
     runs = ek.read_runs(folder / "test.csv")
     assert runs[["algorithm", "instance", "cost"]].to_numpy().tolist()[1:3] == [["3", "1t", 2], ["7", "2t", 3]]
     assert "x" in runs
-    assert not ek.tuning.layouts.is_tuners(runs)
+    assert not is_tuners(runs)
 
 
 def test_other_tables_are_not_taken_for_irace(write):
