@@ -9,7 +9,6 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 import pytest
-from benchmarks.extremes import coverage, searches
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -21,6 +20,7 @@ from expkit.export.serialization import Packer
 from expkit.extremes import endpoint, gev, random_search_limit
 from expkit.solvers.continuous import evolution_strategy, random_search, rosenbrock, sinc, sphere
 from expkit.views.extremes import ExtremesView
+from tests.benchmarks.extremes import coverage, searches
 from tests.support import paths
 from tests.support.comparing import assert_code_gives_what_is_shown, chapters, report, runs_of, said, sections, texts
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from benchmarks.extremes import coverage, searches
 from scipy import stats
 
 import expkit as ek
 from expkit._core.questions import Question
 from expkit.extremes import endpoint, gev, rounded
+from tests.benchmarks.extremes import coverage, searches
 from tests.support import uneven
 from tests.support.comparing import said
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from benchmarks.extremes import searches
 
 import expkit as ek
+from tests.benchmarks.extremes import searches
 
 _APPLYING = ("even", "skew", "failures", "ties")
 
