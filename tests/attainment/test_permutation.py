@@ -235,7 +235,7 @@ def test_the_relabelling_loop_can_be_loaded_from_the_cache():
 
 
 LOOPS = """
-from expkit.jit import compiled
+from expkit._core.jit import compiled
 
 @compiled
 def half(x): return x / 2
@@ -266,7 +266,7 @@ def test_compiling_is_announced_once_and_cached_outside_a_read_only_install(tmp_
 
 
 def test_a_notebook_shows_that_notice_as_no_error_and_an_export_leaves_it_out(tmp_path):
-    cell = nbformat.v4.new_code_cell("from expkit import jit, text\njit._say(text.COMPILING)")
+    cell = nbformat.v4.new_code_cell("from expkit._core import jit, text\njit._say(text.COMPILING)")
     notebook.run(ran := nbformat.v4.new_notebook(cells=[cell]), tmp_path / "notice.ipynb")
     assert [(each.output_type, notebook._is_progress(each)) for each in ran.cells[0].outputs] == [
         ("display_data", True)
