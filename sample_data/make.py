@@ -12,10 +12,8 @@ import pandas as pd
 
 from expkit import doe, solvers, tuning
 from expkit.solvers.augmentation import Construction, Kind, Neighbourhood, Weights
-from expkit.solvers.clique import greedy_clique
-from expkit.solvers.colouring import Method
+from expkit.solvers.colouring import GraphKind, Method
 from expkit.solvers.continuous import sinc
-from expkit.solvers.graphs import GraphKind
 
 HERE = Path(__file__).parent
 SEED = 2010
@@ -175,7 +173,8 @@ def sample_graph(instance: str) -> np.ndarray:
 
 @cache  # Both colouring tables need them.
 def colouring_runs(instance: str) -> pd.DataFrame:
-    graph, (kind, vertices, _) = sample_graph(instance), GRAPHS[instance]
+    graph = sample_graph(instance)
+    kind, vertices, _ = GRAPHS[instance]
     rows = []
     for a, (name, method) in enumerate(COLOURING_ALGORITHMS.items()):
         for run in range(1, COLOURING_RUNS + 1):
@@ -189,9 +188,24 @@ def colouring() -> pd.DataFrame:
     return pd.concat(map(colouring_runs, GRAPHS))
 
 
+def greedy_clique(graph: np.ndarray) -> list[int]:
+    """The largest of the cliques grown from each vertex, always by the candidate joined to most other candidates."""
+    best: list[int] = []
+    for start in range(len(graph)):
+        clique, candidates = [start], np.flatnonzero(graph[start])
+        while len(candidates) and len(clique) + len(candidates) > len(best):
+            vertex = int(candidates[graph[candidates][:, candidates].sum(axis=1).argmax()])
+            clique.append(vertex)
+            candidates = candidates[graph[vertex, candidates]]
+        best = max(best, clique, key=len)
+    return best
+
+
 def graph_facts(instance: str) -> dict[str, str | float]:
-    graph, (kind, vertices, _) = sample_graph(instance), GRAPHS[instance]
-    edges, lower_bound = int(graph.sum()) // 2, len(greedy_clique(graph))
+    graph = sample_graph(instance)
+    kind, vertices, _ = GRAPHS[instance]
+    edges = int(graph.sum()) // 2
+    lower_bound = len(greedy_clique(graph))  # Each vertex of a clique needs a colour of its own.
     best = min(colouring_runs(instance)["colours"].min(), PLANTED_COLOURS if kind == "planted" else vertices)
     rng = graph_rng(instance, 0, COLOURING_RUNS + 1)
     for method in LONG_COLOURING_METHODS:

@@ -6,11 +6,11 @@ __all__ = ["Log", "read_log", "run"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from expkit.experiment.provenance import Log, read_log
+    from expkit.experiment.logs import Log, read_log
     from expkit.experiment.run_all import run
 
 # Names load on first use, so that a worker process does not wait for pandas.
-_HOMES = {"Log": "provenance", "read_log": "provenance", "run": "run_all"}
+_HOMES = {"Log": "logs", "read_log": "logs", "run": "run_all"}
 
 
 def __getattr__(name: str) -> object:

@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from expkit._core.errors import InputError
-from expkit.experiment import machines
 from expkit.experiment.calls import Job, Outcome, failure
-from expkit.experiment.packing import pack
-from expkit.experiment.pools import Local, Outcomes
+from expkit.experiment.pools import Local, Outcomes, pack, this_machine
 
 # A process that no run has used for so long is ended, since its client may be gone.
 _IDLE_SECONDS = 60
@@ -102,7 +100,7 @@ def _run(order: bytes, target: bytes, instance: bytes) -> Outcome:
 
     token, key, job, timeout, path, folder = pickle.loads(order)
     tasks = get_worker().state.tasks
-    machine = machines.this_machine()
+    machine = this_machine()
     slot = _take(lambda each: each.token == token) or _Slot(token, target, timeout, path, folder)
     slot.instances.clear()
     slot.instances[job.instance] = instance

@@ -12,7 +12,7 @@ from typing import IO, Any
 from expkit._core.errors import InputError
 from expkit._core.text import listing
 from expkit.experiment.calls import RunError
-from expkit.experiment.processes import how_it_ended
+from expkit.experiment.workers import how_it_ended
 
 _PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|\{([^{}]+)\}")
 _LONGEST_LINE = 2**24
@@ -39,7 +39,8 @@ class Command:
     def expect(self, parameters: Collection[str], tuned: Collection[str], given: Mapping[str, Any]) -> None:
         """A tuner's parameters, which no single batch need show, and what it gives each run beside them."""
         self.parameters |= {*parameters, *given}
-        self._tuned, self._given = set(tuned), dict(given)
+        self._tuned = set(tuned)
+        self._given = dict(given)
 
     def check(self, configurations: Mapping[str, Mapping[str, Any]], instances: Mapping[str, Any]) -> None:
         """Refuse what could not be filled in, or would make no difference."""

@@ -96,4 +96,6 @@ def _value(cell: str, flags: bool) -> object:
         return None
     if flags and cell.lower() in ("true", "false"):
         return cell.lower() == "true"
-    return int(cell) if _WHOLE.fullmatch(cell) else float(cell) if _DECIMAL.fullmatch(cell) else cell
+    if _WHOLE.fullmatch(cell):
+        return int(cell)
+    return float(cell) if _DECIMAL.fullmatch(cell) else cell

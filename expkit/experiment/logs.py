@@ -1,17 +1,36 @@
-"""The log file: locked while in use, and only ever appended to."""
+"""The experiment log: its file, and `read_log` for its provenance: seed, code, instances, software and machines.
+
+The records themselves are parsed in `readers.formats.log_records`.
+"""
 
 import errno
 import json
 import os
+import platform
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from expkit import __version__
+from expkit._core import tables
+from expkit._core.arguments import finite
+from expkit._core.columns import choose_measure
 from expkit._core.errors import InputError
+from expkit._core.result import Result
+from expkit._core.tallies import ending_caveats
+from expkit._core.text import count, listing, rough
+from expkit.experiment.digests import comparable_target, target_changes
 from expkit.readers.formats import log_records
+from expkit.readers.formats.experiment_log import gaps, in_plan_order, runs_table
 from expkit.readers.formats.log_records import FORMAT, VERSION, Records
+from expkit.readers.sources import Walk
 
 if sys.platform == "win32":
     import msvcrt
@@ -27,6 +46,17 @@ def header(records: Records, scheme: str) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, "seed": records.seed, "seeds": scheme, "timeout": records.timeout}
 
 
+def versions() -> dict[str, str]:
+    """Of Python, and of each package that has been imported."""
+    found = {"python": platform.python_version(), "expkit": __version__}
+    for name, module in sorted(sys.modules.copy().items()):
+        if "." not in name and not name.startswith("_") and name not in sys.stdlib_module_names:
+            version = getattr(module, "__dict__", {}).get("__version__")  # Asking may set off a lazy import.
+            if isinstance(version, str):
+                found[name] = version
+    return found
+
+
 def log_path(out: str | os.PathLike[str]) -> Path:
     if not isinstance(out, str | os.PathLike):
         raise InputError(f"out= is the path of the log, not {out!r}.")
@@ -37,7 +67,10 @@ def log_path(out: str | os.PathLike[str]) -> Path:
 
 
 class LogFile:
-    """`records` is what the file held, or None if it is new. Nothing is changed before the first `append`."""
+    """Locked while in use, and only ever appended to. Nothing is changed before the first `append`.
+
+    `records` is what the file held, or None if it is new.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = log_path(path)
@@ -60,7 +93,8 @@ class LogFile:
         data = "".join(_ENCODER.encode(record) + "\n" for record in records).encode()
         if self._repair is not None:
             self._file.truncate(self._repair[0])
-            data, self._repair = self._repair[1] + data, None
+            data = self._repair[1] + data
+            self._repair = None
         while data:
             data = data[self._file.write(data) :]
         # What is written survives a kill. This bounds what a power cut can take.
@@ -107,3 +141,109 @@ class LogFile:
         else:
             self._repair = (len(data), b"" if data.endswith(b"\n") else b"\n")
         return records
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log(Result):
+    """The record of an experiment. Made by `read_log`."""
+
+    seed: int
+    timeout: float | None
+    # The runs table, with each run's `machine` and the time at which it `started`.
+    runs: pd.DataFrame
+    configurations: pd.DataFrame
+    instances: pd.DataFrame
+    # By name. `calibration` is the seconds that a fixed loop took there.
+    machines: pd.DataFrame
+    # A row for each call that added runs: when it `started`, its `target`, `code` hash, `versions` and `notes`.
+    sessions: pd.DataFrame
+    _caveats: tuple[str, ...]
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{count(len(self.runs), 'run')} of {count(len(self.configurations), 'configuration')} on "
+            f"{count(len(self.instances), 'instance')} took {rough(self.runs['wall_time'].sum())} s on "
+            f"{count(len(self.machines), 'machine')}, with the master seed {self.seed}."
+        )
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self._caveats
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.machines.copy()
+
+    def rescaled(self, to: str | float | None = None, *, columns: Sequence[str] = tables.CLOCKS) -> pd.DataFrame:
+        """The runs, with the times in `columns` as they would be on one machine.
+
+        to: a machine's name, or a calibration time from another log; by default the fastest machine.
+        columns: those in seconds. With `time`, its `cutoff` is rescaled too.
+        """
+        calibration = self.machines["calibration"]
+        if isinstance(to, str):
+            to = calibration[tables.choose("machine", to, list(calibration.index))]
+        reference = calibration.min() if to is None else finite("to", to, 1e-12)
+        names = [choose_measure(self.runs, name) for name in tables.as_list(columns)]
+        if "time" in names and "cutoff" in self.runs:
+            names.append("cutoff")
+        factor = (reference / self.runs["machine"].map(calibration)).fillna(1)
+        return self.runs.assign(**{name: self.runs[name] * factor for name in names})
+
+
+def read_log(path: str | os.PathLike[str]) -> Log:
+    """What the log at `path` records of its experiment."""
+    files = list(Walk([path], None, hashes=False))
+    if len(files) != 1 or not log_records.is_log(files[0].text or ""):
+        raise InputError(f"{path} is not one log of ek.experiment.run. Other results are read by ek.read_runs.")
+    records = log_records.parse(files[0].name, files[0].text or "")
+    runs = in_plan_order(records)
+    if not runs or not records.machines:
+        raise InputError(f"{path} holds no finished run yet.")
+    table = runs_table(records, runs)
+    added = {"machine": [run["machine"] for run in runs], "started": _times([run["started"] for run in runs])}
+    # A parameter or measure of such a name makes way.
+    table = table.rename(columns={name: f"{name}_in_file" for name in added}).assign(**added)
+    machines = pd.DataFrame(records.machines).drop(columns="record").sort_values("calibration")
+    machines = machines.drop_duplicates("name").set_index("name").rename_axis("machine")
+    return Log(
+        seed=records.seed,
+        timeout=records.timeout,
+        runs=table,
+        configurations=_by_name(records.configurations, "algorithm"),
+        instances=_by_name(records.instances, "instance"),
+        machines=machines,
+        sessions=pd.DataFrame([_session(each) for each in records.sessions]),
+        _caveats=_log_caveats(records, table, machines),
+    )
+
+
+def _log_caveats(records: Records, runs: pd.DataFrame, machines: pd.DataFrame) -> tuple[str, ...]:
+    caveats = [*gaps(records), *ending_caveats(runs)]
+    if any(target_changes(comparable_target(a, b["target"]), b["target"]) for a, b in pairwise(records.sessions)):
+        caveats.append("The target was edited between runs; see .sessions.")
+    if (ratio := machines["calibration"].max() / machines["calibration"].min()) > 1.1:
+        caveats.append(
+            f"The machines {listing(machines.index)} differ in speed by a factor of {rough(ratio, 2)}. "
+            "Compare times by .rescaled()."
+        )
+    return tuple(caveats)
+
+
+def _times(seconds: Any) -> Any:
+    return pd.to_datetime(seconds, unit="s", utc=True).round("ms")
+
+
+def _by_name(rows: dict[str, dict[str, Any]], key: str) -> pd.DataFrame:
+    return pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name=key))
+
+
+def _session(record: dict[str, Any]) -> dict[str, Any]:
+    target = record["target"]
+    return {
+        "started": _times(record["started"]),
+        "target": target.get("command", target["name"]),
+        "code": target.get("source") or target["code"],
+        "settings": target.get("globals", {}) | target.get("bound", {}),
+        **{name: record.get(name) for name in ("workers", "versions", "notes")},
+    }

@@ -1,8 +1,8 @@
-"""What users pass as configurations and instances -> named ones, and the list of runs."""
+"""The plan of an experiment: named configurations and instances from what users pass, and the list of runs."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +12,11 @@ from expkit._core.errors import InputError
 from expkit._core.tables import DIRECTION_PREFIX, NOT_PARAMETERS, UNNAMED
 from expkit._core.text import listing
 from expkit.experiment.calls import SCALARS, plain, valid_text
-from expkit.experiment.digests import attributes, digest, file_digest, is_file
+from expkit.experiment.digests import attributes, digest, file_digest, is_file, supersedes
 
 Configurations = dict[str, dict[str, Any]]
 MOST_RUNS = 5_000_000
+
 _LONGEST_NAME = 80
 _MOST_FOLDERS = 12
 
@@ -32,19 +33,19 @@ class Task(NamedTuple):
     labels: Mapping[str, Any] | None = None
 
 
-class Plan(NamedTuple):
+class RunPlan(NamedTuple):
     configurations: Configurations
     instances: dict[str, Any]
     tasks: list[Task]
 
 
-def plan(configurations: object, instances: object, runs: int) -> Plan:
+def plan(configurations: object, instances: object, runs: int) -> RunPlan:
     rows = _rows(configurations)
     named: Configurations = {}
     for name, values in rows:
         if named.setdefault(name, values) is not values and digest(named[name]) != digest(values):
             raise InputError(f"Two different configurations are called {name!r}. Give each a name of its own.")
-    check_parameters(named)
+    _check_parameters(named)
     # A repeated row is one configuration with more runs; under another name, it needs seeds of its own.
     repeats = Counter(name for name, _ in rows)
     streams = dict.fromkeys(named, "")
@@ -60,15 +61,18 @@ def plan(configurations: object, instances: object, runs: int) -> Plan:
         for instance in objects
         for run in range(1, runs * repeats[name] + 1)
     ]
-    return Plan(named, objects, tasks)
+    return RunPlan(named, objects, tasks)
 
 
-def check_parameters(configurations: Configurations) -> None:
-    for name in dict.fromkeys(name for values in configurations.values() for name in values):
-        if not isinstance(name, str) or not name.strip():
-            raise InputError(f"A parameter's name is text, not {name!r}.")
-        if name in NOT_PARAMETERS or name.startswith(DIRECTION_PREFIX):
-            raise InputError(f"A parameter is called {name!r}, as a column of the results is. Rename or remove it.")
+def with_early_names(plan: RunPlan, configurations: Iterable[str], instances: Iterable[str]) -> RunPlan:
+    """A name may hold a hash that has been superseded. The log's name stays, since runs and seeds go by it."""
+    algorithm = _early_names(plan.configurations, configurations)
+    instance = _early_names(plan.instances, instances)
+    return RunPlan(
+        {algorithm[name]: each for name, each in plan.configurations.items()},
+        {instance[name]: each for name, each in plan.instances.items()},
+        [Task(algorithm[task.algorithm], instance[task.instance], *task[2:]) for task in plan.tasks],
+    )
 
 
 def named_instances(instances: Any) -> dict[str, Any]:
@@ -110,6 +114,23 @@ def logged_instance(instance: object) -> dict[str, Any]:
     return short | {"type": type(instance).__name__, "hash": digest(instance)}
 
 
+def _early_names(names: Collection[str], logged: Iterable[str]) -> dict[str, str]:
+    """Each name's counterpart in the log, where that is beyond doubt; otherwise the name itself."""
+    found = {name: name for name in names}
+    lacking = [old for old in logged if "#" in old and old not in names]
+    matches = {old: [name for name in names if supersedes(name, old)] for old in lacking}
+    claims = Counter(name for each in matches.values() for name in each)
+    return found | {each[0]: old for old, each in matches.items() if len(each) == 1 and claims[each[0]] == 1}
+
+
+def _check_parameters(configurations: Configurations) -> None:
+    for name in dict.fromkeys(name for values in configurations.values() for name in values):
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"A parameter's name is text, not {name!r}.")
+        if name in NOT_PARAMETERS or name.startswith(DIRECTION_PREFIX):
+            raise InputError(f"A parameter is called {name!r}, as a column of the results is. Rename or remove it.")
+
+
 def _rows(given: Any) -> list[tuple[str, dict[str, Any]]]:
     if isinstance(given, Mapping):
         for name, values in given.items():
@@ -144,14 +165,17 @@ def _table_rows(table: pd.DataFrame) -> list[tuple[str, dict[str, Any]]]:
         return [(_name(row.pop("algorithm", "")), row) for row in rows]
     if table.index.name == "algorithm" or table.index.inferred_type == "string":
         return list(zip(map(_name, table.index), rows, strict=True))
-    return [(name_by_values(row), row) for row in rows]
+    return [(_name_by_values(row), row) for row in rows]
 
 
-def name_by_values(values: Mapping[str, Any]) -> str:
+def _name_by_values(values: Mapping[str, Any]) -> str:
     """`ants=10, rho=0.5`; with a hash where that is rounded or cut short."""
     shown = logged_values(values)
     rounded = {name: float(f"{value:.6g}") if isinstance(value, float) else value for name, value in shown.items()}
-    parts = (f"{name}={str(value).removesuffix('.0' * isinstance(value, float))}" for name, value in rounded.items())
+    parts = (
+        f"{name}={value}".removesuffix(".0") if isinstance(value, float) else f"{name}={value!s}"
+        for name, value in rounded.items()
+    )
     text = valid_text(", ".join(parts)) or UNNAMED
     if rounded == shown and len(text) <= _LONGEST_NAME:
         return text

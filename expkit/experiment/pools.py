@@ -1,27 +1,34 @@
-"""Where runs happen: in this process, or in local ones. A pool serves any number of batches."""
+"""Where runs happen: pools in this process or in local ones, what is sent to them, and the machine's description."""
 
 import copy
 import math
 import os
 import pickle
+import platform
 import queue
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, Protocol
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal, Protocol
+
+import cloudpickle
+import psutil
 
 from expkit._core.errors import InputError
 from expkit._core.text import number
-from expkit.experiment import processes
+from expkit.experiment import workers
 from expkit.experiment.calls import SCALARS, Job, Outcome, Target, call, failure
-from expkit.experiment.packing import pack
-from expkit.experiment.worker import send
 
 # Each job's place in its batch with its outcome, as they finish.
 Outcomes = Generator[tuple[int, Outcome], None, None]
+# The first three are a worker's answers.
+_Event = Literal["started", "done", "unloadable", "died", "late"]
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _CACHED_BYTES = 2**28
@@ -31,6 +38,8 @@ _GRACE_SECONDS = 1
 
 
 class Pool(Protocol):
+    """Serves any number of batches."""
+
     def map(self, jobs: Sequence[Job]) -> Outcomes:
         """Start the jobs in order. Closing the generator stops those under way."""
 
@@ -76,18 +85,20 @@ class _Worker:
 
     def give(self, place: int, job: Job, target: bytes, instance: bytes) -> None:
         assert self.process.stdin is not None
-        is_first, is_new = not self.instances, job.instance not in self.instances
+        is_first = not self.instances
+        is_new = job.instance not in self.instances
         if forget := is_new and self.cached_bytes + len(instance) > _CACHED_BYTES:
             self.instances, self.cached_bytes = set(), 0
-        self.instances.add(job.instance)
-        self.cached_bytes += len(instance) * is_new
+        if is_new:
+            self.instances.add(job.instance)
+            self.cached_bytes += len(instance)
         values = job.configuration
         is_plain = all(type(value) in SCALARS for value in values.values())
         packed = pickle.dumps(values) if is_plain else pack("A configuration", values)
         self.place, self.since = place, None
         message = (target if is_first else None, forget, job.instance, instance if is_new else None, packed, job.seed)
         with suppress(OSError):  # Its death is reported by the listener.
-            send(self.process.stdin, message)
+            workers.send(self.process.stdin, message)
 
     def hang_up(self) -> None:
         assert self.process.stdin is not None
@@ -114,7 +125,7 @@ class Local:
         self._environment = {name: str(threads) for name in THREAD_LIMITS if threads and name not in os.environ}
         self._events: queue.SimpleQueue = queue.SimpleQueue()
         self._workers: list[_Worker] = []
-        self._guard: processes.Guard | None = None
+        self._guard: workers.Guard | None = None
 
     def map(self, jobs: Sequence[Job], is_wanted: Callable[[], bool] = lambda: True) -> Outcomes:
         waiting = list(reversed(range(len(jobs))))
@@ -131,7 +142,8 @@ class Local:
                 worker, kind, content = event
                 place = worker.place
                 if kind == "started":
-                    worker.since, false_starts = time.monotonic(), 0
+                    worker.since = time.monotonic()
+                    false_starts = 0
                     continue
                 outcome = self._outcome(worker, kind, content)
                 if place is not None and outcome is not None:
@@ -139,7 +151,7 @@ class Local:
                 elif place is not None:  # It died before the target was called, so the run is not at fault.
                     waiting.append(place)
                     if (false_starts := false_starts + 1) >= _STARTS * self._size:
-                        raise _unloadable(f"it {processes.how_it_ended(worker.process.returncode)}")
+                        raise _unloadable(f"it {workers.how_it_ended(worker.process.returncode)}")
         finally:
             for busy in [each for each in self._workers if each.place is not None]:
                 self._end(busy)
@@ -161,14 +173,14 @@ class Local:
         idle = next((each for each in self._workers if each.place is None), None)
         if idle is not None or len(self._workers) == self._size:
             return idle
-        self._guard = self._guard or processes.Guard()
+        self._guard = self._guard or workers.Guard()
         path = [*sys.path, *self._path]
-        process = processes.start("expkit.experiment.worker", "main", path, self._environment, self._folder)
+        process = workers.start(workers.work, path, self._environment, self._folder)
         self._guard.watch(process.pid)
         self._workers.append(_Worker(self._events, process))
         return self._workers[-1]
 
-    def _next_event(self) -> tuple[_Worker, str, Any] | None:
+    def _next_event(self) -> tuple[_Worker, _Event, Any] | None:
         running = [(each.since, each) for each in self._workers if each.since is not None]
         since, oldest = min(running, key=lambda pair: pair[0], default=(math.inf, None))
         left = since + (self._timeout or math.inf) - time.monotonic()
@@ -181,7 +193,7 @@ class Local:
             return None
         return event if event[0] in self._workers else None
 
-    def _outcome(self, worker: _Worker, kind: str, content: Any) -> Outcome | None:
+    def _outcome(self, worker: _Worker, kind: _Event, content: Any) -> Outcome | None:
         if kind == "unloadable":
             raise _unloadable(content)
         if kind == "done":
@@ -197,14 +209,14 @@ class Local:
             return None
         if kind == "late":
             return self._timed_out(seconds)
-        return failure("error", f"The process {processes.how_it_ended(worker.process.returncode)}.", seconds)
+        return failure("error", f"The process {workers.how_it_ended(worker.process.returncode)}.", seconds)
 
     def _timed_out(self, seconds: float) -> Outcome:
         return failure("timeout", f"Over the limit of {number(self._timeout or 0)} s.", seconds)
 
     def _end(self, worker: _Worker) -> None:
         # The number of a process that has been waited for may be another's by now.
-        (processes.end_tree if worker.process.returncode is None else processes.end_group)(worker.process.pid)
+        (workers.end_tree if worker.process.returncode is None else workers.end_group)(worker.process.pid)
         assert self._guard is not None
         self._guard.release(worker.process.pid)
         worker.hang_up()
@@ -218,3 +230,76 @@ def _unloadable(cause: str) -> InputError:
         f"A worker process cannot load the target or its arguments: {cause}. Modules that they use must be "
         "importable there; or say workers=0."
     )
+
+
+def pack(what: str, value: object) -> bytes:
+    """A target, a configuration or an instance as bytes for another process."""
+    try:
+        with ExitStack() as registered:
+            if (module := _stray_module(value)) is not None:
+                cloudpickle.register_pickle_by_value(module)
+                registered.callback(cloudpickle.unregister_pickle_by_value, module)
+            return cloudpickle.dumps(value)
+    except Exception as error:
+        raise InputError(
+            f"{what} cannot be sent to another process ({error}). Open files, locks and connections inside the "
+            "target, or say workers=0."
+        ) from None
+
+
+class PackedInstances(dict[str, bytes]):
+    """Each instance is packed when it is first needed."""
+
+    def __init__(self, instances: Mapping[str, Any]) -> None:
+        self._instances = instances
+
+    def __missing__(self, name: str) -> bytes:
+        return self.setdefault(name, pack(f"The instance {name!r}", self._instances[name]))
+
+
+def _stray_module(value: object) -> ModuleType | None:
+    """The value's module, if it was loaded from a file that an import of its name would not find."""
+    name = str(getattr(value.func if isinstance(value, partial) else value, "__module__", ""))
+    module = sys.modules.get(name)
+    file = getattr(module, "__file__", None) or ""
+    if name == "__main__" or not file.endswith(".py") or name in cloudpickle.list_registry_pickle_by_value():
+        return None
+    specs = (finder.find_spec(name.partition(".")[0], None) for finder in sys.meta_path)
+    spec = next(filter(None, specs), None)
+    places = [] if spec is None else spec.submodule_search_locations or [spec.origin or file]
+    is_found = any(place == "frozen" or Path(file).resolve().is_relative_to(Path(place).resolve()) for place in places)
+    return None if is_found else module
+
+
+@cache
+def this_machine() -> dict[str, Any]:
+    """As a log describes it."""
+    return {
+        "name": platform.node() or "unnamed",
+        "processor": _processor(),
+        "cores": os.cpu_count(),
+        "memory": psutil.virtual_memory().total,
+        "system": platform.platform(),
+        "python": f"{platform.python_implementation()} {platform.python_version()} ({platform.python_compiler()})",
+        "calibration": _calibration(),
+    }
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text("utf-8", "replace").splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def _calibration() -> float:
+    """The seconds of a fixed loop, which logs depend on. The best of many short tries is hardly moved by load."""
+    times = []
+    for _ in range(30):
+        start = time.perf_counter()
+        state = 1
+        for _ in range(20_000):
+            state = state * 48271 % 2147483647
+        times.append(time.perf_counter() - start)
+    return round(min(times), 8)

@@ -1,4 +1,4 @@
-"""Every configuration on every instance, some number of times."""
+"""`run`: every configuration on every instance, some number of times, with a progress bar."""
 
 import os
 import sys
@@ -65,6 +65,8 @@ def run(
         accept_edits=accept_edits,
     ) as experiment:
         records = experiment.records
+        if experiment.has_early_hashes:
+            plan = plans.with_early_names(plan, records.configurations, records.instances)
         experiment.refuse_if(_left_out(records, plan), ", or include all that it holds")
         experiment.declare(plan.configurations, plan.instances, len(plan.tasks))
         tasks = sorted(plan.tasks)
@@ -96,10 +98,10 @@ class Progress(tqdm):
         self.update()
 
 
-def _left_out(records: Records, plan: plans.Plan) -> list[str]:
+def _left_out(records: Records, plan: plans.RunPlan) -> list[str]:
     """A call may add to a log, but a log that holds more is another experiment's."""
     found = [
-        f"it has the {kind}{'s' * (len(names) > 1)} {listing(names, most=3)}, which this call lacks"
+        f"it has the {kind}{'s' if len(names) > 1 else ''} {listing(names, most=3)}, which this call lacks"
         for kind, old, new in (
             ("configuration", records.configurations, plan.configurations),
             ("instance", records.instances, plan.instances),

@@ -1,24 +1,26 @@
 """An experiment under way: a pool, a log and a master seed, serving one batch of runs after another."""
 
+import inspect
 import json
 import os
 import time
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import count as count_from
 from typing import Any, Self
 
 from expkit._core.arguments import Seed, finite, whole
 from expkit._core.errors import InputError
 from expkit._core.text import listing, number
-from expkit.experiment import logs, machines, plans, pools, seeds, targets
-from expkit.experiment.calls import INTERRUPTED, Job, Outcome
+from expkit.experiment import digests, logs, plans, pools, seeds
+from expkit.experiment.calls import INTERRUPTED, Job, Outcome, Target
 from expkit.experiment.commands import Command
 from expkit.experiment.endings import with_ending
-from expkit.experiment.packing import PackedInstances, pack
 from expkit.experiment.plans import Configurations, Task
 from expkit.readers.formats.log_records import Records
+
+_UNCHECKED = "an edit to {} would go unnoticed, since the log hashed a function from an earlier version of expkit"
 
 
 class Experiment:
@@ -43,8 +45,10 @@ class Experiment:
     ) -> None:
         """`settings` are those of a caller that chooses runs by results, and a log resumes only with the same."""
         self._settings = dict(settings or {})
-        self._target = targets.as_target(target)
-        self._workers, self._client = _worker_count(workers, client, timeout), client
+        self._accepts_edits = accept_edits
+        self._target = _as_target(target)
+        self._workers = _worker_count(workers, client, timeout)
+        self._client = client
         if timeout is not None and not (timeout := finite("timeout", timeout, 0)):
             raise InputError("timeout= is a number of seconds above 0, or None for no limit.")
         seed = seeds.master_seed(rng)
@@ -62,10 +66,15 @@ class Experiment:
         if self._log is not None:
             with ExitStack() as opened:
                 opened.callback(self._log.close)
-                self._open_session(self._log, seed, seeds.origin(rng), timeout, notes, accept_edits)
+                self._open_session(self._log, seed, seeds.origin(rng), timeout, notes)
                 self._resources = opened.pop_all()
         used = {run["order"] for run in self.records.runs.values()}
         self._orders = (order for order in count_from(1) if order not in used)
+
+    @property
+    def has_early_hashes(self) -> bool:
+        """See `digests.HASHING`."""
+        return bool(self.records.sessions) and digests.is_early(self.records.sessions[0])
 
     def __enter__(self) -> Self:
         return self
@@ -85,19 +94,8 @@ class Experiment:
         # Through JSON, so that a table made now equals one that is read later.
         values = json.loads(json.dumps({name: plans.logged_values(each) for name, each in configurations.items()}))
         facts = {name: plans.logged_instance(each) if self._log else {} for name, each in instances.items()}
+        self._check_meanings(values, facts)
         known = self.records
-        self.refuse_if(
-            [
-                _other_values(name, known.configurations[name], each)
-                for name, each in values.items()
-                if known.configurations.get(name, each) != each
-            ]
-            + [
-                f"the content of the instance {name!r} differs"
-                for name, each in facts.items()
-                if known.instances.get(name, each).get("hash") != each.get("hash")
-            ]
-        )
         measures = {name for run in known.runs.values() for name in run.get("measures", ())} if runs else set()
         if clashes := sorted(measures.intersection(name for each in values.values() for name in each)):
             raise InputError(f"The parameter {clashes[0]!r} has the name of a measure. Rename it.")
@@ -151,16 +149,34 @@ class Experiment:
             f"Name another log{advice}."
         )
 
+    def _check_meanings(self, values: Configurations, facts: Mapping[str, dict[str, Any]]) -> None:
+        configurations, instances = self.records.configurations, self.records.instances
+        unchecked = []
+        if self.has_early_hashes:
+            configurations = digests.comparable(configurations, values)
+            instances = digests.comparable(instances, facts)
+            unchecked += [name for name in values if configurations.get(name) != self.records.configurations.get(name)]
+            unchecked += [name for name in facts if instances.get(name) != self.records.instances.get(name)]
+        self.refuse_if(
+            [
+                _other_values(name, configurations[name], each)
+                for name, each in values.items()
+                if configurations.get(name, each) != each
+            ]
+            + [
+                f"the content of the instance {name!r} differs"
+                for name, each in facts.items()
+                if instances.get(name, each).get("hash") != each.get("hash")
+            ]
+        )
+        if unchecked:
+            self._warn(_UNCHECKED.format(listing(unchecked, most=3)))
+
     def _open_session(
-        self,
-        log: logs.LogFile,
-        seed: int | None,
-        origin: str | None,
-        timeout: float | None,
-        notes: str | None,
-        accept_edits: bool,
+        self, log: logs.LogFile, seed: int | None, origin: str | None, timeout: float | None, notes: str | None
     ) -> None:
-        records, target = self.records, targets.describe_target(self._target)
+        records = self.records
+        target = digests.describe_target(self._target)
         if log.records is None:
             self._unwritten.append(logs.header(records, seeds.SCHEME))
         # A generator that gave the log its seed has moved on since.
@@ -172,28 +188,36 @@ class Experiment:
             self.refuse_if([f"its timeout is {old}, not {new}"])
         if records.sessions and (logged := records.sessions[-1].get("settings", {})) != self._settings:
             self.refuse_if(_other_settings(logged, self._settings))
-        if records.sessions and not accept_edits:
-            before = records.sessions[-1]["target"]
+        if records.sessions and not self._accepts_edits:
+            before = digests.comparable_target(records.sessions[-1], target)
             advice = "; or, if the change does not affect results, say accept_edits=True"
-            self.refuse_if(targets.target_changes(before, target), advice)
-            if changes := targets.value_changes(before, target, "globals"):
-                message = f"{log.path} is resumed, though {listing(changes, quote=False)}. If that matters, start anew."
-                warnings.warn(message, RuntimeWarning, stacklevel=4)
-        session = {"record": "session", "started": round(time.time(), 3), "target": target}
-        session |= {"versions": machines.versions(), "workers": "dask" if self._client else self._workers}
+            self.refuse_if(digests.target_changes(before, target), advice)
+            changes = digests.value_changes(before, target, "globals")
+            if before != records.sessions[-1]["target"]:
+                changes.append(_UNCHECKED.format("the target"))
+            if changes:
+                self._warn(listing(changes, quote=False))
+        session = {"record": "session", "started": round(time.time(), 3), "target": target, **digests.HASHING}
+        session |= {"versions": logs.versions(), "workers": "dask" if self._client else self._workers}
         session |= {"settings": self._settings} if self._settings else {}
         optional = {"generator": origin, "notes": notes}
         self._note(session | {name: str(value) for name, value in optional.items() if value is not None})
+
+    def _warn(self, doubt: str) -> None:
+        if self._log is not None and not self._accepts_edits:
+            message = f"{self._log.path} is resumed, though {doubt}. If that matters, start anew."
+            warnings.warn(message, RuntimeWarning, stacklevel=5)
 
     def _started_pool(self) -> pools.Pool:
         if self._pool is not None:
             return self._pool
         if self._client is None and self._log is not None:
-            machines.this_machine()  # Calibrated before the workers compete with it.
+            pools.this_machine()  # Calibrated before the workers compete with it.
         if self._workers == 0:
             self._pool = pools.InProcess(self._target, self._instances)
         else:
-            target, instances = pack("The target", self._target), PackedInstances(self._instances)
+            target = pools.pack("The target", self._target)
+            instances = pools.PackedInstances(self._instances)
             if self._workers is None:
                 from expkit.experiment.cluster import Cluster
 
@@ -211,7 +235,7 @@ class Experiment:
 
     def _write(self, run: dict[str, Any]) -> None:
         if self._log is not None:
-            machine = run["machine"] if "machine" in run else machines.this_machine()
+            machine = run["machine"] if "machine" in run else pools.this_machine()
             if machine is not None and machine not in self._machines:
                 self._machines.append(machine)
                 self._note({"record": "machine", **machine})
@@ -229,9 +253,27 @@ def run_record(task: Task, seed: int, order: int, outcome: Outcome) -> dict[str,
     return record | ({"labels": dict(task.labels)} if task.labels else {})
 
 
+def _as_target(given: Any) -> Target:
+    if isinstance(given, str | os.PathLike):
+        raise InputError(
+            "A command is a list of arguments, never a string for a shell. Write it as in "
+            "['./solver', '--seed', '{seed}', '{instance}']."
+        )
+    if isinstance(given, list | tuple):
+        return Command(given)
+    if not callable(given):
+        raise InputError(f"The target is a function, or a command as a list of arguments, not {given!r}.")
+    try:
+        with suppress(ValueError):  # Compiled functions may have no signature.
+            inspect.signature(given, follow_wrapped=False).bind({}, None, 0)
+    except TypeError as error:
+        raise InputError(f"The target is called as target(configuration, instance, seed), but: {error}.") from None
+    return given
+
+
 def _other_settings(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     if not old or not new:
-        return [f"it is {'not ' * (not old)}a tuner's"]
+        return ["it is a tuner's" if old else "it is not a tuner's"]
     pairs = {name: (old.get(name, "not set"), new.get(name, "unset")) for name in {**old, **new}}
     return [
         f"its {name} differs" if before.startswith("#") else f"its {name} is {before}, not {now}"

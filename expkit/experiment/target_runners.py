@@ -16,7 +16,7 @@ from expkit._core.errors import InputError
 from expkit._core.text import listing
 from expkit.experiment.calls import RunError
 from expkit.experiment.commands import Command
-from expkit.experiment.processes import how_it_ended
+from expkit.experiment.workers import how_it_ended
 
 USUAL_LAYOUT = "{configurationID} {instanceID} {seed} {instance} {bound} {targetRunnerArgs}"
 _FIELDS = (*re.findall(r"\w+", USUAL_LAYOUT), "targetRunner")
@@ -74,7 +74,8 @@ class TargetRunner(Command):
             words(switches(self._protocol.labels, values))
 
     def filled(self, configuration: Mapping[str, Any], instance: Any, seed: int) -> list[str]:
-        protocol, bound = self._protocol, self.bound(configuration.get("cutoff"))
+        protocol = self._protocol
+        bound = self.bound(configuration.get("cutoff"))
         fields = {
             "configurationID": [str(configuration[".ID."])],
             "instanceID": [instance.number],
@@ -129,11 +130,13 @@ class TargetRunner(Command):
                 raise RunError(f"could not be started: {error.strerror}. {hint}") from None
             skipped = output.seek(max(output.seek(0, os.SEEK_END) - _MOST_OUTPUT, 0))
             printed = output.read().decode("utf-8-sig", "replace").strip()
-        said = f"printed {'...' * (len(printed) > 300) + printed[-300:]!r}" if printed else "printed nothing"
+        shown = f"...{printed[-300:]}" if len(printed) > 300 else printed
+        said = f"printed {shown!r}" if printed else "printed nothing"
         if code:
             raise RunError(f"{how_it_ended(code)} and {said}.")
         numbers = [_number(each) for each in printed.split()]
-        if skipped or not 1 + self._protocol.needs_time <= len(numbers) <= 2 or any(map(math.isnan, numbers)):
+        fewest = 2 if self._protocol.needs_time else 1
+        if skipped or not fewest <= len(numbers) <= 2 or any(map(math.isnan, numbers)):
             wanted = "'cost time'" if self._protocol.needs_time else "'cost' or 'cost time'"
             raise RunError(f"{said}, but must print the numbers {wanted} and nothing else.")
         if len(numbers) == 1:
@@ -151,7 +154,9 @@ def switches(labels: Mapping[str, str], configuration: Mapping[str, Any]) -> str
 def words(line: str) -> list[str]:
     """Split at spaces outside quotes. On Windows a backslash is part of a path."""
     lexer = shlex.shlex(line, posix=True)
-    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "\\" * (os.name != "nt")
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    lexer.escape = "" if os.name == "nt" else "\\"
     try:
         return list(lexer)
     except ValueError:

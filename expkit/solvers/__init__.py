@@ -1,18 +1,33 @@
 """Small real optimizers and instance generators, which make the sample data."""
 
-from expkit.solvers.ants import AntTour, ant_colony_system
 from expkit.solvers.augmentation import Augmentation, AugmentationProblem, augment_tree, random_augmentation
-from expkit.solvers.colouring import GraphColouring, colour_graph
-from expkit.solvers.continuous import evolution_strategy, random_search, rosenbrock, sphere
-from expkit.solvers.geometry import Circles, PlanarNetwork, random_circles, random_network
-from expkit.solvers.graphs import random_graph
-from expkit.solvers.one_fifth import one_plus_one_es
-from expkit.solvers.packing import GeneralisedAssignment, Knapsack, random_assignment, random_knapsack
+from expkit.solvers.colouring import GraphColouring, colour_graph, random_graph
+from expkit.solvers.continuous import evolution_strategy, one_plus_one_es, random_search, rosenbrock, sphere
+from expkit.solvers.generators import (
+    Circles,
+    GeneralisedAssignment,
+    Jobs,
+    Knapsack,
+    PlanarNetwork,
+    random_assignment,
+    random_circles,
+    random_jobs,
+    random_knapsack,
+    random_network,
+)
 from expkit.solvers.qap import BiObjectiveQAP, random_qap, weighted_tabu_search
 from expkit.solvers.sat import SatRun, dpll, random_3sat, walksat
-from expkit.solvers.scheduling import Jobs, random_jobs
-from expkit.solvers.tours import SymmetricTSP, Tour, lognormal_tsp, optimal_tour
-from expkit.solvers.tsp import random_tsp, tsp_trace, weighted_tsp_search
+from expkit.solvers.tsp import (
+    AntTour,
+    SymmetricTSP,
+    Tour,
+    ant_colony_system,
+    lognormal_tsp,
+    optimal_tour,
+    random_tsp,
+    tsp_trace,
+    weighted_tsp_search,
+)
 
 __all__ = [
     "AntTour",

@@ -1,4 +1,4 @@
-"""Make a spanning tree 2-edge-connected by adding edges of least total weight: instances, optimum and local search.
+"""Tree augmentation: make a spanning tree 2-edge-connected at the least weight. Instances, optimum and local search.
 
 An added edge covers the tree edges on the path between its ends, and a tree edge is a bridge until it is covered.
 So this is a set covering problem. It is the case study of Bartz-Beielstein et al. (2010), chapter 10.
@@ -6,34 +6,22 @@ So this is a set covering problem. It is the case study of Bartz-Beielstein et a
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
 from expkit._core.arguments import Seed, one_of, whole
 from expkit._core.errors import InputError
-from expkit.solvers.instances import between
+from expkit.solvers.instances import Covering, between, sparse_rows
 
 Kind = Literal["uniform", "geometric", "smallworld"]
 Weights = Literal["unit", "random"]
 Construction = Literal["lightest", "shortest", "greedy"]
 Neighbourhood = Literal["add", "rebuild", "repair"]
-# Row i is `items[starts[i] : starts[i + 1]]`, for the pair (starts, items).
-Rows = tuple[np.ndarray, np.ndarray]
 
 # With weights from 1, a few very light edges decide the optimum, and even short runs often find it.
 _WEIGHT_RANGES = {"unit": (1, 1), "random": (20, 100)}
 _REWIRED = 0.1  # The share of a small world's edges that are shortcuts.
-
-
-class Covering(NamedTuple):
-    """A problem as the compiled loops take it. A tree edge has the number of its end further from vertex 0."""
-
-    paths: Rows  # The tree edges that each edge covers.
-    coverers: Rows  # The edges that cover each tree edge.
-    weights: np.ndarray
-    parents: np.ndarray
-    depths: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +48,8 @@ class AugmentationProblem:
         for name, array in (("tree", tree), ("edges", edges), ("weights", weights)):
             array.flags.writeable = False  # What is cached below depends on them.
             object.__setattr__(self, name, array)
-        if len(bridges := np.flatnonzero(np.diff(self._covering.coverers[0])[1:] == 0) + 1):
-            ends = f"({self._covering.parents[bridges[0]]}, {bridges[0]})"
+        if len(bridges := np.flatnonzero(np.diff(self.covering.coverers[0])[1:] == 0) + 1):
+            ends = f"({self.covering.parents[bridges[0]]}, {bridges[0]})"
             raise InputError(f"The tree edge {ends} stays a bridge even with all edges added. Add one across it.")
 
     def __repr__(self) -> str:
@@ -72,7 +60,7 @@ class AugmentationProblem:
         """The least total weight, by integer programming: about a second or less on 100 vertices."""
         from scipy import optimize, sparse
 
-        starts, edges = self._covering.coverers
+        starts, edges = self.covering.coverers
         covers = sparse.csr_array((np.ones(len(edges)), edges, starts[1:]), shape=(len(self.tree), len(self.edges)))
         solved = optimize.milp(
             self.weights / self.weights.min(),  # The solver's tolerances are absolute.
@@ -86,10 +74,17 @@ class AugmentationProblem:
         return float(self.weights[solved.x > 0.5].sum())
 
     @cached_property
-    def _covering(self) -> Covering:
+    def covering(self) -> Covering:
+        """The same problem as one of set covering."""
         parents, below = _hang(self.tree)
         covers = below[:, self.edges[:, 0]] != below[:, self.edges[:, 1]]
-        return Covering(_rows(covers.T), _rows(covers), self.weights.astype(float), parents, below.sum(axis=0))
+        return Covering(
+            paths=sparse_rows(covers.T),
+            coverers=sparse_rows(covers),
+            weights=self.weights.astype(float),
+            parents=parents,
+            depths=below.sum(axis=0),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +109,12 @@ def random_augmentation(
     """
     from scipy.sparse import csgraph, csr_array
 
-    vertices, chosen = whole("vertices", vertices, 3), one_of("kind", kind, get_args(Kind))
+    vertices = whole("vertices", vertices, 3)
+    chosen = one_of("kind", kind, get_args(Kind))
     lightest, heaviest = _WEIGHT_RANGES[one_of("weights", weights, get_args(Weights))]
     between("density", density, 0, 1)
-    generator, joined = np.random.default_rng(rng), round(density * vertices * (vertices - 1) / 2)
+    generator = np.random.default_rng(rng)
+    joined = round(density * vertices * (vertices - 1) / 2)
     pairs = _ranked_pairs(vertices, chosen, joined, generator)
     # Distinct costs make the tree unique. It takes a pair from outside the graph only to connect it.
     costs = 1.0 + np.concatenate([generator.permutation(joined), np.arange(joined, len(pairs))])
@@ -147,8 +144,9 @@ def augment_tree(
     construction: until no bridge is left, pick one at random. "lightest" adds the lightest edge across it, "greedy"
         the one with the least weight per bridge covered. "shortest" picks a second bridge, and covers the tree path
         from one to the other at the least weight, which is a shortest path problem.
-    neighbourhood: "add" adds `k` random edges. "rebuild" removes `k` and goes on as "greedy" does, "repair" as
-        "shortest" does. Every construction and move ends by trimming the edges that are not needed, heaviest first.
+    neighbourhood: the kind of move. "add" adds `k` random edges. "rebuild" removes `k` and goes on as "greedy" does,
+        "repair" as "shortest" does. Every construction and move ends by trimming the edges that are not needed,
+        heaviest first.
     steps: the budget of the search, in looks at an edge or a tree edge, so cheap moves are tried more often.
         The last move is finished. With 0, the result is the construction.
     """
@@ -156,12 +154,20 @@ def augment_tree(
         raise InputError(f"problem= is an AugmentationProblem, not {type(problem).__name__}.")
     start = one_of("construction", construction, get_args(Construction))
     move = one_of("neighbourhood", neighbourhood, get_args(Neighbourhood))
-    size, budget = min(whole("k", k), len(problem.edges)), whole("steps", steps, 0)
+    size = min(whole("k", k), len(problem.edges))
+    budget = whole("steps", steps, 0)
 
-    from expkit.solvers import augmentation_loops as loops
+    from expkit.solvers import _augmentation_kernels as kernels
 
     generator = np.random.default_rng(rng)
-    added, spent = loops.search(problem._covering, loops.RULES[start], loops.RULES[move], size, budget, generator)
+    added, spent = kernels.search(
+        problem.covering,
+        construction=kernels.RULES[start],
+        move=kernels.RULES[move],
+        k=size,
+        budget=budget,
+        rng=generator,
+    )
     added.sort()
     return Augmentation(added, float(problem.weights[added].sum()), int(spent))
 
@@ -171,11 +177,6 @@ def _array(name: str, values: object) -> np.ndarray:
         return np.array(values)
     except ValueError:
         raise InputError(f"{name}= is an array, but its rows differ in length.") from None
-
-
-def _rows(matrix: np.ndarray) -> Rows:
-    rows, items = np.nonzero(matrix)
-    return np.searchsorted(rows, np.arange(len(matrix) + 1)), np.ascontiguousarray(items)
 
 
 def _hang(tree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

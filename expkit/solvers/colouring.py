@@ -1,4 +1,7 @@
-"""Graph colouring by three constructions and three searches, with effort counted rather than timed."""
+"""Graph colouring: random graphs; greedy, DSATUR, RLF, iterated greedy, TabuCol and simulated annealing.
+
+Effort is counted rather than timed.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,10 +11,10 @@ import numpy as np
 
 from expkit._core.arguments import Seed, one_of, whole
 from expkit._core.errors import InputError
+from expkit.solvers.instances import Rows, between, check_entries, sparse_rows
 
 Method = Literal["greedy", "dsatur", "rlf", "iterated-greedy", "tabu", "annealing"]
-# The neighbours of vertex v are `targets[starts[v] : starts[v + 1]]`, for the pair (starts, targets).
-Neighbours = tuple[np.ndarray, np.ndarray]
+GraphKind = Literal["uniform", "geometric", "planted", "hubs"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,47 @@ class GraphColouring:
     steps: int  # Looks at a vertex, a neighbour or a colour. Unlike a time, a seed repeats it.
 
 
+def random_graph(
+    vertices: int, *, kind: GraphKind = "uniform", density: float = 0.5, colours: int | None = None, rng: Seed = None
+) -> np.ndarray:
+    """A boolean adjacency matrix in which the share `density` of all pairs of vertices is joined.
+
+    kind: "uniform" joins any pairs with equal chance. "geometric" joins the closest pairs of random points in a
+        square. "planted" hides a colouring with `colours` classes of even size, and joins only across classes.
+        "hubs" gives a few vertices far more neighbours than the rest.
+    """
+    vertices = whole("vertices", vertices)
+    chosen = one_of("kind", kind, get_args(GraphKind))
+    between("density", density, 0, 1)
+    if chosen != "planted" and colours is not None:
+        raise InputError(f"colours= is {colours!r}, but only kind='planted' hides a colouring, not {kind!r}.")
+    generator = np.random.default_rng(rng)
+    first, second = np.triu_indices(vertices, 1)
+    edges = round(density * len(first))
+    # Every kind scores the pairs and joins the lowest, so the density is exact.
+    if chosen == "geometric":
+        points = generator.random((vertices, 2))
+        scores = np.linalg.norm(points[first] - points[second], axis=1)
+    else:
+        scores = generator.random(len(first))
+    if chosen == "hubs":
+        appeal = (1 + generator.permutation(vertices)) ** -0.5
+        scores /= appeal[first] * appeal[second]
+    if chosen == "planted":
+        hidden = generator.permutation(vertices) % whole("colours", colours)
+        is_across = hidden[first] != hidden[second]
+        if edges > is_across.sum():
+            raise InputError(
+                f"density={density!r} needs {edges} edges, but colours={colours} leaves room for {is_across.sum()}. "
+                "Lower the density or plant more colours."
+            )
+        scores[~is_across] = np.inf
+    joined = scores.argsort(kind="stable")[:edges]
+    graph = np.zeros((vertices, vertices), dtype=bool)
+    graph[first[joined], second[joined]] = True
+    return graph | graph.T
+
+
 def colour_graph(graph: np.ndarray, *, method: Method, iterations: int = 500, rng: Seed = None) -> GraphColouring:
     """One run on an adjacency matrix. Every method breaks ties at random.
 
@@ -31,51 +75,46 @@ def colour_graph(graph: np.ndarray, *, method: Method, iterations: int = 500, rn
     iterations: the budget of a search. One iteration is a step for every vertex and for both ends of every edge,
         about one greedy pass, so the three searches get the same effort. The constructions ignore it.
     """
-    from expkit.solvers import colouring_loops as loops
+    from expkit.solvers import _colouring_kernels as kernels
 
-    chosen, neighbours = one_of("method", method, get_args(Method)), _neighbours(graph)
-    vertices, generator = len(neighbours[0]) - 1, np.random.default_rng(rng)
+    chosen = one_of("method", method, get_args(Method))
+    neighbours = _neighbours(graph)
+    vertices = len(neighbours[0]) - 1
+    generator = np.random.default_rng(rng)
     budget = whole("iterations", iterations) * (vertices + len(neighbours[1]))
-    construct = {"dsatur": loops.dsatur, "rlf": loops.recursive_largest_first}.get(chosen, loops.first_fit)
+    construct = {"dsatur": kernels.dsatur, "rlf": kernels.recursive_largest_first}.get(chosen, kernels.first_fit)
     colouring, steps = construct(neighbours, generator.permutation(vertices))
     if chosen == "iterated-greedy":
         colouring, steps = _iterated_greedy(neighbours, colouring, steps, budget, generator)
     elif chosen in ("tabu", "annealing"):
-        repair = loops.tabu_repair if chosen == "tabu" else loops.annealing_repair
+        repair = kernels.tabu_repair if chosen == "tabu" else kernels.annealing_repair
         colouring, steps = _drop_colours(repair, neighbours, colouring, steps, budget, generator)
     return GraphColouring(colouring, int(colouring.max()) + 1, int(steps))
 
 
-def _neighbours(graph: np.ndarray) -> Neighbours:
+def _neighbours(graph: np.ndarray) -> Rows:
     try:
         matrix = np.asarray(graph)
     except ValueError:
         raise InputError("A graph is a square adjacency matrix, but its rows differ in length.") from None
     if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1]:
         raise InputError(f"A graph is a square adjacency matrix with at least 1 row, got the shape {matrix.shape}.")
-    for is_wrong, rule in (
-        ((matrix != 0) & (matrix != 1), "holds only True and False, or 1 and 0"),
-        (np.diag(matrix.diagonal() != 0), "joins no vertex to itself"),
-        (matrix != matrix.T, "is symmetric"),
-    ):
-        if is_wrong.any():
-            row, column = np.argwhere(is_wrong)[0]
-            raise InputError(
-                f"An adjacency matrix {rule}, but entry [{row}, {column}] is {matrix.item(row, column)!r}."
-            )
-    sources, targets = np.nonzero(matrix)
-    return np.searchsorted(sources, np.arange(len(matrix) + 1)), np.ascontiguousarray(targets)
+    check_entries(matrix, (matrix != 0) & (matrix != 1), "An adjacency matrix holds only True and False, or 1 and 0")
+    check_entries(matrix, np.diag(matrix.diagonal() != 0), "An adjacency matrix joins no vertex to itself")
+    check_entries(matrix, matrix != matrix.T, "An adjacency matrix is symmetric")
+    return sparse_rows(matrix)
 
 
 def _iterated_greedy(
-    neighbours: Neighbours, colouring: np.ndarray, steps: int, budget: int, rng: np.random.Generator
+    neighbours: Rows, colouring: np.ndarray, steps: int, budget: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, int]:
     """Colour greedily again and again, class by class, which never takes more colours."""
-    from expkit.solvers.colouring_loops import first_fit
+    from expkit.solvers._colouring_kernels import first_fit
 
     place: np.ndarray
     while steps < budget:
-        sizes, draw = np.bincount(colouring), rng.random()
+        sizes = np.bincount(colouring)
+        draw = rng.random()
         if draw < 0.4:  # The last class first.
             place = -np.arange(len(sizes))
         elif draw < 0.8:  # The largest class first.
@@ -89,7 +128,7 @@ def _iterated_greedy(
 
 def _drop_colours(
     repair: Callable[..., tuple[bool, int]],
-    neighbours: Neighbours,
+    neighbours: Rows,
     colouring: np.ndarray,
     steps: int,
     budget: int,

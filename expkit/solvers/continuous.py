@@ -1,15 +1,18 @@
-"""Random search and an evolution strategy for functions of real vectors, and functions to try them on."""
+"""Continuous problems: random search, evolution strategies (ES) with and without the one-fifth rule, test functions."""
 
 from collections.abc import Callable
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit._core.arguments import Seed, finite, whole
+from expkit._core.arguments import Seed, finite, one_of, whole
 from expkit._core.errors import InputError
+from expkit.solvers.instances import positive
 
 # Takes a row for each point, and gives a value for each.
 Function = Callable[[np.ndarray], np.ndarray]
+Update = Literal["sliding", "periodic"]
 
 
 def sphere(points: ArrayLike) -> np.ndarray:
@@ -51,12 +54,15 @@ def evolution_strategy(
     """One run of an evolution strategy with one parent, by default the (1+1)-ES: the least value that it saw.
 
     function: takes an array with a row for each point, and gives a value for each.
-    step_size: the standard deviation of the normal step from the parent to each of its `offspring`.
+    step_size: the standard deviation of the normal step from the parent to a child.
+    offspring: λ, the number of children in each generation.
     elitist: whether the parent stays while it is better, as in (1+λ). Otherwise the best offspring always replaces
         it, as in (1,λ), and `start` is not evaluated.
     """
-    generator, parent = np.random.default_rng(rng), _point("start", start)
-    step_size, size = finite("step_size", step_size, 0), (whole("offspring", offspring), len(parent))
+    generator = np.random.default_rng(rng)
+    parent = _point("start", start)
+    step_size = finite("step_size", step_size, 0)
+    size = (whole("offspring", offspring), len(parent))
     best = _values(function, parent[None])[0] if elitist else np.inf
     for _ in range(whole("generations", generations)):
         children = generator.normal(parent, step_size, size)
@@ -65,6 +71,44 @@ def evolution_strategy(
         if not elitist or values[fittest] <= best:
             parent, best = children[fittest], min(best, values[fittest])
     return float(best)
+
+
+def one_plus_one_es(
+    *,
+    step_size: float = 1.0,
+    factor: float = 1.1,
+    window: int = 10,
+    update: Update = "sliding",
+    dimension: int = 10,
+    start: float = 10.0,
+    evaluations: int = 1000,
+    noise: float = 0.0,
+    rng: Seed = None,
+) -> float:
+    """One run of the (1+1)-ES from the point whose coordinates are all `start`: the sphere's value at the last parent.
+
+    A child is its parent plus a normal step, at first of standard deviation `step_size`, and replaces it if no worse.
+    The step size is multiplied by `factor` if more than a fifth of the last `window` children succeeded, and divided
+    by it if fewer did (Rechenberg, 1973).
+
+    update: "sliding" applies that rule after every child, once there are `window` of them. "periodic" applies it once
+        in `window` children.
+    evaluations: the budget, of which the start takes one.
+    noise: the search sees each value times exp(noise * z), for a new standard normal z. The result is free of noise.
+        A parent keeps the value that it was seen with, so noise of a few percent can stall the search.
+    """
+    from expkit.solvers._continuous_kernels import evolve
+
+    return evolve(
+        parent=np.full(whole("dimension", dimension), finite("start", start)),
+        step=positive("step_size", step_size),
+        factor=positive("factor", factor),
+        window=whole("window", window),
+        is_sliding=one_of("update", update, get_args(Update)) == "sliding",
+        children=whole("evaluations", evaluations) - 1,
+        noise=finite("noise", noise, 0),
+        rng=np.random.default_rng(rng),
+    )
 
 
 def _point(option: str, given: ArrayLike) -> np.ndarray:

@@ -1,11 +1,11 @@
-"""What generated instances share: targets, measures, a hash, and redrawing in place of repair."""
+"""What instances share: targets, measures, a content hash, rejection sampling, checks and sparse forms."""
 
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ import pandas as pd
 from expkit._core.arguments import finite
 from expkit._core.errors import InputError
 from expkit._core.text import number
+
+# A sparse boolean matrix. Row i is true at `items[starts[i] : starts[i + 1]]`, for the pair (starts, items).
+Rows = tuple[np.ndarray, np.ndarray]
 
 _MOST_DRAWS = 200
 
@@ -42,6 +45,16 @@ class Instance(ABC):
         return f"{type(self).__name__}: {shown}"
 
 
+class Covering(NamedTuple):
+    """A tree augmentation as compiled loops take it. A tree edge has the number of its end further from vertex 0."""
+
+    paths: Rows  # The tree edges that each edge covers.
+    coverers: Rows  # The edges that cover each tree edge.
+    weights: np.ndarray
+    parents: np.ndarray
+    depths: np.ndarray
+
+
 Drawn = TypeVar("Drawn", bound=Instance)
 
 
@@ -63,6 +76,17 @@ def positive(option: str, value: object) -> float:
     if (found := finite(option, value)) <= 0:
         raise InputError(f"{option}= is a number above 0, not {value!r}.")
     return found
+
+
+def check_entries(matrix: np.ndarray, is_wrong: np.ndarray, rule: str) -> None:
+    if is_wrong.any():
+        row, column = np.argwhere(is_wrong)[0]
+        raise InputError(f"{rule}, but entry [{row}, {column}] is {matrix.item(row, column)!r}.")
+
+
+def sparse_rows(matrix: np.ndarray) -> Rows:
+    rows, items = np.nonzero(matrix)
+    return np.searchsorted(rows, np.arange(len(matrix) + 1)), np.ascontiguousarray(items)
 
 
 def hash_of(content: object) -> str:

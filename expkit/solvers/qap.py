@@ -57,7 +57,7 @@ def weighted_tabu_search(problem: BiObjectiveQAP, *, weights: int, iterations: i
     Each of `weights` evenly spaced weighted sums of the two flows is minimised by `iterations` steps of
     robust tabu search (Taillard, 1991) from a random assignment.
     """
-    from expkit.solvers.tabu import robust_tabu_search
+    from expkit.solvers._qap_kernels import robust_tabu_search
 
     weights, iterations = whole("weights", weights, 2), whole("iterations", iterations)
     rng = np.random.default_rng(rng)

@@ -1,4 +1,4 @@
-"""Random 3-SAT, a complete solver and a local search, with effort counted rather than timed."""
+"""Satisfiability (SAT): random 3-SAT, DPLL and WalkSAT, with effort counted rather than timed."""
 
 from dataclasses import dataclass, field
 
@@ -9,10 +9,7 @@ from expkit._core.arguments import Seed, whole
 from expkit._core.errors import InputError
 from expkit.solvers.instances import between
 
-# Variable v, from 0, has the literals 2v (true) and 2v + 1 (false). In (literals, starts, holders), clause c is
-# `literals[c]`, and the clauses that hold literal l are `holders[starts[l] : starts[l + 1]]`.
-Formula = tuple[np.ndarray, np.ndarray, np.ndarray]
-MOST_VARIABLES = 10_000_000
+_MOST_VARIABLES = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +30,9 @@ def random_3sat(variables: int, clauses: int, *, rng: Seed = None) -> np.ndarray
 
     Near 4.26 clauses per variable about half of the formulas are satisfiable, and they are hardest.
     """
-    variables, clauses, generator = (
-        whole("variables", variables, 3),
-        whole("clauses", clauses),
-        np.random.default_rng(rng),
-    )
+    variables = whole("variables", variables, 3)
+    clauses = whole("clauses", clauses)
+    generator = np.random.default_rng(rng)
     chosen = np.array([generator.choice(variables, 3, replace=False) for _ in range(clauses)])
     return (chosen + 1) * generator.choice([-1, 1], size=chosen.shape)
 
@@ -48,9 +43,10 @@ def dpll(formula: ArrayLike, *, noise: float = 0.4, cutoff: int = 10_000_000, rn
     Variables score by the short open clauses that hold them, with either sign. The search branches on a random one
     of those within the share `noise` of the best score, and tries a random value first.
     """
-    from expkit.solvers.sat_loops import backtrack
+    from expkit.solvers._sat_kernels import backtrack
 
-    indexed, (noise, cutoff) = _indexed(formula), _settings(noise, cutoff)
+    indexed = _indexed(formula)
+    noise, cutoff = _settings(noise, cutoff)
     found, model, steps = backtrack(indexed, noise, cutoff, np.random.default_rng(rng))
     return SatRun(None, None, cutoff) if steps > cutoff else SatRun(found, model if found else None, steps)
 
@@ -61,9 +57,10 @@ def walksat(formula: ArrayLike, *, noise: float = 0.5, cutoff: int = 10_000_000,
     In a random false clause it flips a variable that breaks no other clause. Failing that, it flips a random one
     with probability `noise`, and else one that breaks the fewest.
     """
-    from expkit.solvers.sat_loops import walk
+    from expkit.solvers._sat_kernels import walk
 
-    indexed, (noise, cutoff) = _indexed(formula), _settings(noise, cutoff)
+    indexed = _indexed(formula)
+    noise, cutoff = _settings(noise, cutoff)
     model, steps = walk(indexed, noise, cutoff, np.random.default_rng(rng))
     return SatRun(None, None, cutoff) if steps > cutoff else SatRun(True, model, steps)
 
@@ -73,7 +70,8 @@ def _settings(noise: float, cutoff: int) -> tuple[float, int]:
     return between("noise", noise, 0, 1), min(whole("cutoff", cutoff), 2**62)
 
 
-def _indexed(formula: ArrayLike) -> Formula:
+def _indexed(formula: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As the `Formula` of the compiled loops."""
     shape = "A formula has a row of 3 whole numbers for each clause, such as [[1, -2, 3]]"
     try:
         clauses = np.asarray(formula)
@@ -82,12 +80,12 @@ def _indexed(formula: ArrayLike) -> Formula:
     if clauses.shape[1:] != (3,) or not len(clauses) or clauses.dtype.kind not in "iu":
         raise InputError(f"{shape}. This has the shape {clauses.shape} and the type {clauses.dtype}.")
     variable = np.abs(clauses.astype(float))
-    wrong = (variable == 0) | (variable > MOST_VARIABLES) | (variable == np.roll(variable, 1, axis=1))
+    wrong = (variable == 0) | (variable > _MOST_VARIABLES) | (variable == np.roll(variable, 1, axis=1))
     if wrong.any():
         row = wrong.any(axis=1).argmax()
         raise InputError(
             f"Row {row} of the formula is {clauses[row].tolist()}. A clause holds three different variables, "
-            f"numbered from 1 to {MOST_VARIABLES:,}."
+            f"numbered from 1 to {_MOST_VARIABLES:,}."
         )
     literals = np.ascontiguousarray(2 * (variable.astype(np.int64) - 1) + (clauses < 0))
     order = literals.argsort(axis=None, kind="stable")

@@ -14,7 +14,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import expkit as ek
-from expkit.experiment import machines
+from expkit.experiment import pools
 from expkit.experiment.plans import Task
 from expkit.experiment.session import Experiment
 from tests.support import paths
@@ -304,10 +304,10 @@ def test_batches_that_depend_on_results_resume(log):
 
 
 def test_times_are_rescaled_by_each_machines_calibration(log, monkeypatch):
-    here = machines.this_machine()
+    here = pools.this_machine()
     assert 1e-5 < here["calibration"] < 1
     for runs, name, seconds in ((1, "fast", 0.002), (2, "slow", 0.006)):
-        monkeypatch.setattr(machines, "this_machine", partial(dict, here, name=name, calibration=seconds))
+        monkeypatch.setattr(pools, "this_machine", partial(dict, here, name=name, calibration=seconds))
         run(log, target=lambda c, i, s: {"time": 6}, runs=runs, notes=f"on {name}")
     record = ek.experiment.read_log(log)
     assert record.runs["machine"].tolist() == ["fast", "slow"] * 4 and "factor of 3" in record.caveats[0]

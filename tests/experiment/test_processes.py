@@ -25,7 +25,7 @@ from expkit.cli import app
 from expkit.experiment import pools
 from expkit.experiment.calls import Job
 from expkit.experiment.files import read_configurations
-from expkit.experiment.packing import PackedInstances, pack
+from expkit.experiment.pools import PackedInstances, pack
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 SLEEP = [sys.executable, "-c", "import time; time.sleep(300)"]
@@ -137,6 +137,14 @@ def test_a_pool_keeps_its_light_process_and_gives_each_run_a_fresh_instance(monk
         pool.close()
     assert found == [{"pid": found[0]["pid"], "last": last, "heavy": False} for last in (2, 2, 3, 2)]
     assert not is_alive(found[0]["pid"])
+
+
+def test_what_workers_import_loads_the_standard_library_only():
+    code = (
+        "import sys; before = set(sys.modules); import expkit.experiment.workers, expkit.experiment.target_runners; "
+        "print(*{name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["expkit"]
 
 
 def test_a_module_that_workers_cannot_import_is_sent_along(tmp_path, monkeypatch):

@@ -95,7 +95,7 @@ def test_the_colony_follows_the_textbook(construction, placement, update):
 
 
 def test_candidates_are_drawn_in_proportion_to_their_appeal():
-    from expkit.solvers.ants_loops import next_city
+    from expkit.solvers._tsp_kernels import next_city
 
     weights, rng = np.array([1.0, 9, 2, 4, 3]), np.random.default_rng(1)
     drawn = [next_city(np.log(weights), np.arange(5), np.arange(5) == 1, 0.5, rng)[0] for _ in range(4000)]

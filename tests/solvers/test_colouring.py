@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 import expkit as ek
 from expkit._core.samples import bundled
 from expkit.solvers import colour_graph, random_graph
-from expkit.solvers.clique import greedy_clique
 
 SEARCHES = ["iterated-greedy", "tabu", "annealing"]
 METHODS = ["greedy", "dsatur", "rlf", *SEARCHES]
@@ -73,8 +72,8 @@ def test_a_colouring_is_proper_and_uses_every_colour_it_counts(method, graph, se
 
 
 @given(graphs())
-def test_a_clique_is_joined_throughout_and_cannot_grow(graph):
-    clique = greedy_clique(graph)
+def test_a_clique_is_joined_throughout_and_cannot_grow(make, graph):
+    clique = make["greedy_clique"](graph)
     assert all(graph[pair] for pair in combinations(clique, 2)) and not graph[clique].all(axis=0).any()
 
 
@@ -96,9 +95,9 @@ def test_dsatur_and_rlf_are_exact_on_bipartite_graphs_where_greedy_is_not(method
 
 
 @pytest.mark.parametrize("method", SEARCHES)
-def test_searches_reach_known_chromatic_numbers(method):
+def test_searches_reach_known_chromatic_numbers(make, method):
     planted = random_graph(120, kind="planted", colours=5, density=0.3, rng=0)
-    assert len(greedy_clique(planted)) == 5
+    assert len(make["greedy_clique"](planted)) == 5
     for graph in (planted, queens(5)):
         assert colour_graph(graph, method=method, rng=0).colours == 5
         assert colour_graph(graph, method="greedy", rng=0).colours > 5

@@ -9,7 +9,7 @@ import heapq
 import numpy as np
 
 from expkit._core.jit import compiled
-from expkit.solvers.augmentation import Covering, Rows
+from expkit.solvers.instances import Covering, Rows
 
 _LIGHTEST, _SHORTEST, _GREEDY, _RANDOM = range(4)
 # How each construction and each neighbourhood chooses the edges to add.
@@ -31,7 +31,8 @@ def search(
     best_counts = np.zeros(len(problem.parents), dtype=np.int64)
     _complete(problem, best, best_counts, construction, rng)
     _trim(problem, best, best_counts, len(best), rng)
-    least, steps = _weight(problem, best), 0
+    least = _weight(problem, best)
+    steps = 0
     while steps < budget:
         trial, counts = best.copy(), best_counts.copy()
         if move == _RANDOM:
@@ -169,7 +170,9 @@ def _cover_path(problem: Covering, solution: list, counts: np.ndarray, path: lis
     """
     bridges = [tree_edge for tree_edge in path if counts[tree_edge] == 0]
     start = np.full(len(problem.weights), -1)
-    distance, arc, steps = np.zeros(len(bridges) + 1), np.full(len(bridges) + 1, -1), len(path)
+    distance = np.zeros(len(bridges) + 1)
+    arc = np.full(len(bridges) + 1, -1)
+    steps = len(path)
     for place, bridge in enumerate(bridges):
         least, luckiest = np.inf, 0.0
         for edge in _row(problem.coverers, bridge):

@@ -19,11 +19,13 @@ def evolve(
     noise: float,
     rng: np.random.Generator,
 ) -> float:
-    child, value = parent.copy(), 0.0
+    child = parent.copy()
+    value = 0.0
     for coordinate in parent:
         value += coordinate**2
     seen = value * np.exp(noise * rng.standard_normal()) if noise else value
-    outcomes, successes = np.zeros(min(window, children), dtype=np.int64), 0
+    outcomes = np.zeros(min(window, children), dtype=np.int64)
+    successes = 0
     for born in range(children):
         child_value = 0.0
         for i in range(len(parent)):

@@ -1,32 +1,34 @@
 """The loops of graph colouring, compiled. Each also returns the steps that it took.
 
-A construction breaks ties by `order`, a random permutation of the vertices. A repair changes `colouring` in place,
-and says whether it removed every clash: an edge whose ends have the same colour.
+`neighbours` is the adjacency matrix. A construction breaks ties by `order`, a random permutation of the vertices.
+A repair changes `colouring` in place, and says whether it removed every clash: an edge whose ends have the same colour.
 """
 
 import numpy as np
 
 from expkit._core.jit import compiled
-from expkit.solvers.colouring import Neighbours
+from expkit.solvers.instances import Rows
 
 # A move that adds one clash is accepted 1 time in 12 when hot, and 1 in 20,000 when cold.
 _HOT, _COLD = 0.4, 0.1
 
 
 @compiled
-def around(neighbours: Neighbours, vertex: int) -> np.ndarray:
+def around(neighbours: Rows, vertex: int) -> np.ndarray:
     starts, targets = neighbours
     return targets[starts[vertex] : starts[vertex + 1]]
 
 
 @compiled
-def first_fit(neighbours: Neighbours, order: np.ndarray) -> tuple[np.ndarray, int]:
+def first_fit(neighbours: Rows, order: np.ndarray) -> tuple[np.ndarray, int]:
     """Give each vertex in turn the lowest colour that no neighbour has."""
-    n, steps = len(order), 0
+    n = len(order)
+    steps = 0
     colouring = np.full(n, n)  # No colouring reaches colour n, so it stands for none.
     barred_for = np.full(n + 1, n)
     for vertex in order:
-        others, colour = around(neighbours, vertex), 0
+        others = around(neighbours, vertex)
+        colour = 0
         for other in others:
             barred_for[colouring[other]] = vertex
         while barred_for[colour] == vertex:
@@ -37,9 +39,10 @@ def first_fit(neighbours: Neighbours, order: np.ndarray) -> tuple[np.ndarray, in
 
 
 @compiled
-def dsatur(neighbours: Neighbours, order: np.ndarray) -> tuple[np.ndarray, int]:
+def dsatur(neighbours: Rows, order: np.ndarray) -> tuple[np.ndarray, int]:
     """First fit, always for the vertex that sees the most colours, then that with the most uncoloured neighbours."""
-    n, steps = len(order), 0
+    n = len(order)
+    steps = 0
     colouring = np.full(n, -1)
     sees = np.zeros((n, n), dtype=np.bool_)
     urgency = np.full(n, 0)  # A colour seen counts n, more than all uncoloured neighbours together.
@@ -62,12 +65,13 @@ def dsatur(neighbours: Neighbours, order: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 @compiled
-def recursive_largest_first(neighbours: Neighbours, order: np.ndarray) -> tuple[np.ndarray, int]:
+def recursive_largest_first(neighbours: Rows, order: np.ndarray) -> tuple[np.ndarray, int]:
     """Fill one class at a time, beginning with the vertex that has the most uncoloured neighbours.
 
     Next comes the vertex with the most neighbours that the class has shut out, then that with the fewest others.
     """
-    n, steps = len(order), 0
+    n = len(order)
+    steps = 0
     colouring, degree = np.full(n, -1), np.full(n, 0)  # The degree counts uncoloured neighbours.
     for vertex in order:
         degree[vertex] = len(around(neighbours, vertex))
@@ -97,7 +101,7 @@ def recursive_largest_first(neighbours: Neighbours, order: np.ndarray) -> tuple[
 
 
 @compiled
-def count_clashes(neighbours: Neighbours, colouring: np.ndarray, colours: int) -> tuple[np.ndarray, int, int]:
+def count_clashes(neighbours: Rows, colouring: np.ndarray, colours: int) -> tuple[np.ndarray, int, int]:
     """How many neighbours of each colour each vertex has, and the number of clashes."""
     seen = np.zeros((len(colouring), colours), dtype=np.int64)
     clashing_ends = 0
@@ -109,7 +113,7 @@ def count_clashes(neighbours: Neighbours, colouring: np.ndarray, colours: int) -
 
 
 @compiled
-def recolour(neighbours: Neighbours, colouring: np.ndarray, seen: np.ndarray, vertex: int, colour: int) -> int:
+def recolour(neighbours: Rows, colouring: np.ndarray, seen: np.ndarray, vertex: int, colour: int) -> int:
     others, old = around(neighbours, vertex), colouring[vertex]
     for other in others:
         seen[other, old] -= 1
@@ -120,11 +124,13 @@ def recolour(neighbours: Neighbours, colouring: np.ndarray, seen: np.ndarray, ve
 
 @compiled
 def tabu_repair(
-    neighbours: Neighbours, colouring: np.ndarray, colours: int, budget: int, rng: np.random.Generator
+    neighbours: Rows, colouring: np.ndarray, colours: int, budget: int, rng: np.random.Generator
 ) -> tuple[bool, int]:
     """Make the best move of a clashing vertex. Going back is tabu for a while, unless it beats the best so far."""
     seen, clashes, steps = count_clashes(neighbours, colouring, colours)
-    n, fewest, move = len(colouring), clashes, 0
+    n = len(colouring)
+    fewest = clashes
+    move = 0
     tabu_until = np.zeros((n, colours), dtype=np.int64)
     while clashes and steps < budget:
         move += 1
@@ -153,7 +159,7 @@ def tabu_repair(
 
 @compiled
 def annealing_repair(
-    neighbours: Neighbours, colouring: np.ndarray, colours: int, budget: int, rng: np.random.Generator
+    neighbours: Rows, colouring: np.ndarray, colours: int, budget: int, rng: np.random.Generator
 ) -> tuple[bool, int]:
     """Offer each vertex in turn a random other colour, and accept by the Metropolis rule while cooling.
 

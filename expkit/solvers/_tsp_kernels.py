@@ -1,4 +1,4 @@
-"""The loops of the ant colony system, compiled.
+"""The loops of the ant colony system and of 2-opt, compiled.
 
 Pheromone is in units of its starting level, 1 / (cities * length of the nearest-neighbour tour). `closeness` and
 `appeal` are logarithms, so that no exponent overflows.
@@ -14,7 +14,7 @@ from expkit._core.jit import compiled
 _SHORTER = 1 - 1e-12
 
 
-class Rules(NamedTuple):
+class ColonyRules(NamedTuple):
     alpha: float
     q0: float
     rho: float
@@ -60,7 +60,9 @@ def next_city(
 
 @compiled
 def nearest_neighbour_length(costs: np.ndarray) -> float:
-    is_visited, city, length = np.zeros(len(costs), dtype=np.bool_), 0, 0.0
+    is_visited = np.zeros(len(costs), dtype=np.bool_)
+    city = 0
+    length = 0.0
     for _ in range(len(costs) - 1):
         is_visited[city] = True
         following = best_open(-costs[city], is_visited)
@@ -69,12 +71,14 @@ def nearest_neighbour_length(costs: np.ndarray) -> float:
 
 
 @compiled
-def search(
-    costs: np.ndarray, closeness: np.ndarray, nearest: np.ndarray, rules: Rules, rng: np.random.Generator
+def run_colony(
+    costs: np.ndarray, closeness: np.ndarray, nearest: np.ndarray, rules: ColonyRules, rng: np.random.Generator
 ) -> tuple[np.ndarray, int, int]:
     """The best tour, the steps and the iterations."""
     n, ants = len(costs), rules.ants
-    pheromone, appeal, deposit = np.ones((n, n)), closeness.copy(), n * nearest_neighbour_length(costs)
+    pheromone = np.ones((n, n))
+    appeal = closeness.copy()
+    deposit = n * nearest_neighbour_length(costs)
 
     def blend(a: int, b: int, share: float, level: float) -> None:
         if pheromone[a, b] != level:
@@ -82,9 +86,14 @@ def search(
             appeal[a, b] = appeal[b, a] = closeness[a, b] + rules.alpha * np.log(pheromone[a, b])
 
     tours = np.zeros((ants, n), dtype=np.int64)
-    record, record_length, steps, iterations, idle = tours[0].copy(), np.inf, 0, 0, 0
+    record = tours[0].copy()
+    record_length = np.inf
+    steps = 0
+    iterations = 0
+    idle = 0
     while idle < rules.idle_iterations:
-        is_visited, lengths = np.zeros((ants, n), dtype=np.bool_), np.zeros(ants)
+        is_visited = np.zeros((ants, n), dtype=np.bool_)
+        lengths = np.zeros(ants)
         for ant in range(ants):
             tours[ant, 0] = int(rng.random() * n) if rules.is_scattered or ant == 0 else tours[0, 0]
             is_visited[ant, tours[ant, 0]] = True
@@ -97,7 +106,9 @@ def search(
             blend(here, there, rules.rho_local, 1.0)
             lengths[ant] += costs[here, there]
             steps += looks + 1
-        winner, iterations, idle = lengths.argmin(), iterations + 1, idle + 1
+        winner = lengths.argmin()
+        iterations = iterations + 1
+        idle = idle + 1
         if lengths[winner] < _SHORTER * record_length:
             record, record_length, idle = tours[winner].copy(), lengths[winner], 0
         tour, length = (record, record_length) if rules.rewards_record else (tours[winner], lengths[winner])
@@ -105,3 +116,21 @@ def search(
             blend(tour[place - 1], tour[place], rules.rho, deposit / length)
         steps += n
     return record, steps, iterations
+
+
+@compiled
+def two_opt(distances: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Reverse stretches of the tour, as they are found, until none shortens it."""
+    tour = start.copy()
+    n = len(start)
+    has_improved = True
+    while has_improved:
+        has_improved = False
+        for i in range(n - 2):
+            for j in range(i + 2, n):
+                a, b, c, d = tour[i], tour[i + 1], tour[j], tour[j + 1 if j + 1 < n else 0]
+                if distances[a, c] + distances[b, d] < distances[a, b] + distances[c, d]:
+                    for k in range((j - i) // 2):
+                        tour[i + 1 + k], tour[j - k] = tour[j - k], tour[i + 1 + k]
+                    has_improved = True
+    return tour

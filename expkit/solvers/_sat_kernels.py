@@ -1,11 +1,14 @@
-"""The compiled loops of the SAT solvers. A step is a visit to a clause; more steps than `cutoff` mean a timeout."""
+"""The compiled loops of DPLL and WalkSAT. A step is a visit to a clause; more steps than `cutoff` mean a timeout."""
 
 import math
 
 import numpy as np
 
 from expkit._core.jit import compiled
-from expkit.solvers.sat import Formula
+
+# Variable v, from 0, has the literals 2v (true) and 2v + 1 (false). In (literals, starts, holders), clause c is
+# `literals[c]`, and the clauses that hold literal l are `holders[starts[l] : starts[l + 1]]`.
+Formula = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 # For branching, a clause with two open literals counts as this many with three.
 _SHORT = 5
@@ -86,7 +89,8 @@ def walk(formula: Formula, noise: float, cutoff: int, rng: np.random.Generator) 
     # Each clause's true literals; the false clauses, and the position of each among them.
     support = np.zeros(len(literals), np.int64)
     false, position = np.empty_like(support), np.empty_like(support)
-    amount, steps = 0, len(literals)
+    amount = 0
+    steps = len(literals)
     for clause in range(len(literals)):
         for k in range(3):
             support[clause] += model[literals[clause, k] >> 1] != (literals[clause, k] & 1)
