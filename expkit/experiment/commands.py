@@ -12,7 +12,7 @@ from typing import IO, Any
 from expkit._core.errors import InputError
 from expkit._core.text import listing
 from expkit.experiment.calls import RunError
-from expkit.experiment.workers import how_it_ended
+from expkit.experiment.processes import how_it_ended
 
 _PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|\{([^{}]+)\}")
 _LONGEST_LINE = 2**24

@@ -22,8 +22,8 @@ import psutil
 
 from expkit._core.errors import InputError
 from expkit._core.text import number
-from expkit.experiment import workers
-from expkit.experiment.calls import SCALARS, Job, Outcome, Target, call, failure
+from expkit.experiment import processes
+from expkit.experiment.calls import SCALARS, Job, Outcome, Target, call, failure, send, work
 
 # Each job's place in its batch with its outcome, as they finish.
 Outcomes = Generator[tuple[int, Outcome], None, None]
@@ -98,7 +98,7 @@ class _Worker:
         self.place, self.since = place, None
         message = (target if is_first else None, forget, job.instance, instance if is_new else None, packed, job.seed)
         with suppress(OSError):  # Its death is reported by the listener.
-            workers.send(self.process.stdin, message)
+            send(self.process.stdin, message)
 
     def hang_up(self) -> None:
         assert self.process.stdin is not None
@@ -125,7 +125,7 @@ class Local:
         self._environment = {name: str(threads) for name in THREAD_LIMITS if threads and name not in os.environ}
         self._events: queue.SimpleQueue = queue.SimpleQueue()
         self._workers: list[_Worker] = []
-        self._guard: workers.Guard | None = None
+        self._guard: processes.Guard | None = None
 
     def map(self, jobs: Sequence[Job], is_wanted: Callable[[], bool] = lambda: True) -> Outcomes:
         waiting = list(reversed(range(len(jobs))))
@@ -151,7 +151,7 @@ class Local:
                 elif place is not None:  # It died before the target was called, so the run is not at fault.
                     waiting.append(place)
                     if (false_starts := false_starts + 1) >= _STARTS * self._size:
-                        raise _unloadable(f"it {workers.how_it_ended(worker.process.returncode)}")
+                        raise _unloadable(f"it {processes.how_it_ended(worker.process.returncode)}")
         finally:
             for busy in [each for each in self._workers if each.place is not None]:
                 self._end(busy)
@@ -173,9 +173,9 @@ class Local:
         idle = next((each for each in self._workers if each.place is None), None)
         if idle is not None or len(self._workers) == self._size:
             return idle
-        self._guard = self._guard or workers.Guard()
+        self._guard = self._guard or processes.Guard()
         path = [*sys.path, *self._path]
-        process = workers.start(workers.work, path, self._environment, self._folder)
+        process = processes.start(work, path, self._environment, self._folder)
         self._guard.watch(process.pid)
         self._workers.append(_Worker(self._events, process))
         return self._workers[-1]
@@ -209,14 +209,14 @@ class Local:
             return None
         if kind == "late":
             return self._timed_out(seconds)
-        return failure("error", f"The process {workers.how_it_ended(worker.process.returncode)}.", seconds)
+        return failure("error", f"The process {processes.how_it_ended(worker.process.returncode)}.", seconds)
 
     def _timed_out(self, seconds: float) -> Outcome:
         return failure("timeout", f"Over the limit of {number(self._timeout or 0)} s.", seconds)
 
     def _end(self, worker: _Worker) -> None:
         # The number of a process that has been waited for may be another's by now.
-        (workers.end_tree if worker.process.returncode is None else workers.end_group)(worker.process.pid)
+        (processes.end_tree if worker.process.returncode is None else processes.end_group)(worker.process.pid)
         assert self._guard is not None
         self._guard.release(worker.process.pid)
         worker.hang_up()

@@ -16,7 +16,7 @@ from expkit._core.errors import InputError
 from expkit._core.text import listing
 from expkit.experiment.calls import RunError
 from expkit.experiment.commands import Command
-from expkit.experiment.workers import how_it_ended
+from expkit.experiment.processes import how_it_ended
 
 USUAL_LAYOUT = "{configurationID} {instanceID} {seed} {instance} {bound} {targetRunnerArgs}"
 _FIELDS = (*re.findall(r"\w+", USUAL_LAYOUT), "targetRunner")

@@ -141,7 +141,7 @@ def test_a_pool_keeps_its_light_process_and_gives_each_run_a_fresh_instance(monk
 
 def test_what_workers_import_loads_the_standard_library_only():
     code = (
-        "import sys; before = set(sys.modules); import expkit.experiment.workers, expkit.experiment.target_runners; "
+        "import sys; before = set(sys.modules); import expkit.experiment.calls, expkit.experiment.target_runners; "
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["expkit"]
