@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Literal, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,16 @@ from expkit._core.text import percent
 from expkit.compare import Comparison, analyze
 from expkit.mixed import Diagnostics, MarginalMeans, MixedModel, Plan
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import ZERO_LINE, axis, log_scale, named_ticks
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import BESIDE, figure, row_figure, row_grid
 from expkit.plots.compare.distributions import instance_distributions, residual_panels
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
-KINDS = ("conditional", "marginal")
+ResidualKind = Literal["conditional", "marginal"]
+KINDS = get_args(ResidualKind)
 _MOST_PANELS, _MOST_NAMED, _MOST_DOTS = 24, 60, 2000
 
 
@@ -38,23 +43,14 @@ def paired_comparisons(means: MarginalMeans) -> Spec:
     traces: list[list[Spec]] = [[] for _ in panels]
     for i, own in enumerate(traces):
         for row, j in enumerate(order):
-            colour, mean = colours.get(levels[j], theme.GREY), table[i, [j]]
-            own.append(
-                {
-                    "type": "scatter",
-                    "mode": "markers",
-                    "x": mean,
-                    "y": [row],
-                    "error_x": series.bars(mean, mean - margins[i, j], mean + margins[i, j], colour),
-                    "marker": {"color": colour, "size": 9},
-                    "hovertemplate": f"{theme.label(levels[j])}: %{{x:,.6~r}}<extra></extra>",
-                }
-            )
+            mean, margin, hover = table[i, j], margins[i, j], f"{theme.label(levels[j])}: %{{x:,.6~r}}"
+            colour = colours.get(levels[j], theme.GREY)
+            own.append(draw.estimate(row, mean, mean - margin, mean + margin, colour, hover=hover))
     titles = [None if means.by is None else f"{means.by}: {name}" for name in panels]
     names, measure = [_with_failures(means, levels[j]) for j in order], theme.label(f"mean {means._response}")
-    figure = series.panels(traces, titles, names, measure, 32 if len(levels) <= 10 else 19)
-    figure["layout"]["yaxis"]["title"]["text"] = theme.label(means.factor, 24)
-    return figure
+    drawn = row_grid(traces, titles, names, measure, 32 if len(levels) <= 10 else 19)
+    drawn["layout"]["yaxis"]["title"]["text"] = theme.label(means.factor, 24)
+    return drawn
 
 
 @plot
@@ -63,71 +59,45 @@ def interaction(means: MarginalMeans) -> Spec:
     if means.by is None:
         raise InputError("An interaction takes two factors. Name the second with means(..., by=).")
     levels, panels, table = _laid_out(means)
-    traces = [
-        {
-            "type": "scatter",
-            "mode": "lines+markers",
-            "y": table[:, levels.index(name)],
-            "line": {"color": colour, "width": 1 if colour == theme.FAINT else 2},
-            "marker": {"symbol": series.SYMBOLS[colour], "size": 4 if colour == theme.FAINT else 9},
-            "hovertemplate": f"{theme.label(name)}, %{{x}}: %{{y:,.6~r}}<extra></extra>",
-            **key,
-            **({"name": theme.label(_with_failures(means, name))} if key.get("name") == theme.label(name) else {}),
-        }
-        for name, colour, key in series.drawn(levels, levels, None)
-    ]
-    ticks = series.named_ticks(panels, 28) | {"range": [-0.3, len(panels) - 0.7], "showgrid": False}
-    axes = {
-        "xaxis": theme.axis(theme.label(means.by), **ticks),
-        "yaxis": theme.axis(theme.label(f"mean {means._response}")),
-    }
-    legend = series.BESIDE | {"title": {"text": theme.label(means.factor, 24)}}
-    return {"data": traces, "layout": theme.layout(380, legend=legend, **axes)}
+    traces = []
+    for name, colour, key in series.drawn(levels, levels, None):
+        if key["name"] == theme.label(name):
+            key["name"] = theme.label(_with_failures(means, name))
+        marker = {"symbol": series.SYMBOLS[colour], "size": 4 if colour == theme.FAINT else 9}
+        hover = f"{theme.label(name)}, %{{x}}: %{{y:,.6~r}}"
+        x, y = np.arange(len(panels)), table[:, levels.index(name)]
+        traces.append(draw.line(x, y, colour, series.width(colour, 2), marker=marker, hover=hover, **key))
+    xaxis = axis(theme.label(means.by), range=[-0.3, len(panels) - 0.7], showgrid=False, **named_ticks(panels, 28))
+    legend = BESIDE | {"title": {"text": theme.label(means.factor, 24)}}
+    return figure(traces, xaxis, axis(theme.label(f"mean {means._response}")), 380, legend=legend)
 
 
 @plot
 def variance_shares(model: MixedModel) -> Spec:
     """How much of the variance of a run each random term accounts for."""
     shares = model._components["share"]
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "x": shares.to_numpy(),
-        "marker": {"color": [*[theme.PALETTE[0]] * (len(shares) - 1), theme.GREY]},
-        "width": 0.65,
-        "texttemplate": "%{x:.1%}",
-        "textposition": "outside",
-        "hoverinfo": "skip",
-    }
-    xaxis = theme.axis(theme.label(f"share of the variance of {model.response}", 80), tickformat=".0%")
-    layout = series.rows(list(shares.index), xaxis | {"range": [0, 1.15 * shares.max()]})
-    layout["yaxis"] |= series.named_ticks(list(shares.index), 48) | {"showgrid": False}
-    return {"data": [bars], "layout": layout}
+    colours = [*[theme.PALETTE[0]] * (len(shares) - 1), theme.GREY]
+    bars = draw.row_bars(shares, colours, width=0.65, texttemplate="%{x:.1%}", textposition="outside", hoverinfo="skip")
+    title = theme.label(f"share of the variance of {model.response}", 80)
+    xaxis = axis(title, tickformat=".0%", range=[0, 1.15 * shares.max()])
+    return row_figure([bars], list(shares.index), xaxis, longest=48, row_lines=False)
 
 
 @plot
 def random_effects(model: MixedModel, *, term: str | None = None) -> Spec:
     """The predicted effect of each level of a random term, in order. They are shrunk towards zero."""
     effects = model.effects(term).sort_values(kind="stable")
-    places = series.thinned(len(effects), _MOST_DOTS)
+    places = thinned(len(effects), _MOST_DOTS)
     names = list(effects.index[places])
-    dots = {
-        "type": "scatter",
-        "mode": "markers",
-        "x": places + 1,
-        "y": effects.to_numpy()[places],
-        "hovertext": list(map(theme.label, names)),
-        "marker": {"color": theme.PALETTE[0], "size": 8 if len(names) <= _MOST_NAMED else 5},
-        "hovertemplate": "%{hovertext}: %{y:,.4~r}<extra></extra>",
-    }
+    size = 8 if len(names) <= _MOST_NAMED else 5
+    hover: Spec = {"hovertext": list(map(theme.label, names)), "hover": "%{hovertext}: %{y:,.4~r}"}
+    dots = draw.markers(places + 1, effects.to_numpy()[places], theme.PALETTE[0], size, **hover)
     ticks: Spec = {}
     if len(names) <= _MOST_NAMED:
-        ticks = series.named_ticks(names, 30) | {"tickvals": places + 1, "tickfont": {"size": 11}}
-    xaxis = theme.axis(theme.label(f"{effects.index.name}, in order"), showgrid=False, **ticks)
-    yaxis = theme.axis(
-        theme.label(f"predicted effect on {model.response}", 40), zeroline=True, zerolinecolor=theme.GREY
-    )
-    return {"data": [dots], "layout": theme.layout(400 if ticks else 340, xaxis=xaxis, yaxis=yaxis, showlegend=False)}
+        ticks = named_ticks(names, 30) | {"tickvals": places + 1, "tickfont": {"size": 11}}
+    xaxis = axis(theme.label(f"{effects.index.name}, in order"), showgrid=False, **ticks)
+    yaxis = axis(theme.label(f"predicted effect on {model.response}", 40), **ZERO_LINE)
+    return figure([dots], xaxis, yaxis, 400 if ticks else 340, showlegend=False)
 
 
 def varying_factors(model: MixedModel) -> list[str]:
@@ -160,10 +130,10 @@ def instance_panels(model: MixedModel, *, factor: str | None = None, instances: 
 
 
 @plot
-def mixed_residuals(diagnostics: Diagnostics, *, kind: str = "conditional") -> Spec:
+def mixed_residuals(diagnostics: Diagnostics, *, kind: ResidualKind = "conditional") -> Spec:
     """The `"conditional"` or `"marginal"` residuals against normal quantiles, and against the fitted values."""
-    kind, table = one_of("kind", kind, KINDS), diagnostics.residuals
-    residual, fitted = table[[f"{kind} residual", f"{kind} fit"]].to_numpy().T
+    one_of("kind", kind, KINDS)
+    residual, fitted = diagnostics.residuals[[f"{kind} residual", f"{kind} fit"]].to_numpy().T
     return residual_panels(residual, fitted, diagnostics._response, f"{kind} residual")
 
 
@@ -172,21 +142,12 @@ def power_by_split(plan: Plan) -> Spec:
     """The power of each split of the budget into instances and runs, with the best marked."""
     table = plan.to_frame()
     runs = table.index.to_numpy(float)
-    curve = {
-        "type": "scatter",
-        "mode": "lines+markers",
-        "x": runs,
-        "y": table["power"].to_numpy(),
-        "customdata": table["instances"].to_numpy(float),
-        "line": {"color": theme.PALETTE[0], "width": 2},
-        "showlegend": False,
-        "hovertemplate": "%{customdata} instances × %{x} runs: %{y:.1%}<extra></extra>",
-    }
-    mark = {"mode": "markers", "marker": {"color": theme.ACCENT, "size": 13}, "hoverinfo": "skip"}
-    best = theme.legend_entry(f"best: {plan.instances:,} × {plan.runs:,}", x=[plan.runs], y=[plan.power], **mark)
-    xaxis = theme.axis("runs on each instance", **series.log_scale(runs[0], runs[-1], 0.04))
-    yaxis = theme.axis("power", range=[0, 1.04], tickformat=".0%")
-    return {"data": [curve, best], "layout": theme.layout(340, xaxis=xaxis, yaxis=yaxis)}
+    hover = {"customdata": table["instances"].to_numpy(float), "hover": "%{customdata} instances × %{x} runs: %{y:.1%}"}
+    curve = draw.line(runs, table["power"], theme.PALETTE[0], mode="lines+markers", **hover)
+    name = f"best: {plan.instances:,} × {plan.runs:,}"
+    best = draw.markers([plan.runs], [plan.power], theme.ACCENT, 13, name=name, hoverinfo="skip")
+    xaxis = axis("runs on each instance", **log_scale(runs[0], runs[-1], 0.04))
+    return figure([curve, best], xaxis, axis("power", range=[0, 1.04], tickformat=".0%"), 340)
 
 
 def _with_failures(means: MarginalMeans, level: str) -> str:

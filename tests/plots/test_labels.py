@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import expkit as ek
-from expkit.plots import series
+from expkit.plots._base.axes import log_scale
 
 
 @pytest.mark.parametrize(("transformation", "back"), [(None, lambda z: z), ("log", np.exp), (0.5, np.square)])
@@ -20,7 +20,7 @@ def test_a_colour_bar_has_round_values_at_their_true_places(transformation, back
 
 
 def test_an_axis_that_spans_a_decade_only_with_its_margins_has_whole_labels():
-    assert {"50", "100", "200"} <= set(series.log_scale(25, 200, room=0.06)["ticktext"])
+    assert {"50", "100", "200"} <= set(log_scale(25, 200, room=0.06)["ticktext"])
 
 
 def test_names_in_capitals_get_more_room_beside_a_critical_difference_diagram():

@@ -10,6 +10,9 @@ from expkit._core.text import listing, number
 from expkit.attainment import EAF
 from expkit.attainment.run_arrays import level_of
 from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis
+from expkit.plots._base.layouts import figure, spec
 from expkit.plots.attainment.plane import padded_range
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
@@ -51,7 +54,7 @@ def attainment_surface_3d(eaf: EAF, *, percentile: float = 50, algorithms: Seque
     scene["zaxis"]["range"] = ranges[2][:: -int(space.signs[2])]
     eye = {"x": -1.5 * space.signs[0], "y": -1.3 * space.signs[1], "z": 0.9}
     scene |= {"aspectmode": "cube", "camera": {"eye": eye, "center": {"z": -0.15}}}
-    return {"data": traces, "layout": theme.layout(560, scene=scene, margin={"l": 0, "r": 0, "t": 40, "b": 0})}
+    return spec(traces, 560, scene=scene, margin={"l": 0, "r": 0, "b": 0})
 
 
 def visible_faces(corners: np.ndarray, edge: np.ndarray) -> np.ndarray:
@@ -87,32 +90,22 @@ def parallel_coordinates(eaf: EAF, *, algorithms: Sequence[str] | None = None) -
     Of very many points, evenly spaced ones are drawn, and the legend says how many.
     """
     chosen, (low, high) = theme.in_colour(eaf, algorithms), eaf._bounds
-    places = np.r_[np.arange(len(low)), np.nan]
     traces = []
     for name, colour in theme.colours(eaf._roster, chosen).items():
         points = np.concatenate(eaf._runs[name].fronts)
         shown = points[:: max(1, -(-len(points) * len(chosen) // _MOST_LINES))]
-        heights = np.column_stack([(shown - low) / np.where(high > low, high - low, 1), np.full(len(shown), np.nan)])
-        line = {"color": theme.translucent(colour, float(np.clip(60 / max(1, len(shown)), 0.15, 0.7))), "width": 1}
-        lines = {"x": np.tile(places, len(shown)), "y": heights.ravel(), "showlegend": False, "hoverinfo": "skip"}
+        heights = (shown - low) / np.where(high > low, high - low, 1)
+        faded = theme.translucent(colour, float(np.clip(60 / max(1, len(shown)), 0.15, 0.7)))
         part = f" ({len(shown):,} of {len(points):,} points)" if len(shown) < len(points) else ""
-        group = {"legendgroup": f"algorithm {chosen.index(name)}"}
-        traces.append(theme.legend_entry(theme.label(name), line=line, **lines, **group))
-        traces.append(theme.legend_entry(theme.label(name) + part, line={"color": colour}, **group))
+        group = f"algorithm {chosen.index(name)}"
+        traces.append(draw.profiles(heights, faded, 1, legendgroup=group, hoverinfo="skip"))
+        traces.append(draw.key(theme.label(name) + part, colour, legendgroup=group))
     ends = [
-        {
-            "x": axis,
-            "y": height,
-            "text": number(value),
-            "showarrow": False,
-            "xanchor": "left",
-            "yshift": 20 * height - 10,
-            "font": {"size": 11},
-        }
+        draw.note(number(value), place, height, xanchor="left", yshift=20 * height - 10, font={"size": 11})
         for height, values in enumerate(eaf._space.flip([low, high]))
-        for axis, value in enumerate(values)
+        for place, value in enumerate(values)
     ]
-    ticks = {"tickvals": places[:-1].tolist(), "ticktext": [theme.label(name, 16) for name in eaf.objectives]}
-    xaxis = theme.axis(None, range=[-0.4, len(low) - 0.6], gridcolor=theme.GREY, **ticks)
-    yaxis = theme.axis(None, range=[-0.1, 1.1], tickvals=[0, 1], ticktext=["best", "worst"], showgrid=False)
-    return {"data": traces, "layout": theme.layout(420, xaxis=xaxis, yaxis=yaxis, annotations=ends)}
+    ticks = {"tickvals": list(range(len(low))), "ticktext": [theme.label(name, 16) for name in eaf.objectives]}
+    xaxis = axis(None, range=[-0.4, len(low) - 0.6], gridcolor=theme.GREY, **ticks)
+    yaxis = axis(None, range=[-0.1, 1.1], tickvals=[0, 1], ticktext=["best", "worst"], showgrid=False)
+    return figure(traces, xaxis, yaxis, 420, annotations=ends)

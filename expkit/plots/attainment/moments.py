@@ -1,18 +1,19 @@
 """Maps of one algorithm: second order, variance, bias, and the Vorob'ev sets."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from expkit._core.tables import choose
 from expkit.attainment import EAF, Bias, SecondOrder, Vorobev
-from expkit.attainment.run_arrays import Runs, level_of
+from expkit.attainment.run_arrays import Runs
 from expkit.plots import raster, theme
+from expkit.plots._base.axes import colour_bar
 from expkit.plots.attainment.plane import Plane, Range
-from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
-QUANTITIES = ("covariance", "joint probability", "variance")
+Quantity = Literal["covariance", "joint probability", "variance"]
+QUANTITIES = get_args(Quantity)
 # Signs, not algorithms: a pair of colours that the palette's first places do not use.
 _SIGNED = [
     [0, "rgba(166,97,26,0.9)"],
@@ -22,11 +23,11 @@ _SIGNED = [
 ]
 
 
-@plot
+@raster.plot
 def attainment_second_order(
     second_order: SecondOrder,
     *,
-    quantity: Literal["covariance", "joint probability", "variance"] = "covariance",
+    quantity: Quantity = "covariance",
     log_x: bool = False,
     log_y: bool = False,
     range_x: Range = None,
@@ -46,10 +47,10 @@ def attainment_second_order(
     else:
         shading = _shading(plane, [(runs, np.ones(len(runs)))], len(runs), "variance", (0, 0.25), _ramp(eaf, name))
         shading["meta"]["field"]["variance"] = True
-    return {"data": [shading, *_outline(plane, eaf, name), *plane.marks(second_order.goal)], "layout": plane.layout()}
+    return plane.figure([shading, *_outline(plane, eaf, name), *plane.marks(second_order.goal)])
 
 
-@plot
+@raster.plot
 def attainment_bias(
     bias: Bias, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:
@@ -58,12 +59,11 @@ def attainment_bias(
     plane = Plane.of(eaf, eaf._space.flip(bias._front.points), (log_x, log_y), (range_x, range_y))
     groups = [(bias._front, np.array([len(runs)])), (runs, -np.ones(len(runs)))]
     shading = _shading(plane, groups, len(runs), "bias", (0, 1), _ramp(eaf, bias.algorithm))
-    line = {"color": theme.ACCENT, "width": 2}
-    front = plane.line(plane.path(bias._front.surface(1)), "known front", line, name="known front", showlegend=True)
-    return {"data": [shading, *_outline(plane, eaf, bias.algorithm), front], "layout": plane.layout()}
+    front = plane.line(plane.path(bias._front.surface(1)), "known front", theme.ACCENT, 2, name="known front")
+    return plane.figure([shading, *_outline(plane, eaf, bias.algorithm), front])
 
 
-@plot
+@raster.plot
 def attainment_vorobev(
     vorobev: Vorobev, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:
@@ -76,9 +76,8 @@ def attainment_vorobev(
         (runs, -np.ones(len(runs))),
     ]
     shading = _shading(plane, groups, len(runs), "← runs that exceed it   |   runs that miss it →", (-1, 1), _SIGNED)
-    line = {"color": theme.ACCENT, "width": 2}
-    expectation = plane.line(plane.path(corners), "expectation", line, name="Vorob'ev expectation", showlegend=True)
-    return {"data": [shading, *_outline(plane, eaf, vorobev.algorithm), expectation], "layout": plane.layout()}
+    expectation = plane.line(plane.path(corners), "expectation", theme.ACCENT, 2, name="Vorob'ev expectation")
+    return plane.figure([shading, *_outline(plane, eaf, vorobev.algorithm), expectation])
 
 
 def _ramp(eaf: EAF, name: str) -> list[list[object]]:
@@ -94,13 +93,10 @@ def _shading(
     ends: tuple[float, float],
     colours: object,
 ) -> Spec:
-    look = {"zmin": ends[0], "zmax": ends[1], "colorscale": colours, "colorbar": theme.colour_bar(title)}
+    look = {"zmin": ends[0], "zmax": ends[1], "colorscale": colours, "colorbar": colour_bar(title)}
     return raster.heatmap(plane.space, groups, scale, hovertemplate=plane.hover("%{z:.3f}"), **look)
 
 
 def _outline(plane: Plane, eaf: EAF, name: str) -> list[Spec]:
-    runs = eaf._runs[name]
-    line = {"color": theme.colours(eaf._roster, [name])[name], "width": 1.4, "dash": "dash"}
-    median = plane.path(runs.surface(level_of(50, len(runs))))
-    key = {"name": f"{theme.label(name)}, median", "showlegend": True}
-    return [*plane.envelope(runs, "best and worst"), plane.line(median, "median", line, **key)]
+    runs, colour = eaf._runs[name], theme.colours(eaf._roster, [name])[name]
+    return [*plane.envelope(runs, "best and worst"), plane.median(runs, name, colour, 1.4, "median")]

@@ -4,6 +4,9 @@ import numpy as np
 
 from expkit.attainment import PermutationTest
 from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis
+from expkit.plots._base.layouts import figure
 from expkit.plots.attainment.plane import Plane
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
@@ -28,35 +31,31 @@ def region_traces(test: PermutationTest, plane: Plane, colours: dict[str, str]) 
     listed = listed.assign(side=_sides(space.flip(listed[["x", "y"]]), plane))
     traces = []
     for i, name in enumerate(test.winners):
-        key = {"name": f"{theme.label(name)}, significant", "legendgroup": f"significant {i}", "showlegend": True}
+        key = {"name": f"{theme.label(name)}, significant", "legendgroup": f"significant {i}"}
         path = space.flip(regions.outline(name, edge))
-        line = {"color": colours[name], "width": 1.3, "simplify": False}
-        traces.append(plane.line(path, None, line, meta={"significant": name}, **key))
+        outline = plane.line(path, None, colours[name], 1.3, meta={"significant": name}, **key)
+        outline["line"]["simplify"] = False
         own = listed[listed["leader"] == name]
-        peaks = space.flip(own[["x", "y"]])
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "markers+text",
-                "x": peaks[:, 0],
-                "y": peaks[:, 1],
-                "text": [f"<b>{position + 1}</b>" for position in own.index],
-                "textposition": list(own["side"]),
-                "marker": {"symbol": "circle-open", "size": 11, "color": colours[name], "line": {"width": 2}},
-                "legendgroup": key["legendgroup"],
-                "showlegend": False,
-                "cliponaxis": True,
-                "hovertemplate": plane.hover("region %{text}"),
-            }
-        )
+        x, y = space.flip(own[["x", "y"]]).T
+        numbers: Spec = {
+            "mode": "markers+text",
+            "text": [f"<b>{position + 1}</b>" for position in own.index],
+            "textposition": list(own["side"]),
+            "legendgroup": key["legendgroup"],
+            "hovertemplate": plane.hover("region %{text}"),
+        }
+        traces += [
+            outline,
+            draw.markers(x, y, colours[name], 11, symbol="circle-open", outline={"width": 2}, **numbers),
+        ]
     return traces
 
 
 def _sides(marks: np.ndarray, plane: Plane) -> list[str]:
     """For each mark, a side on which its number is inside the window and clear of the numbers before it."""
     places = np.vstack([np.transpose(plane.ranges), marks])
-    for axis in np.flatnonzero(plane.logs):
-        places[:, axis] = np.log10(places[:, axis])
+    for i in np.flatnonzero(plane.logs):
+        places[:, i] = np.log10(places[:, i])
     sides: list[str] = []
     taken: list[np.ndarray] = []
     for mark in (places[2:] - places[0]) / (places[1] - places[0]):
@@ -76,10 +75,10 @@ def region_windows(test: PermutationTest, plane: Plane) -> list[Spec]:
     """For each listed region, the axis ranges that show it with some room around."""
     boxes = test.regions.iloc[listed_regions(test), 4:].to_numpy().reshape(-1, 2, 2)
     windows: list[Spec] = [{} for _ in boxes]
-    for axis, letter in enumerate("xy"):
+    for i, letter in enumerate("xy"):
         for window, box in zip(windows, boxes, strict=True):
-            ends = np.clip(box[axis], *plane.ranges[axis])
-            low, high = np.log10(ends) if plane.logs[axis] else ends
+            ends = np.clip(box[i], *plane.ranges[i])
+            low, high = np.log10(ends) if plane.logs[i] else ends
             window[letter] = [low - (high - low) * 0.3, high + (high - low) * 0.3]
     return windows
 
@@ -91,28 +90,23 @@ def attainment_null(test: PermutationTest) -> Spec:
     merged = -(-scale // _MOST_BARS)  # Each bar holds equally many of the possible values.
     bars, counts = np.unique(test._statistics.astype(np.int64) // merged, return_counts=True)
     shares = counts / counts.sum()
-    histogram = {
-        "type": "bar",
-        "x": (bars * merged + (merged - 1) / 2) / scale,
-        "y": shares,
-        "width": min(0.03, 0.85 * merged / scale),
-        "name": "under relabelled runs",
-        "marker": {"color": theme.GREY, "opacity": 0.7},
-        "hovertemplate": "%{y:.2%} of labellings give %{x:.3f}<extra></extra>",
-    }
+    histogram = draw.bars(
+        (bars * merged + (merged - 1) / 2) / scale,
+        shares,
+        theme.GREY,
+        opacity=0.7,
+        width=min(0.03, 0.85 * merged / scale),
+        name="under relabelled runs",
+        hover="%{y:.2%} of labellings give %{x:.3f}",
+    )
     top = 1.1 * float(shares.max())
 
-    def mark(name: str, value: float, line: Spec) -> Spec:
-        return theme.legend_entry(f"{name}: {value:.3f}", x=[value, value], y=[0, top], line=line, hoverinfo="name")
+    def mark(name: str, value: float, colour: str, width: float, dash: str | None = None) -> Spec:
+        return draw.line([value] * 2, [0, top], colour, width, dash=dash, name=f"{name}: {value:.3f}", hoverinfo="name")
 
-    critical = mark(f"critical value at {test.alpha:g}", test.critical_value, {"color": theme.GREY, "dash": "dash"})
-    observed = mark("observed", test.statistic, {"color": theme.ACCENT, "width": 3})
+    critical = mark(f"critical value at {test.alpha:g}", test.critical_value, theme.GREY, 2, "dash")
+    observed = mark("observed", test.statistic, theme.ACCENT, 3)
     what = "a goal" if test.order == 1 else "a pair of goals"
-    return {
-        "data": [histogram, critical, observed],
-        "layout": theme.layout(
-            260,
-            xaxis=theme.axis(f"largest difference in attaining {what}", range=[-0.02, 1.02]),
-            yaxis=theme.axis("share of labellings", range=[0, top], tickformat=".0%"),
-        ),
-    }
+    xaxis = axis(f"largest difference in attaining {what}", range=[-0.02, 1.02])
+    yaxis = axis("share of labellings", range=[0, top], tickformat=".0%")
+    return figure([histogram, critical, observed], xaxis, yaxis, 260)

@@ -8,13 +8,18 @@ import numpy as np
 from expkit._core.errors import InputError
 from expkit._core.text import number
 from expkit.attainment import EAF
-from expkit.attainment.run_arrays import Goal, Points, Runs, Space
+from expkit.attainment.run_arrays import Goal, Points, Runs, Space, level_of
 from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis
+from expkit.plots._base.layouts import figure
 from expkit.plots.theme import Spec
 
 Range = tuple[float, float] | None
 Reference: TypeAlias = Points | None
 
+# As a layout's `meta`, it tells the explorer that a click on the plane picks a goal.
+PICKS_GOALS = {"goals": True}
 _PADDING = 0.04
 
 
@@ -44,7 +49,7 @@ def objective_axis(name: str, maximize: bool, limits: tuple[float, float], log: 
     ticks = {"dtick": "D2"} if log and 1 <= span[1] - span[0] < 3 else {}
     if log and span[0] >= -4 and span[1] <= 6:  # 200, not 2x10².
         ticks["exponentformat"] = "none"
-    return theme.axis(title, type="log" if log else "linear", range=span, minorloglabels="complete", **ticks)
+    return axis(title, type="log" if log else "linear", range=span, minorloglabels="complete", **ticks)
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,8 @@ class Plane:
     def axis(self, i: int) -> Spec:
         return objective_axis(self.space.objectives[i], self.space.maximize[i], self.ranges[i], self.logs[i])
 
-    def layout(self, **settings: Any) -> Spec:
-        """`meta.goals` tells the explorer that a click on the plane picks a goal."""
-        return theme.layout(xaxis=self.axis(0), yaxis=self.axis(1), meta={"goals": True}, **settings)
+    def figure(self, traces: list[Spec], height: int = 480) -> Spec:
+        return figure(traces, self.axis(0), self.axis(1), height, meta=PICKS_GOALS)
 
     @property
     def worst_corner(self) -> np.ndarray:
@@ -79,34 +83,30 @@ class Plane:
 
     def envelope(self, runs: Runs, name: str) -> list[Spec]:
         """The best and the worst surface, in grey."""
-        line, key = {"color": theme.GREY, "width": 1.2}, {"name": name, "legendgroup": "envelope"}
+        key = {"name": name, "legendgroup": "envelope"}
         return [
-            self.line(self.path(runs.surface(level)), title, line, showlegend=title == "best", **key)
+            self.line(self.path(runs.surface(level)), title, theme.GREY, 1.2, showlegend=title == "best", **key)
             for level, title in ((1, "best"), (len(runs), "worst"))
         ]
+
+    def median(self, runs: Runs, algorithm: str, colour: str, width: float, hover: str) -> Spec:
+        path = self.path(runs.surface(level_of(50, len(runs))))
+        return self.line(path, hover, colour, width, dash="dash", name=f"{theme.label(algorithm)}, median")
 
     def path(self, corners: np.ndarray, budget: float = np.inf) -> np.ndarray:
         """Minimised corners -> a staircase in the user's units that runs on to the edges, or in time to a budget."""
         edge = self.worst_corner
         if budget < np.inf:
-            axis = self.space.objectives.index("time")
-            edge[axis] = min(edge[axis], budget)
+            time = self.space.objectives.index("time")
+            edge[time] = min(edge[time], budget)
         if not len(corners):
             return self.space.flip([edge])
         edge = np.maximum(edge, [corners[-1, 0], corners[0, 1]])
         return self.space.flip(np.vstack([[corners[0, 0], edge[1]], corners, [edge[0], corners[-1, 1]]]))
 
-    def line(self, path: np.ndarray, hover: str | None, line: Spec, **style: Any) -> Spec:
-        trace = {
-            "type": "scatter",
-            "mode": "lines",
-            "x": path[:, 0],
-            "y": path[:, 1],
-            "line": {"shape": "hv", **line},
-            "showlegend": False,
-            **style,
-        }
-        return trace | ({"hovertemplate": self.hover(hover)} if hover else {"hoverinfo": "skip"})
+    def line(self, path: np.ndarray, hover: str | None, colour: str, width: float, **more: Any) -> Spec:
+        more |= {"hovertemplate": self.hover(hover)} if hover else {"hoverinfo": "skip"}
+        return draw.steps(path[:, 0], path[:, 1], colour, width, **more)
 
     def hover(self, title: str) -> str:
         x, y = (theme.label(name) for name in self.space.objectives)
@@ -116,22 +116,11 @@ class Plane:
         """The reference set and the goal."""
         marks = []
         if self.reference is not None:
-            marks.append(
-                self._points("reference", self.reference, {"symbol": "diamond-open", "size": 6, "color": theme.GREY})
-            )
+            marks.append(self._points("reference", self.reference, theme.GREY, 6, symbol="diamond-open"))
         if goal is not None:
-            outline = {"color": "white", "width": 1.5}
-            marker = {"symbol": "x", "size": 13, "color": "#222222", "line": outline}
-            marks.append(self._points("goal", self.space.flip([self.space.goal(goal)]), marker))
+            point, outline = self.space.flip([self.space.goal(goal)]), {"color": "white", "width": 1.5}
+            marks.append(self._points("goal", point, "#222222", 13, symbol="x", outline=outline))
         return marks
 
-    def _points(self, name: str, points: np.ndarray, marker: Spec) -> Spec:
-        return {
-            "type": "scatter",
-            "mode": "markers",
-            "x": points[:, 0],
-            "y": points[:, 1],
-            "name": name,
-            "marker": marker,
-            "hovertemplate": self.hover(name),
-        }
+    def _points(self, name: str, points: np.ndarray, colour: str, size: int, **more: Any) -> Spec:
+        return draw.markers(points[:, 0], points[:, 1], colour, size, name=name, hovertemplate=self.hover(name), **more)

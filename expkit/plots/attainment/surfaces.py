@@ -8,6 +8,9 @@ from expkit._core.errors import InputError
 from expkit.attainment import EAF, Slice
 from expkit.attainment.run_arrays import Goal, Runs, level_of
 from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis
+from expkit.plots._base.layouts import figure
 from expkit.plots.attainment.plane import Plane, Range, Reference, objective_axis, padded_range
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
@@ -63,53 +66,36 @@ def attainment_surfaces(
         level_of(level, 1)
     main = min(levels, key=lambda level: abs(level - 50))
     dashes = {level: _DASHES[i % len(_DASHES)] for i, level in enumerate(level for level in levels if level != main)}
+    dashes[main] = "solid"
 
-    def surface(name: str, percentile: float, line: Spec, /, **style: object) -> Spec:
+    def surface(name: str, percentile: float, colour: str, width: float, /, **more: object) -> Spec:
         runs = eaf._runs[name]
         needed = level_of(percentile, len(runs))
         hover = f"{theme.label(name)}: at least {needed} of {len(runs)} runs"
         meta = {"algorithm": name, "percentile": percentile}
-        return plane.line(plane.path(runs.surface(needed), _end(eaf, name)), hover, line, meta=meta, **style)
+        return plane.line(plane.path(runs.surface(needed), _end(eaf, name)), hover, colour, width, meta=meta, **more)
 
     others = [name for name in eaf.algorithms if name not in chosen]
-    behind = [surface(name, main, {"color": theme.FAINT, "width": 1}, legendgroup="others") for name in others]
+    behind = [surface(name, main, theme.FAINT, 1, legendgroup="others") for name in others]
     lines = []
     for name in chosen:
         colour, group = colours[name], f"algorithm {eaf.algorithms.index(name)}"
         if band is not None:
-            edge = {"color": theme.translucent(colour, 0.45), "width": 0.8}
-            shade = {
-                "fill": "tonexty",
-                "hoveron": "points",
-                "fillcolor": theme.translucent(colour, min(0.14, 0.45 / len(chosen))),
-            }
-            behind.append(surface(name, min(band), edge, legendgroup=group))
-            behind.append(surface(name, max(band), edge, legendgroup=group, **shade))
+            edge, fill = theme.translucent(colour, 0.45), theme.translucent(colour, min(0.14, 0.45 / len(chosen)))
+            shade = {"fill": "tonexty", "hoveron": "points", "fillcolor": fill}
+            behind.append(surface(name, min(band), edge, 0.8, legendgroup=group))
+            behind.append(surface(name, max(band), edge, 0.8, legendgroup=group, **shade))
         if raw_runs:
             behind.append(_raw_runs(plane, eaf._runs[name], _end(eaf, name), colour, group))
         for level in levels:
-            line = {
-                "color": colour,
-                "width": 2.2 if level == main else 1.3,
-                "dash": dashes.get(level, "solid"),
-            }
-            lines.append(
-                surface(name, level, line, name=theme.label(name), legendgroup=group, showlegend=level == main)
-            )
-    keys = [
-        theme.legend_entry(
-            level_name(level), line={"color": theme.GREY, "dash": dashes.get(level, "solid"), "width": 1.5}
-        )
-        for level in levels
-    ]
+            key = {"name": theme.label(name), "legendgroup": group, "showlegend": level == main}
+            lines.append(surface(name, level, colour, 2.2 if level == main else 1.3, dash=dashes[level], **key))
+    keys = [draw.key(level_name(level), width=1.5, dash=dashes[level]) for level in levels]
     if band is not None:
-        shown = f"{level_name(min(band))} to {level_name(max(band))}"
-        keys.append(theme.legend_entry(shown, line={"color": "rgba(128,128,128,0.25)", "width": 10}))
+        keys.append(draw.key(f"{level_name(min(band))} to {level_name(max(band))}", "rgba(128,128,128,0.25)", 10))
     if others:
-        keys.append(
-            theme.legend_entry("other algorithms", legendgroup="others", line={"color": theme.FAINT, "width": 1})
-        )
-    return {"data": [*behind, *lines, *keys, *plane.marks(goal)], "layout": plane.layout()}
+        keys.append(draw.key("other algorithms", theme.FAINT, 1, legendgroup="others"))
+    return plane.figure([*behind, *lines, *keys, *plane.marks(goal)])
 
 
 @plot
@@ -135,8 +121,7 @@ def _raw_runs(plane: Plane, runs: Runs, end: float, colour: str, group: str) -> 
     """All runs in one trace, with gaps between them."""
     gap = np.full((1, 2), np.nan)
     path = np.concatenate([part for front in runs.fronts for part in (plane.path(front, end), gap)])
-    line = {"color": theme.translucent(colour, 0.3), "width": 0.6}
-    return plane.line(path, None, line, legendgroup=group, meta={"raw_runs": len(runs)})
+    return plane.line(path, None, theme.translucent(colour, 0.3), 0.6, legendgroup=group, meta={"raw_runs": len(runs)})
 
 
 @plot
@@ -145,35 +130,21 @@ def attainment_slice(slice: Slice, *, log_x: bool = False, range_x: Range = None
 
     A curve that stays below 100% has runs without any point inside the limit.
     """
-    eaf, axis = slice._eaf, 1 - slice._axis
-    sign = eaf._space.signs[axis]
+    eaf, free = slice._eaf, 1 - slice._axis
+    sign = eaf._space.signs[free]
     reached = np.concatenate(list(slice._best.values()))
     reached = reached[np.isfinite(reached)]
-    limits = padded_range(slice.other, (reached if len(reached) else eaf._extent[:, axis]) * sign, log_x, range_x)
+    limits = padded_range(slice.other, (reached if len(reached) else eaf._extent[:, free]) * sign, log_x, range_x)
     start, end = sorted(sign * limit for limit in limits)
     colours = theme.colours(eaf._roster, list(slice._best))
     traces = []
     for name, best in slice._best.items():
         values, counts = np.unique(best[np.isfinite(best)], return_counts=True)
         shares = np.r_[0, counts.cumsum(), counts.sum()] / len(best)
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "lines",
-                "x": np.r_[values.min(initial=start), values, values.max(initial=end)] * sign,
-                "y": shares,
-                "name": theme.label(name),
-                "meta": {"algorithm": name},
-                "line": {"shape": "hv", "color": colours[name], "width": 2.2},
-                "hovertemplate": f"{theme.label(name)}<br>%{{y:.0%}} of runs reach %{{x:,.8~r}}<extra></extra>",
-            }
-        )
+        x = np.r_[values.min(initial=start), values, values.max(initial=end)] * sign
+        label = theme.label(name)
+        hover = f"{label}<br>%{{y:.0%}} of runs reach %{{x:,.8~r}}"
+        traces.append(draw.steps(x, shares, colours[name], 2.2, name=label, meta={"algorithm": name}, hover=hover))
     held = theme.label(eaf._space.bound(slice._axis, slice.value), 40)
-    return {
-        "data": traces,
-        "layout": theme.layout(
-            400,
-            xaxis=objective_axis(slice.other, eaf.maximize[axis], limits, log_x),
-            yaxis=theme.axis(f"runs that reach it with {held}", range=[-0.03, 1.03], tickformat=".0%"),
-        ),
-    }
+    yaxis = axis(f"runs that reach it with {held}", range=[-0.03, 1.03], tickformat=".0%")
+    return figure(traces, objective_axis(slice.other, eaf.maximize[free], limits, log_x), yaxis, 400)

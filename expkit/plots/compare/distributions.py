@@ -10,19 +10,22 @@ from expkit._core.errors import InputError
 from expkit.compare import Assumptions, Comparison
 from expkit.compare.costs import Costs
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import SHARE, ZERO_LINE, axis, log_scale
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import BESIDE, Panel, figure, grid, row_grid
 from expkit.plots.compare.rankings import measure_axis
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 MOST_PANELS = 12
 _MOST_POINTS, _MOST_DOTTED = 1500, 40
-_SHARES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 
 
 def panels_of(result: Comparison) -> list[str]:
     """The instances that get a panel by default: all, or an even spread of them."""
     instances = result._costs.instances
-    return [instances[i] for i in series.thinned(len(instances), MOST_PANELS)]
+    return [instances[i] for i in thinned(len(instances), MOST_PANELS)]
 
 
 @plot
@@ -40,12 +43,12 @@ def instance_distributions(
     def box(instance: str, name: str) -> Spec:
         place = costs.instances.index(tables.choose("instance", instance, costs.instances))
         sample = costs.numbers.samples[place * len(costs.algorithms) + costs.algorithms.index(name)] * costs.sign
-        drawn = _box(sample[series.thinned(len(sample), _MOST_POINTS)], colours[name])
+        drawn = _box(sample[thinned(len(sample), _MOST_POINTS)], colours[name])
         return drawn | {"y0": names.index(name), "name": theme.label(name)}
 
     traces = [[box(instance, name) for name in names] for instance in shown]
     titles = [None if instance == tables.UNNAMED else instance for instance in shown]
-    return series.panels(traces, titles, names, measure_axis(result), 36 if len(shown) == 1 else 19)
+    return row_grid(traces, titles, names, measure_axis(result), 36 if len(shown) == 1 else 19)
 
 
 @plot
@@ -65,10 +68,10 @@ def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spe
     for name, colour, key in series.drawn(result._roster, names, algorithms):
         own = (costs.algorithm == costs.algorithms.index(name)) & ~costs.failed
         x, y = _steps(costs.cost[own], weights[own], *ends)
-        traces.append(_curve(name, x * costs.sign, y, colour, "%{y:.0%} of runs reach %{x:,.6~r}") | key)
-    scale = series.log_scale(*ends) if is_log else {"range": (ends * costs.sign).tolist()}
-    axes = {"xaxis": theme.axis(measure_axis(result), **scale), "yaxis": theme.axis("runs that reach it", **_SHARES)}
-    return {"data": traces, "layout": theme.layout(400, legend=series.BESIDE, **axes)}
+        hover = f"{theme.label(name)}: %{{y:.0%}} of runs reach %{{x:,.6~r}}"
+        traces.append(draw.steps(x * costs.sign, y, colour, series.width(colour), hover=hover, **key))
+    scale = log_scale(*ends) if is_log else {"range": (ends * costs.sign).tolist()}
+    return figure(traces, axis(measure_axis(result), **scale), axis("runs that reach it", **SHARE), 400, legend=BESIDE)
 
 
 @plot
@@ -95,12 +98,12 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
         own = gaps[is_finished[:, j], j]
         x, y = _steps(own, shares[is_finished[:, j], j] / len(means), start, end)
         y[0] = y[x == start].max()
-        traces.append(_curve(name, x, y, colour, "within %{x:,.4~r} on %{y:.0%} of the instances") | key)
+        hover = f"{theme.label(name)}: within %{{x:,.4~r}} on %{{y:.0%}} of the instances"
+        traces.append(draw.steps(x, y, colour, series.width(colour), hover=hover, **key))
     title = measure_axis(result, "factor from the best " if is_ratio else "distance from the best ")
     title = title.replace("the best best", "the best")  # The measure of traces.
-    xaxis = theme.axis(title, **(series.log_scale(start, end) if is_log else {"range": [start, end]}))
-    yaxis = theme.axis("instances within it", **_SHARES)
-    return {"data": traces, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
+    xaxis = axis(title, **(log_scale(start, end) if is_log else {"range": [start, end]}))
+    return figure(traces, xaxis, axis("instances within it", **SHARE), 400, legend=BESIDE)
 
 
 def _on_shared_instances(result: Comparison, algorithms: Sequence[str] | None) -> tuple[Costs, list[str]]:
@@ -123,25 +126,19 @@ def residual_panels(residual: np.ndarray, fitted: np.ndarray, measure: str, kind
     """Many residuals are thinned, but not the extremes."""
     order, n = np.argsort(residual), len(residual)
     tails = np.flatnonzero(np.minimum(np.arange(n), np.arange(n)[::-1]) < 50)
-    kept = np.union1d(series.thinned(n, _MOST_POINTS), tails)
+    kept = np.union1d(thinned(n, _MOST_POINTS), tails)
     y, x = residual[order[kept]], special.ndtri((kept + 0.625) / (n + 0.25))
     lower, upper = np.quantile(residual, [0.25, 0.75])
     line = (lower + upper) / 2 + x[[0, -1]] * (upper - lower) / (2 * special.ndtri(0.75))
-    marker = {"color": theme.translucent(theme.PALETTE[0], 0.55), "size": 5}
-    dots = {"type": "scatter", "mode": "markers", "y": y, "marker": marker, "hoverinfo": "x+y"}
-    data = [
-        theme.legend_entry("normal", x=x[[0, -1]], y=line, line={"color": theme.GREY, "width": 1.2}, hoverinfo="skip"),
-        dots | {"x": x},
-        dots | {"x": fitted[order[kept]], "xaxis": "x2", "yaxis": "y2"},
+    colour = theme.translucent(theme.PALETTE[0], 0.55)
+    by_quantile, by_fit = (draw.markers(each, y, colour, 5, hoverinfo="x+y") for each in (x, fitted[order[kept]]))
+    normal = draw.guide(x[[0, -1]], line, dash=None, name="normal")
+    yaxis = axis(kind, fixedrange=True)
+    panels = [
+        Panel([normal, by_quantile], axis("normal quantile", fixedrange=True), yaxis),
+        Panel([by_fit], axis(theme.label(f"fitted {measure}"), fixedrange=True), yaxis | ZERO_LINE),
     ]
-    zero = {"zeroline": True, "zerolinecolor": theme.GREY, "fixedrange": True}
-    axes = {
-        "xaxis": theme.axis("normal quantile", domain=[0, 0.48], fixedrange=True),
-        "yaxis": theme.axis(kind, fixedrange=True),
-        "xaxis2": theme.axis(theme.label(f"fitted {measure}"), domain=[0.52, 1], anchor="y2", fixedrange=True),
-        "yaxis2": theme.axis(None, anchor="x2", matches="y", showticklabels=False, **zero),
-    }
-    return {"data": data, "layout": theme.layout(360, showlegend=False, **axes)}
+    return grid(panels, 265, between=0.04, shared="y", showlegend=False)
 
 
 def _box(sample: np.ndarray, colour: str) -> Spec:
@@ -166,9 +163,3 @@ def _steps(values: np.ndarray, weights: np.ndarray, start: float, end: float) ->
     # Steps of a fraction of a pixel are merged.
     kept = np.diff(np.floor(shares * _MOST_POINTS), append=np.inf) > 0
     return np.r_[start, distinct[kept], end], np.r_[0, shares[kept], weights.sum()]
-
-
-def _curve(name: str, x: np.ndarray, y: np.ndarray, colour: str, hover: str) -> Spec:
-    line = {"color": colour, "width": 1 if colour == theme.FAINT else 2.2, "shape": "hv"}
-    text = f"{theme.label(name)}: {hover}<extra></extra>"
-    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hovertemplate": text}

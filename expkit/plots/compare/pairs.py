@@ -1,65 +1,67 @@
 """Algorithms two by two."""
 
+from typing import Literal, get_args
+
 import numpy as np
 
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit.compare import Comparison
-from expkit.plots import series, theme
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import UPRIGHT_LABELS, ZERO_LINE, axis, colour_bar, named_ticks
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import figure, stacked_rows
 from expkit.plots.compare.rankings import colours_of, footnote, measure_axis
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
-NUMBERS = ("pvalue", "effect")
+Numbers = Literal["pvalue", "effect"]
+NUMBERS = get_args(Numbers)
 # Pale enough for dark text on either theme.
 _LOSES, _EVEN, _WINS = "#E8975A", "#F4F4F4", "#5FA8D3"
 _MOST_WITH_NUMBERS, _MOST_NAMED, _MOST_BARS = 14, 60, 1000
 
 
 @plot
-def pair_matrix(result: Comparison, *, numbers: str = "pvalue") -> Spec:
+def pair_matrix(result: Comparison, *, numbers: Numbers = "pvalue") -> Spec:
     """Colour is A12, the chance that a run of the row beats one of the column. Significant pairs are bold, or dotted.
 
     numbers: what the cells say, the adjusted `"pvalue"` or the `"effect"`.
     """
-    numbers, names, tests = one_of("numbers", numbers, NUMBERS), result._ranked, result._tests
+    one_of("numbers", numbers, NUMBERS)
+    names, tests = result._ranked, result._tests
     k, ranked, (a, b) = len(names), np.ix_(result._order, result._order), tests.pairs.T
     pvalues = np.full((k, k), np.nan)
     pvalues[a, b] = pvalues[b, a] = np.where(result._meetings[a, b], result._adjusted, np.nan)
     pvalues = pvalues[ranked]
     shares = np.where(np.isnan(pvalues), np.nan, result._dominance.share[ranked])
-    heatmap = {
-        "type": "heatmap",
-        "z": list(shares),
-        "customdata": list(pvalues),
-        "zmin": 0,
-        "zmax": 1,
-        "xgap": int(k <= _MOST_NAMED),
-        "ygap": int(k <= _MOST_NAMED),
-        "colorscale": [[0, _LOSES], [0.5, _EVEN], [1, _WINS]],
-        "colorbar": theme.colour_bar("chance that the row wins (A12)"),
-        "hoverongaps": False,
-        "hovertemplate": "%{y} against %{x}<br>A12 = %{z:.2f}, adjusted p = %{customdata:.2~g}<extra></extra>",
-    }
+    heatmap = draw.heatmap(
+        shares,
+        ends=(0, 1),
+        scale=[[0, _LOSES], [0.5, _EVEN], [1, _WINS]],
+        gaps=(k <= _MOST_NAMED, k <= _MOST_NAMED),
+        customdata=list(pvalues),
+        colorbar=colour_bar("chance that the row wins (A12)"),
+        hoverongaps=False,
+        hover="%{y} against %{x}<br>A12 = %{z:.2f}, adjusted p = %{customdata:.2~g}",
+    )
     if k <= _MOST_WITH_NUMBERS:
         y, x = np.nonzero(~np.isnan(pvalues))
         texts = [_cell(p, share, numbers, result.alpha) for p, share in zip(pvalues[y, x], shares[y, x], strict=True)]
-        look: Spec = {"mode": "text", "text": texts, "textfont": {"color": "#222222", "size": 13 if k <= 9 else 11}}
+        marks = draw.texts(x, y, texts, {"color": "#222222", "size": 13 if k <= 9 else 11})
     else:
         y, x = np.nonzero(pvalues <= result.alpha)
-        look = {"mode": "markers", "marker": {"color": "#222222", "size": max(1, min(5, 150 / k))}}
+        marks = draw.markers(x, y, "#222222", max(1, min(5, 150 / k)), hoverinfo="skip")
     side = {"showgrid": False, "showline": False, "ticks": "", "tickfont": {"size": 13 if k <= 20 else 9}}
-    side |= {"showticklabels": k <= _MOST_NAMED, **series.named_ticks(names, 24)}
-    xaxis = theme.axis(None, range=[-0.5, k - 0.5], side="top", **side)
-    yaxis = theme.axis(None, range=[k - 0.5, -0.5], ticklabelstandoff=6, **side)
+    side |= {"showticklabels": k <= _MOST_NAMED, **named_ticks(names, 24)}
+    xaxis = axis(None, range=[-0.5, k - 0.5], side="top", **side)
+    yaxis = axis(None, range=[k - 0.5, -0.5], ticklabelstandoff=6, **side)
     said = "adjusted p-values" if numbers == "pvalue" else "A12"
     key = f"Numbers: {said}. A star" if k <= _MOST_WITH_NUMBERS else "A dot"
-    settings = {"showlegend": False, "meta": {"pairs": names}, "margin": {"l": 70, "r": 30, "t": 30, "b": 30}}
-    settings["annotations"] = [footnote(f"{key}: a significant difference", result)]
-    return {
-        "data": [heatmap, {"type": "scatter", "x": x, "y": y, "hoverinfo": "skip", **look}],
-        "layout": theme.layout(min(775, max(275, 95 + 42 * k)), xaxis=xaxis, yaxis=yaxis, **settings),
-    }
+    notes = [footnote(f"{key}: a significant difference", result)]
+    settings = {"showlegend": False, "meta": {"pairs": names}, "margin": {"t": 30, "b": 30}, "annotations": notes}
+    return figure([heatmap, marks], xaxis, yaxis, min(775, max(275, 95 + 42 * k)), **settings)
 
 
 @plot
@@ -77,24 +79,18 @@ def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
         ("loses", lost, _LOSES),
     )
     traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "x": counts,
-            "name": f"{theme.labels(names, 30)[names[own]]} {verb}" if verb == "wins" else verb,
-            "text": [str(amount or "") for amount in counts],
-            "textposition": "inside",
-            "textangle": 0,
-            "insidetextanchor": "middle",
-            "textfont": {"color": "#222222"},
-            "marker": {"color": colour},
-            "hovertemplate": f"{verb} against %{{y}} on %{{x}} instances<extra></extra>",
-        }
+        draw.row_bars(
+            counts,
+            colour,
+            name=f"{theme.labels(names, 30)[names[own]]} {verb}" if verb == "wins" else verb,
+            text=[str(amount or "") for amount in counts],
+            textfont={"color": "#222222"},
+            hover=f"{verb} against %{{y}} on %{{x}} instances",
+            **draw.LABELS_INSIDE,
+        )
         for verb, counts, colour in parts
     ]
-    layout = series.rows([names[j] for j in others], theme.axis("instances", range=[0, total], showgrid=False))
-    layout["legend"]["traceorder"], layout["margin"]["t"], layout["yaxis"]["showgrid"] = "normal", 40, False
-    return {"data": traces, "layout": layout | {"barmode": "stack", "showlegend": True}}
+    return stacked_rows(traces, [names[j] for j in others], axis("instances", range=[0, total], showgrid=False))
 
 
 @plot
@@ -114,30 +110,28 @@ def pair_differences(result: Comparison, *, a: str | None = None, b: str | None 
     instances, excess = np.array(costs.instances)[~np.isnan(excess)].tolist(), excess[~np.isnan(excess)]
     if not instances:
         raise InputError(f"No instance has results of both {a} and {b}.")
-    places = series.thinned(len(excess), _MOST_BARS)
+    places = thinned(len(excess), _MOST_BARS)
     order, colours = np.argsort(excess, kind="stable")[places], colours_of(result)
     if a not in colours or b not in colours:
         colours = theme.colours(result._roster, [a, b])
     traces = [
-        {
-            "type": "bar",
-            "x": places[side] + 1,
-            "y": excess[order[side]] * sign,
-            "width": 0.8 if len(excess) <= 150 else len(excess) / len(places),
-            "name": f"{theme.labels([a, b], 30)[name]} is better",
-            "hovertext": [theme.label(instances[each]) for each in order[side]],
-            "marker": {"color": colours[name], "line": {"width": 0}},
-            "hovertemplate": "%{hovertext}: %{y:,.4~r}<extra></extra>",
-        }
+        draw.bars(
+            places[side] + 1,
+            excess[order[side]] * sign,
+            colours[name],
+            outline={"width": 0},
+            width=0.8 if len(excess) <= 150 else len(excess) / len(places),
+            name=f"{theme.labels([a, b], 30)[name]} is better",
+            hovertext=[theme.label(instances[each]) for each in order[side]],
+            hover="%{hovertext}: %{y:,.4~r}",
+        )
         for name, side in ((a, excess[order] < 0), (b, excess[order] > 0))
     ]
     ticks: Spec = {}
     if len(excess) <= _MOST_NAMED:
-        ticks = series.named_ticks([instances[each] for each in order], 24)
-        ticks |= {"tickvals": places + 1, "tickangle": -90, "tickfont": {"size": 10}}
-    xaxis = theme.axis("instance", range=[0.3, len(excess) + 0.7], showgrid=False, **ticks)
-    yaxis = theme.axis(title, zeroline=True, zerolinecolor=theme.GREY)
-    return {"data": traces, "layout": theme.layout(420 if ticks else 340, xaxis=xaxis, yaxis=yaxis, barmode="overlay")}
+        ticks = named_ticks([instances[each] for each in order], 24) | UPRIGHT_LABELS | {"tickvals": places + 1}
+    xaxis = axis("instance", range=[0.3, len(excess) + 0.7], showgrid=False, **ticks)
+    return figure(traces, xaxis, axis(title, **ZERO_LINE), 420 if ticks else 340, barmode="overlay")
 
 
 def _cell(pvalue: float, share: float, numbers: str, alpha: float) -> str:

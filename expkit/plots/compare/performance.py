@@ -1,6 +1,7 @@
 """Success rates, their growth with the budget, and the growth of effort with size."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,12 @@ from expkit.compare.measures.performance import Performance
 from expkit.compare.measures.scaling import MODELS, Scaling
 from expkit.compare.measures.success_curves import SuccessCurves
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import SHARE, UPRIGHT_LABELS, axis, colour_bar, log_scale, named_ticks
+from expkit.plots._base.layouts import BESIDE, figure, row_figure
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
-_RATES = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 _MOST_TICKS = 40
 _MOST_SIZE_TICKS = 10
 _MOST_STEPS = 2000
@@ -35,21 +38,13 @@ def success_rates(result: Performance, *, algorithms: Sequence[str] | None = Non
     colours = series.colours(result._roster, names, algorithms)
     traces = []
     for place, (name, row) in enumerate(table.iterrows()):
-        colour, rate = colours.get(name, theme.GREY), row["SR"]
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "x": np.array([rate]),
-                "y": [place],
-                "error_x": series.bars(np.array([rate]), row["SR low"], row["SR high"], colour),
-                "marker": {"color": colour, "size": 10},
-                "name": theme.label(name),
-                "hovertemplate": f"%{{x:.1%}} ({row['SR low']:.1%} to {row['SR high']:.1%}) of {row['runs']:,.0f} runs",
-            }
-        )
-    xaxis = theme.axis(f"success rate, with {confidence(result.alpha)} Wilson interval", **_RATES)
-    return {"data": traces, "layout": series.rows(names, xaxis)}
+        rate, low, high = row["SR"], row["SR low"], row["SR high"]
+        hover = {
+            "name": theme.label(name),
+            "hovertemplate": f"%{{x:.1%}} ({low:.1%} to {high:.1%}) of {row['runs']:,.0f} runs",
+        }
+        traces.append(draw.estimate(place, rate, low, high, colours.get(name, theme.GREY), 10, **hover))
+    return row_figure(traces, names, axis(f"success rate, with {confidence(result.alpha)} Wilson interval", **SHARE))
 
 
 def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
@@ -61,24 +56,19 @@ def _rate_map(rates: pd.Series, algorithms: Sequence[str] | None) -> Spec:
         sorted(means.index, key=lambda name: (-means[name], natural_order(name)))
         for means in (cells.mean(axis=axis).fillna(0).round(9) for axis in (1, 0))
     )
-    gap = 1 if len(columns) <= _MOST_TICKS else 0
-    heatmap = {
-        "type": "heatmap",
-        "z": list(cells.loc[rows, columns].to_numpy(float)),
-        "zmin": 0,
-        "zmax": 1,
-        "xgap": gap,
-        "ygap": 1,
-        "colorscale": "Viridis",
-        "colorbar": theme.colour_bar("success rate", tickformat=".0%"),
-        "hoverongaps": False,
-        "hovertemplate": "%{x}, %{y}: %{z:.0%}<extra></extra>",
-    }
-    ticks = series.named_ticks(columns, 24) | {"tickangle": -90, "tickfont": {"size": 10}} if gap else {}
-    layout = series.rows(rows, theme.axis("instance, from easy to hard", showgrid=False, **ticks))
-    layout["yaxis"]["showgrid"] = False
-    layout["height"] += 90 * gap
-    return {"data": [heatmap], "layout": layout}
+    is_named = len(columns) <= _MOST_TICKS
+    heatmap = draw.heatmap(
+        cells.loc[rows, columns].to_numpy(float),
+        ends=(0, 1),
+        scale="Viridis",
+        gaps=(is_named, 1),
+        colorbar=colour_bar("success rate", tickformat=".0%"),
+        hoverongaps=False,
+        hover="%{x}, %{y}: %{z:.0%}",
+    )
+    ticks = named_ticks(columns, 24) | UPRIGHT_LABELS if is_named else {}
+    xaxis = axis("instance, from easy to hard", showgrid=False, **ticks)
+    return row_figure([heatmap], rows, xaxis, row_lines=False, taller=90 if is_named else 0)
 
 
 @plot
@@ -95,33 +85,27 @@ def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None
             kept = np.diff(np.floor(rates * _MOST_STEPS), append=np.inf) > 0
             times, rates = times[kept], rates[kept]
         rates = np.append(0.0, rates)
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "lines",
-                "x": np.concatenate([[start], times, [end]]),
-                "y": np.append(rates, rates[-1]),
-                "line": {"color": colour, "width": 1 if colour == theme.FAINT else 2.2, "shape": "hv"},
-                "hovertemplate": f"{theme.label(name)}: %{{y:.1%}} within %{{x:,}}<extra></extra>",
-                **key,
-            }
-        )
+        x, y = np.concatenate([[start], times, [end]]), np.append(rates, rates[-1])
+        hover = f"{theme.label(name)}: %{{y:.1%}} within %{{x:,}}"
+        traces.append(draw.steps(x, y, colour, series.width(colour), hover=hover, **key))
     if curves.budget is not None:
-        line = {"color": theme.GREY, "dash": "dash", "width": 1.3}
-        name = f"widest gap, at {number(curves.budget)}"
-        traces.append(theme.legend_entry(name, x=[curves.budget] * 2, y=_RATES["range"], line=line, hoverinfo="name"))
-    scale = series.log_scale(start, end) if log_time else {"range": [start, end]}
-    axes = {"xaxis": theme.axis("budget (time)", **scale), "yaxis": theme.axis("success rate", **_RATES)}
-    return {"data": traces, "layout": theme.layout(420, **axes)}
+        traces.append(draw.threshold(f"widest gap, at {number(curves.budget)}", [curves.budget] * 2, SHARE["range"]))
+    scale = log_scale(start, end) if log_time else {"range": [start, end]}
+    return figure(traces, axis("budget (time)", **scale), axis("success rate", **SHARE), 420)
 
 
 @plot
-def scaling_fits(result: Scaling, *, algorithms: Sequence[str] | None = None, model: str = "better") -> Spec:
+def scaling_fits(
+    result: Scaling,
+    *,
+    algorithms: Sequence[str] | None = None,
+    model: Literal["better", "power law", "exponential"] = "better",
+) -> Spec:
     """The medians against size, with the "power law", the "exponential", or for each algorithm the "better" fit.
 
     The size axis is linear for the exponential, and logarithmic otherwise, so that the law asked for is straight.
     """
-    model = one_of("model", model, ("better", *MODELS))
+    one_of("model", model, ("better", *MODELS))
     used = result.medians[result.medians["used"]].reset_index()
     traces = []
     for name, colour, key in series.drawn(result._roster, list(result.fits.index), algorithms):
@@ -130,34 +114,23 @@ def scaling_fits(result: Scaling, *, algorithms: Sequence[str] | None = None, mo
         if len(points) >= 2:
             law = model if model in MODELS else fit["better fit"] if fit["better fit"] in MODELS else MODELS[0]
             between = np.geomspace(sizes[0], sizes[-1], 50)
-            line = {"color": colour, "width": 1.6, "dash": "solid" if law == "power law" else "dash"}
-            curve = {"x": between, "y": result.predict(between, name, model=law), "line": line, "hoverinfo": "skip"}
-            traces.append({"type": "scatter", "mode": "lines", **curve, **key, "showlegend": False})
+            look: Spec = key | {
+                "dash": "solid" if law == "power law" else "dash",
+                "showlegend": False,
+                "hoverinfo": "skip",
+            }
+            traces.append(draw.line(between, result.predict(between, name, model=law), colour, 1.6, **look))
             formula = (
                 f"n<sup>{fit['exponent']:z.2f}</sup>" if law == "power law" else f"e<sup>{fit['rate']:.3g} n</sup>"
             )
             key = key if colour == theme.FAINT else key | {"name": f"{key['name']}: {formula}"}
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "x": sizes,
-                "y": points["median"].to_numpy(float),
-                "marker": {
-                    "color": colour,
-                    "symbol": series.SYMBOLS[colour],
-                    "size": 5 if colour == theme.FAINT else 8,
-                },
-                "hovertemplate": f"{theme.label(name)}: %{{y:,.4g}} at %{{x:,}}<extra></extra>",
-                **key,
-            }
-        )
+        size = 5 if colour == theme.FAINT else 8
+        look = key | {"symbol": series.SYMBOLS[colour], "hover": f"{theme.label(name)}: %{{y:,.4g}} at %{{x:,}}"}
+        traces.append(draw.markers(sizes, points["median"], colour, size, **look))
     xaxis = _size_axis(result, np.unique(used["size"]), log=model != "exponential")
     heights = np.concatenate([trace["y"] for trace in traces])
-    yaxis = theme.axis(
-        f"median {theme.label(result.value)}", **series.log_scale(heights.min(), heights.max(), room=0.05)
-    )
-    return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE)}
+    yaxis = axis(f"median {theme.label(result.value)}", **log_scale(heights.min(), heights.max(), room=0.05))
+    return figure(traces, xaxis, yaxis, 460, legend=BESIDE)
 
 
 @plot
@@ -176,31 +149,30 @@ def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) ->
         own = slopes.loc[[name]]
         y, low, high = (own[column].to_numpy(float) for column in ("slope", "slope low", "slope high"))
         shift = step * (coloured.index(name) - (len(coloured) - 1) / 2) if name in coloured else 0
-        trace = {
-            "type": "scatter",
-            "mode": "lines+markers",
-            "x": np.sqrt(own["from"] * own["to"]).to_numpy(float) * np.exp(shift),
-            "y": y,
-            "customdata": own[["from", "to"]].to_numpy(float),
-            "line": {"color": colour, "width": 1.6},
-            "marker": {"symbol": series.SYMBOLS[colour], "size": 8 if name in coloured else 4},
-            "hovertemplate": theme.label(name) + ": %{y:.2f} from %{customdata[0]} to %{customdata[1]}<extra></extra>",
-        }
-        traces.append(trace | key | ({"error_y": series.bars(y, low, high, colour)} if name in coloured else {}))
+        trace = draw.line(
+            np.sqrt(own["from"] * own["to"]).to_numpy(float) * np.exp(shift),
+            y,
+            colour,
+            1.6,
+            marker={"symbol": series.SYMBOLS[colour], "size": 8 if name in coloured else 4},
+            customdata=own[["from", "to"]].to_numpy(float),
+            hover=theme.label(name) + ": %{y:.2f} from %{customdata[0]} to %{customdata[1]}",
+            **key,
+        )
+        if name in coloured:
+            trace["error_y"] = draw.error_bars(y, low, high, colour)
+        traces.append(trace)
     has_bars = np.isfinite(slopes["slope low"]).any()
     title = f"local exponent, with {confidence(result.alpha)} interval" if has_bars else "local exponent"
-    return {
-        "data": traces,
-        "layout": theme.layout(420, xaxis=_size_axis(result, sizes), yaxis=theme.axis(title), legend=series.BESIDE),
-    }
+    return figure(traces, _size_axis(result, sizes), axis(title), 420, legend=BESIDE)
 
 
 def _size_axis(result: Scaling, sizes: np.ndarray, log: bool = True) -> Spec:
     title = "n" if result.size == "n" else f"n ({theme.label(result.size)})"
     if not log:
-        return theme.axis(title)
-    scale = series.log_scale(sizes[0], sizes[-1], room=0.04)
+        return axis(title)
+    scale = log_scale(sizes[0], sizes[-1], room=0.04)
     gaps = np.diff(np.log(sizes))
     if len(sizes) <= _MOST_SIZE_TICKS and gaps.min() > gaps.sum() / 15:
         scale |= {"tickvals": sizes.tolist(), "ticktext": [number(size) for size in sizes]}
-    return theme.axis(title, **scale)
+    return axis(title, **scale)

@@ -10,6 +10,9 @@ from expkit.compare import Comparison, SlicedComparison
 from expkit.compare._text import CORRECTED
 from expkit.compare.costs import Blocks
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import UPRIGHT_LABELS, axis, colour_bar, named_ticks
+from expkit.plots._base.layouts import BESIDE, figure, row_figure
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
@@ -32,8 +35,8 @@ def footnote(text: str, result: Comparison) -> Spec:
     tests = result._tests
     name = tests.pairwise.name if tests.pairwise.names is None else "each pair's own test"
     test = name + (CORRECTED.get(result._method.correction, "") if len(tests.pairs) > 1 else "")
-    place = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 0, "yanchor": "top", "yshift": -4, "showarrow": False}
-    return {"text": f"{text} ({test}, level {result.alpha:g})", "font": {"size": 11, "color": theme.GREY}, **place}
+    look = {"xref": "paper", "yref": "paper", "yanchor": "top", "yshift": -4, "font": {"size": 11, "color": theme.GREY}}
+    return draw.note(f"{text} ({test}, level {result.alpha:g})", 0.5, 0, **look)
 
 
 @plot
@@ -42,7 +45,8 @@ def critical_difference(result: Comparison) -> Spec:
 
     The bars come from the same tests as the verdict. In the parametric and permutation families the axis has means.
     """
-    (names, places, title, direction), colours = _places(result), colours_of(result)
+    names, places, title, direction = _places(result)
+    colours = colours_of(result)
     low, high = places.min(), places.max()
     data = result._tests.data
     if result._is_by_rank and isinstance(data, Blocks) and data.cost.shape[2] == 1 and len(names) <= 12:
@@ -59,35 +63,30 @@ def critical_difference(result: Comparison) -> Spec:
     for i, (name, place, lane) in enumerate(zip(names, places, lanes, strict=True)):
         is_left, colour = i < half, colours.get(name, theme.GREY)
         depth, edge = top + _ROW * (0.5 + (i if is_left else len(names) - 1 - i)), left if is_left else right
-        line = {"color": colour, "width": 1.6 if name in colours else 0.7}
-        path = {"x": np.array([place, lane, lane, edge]), "y": np.array([0, _FAN - 8, depth, depth])}
-        traces.append({"type": "scatter", "mode": "lines", **path, "line": line, "hoverinfo": "skip"})
+        x, y = np.array([place, lane, lane, edge]), np.array([0, _FAN - 8, depth, depth])
+        traces.append(draw.line(x, y, colour, 1.6 if name in colours else 0.7, hoverinfo="skip"))
         text = [short[name], f'<span style="color:{theme.GREY}">{_shown(place, places, result)}</span>']
         anchor = {"xanchor": "right", "xshift": -4} if is_left else {"xanchor": "left", "xshift": 4}
-        label = {"text": "  ".join(text[:: 1 if is_left else -1]), "showarrow": False, **anchor}
-        labels.append({"xref": "paper", "x": 0 if is_left else 1, "y": depth, **label})
+        labels.append(
+            draw.note("  ".join(text[:: 1 if is_left else -1]), int(not is_left), depth, xref="paper", **anchor)
+        )
     for row, members in enumerate(result.groups):
         group = sorted(members, key=names.index)
-        dots = {"color": [colours.get(name, theme.GREY) for name in group], "size": gap * 0.7}
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "lines+markers",
-                "x": lanes[[names.index(name) for name in group]],
-                "y": np.full(len(group), _FAN + gap * row),
-                "line": {"color": theme.GREY, "width": gap * 0.3},
-                "marker": dots | {"line": {"color": "white", "width": 0.8}},
-                "meta": {"group": group},
-                "hovertemplate": f"{theme.label(listing(group, most=6, quote=False), 150)}<extra></extra>",
-            }
-        )
+        traces.append(_group_bar(group, lanes[[names.index(name) for name in group]], row, gap, colours))
     labels.append(footnote(_key(result), result))
     widths = [_width(name[:30] + _shown(place, places, result)) for name, place in zip(names, places, strict=True)]
     margin = {"l": 25 + max(widths[:half]), "r": 25 + max(widths[half:]), "t": 60, "b": 34}
-    xaxis = theme.axis(title, range=[left, right], side="top", mirror=False, showgrid=False, fixedrange=True)
+    xaxis = axis(title, range=[left, right], side="top", mirror=False, showgrid=False, fixedrange=True)
     yaxis = {"visible": False, "range": [top + _ROW * half, 0], "fixedrange": True}
-    settings = {"xaxis": xaxis, "yaxis": yaxis, "annotations": labels, "margin": margin, "showlegend": False}
-    return {"data": traces, "layout": theme.layout(94 + top + _ROW * half, **settings)}
+    return figure(traces, xaxis, yaxis, 94 + top + _ROW * half, annotations=labels, margin=margin, showlegend=False)
+
+
+def _group_bar(group: list[str], lanes: np.ndarray, row: int, gap: int, colours: dict[str, str]) -> Spec:
+    outline = {"color": "white", "width": 0.8}
+    dots = {"color": [colours.get(name, theme.GREY) for name in group], "size": gap * 0.7, "line": outline}
+    hover = theme.label(listing(group, most=6, quote=False), 150)
+    y = np.full(len(group), _FAN + gap * row)
+    return draw.line(lanes, y, theme.GREY, gap * 0.3, marker=dots, meta={"group": group}, hover=hover)
 
 
 def _width(text: str) -> float:
@@ -101,29 +100,16 @@ def msd_intervals(result: Comparison) -> Spec:
 
     The test is one with a single threshold, and the axis names it. These are no confidence intervals.
     """
-    (test, least), colours = result._least_difference, colours_of(result)
+    test, least = result._least_difference
     names, places, title, direction = _places(result)
-    traces = [
-        {
-            "type": "scatter",
-            "mode": "markers",
-            "x": places[[row]],
-            "y": [row],
-            "error_x": series.bars(places[[row]], place - least / 2, place + least / 2, colours.get(name, theme.GREY)),
-            "marker": {"color": colours.get(name, theme.GREY), "size": 9},
-            "hovertemplate": f"{theme.label(name)}: %{{x:,.6~r}}<extra></extra>",
-        }
-        for row, (name, place) in enumerate(zip(names, places, strict=True))
-    ]
+    colours, traces = colours_of(result), []
+    for row, (name, place) in enumerate(zip(names, places, strict=True)):
+        colour, hover = colours.get(name, theme.GREY), f"{theme.label(name)}: %{{x:,.6~r}}"
+        traces.append(draw.estimate(row, place, place - least / 2, place + least / 2, colour, hover=hover))
     title += f" ± half the minimal significant difference ({rough(least)}; {test}, level {result.alpha:g})"
-    layout = series.rows(names, theme.axis(title, autorange=True if direction > 0 else "reversed"))
-    band = {"x0": places[0] - least / 2, "x1": places[0] + least / 2, "y0": 0, "y1": 1, "yref": "paper"}
-    look = {
-        "fillcolor": theme.translucent(colours.get(names[0], theme.GREY), 0.1),
-        "line": {"width": 0},
-        "layer": "below",
-    }
-    return {"data": traces, "layout": layout | {"shapes": [{"type": "rect", **band, **look}]}}
+    pale = theme.translucent(colours.get(names[0], theme.GREY), 0.1)
+    band = draw.shade(places[0] - least / 2, places[0] + least / 2, pale)
+    return row_figure(traces, names, axis(title, autorange=True if direction > 0 else "reversed"), shapes=[band])
 
 
 @plot
@@ -143,8 +129,8 @@ def ranking_by_slice(result: SlicedComparison, *, algorithms: Sequence[str] | No
         is_best[[rows[name] for name in each.best], column] = True
     present = np.flatnonzero(~np.isnan(ranks).all(axis=1))
     order = present[np.argsort(np.nanmean(ranks[present], axis=1), kind="stable")]
-    names, ticks = [roster[row] for row in order], series.named_ticks(list(slices), 28)
-    xaxis = theme.axis(theme.label(result.by), range=[-0.5, len(slices) - 0.5], showgrid=False)
+    names, ticks = [roster[row] for row in order], named_ticks(list(slices), 28)
+    xaxis = axis(theme.label(result.by), range=[-0.5, len(slices) - 0.5], showgrid=False)
     if len(slices) > _MOST_SLICES_AS_LINES:
         return _rank_map(names, ranks[order], is_best[order], xaxis, ticks)
     traces = []
@@ -155,43 +141,21 @@ def ranking_by_slice(result: SlicedComparison, *, algorithms: Sequence[str] | No
             "size": 5 if colour == theme.FAINT else 11,
             "line": {"width": 1.5, "color": colour},
         }
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "lines+markers",
-                "y": ranks[rows[name]],
-                "line": {"color": colour, "width": 1 if colour == theme.FAINT else 1.8},
-                "marker": marker,
-                "hovertemplate": f"{theme.label(name)} on %{{x}}: %{{y:.2f}}<extra></extra>",
-                **key,
-            }
-        )
-    yaxis = theme.axis("mean rank (1 is best)", range=[len(names) + 0.3, 0.7], dtick=1 if len(names) <= 12 else None)
-    return {"data": traces, "layout": theme.layout(420, xaxis=xaxis | ticks, yaxis=yaxis, legend=series.BESIDE)}
+        x, y, hover = np.arange(len(slices)), ranks[rows[name]], f"{theme.label(name)} on %{{x}}: %{{y:.2f}}"
+        traces.append(draw.line(x, y, colour, series.width(colour, 1.8), marker=marker, hover=hover, **key))
+    yaxis = axis("mean rank (1 is best)", range=[len(names) + 0.3, 0.7], dtick=1 if len(names) <= 12 else None)
+    return figure(traces, xaxis | ticks, yaxis, 420, legend=BESIDE)
 
 
 def _rank_map(names: list[str], ranks: np.ndarray, is_best: np.ndarray, xaxis: Spec, ticks: Spec) -> Spec:
     is_legible = ranks.shape[1] <= 60
-    heatmap = {
-        "type": "heatmap",
-        "z": list(ranks),
-        "zmin": 1,
-        "zmax": len(names),
-        "xgap": int(is_legible),
-        "ygap": 1,
-        "colorscale": "Viridis",
-        "reversescale": True,
-        "colorbar": theme.colour_bar("mean rank"),
-        "hovertemplate": "%{y} on %{x}: %{z:.2f}<extra></extra>",
-    }
+    look = {"reversescale": True, "colorbar": colour_bar("mean rank"), "hover": "%{y} on %{x}: %{z:.2f}"}
+    heatmap = draw.heatmap(ranks, ends=(1, len(names)), scale="Viridis", gaps=(is_legible, 1), **look)
     y, x = np.nonzero(is_best)
-    marker = {"size": 6 if is_legible else 2, "color": "#222222", "line": {"color": "white", "width": 0.5 * is_legible}}
-    dots = {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker, "hoverinfo": "skip"}
-    labels = {"tickangle": -90, "tickfont": {"size": 10}} if is_legible else {"showticklabels": False, "ticks": ""}
-    layout = series.rows(names, xaxis | ticks | labels)
-    layout["yaxis"]["showgrid"] = False
-    layout["height"] += 90 * is_legible
-    return {"data": [heatmap, dots], "layout": layout}
+    outline = {"color": "white", "width": 0.5 if is_legible else 0}
+    dots = draw.markers(x, y, "#222222", 6 if is_legible else 2, outline=outline, hoverinfo="skip")
+    labels = UPRIGHT_LABELS if is_legible else {"showticklabels": False, "ticks": ""}
+    return row_figure([heatmap, dots], names, xaxis | ticks | labels, row_lines=False, taller=90 if is_legible else 0)
 
 
 def _places(result: Comparison) -> tuple[list[str], np.ndarray, str, int]:

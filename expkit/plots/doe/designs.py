@@ -9,8 +9,10 @@ from expkit.doe.designs.aliases import bounded_matrix, column_labels, width
 from expkit.doe.designs.design import Design, Model
 from expkit.doe.designs.power import DesignPower
 from expkit.plots import theme
-from expkit.plots.compare.planning import _point, _rule
-from expkit.plots.doe.factor_panels import factor_axis, positions, sweep
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, colour_bar
+from expkit.plots._base.layouts import figure
+from expkit.plots.doe.factor_panels import BLUE, factor_axis, positions, sweep
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
@@ -27,25 +29,19 @@ def design_map(design: Design) -> Spec:
     if points.size > _MOST_MAPPED_CELLS:
         raise InputError(f"This design has {points.size:,} settings; a map shows up to {_MOST_MAPPED_CELLS:,}.")
     reach = max(1.0, float(abs(points).max()))
-    heatmap = {
-        "type": "heatmap",
-        "z": list(points.T.copy()),
-        "x0": 1,
-        "zmin": -reach,
-        "zmax": reach,
-        "xgap": int(len(design) <= 130),
-        "ygap": 2 if len(names) <= _MOST_NAMED else 0,
-        "colorscale": [[0, theme.PALETTE[0]], [0.5, _NEUTRAL], [1, theme.PALETTE[4]]],
-        "colorbar": theme.colour_bar(None, tickvals=[-1, 0, 1], ticktext=["low", "middle", "high"]),
-        "hovertemplate": "point %{x}: coded %{z:.3~f}<extra></extra>",
-    }
-    axes = {
-        "xaxis": theme.axis("design point", **_BARE, **({"dtick": 1} if len(design) <= 32 else {})),
-        "yaxis": theme.axis(None, autorange="reversed", **_BARE, **_named(names)),
-    }
+    heatmap = draw.heatmap(
+        points.T.copy(),
+        ends=(-reach, reach),
+        scale=[[0, theme.PALETTE[0]], [0.5, _NEUTRAL], [1, theme.PALETTE[4]]],
+        gaps=(len(design) <= 130, 2 if len(names) <= _MOST_NAMED else 0),
+        x0=1,
+        colorbar=colour_bar(None, tickvals=[-1, 0, 1], ticktext=["low", "middle", "high"]),
+        hover="point %{x}: coded %{z:.3~f}",
+    )
+    xaxis = axis("design point", **_BARE, **({"dtick": 1} if len(design) <= 32 else {}))
+    yaxis = axis(None, autorange="reversed", **_BARE, **_named(names))
     height = min(800, max(190, 90 + 24 * len(names)))
-    margin = {"l": 40, "r": 30, "t": 30, "b": 50}
-    return {"data": [heatmap], "layout": theme.layout(height, showlegend=False, margin=margin, **axes)}
+    return figure([heatmap], xaxis, yaxis, height, showlegend=False, margin={"l": 40, "t": 30, "b": 50})
 
 
 @plot
@@ -60,18 +56,9 @@ def design_points(design: Design, *, x: str | None = None, y: str | None = None)
     shown = [(name, design.factors[name], column) for name, column in zip((x, y), places.T, strict=True)]
     across, up = (positions(factor, column) for _, factor, column in shown)
     xaxis, yaxis = (factor_axis(name, factor, sweep(factor, column, 2)) for name, factor, column in shown)
-    trace = {
-        "type": "scatter",
-        "mode": "markers+text",
-        "x": across,
-        "y": up,
-        "text": [f"×{amount}" if amount > 1 else "" for amount in repeats],
-        "textposition": "middle right",
-        "marker": {"color": theme.PALETTE[0], "size": 10 if len(places) <= 200 else 5},
-        "cliponaxis": False,
-        "hovertemplate": "%{x}, %{y} %{text}<extra></extra>",
-    }
-    return {"data": [trace], "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis, showlegend=False)}
+    labels = {"text": [f"×{amount}" if amount > 1 else "" for amount in repeats], **draw.LABELS_BESIDE}
+    trace = draw.markers(across, up, BLUE, 10 if len(places) <= 200 else 5, hover="%{x}, %{y} %{text}", **labels)
+    return figure([trace], xaxis, yaxis, 400, showlegend=False)
 
 
 @plot
@@ -86,26 +73,19 @@ def alias_map(design: Design, *, model: Model = "interactions") -> Spec:
     lengths = np.linalg.norm(centred, axis=0)
     centred /= np.where(lengths > 1e-9, lengths, np.nan)
     names = [theme.label(name, 34) for name in column_labels(owners, terms)[1:]]
-    heatmap = {
-        "type": "heatmap",
-        "z": list(abs(centred.T @ centred).round(4)),
-        "zmin": 0,
-        "zmax": 1,
-        "xgap": int(size <= _MOST_NAMED),
-        "ygap": int(size <= _MOST_NAMED),
-        "colorscale": [[0, _NEUTRAL], [0.33, theme.translucent(theme.PALETTE[0], 0.45)], [1, theme.PALETTE[0]]],
-        "colorbar": theme.colour_bar("size of the correlation"),
-        "hoverongaps": False,
-        "hovertemplate": "%{y} and %{x}: %{z:.2f}<extra></extra>",
-    }
+    heatmap = draw.heatmap(
+        abs(centred.T @ centred).round(4),
+        ends=(0, 1),
+        scale=[[0, _NEUTRAL], [0.33, theme.translucent(BLUE, 0.45)], [1, BLUE]],
+        gaps=(size <= _MOST_NAMED, size <= _MOST_NAMED),
+        colorbar=colour_bar("size of the correlation"),
+        hoverongaps=False,
+        hover="%{y} and %{x}: %{z:.2f}",
+    )
     # Labels that are cut short may be equal, so positions stand for the columns, and hovering reads these aliases.
     look = _BARE | _named(names) | {"constrain": "domain", "labelalias": {str(i): name for i, name in enumerate(names)}}
-    axes = {
-        "xaxis": theme.axis(None, tickangle=-90, **look),
-        "yaxis": theme.axis(None, autorange="reversed", scaleanchor="x", **look),
-    }
-    height = min(800, 240 + 14 * size)
-    return {"data": [heatmap], "layout": theme.layout(height, showlegend=False, **axes)}
+    yaxis = axis(None, autorange="reversed", scaleanchor="x", **look)
+    return figure([heatmap], axis(None, tickangle=-90, **look), yaxis, min(800, 240 + 14 * size), showlegend=False)
 
 
 @plot
@@ -114,26 +94,20 @@ def design_power(power: DesignPower) -> Spec:
     curve = power.curve()
     steps = curve.index.to_numpy(float)
     span = [0.0, float(steps[-1]) * 1.03]
+    look: Spec = {
+        "mode": "lines+markers" if len(curve) <= 30 else "lines",
+        "hovertemplate": "%{x:,} replicates: %{y:.3f}",
+    }
     traces = [
-        {
-            "type": "scatter",
-            "mode": "lines+markers" if len(curve) <= 30 else "lines",
-            "name": str(kind),
-            "x": steps,
-            "y": values.to_numpy(float),
-            "line": {"color": colour, "width": 2.2, "dash": dash},
-            "hovertemplate": "%{x:,} replicates: %{y:.3f}",
-        }
+        draw.line(steps, values, colour, 2.2, dash=dash, name=str(kind), **look)
         for (kind, values), colour, dash in zip(curve.items(), theme.PALETTE, ("solid", "dot", "dashdot"), strict=False)
     ]
-    traces.append(_rule(f"wanted: {percent(power.wanted)}", span, [power.wanted] * 2))
-    traces.append(_point(f"planned: {count(power.replicates, 'replicate')}", power.replicates, power.power, "diamond"))
+    traces.append(draw.threshold(f"wanted: {percent(power.wanted)}", span, [power.wanted] * 2))
+    planned = f"planned: {count(power.replicates, 'replicate')}"
+    traces.append(draw.landmark(planned, power.replicates, power.power, "diamond"))
     ticks = {"dtick": 1} if steps[-1] <= 20 else {}
-    axes = {
-        "xaxis": theme.axis(f"replicates of {count(power.runs // power.replicates, 'run')}", range=span, **ticks),
-        "yaxis": theme.axis(f"power for an effect of {power.effect:g} sd", range=[-0.02, 1.03]),
-    }
-    return {"data": traces, "layout": theme.layout(380, **axes)}
+    xaxis = axis(f"replicates of {count(power.runs // power.replicates, 'run')}", range=span, **ticks)
+    return figure(traces, xaxis, axis(f"power for an effect of {power.effect:g} sd", range=[-0.02, 1.03]), 380)
 
 
 def _named(names: list[str]) -> Spec:

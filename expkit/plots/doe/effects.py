@@ -12,17 +12,17 @@ from expkit._core.text import listing, number
 from expkit.doe.designs.terms import label, model_matrix, terms_of
 from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.rsm.surface import ResponseSurface
-from expkit.plots import series, theme
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, named_ticks
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import Panel, figure, grid
 from expkit.plots.doe.factor_panels import (
     BLUE,
     MOST_POINTS,
     ORANGE,
-    Panel,
     dots,
     factor_axis,
-    grid,
-    guide,
-    line,
     positions,
     response_axis,
     setting,
@@ -46,32 +46,20 @@ def half_normal(surface: ResponseSurface) -> Spec:
     names, top = np.array([theme.label(name, 28) for name in table.index]), float(quantiles[-1]) * 1.08
     pseudo_error = margin / stats.t.isf(surface.alpha / 2, len(table) / 3)
     data = [
-        line([0, top * pseudo_error], [0, top], theme.FAINT, name="noise alone", hoverinfo="skip"),
-        guide([margin, margin], [0, top], name=f"Lenth's margin (α = {number(surface.alpha)})"),
+        draw.line([0, top * pseudo_error], [0, top], theme.FAINT, name="noise alone", hoverinfo="skip"),
+        draw.guide([margin, margin], [0, top], name=f"Lenth's margin (α = {number(surface.alpha)})"),
     ]
-    named = (table["active"].to_numpy() | (np.arange(len(table)) >= len(table) - 3)) & (
-        np.arange(len(table)) >= len(table) - _MOST_LABELS
-    )
+    from_top = np.arange(len(table))[::-1]
+    named = (table["active"].to_numpy() | (from_top < 3)) & (from_top < _MOST_LABELS)
     rising = table["effect"].to_numpy() >= 0
     for own, colour, name in ((rising, ORANGE, "positive effect"), (~rising, BLUE, "negative effect")):
-        words = {
-            "text": np.where(named, names, "")[own].tolist(),
-            "hovertext": names[own].tolist(),
-            "hoverinfo": "text+x",
-        }
-        data.append(
-            dots(sizes[own], quantiles[own], colour, 9, name=name, **words)
-            | {"mode": "markers+text", "textposition": "middle right", "cliponaxis": False}
-        )
-    title = (
-        f"|effect| on {theme.label(surface._fit.name, 36)} (2 × coefficient{', at equal precision' * bool(rescaled)})"
-    )
+        labels = {"text": np.where(named, names, "")[own].tolist(), **draw.LABELS_BESIDE}
+        hover = {"hovertext": names[own].tolist(), "hoverinfo": "text+x"}
+        data.append(dots(sizes[own], quantiles[own], colour, 9, name=name, **labels, **hover))
+    unit = "2 × coefficient, at equal precision" if rescaled else "2 × coefficient"
     reach = max(float(sizes.max()), margin) or 1
-    xaxis, yaxis = (
-        theme.axis(title, range=[-0.02 * reach, 1.2 * reach]),
-        theme.axis("half-normal quantile", range=[0, top]),
-    )
-    return {"data": data, "layout": theme.layout(440, xaxis=xaxis, yaxis=yaxis)}
+    xaxis = axis(f"|effect| on {theme.label(surface._fit.name, 36)} ({unit})", range=[-0.02 * reach, 1.2 * reach])
+    return figure(data, xaxis, axis("half-normal quantile", range=[0, top]), 440)
 
 
 @plot
@@ -85,27 +73,18 @@ def ranked_terms(surface: ResponseSurface, *, most: int = 20) -> Spec:
     if "pvalue" in table:
         clear = table["pvalue"].to_numpy() < surface.alpha
         groups = [(clear, BLUE, f"p < {level}"), (~clear, theme.FAINT, f"p ≥ {level}")]
-    look = {
-        "type": "bar",
-        "orientation": "h",
-        "width": 0.7,
-        "texttemplate": "%{x:.1%}",
-        "textposition": "outside",
-        "hoverinfo": "skip",
-    }
+    look: Spec = {"width": 0.7, "texttemplate": "%{x:.1%}", "textposition": "outside", "hoverinfo": "skip"}
     data = [
-        look | {"x": shares[own], "y": np.flatnonzero(own), "name": name, "marker": {"color": colour}}
+        draw.row_bars(shares[own], colour, rows=np.flatnonzero(own), name=name, **look)
         for own, colour, name in groups
         if own.any()
     ]
     title = f"partial sum of squares, as a share of the variation in {theme.label(surface._fit.name, 30)}"
     if len(table) < len(surface.terms):
         title += f"<br>(the largest {len(table)} of {len(surface.terms)} terms)"
-    xaxis = theme.axis(title, tickformat=".0%", range=[0, 1.15 * float(shares.max()) or 1])
-    yaxis = theme.axis(
-        None, range=[len(table) - 0.4, -0.6], showgrid=False, **series.named_ticks(list(table.index), 36)
-    )
-    return {"data": data, "layout": theme.layout(140 + 24 * len(table), xaxis=xaxis, yaxis=yaxis, barmode="overlay")}
+    xaxis = axis(title, tickformat=".0%", range=[0, 1.15 * float(shares.max()) or 1])
+    yaxis = axis(None, range=[len(table) - 0.4, -0.6], showgrid=False, **named_ticks(list(table.index), 36))
+    return figure(data, xaxis, yaxis, 140 + 24 * len(table), barmode="overlay")
 
 
 @plot
@@ -113,9 +92,8 @@ def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = No
     """The model along each factor, averaged over the runs' other settings, and the runs adjusted in the same way."""
     fit, names = surface._fit, list(surface.factors)
     drawn = []
-    for name in (
-        names if factors is None else [tables.choose("factor", each, names) for each in tables.as_list(factors)]
-    ):
+    chosen = names if factors is None else [tables.choose("factor", each, names) for each in tables.as_list(factors)]
+    for name in chosen:
         factor, run = surface.factors[name], fit.seen.points[:, names.index(name)]
         coded, (levels, places) = sweep(factor, run, 25), np.unique(run, return_inverse=True)
         curve = _averaged(fit, {name: coded})
@@ -123,19 +101,18 @@ def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = No
             groups = places[fit.seen.cells]
             offsets, kind = np.bincount(groups, fit.residuals) / np.bincount(groups), "adjusted mean of the runs"
         else:
-            shown = series.thinned(len(fit.values), 300)
+            shown = thinned(len(fit.values), 300)
             levels, offsets, kind = run[fit.seen.cells[shown]], fit.residuals[shown], "adjusted run"
         observed = fit.scale.back(np.interp(levels, coded, curve) + offsets)
         traces = [
             dots(positions(factor, levels), observed, theme.GREY, 8 if len(levels) <= _MOST_LEVELS else 5, name=kind),
-            line(positions(factor, coded), fit.scale.back(curve), name="model"),
+            draw.line(positions(factor, coded), fit.scale.back(curve), BLUE, name="model"),
         ]
         drawn.append((traces, factor_axis(name, factor, coded)))
     if not drawn:
         raise InputError("factors= is empty. Name at least one, or leave it out.")
-    return grid(
-        _on_one_scale(fit, drawn), 3 if len(drawn) in (5, 6, 9) else 4, 280 if len(drawn) <= 4 else 180, shared=True
-    )
+    columns = 3 if len(drawn) in (5, 6, 9) else 4
+    return _on_one_scale(fit, drawn, 280 if len(drawn) <= 4 else 180, columns=columns)
 
 
 @plot
@@ -149,39 +126,18 @@ def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None
     wanted = ranked if terms is None else [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
     if not wanted or not set(wanted) <= set(pairs):
         raise InputError(f"terms= takes some of the model's interactions, {listing(pairs)}, not {terms!r}.")
-    drawn, legends = [], {}
-    for place, term in enumerate(wanted):
+    drawn = []
+    for term in wanted:
         name, other = sorted(pairs[term], key=lambda each: bool(surface.factors[each].levels))
         factor, by = surface.factors[name], surface.factors[other]
         coded, traces = sweep(factor, fit.seen.points[:, names.index(name)], 25), []
         for turn, level in enumerate(np.linspace(-1, 1, len(by.levels) or 2)):
             curve = fit.scale.back(_averaged(fit, {name: coded, other: np.full(len(coded), level)}))
-            look = {
-                "color": theme.PALETTE[turn % len(theme.PALETTE)],
-                "width": 2,
-                "dash": "dash" if turn % 2 else "solid",
-            }
+            colour, dash = theme.PALETTE[turn % len(theme.PALETTE)], "dash" if turn % 2 else "solid"
             key = f"{theme.label(other, 14)} = {theme.label(setting(by, level), 12)}"
-            traces.append(line(positions(factor, coded), curve, line=look, name=key, legend=f"legend{place + 2}"))
+            traces.append(draw.line(positions(factor, coded), curve, colour, dash=dash, name=key))
         drawn.append((traces, factor_axis(name, factor, coded)))
-    # Each panel's legend stands above its curves.
-    room = 0.13 * max(len(traces) for traces, _ in drawn)
-    spec = grid(_on_one_scale(fit, drawn, room), 2 if len(drawn) == 4 else 3, 240, shared=True)
-    for place in range(len(drawn)):
-        left, top = (
-            spec["layout"][f"{side}axis{place + 1 if place else ''}"]["domain"][end]
-            for side, end in (("x", 0), ("y", 1))
-        )
-        legends[f"legend{place + 2}"] = {
-            "x": left + 0.005,
-            "y": top - 0.005,
-            "xanchor": "left",
-            "yanchor": "top",
-            "bgcolor": theme.CLEAR,
-            "font": {"size": 11},
-            "tracegroupgap": 0,
-        }
-    return {"data": [trace | {"showlegend": True} for trace in spec["data"]], "layout": spec["layout"] | legends}
+    return _on_one_scale(fit, drawn, 240, has_legends=True)
 
 
 @plot
@@ -193,7 +149,7 @@ def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = No
     wanted = ranked if terms is None else [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
     if not wanted or not set(wanted) <= set(single):
         raise InputError(f"This figure shows terms with one coefficient. The model's are {listing(single)}.")
-    shown, panels = series.thinned(len(fit.values), MOST_POINTS // 2), []
+    shown, panels = thinned(len(fit.values), MOST_POINTS // 2), []
     for name in wanted:
         (place,) = fit.columns.places([fit.terms[surface.terms.index(name)]])
         # A row of (X'X)⁻¹X' is the column's own remainder, divided by its squared length.
@@ -202,31 +158,36 @@ def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = No
         ends = np.array([x.min(), x.max()])
         traces = [
             dots(x, slope * x + fit.residuals[shown], theme.GREY, 6, name=_runs(len(shown), fit)),
-            line(ends, slope * ends, name="slope = coefficient"),
+            draw.line(ends, slope * ends, BLUE, name="slope = coefficient"),
         ]
-        panels.append(
-            (
-                traces,
-                theme.axis(f"{theme.label(name, 24)} | others"),
-                theme.axis(f"{theme.label(fit.name, 22)} | others"),
-            )
-        )
-    return grid(panels, 2 if len(panels) == 4 else 3, 360 if len(panels) == 1 else 210, shared=True)
+        xaxis = axis(f"{theme.label(name, 24)} | others")
+        panels.append(Panel(traces, xaxis, axis(f"{theme.label(fit.name, 22)} | others")))
+    return grid(panels, 360 if len(panels) == 1 else 210, between=0.03, shared="y")
 
 
 def _runs(shown: int, fit: Fit) -> str:
     return "run" if shown == len(fit.values) else f"{shown:,} of {len(fit.values):,} runs"
 
 
-def _on_one_scale(fit: Fit, drawn: list[tuple[list[Spec], Spec]], room: float = 0) -> list[Panel]:
-    """`room` is left free above the values, as a share of their span."""
+def _on_one_scale(
+    fit: Fit,
+    drawn: list[tuple[list[Spec], Spec]],
+    height: int,
+    *,
+    columns: int | None = None,
+    has_legends: bool = False,
+) -> Spec:
+    """A panel of the response for each pair of traces and horizontal axis."""
     values = np.concatenate([trace["y"] for traces, _ in drawn for trace in traces])
     yaxis = response_axis(fit, values)
     shown = values[np.isfinite(values)]
-    if room and len(shown) and (pad := 0.06 * float(np.ptp(shown))):
+    if has_legends and len(shown) and (pad := 0.06 * float(np.ptp(shown))):
+        # Each panel's legend stands above its curves.
+        room = 0.13 * max(len(traces) for traces, _ in drawn)
         low, high = yaxis.get("range", (float(shown.min()) - pad, float(shown.max()) + pad))
         yaxis["range"] = [low, high + room * (high - low)]
-    return [(traces, xaxis, yaxis) for traces, xaxis in drawn]
+    panels = [Panel(traces, xaxis, yaxis, has_legend=has_legends) for traces, xaxis in drawn]
+    return grid(panels, height, columns=columns, between=0.03, shared="y")
 
 
 def _averaged(fit: Fit, varied: dict[str, np.ndarray]) -> np.ndarray:

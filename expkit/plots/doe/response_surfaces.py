@@ -16,16 +16,17 @@ from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.rsm.scales import Scale
 from expkit.doe.rsm.surface import ResponseSurface
 from expkit.doe.settings import Settings
-from expkit.plots import series, theme
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, colour_bar
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import Panel, figure, grid
 from expkit.plots.doe.factor_panels import (
+    BLUE,
     MOST_POINTS,
     ORANGE,
-    band,
     dots,
-    drawable,
     factor_axis,
-    grid,
-    line,
     positions,
     response_axis,
     setting,
@@ -35,7 +36,7 @@ from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
 _GRID = 51
-_OUTLINED = {"color": "white", "line": {"color": "#222222", "width": 1.2}}
+_OUTLINE = {"color": "#222222", "width": 1.2}
 
 
 @plot
@@ -69,38 +70,6 @@ def surface_contours(
     )
     if factors[x].levels or factors[y].levels:
         field = {key: value for key, value in field.items() if key not in ("contours", "line")} | {"type": "heatmap"}
-
-    def marks(coded: np.ndarray, name: str, **marker: object) -> Spec:
-        places_shown = (positions(factors[axis], column) for axis, column in zip((x, y), coded.T, strict=True))
-        return line(
-            next(places_shown),
-            next(places_shown),
-            name=name,
-            mode="markers",
-            marker=_OUTLINED | marker,
-            cliponaxis=False,
-        )
-
-    run = np.unique(fit.seen.points[series.thinned(len(fit.seen.points), MOST_POINTS)][:, places], axis=0)
-    elsewhere = not np.allclose(np.delete(point - best, places), 0, atol=0.02)
-    data = [
-        field,
-        marks(
-            run[series.thinned(len(run), 300)],
-            "design points, projected" if len(names) > 2 else "design points",
-            size=7 if len(run) <= 60 else 4,
-        ),
-        marks(
-            best[None, places],
-            "optimum" + ", on another slice" * elsewhere,
-            size=16,
-            symbol="star",
-            color="white" if elsewhere else ORANGE,
-        ),
-    ]
-    if (region := fit.seen.region) and region.lost.any():
-        failed = np.unique(region.points[region.lost > 0][:, places], axis=0)
-        data.append(marks(failed[series.thinned(len(failed), 300)], "runs failed", size=10, symbol="x"))
     others = [
         f"{theme.label(name, 20)} = {theme.label(setting(factors[name], value), 20)}"
         for name, value in zip(names, point, strict=True)
@@ -108,42 +77,54 @@ def surface_contours(
     ]
     xaxis, yaxis = factor_axis(x, factors[x], across, 0), factor_axis(y, factors[y], upright, 0)
     for first in range(0, len(others), 5):
-        xaxis["title"]["text"] += (
-            f'<br><span style="font-size:12px">{"at " * (not first)}{", ".join(others[first : first + 5])}</span>'
-        )
-    return {
-        "data": data,
-        "layout": theme.layout(500, xaxis=xaxis | {"showgrid": False}, yaxis=yaxis | {"showgrid": False}),
-    }
+        words = ("" if first else "at ") + ", ".join(others[first : first + 5])
+        xaxis["title"]["text"] += f'<br><span style="font-size:12px">{words}</span>'
+    data = [field, *_marks(fit, places, point, best)]
+    return figure(data, xaxis | {"showgrid": False}, yaxis | {"showgrid": False}, 500)
+
+
+def _marks(fit: Fit, places: list[int], point: np.ndarray, best: np.ndarray) -> list[Spec]:
+    """The design points, the optimum and the failures, on the slice through `point` along two factors."""
+    factors = list(fit.seen.factors.values())
+
+    def marks(coded: np.ndarray, name: str, size: int, symbol: str | None = None, colour: str = "white") -> Spec:
+        x, y = (positions(factors[place], column) for place, column in zip(places, coded.T, strict=True))
+        return draw.markers(x, y, colour, size, symbol=symbol, outline=_OUTLINE, name=name, cliponaxis=False)
+
+    run = np.unique(fit.seen.points[thinned(len(fit.seen.points), MOST_POINTS)][:, places], axis=0)
+    name = "design points, projected" if len(factors) > 2 else "design points"
+    data = [marks(run[thinned(len(run), 300)], name, 7 if len(run) <= 60 else 4)]
+    if np.allclose(np.delete(point - best, places), 0, atol=0.02):
+        data.append(marks(best[None, places], "optimum", 16, "star", ORANGE))
+    else:
+        data.append(marks(best[None, places], "optimum, on another slice", 16, "star"))
+    if (region := fit.seen.region) and region.lost.any():
+        failed = np.unique(region.points[region.lost > 0][:, places], axis=0)
+        data.append(marks(failed[thinned(len(failed), 300)], "runs failed", 10, "x"))
+    return data
 
 
 @plot
 def ridge_path(result: RidgePath) -> Spec:
     """The best prediction at each distance from the centre, and the coded settings that give it."""
     table, coded = result.predictions.sort_index(), result.coded.sort_index()
-    radii, (predicted, low, high) = (
-        table.index.to_numpy(),
-        (table[name].to_numpy() for name in ("predicted", "low", "high")),
-    )
-    outside = table["extrapolated"].to_numpy()
-    left = [band(radii, low, high, "prediction interval")] if np.isfinite(high - low).all() else []
-    left += [line(radii, predicted, theme.GREY), dots(radii[~outside], predicted[~outside], theme.GREY, 5)]
+    radii, outside = table.index.to_numpy(), table["extrapolated"].to_numpy()
+    predicted, low, high = table[["predicted", "low", "high"]].to_numpy().T
+    left = [draw.band(radii, low, high, BLUE, name="prediction interval")] if np.isfinite(high - low).all() else []
+    left += [draw.line(radii, predicted, theme.GREY), dots(radii[~outside], predicted[~outside], theme.GREY, 5)]
     if outside.any():
-        left.append(
-            dots(radii[outside], predicted[outside], theme.GREY, name="extrapolated")
-            | {"marker": {"color": theme.GREY, "symbol": "x", "size": 8}}
-        )
+        left.append(draw.markers(radii[outside], predicted[outside], theme.GREY, 8, symbol="x", name="extrapolated"))
     right = []
     for place, name in enumerate(name for name in coded if np.ptp(coded[name]) > 0 or len(radii) == 1):
         turn, colour = divmod(place, len(theme.PALETTE))
-        look = {"color": theme.PALETTE[colour], "width": 2, "dash": "dash" if turn else "solid"}
-        right.append(line(radii, coded[name].to_numpy(), line=look, name=theme.label(str(name), 24)))
-    xaxis = theme.axis("coded distance from the centre")
+        dash, label = "dash" if turn else "solid", theme.label(str(name), 24)
+        right.append(draw.line(radii, coded[name], theme.PALETTE[colour], dash=dash, name=label))
+    xaxis = axis("coded distance from the centre")
     panels = [
-        (left, xaxis, theme.axis(f"predicted {theme.label(result.response, 30)}")),
-        (right, xaxis, theme.axis("coded setting")),
+        Panel(left, xaxis, axis(f"predicted {theme.label(result.response, 30)}")),
+        Panel(right, xaxis, axis("coded setting")),
     ]
-    return grid(panels, 2, 300)
+    return grid(panels, 300)
 
 
 @plot
@@ -151,13 +132,11 @@ def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFram
     """The predicted response at each row of `path`, from `steepest_descent`, and the `runs` made at those settings."""
     fit, steps = surface._fit, np.arange(len(path), dtype=float)
     predicted, low, high = surface.predict(path)[["predicted", "low", "high"]].to_numpy().T
-    data = (
-        [band(steps, low, high, f"{confidence(surface.alpha)} prediction interval")]
-        if np.isfinite(high - low).all()
-        else []
-    )
-    data.append(line(steps, predicted, name="predicted"))
-    xaxis = theme.axis("step", **({"dtick": 1} if len(steps) <= 20 else {}))
+    data = []
+    if np.isfinite(high - low).all():
+        data.append(draw.band(steps, low, high, BLUE, name=f"{confidence(surface.alpha)} prediction interval"))
+    data.append(draw.line(steps, predicted, BLUE, name="predicted"))
+    xaxis = axis("step", **({"dtick": 1} if len(steps) <= 20 else {}))
     if runs is not None:
         new = replace(
             usable_runs(runs, surface.response, list(surface.factors), surface.maximize), factors=surface.factors
@@ -171,24 +150,17 @@ def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFram
         medians = np.array([np.median(new.values[matches[step]]) for step in made])
         rows = np.concatenate(matches)
         is_failing = new.region.holds(fit.seen.code(path).to_numpy()[made]) if new.region else np.zeros(len(made))
-        shown, best = series.thinned(len(rows), MOST_POINTS), np.lexsort((fit.sign * medians, is_failing))[:1]
+        shown, best = thinned(len(rows), MOST_POINTS), np.lexsort((fit.sign * medians, is_failing))[:1]
+        x = steps.repeat([len(own) for own in matches])[shown]
         data += [
-            dots(
-                steps.repeat([len(own) for own in matches])[shown], new.values[rows[shown]], theme.FAINT, 6, name="run"
-            ),
-            line(made, medians, ORANGE, name="median of the runs", mode="lines+markers"),
-            line(
-                made[best],
-                medians[best],
-                name="best",
-                mode="markers",
-                marker={"symbol": "star", "size": 16, "color": ORANGE},
-            ),
+            dots(x, new.values[rows[shown]], theme.FAINT, 6, name="run"),
+            draw.line(made, medians, ORANGE, name="median of the runs", mode="lines+markers"),
+            draw.markers(made[best], medians[best], ORANGE, 16, symbol="star", name="best"),
         ]
         if missing := len(runs) - len(np.unique(rows)):
             xaxis["title"]["text"] += f" (not shown: {count(missing, 'run')} without a result or off the path)"
     yaxis = response_axis(fit, np.concatenate([trace["y"] for trace in data]))
-    return {"data": data, "layout": theme.layout(400, xaxis=xaxis, yaxis=yaxis)}
+    return figure(data, xaxis, yaxis, 400)
 
 
 def _two_factors(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:
@@ -201,12 +173,8 @@ def _two_factors(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:
         name: sum(size for term, size in zip(fit.terms, fit.partial_squares, strict=True) if name in term)
         for name in factors
     }
-    rest = iter(
-        sorted(
-            (name for name in factors if name not in chosen),
-            key=lambda name: (bool(factors[name].levels), -sizes[name]),
-        )
-    )
+    free = (name for name in factors if name not in chosen)
+    rest = iter(sorted(free, key=lambda name: (bool(factors[name].levels), -sizes[name])))
     return x or next(rest), y or next(rest)
 
 
@@ -229,31 +197,21 @@ def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spe
     """Equal steps on the model's scale, labelled in the response's own units."""
     look: Spec
     if isinstance(result, Desirability):
-        low, high, look = (
-            0.0,
-            1.0,
-            {"colorbar": theme.colour_bar("desirability"), "hovertemplate": "desirability %{z:.3f}"},
-        )
+        low, high = 0.0, 1.0
+        look = {"colorbar": colour_bar("desirability"), "hovertemplate": "desirability %{z:.3f}"}
     else:
         fit, name = result._fit, theme.label(result.response, 36)
         fitted = np.append(fit.columns.matrix @ fit.slopes + fit.coefficients[0], fit.at(result._best[None]))
         low, high = float(fitted.min()), float(fitted.max())
         high = high if high > low else low + max(1, abs(low))
         look = {
-            "colorbar": theme.colour_bar(f"predicted {name}", **_round_ticks(fit.scale, low, high)),
+            "colorbar": colour_bar(f"predicted {name}", **_round_ticks(fit.scale, low, high)),
             "reversescale": not result.maximize,
-            "customdata": list(drawable(fit.scale.back(heights))),
+            "customdata": list(np.asarray(draw.drawable(fit.scale.back(heights)))),
             "hovertemplate": f"{name} %{{customdata:.4~g}}",
         }
     size = (high - low) / 20
     contours = {"start": low + size, "end": high - size / 2, "size": size, "coloring": "heatmap"}
     lines = {"color": "rgba(0,0,0,0.35)", "width": 0.7}
-    return {
-        "type": "contour",
-        "colorscale": "Viridis",
-        "zmin": low,
-        "zmax": high,
-        "contours": contours,
-        "line": lines,
-        **look,
-    }
+    scale = {"colorscale": "Viridis", "zmin": low, "zmax": high}
+    return {"type": "contour", "contours": contours, "line": lines, **scale, **look}

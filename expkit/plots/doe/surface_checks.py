@@ -8,8 +8,12 @@ from expkit.doe.rsm.box_cox import BoxCox
 from expkit.doe.rsm.confirmation import Confirmation
 from expkit.doe.rsm.diagnostics import outlier_limit
 from expkit.doe.rsm.surface import ResponseSurface
-from expkit.plots import series, theme
-from expkit.plots.doe.factor_panels import BLUE, MOST_POINTS, ORANGE, dots, grid, guide, line, value_axis
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, value_axis
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import Panel, figure, grid
+from expkit.plots.doe.factor_panels import BLUE, MOST_POINTS, ORANGE, dots
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 
@@ -23,7 +27,7 @@ def surface_diagnostics(surface: ResponseSurface) -> Spec:
     limit, usual, runs = outlier_limit(surface._fit, surface.alpha), 2 * table["leverage"].mean(), len(table)
     if runs > MOST_POINTS:
         extremes = [np.argsort(-table[column].abs().to_numpy())[:100] for column in ("studentised", "cook", "leverage")]
-        table = table.iloc[np.unique(np.concatenate([series.thinned(runs, MOST_POINTS // 2), *extremes]))]
+        table = table.iloc[np.unique(np.concatenate([thinned(runs, MOST_POINTS // 2), *extremes]))]
     titles = {
         "quantile": "normal quantile",
         "studentised": "studentised residual",
@@ -51,15 +55,15 @@ def surface_diagnostics(surface: ResponseSurface) -> Spec:
     for across, upright, levels in views:
         x, y = (table[column].to_numpy(float, na_value=np.nan) for column in (across, upright))
         ends = [table[across].min(), table[across].max()]
-        traces = [guide(ends, [level, level]) for level in levels] or [guide(ends, ends)]
+        traces = [draw.guide(ends, [level, level]) for level in levels] or [draw.guide(ends, ends)]
         traces += [
             dots(x[own], y[own], colour, 5 if colour == BLUE else 7, name=kind, text=labels[own].tolist())
             for own, colour, kind in kinds
             if own.any()
         ]
         floor = {"rangemode": "tozero"} if upright in ("leverage", "cook") else {}
-        panels.append((traces, theme.axis(titles[across]), theme.axis(titles[upright], **floor)))
-    return grid(panels, 3, 200)
+        panels.append(Panel(traces, axis(titles[across]), axis(titles[upright], **floor)))
+    return grid(panels, 200)
 
 
 @plot
@@ -70,48 +74,33 @@ def box_cox_profile(result: BoxCox) -> Spec:
     cut, advised = -stats.chi2.isf(result.alpha, 1) / 2, np.array([result.recommended])
     floor = float(min(values.min(), 2 * cut))
     (low, high), top = result.interval, -0.06 * floor
-    shade = {"fill": "toself", "fillcolor": theme.translucent(BLUE, 0.15), "line": {"width": 0}, "hoverinfo": "skip"}
+    name = f"recommended: {number(result.recommended)}"
     data = [
-        line(
-            [low, low, high, high],
-            [floor, top, top, floor],
-            BLUE,
-            name=f"{confidence(result.alpha)} interval",
-            **shade,
-        ),
-        guide([-2, 2], [cut, cut]),
-        line(powers, values),
-        dots(
-            advised, np.interp(advised, powers, values), ORANGE, 10, name=f"recommended: {number(result.recommended)}"
-        ),
+        draw.band([low, high], [floor] * 2, [top] * 2, BLUE, name=f"{confidence(result.alpha)} interval"),
+        draw.guide([-2, 2], [cut, cut]),
+        draw.line(powers, values, BLUE),
+        dots(advised, np.interp(advised, powers, values), ORANGE, 10, name=name),
     ]
     ticks = {
         "tickvals": [-2, -1, -0.5, 0, 0.5, 1, 2],
         "ticktext": ["-2", "-1<br>inverse", "-0.5", "0<br>log", "0.5<br>root", "1<br>none", "2"],
     }
-    xaxis = theme.axis(f"power of {theme.label(result.response, 36)}", range=[-2.05, 2.05], **ticks)
-    yaxis = theme.axis("log-likelihood, less the best", range=[floor, top])
-    return {"data": data, "layout": theme.layout(380, xaxis=xaxis, yaxis=yaxis)}
+    xaxis = axis(f"power of {theme.label(result.response, 36)}", range=[-2.05, 2.05], **ticks)
+    yaxis = axis("log-likelihood, less the best", range=[floor, top])
+    return figure(data, xaxis, yaxis, 380)
 
 
 @plot
 def confirmation_intervals(result: Confirmation) -> Spec:
     """Each new setting's observed response against its prediction, with the prediction interval as a bar."""
-    table = result.predictions.iloc[series.thinned(len(result.predictions), MOST_POINTS)]
+    table = result.predictions.iloc[thinned(len(result.predictions), MOST_POINTS)]
     predicted, observed, low, high = (table[name].to_numpy() for name in ("predicted", "observed", "low", "high"))
     everything, covered = np.concatenate([observed, low, high]), table["covered"].to_numpy()
     ends = [function(everything[np.isfinite(everything)]) for function in (np.min, np.max)]
-    bars = np.column_stack([low, np.minimum(high, ends[1]), np.full(len(low), np.nan)]).ravel()
-    look = {"color": theme.translucent(BLUE, 0.35), "width": 4}
+    bars, name = draw.segments(low, np.minimum(high, ends[1])), f"{confidence(result.alpha)} prediction interval"
     data = [
-        guide(ends, ends, name="as predicted"),
-        line(
-            predicted.repeat(3),
-            bars,
-            line=look,
-            name=f"{confidence(result.alpha)} prediction interval",
-            hoverinfo="skip",
-        ),
+        draw.guide(ends, ends, name="as predicted"),
+        draw.line(predicted.repeat(3), bars, theme.translucent(BLUE, 0.35), 4, name=name, hoverinfo="skip"),
         *(
             dots(predicted[own], observed[own], colour, 8, name=name)
             for own, colour, name in ((covered, BLUE, "inside"), (~covered, ORANGE, "outside"))
@@ -122,4 +111,4 @@ def confirmation_intervals(result: Confirmation) -> Spec:
         value_axis(f"{kind} {theme.label(result.response, 36)}", everything, result._logarithmic)
         for kind in ("predicted", "observed")
     )
-    return {"data": data, "layout": theme.layout(440, xaxis=xaxis, yaxis=yaxis)}
+    return figure(data, xaxis, yaxis, 440)

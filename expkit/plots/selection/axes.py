@@ -1,11 +1,13 @@
 """Axes with margins for the values that have no place on them: zeros among logarithms, timeouts, missing ones."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from expkit._core.text import number, rough
-from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis
 from expkit.plots.theme import Spec
 
 # A margin's distance from the scale, as a share of the scale's length.
@@ -35,9 +37,9 @@ class MarginScale:
             log = bool(positive.max() > _WIDE * positive.min() and positive.max() > 10 * np.median(positive))
         placed = np.log10(positive) if log else known
         low, high = (float(placed.min()), float(placed.max())) if len(placed) else (0.0, 0.0)
-        room = (low == high) * max(0.5, abs(low) / 100)
+        room = max(0.5, abs(low) / 100) if low == high else 0
         has_zero = log and len(positive) < len(known)
-        return cls(low - room, high + room, log, has_zero, beyond * (len(known) < values.size))
+        return cls(low - room, high + room, log, has_zero, beyond if len(known) < values.size else "")
 
     def place(self, values: np.ndarray) -> np.ndarray:
         placed = np.where(values == 0, self._at(-_MARGIN), values) if self.has_zero else values
@@ -52,10 +54,8 @@ class MarginScale:
 
     def axis(self, title: str) -> Spec:
         ticks = [(tick, _tick(tick)) for tick in self._ticks()]
-        ticks += [(self._at(-_MARGIN), "0")] * self.has_zero + [(self._at(1 + _MARGIN), self.beyond)] * bool(
-            self.beyond
-        )
-        return theme.axis(
+        ticks += [(self._at(centre), name) for centre, name in self._margins]
+        return axis(
             title,
             type="log" if self.is_log else "linear",
             range=[self.low + share * (self.high - self.low) for share in self._reach],
@@ -64,16 +64,18 @@ class MarginScale:
             tickangle=0,
         )
 
-    def bands(self, letter: str) -> list[Spec]:
-        """The shading of the margins of the x or y axis."""
-        other = "y" if letter == "x" else "x"
-        look: Spec = {"type": "rect", "layer": "below", "fillcolor": "rgba(128,128,128,0.15)", "line": {"width": 0}}
-        look |= {f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
-        centres = [-_MARGIN] * self.has_zero + [1 + _MARGIN] * bool(self.beyond)
+    def bands(self, along: Literal["x", "y"]) -> list[Spec]:
+        """The shading of the margins."""
         return [
-            look | {f"{letter}0": self._at(centre - _MARGIN / 2), f"{letter}1": self._at(centre + _MARGIN / 2)}
-            for centre in centres
+            draw.shade(self._at(centre - _MARGIN / 2), self._at(centre + _MARGIN / 2), "rgba(128,128,128,0.15)", along)
+            for centre, _ in self._margins
         ]
+
+    @property
+    def _margins(self) -> list[tuple[float, str]]:
+        """The centre and the name of each."""
+        margins = [(-_MARGIN, "0")] if self.has_zero else []
+        return [*margins, (1 + _MARGIN, self.beyond)] if self.beyond else margins
 
     @property
     def _reach(self) -> tuple[float, float]:
@@ -101,4 +103,4 @@ def _tick(value: float) -> str:
     if value == 0 or 1e-3 <= abs(value) < 1e7 or len(digits := np.format_float_scientific(value, trim="-")) > 9:
         return number(value)
     factor, power = digits.split("e")
-    return f"{factor}×" * (factor != "1") + f"10<sup>{int(power)}</sup>"
+    return ("" if factor == "1" else f"{factor}×") + f"10<sup>{int(power)}</sup>"

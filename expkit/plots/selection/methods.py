@@ -1,10 +1,16 @@
 """How selectors do: side by side, and while learning online."""
 
+from typing import Any
+
 import numpy as np
 
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, rough
-from expkit.plots import series, theme
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, log_scale
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import BESIDE, figure, heading, row_figure
 from expkit.plots.registry import plot
 from expkit.plots.selection.scenario import colours_of, measure_axis
 from expkit.plots.theme import Spec
@@ -31,60 +37,50 @@ def selector_gaps(result: Comparison | Evaluation) -> Spec:
     room = 0.04 * (last - first)
     # Ends beyond the axis run out of the figure.
     ends = np.clip([low, high], first - 2 * room, last + 2 * room)
-    trace = {
-        "type": "scatter",
-        "mode": "markers",
-        "x": gaps,
-        "y": np.arange(len(found)),
-        "error_x": series.bars(gaps, ends[0], ends[1], theme.ACCENT),
-        "marker": {"color": theme.ACCENT, "size": 10},
-        "hovertext": [f"{measure_axis(own.scenario)}: {rough(own.score, 4)}" for own in found],
-        "hovertemplate": "%{y} closes %{x:.0%}<br>%{hovertext}<extra></extra>",
-    }
+    trace = draw.markers(
+        gaps,
+        np.arange(len(found)),
+        theme.ACCENT,
+        10,
+        error_x=draw.error_bars(gaps, ends[0], ends[1], theme.ACCENT),
+        hovertext=[f"{measure_axis(own.scenario)}: {rough(own.score, 4)}" for own in found],
+        hover="%{y} closes %{x:.0%}<br>%{hovertext}",
+    )
     title = f"gap closed, with {confidence(found[0].alpha)} intervals"
-    xaxis = theme.axis(title, range=[first - room, last + room], tickformat=",.0%")
-    layout = series.rows([own.method for own in found], xaxis)
-    marks = ((0, BASELINE if found[0]._hindsight else "single best", "dot"), (1, "virtual best", "dash"))
-    upright = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    layout["shapes"] = [upright | {"x0": x, "x1": x, "line": {"color": theme.GREY, "dash": d}} for x, _, d in marks]
-    above = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
-    sides = ("right", "left") if first < -5 else ("center", "center")
-    layout["annotations"] = [
-        above | {"x": x, "text": text, "xanchor": side} for (x, text, _), side in zip(marks, sides, strict=True)
+    xaxis = axis(title, range=[first - room, last + room], tickformat=",.0%")
+    rules = [draw.rule(0, dash="dot", layer="below"), draw.rule(1, dash="dash", layer="below")]
+    notes = [
+        draw.note_above(
+            BASELINE if found[0]._hindsight else "single best", 0, xanchor="right" if first < -5 else "center"
+        ),
+        draw.note_above("virtual best", 1, xanchor="left" if first < -5 else "center"),
     ]
-    layout["margin"] |= {"t": 35, "r": 60}
-    return {"data": [trace], "layout": layout | {"height": layout["height"] + 15}}
+    names = [own.method for own in found]
+    return row_figure([trace], names, xaxis, taller=15, shapes=rules, annotations=notes, margin={"t": 35, "r": 60})
 
 
 @plot
 def gamble_curve(result: Gamble) -> Spec:
     """The total cost above the virtual best as instances are played. A curve that flattens has learned."""
     history = result.history
-    shown = series.thinned(len(history), _MOST_POINTS)
+    shown = thinned(len(history), _MOST_POINTS)
     named = f"single best ({theme.label(result.scenario.single_best_algorithm, 32)})"
     single = BASELINE if result._hindsight else named
-    lines = (
-        ("cost", "GambleTA", {"color": theme.ACCENT}),
-        ("single best", single, {"color": theme.GREY, "dash": "dot"}),
-    )
-    traces = [
-        theme.legend_entry(
-            name,
-            x=shown + 1,
-            y=(history[column] - history["virtual best"]).cumsum().to_numpy()[shown],
-            line=look | {"shape": "hv"},
-            hovertemplate="%{y:,.4~r} after %{x} instances<extra></extra>",
-        )
-        for column, name, look in lines
-    ]
-    yaxis = theme.axis(f"total {result.scenario.measure} above the virtual best", rangemode="tozero")
-    return {"data": traces, "layout": theme.layout(400, xaxis=_played(result), yaxis=yaxis)}
+    traces = []
+    for column, name, colour, dash in (
+        ("cost", "GambleTA", theme.ACCENT, None),
+        ("single best", single, theme.GREY, "dot"),
+    ):
+        y = (history[column] - history["virtual best"]).cumsum().to_numpy()[shown]
+        traces.append(draw.steps(shown + 1, y, colour, dash=dash, name=name, hover="%{y:,.4~r} after %{x} instances"))
+    yaxis = axis(f"total {result.scenario.measure} above the virtual best", rangemode="tozero")
+    return figure(traces, _played(result), yaxis, 400)
 
 
 @plot
 def gamble_allocators(result: Gamble) -> Spec:
     """The probability with which the bandit draws each time allocator."""
-    shown = series.thinned(len(result.probabilities), _MOST_POINTS)
+    shown = thinned(len(result.probabilities), _MOST_POINTS)
     # Shades of the accent, since the palette stands for algorithms.
     shades = [theme.FAINT, *(theme.translucent(theme.ACCENT, opacity) for opacity in (0.2, 0.45, 0.7, 1))]
     traces = [
@@ -121,25 +117,21 @@ def gamble_shares(result: Gamble, *, instance: str | None = None) -> Spec:
     ]
     scale: Spec = {"range": [0, times[-1] or 1]}
     if len(times) > 2 and times[-1] > 20 * times[1] > 0:
-        scale = series.log_scale(times[1] / 4, times[-1])
+        scale = log_scale(times[1] / 4, times[-1])
         traces = [trace | {"x": np.maximum(trace["x"], times[1] / 4)} for trace in traces]
-    spec = _stack(traces, theme.axis("time after the features", **scale), "share of the core")
     winner, allocator = result.choices[instance], result.history["allocator"][instance]
     end = f"solved by {theme.label(winner, 32)}" if isinstance(winner, str) else "unsolved"
-    heading = f"{theme.label(instance, 40)}: allocator “{allocator}”, {end}"
-    spec["layout"]["title"] = {"text": heading, "font": {"size": 14}, "xref": "paper", "x": 0}
-    return spec
+    title = heading(f"{theme.label(instance, 40)}: allocator “{allocator}”, {end}")
+    return _stack(traces, axis("time after the features", **scale), "share of the core", title=title)
 
 
 def _played(result: Gamble) -> Spec:
-    return theme.axis("instances played", range=[1, len(result.history)])
+    return axis("instances played", range=[1, len(result.history)])
 
 
 def _layer(name: str, x: np.ndarray, y: np.ndarray, colour: str) -> Spec:
-    look = {"stackgroup": "all", "fillcolor": colour, "line": {"width": 0.5, "color": theme.GREY}}
-    return theme.legend_entry(name, x=x, y=y, **look, hovertemplate="%{y:.0%}")
+    return draw.line(x, y, theme.GREY, 0.5, stackgroup="all", fillcolor=colour, name=name, hovertemplate="%{y:.0%}")
 
 
-def _stack(traces: list[Spec], xaxis: Spec, title: str) -> Spec:
-    yaxis = theme.axis(title, range=[0, 1], tickformat=".0%")
-    return {"data": traces, "layout": theme.layout(340, xaxis=xaxis, yaxis=yaxis, legend=dict(series.BESIDE))}
+def _stack(traces: list[Spec], xaxis: Spec, quantity: str, **settings: Any) -> Spec:
+    return figure(traces, xaxis, axis(quantity, range=[0, 1], tickformat=".0%"), 340, legend=BESIDE, **settings)

@@ -8,6 +8,10 @@ from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import rough
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import BESIDE, figure, row_figure
 from expkit.plots.registry import plot
 from expkit.plots.selection.axes import MarginScale
 from expkit.plots.theme import Spec
@@ -29,31 +33,25 @@ def algorithm_contributions(result: Scenario, *, most: int = 20) -> Spec:
     """The best `most` algorithms between the single and the virtual best, and what each adds to the latter."""
     table, colours = result.to_frame().head(whole("most", most)), colours_of(result)
     rows, own = np.arange(len(table)), [colours.get(name, theme.GREY) for name in table.index]
-    common = {"y": rows, "hovertemplate": "%{y}: %{x:,.4~r}<extra></extra>"}
-    dots = {"type": "scatter", "mode": "markers", **common}
-    traces = [dots | {"x": table[result.measure].to_numpy(), "marker": {"color": own, "size": 10}, "showlegend": False}]
+    hover = "%{y}: %{x:,.4~r}"
+    traces = [draw.markers(table[result.measure], rows, own, 10, hover=hover)]
     for name, value, dash in (
         ("virtual best", result.virtual_best, "dash"),
         ("single best", result.single_best, "dot"),
     ):
-        line = {"x": [value, value], "y": [-0.5, len(table) - 0.5], "line": {"color": theme.GREY, "dash": dash}}
-        traces.append(theme.legend_entry(f"{name}: {rough(value, 4)}", **line, hoverinfo="name"))
-    bars = {"type": "bar", "orientation": "h", "width": 0.55, "marker": {"color": own}, "showlegend": False}
-    diamonds = {"symbol": "diamond-open", "color": theme.GREY, "size": 8, "line": {"width": 1.5}}
+        look = {"name": f"{name}: {rough(value, 4)}", "hoverinfo": "name"}
+        traces.append(draw.guide([value, value], [-0.5, len(table) - 0.5], 2, dash=dash, **look))
+    diamonds: Spec = {"symbol": "diamond-open", "outline": {"width": 1.5}, "name": "Shapley value"}
     traces += [
-        common | bars | {"x": table["marginal contribution"].to_numpy(), "xaxis": "x2"},
-        dots | {"x": table["Shapley value"].to_numpy(), "xaxis": "x2", "name": "Shapley value", "marker": diamonds},
+        draw.row_bars(table["marginal contribution"], own, width=0.55, xaxis="x2", hover=hover),
+        draw.markers(table["Shapley value"], rows, theme.GREY, 8, xaxis="x2", hover=hover, **diamonds),
     ]
     # Left to itself, the axis would end on the virtual best's line and hide it.
     low, high = sorted([result.virtual_best, float(table[result.measure].iloc[-1])])
     room = 0.06 * ((high - low) or abs(high) or 1)
-    xaxis = theme.axis(measure_axis(result), domain=[0, 0.54], nticks=6, range=[low - room, high + room])
-    layout = series.rows(list(table.index), xaxis)
-    beside = {"domain": [0.6, 1], "anchor": "y", "rangemode": "tozero", "nticks": 5}
-    layout["xaxis2"] = theme.axis("marginal contribution (bars)", **beside)
-    layout["yaxis"] |= {"showline": False, "mirror": False}
-    layout["margin"]["t"], layout["height"] = 40, layout["height"] + 20
-    return {"data": traces, "layout": layout | {"showlegend": True}}
+    xaxis = axis(measure_axis(result), nticks=6, range=[low - room, high + room])
+    beside = axis("marginal contribution (bars)", rangemode="tozero", nticks=5)
+    return row_figure(traces, list(table.index), xaxis, xaxis2=beside, taller=20, showlegend=True)
 
 
 def measure_axis(scenario: Scenario) -> str:
@@ -99,31 +97,28 @@ def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = 
     shades, verb = [colours[a], theme.GREY, colours[b]], "faster" if is_timed else "better"
     level = "equal, or neither solves it" if np.isinf(np.minimum(x, y)).any() else "equal"
     names = f"{theme.label(a, 32)} is {verb}", level, f"{theme.label(b, 32)} is {verb}"
-    shown = series.thinned(len(x), _MOST_POINTS)
-    look = {"color": side[shown], "cmin": 0, "cmax": 2, "colorscale": [[i / 2, each] for i, each in enumerate(shades)]}
-    points = {
-        "type": "scatter",
-        "mode": "markers",
-        "x": scale.place(x[shown]),
-        "y": scale.place(y[shown]),
+    shown = thinned(len(x), _MOST_POINTS)
+    hover: Spec = {
         "hovertext": _labels(result, shown),
         "customdata": scale.texts(x[shown]),
         "text": scale.texts(y[shown]),
-        "hovertemplate": "%{hovertext}<br>%{customdata} against %{text}<extra></extra>",
-        "marker": look | {"size": _size(len(x)), "opacity": 0.7},
-        "showlegend": False,
+        "hover": "%{hovertext}<br>%{customdata} against %{text}",
     }
-    diagonal = {"x": scale.ends, "y": scale.ends, "line": {"color": theme.GREY, "width": 1}, "hoverinfo": "skip"}
+    points = draw.markers(
+        scale.place(x[shown]), scale.place(y[shown]), side[shown], _size(len(x)), opacity=0.7, **hover
+    )
+    points["marker"] |= {"cmin": 0, "cmax": 2, "colorscale": [[i / 2, each] for i, each in enumerate(shades)]}
+    diagonal = draw.guide(scale.ends, scale.ends, 1, dash=None, name="equal", showlegend=False)
     keys = [
-        theme.legend_entry(f"{names[i]} ({amount:,})", mode="markers", marker={"color": shades[i], "size": 9})
+        draw.key(f"{names[i]} ({amount:,})", shades[i], mode="markers", marker={"color": shades[i], "size": 9})
         for i in (0, 2, 1)
         if (amount := int((side == i).sum())) or i != 1
     ]
     measure = "time" if is_timed else theme.label(result.measure, 24)
     xaxis, yaxis = (scale.axis(f"{measure} of {theme.label(name, 40)}") for name in (a, b))
-    layout = theme.layout(540, xaxis=xaxis, yaxis=yaxis, shapes=[*scale.bands("x"), *scale.bands("y")])
-    layout["legend"] = series.BESIDE | {"itemclick": False, "itemdoubleclick": False, "title": _sampled(len(x))}
-    return {"data": [theme.legend_entry("equal", **diagonal, showlegend=False), points, *keys], "layout": layout}
+    legend = BESIDE | {"itemclick": False, "itemdoubleclick": False, "title": _sampled(len(x))}
+    shapes = [*scale.bands("x"), *scale.bands("y")]
+    return figure([diagonal, points, *keys], xaxis, yaxis, 540, shapes=shapes, legend=legend)
 
 
 def map_axes(scenario: Scenario) -> list[str]:
@@ -131,7 +126,7 @@ def map_axes(scenario: Scenario) -> list[str]:
     features = scenario.features
     varying = features.loc[:, features.nunique(dropna=False) > 1]
     numeric = [name for name in varying if pd.api.types.is_numeric_dtype(varying[name])]
-    components = [name for name in COMPONENTS if name not in numeric] * bool(len(varying.columns))
+    components = [name for name in COMPONENTS if name not in numeric] if len(varying.columns) else []
     return [*numeric, *components] if len(numeric) == len(varying.columns) <= 2 else [*components, *numeric]
 
 
@@ -157,34 +152,28 @@ def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) 
     (across, x_title), (up, y_title) = (_coordinate(result, name) for name in (x, y))
     x_scale, y_scale = MarginScale.of(across, "missing"), MarginScale.of(up, "missing")
     (winners, tied, unsolved), colours = wins_of(result), colours_of(result)
-    groups: list[tuple[str, np.ndarray, Spec]] = [
-        ("unsolved by all", unsolved, {"color": theme.GREY, "symbol": "x-thin-open"}),
-        ("tied", tied, {"color": theme.GREY, "symbol": "circle-open"}),
-        ("another algorithm", (winners.notna() & ~winners.isin(list(colours))).to_numpy(), {"color": theme.FAINT}),
+    groups: list[tuple[str, np.ndarray, str, Spec]] = [
+        ("unsolved by all", unsolved, theme.GREY, {"symbol": "x-thin-open"}),
+        ("tied", tied, theme.GREY, {"symbol": "circle-open"}),
+        ("another algorithm", (winners.notna() & ~winners.isin(list(colours))).to_numpy(), theme.FAINT, {}),
     ]
     for name in [name for name in winners.value_counts().index if name in colours][::-1]:
-        look = {"color": colours[name], "symbol": series.SYMBOLS[colours[name]], "opacity": 0.85}
-        groups.append((theme.label(name, 32), (winners == name).to_numpy(), look))
-    shown, traces = series.thinned(len(winners), _MOST_POINTS), []
-    for name, members, look in (group for group in groups if group[1].any()):
+        look: Spec = {"symbol": series.SYMBOLS[colours[name]], "opacity": 0.85}
+        groups.append((theme.label(name, 32), (winners == name).to_numpy(), colours[name], look))
+    shown, traces = thinned(len(winners), _MOST_POINTS), []
+    for name, members, colour, look in (group for group in groups if group[1].any()):
         rows = shown[members[shown]]
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "x": x_scale.place(across[rows]),
-                "y": y_scale.place(up[rows]),
-                "name": f"{name} ({members.sum():,})",
-                "hovertext": _labels(result, rows),
-                "text": [theme.label(each) for each in winners.iloc[rows].fillna(name)],
-                "hovertemplate": "%{hovertext}<br>%{text}<extra></extra>",
-                "marker": look | {"size": _size(len(winners))},
-            }
-        )
-    layout = theme.layout(520, xaxis=x_scale.axis(x_title), yaxis=y_scale.axis(y_title))
-    layout["shapes"] = [*x_scale.bands("x"), *y_scale.bands("y")]
-    layout["legend"] = series.BESIDE | {"traceorder": "reversed", "title": _sampled(len(winners))}
-    return {"data": traces, "layout": layout}
+        look |= {
+            "name": f"{name} ({members.sum():,})",
+            "hovertext": _labels(result, rows),
+            "text": [theme.label(each) for each in winners.iloc[rows].fillna(name)],
+            "hover": "%{hovertext}<br>%{text}",
+        }
+        size = _size(len(winners))
+        traces.append(draw.markers(x_scale.place(across[rows]), y_scale.place(up[rows]), colour, size, **look))
+    shapes = [*x_scale.bands("x"), *y_scale.bands("y")]
+    legend = BESIDE | {"traceorder": "reversed", "title": _sampled(len(winners))}
+    return figure(traces, x_scale.axis(x_title), y_scale.axis(y_title), 520, shapes=shapes, legend=legend)
 
 
 def _coordinate(scenario: Scenario, name: str) -> tuple[np.ndarray, str]:
@@ -215,4 +204,4 @@ def _size(points: int) -> int:
 
 
 def _sampled(points: int) -> Spec:
-    return {"text": f"{_MOST_POINTS:,} of {points:,} are drawn" * (points > _MOST_POINTS)}
+    return {"text": f"{_MOST_POINTS:,} of {points:,} are drawn" if points > _MOST_POINTS else ""}

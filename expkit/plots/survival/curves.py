@@ -1,21 +1,27 @@
 """Runtime distributions with their bands, and cactus plots."""
 
 from collections.abc import Sequence
+from typing import Literal, get_args
 
 import numpy as np
 
 from expkit._core.arguments import one_of
 from expkit._core.text import confidence, number
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import SHARE, axis, log_scale
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import BESIDE, figure
 from expkit.plots.registry import plot
 from expkit.plots.survival.regression import fit_traces
-from expkit.plots.survival.time_axes import PIXELS, SHARE, time_scale, visible
+from expkit.plots.survival.time_axes import PIXELS, time_scale, visible
 from expkit.plots.theme import Spec
 from expkit.survival.nonparametric.kaplan_meier import SurvivalCurves
 from expkit.survival.regression.distributions import Fits
 from expkit.survival.runtimes import Runtimes
 
-SHOWN = ("solved", "unsolved", "hazard")
+Shown = Literal["solved", "unsolved", "hazard"]
+SHOWN = get_args(Shown)
 _TITLES = {"solved": "share solved", "unsolved": "share unsolved", "hazard": "cumulative hazard"}
 # More bands than this hide each other.
 _MOST_BANDS = 4
@@ -27,7 +33,7 @@ _COARSE = 120
 def survival_curves(
     curves: SurvivalCurves,
     *,
-    show: str = "solved",
+    show: Shown = "solved",
     algorithms: Sequence[str] | None = None,
     bands: bool = True,
     fits: Fits | None = None,
@@ -40,10 +46,12 @@ def survival_curves(
     The first four of those have bands. A tick on a curve marks runs that were censored early. `fits` adds dashed
     lines: of `model`, or else of each algorithm's best. `until` is the end of the time axis.
     """
-    show, times = one_of("show", show, SHOWN), curves._times
+    one_of("show", show, SHOWN)
+    times = curves._times
     start, end, scale = time_scale(times.time, log_time, until)
     drawn = _drawn(curves, algorithms)
-    banded = [name for name, colour, _ in drawn if colour != theme.FAINT][: _MOST_BANDS * bands]
+    colours = {name: colour for name, colour, _ in drawn if colour != theme.FAINT}
+    banded = list(colours)[:_MOST_BANDS] if bands else []
     fills, lines, grey = [], [], {}
     form = ":.3g" if show == "hazard" else ":.1%"
     for name, colour, key in drawn:
@@ -55,35 +63,29 @@ def survival_curves(
         if colour == theme.FAINT:
             grey[name] = x, y
             continue
-        line = {"color": colour, "width": 2.2, "shape": "hv"}
-        hover = f"{theme.label(name)}: %{{y{form}}} at %{{x:,}}<extra></extra>"
-        lines.append({"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hovertemplate": hover, **key})
+        lines.append(draw.steps(x, y, colour, 2.2, hover=f"{theme.label(name)}: %{{y{form}}} at %{{x:,}}", **key))
+        unlisted: Spec = key | {"showlegend": False, "hoverinfo": "skip"}
         # At the common end of all curves, ticks would say nothing.
         if len(stops := np.flatnonzero(steps.censored * (steps.times < times.time[-1]))):
-            stops = stops[series.thinned(len(stops), 40)]
-            mark = {"symbol": "line-ns-open", "color": colour, "size": 9}
-            ticks = {"x": np.maximum(steps.times[stops], start), "y": heights[stops], "marker": mark}
-            lines.append(
-                {"type": "scatter", "mode": "markers", "hoverinfo": "skip", **ticks, **key, "showlegend": False}
-            )
+            stops = stops[thinned(len(stops), 40)]
+            x = np.maximum(steps.times[stops], start)
+            lines.append(draw.markers(x, heights[stops], colour, 9, symbol="line-ns-open", **unlisted))
         if name in banded:
             band, kept = curves._band(name), visible(steps.times, heights, start, end, log_time, _COARSE)
             sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
             low, high = (_facing(band[side][kept], show) for side in sides)
-            fills.append(_fill(np.maximum(steps.times[kept], start), low, high, colour) | key | {"showlegend": False})
+            fills.append(_fill(np.maximum(steps.times[kept], start), low, high, colour) | unlisted)
     if grey:
         lines[:0] = _as_one_line(grey, form, drawn[0][2])
     if fits is not None:
-        colours = {name: colour for name, colour, _ in drawn if colour != theme.FAINT}
         for trace in fit_traces(fits, colours, start, end, log_time, model):
             unsolved = np.maximum(1 - trace["y"], 1e-300)
             heights = -np.log(unsolved) if show == "hazard" else _facing(unsolved, show)
             lines.append(trace | {"y": heights} | ({} if show == "solved" else {"hovertemplate": "%{y:.3g}"}))
     kind = {"instances": ", over instances", "simultaneous": ", simultaneous"}.get(curves.band, "")
-    title = _TITLES[show] + f" ({confidence(curves.alpha)} bands{kind})" * bool(banded)
-    heights_axis: Spec = {"rangemode": "tozero"} if show == "hazard" else SHARE
-    axes = {"xaxis": theme.axis("time", **scale), "yaxis": theme.axis(title, **heights_axis)}
-    return {"data": fills + lines, "layout": theme.layout(460, **axes, **_legend(len(drawn)))}
+    title = _TITLES[show] + (f" ({confidence(curves.alpha)} bands{kind})" if banded else "")
+    yaxis = axis(title, rangemode="tozero") if show == "hazard" else axis(title, **SHARE)
+    return figure(fills + lines, axis("time", **scale), yaxis, 460, **_legend(len(drawn)))
 
 
 @plot
@@ -100,35 +102,29 @@ def cactus(
     start, end, scale = time_scale(times.time, log_time)
     end = max(times.time[own] @ credit[own] for own in times.members.values()) if cumulative else end
 
-    def trace(own: np.ndarray, name: str, **line: object) -> Spec:
+    def trace(own: np.ndarray, algorithm: str, colour: str, key: Spec) -> Spec:
         own = own[times.solved[own]]
-        solved, time = (
-            np.cumsum(credit[own]),
-            np.cumsum(times.time[own] * credit[own]) if cumulative else times.time[own],
-        )
+        solved = np.cumsum(credit[own])
+        time = np.cumsum(times.time[own] * credit[own]) if cumulative else times.time[own]
         kept = visible(time, solved, start, end, log_time, PIXELS)
-        hover = f"{theme.label(name)}: %{{x:,.4~g}} within %{{y:,}}<extra></extra>"
-        points = {"x": solved[kept], "y": np.maximum(time[kept], start)}
+        x, y = solved[kept], np.maximum(time[kept], start)
+        hover = f"{theme.label(algorithm)}: %{{x:,.4~g}} within %{{y:,}}"
         mode = "lines+markers" if len(own) < 30 else "lines"
-        return {"type": "scatter", "mode": mode, **points, "line": line, "hovertemplate": hover}
+        return draw.line(x, y, colour, series.width(colour), mode=mode, hover=hover, **key)
 
-    traces = [
-        trace(times.members[name], name, color=colour, width=1 if colour == theme.FAINT else 2.2) | key
-        for name, colour, key in _drawn(curves, algorithms)
-    ]
+    traces = [trace(times.members[name], name, colour, key) for name, colour, key in _drawn(curves, algorithms)]
     if is_set and len(curves.algorithms) > 1:
         name = "virtual best"
-        traces.append(trace(_virtual_best(times), name, color=theme.ACCENT, width=2.2, dash="dash") | {"name": name})
+        traces.append(trace(_virtual_best(times), name, theme.ACCENT, {"name": name, "dash": "dash"}))
     most = len(times.instances) if is_set else int(times.sizes.max())
     if cumulative:
-        scale = series.log_scale(start, max(end, start * 2), 0.02) if "type" in scale else {"rangemode": "tozero"}
+        scale = log_scale(start, max(end, start * 2), 0.02) if "type" in scale else {"rangemode": "tozero"}
     elif not times.solved.all():
         name = "cutoff" if curves._spent is times else "largest limit"
-        limit = {"x": [0, most], "y": [end, end], "line": {"color": theme.GREY, "dash": "dot", "width": 1.3}}
-        traces.append(theme.legend_entry(f"{name}, {number(end)}", hoverinfo="name", **limit))
-    xaxis = theme.axis(f"{'instances' if is_set else 'runs'} solved", range=[0, most * 1.01])
-    yaxis = theme.axis("cumulative time" if cumulative else "time for each", **scale)
-    return {"data": traces, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, **_legend(len(traces) - 2))}
+        traces.append(draw.threshold(f"{name}, {number(end)}", [0, most], [end, end], dash="dot"))
+    xaxis = axis(f"{'instances' if is_set else 'runs'} solved", range=[0, most * 1.01])
+    yaxis = axis("cumulative time" if cumulative else "time for each", **scale)
+    return figure(traces, xaxis, yaxis, 460, **_legend(len(traces) - 2))
 
 
 def _virtual_best(times: Runtimes) -> np.ndarray:
@@ -148,23 +144,22 @@ def _drawn(curves: SurvivalCurves, algorithms: Sequence[str] | None) -> list[tup
     return list(series.drawn(curves._times.roster, names, algorithms))
 
 
-def _facing(survival: np.ndarray, show: str) -> np.ndarray:
+def _facing(survival: np.ndarray, show: Shown) -> np.ndarray:
     return 1 - survival if show == "solved" else survival
 
 
 def _as_one_line(curves: dict[str, tuple[np.ndarray, np.ndarray]], form: str, key: Spec) -> list[Spec]:
     """plotly's time goes by the trace. The end of each curve tells its name."""
-    x, y = (np.concatenate([np.append(each[axis], np.nan) for each in curves.values()]) for axis in (0, 1))
-    line = {"color": theme.FAINT, "width": 1, "shape": "hv"}
+    x, y = (np.concatenate([np.append(each[i], np.nan) for each in curves.values()]) for i in (0, 1))
     ends = np.flatnonzero(np.isnan(x)) - 1
-    names = {
+    names: Spec = {
         "hovertext": list(map(theme.label, curves)),
-        "hovertemplate": f"%{{hovertext}}: %{{y{form}}}<extra></extra>",
+        "hover": f"%{{hovertext}}: %{{y{form}}}",
+        "showlegend": False,
     }
-    tips = {"x": x[ends], "y": y[ends], "marker": {"color": theme.FAINT, "size": 3}, **names, "showlegend": False}
     return [
-        {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip", **key},
-        {"type": "scatter", "mode": "markers", **key, **tips},
+        draw.steps(x, y, theme.FAINT, 1, hoverinfo="skip", **key),
+        draw.markers(x[ends], y[ends], theme.FAINT, 3, **key | names),
     ]
 
 
@@ -172,10 +167,8 @@ def _fill(times: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> 
     """Each pair of limits holds until the next time. There are none before the first success, or at 100%."""
     has_limits = np.flatnonzero(np.isfinite(low + high))
     x = np.column_stack([times, np.append(times[1:], times[-1])])[has_limits].ravel()
-    y = np.append(np.repeat(low[has_limits], 2), np.repeat(high[has_limits], 2)[::-1])
-    look = {"fill": "toself", "fillcolor": theme.translucent(colour, 0.15), "line": {"width": 0}, "hoverinfo": "skip"}
-    return {"type": "scatter", "mode": "lines", "x": np.append(x, x[::-1]), "y": y, **look}
+    return draw.band(x, np.repeat(low[has_limits], 2), np.repeat(high[has_limits], 2), colour)
 
 
 def _legend(algorithms: int) -> Spec:
-    return {"legend": series.BESIDE, "margin": {"l": 70, "r": 30, "t": 20, "b": 55}} if algorithms > 4 else {}
+    return {"legend": BESIDE, "margin": {"t": 20}} if algorithms > 4 else {}

@@ -5,6 +5,9 @@ import numpy as np
 from expkit._core.arguments import whole
 from expkit._core.text import confidence, p_value, rough
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import ZERO_LINE, axis
+from expkit.plots._base.layouts import heading, row_figure
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.survival.par_scores import Standings
@@ -23,31 +26,18 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
         colour = colours.get(pair["b"], theme.GREY)
         for panel, keys in (("", ("lead", "low", "high")), ("2", ("solved more", "solved low", "solved high"))):
             value, low, high = (pair[key] for key in keys)
-            test = f", corrected {p_value(pair['adjusted pvalue'])}" * (not panel)
-            symbol = "diamond" if panel else "circle" if pair["significant"] else "circle-open"
-            traces.append(
-                {
-                    "type": "scatter",
-                    "mode": "markers",
-                    "x": np.array([value]),
-                    "y": [place],
-                    "xaxis": f"x{panel}",
-                    "error_x": series.bars(np.array([value]), low, high, colour),
-                    "marker": {"color": colour, "size": 9, "symbol": symbol, "line": {"width": 1.5, "color": colour}},
-                    "name": theme.label(pair["b"]),
-                    "hovertemplate": theme.label(f"{rough(value)} ({rough(low)} to {rough(high)}){test}", 100),
-                }
-            )
-    zero = {"zeroline": True, "zerolinecolor": theme.GREY, "zerolinewidth": 1.5, "rangemode": "tozero"}
-    layout = series.rows(names, theme.axis(f"lead in {result.measure}", domain=[0, 0.54], **zero))
-    solved = "more instances solved" if is_set else "more runs solved"
-    layout["xaxis2"] = theme.axis(solved, domain=[0.62, 1], anchor="y", **zero, tickformat="" if is_set else ".0%")
-    layout["yaxis"] |= {"showline": False, "mirror": False}
-    heading = f"{theme.label(winner, 40)} against each rival, with {confidence(result.alpha)} intervals"
-    layout["title"] = {"text": heading, "font": {"size": 14}, "xref": "paper", "x": 0}
-    layout["margin"]["t"] += 20
-    layout["height"] += 20
-    return {"data": traces, "layout": layout}
+            test = "" if panel else f", corrected {p_value(pair['adjusted pvalue'])}"
+            look = {
+                "symbol": "diamond" if panel else "circle" if pair["significant"] else "circle-open",
+                "outline": {"width": 1.5, "color": colour},
+                "name": theme.label(pair["b"]),
+                "hovertemplate": theme.label(f"{rough(value)} ({rough(low)} to {rough(high)}){test}", 100),
+            }
+            traces.append(draw.estimate(place, value, low, high, colour, 9, xaxis=f"x{panel}", **look))
+    zero = ZERO_LINE | {"zerolinewidth": 1.5, "rangemode": "tozero"}
+    solved = axis("more instances solved", **zero) if is_set else axis("more runs solved", tickformat=".0%", **zero)
+    title = heading(f"{theme.label(winner, 40)} against each rival, with {confidence(result.alpha)} intervals")
+    return row_figure(traces, names, axis(f"lead in {result.measure}", **zero), xaxis2=solved, taller=20, title=title)
 
 
 @plot
@@ -60,21 +50,11 @@ def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     ranks = scores.rank().to_numpy() if scores.is_monotonic_increasing else np.arange(1.0, len(scores) + 1)
     traces = []
     for place, (name, row) in enumerate(ranking.iterrows()):
-        colour, rank = colours.get(name, theme.GREY), ranks[place : place + 1]
+        colour, rank = colours.get(name, theme.GREY), ranks[place]
         low, high = np.minimum(rank, row["rank low"]), np.maximum(rank, row["rank high"])
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "x": rank,
-                "y": [place],
-                "error_x": series.bars(rank, low, high, colour),
-                "marker": {"color": colour, "size": 9},
-                "name": theme.label(name),
-                "hovertemplate": f"ranks {low[0]:g} to {high[0]:g}; first in {row['first']:.0%}",
-            }
-        )
+        hover = f"ranks {low:g} to {high:g}; first in {row['first']:.0%}"
+        traces.append(draw.estimate(place, rank, low, high, colour, name=theme.label(name), hovertemplate=hover))
     last = float(ranking["rank high"].max())
     title = f"rank by {result.measure}, with the range in {confidence(result.alpha)} of resamples"
-    xaxis = theme.axis(title, range=[0.5, max(last, len(ranking)) + 0.5], tick0=1, dtick=int(last // 20) + 1)
-    return {"data": traces, "layout": series.rows(list(ranking.index), xaxis)}
+    xaxis = axis(title, range=[0.5, max(last, len(ranking)) + 0.5], tick0=1, dtick=int(last // 20) + 1)
+    return row_figure(traces, list(ranking.index), xaxis)

@@ -4,13 +4,16 @@ import numpy as np
 
 from expkit._core.text import confidence
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import SHARE, axis
+from expkit.plots._base.layouts import BESIDE, figure
 from expkit.plots.registry import plot
-from expkit.plots.survival.time_axes import SHARE, step_line, time_scale
+from expkit.plots.survival.time_axes import step_line, time_scale
 from expkit.plots.theme import Spec
 from expkit.survival.races.cumulative_incidence import CompetingRisks
 from expkit.survival.races.replay import RaceBias
 
-_KINDS = {
+_KINDS: dict[str, tuple[str, Spec]] = {
     "true": ("independent runs", {"dash": "solid", "width": 2.2}),
     "raced": ("races", {"dash": "dash", "width": 2}),
     "shuffled": ("races, shuffled instances", {"dash": "dot", "width": 2}),
@@ -39,8 +42,8 @@ def cumulative_incidence(result: CompetingRisks, *, log_time: bool = True) -> Sp
             traces += [low | edge, high | edge | {"fill": "tonexty", "fillcolor": theme.translucent(colour, 0.15)}]
             traces.append(_styled(naive, {"dash": "dash", "width": 1.5}))
         traces.append(won)
-    traces.append(_key(f"won, with {confidence(result.alpha)} band", {"dash": "solid"}))
-    traces.append(_key("naive Kaplan-Meier", {"dash": "dash", "width": 1.5}))
+    traces.append(draw.key(f"won, with {confidence(result.alpha)} band"))
+    traces.append(draw.key("naive Kaplan-Meier", width=1.5, dash="dash"))
     return _figure(traces, scale, "share of races")
 
 
@@ -58,23 +61,17 @@ def race_bias(result: RaceBias, *, log_time: bool = True) -> Spec:
                 traces.append(line)
             elif colour != theme.FAINT:
                 traces.append(_styled(line, _KINDS[kind][1]))
-    return _figure([*traces, *(_key(*look) for look in _KINDS.values())], scale, "share solved")
+    return _figure([*traces, *(draw.key(name, **look) for name, look in _KINDS.values())], scale, "share solved")
 
 
 def _line(x: np.ndarray, y: np.ndarray, name: str, colour: str, legend: Spec) -> Spec:
     hover = f"%{{y:.1%}} by %{{x:,.6~g}}<extra>{theme.label(name)}</extra>"
-    line = {"shape": "hv", "color": colour, "width": 2.2}
-    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hovertemplate": hover, **legend}
+    return draw.steps(x, y, colour, 2.2, hovertemplate=hover, **legend)
 
 
 def _styled(line: Spec, look: Spec) -> Spec:
     return line | {"line": line["line"] | look, "showlegend": False}
 
 
-def _key(name: str, look: Spec) -> Spec:
-    return theme.legend_entry(name, line={"color": theme.GREY, **look}, legendrank=1000)
-
-
 def _figure(traces: list[Spec], scale: Spec, title: str) -> Spec:
-    xaxis, yaxis = theme.axis("time", **scale), theme.axis(title, **SHARE)
-    return {"data": traces, "layout": theme.layout(xaxis=xaxis, yaxis=yaxis, legend=series.BESIDE | {"itemwidth": 40})}
+    return figure(traces, axis("time", **scale), axis(title, **SHARE), legend=BESIDE | {"itemwidth": 40})

@@ -9,8 +9,12 @@ from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, number
 from expkit.plots import series, theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import SHARE, axis, log_scale, sparse_log_scale
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import Panel, columns_for, grid, row_figure
 from expkit.plots.registry import plot
-from expkit.plots.survival.time_axes import SHARE, log_axis, step_line, time_scale
+from expkit.plots.survival.time_axes import step_line, time_scale
 from expkit.plots.theme import Spec
 from expkit.survival.heavy_tails import HeavyTail
 from expkit.survival.nonparametric.beran import Beran
@@ -18,9 +22,6 @@ from expkit.survival.regression.aft import AcceleratedFailure
 from expkit.survival.regression.cox import Cox
 from expkit.survival.regression.distributions import Fits
 from expkit.survival.regression.likelihood import MODELS
-
-# A title, traces and two axes.
-_Panel = tuple[str, list[Spec], Spec, Spec]
 
 _CURVE_POINTS, _MOST_DOTS, _MOST_STEPS, _MOST_PANELS = 80, 200, 500, 9
 _STRAIGHT = {"exponential": "H = −ln(share unsolved)", "weibull": "ln H", "lognormal": "normal score of share solved"}
@@ -42,9 +43,8 @@ def fit_traces(
                 even = low + (high - low) * np.linspace(0, 1, _CURVE_POINTS) ** 2
                 x = np.geomspace(low, high, _CURVE_POINTS) if log and low > 0 else even
                 title = f"{labels[name]}, {MODELS[fitted.model]} fit{note}"
-                style = {"line": {"color": colours[name], "width": 1.5, "dash": dash}, "showlegend": False}
-                hover = f"{title}<br>%{{y:.1%}} by %{{x:.4~g}}<extra></extra>"
-                traces.append(theme.legend_entry(title, x=x, y=fitted.solved_by(x), hovertemplate=hover, **style))
+                look: Spec = {"name": title, "showlegend": False, "hover": f"{title}<br>%{{y:.1%}} by %{{x:.4~g}}"}
+                traces.append(draw.line(x, fitted.solved_by(x), colours[name], 1.5, dash=dash, **look))
     return traces
 
 
@@ -55,7 +55,7 @@ def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequenc
         raise InputError(fits.summary)
     models = fits.models if model is None else (one_of("model", model, fits.models),)
     names = fits.algorithms if algorithms is None else series.chosen(fits._times.algorithms, algorithms)
-    panels: list[_Panel] = []
+    panels = []
     labels = theme.labels(fits._times.algorithms, 32)
     for each in models:
         data, reach = [], []
@@ -68,18 +68,17 @@ def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequenc
             time, hazard, ends = steps.times[shown], -np.log(middle[shown]), steps.times[shown[[0, -1]]]
             z = (np.log(ends) - fitted.location) / fitted.sigma
             y = {"exponential": hazard, "weibull": np.log(hazard), "lognormal": -special.ndtri(middle[shown])}[each]
-            key = {"legendgroup": name, "showlegend": not panels}
-            marker = {"color": theme.translucent(colour, 0.6), "size": 5, "symbol": series.SYMBOLS[colour]}
-            line = {"x": ends, "y": np.exp(z) if each == "exponential" else z, "line": {"color": colour, "width": 1.5}}
-            data.append(theme.legend_entry(labels[name], x=time, y=y, mode="markers", marker=marker, **key))
-            data.append(theme.legend_entry("fit", hoverinfo="skip", **line, **key | {"showlegend": False}))
+            faded, symbol = theme.translucent(colour, 0.6), series.SYMBOLS[colour]
+            data.append(draw.markers(time, y, faded, 5, symbol=symbol, name=labels[name], legendgroup=name))
+            straight = np.exp(z) if each == "exponential" else z
+            data.append(draw.line(ends, straight, colour, 1.5, hoverinfo="skip", legendgroup=name))
             reach += list(ends)
         scale = (
             {"nticks": 4, "tickformat": ".3~s" if max(reach) >= 1e4 else ""}
             if each == "exponential"
-            else log_axis(min(reach), max(reach), len(models))
+            else sparse_log_scale(min(reach), max(reach), len(models))
         )
-        panels.append((MODELS[each], data, theme.axis("time", **scale), theme.axis(_STRAIGHT[each])))
+        panels.append(Panel(data, axis("time", **scale), axis(_STRAIGHT[each]), MODELS[each]))
     return _grid(panels)
 
 
@@ -92,41 +91,30 @@ def heavy_tail(result: HeavyTail) -> Spec:
     shown = shown[_towards_ends(len(shown), _MOST_STEPS)]
     ends = np.array([result.threshold, steps.times[-1]])
     fitted = steps.survival_at(result.threshold) * (ends / result.threshold) ** -result.index
-    own, accent = {"color": colour, "width": 2}, {"color": theme.ACCENT, "width": 2, "dash": "dash"}
     curve = [
-        theme.legend_entry(
-            theme.label(name), x=steps.times[shown], y=steps.survival[shown], line=own | {"shape": "hv"}
-        ),
-        theme.legend_entry("Pareto fit", x=ends, y=fitted, line=accent),
+        draw.steps(steps.times[shown], steps.survival[shown], colour, name=theme.label(name)),
+        draw.line(ends, fitted, theme.ACCENT, dash="dash", name="Pareto fit"),
     ]
     at, (index, low, high) = table.index.to_numpy(float), table[["index", "low", "high"]].to_numpy().T
-    band = {"fill": "toself", "fillcolor": theme.translucent(colour, 0.18), "line": {"width": 0}, "hoverinfo": "skip"}
-    level, guide = f"{confidence(result.alpha)} interval", {"color": theme.GREY, "width": 1, "dash": "dot"}
-    chosen = {"x": [result.threshold], "y": [result.index], "marker": {"color": theme.ACCENT, "size": 9}}
     plateau = [
-        theme.legend_entry(level, x=np.append(at, at[::-1]), y=np.append(low, high[::-1]), **band),
-        theme.legend_entry("infinite variance below", x=at[[0, -1]], y=[2, 2], line=guide, hoverinfo="skip"),
-        theme.legend_entry("index", x=at, y=index, line=own, showlegend=False),
-        theme.legend_entry("chosen threshold", mode="markers", **chosen),
+        draw.band(at, low, high, colour, 0.18, name=f"{confidence(result.alpha)} interval"),
+        draw.guide(at[[0, -1]], [2, 2], 1, dash="dot", name="infinite variance below"),
+        draw.line(at, index, colour, name="index", showlegend=False),
+        draw.markers([result.threshold], [result.index], theme.ACCENT, 9, name="chosen threshold"),
     ]
     # The jumps are the point of this panel, so thinning keeps the largest.
     jumps = np.argsort(np.diff(mean.to_numpy()))[-_MOST_DOTS:]
-    kept = mean.iloc[np.unique(np.concatenate([series.thinned(len(mean), _MOST_STEPS), jumps, jumps + 1]))]
-    running = [theme.legend_entry("mean", x=kept.index.to_numpy(float), y=kept.to_numpy(), line=own, showlegend=False)]
-    unsolved = theme.axis("share unsolved", **log_axis(steps.survival[shown[-1]] / 2, 1, 1))
-    indices = theme.axis("Pareto index", range=[0, max(2.5, 2 * result.index, 1.1 * result.interval[1])])
-    return _grid(
-        [
-            ("tail", curve, theme.axis("time", **log_axis(steps.times[0], steps.times[-1], 3)), unsolved),
-            ("index by threshold", plateau, theme.axis("threshold", **log_axis(at[0], at[-1], 3)), indices),
-            (
-                "running mean",
-                running,
-                theme.axis("runs", nticks=4),
-                theme.axis("mean time", rangemode="tozero", tickformat=".3~s" if mean.max() >= 1e4 else ""),
-            ),
-        ]
-    )
+    kept = mean.iloc[np.unique(np.concatenate([thinned(len(mean), _MOST_STEPS), jumps, jumps + 1]))]
+    running = [draw.line(kept.index.to_numpy(float), kept, colour, name="mean", showlegend=False)]
+    unsolved = axis("share unsolved", **sparse_log_scale(steps.survival[shown[-1]] / 2, 1, 1))
+    indices = axis("Pareto index", range=[0, max(2.5, 2 * result.index, 1.1 * result.interval[1])])
+    means = axis("mean time", rangemode="tozero", tickformat=".3~s" if mean.max() >= 1e4 else "")
+    panels = [
+        Panel(curve, axis("time", **sparse_log_scale(steps.times[0], steps.times[-1], 3)), unsolved, "tail"),
+        Panel(plateau, axis("threshold", **sparse_log_scale(at[0], at[-1], 3)), indices, "index by threshold"),
+        Panel(running, axis("runs", nticks=4), means, "running mean"),
+    ]
+    return _grid(panels)
 
 
 @plot
@@ -146,31 +134,16 @@ def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
         title = named[term] if is_algorithm else term.name
         names.append(f"{title} vs {row['against']}" if term in named else f"{title} + {number(row['per'])}")
         if not finite[place]:
-            where = {"xref": "paper", "x": int(row["coefficient"] > 0), "y": place}
-            notes.append({"text": row["reading"], "showarrow": False, "font": {"color": theme.GREY}, **where})
+            side = int(row["coefficient"] > 0)
+            notes.append(draw.note(row["reading"], side, place, xref="paper", font={"color": theme.GREY}))
             continue
-        colour, own = colours.get(title, theme.GREY) if is_algorithm else theme.ACCENT, slice(place, place + 1)
-        hover = f"{theme.label(names[-1])}: %{{x:.3~g}} ({low[place]:.3g} to {high[place]:.3g})<extra></extra>"
-        style = {
-            "marker": {"color": colour, "size": 9},
-            "error_x": series.bars(ratio[own], low[own], high[own], colour),
-        }
-        data.append(theme.legend_entry("", x=ratio[own], y=[place], mode="markers", hovertemplate=hover, **style))
+        colour = colours.get(title, theme.GREY) if is_algorithm else theme.ACCENT
+        hover = f"{theme.label(names[-1])}: %{{x:.3~g}} ({low[place]:.3g} to {high[place]:.3g})"
+        data.append(draw.estimate(place, ratio[place], low[place], high[place], colour, hover=hover))
     left, right = ("faster", "slower")[:: result._slower]
     title = f"← {left}   |   ratio of the {result._quantity}, with {confidence(result.alpha)} interval   |   {right} →"
-    scale = series.log_scale(low[finite].min(initial=0.8), high[finite].max(initial=1.25), 0.05)
-    one = {
-        "type": "line",
-        "x0": 1,
-        "x1": 1,
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": {"color": theme.GREY, "width": 1},
-    }
-    layout = series.rows(names, theme.axis(title, **scale))
-    layout["yaxis"] |= series.named_ticks(names, 48)
-    return {"data": data, "layout": layout | {"shapes": [one], "annotations": notes}}
+    scale = log_scale(low[finite].min(initial=0.8), high[finite].max(initial=1.25), 0.05)
+    return row_figure(data, names, axis(title, **scale), longest=48, shapes=[draw.rule(1, 1)], annotations=notes)
 
 
 @plot
@@ -180,17 +153,16 @@ def kernel_curves(result: Beran) -> Spec:
     if len(result.points) > _MOST_PANELS:
         raise InputError(f"There are {len(result.points)} points, and room for {_MOST_PANELS}. Give fewer in at=.")
     start, end, _ = time_scale(times.time, log=True)
-    panels: list[_Panel] = []
+    panels = []
     for point in result.points:
         data = []
         for name, colour, key in series.drawn(times.roster, times.algorithms, None):
             steps = result._curves[point, name].steps
             x, y = step_line(steps.times, 1 - steps.survival, start, end, log=True)
-            hover = f"{theme.label(name)}<br>%{{y:.1%}} by %{{x:.4~g}}<extra></extra>"
-            trace = theme.legend_entry("", x=x, y=y, line={"color": colour, "shape": "hv"}, hovertemplate=hover)
-            data.append(trace | key | ({"showlegend": False} if panels else {}))
-        xaxis = theme.axis("time", **log_axis(start or 0.1, end or 1, len(result.points)))
-        panels.append((point, data, xaxis, theme.axis("share solved", **SHARE)))
+            data.append(draw.steps(x, y, colour, hover=f"{theme.label(name)}<br>%{{y:.1%}} by %{{x:.4~g}}", **key))
+        xaxis = axis("time", **sparse_log_scale(start or 0.1, end or 1, len(result.points)))
+        title = theme.label(point, 120 // columns_for(len(result.points)))
+        panels.append(Panel(data, xaxis, axis("share solved", **SHARE), title))
     return _grid(panels)
 
 
@@ -199,23 +171,8 @@ def _towards_ends(amount: int, most: int) -> np.ndarray:
     if amount <= most:
         return np.arange(amount)
     near = np.geomspace(1, amount, most // 4).astype(int) - 1
-    return np.unique(np.concatenate([near, series.thinned(amount, most // 2), amount - 1 - near]))
+    return np.unique(np.concatenate([near, thinned(amount, most // 2), amount - 1 - near]))
 
 
-def _grid(panels: Sequence[_Panel]) -> Spec:
-    """Up to three panels in a row."""
-    columns = min(len(panels), 2 if len(panels) == 4 else 3)
-    lines, tall, gap, between = -(-len(panels) // columns), 300, 95, 0.115
-    height, width = lines * (tall + gap) - gap, (1 + between) / columns
-    data, headings, axes = [], [], {}
-    for place, (title, traces, xaxis, yaxis) in enumerate(panels):
-        suffix, left = str(place + 1) if place else "", place % columns * width
-        right, top = min(1, left + width - between), 1 - place // columns * (tall + gap) / height
-        data += [trace | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for trace in traces]
-        axes[f"xaxis{suffix}"] = xaxis | {"domain": [left, right], "anchor": f"y{suffix}"}
-        axes[f"yaxis{suffix}"] = yaxis | {"domain": [max(0, top - tall / height), top], "anchor": f"x{suffix}"}
-        where = {"xref": "paper", "yref": "paper", "x": (left + right) / 2, "xanchor": "center", "yanchor": "bottom"}
-        headings.append({"text": theme.label(title, 120 // columns), "showarrow": False, "y": top, **where})
-    layout = theme.layout(height + 125, annotations=headings, **axes)
-    layout["margin"]["t"], layout["legend"]["y"] = 70, 1 + 28 / height
-    return {"data": data, "layout": layout}
+def _grid(panels: Sequence[Panel]) -> Spec:
+    return grid(panels, 300, gap=95, between=0.115)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from expkit._core.arguments import finite
-from expkit._core.text import number
-from expkit.plots import series
+from expkit.plots._base import draw
+from expkit.plots._base.axes import SHARE, axis, log_scale
+from expkit.plots._base.layouts import ABOVE, BESIDE, figure
 from expkit.plots.theme import Spec
 
-SHARE: Spec = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 # Steps finer than one part in so many of an axis are merged.
 PIXELS = 500
 
@@ -19,21 +19,7 @@ def time_scale(times: np.ndarray, log: bool, until: float | None = None) -> tupl
     if not log or first == np.inf:
         return 0.0, end, {"range": [0, (end or 1) * 1.02]}
     start = min(first / 1.5, end / 10)
-    return start, end, series.log_scale(start, end * (end / start) ** 0.02)
-
-
-def log_axis(low: float, high: float, panels: int = 1) -> Spec:
-    """With labels that do not touch, also in one of several narrow panels."""
-    scale, decades = series.log_scale(low, high, 0.03), np.log10(high / low)
-    if decades >= (3 if panels == 1 else 1.5):
-        ticks: Spec = {"dtick": int(decades // 4) + 1, "minexponent": 4}
-        return scale if panels == 1 else {"type": "log", "range": scale["range"], **ticks}
-    if decades < 0.5:
-        return scale | {"nticks": 6 if panels == 1 else 4}
-    steps = (1, 3) if panels > 1 else (1, 2, 5) if decades > 1 else (1, 1.5, 2, 3, 5, 7)
-    marks = [step * 10.0**power for power in range(int(np.log10(low)) - 1, int(np.log10(high)) + 2) for step in steps]
-    short: Spec = {"tickformat": "~s"} if panels > 1 and high >= 1e4 else {"ticktext": list(map(number, marks))}
-    return {"type": "log", "range": scale["range"], "tickvals": marks, **short}
+    return start, end, log_scale(start, end * (end / start) ** 0.02)
 
 
 def visible(
@@ -55,3 +41,30 @@ def step_line(
     """The corners of a curve that rises from 0 at `start`."""
     kept = visible(times, shares, start, end, log, most)
     return np.append(start, np.maximum(times[kept], start)), np.append(0, shares[kept])
+
+
+def step_times(
+    times: np.ndarray, solved: np.ndarray, start: float, end: float, log: bool, most: int = PIXELS
+) -> np.ndarray:
+    """The ends of a curve, and its visible steps between them."""
+    inside = (times > start) & (times < end)
+    times = times[inside][visible(times[inside], solved[inside], start, end, log, most)]
+    return np.unique(np.concatenate([[start], times, [max(start, end)]]))
+
+
+def solved_steps(
+    times: np.ndarray, solved: np.ndarray, name: str, colour: str, width: float, dash: str | None = None
+) -> Spec:
+    hover = f"{name}: %{{y:.1%}} within %{{x:,.4~r}}"
+    return draw.steps(times, solved, colour, width, dash=dash, name=name, hover=hover)
+
+
+def marked_point(x: float, y: float, name: str, colour: str, hover: str, symbol: str = "circle") -> Spec:
+    """An open symbol is larger, to ring a filled one."""
+    size, outline = (16, {"width": 2.5}) if symbol.endswith("open") else (12, {"color": "white", "width": 1})
+    return draw.markers([x], [y], colour, size, symbol=symbol, outline=outline, name=name, hover=hover)
+
+
+def solved_over_time(traces: list[Spec], scale: Spec) -> Spec:
+    legend = BESIDE if len(traces) > 5 else ABOVE
+    return figure(traces, axis("time", **scale), axis("share solved", **SHARE), 420, legend=legend)

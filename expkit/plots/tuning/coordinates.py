@@ -4,7 +4,11 @@ import numpy as np
 
 from expkit._core.arguments import finite
 from expkit._core.text import number, rough
-from expkit.plots import series, theme
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, named_ticks
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import figure
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.plots.tuning.history import BLUE, MOST_AXES, MOST_LEVEL_TICKS, RED, hover_texts, short_name, winner_name
@@ -34,42 +38,25 @@ def tuning_configurations(
     for rank, (words, own, colour, opacity) in enumerate(
         (("the others", ranking[top:], theme.GREY, 0.3), (f"the best {number(best)}%", ranking[1:top], BLUE, 0.75))
     ):
-        if len(shown := own[series.thinned(len(own), _MOST_LINES)]):
-            part = f" ({len(shown):,} of {len(own):,} drawn)" * (len(shown) < len(own))
-            faded = theme.translucent(
-                colour, round(min(opacity * float(np.clip(8 / np.sqrt(len(shown)), 0.35, 2)), 0.8), 2)
-            )
-            lines = _lines(heights[shown]) | {"line": {"color": faded, "width": 1}, "legendgroup": words}
-            data.append(theme.legend_entry(words, **lines, showlegend=False, hoverinfo="skip"))
-            data.append(
-                theme.legend_entry(words + part, line={"color": colour}, legendgroup=words, legendrank=9 - rank)
-            )
+        if len(shown := own[thinned(len(own), _MOST_LINES)]):
+            part = f" ({len(shown):,} of {len(own):,} drawn)" if len(shown) < len(own) else ""
+            strength = round(min(opacity * float(np.clip(8 / np.sqrt(len(shown)), 0.35, 2)), 0.8), 2)
+            faded = theme.translucent(colour, strength)
+            data.append(draw.profiles(heights[shown], faded, 1, legendgroup=words, hoverinfo="skip"))
+            data.append(draw.key(words + part, colour, legendgroup=words, legendrank=9 - rank))
     if len(named := ranking[1:top][:_MOST_LINES]):
-        dots = {
-            "x": np.full(len(named), len(axes) - 1.0),
-            "y": heights[named, -1],
-            "mode": "markers",
-            "showlegend": False,
-        }
-        data.append(theme.legend_entry("", marker={"color": BLUE, "size": 5}, **dots, **hover_texts(history, named)))
-    winner = _lines(heights[ranking[:1]]) | {"mode": "lines+markers", "line": {"color": RED, "width": 2.5}}
-    hover = {"hovertext": hover_texts(history, ranking[:1])["hovertext"][0], "hoverinfo": "text", "legendrank": 1}
-    data.append(
-        theme.legend_entry(f"{winner_name(history)}, {theme.label(history.names[ranking[0]], 30)}", **winner, **hover)
-    )
-    look = {"showarrow": False, "xanchor": "right", "xshift": -2, "borderpad": 1, "bgcolor": "rgba(255,255,255,0.8)"}
-    notes = [
-        {"x": place, "y": height, "text": text, "font": {"size": 11}, **look}
-        for place, each in enumerate(axes)
-        for height, text in _ticks(each)
-    ]
-    ticks = series.named_ticks([short_name(each.name) for each in axes], 20)
-    xaxis = theme.axis(None, range=[-0.55, len(axes) - 0.8], gridcolor=theme.GREY, fixedrange=True, **ticks)
-    low = _INACTIVE * (not all(each.active.all() for each in axes)) - 0.06
-    yaxis = theme.axis(None, range=[low, 1.05], visible=False, fixedrange=True)
-    margin = {"l": 20, "r": 20, "t": 40, "b": 40}
-    xaxis |= {"showline": False, "ticks": ""}
-    return {"data": data, "layout": theme.layout(460, xaxis=xaxis, yaxis=yaxis, annotations=notes, margin=margin)}
+        x = np.full(len(named), len(axes) - 1.0)
+        data.append(draw.markers(x, heights[named, -1], BLUE, 5, **hover_texts(history, named)))
+    name = f"{winner_name(history)}, {theme.label(history.names[ranking[0]], 30)}"
+    hover = {"hovertext": hover_texts(history, ranking[:1])["hovertext"][0], "hoverinfo": "text"}
+    data.append(draw.profiles(heights[ranking[:1]], RED, 2.5, mode="lines+markers", name=name, legendrank=1, **hover))
+    look = {"xanchor": "right", "xshift": -2, "borderpad": 1, "bgcolor": "rgba(255,255,255,0.8)", "font": {"size": 11}}
+    notes = [draw.note(text, place, height, **look) for place, each in enumerate(axes) for height, text in _ticks(each)]
+    ticks = named_ticks([short_name(each.name) for each in axes], 20) | {"showline": False, "ticks": ""}
+    xaxis = axis(None, range=[-0.55, len(axes) - 0.8], gridcolor=theme.GREY, fixedrange=True, **ticks)
+    low = 0 if all(each.active.all() for each in axes) else _INACTIVE
+    yaxis = axis(None, range=[low - 0.06, 1.05], visible=False, fixedrange=True)
+    return figure(data, xaxis, yaxis, 460, annotations=notes, margin={"l": 20, "r": 20, "b": 40})
 
 
 def _outcome(history: History) -> Dimension:
@@ -86,20 +73,15 @@ def _heights(dimension: Dimension, ranking: np.ndarray) -> np.ndarray:
     return np.where(dimension.active, places + fan * bool(dimension.levels), _INACTIVE + fan)
 
 
-def _lines(heights: np.ndarray) -> Spec:
-    across = np.append(np.arange(heights.shape[1]), np.nan)
-    return {"x": np.tile(across, len(heights)), "y": np.c_[heights, np.full(len(heights), np.nan)].ravel()}
-
-
 def _ticks(dimension: Dimension) -> list[tuple[float, str]]:
     if dimension.levels:
-        values = series.thinned(len(dimension.levels), MOST_LEVEL_TICKS)
+        values = thinned(len(dimension.levels), MOST_LEVEL_TICKS)
         texts = [theme.label(dimension.levels[each], 14) for each in values]
     else:
         values = _round_values(np.nanmin(dimension.values), np.nanmax(dimension.values), dimension.is_log)
         texts = [number(float(f"{each:.12g}")) for each in values]
     ticks = list(zip(dimension.places(values).tolist(), texts, strict=True))
-    return ticks + [(_INACTIVE, "<i>inactive</i>")] * (not dimension.active.all())
+    return ticks if dimension.active.all() else [*ticks, (_INACTIVE, "<i>inactive</i>")]
 
 
 def _round_values(low: float, high: float, is_log: bool) -> np.ndarray:
@@ -111,5 +93,5 @@ def _round_values(low: float, high: float, is_log: bool) -> np.ndarray:
         return values[np.abs(np.log10(values) - (first + last) / 2) <= 0.53 * (last - first)]
     power = 10.0 ** np.floor(np.log10((high - low) / 3))
     step = max(factor * power for factor in (1, 2, 5) if factor * power <= (high - low) / 3 * (1 + 1e-9))
-    slack = 0.03 * (high - low) * (not is_log)
+    slack = 0 if is_log else 0.03 * (high - low)
     return step * np.arange(np.ceil((low - slack) / step), np.floor((high + slack) / step) + 1)

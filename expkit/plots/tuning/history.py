@@ -3,8 +3,11 @@
 import numpy as np
 
 from expkit._core.text import percent, rough
-from expkit.plots import series, theme
-from expkit.plots.doe import factor_panels
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, value_axis
+from expkit.plots._base.draw import thinned
+from expkit.plots._base.layouts import ABOVE, figure, stacked_rows
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.tuning.analysis.history import History, Names, Source, history_of
@@ -26,39 +29,28 @@ def tuning_incumbents(
     """Each configuration's estimate at the time of its first run, and that of the incumbent as the runs go on."""
     history = history_of(runs, value, parameters, maximize)
     estimates, (times, leaders) = history.estimates, history.incumbents
-    shown, failed = series.thinned(len(estimates), _MOST_DOTS), history.failures == history.counts
+    shown, failed = thinned(len(estimates), _MOST_DOTS), history.failures == history.counts
     capped = history.caps > 0
-    part = f" ({len(shown):,} of {len(estimates):,})" * (len(shown) < len(estimates))
+    part = f" ({len(shown):,} of {len(estimates):,})" if len(shown) < len(estimates) else ""
     data = []
-    for words, own, look in (
-        (f"configurations{part}, larger with more runs", shown[~(failed | capped)[shown]], {"color": theme.GREY}),
-        (
-            "capped; at the top if in every run",
-            shown[capped[shown]],
-            {"color": theme.PALETTE[3], "symbol": "triangle-up"},
-        ),
-        ("every run failed", shown[failed[shown]], {"color": RED, "symbol": "x"}),
+    for words, own, colour, symbol in (
+        (f"configurations{part}, larger with more runs", shown[~(failed | capped)[shown]], theme.GREY, None),
+        ("capped; at the top if in every run", shown[capped[shown]], theme.PALETTE[3], "triangle-up"),
+        ("every run failed", shown[failed[shown]], RED, "x"),
     ):
         if len(own):
             sizes = 3.5 + 9 * np.sqrt((history.counts[own] - history.counts.min()) / (np.ptp(history.counts) or 1))
-            marker = look | {
-                "size": sizes + 2 * (len(shown) < 200 or "symbol" in look),
-                "line": {"width": 0},
-                "opacity": 0.55,
-            }
-            dots = {"x": history.first_runs[own] + 1.0, "y": estimates[own], "mode": "markers", "marker": marker}
-            data.append(theme.legend_entry(words, **dots, **hover_texts(history, own)))
-    held = np.append(leaders, leaders[-1])
-    line = {"x": np.append(times, len(history.costs)).astype(float), "y": estimates[held], "mode": "lines+markers"}
-    bold = {"line": {"color": BLUE, "shape": "hv", "width": 2.5}, "marker": {"size": 6}}
+            if len(shown) < 200 or symbol:
+                sizes += 2
+            look = {"symbol": symbol, "outline": {"width": 0}, "opacity": 0.55, **hover_texts(history, own)}
+            data.append(draw.markers(history.first_runs[own] + 1.0, estimates[own], colour, sizes, name=words, **look))
+    x, held = np.append(times, len(history.costs)).astype(float), np.append(leaders, leaders[-1])
     words = "best so far" if history.stated_incumbents is None else "incumbent"
-    data.append(theme.legend_entry(words, **line, **bold, **hover_texts(history, held)))
-    xaxis = theme.axis("runs made", range=[-0.015 * len(history.costs), 1.015 * len(history.costs) + 1], showgrid=False)
+    data.append(draw.steps(x, estimates[held], BLUE, 2.5, marker={"size": 6}, name=words, **hover_texts(history, held)))
+    xaxis = axis("runs made", range=[-0.015 * len(history.costs), 1.015 * len(history.costs) + 1], showgrid=False)
     is_wide = estimates.min() > 0 and estimates.max() > 10 * estimates.min()
-    yaxis = factor_panels.value_axis(_title(history), estimates, is_wide)
-    layout = theme.layout(460, xaxis=xaxis, yaxis=yaxis, **_iteration_marks(history))
-    layout["legend"]["y"], layout["margin"]["t"] = 1.06, 60
-    return {"data": data, "layout": layout}
+    yaxis = value_axis(_title(history), estimates, is_wide)
+    return figure(data, xaxis, yaxis, 460, legend=ABOVE | {"y": 1.06}, margin={"t": 60}, **_iteration_marks(history))
 
 
 @plot
@@ -67,19 +59,16 @@ def parameter_importance(importance: Importance) -> Spec:
     table = importance.to_frame().head(_MOST_BARS)
     alone, total = table["alone"].to_numpy(), table["total"].to_numpy()
     words = ["constant" if row.constant else _share(row.total) for row in table.itertuples()]
-    bars = {"type": "bar", "orientation": "h", "y": np.arange(len(table)), "hovertemplate": "%{x:.1%}"}
-    labels = {"text": words, "textposition": "outside", "cliponaxis": False, "constraintext": "none"}
+    labels = {"text": words, "constraintext": "none", **draw.LABELS_OUTSIDE}
     data = [
-        bars | {"name": "alone", "x": alone, "marker": {"color": BLUE}},
-        bars | labels | {"name": "with other parameters", "x": total - alone, "marker": {"color": LIGHT_BLUE}},
+        draw.row_bars(alone, BLUE, name="alone", hovertemplate="%{x:.1%}"),
+        draw.row_bars(total - alone, LIGHT_BLUE, name="with other parameters", hovertemplate="%{x:.1%}", **labels),
     ]
     title = f"share of the variance of {theme.label(importance._measure, 30)}"
-    title += f" (model R² = {max(importance.r_squared, 0):.2f})" * bool(total.any())
-    xaxis = theme.axis(title, tickformat=".0%", range=[0, 1.12 * max(total.max(), 0.1)])
-    layout = series.rows([short_name(name) for name in table.index], xaxis)
-    layout["yaxis"]["showgrid"] = False
-    layout |= {"barmode": "stack", "showlegend": True, "margin": layout["margin"] | {"t": 40}}
-    return {"data": data, "layout": layout | {"legend": layout["legend"] | {"traceorder": "normal"}}}
+    if total.any():
+        title += f" (model R² = {max(importance.r_squared, 0):.2f})"
+    xaxis = axis(title, tickformat=".0%", range=[0, 1.12 * max(total.max(), 0.1)])
+    return stacked_rows(data, [short_name(name) for name in table.index], xaxis)
 
 
 def _share(share: float) -> str:
@@ -103,7 +92,9 @@ def hover_texts(history: History, configurations: np.ndarray) -> Spec:
     def text(each: int) -> str:
         value = "no result" if np.isnan(history.means[each]) else rough(history.estimates[each], 4)
         head = f"<b>{theme.label(history.names[each])}</b>: {value}"
-        runs = f"runs: {history.counts[each]:,}" + f", failed: {history.failures[each]}" * bool(history.failures[each])
+        runs = f"runs: {history.counts[each]:,}"
+        if history.failures[each]:
+            runs += f", failed: {history.failures[each]}"
         return "<br>".join([head, runs, *map(theme.label, history.settings(each)[:MOST_AXES])])
 
     return {"hovertext": [text(each) for each in configurations], "hoverinfo": "text"}
@@ -117,11 +108,10 @@ def _iteration_marks(history: History) -> Spec:
     if not 1 < len(starts) <= _MOST_SHADED:
         return {}
     spans = list(zip(starts + 0.5, np.append(starts[1:], len(history.costs)) + 0.5, strict=True))
-    band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
-    shapes = [band | {"x0": low, "x1": high, "fillcolor": "rgba(128,128,128,0.08)"} for low, high in spans[1::2]]
-    look = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False, "font": {"size": 11, "color": theme.GREY}}
+    shapes = [draw.shade(low, high, "rgba(128,128,128,0.08)") for low, high in spans[1::2]]
+    font = {"size": 11, "color": theme.GREY}
     notes = [
-        {"x": (low + high) / 2, "text": "iteration " * (not start) + str(history.iterations[start]), **look}
+        draw.note_above(f"{'' if start else 'iteration '}{history.iterations[start]}", (low + high) / 2, font=font)
         for start, (low, high) in zip(starts, spans, strict=True)
         if high - low > len(history.costs) / (60 if start else 14)
     ]

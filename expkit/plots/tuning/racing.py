@@ -1,13 +1,17 @@
 """A race among configurations: its course, and the standings after one block."""
 
 import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 
 from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import p_value, rough
-from expkit.plots import series, theme
+from expkit.plots import theme
+from expkit.plots._base import draw
+from expkit.plots._base.axes import axis, named_ticks
+from expkit.plots._base.layouts import figure
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 from expkit.tuning.racing.result import Race, Step
@@ -41,21 +45,26 @@ def race_course(race: Race, *, step: int | None = None) -> Spec:
     for fate, (words, colour, symbol) in _FATES.items():
         if not (own := np.flatnonzero(fates == fate)).size:
             continue
-        line = {"color": theme.translucent(colour if fate == "in" else theme.GREY, 0.55), "width": width}
-        gaps = np.full(len(own), np.nan)
-        lane = {"x": np.c_[np.full(len(own), 0.5), x[own], gaps].ravel(), "y": np.c_[y[own], y[own], gaps].ravel()}
-        data.append(theme.legend_entry(words, line=line, showlegend=False, hoverinfo="skip", legendgroup=fate, **lane))
+        faded = theme.translucent(colour if fate == "in" else theme.GREY, 0.55)
+        path = draw.segments(0.5, x[own]), draw.segments(y[own], y[own])
+        data.append(draw.line(*path, faded, width, hoverinfo="skip", legendgroup=fate))
         texts = [_hover(names[each], "It is still in." if fate == "in" else reasons[names[each]]) for each in own]
-        marker = {"color": colour, "symbol": symbol, "size": 9 if is_named else 6}
-        mark = {"mode": "markers", "marker": marker, "hovertext": texts, "hoverinfo": "text", "legendgroup": fate}
-        data.append(theme.legend_entry(words, x=x[own], y=y[own], **mark))
+        key: Spec = {"name": words, "legendgroup": fate, "hovertext": texts, "hoverinfo": "text"}
+        data.append(draw.markers(x[own], y[own], colour, 9 if is_named else 6, symbol=symbol, **key))
     notes = []
     for at in np.unique(x[fates == "test"]) if is_named or len(np.unique(x)) <= 12 else ():
         own = y[(x == at) & (fates == "test")]
-        words = f"{len(own)} leave: " * (len(own) > 1) + _evidence(steps[int(at) - 1])
-        look = {"showarrow": False, "xanchor": "left", "xshift": 8, "font": {"size": 11}}
+        words = (f"{len(own)} leave: " if len(own) > 1 else "") + _evidence(steps[int(at) - 1])
         if is_named or len(own) * height / len(lanes) >= 10:
-            notes.append({"x": at, "y": own.mean(), "text": words, **look})
+            notes.append(draw.note(words, at, own.mean(), xanchor="left", xshift=8, font={"size": 11}))
+    rows = named_ticks(names, 28) if is_named else {"showticklabels": False}
+    rows |= {"showgrid": False, "ticks": "", "ticklabelstandoff": 4, "tickfont": {"size": 11}}
+    title = None if is_named else f"{len(lanes):,} candidates, by how long they lasted"
+    yaxis = axis(title, range=[len(lanes) - 0.3 + len(lanes) / 80, -0.7 - len(lanes) / 80], **rows)
+    return figure(data, _block_axis(steps), yaxis, max(height, 110) + 130, annotations=notes)
+
+
+def _block_axis(steps: Sequence[Step]) -> Spec:
     # Room for the last note, and the same at every step.
     end = max([1.02 * len(steps) + 0.3, *(1.27 * at for at, s in enumerate(steps, 1) if s.verdict.worse.any())])
     span = {"range": [0.5, end], "showgrid": True}
@@ -65,15 +74,7 @@ def race_course(race: Race, *, step: int | None = None) -> Spec:
         span["tickangle"] = 0 if max(map(len, blocks)) * len(blocks) <= 100 else -40
     else:
         span["tickvals"] = list(range(0, len(steps) + 1, 5 * (len(steps) // 80 + 1)))
-    rows = series.named_ticks(names, 28) if is_named else {"showticklabels": False}
-    title = None if is_named else f"{len(lanes):,} candidates, by how long they lasted"
-    small = {"tickfont": {"size": 11}}
-    yaxis = theme.axis(title, range=[len(lanes) - 0.3 + len(lanes) / 80, -0.7 - len(lanes) / 80], **rows, **small)
-    xaxis = theme.axis("block (instance)" if len(steps) <= _MOST_TICKS else "block", **span, **small)
-    layout = theme.layout(
-        max(height, 110) + 130, xaxis=xaxis, yaxis=yaxis | {"showgrid": False, "ticks": "", "ticklabelstandoff": 4}
-    )
-    return {"data": data, "layout": layout | {"annotations": notes}}
+    return axis("block (instance)" if len(steps) <= _MOST_TICKS else "block", tickfont={"size": 11}, **span)
 
 
 @plot
@@ -91,18 +92,17 @@ def race_standings(race: Race, *, step: int | None = None) -> Spec:
     data = []
     for fate, (words, colour, symbol) in (_FATES | {"elite": ("protected elite", GREEN, "star")}).items():
         if (own := fates == fate).any():
-            marker = {"color": colour, "symbol": "circle" if fate == "in" else symbol, "size": 9 if len(x) < 60 else 5}
+            size, symbol = 9 if len(x) < 60 else 5, "circle" if fate == "in" else symbol
             hover = {"hovertext": names[own].tolist(), "hoverinfo": "text+y"}
-            data.append(theme.legend_entry(words, x=x[own], y=scores[own], mode="markers", marker=marker, **hover))
+            data.append(draw.markers(x[own], scores[own], colour, size, symbol=symbol, name=words, **hover))
     span = np.array([-0.6 - len(x) / 100, len(x) - 0.4 + len(x) / 100])
     if np.isfinite(limit):
-        line = {"color": theme.GREY, "dash": "dash", "width": 1.4}
         words = f"best + critical difference ({rough(verdict.critical_difference)})"
-        data.append(theme.legend_entry(words, x=span, y=np.full(2, limit), line=line, hoverinfo="skip"))
+        data.append(draw.guide(span, np.full(2, limit), 1.4, name=words))
     ticks = {"tickvals": x, "ticktext": names.tolist()} if len(x) <= _MOST_NAMED else {"showticklabels": False}
-    xaxis = theme.axis("candidates, the best first", range=span.tolist(), showgrid=False, ticks="", **ticks)
-    yaxis = theme.axis(f"{'rank sum' if by_rank else 'mean'} after block {step}")
-    return {"data": data, "layout": theme.layout(320, xaxis=xaxis | {"tickfont": {"size": 11}}, yaxis=yaxis)}
+    xaxis = axis("candidates, the best first", range=span.tolist(), showgrid=False, ticks="", **ticks)
+    yaxis = axis(f"{'rank sum' if by_rank else 'mean'} after block {step}")
+    return figure(data, xaxis | {"tickfont": {"size": 11}}, yaxis, 320)
 
 
 def _step(race: Race, step: int | None) -> int:
