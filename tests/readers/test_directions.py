@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import expkit as ek
+from expkit._core import tables
 from expkit._core.outcomes import outcomes_of
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
@@ -95,7 +96,7 @@ def test_the_real_set_sizes_look_like_any_cost(shared, name, is_wide):
 
 
 def test_slices_say_each_direction():
-    runs = pd.MultiIndex.from_product([["A", "B"], list("pqrs"), [1, 2]], names=ek.tables.KEYS).to_frame(index=False)
+    runs = pd.MultiIndex.from_product([["A", "B"], list("pqrs"), [1, 2]], names=tables.KEYS).to_frame(index=False)
     is_gain = runs["instance"] < "r"
     runs = runs.assign(value=np.arange(16), maximize_value=is_gain, kind=np.where(is_gain, "pack", "tour"))
     summary = ek.compare.analyze(runs, "value", by="kind").summary

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import expkit as ek
+from expkit._core import tables
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 from tests.readers.test_tables import workbook
@@ -38,7 +39,7 @@ def test_run_aliases(lines, name):
 def test_a_stray_objective_is_named(lines):
     path = lines("algorithm,instance,id,f1,f2 / GA,p,1,1,4 / GA,p,1,2,3 / GA,p,2,3,1")
     found = answers(ek.read_fronts, path, match="Beside 'f1' and 'f2' stands 'id'")
-    assert [ek.tables.measures(each) for each in found.values()] == [["f1", "f2"], ["id", "f1", "f2"], ["f1", "f2"]]
+    assert [tables.measures(each) for each in found.values()] == [["f1", "f2"], ["id", "f1", "f2"], ["f1", "f2"]]
     assert found["id numbers the runs"]["run"].tolist() == [1, 1, 2]
 
 
@@ -66,7 +67,7 @@ def test_a_lost_run_does_not_hide_the_instances(reader, points, graphs):
     table = pd.DataFrame(rows, columns=["algorithm", "graph", "run", "f1", "f2"])
     found = reader(table.drop(columns="run") if points == 1 else table)
     assert found["instance"].tolist() == table["graph"].astype("str").tolist()
-    assert points == 1 or ek.tables.measures(found) == ["f1", "f2"]
+    assert points == 1 or tables.measures(found) == ["f1", "f2"]
 
 
 def test_a_measure_that_is_even_by_chance_is_no_instance():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import expkit as ek
+from expkit._core import tables
 from expkit._core.outcomes import outcomes_of
 from tests.readers.test_uneven import crossed, sizes
 from tests.support.asking import answers, noted
@@ -90,7 +91,7 @@ def test_features_in_a_wide_table_are_no_algorithms(name, labels, wide):
 
 def test_gains_and_seconds_are_no_algorithms():
     table = crossed(instance="pq", seed=[1, 2]).rename(columns={"cost": "total_profit"}).assign(secs=[4, 2, 3, 1])
-    assert ek.tables.measures(ek.read_runs(table)) == ["total_profit", "secs"]
+    assert tables.measures(ek.read_runs(table)) == ["total_profit", "secs"]
 
 
 @pytest.mark.parametrize("name", ["split", "random_state", "experiment"])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import expkit as ek
+from expkit._core import tables
 from expkit._core.tables import measures
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
@@ -143,7 +144,7 @@ def test_a_filled_in_run_sheet_has_the_runs_that_its_design_reads(tmp_path, resp
     filled.to_csv(path, index=False) if suffix == "csv" else filled.to_excel(path, index=False, engine="openpyxl")
     runs, shown = ek.read_runs(path), ["algorithm", "instance", "run", "a", "b", "c", *responses]
     assert runs[shown].values.tolist() == ek.doe.read_sheet(path, design=sheet)[shown].values.tolist()
-    assert set(ek.tables.measures(runs)) == set(shown[3:])
+    assert set(tables.measures(runs)) == set(shown[3:])
 
 
 def test_traces(write, shared):

@@ -8,6 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import expkit as ek
+from expkit._core import tables
 from expkit.readers.options import parse_option
 from tests.support.asking import answers, noted
 
@@ -57,7 +58,7 @@ def test_every_answer_about_a_column_works(levels, has_runs):
         (20, 1),
         (2, 1),
     ]
-    assert not any(each.duplicated(list(ek.tables.KEYS)).any() for each in found.values())
+    assert not any(each.duplicated(list(tables.KEYS)).any() for each in found.values())
 
 
 def test_the_instances_cross_the_files_too(write):
@@ -67,7 +68,7 @@ def test_the_instances_cross_the_files_too(write):
 
 def test_a_dimension_is_a_part_of_the_instance():
     table = crossed(algorithm="AB", problem="pq", dim=[10, 30], run=range(3)).drop(columns="run")
-    assert ek.tables.names(ek.read_runs(table), "instance") == ["p, dim=10", "p, dim=30", "q, dim=10", "q, dim=30"]
+    assert tables.names(ek.read_runs(table), "instance") == ["p, dim=10", "p, dim=30", "q, dim=10", "q, dim=30"]
     found = answers(ek.read_runs, table.rename(columns={"dim": "tenure"}), match="What is 'tenure'")
     assert sizes(found["Part of the algorithm"]) == (4, 2)
 
@@ -112,7 +113,7 @@ def test_a_random_search_is_no_factorial():
 
 def test_folds_are_runs():
     runs = ek.read_runs(crossed(classifier="AB", dataset="pqr", fold=range(5)))
-    assert sizes(runs) == (2, 3) and ek.tables.measures(runs) == ["cost"]
+    assert sizes(runs) == (2, 3) and tables.measures(runs) == ["cost"]
     assert ek.read_runs(crossed(algorithm="AB", instance="pq", run=[1, 2], fold=range(5)))["run"].max() == 10
 
 
@@ -142,7 +143,7 @@ def test_a_log_of_improvements_is_no_table_of_runs():
 def test_a_generation_is_no_objective():
     table = crossed(algorithm="AB", run=[1, 2], generation=range(4)).assign(risk=range(16))
     found = answers(ek.read_fronts, table, match="Which are the objectives")
-    assert ek.tables.measures(found["Only cost and risk"]) == ["cost", "risk"]
+    assert tables.measures(found["Only cost and risk"]) == ["cost", "risk"]
 
 
 def test_a_count_that_every_front_covers_is_no_factor():
@@ -179,7 +180,7 @@ def test_an_earlier_state_of_a_file_is_a_copy(write, dropped):
 def test_a_copy_of_an_algorithm_s_file_is_no_algorithm(write, tmp_path):
     for name in ("GA.dat", "GA (1).dat", "SA.dat"):
         write("1 2\n2 1\n\n3 3\n", name)
-    assert ek.tables.names(ek.read_fronts(tmp_path), "algorithm") == ["GA", "SA"]
+    assert tables.names(ek.read_fronts(tmp_path), "algorithm") == ["GA", "SA"]
 
 
 def test_deterministic_runs_stay(write):

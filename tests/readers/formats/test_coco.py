@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 import expkit as ek
+from expkit._core import tables
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 from expkit.views.attainment import AnytimeView, suite
@@ -69,7 +70,7 @@ def test_a_file_cut_between_rows_is_doubted(tmp_path):
 def test_logs_of_both_tools_share_their_instances(tmp_path):
     traces = ek.read_traces(written(tmp_path, NEW | json_log(folder="ioh/")))
     assert (set(traces["algorithm"]), set(traces["instance"])) == ({"A", "B"}, {"f1 2-D"})
-    assert ek.tables.measures(traces) == ["time", "best"]
+    assert tables.measures(traces) == ["time", "best"]
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

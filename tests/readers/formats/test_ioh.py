@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 import expkit as ek
+from expkit._core import tables
 from expkit.readers.formats import dat_blocks
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
@@ -46,7 +47,7 @@ def test_real_json_logs(shared):
     assert set(runs["evaluations"]) == {1000}
     assert runs.groupby(KEYS[:2])["best"].min()["HillClimber", "f1 2-D"] == 6.490771476531334e-05
     fronts = ek.read_fronts(shared / "ioh-json/MO_Data")
-    assert (len(fronts), set(fronts["dimension"]), ek.tables.measures(fronts)) == (20100, {30}, ["raw_y", "F2"])
+    assert (len(fronts), set(fronts["dimension"]), tables.measures(fronts)) == (20100, {30}, ["raw_y", "F2"])
     assert fronts.groupby("algorithm")["run"].nunique().to_dict() == {"NSGA2": 5, "SMS-EMOA": 5}
     with pytest.raises(ek.InputError, match="read_fronts"):
         ek.read_runs(shared / "ioh-json/MO_Data")
@@ -79,7 +80,7 @@ def test_a_run_has_its_running_best_and_ends_at_its_evaluations(tmp_path, dat):
     traces = ek.read_traces(written(tmp_path, json_log(dat)) / "f.json")
     rows = [[1, 1, 9], [1, 4, 2], [1, 10, 2], [2, 1, 8], [2, 3, 5], [2, 20, 5]]
     assert traces[["run", "time", "best"]].to_numpy().tolist() == rows
-    assert ek.tables.measures(traces) == ["time", "best"]
+    assert tables.measures(traces) == ["time", "best"]
 
 
 @pytest.mark.parametrize("word", ["None", "NA", "-nan(ind)", "inf"])

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from typer.testing import CliRunner
 
 import expkit as ek
+from expkit._core import tables
 from expkit.cli import app
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
@@ -96,14 +97,14 @@ def test_two_objectives_are_two_measures_or_a_front(write):
     runs = ek.read_runs(path)
     assert (best(runs, value="values_error"), best(runs, value="values_size")) == ("trial 0", "trial 2")
     fronts = ek.read_fronts(path)
-    assert ek.tables.measures(fronts) == ["values_error", "values_size"]
+    assert tables.measures(fronts) == ["values_error", "values_size"]
     assert fronts[["algorithm", "values_error", "values_size", "number"]].to_numpy().tolist() == [
         ["study", 1, 4, 0],
         ["study", 3, 2, 2],
         ["study", 4, 5, 3],
     ]
     assert "1 trial without final values" in notes(path)
-    assert ek.tables.measures(ek.read_fronts(path, objectives=["values_size", "params_x"])) == [
+    assert tables.measures(ek.read_fronts(path, objectives=["values_size", "params_x"])) == [
         "values_size",
         "params_x",
     ]
@@ -142,7 +143,7 @@ def test_the_real_studies(shared):
     assert (explorer.settings["value"], explorer.settings["logarithmic"]) == ("value", ["params_step"])
     path = shared / "optuna/trials_two_objectives.csv"
     fronts = ek.read_fronts(path)
-    assert (len(fronts), ek.tables.measures(fronts)) == (50, ["values_0", "values_1"])
+    assert (len(fronts), tables.measures(fronts)) == (50, ["values_0", "values_1"])
     explorer = ek.widgets.tuning(path)
     assert explorer.settings["value"] == "values_0"
     # ZDT1's first objective is its first variable.

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from typer.testing import CliRunner
 
 import expkit as ek
+from expkit._core import tables
 from expkit.cli import app
 from expkit.readers.formats import parquet, rdata
 from expkit.readers.options import Options
@@ -115,7 +116,7 @@ def test_the_real_r_files_equal_their_text_twins(shared):
     runs, text = both(ek.read_runs, "data_blum_2015.RData", "rgg_complete_comparison.out", **options)
     assert runs[["algorithm", "run", "value"]].equals(text[["algorithm", "run", "value"]])
     assert (len(runs), runs["instance"].nunique()) == (900 * 8, 30)
-    assert ek.tables.measures(runs) == ["value"]  # Size and Radius are factors.
+    assert tables.measures(runs) == ["value"]  # Size and Radius are factors.
 
 
 def test_the_other_real_tables(shared):
