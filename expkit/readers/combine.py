@@ -1,5 +1,7 @@
-"""The parts from several files -> one table."""
+"""The parts from several files -> one table. Copies are read once, and different runs never share a label."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
@@ -11,28 +13,31 @@ from expkit._core.directions import stated_directions
 from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
 from expkit._core.tables import CLOCKS, DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
-from expkit._core.text import listing
-from expkit.readers import repeats
+from expkit._core.text import count, listing
 from expkit.readers.options import Options
-from expkit.readers.tabular import diagnostics, entries, frames, wide
+from expkit.readers.tabular import diagnostics, layouts, point_sets
 from expkit.readers.tabular.cells import Cells, text_advice
-from expkit.readers.tabular.endings import Marks
 from expkit.readers.tabular.hidden_roles import with_hidden_roles
-from expkit.readers.tabular.normalize import Part
+from expkit.readers.tabular.raw_table import DATA_FRAME, Marks, Part, Remarks
 from expkit.readers.tabular.roles import TEXT, algorithm_names, assigning
 
+# What browsers, file managers and people add to the name of a copy.
+_COPY = re.compile(
+    r"(?i) ?\(\d+\)(?=$|[./])|[-_ (]+(copy|kopie|copie|copia|backup|bak|old)( \d+)?\)?(?=$|[./])|\.bak$"
+    r"|(?<![^/])(copy of |(backups?|bak|old|copy|copies)/)"
+)
+_NAMED_AS_RUN = re.compile(r"(?i)(?<![a-z])(run|seed|rep(etition|licate)?|trial|batch|part|job)[-_ ]?\d+")
 
-def combine(
-    parts: Sequence[Part], kind: Kind, options: Options, notes: list[str], warnings: list[str]
-) -> tuple[pd.DataFrame, Marks]:
+
+def combine(parts: Sequence[Part], kind: Kind, options: Options, remarks: Remarks) -> tuple[pd.DataFrame, Marks]:
     """The table, and the words that stood among its numbers."""
-    _name_keys(parts, options, warnings)
-    table = parts[0].table.reset_index(drop=True) if len(parts) == 1 else _stacked(parts, kind, options, warnings)
+    _name_keys(parts, options, remarks)
+    table = parts[0].table.reset_index(drop=True) if len(parts) == 1 else _stacked(parts, kind, options, remarks)
     origin = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.table) for part in parts])
-    table, has_folds = with_hidden_roles(table, parts, kind, options, notes)
-    repeats.ask_of_pooled_files(table, parts, origin, options)
+    table, has_folds = with_hidden_roles(table, parts, kind, options, remarks)
+    _ask_of_pooled_files(table, parts, origin, options)
     for i, part in enumerate(parts):
-        if part.is_wide and not part.states("instance") and (rows := wide.numbered_rows(part.table)) is not None:
+        if part.is_wide and not part.states("instance") and (rows := layouts.numbered_rows(part.table)) is not None:
             table.loc[origin == i, "instance"] = rows
     if kind == "fronts":
         diagnostics.ask_of_stray_objectives(parts[0].grid.name, table, all(part.numbered for part in parts), options)
@@ -43,9 +48,9 @@ def combine(
         _check_runs(table, parts, origin, options)
     elif not all(part.numbered for part in parts) and _repeats_a_run(table):
         if has_folds:
-            table = repeats.numbered_anew(table)
+            table = _numbered_anew(table)
         else:
-            table, kept = repeats.settle_repeated_runs(table, parts, origin, options, notes)
+            table, kept = _settle_repeated_runs(table, parts, origin, options, remarks)
             marks = {name: told[kept] for name, told in marks.items()}
     directed = ["best"] if kind == "traces" else measures(table)
     first = [*KEYS, *{"runs": [], "fronts": directed, "traces": ["time", "best"]}[kind]]
@@ -64,13 +69,13 @@ def combine(
     return table, marks
 
 
-def _stacked(parts: Sequence[Part], kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
+def _stacked(parts: Sequence[Part], kind: Kind, options: Options, remarks: Remarks) -> pd.DataFrame:
     _share_spellings(parts)
     _keep_long_seeds(parts)
     if kind == "fronts":
         _require_same_objectives(parts)
     else:
-        _share_types(parts, options, warnings, are_runs=kind == "runs")
+        _share_types(parts, options, remarks, are_runs=kind == "runs")
     table = pd.concat([part.table for part in parts], ignore_index=True)
     # Categories that differ from part to part would become plain numbers, and so measures.
     labels = {name for part in parts for name, dtype in part.table.dtypes.items() if dtype == "category"}
@@ -89,21 +94,21 @@ def _marks(parts: Sequence[Part]) -> Marks:
     }
 
 
-def _name_keys(parts: Sequence[Part], options: Options, warnings: list[str]) -> None:
+def _name_keys(parts: Sequence[Part], options: Options, remarks: Remarks) -> None:
     nameless = [part for part in parts if "algorithm" not in part.table]
-    if sum(part.grid.format == frames.NAME for part in nameless) > 1:
+    if sum(part.grid.format == DATA_FRAME for part in nameless) > 1:
         raise InputError("Several DataFrames have no algorithm column. Add one, as in frame.assign(algorithm='GA').")
     names = algorithm_names([part.grid.name for part in nameless])
     if "algorithm" not in (options.columns or {}):
-        entries.ask_of_seeds([part.grid for part in nameless], options)
+        point_sets.ask_of_seeds([part.grid for part in nameless], options)
         _ask_of_folders(names, nameless, options)
     for part, name in zip(nameless, names, strict=True):
-        part.table["algorithm"] = UNNAMED if part.grid.format == frames.NAME else name
+        part.table["algorithm"] = UNNAMED if part.grid.format == DATA_FRAME else name
     unplaced = [part for part in parts if "instance" not in part.table]
     for part in unplaced:
         part.table["instance"] = UNNAMED
     if 0 < len(unplaced) < len(parts):
-        warnings.append(
+        remarks.warn(
             f"Unlike the other files, {listing(part.grid.name for part in unplaced)} has no instance column; "
             f"its instance is called {UNNAMED!r}."
         )
@@ -144,13 +149,15 @@ def _keep_long_seeds(parts: Sequence[Part]) -> None:
                 table[name] = table[name].astype("str")
 
 
-def _share_types(parts: Sequence[Part], options: Options, warnings: list[str], *, are_runs: bool) -> None:
+def _share_types(parts: Sequence[Part], options: Options, remarks: Remarks, *, are_runs: bool) -> None:
     """A measure holds numbers in every file, even in one where all its cells are `-`."""
     numeric = {name for part in parts for name in measures(part.table) if part.table[name].notna().any()}
     for part in parts:
         for name in [name for name in part.table if name in numeric and not is_number_column(part.table[name])]:
             text = part.table.loc[~part.table.index.duplicated(), [name]].astype("str").fillna("")
-            cells = Cells(replace(part.grid, cells=text, originals={}), options.decimal, warnings, are_runs=are_runs)
+            cells = Cells(
+                replace(part.grid, cells=text, originals={}), options.decimal, remarks.warnings, are_runs=are_runs
+            )
             part.table[name] = cells.numbers(name, text_advice(name)).reindex(part.table.index)
 
 
@@ -240,7 +247,8 @@ def _starts(table: pd.DataFrame, keys: Sequence[str]) -> np.ndarray:
 
 
 def _in_time_order(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray) -> pd.DataFrame:
-    starts, time = _starts(table, KEYS), table["time"].to_numpy()
+    starts = _starts(table, KEYS)
+    time = table["time"].to_numpy()
     if (starts[1:] | (time[1:] >= time[:-1])).all():
         runs = list(zip(*(table[key].array[starts].tolist() for key in KEYS), strict=True))
         if len(set(runs)) == len(runs):
@@ -260,3 +268,117 @@ def _in_time_order(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarra
             f"{where}: the time goes back. If another run starts there, add a run column; else sort the rows."
         )
     return ordered
+
+
+def without_copies(parts: Sequence[Part], kind: Kind, remarks: Remarks) -> list[Part]:
+    """The parts, less those whose rows another holds. Runs that are equal only in their values stay."""
+    sorts: dict[object, list[Part]] = {}
+    for part in parts:
+        named = None if "algorithm" in part.table else _original(part)
+        # Signed and unsigned integers would be stacked as floats, which merge seeds of 64 bits.
+        columns = frozenset((name, dtype == np.uint64) for name, dtype in part.table.dtypes.items())
+        sorts.setdefault((named, *part.grid.from_path.values(), columns), []).append(part)
+    copies = {copy for alike in sorts.values() if alike[1:] for copy in _copies(alike, kind, remarks)}
+    return [part for part in parts if part not in copies]
+
+
+def _original(part: Part) -> str:
+    folder, slash, name = _COPY.sub("", part.grid.name).rpartition("/")
+    return folder + slash + algorithm_names([name])[0]
+
+
+def _copies(parts: Sequence[Part], kind: Kind, remarks: Remarks) -> list[Part]:
+    # Of two equal files, the one with the plainer name is kept.
+    parts = sorted(parts, key=lambda part: (-len(part.table), len(part.grid.name)))
+    table = pd.concat([part.table for part in parts], ignore_index=True)
+    origin = np.repeat(np.arange(len(parts)), [len(part.table) for part in parts])
+    numbers = [name for name in measures(table) if name in parts[0].table] or list(table)
+    # Numbers are quick to hash, and most often show that no file starts with a row of another.
+    for columns in (numbers, list(table)):
+        rows = pd.Series(pd.util.hash_pandas_object(table[columns], index=False).to_numpy())
+        starts = rows.iloc[np.searchsorted(origin, np.arange(len(parts)))]
+        if rows.isin(starts).sum() == len(parts) == starts.nunique():
+            return []
+    code = pd.factorize(rows)[0]
+    first = origin[np.unique(code, return_index=True)[1]][code]
+    own = np.split(code, np.flatnonzero(np.diff(origin)) + 1)
+    # The latest of the files in which a part's rows first occur is the first that can hold them all.
+    holders = pd.Series(first).groupby(origin).max()
+    copies = []
+    for i, holder in holders[holders < holders.index].items():
+        part, other = parts[i], parts[holder]
+        if Counter(own[i].tolist()) <= Counter(own[holder].tolist()) and _is_copy(part, other, kind):
+            remarks.note(f"{part.grid.name} is a copy of rows of {other.grid.name}, and was read once")
+            copies.append(part)
+    return copies
+
+
+def _is_copy(part: Part, other: Part, kind: Kind) -> bool:
+    """Of a file whose rows are all in the other. A deterministic algorithm writes equal files in separate runs."""
+    is_file = part.grid.format != DATA_FRAME
+    if not part.numbered or "seed" in part.table or (is_file and _original(part) == _original(other)):
+        return True
+    if kind != "runs" or part.is_wide:
+        return False
+    keys = [key for key in KEYS if key in part.table]
+    if part.table.drop_duplicates().duplicated(keys).any() and "instance" in keys:  # Chance does not repeat itself.
+        return True
+    are_numbered = len({re.sub(r"\d+", "", each.grid.name) for each in (part, other)}) == 1
+    return len(part.table) == len(other.table) and not are_numbered
+
+
+def _ask_of_pooled_files(table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, options: Options) -> None:
+    """Files that compare the same algorithms and name no instance are often one instance each."""
+    names = [part.grid.name for part in parts]
+    if len(parts) < 2 or options.pattern or "instance" in (options.columns or {}):
+        return
+    if not all("algorithm" in part.roles and not part.states("instance") for part in parts):
+        return
+    if any(part.grid.format == DATA_FRAME or part.grid.typed for part in parts):
+        return
+    # Seeds or labels that differ from file to file show that the files are further runs.
+    labels = ["seed"] if "seed" in table else [] if any(part.numbered for part in parts) else ["run"]
+    runs = table[["algorithm", *labels]].assign(file=origin).drop_duplicates()
+    shared = runs.loc[runs.duplicated(["algorithm", *labels]), "algorithm"].nunique()
+    if shared < min(2, table["algorithm"].nunique() + 1) or all(map(_NAMED_AS_RUN.search, names)):
+        return
+    pattern = "{instance}/*" if "/" in algorithm_names(names)[0] else "{instance}"
+    further = assigning(options, instance=[], **({"run": []} if labels == ["run"] else {}))
+    raise Question(
+        f"Is each file an instance? {listing(names, most=4)} hold the same algorithms and name no instance.",
+        [Answer("Each is an instance", {"pattern": pattern}), Answer("They hold further runs", further)],
+    )
+
+
+def _settle_repeated_runs(
+    table: pd.DataFrame, parts: Sequence[Part], origin: np.ndarray, options: Options, remarks: Remarks
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """A runs table in which labels repeat -> one in which they do not, and which of its rows stay."""
+    keys = list(KEYS)
+    kept = ~table.duplicated().to_numpy()
+    table = table[kept]
+    if (repeated := table.duplicated(keys)).any():
+        files = table[keys].assign(file=origin[kept])
+        are_batches = not files.duplicated().any() and all(_NAMED_AS_RUN.search(part.grid.name) for part in parts)
+        if not (are_batches or ("seed" in table and not table.duplicated([*keys, "seed"]).any())):
+            raise _repeated_label(table, repeated, parts[origin[repeated.idxmax()]], options)
+        table = _numbered_anew(table)
+        remarks.note("runs that shared a label were numbered anew, since their seeds or files tell them apart")
+    if not kept.all():
+        remarks.note(f"{count(int((~kept).sum()), 'row')} with the label and the values of another, read once")
+    return table.reset_index(drop=True), kept
+
+
+def _numbered_anew(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs.assign(run=runs.groupby(["algorithm", "instance"], sort=False).cumcount() + 1)
+
+
+def _repeated_label(table: pd.DataFrame, repeated: pd.Series, part: Part, options: Options) -> InputError:
+    first = diagnostics.run_name(*table.loc[repeated.idxmax(), list(KEYS)])
+    text = (
+        f"The label of an earlier run is on {count(int(repeated.sum()), 'row')} with other values, first {first} "
+        f"in {part.grid.name}. If the rows are the steps or the points of one run, read the data as traces or fronts."
+    )
+    if "run" in part.grid.from_path:
+        return InputError(f"{text} If each row is a run, write * for {{run}} in pattern=.")
+    return Question(f"Is each row a run of its own? {text}", [Answer("Each row is a run", assigning(options, run=[]))])

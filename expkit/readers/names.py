@@ -10,6 +10,7 @@ from expkit._core.cells import twins
 from expkit._core.errors import InputError
 from expkit._core.tables import KEYS
 from expkit._core.text import listing
+from expkit.readers.tabular.raw_table import Remarks
 
 _NAMED = ("algorithm", "instance")
 
@@ -19,7 +20,7 @@ def composed(name: object) -> str:
     return unicodedata.normalize("NFC", str(name))
 
 
-def settle_names(table: pd.DataFrame, names: Mapping[str, str] | None, notes: list[str]) -> pd.DataFrame:
+def settle_names(table: pd.DataFrame, names: Mapping[str, str] | None, remarks: Remarks) -> pd.DataFrame:
     """The table under the names that `names=` gives, with the spellings merged that are surely one name."""
     wanted = {composed(old): composed(new) for old, new in (names or {}).items()}
     found = {key: table[key].unique().tolist() for key in _NAMED}
@@ -35,7 +36,7 @@ def settle_names(table: pd.DataFrame, names: Mapping[str, str] | None, notes: li
             if len(set(map(composed, spellings))) == 1 or _complement(table, key, spellings):
                 usual = table.loc[table[key].isin(spellings), key].value_counts(sort=False).idxmax()
                 table = _renamed(table, key, dict.fromkeys(spellings, usual))
-                notes.append(f"{listing(spellings)} are one {key}, {usual!r}")
+                remarks.note(f"{listing(spellings)} are one {key}, {usual!r}")
     return table
 
 

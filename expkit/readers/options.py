@@ -1,5 +1,6 @@
 """The readers' options, declared once for the functions, the loader widget and the command line."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -41,7 +42,7 @@ class Options:
     decimal: str | None = _option("Decimal mark", "A point or a comma, where the file is ambiguous.", ",")
     sheet: str | None = _option("Sheet", "The worksheet to read.", "Results")
     encoding: str | None = _option("Encoding", "The text encoding, if not UTF or Windows-1252.", "shift_jis")
-    instances: Any = _option(
+    instances: str | os.PathLike[str] | pd.DataFrame | None = _option(
         "Side table", "A table with a row for each instance: its class, features or best known value.", "instances.csv"
     )
     cutoff: float | None = _option(

@@ -1,10 +1,12 @@
-"""Sources -> a table, with an account of how it was read."""
+"""Sources -> a table, with an account of how it was read.
+
+`parse` has the formats split the files into cells. `interpret` gives those their meaning, in the stages of `_reading`.
+"""
 
 import logging
 import os
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import pandas as pd
@@ -14,29 +16,22 @@ from expkit._core.status import with_statuses
 from expkit._core.tables import Kind
 from expkit._core.text import count, listing
 from expkit.readers import registry, side_table
-from expkit.readers.combine import combine
-from expkit.readers.formats import jmetal, jmetal_indicators, moea
+from expkit.readers.combine import combine, without_copies
+from expkit.readers.formats import dataframe
 from expkit.readers.names import settle_names
 from expkit.readers.options import Options, applies
-from expkit.readers.repeats import without_copies
-from expkit.readers.shelf import Shelf
-from expkit.readers.sources import File, Input, Walk, is_workbook
-from expkit.readers.tabular import entries, frames
-from expkit.readers.tabular.directions import with_direction, with_former_direction, with_trace_direction
-from expkit.readers.tabular.normalize import empty_run, guess_kind, shape
-from expkit.readers.tabular.raw_table import Grid
-from expkit.readers.tabular.roles import Roles, roles_in_path
+from expkit.readers.sources import File, FileSet, Input, Walk
+from expkit.readers.tabular import directions, point_sets
+from expkit.readers.tabular.layouts import guess_kind
+from expkit.readers.tabular.normalize import normalized_parts
+from expkit.readers.tabular.raw_table import EMPTY_FILE, Grid, Part, Remarks, Roles
+from expkit.readers.tabular.roles import roles_in_path
 from expkit.readers.tabular.runtimes import with_runtimes
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 # Each input is logged here, which is how an exported notebook learns what its cells read.
 input_log = logging.getLogger("expkit.inputs")
-_EMPTY = "empty file"
-_MATLAB = (
-    "MATLAB's .mat files, such as PlatEMO's, cannot be read. Save each run's objectives as text, as with "
-    "writematrix(result{end}.objs, 'FUN1.csv'), in folders data/<algorithm>/<problem>."
-)
 # Files with the same columns are of one kind, and few folders hold more sorts of table than this.
 _MOST_SORTS = 20
 
@@ -81,51 +76,22 @@ def read(sources: Sequence[Source], kind: Kind | None, options: Options) -> Read
 
 def parse(sources: Sequence[Source], options: Options, *, hashes: bool = True) -> Parsed:
     """Without `hashes` the files on disk are not recorded, which saves a fifth of the time."""
-    sources = [item for source in sources for item in (source if isinstance(source, list | tuple) else [source])]
-    if not sources:
-        raise InputError("There is nothing to read. Give a file, folder, archive, glob or DataFrame.")
-    for source in sources:
-        if not isinstance(source, str | os.PathLike | pd.DataFrame):
-            raise InputError(f"A source is a path, glob or DataFrame, not {type(source).__name__}.")
+    sources = _checked_sources(sources)
     grids: list[Grid] = []
     inputs: list[Input] = []
-    passed_over: list[str] = []
-    advice = ""
+    passed_over = _PassedOver(options.pattern)
     if paths := [source for source in sources if not isinstance(source, pd.DataFrame)]:
         walk = Walk(paths, options.encoding, hashes=hashes or input_log.isEnabledFor(logging.DEBUG))
-        shelf = Shelf(walk)
-        # With a pattern, the user says what the layout is.
-        grids += [] if options.pattern else registry.read_layouts(shelf, options)
-        for file in shelf:
-            from_path = roles_in_path(shelf.path(file), options.pattern) if options.pattern else {}
-            fits = from_path is not None
-            grid = registry.read_file(file, options) if fits else None
-            if not grid and "run" in (from_path or {}) and _is_blank(file):
-                grid = Grid(file.name, _EMPTY, pd.DataFrame(), str)
-            if grid:
-                grids.append(replace(grid, from_path=from_path or {}))
-            elif file.named:
-                raise InputError(_why_not(file) if fits else f"{file.name} does not fit pattern={options.pattern!r}.")
-            else:
-                passed_over.append(file.name if file.data.strip() else f"{file.name} (empty)")
-                advice = _MATLAB if _is_matlab(file) else advice
-            file.release()
+        grids += _read_files(FileSet(walk), options, passed_over)
         inputs += walk.inputs
     for frame in (source for source in sources if isinstance(source, pd.DataFrame)):
-        grid, record = frames.read(frame)
+        grid, record = dataframe.read(frame)
         grids.append(grid)
         inputs.append(record)
-    grids = [jmetal_indicators.from_summary(grid, options) for grid in grids]
-    reason = (
-        "in no known format" if options.pattern is None else f"not result files that fit pattern={options.pattern!r}"
-    )
-    if all(grid.format == _EMPTY for grid in grids):
-        passed_over += [f"{grid.name} (empty)" for grid in grids]
-        seen = f"Files seen, {reason}: {listing(passed_over)}." if passed_over else "There are no files."
-        raise InputError(f"Nothing could be read. {seen} {advice or registry.accepted()}")
-    skipped = f"Passed over {count(len(passed_over), 'file')}, {reason}: {listing(passed_over)}. {advice}"
-    warnings = [skipped.strip()] * bool(passed_over)
-    warnings += [warning for grid in grids for warning in grid.warnings]
+    grids = [registry.recognised(grid, options) for grid in grids]
+    if all(grid.format == EMPTY_FILE for grid in grids):
+        raise passed_over.nothing_read(grids)
+    warnings = [*passed_over.warnings(), *(warning for grid in grids for warning in grid.remarks.warnings)]
     for record in inputs:
         input_log.debug("read %s", record.name, extra={"input": record})
     return Parsed(tuple(grids), tuple(inputs), tuple(warnings))
@@ -135,13 +101,153 @@ def likely_kind(parsed: Parsed, options: Options) -> Kind:
     if mixture := _mixture(parsed, options):
         raise InputError(mixture)
     # The last snapshot of a single run leaves nothing to analyse.
-    if _are_metrics(parsed) and (options.snapshots == "all" or (options.snapshots and len(parsed.grids) == 1)):
+    wants_course = options.snapshots == "all" or (options.snapshots and len(parsed.grids) == 1)
+    if wants_course and _rows_are_snapshots(parsed, options):
         return "traces"
-    return guess_kind(next(grid for grid in parsed.grids if grid.format != _EMPTY), options)
+    return guess_kind(next(grid for grid in parsed.grids if grid.format != EMPTY_FILE), options)
 
 
-def _are_metrics(parsed: Parsed) -> bool:
-    return all(isinstance(grid, moea.Metrics) for grid in parsed.grids)
+def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
+    is_stated = kind is not None
+    kind = kind or likely_kind(parsed, options)
+    if kind != "traces":
+        parsed = _with_alternatives(parsed, kind, options)
+    elif _rows_are_snapshots(parsed, options):
+        parsed = _with_alternatives(parsed, kind, options)
+        options = replace(options, snapshots=None)
+    if not (is_stated and (mixture := _mixture(parsed, options))):
+        return _reading(parsed, kind, options)
+    parsed = replace(parsed, warnings=(*parsed.warnings, f"{mixture} All were read as {kind}."))
+    try:
+        return _reading(parsed, kind, options)
+    except InputError as error:
+        raise InputError(f"{error} {mixture}") from None
+
+
+def _reading(parsed: Parsed, kind: Kind, options: Options) -> Reading:
+    _refuse_idle_options(parsed, kind, options)
+    remarks = Remarks(warnings=list(parsed.warnings))
+
+    # 1. Each file by itself: roles, types and layout.
+    parts = normalized_parts(parsed.grids, kind, options, remarks)
+    grids = [part.grid for part in parts]
+
+    # 2. One table of all files, with the roles and run labels that only the whole shows.
+    parts = without_copies(parts, kind, remarks)
+    table, marks = combine(parts, kind, options, remarks)
+
+    # 3. What the user adds: the meaning of status words, new names, and facts about the instances.
+    table = with_statuses(table, options.statuses)
+    table = settle_names(table, options.names, remarks)
+    own_columns = list(table.columns)
+    table, side_inputs = with_instances(table, kind, options, remarks.warnings)
+
+    # 4. Which way is better, and whether the numbers are runtimes, unless the formats have settled that.
+    typed = [grid.typed is not None for grid in grids]
+    if kind == "traces" and not any(typed):
+        table = directions.with_trace_direction(table, parts, remarks)
+    if kind == "runs" and (not all(typed) or options.cutoff or options.columns):
+        is_wide = all(part.is_wide for part in parts)
+        table = directions.with_former_direction(table, parts, "value" if is_wide else "time", remarks)
+        if not (options.cutoff or marks or any(typed)):
+            table = directions.with_heading_direction(table, grids, remarks)
+        table = with_runtimes(table, options, remarks, own=own_columns, marks=marks, is_wide=is_wide)
+
+    parts[0].grid.remarks.notes += remarks.notes
+    return Reading(
+        table=table,
+        kind=kind,
+        options=options,
+        inputs=parsed.inputs + side_inputs,
+        files=tuple(map(_account, parts)),
+        warnings=tuple(dict.fromkeys(remarks.warnings)),
+        inferences=tuple(remarks.notes),
+    )
+
+
+def with_instances(
+    table: pd.DataFrame, kind: Kind, options: Options, warnings: list[str]
+) -> tuple[pd.DataFrame, tuple[Input, ...]]:
+    """The table with the columns of the side table, if there is one, and the record of that."""
+    if options.instances is None:
+        return table, ()
+    side = parse([options.instances], Options(decimal=options.decimal, encoding=options.encoding))
+    if len(side.grids) != 1:
+        raise InputError(f"instances= takes one table, not {listing(grid.name for grid in side.grids)}.")
+    warnings += side.warnings
+    return side_table.join(table, kind, side.grids[0], options, Remarks(warnings=warnings)), side.inputs
+
+
+def _checked_sources(sources: Sequence[Source]) -> list[Source]:
+    flat = [item for source in sources for item in (source if isinstance(source, list | tuple) else [source])]
+    if not flat:
+        raise InputError("There is nothing to read. Give a file, folder, archive, glob or DataFrame.")
+    for source in flat:
+        if not isinstance(source, str | os.PathLike | pd.DataFrame):
+            raise InputError(f"A source is a path, glob or DataFrame, not {type(source).__name__}.")
+    return flat
+
+
+@dataclass
+class _PassedOver:
+    """The files in folders and archives that were not read."""
+
+    pattern: str | None
+    names: list[str] = field(default_factory=list)
+    advice: str = ""
+
+    def add(self, file: File) -> None:
+        self.names.append(file.name if file.data.strip() else f"{file.name} (empty)")
+        self.advice = registry.way_round(file) or self.advice
+
+    @property
+    def reason(self) -> str:
+        return "in no known format" if self.pattern is None else f"not result files that fit pattern={self.pattern!r}"
+
+    def warnings(self) -> list[str]:
+        text = f"Passed over {count(len(self.names), 'file')}, {self.reason}: {listing(self.names)}. {self.advice}"
+        return [text.strip()] if self.names else []
+
+    def nothing_read(self, empty: Sequence[Grid]) -> InputError:
+        names = [*self.names, *(f"{grid.name} (empty)" for grid in empty)]
+        seen = f"Files seen, {self.reason}: {listing(names)}." if names else "There are no files."
+        return InputError(f"Nothing could be read. {seen} {self.advice or registry.accepted()}")
+
+
+def _read_files(file_set: FileSet, options: Options, passed_over: _PassedOver) -> list[Grid]:
+    grids = [] if options.pattern else registry.read_sets(file_set, options)
+    for file in file_set:
+        from_path = roles_in_path(file_set.path(file), options.pattern) if options.pattern else {}
+        if from_path is None:
+            if file.named:
+                raise InputError(f"{file.name} does not fit pattern={options.pattern!r}.")
+            passed_over.add(file)
+        elif grid := registry.read_file(file, options):
+            grids.append(replace(grid, from_path=from_path))
+        elif "run" in from_path and file.is_blank:
+            grids.append(Grid(file.name, EMPTY_FILE, pd.DataFrame(), str, from_path=from_path))
+        elif file.named:
+            raise InputError(registry.why_unread(file))
+        else:
+            passed_over.add(file)
+        file.release()
+    return grids
+
+
+def _rows_are_snapshots(parsed: Parsed, options: Options) -> bool:
+    """Whether the rows of every file may be taken for the course of one run."""
+    return options.snapshots is not False and all("traces" in grid.alternatives for grid in parsed.grids)
+
+
+def _with_alternatives(parsed: Parsed, kind: Kind, options: Options) -> Parsed:
+    """Each grid gives way to what its format offers for this kind, and so do the warnings about it."""
+    grids = list(parsed.grids)
+    warnings = list(parsed.warnings)
+    for i, grid in enumerate(parsed.grids):
+        if kind in grid.alternatives and (other := grid.alternatives[kind](grid, options)) is not grid:
+            grids[i] = other
+            warnings = [each for each in warnings if each not in grid.remarks.warnings] + other.remarks.warnings
+    return Parsed(tuple(grids), parsed.inputs, tuple(warnings))
 
 
 def _mixture(parsed: Parsed, options: Options) -> str | None:
@@ -159,106 +265,16 @@ def _mixture(parsed: Parsed, options: Options) -> str | None:
     return f"The files seem to hold different kinds of table: {found}. Read one kind at a time, by name or with a glob."
 
 
-def interpret(parsed: Parsed, kind: Kind | None, options: Options) -> Reading:
-    if kind is None:
-        return _interpret(parsed, likely_kind(parsed, options), options)
-    if kind == "runs":
-        parsed = _with_summaries(parsed, options)
-    if not (mixture := _mixture(parsed, options)):
-        return _interpret(parsed, kind, options)
-    try:
-        return _interpret(
-            replace(parsed, warnings=(*parsed.warnings, f"{mixture} All were read as {kind}.")), kind, options
-        )
-    except InputError as error:
-        raise InputError(f"{error} {mixture}") from None
-
-
-def _with_summaries(parsed: Parsed, options: Options) -> Parsed:
-    """Each jMetal study gives way to its summary, and so do the doubts about it."""
-    grids, warnings = list(parsed.grids), list(parsed.warnings)
-    for i, study in enumerate(parsed.grids):
-        if (summary := jmetal.as_runs(study, options)) is not study:
-            grids[i], warnings = summary, [each for each in warnings if each not in study.warnings] + summary.warnings
-    return Parsed(tuple(grids), parsed.inputs, tuple(warnings))
-
-
-def _interpret(parsed: Parsed, kind: Kind, options: Options) -> Reading:
-    if kind == "traces" and _are_metrics(parsed) and options.snapshots is not False:
-        parsed = replace(parsed, grids=tuple(moea.as_trace(grid, options) for grid in parsed.grids))
-        options = replace(options, snapshots=None)
+def _refuse_idle_options(parsed: Parsed, kind: Kind, options: Options) -> None:
     if idle := [name for name in options.given() if not applies(name, kind)]:
         raise InputError(f"{idle[0]}= does not apply to {kind}. Leave it out, or read the data as another kind.")
-    has_sets = any(entries.has_entries(grid, kind) or grid.format == jmetal.STUDY for grid in parsed.grids)
+    has_sets = any(grid.follows_snapshots or point_sets.has_entries(grid, kind) for grid in parsed.grids)
     if options.snapshots is not None and not has_sets:
         raise InputError(
             "snapshots= applies to run sets and to files of jMetal, the MOEA Framework and Borg. Leave it out."
         )
-    warnings = list(parsed.warnings)
-    grids = [replace(grid, cells=grid.cells.copy(deep=False), notes=list(grid.notes)) for grid in parsed.grids]
-    if kind != "fronts" and (blank := [grid.name for grid in grids if grid.format == _EMPTY]):
-        warnings.append(f"Passed over {count(len(blank), 'empty file')}: {listing(blank)}.")
-        grids = [grid for grid in grids if grid.format != _EMPTY]
-    takes_empty_runs = kind == "fronts" and not all(grid.cells.empty for grid in grids)
-    shaped = {
-        i: shape(grid, kind, options, warnings)
-        for i, grid in enumerate(grids)
-        if not (grid.cells.empty and (grid.format == _EMPTY or (takes_empty_runs and "run" in grid.from_path)))
-    }
-    parts = [shaped.get(i) or empty_run(grid, next(iter(shaped.values()))) for i, grid in enumerate(grids)]
-    notes: list[str] = []
-    parts = without_copies(parts, kind, notes)
-    table, marks = combine(parts, kind, options, notes, warnings)
-    table = settle_names(with_statuses(table, options.statuses), options.names, notes)
-    inputs, own = parsed.inputs, list(table.columns)
-    if options.instances is not None:
-        table, side_inputs = with_instances(table, kind, options, warnings)
-        inputs += side_inputs
-    is_settled = all(grid.typed for grid in grids) and options.cutoff is None and not options.columns
-    if kind == "traces" and not any(grid.typed for grid in grids):
-        table = with_trace_direction(table, parts, notes)
-    if kind == "runs" and not is_settled:
-        is_wide = all(part.is_wide for part in parts)
-        table = with_former_direction(table, parts, "value" if is_wide else "time", notes)
-        if not (options.cutoff or marks or any(grid.typed for grid in grids)):
-            table = with_direction(table, grids, notes)
-        table = with_runtimes(table, own, marks, options, notes, warnings, is_wide=is_wide)
-    parts[0].grid.notes += notes
-    files = tuple(
-        FileAccount(part.grid.name, part.grid.format, len(part.grid.cells), part.roles, tuple(part.grid.notes))
-        for part in parts
-    )
-    return Reading(table, kind, options, inputs, files, tuple(dict.fromkeys(warnings)), tuple(notes))
 
 
-def with_instances(
-    table: pd.DataFrame, kind: Kind, options: Options, warnings: list[str]
-) -> tuple[pd.DataFrame, tuple[Input, ...]]:
-    """The table with the columns of the side table, and the record of that one."""
-    side = parse([options.instances], Options(decimal=options.decimal, encoding=options.encoding))
-    if len(side.grids) != 1:
-        raise InputError(f"instances= takes one table, not {listing(grid.name for grid in side.grids)}.")
-    warnings += side.warnings
-    return side_table.join(table, kind, side.grids[0], options, warnings), side.inputs
-
-
-def _is_blank(file: File) -> bool:
-    return not file.data.strip() or (file.text is not None and not re.search(r"(?m)^[ \t]*[^#\s]", file.text))
-
-
-def _is_matlab(file: File) -> bool:
-    return re.match(r"MATLAB \d\.\d MAT-file", file.head) is not None
-
-
-def _why_not(file: File) -> str:
-    if _is_matlab(file):
-        return f"{file.name}: {_MATLAB}"
-    if not file.data.strip():
-        return f"{file.name} is empty."
-    if is_workbook(file.data):
-        return f"{file.name} is a workbook, but no table was found in it. A table is a header above rows with numbers."
-    if file.text is None:
-        seen = "is not text in UTF-8, UTF-16 or Windows-1252 (name another with encoding=)"
-    else:
-        seen = f"starts with {file.text.lstrip()[:60]!r}, and no header row above rows with numbers was found"
-    return f"{file.name} is in no known format: it {seen}. {registry.accepted()}"
+def _account(part: Part) -> FileAccount:
+    grid = part.grid
+    return FileAccount(grid.name, grid.format, len(grid.cells), part.roles, tuple(grid.remarks.notes))

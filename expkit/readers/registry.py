@@ -1,17 +1,16 @@
-"""The formats that readers know. A new format is one module and one line here."""
+"""The formats that readers know. A new format is one module in `formats/` and one line in `FORMATS`."""
 
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
-from expkit._core.errors import InputError
 from expkit.readers.formats import (
-    aslib,
+    aslib_description,
     benchexec,
     coco,
     excel,
     experiment_log,
-    ioh_info,
-    ioh_json,
+    ioh,
     irace,
     jmetal,
     json_lines,
@@ -23,75 +22,94 @@ from expkit.readers.formats import (
     text,
 )
 from expkit.readers.options import Options
-from expkit.readers.shelf import Shelf
-from expkit.readers.sources import File
+from expkit.readers.sources import File, FileSet, is_workbook
 from expkit.readers.tabular.raw_table import Grid
 
 
 @dataclass(frozen=True)
 class Format:
+    """A format has one or more of three steps. Each raises an InputError for what is its own, but damaged."""
+
     name: str
-    # None if the content is of another format; InputError if it is of this one, but damaged.
-    read: Callable[[File, Options], Grid | None]
+    _: KW_ONLY
+    # First, for a format that spans several files: takes its own from the set, and leaves all others.
+    # Not tried under pattern=, with which the user says what the files are.
+    read_set: Callable[[FileSet, Options], Iterable[Grid]] | None = None
+    # Then for each file that is left. None if the content is of another format.
+    read_file: Callable[[File, Options], Grid | None] | None = None
+    # Last, for a tool whose tables are saved in any format: claims a grid, or returns it as it is.
+    recognise: Callable[[Grid, Options], Grid] | None = None
     # It holds anyone's tables, as opposed to one tool's results.
     is_general: bool = False
 
 
-@dataclass(frozen=True)
-class Layout:
-    """A format that spans several files."""
-
-    name: str
-    # Takes its files from the shelf, and leaves all others. InputError if one is damaged or missing.
-    read: Callable[[Shelf, Options], Iterable[Grid]]
-
-
-# Tried before the formats of single files.
-LAYOUTS = [
-    Layout("ASlib", aslib.read),
-    Layout("IOHprofiler", ioh_json.read),
-    Layout("COCO", coco.read),
-    Layout("IOHprofiler", ioh_info.read),
-    Layout("BenchExec", benchexec.read_together),
-    Layout("jMetal", jmetal.read),
-    Layout("irace", irace.read),
-]
-
-# Tried in order, so the formats with the plainest signature come first.
+# Each step is tried in this order, so the formats with the plainest signature come first.
 FORMATS = [
-    Format("xlsx", excel.read, is_general=True),
-    Format("Parquet", parquet.read, is_general=True),
-    Format("R data", rdata.read, is_general=True),
-    Format("expkit's runner", experiment_log.read),
-    Format("the MiniZinc challenge", minizinc.read),
-    Format("JSON Lines", json_lines.read, is_general=True),
-    Format("BenchExec", benchexec.read),  # Under pattern=, which replaces the layouts.
-    Format("the MOEA Framework, Borg", moea.read),
-    Format("Optuna", optuna.read),
-    Format("text (CSV and the like)", text.read, is_general=True),
+    Format("ASlib", read_set=aslib_description.read),
+    Format("IOHprofiler", read_set=ioh.read_json, read_file=ioh.refuse_alone),
+    Format("COCO", read_set=coco.read, read_file=coco.refuse_alone),
+    Format("IOHprofiler", read_set=ioh.read_info),  # Of the .info files, those that COCO left.
+    Format("BenchExec", read_set=benchexec.read_together, read_file=benchexec.read),
+    Format("jMetal", read_set=jmetal.read, recognise=jmetal.recognise),
+    Format("irace", read_set=irace.read),
+    Format("xlsx", read_file=excel.read, is_general=True),
+    Format("Parquet", read_file=parquet.read, is_general=True),
+    Format("R data", read_file=rdata.read, is_general=True),
+    Format("expkit's runner", read_file=experiment_log.read),
+    Format("the MiniZinc challenge", read_file=minizinc.read),
+    Format("JSON Lines", read_file=json_lines.read, is_general=True),
+    Format("the MOEA Framework, Borg", read_file=moea.read),
+    Format("Optuna", recognise=optuna.recognise),
+    Format("text (CSV and the like)", read_file=text.read, is_general=True),
 ]
 
 
-def read_layouts(shelf: Shelf, options: Options) -> list[Grid]:
-    return [grid for layout in LAYOUTS for grid in layout.read(shelf, options)]
+def read_sets(file_set: FileSet, options: Options) -> list[Grid]:
+    return [grid for each in FORMATS if each.read_set for grid in each.read_set(file_set, options)]
 
 
 def read_file(file: File, options: Options) -> Grid | None:
-    if options.pattern and any(log.SIGNATURE.match(file.head) for log in (ioh_json, ioh_info, coco)):
-        raise InputError(
-            f"{file.name} is part of a log of IOHprofiler or COCO, whose index names the algorithm, the function and "
-            "the runs. Leave out pattern=, and give the folder that holds the index."
-        )
-    for candidate in FORMATS:
-        if (grid := candidate.read(file, options)) is not None:
+    for each in FORMATS:
+        if each.read_file and (grid := each.read_file(file, options)) is not None:
             return grid
     return None
 
 
+def recognised(grid: Grid, options: Options) -> Grid:
+    for each in FORMATS:
+        if each.recognise:
+            grid = each.recognise(grid, options)
+    return grid
+
+
 def accepted() -> str:
     general = [each.name for each in reversed(FORMATS) if each.is_general]
-    tools = dict.fromkeys([each.name for each in LAYOUTS] + [each.name for each in FORMATS if not each.is_general])
+    tools = dict.fromkeys(each.name for each in FORMATS if not each.is_general)
     return (
         f"Accepted are: tables in {', '.join(general)}; run sets (numbers only, with blank lines between runs); "
         f"the files of {', '.join(tools)}; and zip, tar, gz, xz or bz2 archives of these."
     )
+
+
+def way_round(file: File) -> str | None:
+    """What to do about a format that is known, but not read."""
+    if re.match(r"MATLAB \d\.\d MAT-file", file.head):
+        return (
+            "MATLAB's .mat files, such as PlatEMO's, cannot be read. Save each run's objectives as text, as with "
+            "writematrix(result{end}.objs, 'FUN1.csv'), in folders data/<algorithm>/<problem>."
+        )
+    return None
+
+
+def why_unread(file: File) -> str:
+    if advice := way_round(file):
+        return f"{file.name}: {advice}"
+    if not file.data.strip():
+        return f"{file.name} is empty."
+    if is_workbook(file.data):
+        return f"{file.name} is a workbook, but no table was found in it. A table is a header above rows with numbers."
+    if file.text is None:
+        seen = "is not text in UTF-8, UTF-16 or Windows-1252 (name another with encoding=)"
+    else:
+        seen = f"starts with {file.text.lstrip()[:60]!r}, and no header row above rows with numbers was found"
+    return f"{file.name} is in no known format: it {seen}. {accepted()}"

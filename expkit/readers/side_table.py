@@ -9,21 +9,21 @@ from expkit._core.vocabulary import INSTANCE_WORDS, plain
 from expkit.readers.names import as_named
 from expkit.readers.options import Options
 from expkit.readers.tabular.cells import Cells
-from expkit.readers.tabular.raw_table import ROW_NAMES, Grid
+from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, Remarks
 
 
-def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, options: Options, warnings: list[str]) -> pd.DataFrame:
+def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, options: Options, remarks: Remarks) -> pd.DataFrame:
     codes, found = pd.factorize(table["instance"], use_na_sentinel=False)
     instances = pd.Index(found).astype("str")
-    facts = _facts(grid, Cells(grid, options.decimal, warnings), instances, options)
+    facts = _facts(grid, Cells(grid, options.decimal, remarks.warnings), instances, options)
     if len(lacking := instances.difference(facts.index, sort=False)):
         spare = facts.index.difference(instances, sort=False)
         unused = f" Its rows for {listing(spare, most=6)} match no instance." if len(spare) else ""
-        warnings.append(f"{grid.name} has no row for {count(len(lacking), 'instance')}: {listing(lacking)}.{unused}")
+        remarks.warn(f"{grid.name} has no row for {count(len(lacking), 'instance')}: {listing(lacking)}.{unused}")
     # An instance that is "solved", or whose status is "time limit", says nothing of how a run ended.
     if own := [name for name in facts if name in ("status", "solved", "seed", "run", "algorithm", *tables.CLOCKS)]:
         facts = facts.rename(columns={name: f"instance_{name}" for name in own})
-        warnings.append(f"{grid.name} describes instances, not runs, so 'instance_' was put before {listing(own)}.")
+        remarks.warn(f"{grid.name} describes instances, not runs, so 'instance_' was put before {listing(own)}.")
     rows = facts.reindex(instances).iloc[codes].set_axis(table.index)
     for name in [name for name in rows if name in table]:
         theirs = rows.pop(name)

@@ -1,4 +1,7 @@
-"""Paths, folders, globs and archives -> files in memory. Nothing is ever unpacked to disk."""
+"""Paths, folders, globs and archives -> files in memory, and the set from which formats take them.
+
+Nothing is ever unpacked to disk.
+"""
 
 import bz2
 import glob
@@ -7,6 +10,7 @@ import hashlib
 import io
 import lzma
 import os
+import posixpath
 import re
 import tarfile
 import unicodedata
@@ -15,8 +19,8 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import BinaryIO
 
 import charset_normalizer
 
@@ -31,7 +35,7 @@ MAX_NESTING = 4
 
 _HEAD = 4096
 _CONTROL_CODES = (*range(0x09), *range(0x0E, 0x20))
-_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     rb"\x1f\x8b": gzip.open,
     rb"\xfd7zXZ": lzma.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
@@ -40,6 +44,8 @@ _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 # zipfile's complaints about passwords, unknown methods and garbled directories.
 _UNSUPPORTED = (RuntimeError, ValueError)
+
+_PACKED_ENDINGS = ("", ".gz", ".xz", ".bz2")
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Input:
     sha256: str
 
 
-@dataclass
+@dataclass(eq=False)
 class File:
     """One plain file, after unpacking."""
 
@@ -108,6 +114,11 @@ class File:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
         return as_typed(text.removeprefix("\ufeff"))
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it holds nothing but spaces and comments."""
+        return not self.data.strip() or (self.text is not None and not re.search(r"(?m)^[ \t]*[^#\s]", self.text))
+
 
 def as_typed(text: str) -> str:
     """Names that look alike should be alike, whatever macOS or a web page made of their accents and spaces."""
@@ -160,9 +171,8 @@ class Walk:
         if self._hashes:
             with path.open("rb") as stream:
                 self.inputs.append(Input(name, path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest()))
-        for file in (
-            self._unpack(name, _bytes_of(path), named, depth=0) if is_packed else [self._plain(name, path, named)]
-        ):
+        files = self._unpack(name, _bytes_of(path), named, depth=0) if is_packed else [self._plain(name, path, named)]
+        for file in files:
             file.origin = path if file.name == name else None
             yield file
 
@@ -276,6 +286,71 @@ class Walk:
             )
 
 
+class FileSet:
+    """All files of one call. A format takes its own, read or not. Those that are left are read one by one."""
+
+    def __init__(self, walk: Walk) -> None:
+        self._walk = walk
+        self._files = list(walk)
+        self._taken: set[File] = set()
+        self._by_name = {file.name: file for file in self._files}
+        self._by_base: dict[str, list[File]] = {}
+        self._listings: dict[Path, dict[str, Path]] = {}
+        for file in self._files:
+            self._by_base.setdefault(posixpath.basename(file.name).casefold(), []).append(file)
+
+    def __iter__(self) -> Iterator[File]:
+        """Those not yet taken."""
+        return (file for file in self._files if file not in self._taken)
+
+    def path(self, file: File) -> str:
+        """With the folders above the sources, whose names may be an algorithm's or a problem's."""
+        return self._walk.folder + file.name
+
+    def take(self, file: File) -> File:
+        self._taken.add(file)
+        return file
+
+    def beside(self, file: File, relative: str, *, from_disk: bool = True) -> File | None:
+        """Take the file to which another refers. It is looked for below that one's folder alone."""
+        path = PureWindowsPath(relative)  # Splits at either slash.
+        if path.anchor or not path.parts or ".." in path.parts or "\0" in relative:
+            return None
+        folder = posixpath.dirname(file.name)
+        # Files that were picked one by one have lost their folders.
+        for parts in (path.parts, path.parts[-1:]):
+            for ending in _PACKED_ENDINGS:
+                inner = "/".join(parts) + ending
+                name = posixpath.join(folder, inner)
+                if found := self._held(name) or (from_disk and self._fetched(file, inner, name)):
+                    return self.take(found)
+        return None
+
+    def _held(self, name: str) -> File | None:
+        """In any letter case, as on the system that may have written the reference."""
+        namesakes = self._by_base.get(posixpath.basename(name).casefold(), [])
+        return self._by_name.get(name) or next((f for f in namesakes if f.name.casefold() == name.casefold()), None)
+
+    def _fetched(self, file: File, inner: str, name: str) -> File | None:
+        try:
+            if file.origin is None or not (path := self._in_any_case(file.origin.parent, inner)).is_file():
+                return None
+        except OSError:  # A name that is too long.
+            return None
+        if len(found := self._walk.further(path, name)) != 1:
+            return None
+        self._by_base.setdefault(posixpath.basename(name).casefold(), []).append(found[0])
+        return self._by_name.setdefault(name, found[0])
+
+    def _in_any_case(self, folder: Path, inner: str) -> Path:
+        for part in inner.split("/"):
+            if folder not in self._listings:
+                self._listings[folder] = {path.name.casefold(): path for path in sorted(folder.iterdir())}
+            exact = folder / part
+            folder = exact if exact.exists() else self._listings[folder].get(part.casefold(), exact)
+        return folder
+
+
 def _bytes_of(path: Path, size: int = -1) -> bytes:
     try:
         with path.open("rb") as stream:
@@ -311,7 +386,8 @@ def _matches(source: str | os.PathLike[str]) -> list[tuple[Path, bool]]:
     if not text:
         raise InputError("The path is empty. Give a file, folder, archive or glob.")
     if Path(text).exists():
-        paths, named = [text], True
+        paths = [text]
+        named = True
     else:
         paths, named = sorted(glob.glob(text, recursive=True), key=natural_order), False  # noqa: PTH207
     found = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - a link keeps its own name
@@ -323,7 +399,8 @@ def _matches(source: str | os.PathLike[str]) -> list[tuple[Path, bool]]:
 
 def _below(top: Path) -> Iterator[tuple[Path, str]]:
     """Each file, and where it lies when links are followed."""
-    seen, waiting = set(), [top]
+    seen = set()
+    waiting = [top]
     while waiting:
         if (real := os.path.realpath(folder := waiting.pop())) in seen:
             continue
@@ -333,7 +410,8 @@ def _below(top: Path) -> Iterator[tuple[Path, str]]:
         below = []
         for entry in sorted(entries, key=lambda entry: natural_order(entry.name)):
             # Only a link has to be asked what it is, and a path bears one that is broken or leads in a circle.
-            path, is_link = folder / entry.name, entry.is_symlink()
+            path = folder / entry.name
+            is_link = entry.is_symlink()
             if (path if is_link else entry).is_dir():
                 below.append(path)
             elif (path if is_link else entry).is_file():

@@ -70,11 +70,13 @@ class Budgets:
 
     def remarks(self, instances: Sequence[str] | None = None) -> list[str]:
         """What a comparison at the common budget has to say of these instances."""
-        cells, remarks = self.cells, []
+        cells = self.cells
+        remarks = []
         shown = np.ones(cells.shape[0], dtype=bool) if instances is None else np.isin(cells.instances, instances)
         if len(cut := np.flatnonzero(self.differ & shown)):
             name, limits = cells.instances[cut[0]], self.limits[cut[0]]
-            short, long = limits.argmin(), np.nanargmax(self.reach[cut[0]])
+            short = limits.argmin()
+            long = np.nanargmax(self.reach[cut[0]])
             both = f"{cells.algorithms[short]} ran to time {number(limits[short])}"
             both += f" and {cells.algorithms[long]} to {number(limits[long])}"
             where = f" on {count(len(cut), 'instance')}" if shown.sum() > 1 else ""
@@ -89,9 +91,12 @@ class Budgets:
 
 
 def budgets_of(steps: Steps) -> Budgets:
-    cells, end, final = steps.cells, steps.time[steps.last], steps.cost[steps.last]
+    cells = steps.cells
+    end = steps.time[steps.last]
+    final = steps.cost[steps.last]
     valid_end = np.where(steps.failed, np.nan, end)
-    longest, stated = _largest(cells, valid_end), _largest(cells, _stated(steps, valid_end))
+    longest = _largest(cells, valid_end)
+    stated = _largest(cells, _stated(steps, valid_end))
     reach = np.where(np.isnan(stated), longest, stated)
     reach = np.where(np.isnan(reach).all(axis=1, keepdims=True), _largest(cells, end), reach)
     latest = np.fmax.reduce(reach, axis=1)[:, None]
@@ -107,7 +112,8 @@ def budgets_of(steps: Steps) -> Budgets:
     timed_out = cells.total(is_near & (steps.ending == Ending.TIMEOUT)) > 0
     is_limited = is_short & (timed_out | _end_together(cells, end, is_open, longest, latest, is_short))
     is_limited = np.where(np.isnan(stated), is_limited, cells.total(is_open) > 0)
-    recorded, is_untold = np.where(records, valid_end, np.nan), ~records & np.isnan(stated).ravel()[cells.cell]
+    recorded = np.where(records, valid_end, np.nan)
+    is_untold = ~records & np.isnan(stated).ravel()[cells.cell]
     return Budgets(cells, reach, is_limited, is_short & ~is_limited, recorded, is_untold)
 
 

@@ -76,7 +76,8 @@ def time_to_target(
     """
     steps = steps_of(traces, maximize)
     given = None if budget is None else per_run(steps, "budget", budget)
-    (end, limit), hit = budgets_of(steps).followed(given), hitting_times(steps, target)
+    (end, limit) = budgets_of(steps).followed(given)
+    hit = hitting_times(steps, target)
     solved = hit <= (np.inf if given is None else given)
     longest = pd.Series(limit).groupby(steps.cells.instance).transform("max").to_numpy()
     runs = steps.keys.assign(time=np.where(solved, hit, end), solved=solved)
@@ -96,12 +97,14 @@ def traces_to_fronts(traces: pd.DataFrame, *, maximize: tables.Maximize = None) 
     algorithms had different budgets, `cutoff` states them, and comparisons stop at the common one.
     """
     steps = steps_of(traces, maximize)
-    budgets, cost = budgets_of(steps), _at_precision(steps.cost, steps.precision[steps.run])
+    budgets = budgets_of(steps)
+    cost = _at_precision(steps.cost, steps.precision[steps.run])
     kept = np.append(True, cost[1:] != cost[:-1])
     kept[steps.first] = True
     kept &= cost < np.inf
     kept[steps.last] = True
-    run, cost = steps.run[kept], cost[kept]
+    run = steps.run[kept]
+    cost = cost[kept]
     runs = steps.keys.assign(**{_DIRECTION: steps.sign < 0})
     if budgets.differ.any():
         runs["cutoff"] = budgets.own

@@ -59,7 +59,8 @@ class Steps:
 
 def steps_of(traces: pd.DataFrame, maximize: tables.Maximize = None) -> Steps:
     traces = _checked(traces)
-    run, time = partition(traces, tables.KEYS), traces["time"].to_numpy(float)
+    run = partition(traces, tables.KEYS)
+    time = traces["time"].to_numpy(float)
     sign = np.where(maximised_rows(traces, "best", maximize), -1.0, 1.0)
     void, failed = void_rows(endings(traces), run)
     cost = traces["best"].to_numpy(float, na_value=np.nan) * sign

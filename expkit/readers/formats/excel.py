@@ -12,8 +12,8 @@ from expkit._core.text import listing
 from expkit._core.vocabulary import ROLE_WORDS, plain
 from expkit.readers.options import Options
 from expkit.readers.sources import File, as_typed, is_workbook
-from expkit.readers.tabular.header import SAMPLE_ROWS, find_layout, is_number
-from expkit.readers.tabular.raw_table import Grid, StoredNumber, drop_comments, name_columns, tidy_rows
+from expkit.readers.tabular.header import SAMPLE_ROWS, find_table, is_number
+from expkit.readers.tabular.raw_table import Grid, StoredNumber, bare_names, drop_comments, name_columns, tidy_rows
 
 MAX_CELLS = 20_000_000
 
@@ -31,7 +31,7 @@ def read(file: File, options: Options) -> Grid | None:
         raise InputError(f"{file.name} has tables on the sheets {listing(grids)}. Choose one with sheet=.")
     for title, grid in grids.items():
         if len(found) > 1:
-            grid.notes.append(f"sheet {title!r}; the others hold no table")
+            grid.remarks.note(f"sheet {title!r}; the others hold no table")
         return grid
     return None
 
@@ -56,7 +56,8 @@ def _rows(file: File, sheet: Any) -> list[list[str]]:
     from openpyxl.cell.read_only import EMPTY_CELL
 
     sheet.reset_dimensions()  # Some programs declare a wrong size, which would cut the table short.
-    rows, width = [], 1
+    rows = []
+    width = 1
     valueless: set[str] = set()
     for cells in sheet.iter_rows():
         row = [_text(cell.value) for cell in cells]
@@ -102,24 +103,24 @@ def _is_plainly_a_table(grid: Grid) -> bool:
 
 def _grid(name: str, title: str, rows: list[list[str]], options: Options) -> Grid | None:
     sample = [(number, row) for number, row in enumerate(rows[:SAMPLE_ROWS], 1) if any(row)]
-    layout = find_layout(sample, options.wide)
-    if layout is None:
+    start = find_table(sample, options.wide)
+    if start is None:
         return None
-    start = layout.line if layout.header else layout.line - 1
-    originals = pd.DataFrame(rows[start:], index=range(start, len(rows)), columns=range(layout.width), dtype=object)
-    cells, gaps = tidy_rows(originals.astype("str"), layout.header)
-    header = layout.header or [""] * layout.width
+    first = start.line if start.header else start.line - 1
+    originals = pd.DataFrame(rows[first:], index=range(first, len(rows)), columns=range(start.width), dtype=object)
+    cells, gaps = tidy_rows(originals.astype("str"), start.header)
+    header = start.header or [""] * start.width
     cells, originals = (name_columns(name, header, frame) for frame in (cells, originals.loc[cells.index]))
-    if not layout.header:
-        cells.columns = [f"f{i + 1}" for i in range(cells.shape[1])]
+    if not start.header:
+        cells.columns = bare_names(cells.shape[1])
     grid = Grid(
         name,
         "xlsx",
         cells,
         lambda record: f"sheet {title!r}, row {record + 1}",
-        has_header=layout.header is not None,
+        has_header=start.header is not None,
         gaps=gaps,
-        title=" ".join([title, *(cell for row in rows[: layout.line - 1] for cell in row)]),
+        title=" ".join([title, *(cell for row in rows[: start.line - 1] for cell in row)]),
         originals=dict(enumerate(column for _, column in originals.items())),
     )
     drop_comments(grid)

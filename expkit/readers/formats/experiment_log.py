@@ -13,10 +13,9 @@ from expkit._core.text import count
 from expkit.readers.formats.log_records import Records, is_log, parse
 from expkit.readers.options import Options
 from expkit.readers.sources import File
-from expkit.readers.tabular import frames
-from expkit.readers.tabular.raw_table import Grid
+from expkit.readers.tabular.raw_table import DATA_FRAME, Grid, Remarks, frame_cells, frame_columns
 
-FORMAT = "experiment log"
+_FORMAT_NAME = "experiment log"
 Run = dict[str, Any]
 
 
@@ -32,8 +31,14 @@ def read(file: File, options: Options) -> Grid | None:
     def typed(kind: tables.Kind) -> pd.DataFrame:
         return traces_table(records, file.name) if kind == "traces" else table.copy(deep=False)
 
+    cells = frame_cells(DATA_FRAME, *frame_columns(table))
     grid = Grid(
-        file.name, FORMAT, frames.read(table)[0].cells, lambda row: f"run {row + 1}", notes=gaps(records), typed=typed
+        file.name,
+        _FORMAT_NAME,
+        cells,
+        lambda row: f"run {row + 1}",
+        remarks=Remarks(gaps(records)),
+        typed=typed,
     )
     # Read as fronts, only what the target returned may be an objective.
     grid.text_columns = frozenset(table).difference(*(run.get("measures", ()) for run in records.runs.values()))

@@ -27,7 +27,8 @@ def read(file: File, options: Options) -> Grid | None:
         unit = "line"
         records = {i: _decoded(file, line, i) for i, line in enumerate(text.split("\n"), 1) if line.strip()}
     elif re.match(r'\s*\[\s*\{\s*"', text):
-        unit, records = "record", dict(enumerate(_decoded(file, text, 1), 1))
+        unit = "record"
+        records = dict(enumerate(_decoded(file, text, 1), 1))
     else:
         return None
     for number, record in records.items():

@@ -1,4 +1,4 @@
-"""The lines of an experiment's log -> its records. docs/formats.md describes them."""
+"""The log of `ek.experiment.run`: its lines as records. docs/formats.md describes them."""
 
 import json
 import re

@@ -15,8 +15,7 @@ from expkit._core.text import count, listing, number
 from expkit.readers.formats.json_lines import has_lines
 from expkit.readers.options import Options
 from expkit.readers.sources import File
-from expkit.readers.tabular import frames
-from expkit.readers.tabular.raw_table import Grid
+from expkit.readers.tabular.raw_table import Grid, Remarks, settled
 
 _FORMAT = "MiniZinc challenge results"
 _SIGNATURE = re.compile(r'"(nb_s|(fd|free|par|open|local|all)_solvers|solvers|benchmarks)"\s*:')
@@ -37,14 +36,11 @@ def read(file: File, options: Options) -> Grid | None:
     data = _arrays(file)
     file.release()
     table = _runs(file.name, data, options.statuses)
-    notes: list[str] = []
-    warnings: list[str] = []
-    table = _timed(file.name, table, options.cutoff, notes, warnings)
+    remarks = Remarks()
+    table = _timed(file.name, table, options.cutoff, remarks)
     if unread := [key for key in data if key not in (*_READ, "nb_s", "nb_p")]:
-        notes.append(f"not read: {listing(unread, quote=False)}")
-    grid = frames.settled(file.name, _FORMAT, "runs", table)
-    grid.notes, grid.warnings = notes, warnings
-    return grid
+        remarks.note(f"not read: {listing(unread, quote=False)}")
+    return settled(file.name, _FORMAT, "runs", table, remarks)
 
 
 def _arrays(file: File) -> dict[str, Any]:
@@ -83,7 +79,8 @@ def _instances(name: str, data: dict[str, Any]) -> pd.DataFrame:
 
 
 def _runs(name: str, data: dict[str, Any], statuses: Mapping[str, str] | None) -> pd.DataFrame:
-    instances, solvers = _instances(name, data), list(map(str, data["solvers"]))
+    instances = _instances(name, data)
+    solvers = list(map(str, data["solvers"]))
     cells: dict[str, list[Any]] = {key: [] for key in ("results", "times", "objectives")}
     for key, column in cells.items():
         for solver, row in zip(solvers, _sized(name, repr(key), data[key], len(solvers), "solver"), strict=True):
@@ -104,9 +101,8 @@ def _runs(name: str, data: dict[str, Any], statuses: Mapping[str, str] | None) -
         refuse((texts[key] != "") & ~np.isfinite(table[measure]), key, "a number or a blank")
     code = texts["results"].str.upper()
     # A code that is not known stays as the status, for the analyses to ask about.
-    status = code.map(_STATUS | {word.strip().upper(): meaning for word, meaning in (statuses or {}).items()}).fillna(
-        code
-    )
+    told = {word.strip().upper(): meaning for word, meaning in (statuses or {}).items()}
+    status = code.map(_STATUS | told).fillna(code)
     solved = (status == "ok") & ((code != "S") | (table["kind"] == "SAT"))
     refuse(solved & ~(table["time"] >= 0), "times", "the time of a solved run")
     # A wrong answer's objective must not win, and a satisfaction problem has none.
@@ -116,24 +112,26 @@ def _runs(name: str, data: dict[str, Any], statuses: Mapping[str, str] | None) -
     return table.assign(run=1, solved=solved, status=status, code=code)
 
 
-def _timed(name: str, table: pd.DataFrame, cutoff: float | None, notes: list[str], warnings: list[str]) -> pd.DataFrame:
+def _timed(name: str, table: pd.DataFrame, cutoff: float | None, remarks: Remarks) -> pd.DataFrame:
     """Times in seconds. The limit is the time of the runs that had a solution, but no proof, when they were stopped."""
-    solved, in_milliseconds = table["solved"], table["time"].max() > _MOST_SECONDS
+    solved = table["solved"]
+    in_milliseconds = table["time"].max() > _MOST_SECONDS
     time = table["time"] / (1000 if in_milliseconds else 1)
-    notes.append(f"times read as {'milliseconds' if in_milliseconds else 'seconds'}")
+    remarks.note(f"times read as {'milliseconds' if in_milliseconds else 'seconds'}")
     longest = time[solved].to_numpy().max(initial=0)
     limit = time[~solved & (time >= 0.99 * longest) & (time > 0)].mode().max()
     if math.isnan(limit):
         if cutoff is None:
-            notes.append(
+            remarks.note(
                 f"no run shows the time limit, so the unsolved ones end at {number(longest)} s, the longest time of "
                 "any other; cutoff= states the limit"
             )
         time = time.where(solved, cutoff or longest)
     else:
-        time, table["cutoff"] = time.where(solved, limit).clip(upper=limit), limit
+        time = time.where(solved, limit).clip(upper=limit)
+        table["cutoff"] = limit
     if cutoff is not None and (late := (time > cutoff) & table["objective"].notna()).any():
         table["objective"] = table["objective"].mask(late)
-        warnings.append(f"{name}: the objective at cutoff={cutoff} is not known for {count(late.sum(), 'longer run')}.")
+        remarks.warn(f"{name}: the objective at cutoff={cutoff} is not known for {count(late.sum(), 'longer run')}.")
     first = ["algorithm", "instance", "run", "time", "solved", "status", "objective"]
     return table.assign(time=time)[[*first, *(column for column in table if column not in first)]]

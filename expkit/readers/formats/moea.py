@@ -15,8 +15,8 @@ from expkit._core.vocabulary import is_objective_name, plain
 from expkit.readers.options import Options
 from expkit.readers.sources import File
 from expkit.readers.tabular.cells import Cells
-from expkit.readers.tabular.entries import Entries
-from expkit.readers.tabular.raw_table import Grid, name_columns
+from expkit.readers.tabular.point_sets import Entries
+from expkit.readers.tabular.raw_table import Grid, Remarks, bare_names, name_columns
 from expkit.readers.tabular.roles import find_column
 
 _FORMAT = "MOEA Framework or Borg results"
@@ -43,10 +43,6 @@ _OPPOSITES = {
 _TOLERANCE = 1e-10
 
 
-class Metrics(Entries):
-    """A row of indicators for each entry."""
-
-
 @dataclass
 class _Body:
     settings: dict[str, str] = field(default_factory=dict)
@@ -69,7 +65,8 @@ def read(file: File, options: Options) -> Grid | None:
         return None
     body = _split(file.name, file.text, is_signed=is_signed)
     if body.blanks and not body.entry[-1] and options.split_runs is not False:  # Only blank lines part the sets.
-        body.entry, body.blanks = np.searchsorted(body.blanks, body.lines).tolist(), []
+        body.entry = np.searchsorted(body.blanks, body.lines).tolist()
+        body.blanks = []
         body.is_closed = True
     if not any(body.rows) and not (body.rows and _size(body, "objectives")):
         raise InputError(f"{file.name} is a result file of the MOEA Framework or Borg, but holds no points.")
@@ -102,7 +99,9 @@ def _ends_entries(file: File, options: Options) -> bool:
 
 
 def _split(name: str, text: str, *, is_signed: bool) -> _Body:
-    body, entry, is_open = _Body(), 0, False
+    body = _Body()
+    entry = 0
+    is_open = False
 
     def close(line: int) -> None:
         nonlocal entry, is_open
@@ -110,7 +109,8 @@ def _split(name: str, text: str, *, is_signed: bool) -> _Body:
             body.rows.append("")
             body.lines.append(line)
             body.entry.append(entry)
-        entry, is_open = entry + 1, False
+        entry = entry + 1
+        is_open = False
 
     lines = [line.strip() for line in text.split("\n")]
     for number, line in enumerate(lines, 1):
@@ -157,26 +157,33 @@ def _cells(name: str, body: _Body) -> pd.DataFrame:
             f"{name}, line {body.lines[row]}: {count(widths[row], 'value')}, where the other lines have {width}. "
             "Complete or remove the line."
         )
-    columns = [f"f{i + 1}" for i in range(width)]
+    columns = bare_names(width)
     return pd.DataFrame([row or [""] * width for row in rows], columns=columns, dtype="str")
 
 
 def _grid(name: str, body: _Body, options: Options, *, is_signed: bool) -> Grid:
-    cells, lines = _cells(name, body), body.lines
-    grid = Entries(name, _FORMAT, cells, lambda row: f"line {lines[row]}", False, " ", np.array(body.entry))
-    grid.kind = "fronts"
+    cells = _cells(name, body)
+    lines = body.lines
+    grid = Entries(
+        name,
+        _FORMAT,
+        cells,
+        lambda row: f"line {lines[row]}",
+        has_header=False,
+        separator=" ",
+        gaps=np.array(body.entry),
+        kind="fronts",
+    )
     if len(body.evaluations) == body.entry[-1] + 1:
         grid.evaluations = list(body.evaluations.values())
     if body.blanks:
-        grid.warnings.append(
-            f"{name}, line {body.blanks[0]}: a blank line was ignored. If it ends a run, write # there."
-        )
+        grid.remarks.warn(f"{name}, line {body.blanks[0]}: a blank line was ignored. If it ends a run, write # there.")
     if not body.is_closed:
-        grid.warnings.append(f"{name}, line {lines[-1]}: no # ends the last entry, which may have been cut short.")
+        grid.remarks.warn(f"{name}, line {lines[-1]}: no # ends the last entry, which may have been cut short.")
     if _size(body, "objectives"):
         _follow_header(grid, body, options)
-    else:
-        grid.hides_objectives = is_signed and cells.shape[1] > 2
+    elif is_signed and cells.shape[1] > 2:
+        grid.has_variables = True
     return grid
 
 
@@ -194,15 +201,17 @@ def _follow_header(grid: Entries, body: _Body, options: Options) -> None:
             f"{grid.where(row)}: {count(width, 'value')}, but the header states {count(variables, 'variable')}, "
             f"{count(objectives, 'objective')} and {count(constraints, 'constraint')}. Correct the header."
         )
-    start, end = starts[width], starts[width] + objectives
+    start = starts[width]
+    end = starts[width] + objectives
     violates = _violations(grid, body, list(grid.cells.columns[end:]), options)
     if width > objectives:
-        grid.notes.append(f"{count(start, 'variable')} and {count(width - end, 'constraint')} left out")
+        grid.remarks.note(f"{count(start, 'variable')} and {count(width - end, 'constraint')} left out")
     names = as_list(options.objectives or [])
     if len(set(names)) != objectives or len(names) != objectives or any(map(is_objective_name, names)):
-        names = [f"f{i + 1}" for i in range(objectives)]
-    grid.cells, grid.has_header = grid.cells.iloc[:, start:end].set_axis(names, axis=1), True
-    numbers = Cells(grid, options.decimal, [])
+        names = bare_names(objectives)
+    grid.cells = grid.cells.iloc[:, start:end].set_axis(names, axis=1)
+    grid.has_header = True
+    numbers = Cells(grid, options.decimal)
     grid.cells = pd.DataFrame({name: numbers.numbers(name) for name in names})
     if violates.any():
         _leave_out(grid, violates)
@@ -222,11 +231,13 @@ def _follow_header(grid: Entries, body: _Body, options: Options) -> None:
 
 
 def _violations(grid: Grid, body: _Body, columns: list[str], options: Options) -> np.ndarray:
-    cells, violates = Cells(grid, options.decimal, []), np.zeros(len(grid.cells), dtype=bool)
+    cells = Cells(grid, options.decimal)
+    violates = np.zeros(len(grid.cells), dtype=bool)
     for i, name in enumerate(columns, 1):
         limit = _LIMIT.search(body.settings.get(f"constraint{i}definition", "Equal(0)"))
         if limit and (kind := _OPPOSITES.get(limit[1], limit[1])) in _MISSES:
-            (size, miss), numbers = _MISSES[kind], [*map(float, filter(None, limit[2].split(","))), _TOLERANCE]
+            (size, miss) = _MISSES[kind]
+            numbers = [*map(float, filter(None, limit[2].split(","))), _TOLERANCE]
             if len(numbers) > size:
                 values = cells.numbers(name).to_numpy(float)
                 misses = miss(values, *numbers[:size]) > numbers[size]
@@ -239,13 +250,15 @@ def _leave_out(grid: Entries, violates: np.ndarray) -> None:
     entry = np.asarray(grid.gaps)
     is_empty = ~np.isin(entry, entry[~violates]) & (np.diff(entry, prepend=-1) > 0)
     kept = ~violates | is_empty
-    grid.cells, grid.gaps = grid.cells.mask(pd.Series(violates), axis=0)[kept], entry[kept]
-    grid.notes.append(
+    grid.cells = grid.cells.mask(pd.Series(violates), axis=0)[kept]
+    grid.gaps = entry[kept]
+    grid.remarks.note(
         f"{count(violates.sum(), 'infeasible point')} left out, first on {grid.locate(int(violates.argmax()))}"
     )
 
 
 def _metrics(file: File, options: Options) -> Grid | None:
+    """A row of indicators for each entry."""
     if file.text is None:
         return None
     first = next(line for line in file.text.split("\n") if line.strip())
@@ -260,15 +273,17 @@ def _metrics(file: File, options: Options) -> Grid | None:
             )
     cells = pd.DataFrame([row.split() for _, row in rows], columns=range(len(header)), dtype="str")
     cells = name_columns(file.name, header, cells)
-    grid = Metrics(file.name, "MOEA Framework metrics", cells, lambda row: f"line {rows[row][0]}", separator=" ")
-    numbers = Cells(grid, options.decimal, grid.warnings)
+    grid = Entries(file.name, "MOEA Framework metrics", cells, lambda row: f"line {rows[row][0]}", separator=" ")
+    numbers = Cells(grid, options.decimal, grid.remarks.warnings)
     grid.cells = pd.DataFrame({name: numbers.numbers(name) for name in cells})
     grid.cells[DIRECTION_PREFIX + header[0]] = "true"
-    grid.gaps, grid.kind = np.arange(len(rows)), "runs"
+    grid.gaps = np.arange(len(rows))
+    grid.kind = "runs"
+    grid.alternatives["traces"] = _as_trace
     return grid
 
 
-def as_trace(grid: Grid, options: Options) -> Grid:
+def _as_trace(grid: Grid, options: Options) -> Grid:
     """Asked for traces, the rows of a metrics file are the course of one run."""
     hypervolume = grid.cells.columns[0]
     named = as_list((options.columns or {}).get("best", hypervolume))
@@ -280,7 +295,7 @@ def as_trace(grid: Grid, options: Options) -> Grid:
         f"{grid.format} ({shown} by snapshot)",
         cells,
         grid.locate,
-        notes=[f"not read: {listing(name for name in measures(grid.cells) if name != shown)}"],
+        remarks=Remarks([f"not read: {listing(name for name in measures(grid.cells) if name != shown)}"]),
         from_path=grid.from_path,
         kind="traces",
     )

@@ -9,13 +9,10 @@ from expkit._core.errors import InputError
 from expkit._core.tables import KEYS, UNNAMED, Kind
 from expkit._core.text import count, listing
 from expkit._core.vocabulary import aliases, plain
-from expkit.readers.formats import text
 from expkit.readers.options import Options
-from expkit.readers.sources import File
-from expkit.readers.tabular.cells import Cells
-from expkit.readers.tabular.raw_table import ROW_NAMES, Grid
+from expkit.readers.tabular.cells import Cells, parameter_values
+from expkit.readers.tabular.raw_table import DATA_FRAME, ROW_NAMES, Grid
 from expkit.readers.tabular.roles import algorithm_names
-from expkit.readers.tabular.settings import setting
 
 FORMAT = "Optuna's trials"
 # Before the name of a value that a trial had when it was stopped.
@@ -25,15 +22,10 @@ _KEY_WORDS = {word for key in KEYS for word in (key, *aliases("runs")[key]) if n
 _VALUE = re.compile(r"value|values?_.+")
 
 
-def read(file: File, options: Options) -> Grid | None:
-    is_likely = "number" in file.head and ("params_" in file.head or "state" in file.head)
-    if not is_likely or (grid := text.read(file, options)) is None:
-        return None
-    return recognised(grid, options.decimal)
-
-
-def recognised(grid: Grid, decimal: str | None = None, *, is_file: bool = True) -> Grid:
+def recognise(grid: Grid, options: Options) -> Grid:
     """As a study, if it has the columns of one. A table to which keys were added is the user's own."""
+    if grid.typed is not None or not (grid.is_frame or grid.separator):
+        return grid
     names = list(grid.cells)
     values = [name for name in names if _VALUE.fullmatch(name)]
     has_parameters = any(name.startswith("params_") for name in names)
@@ -42,13 +34,14 @@ def recognised(grid: Grid, decimal: str | None = None, *, is_file: bool = True) 
     if not has_parameters or _KEY_WORDS & set(map(plain, names)):
         has_value = pd.to_numeric(grid.cells[values[0]], errors="coerce").notna()
         if pruned := int((has_value & (grid.cells["state"] == "PRUNED")).sum()):
-            grid.notes.append(f"a plain table, in which {count(pruned, 'PRUNED trial')} stopped early with a value")
+            grid.remarks.note(f"a plain table, in which {count(pruned, 'PRUNED trial')} stopped early with a value")
         return grid
-    trials = _trials(grid, Cells(grid, decimal, grid.warnings), values)
-    study = algorithm_names([grid.name])[0] if is_file else UNNAMED
-    notes = [*grid.notes, "no direction is stored, so maximize= says where larger is better"]
+    decimal = None if grid.is_frame else options.decimal
+    trials = _trials(grid, Cells(grid, decimal, grid.remarks.warnings), values)
+    study = UNNAMED if grid.format == DATA_FRAME else algorithm_names([grid.name])[0]
+    grid.remarks.note("no direction is stored, so maximize= says where larger is better")
     if stopped := [name for name in trials if name.startswith(UNFINISHED)]:
-        notes.append(f"the values of trials that are not COMPLETE are in {listing(stopped)}")
+        grid.remarks.note(f"the values of trials that are not COMPLETE are in {listing(stopped)}")
 
     def typed(kind: Kind) -> pd.DataFrame:
         if kind == "runs":
@@ -58,8 +51,8 @@ def recognised(grid: Grid, decimal: str | None = None, *, is_file: bool = True) 
         return _points(grid.name, trials, values).assign(algorithm=study, instance=UNNAMED, run=1)
 
     if len(values) > 1 and (unfinished := int((trials["state"] != "COMPLETE").sum())):
-        notes.append(f"as fronts, {count(unfinished, 'trial')} without final values are no points")
-    return replace(grid, format=FORMAT, typed=typed, kind="runs", notes=notes)
+        grid.remarks.note(f"as fronts, {count(unfinished, 'trial')} without final values are no points")
+    return replace(grid, format=FORMAT, typed=typed, kind="runs")
 
 
 def _trials(grid: Grid, cells: Cells, values: list[str]) -> pd.DataFrame:
@@ -69,7 +62,8 @@ def _trials(grid: Grid, cells: Cells, values: list[str]) -> pd.DataFrame:
             f"{grid.where(odd.idxmax())}: the state is {states[odd].iloc[0][:40]!r}, expected one of "
             f"{listing(_STATES, quote=False)}. Is the file cut short?"
         )
-    numbers, is_complete = cells.run_labels(["number"]), states == "COMPLETE"
+    numbers = cells.run_labels(["number"])
+    is_complete = states == "COMPLETE"
     if (again := numbers.duplicated()).any():
         raise InputError(
             f"{grid.where(again.idxmax())}: a second trial has the number {numbers[again].iloc[0]}. "
@@ -80,14 +74,14 @@ def _trials(grid: Grid, cells: Cells, values: list[str]) -> pd.DataFrame:
         if (lacking := is_complete & column.isna()).any():
             raise InputError(f"{grid.where(lacking.idxmax())}: the trial is COMPLETE, but has no {name!r}.")
     columns = {name: column.where(is_complete) for name, column in found.items()}
-    columns |= {name: setting(cells, name) for name in grid.cells if name.startswith("params_")}
+    columns |= {name: parameter_values(cells, name) for name in grid.cells if name.startswith("params_")}
     columns |= {"number": numbers, "state": states}
     columns |= {UNFINISHED + name: own.mask(is_complete) for name, own in found.items() if own[~is_complete].count()}
     for name in grid.cells:
         if name == "duration" and (seconds := _seconds(cells.text(name))) is not None:
             columns["wall_time"] = seconds
         elif name not in columns and name != ROW_NAMES:
-            columns[name] = cells.text(name) if name.startswith("system_attrs_") else setting(cells, name)
+            columns[name] = cells.text(name) if name.startswith("system_attrs_") else parameter_values(cells, name)
     return pd.DataFrame(columns)
 
 

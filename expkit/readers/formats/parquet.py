@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from expkit._core.errors import InputError
 from expkit._core.text import listing
+from expkit.readers.formats import dataframe
 from expkit.readers.options import Options
 from expkit.readers.sources import MAX_UNPACKED_BYTES, File, size_text
-from expkit.readers.tabular import frames
 from expkit.readers.tabular.raw_table import Grid
 
 # A few bytes can stand for any number of equal cells, so the bytes alone bound nothing.
@@ -34,9 +34,9 @@ def read(file: File, options: Options) -> Grid | None:
     for folder in PurePosixPath(file.name).parts[:-1]:
         if (match := re.fullmatch(r"(\w+)=([^=]+)", folder)) and match[1] not in frame:
             frame[match[1]] = "" if match[2] == "__HIVE_DEFAULT_PARTITION__" else unquote(match[2])
-    grid = frames.stored(file.name, "Parquet", frame)
+    grid = dataframe.stored(file.name, "Parquet", frame)
     if left_out:
-        grid.warnings.append(f"{file.name}: {listing(left_out)} was not read, since a cell holds a list or bytes.")
+        grid.remarks.warn(f"{file.name}: {listing(left_out)} was not read, since a cell holds a list or bytes.")
     return grid
 
 

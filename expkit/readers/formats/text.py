@@ -4,20 +4,20 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from pyarrow.csv import InvalidRow
 
 from expkit._core.errors import InputError
 from expkit._core.text import count
 from expkit._core.vocabulary import ROLE_WORDS, is_measure_name, plain
 from expkit.readers.options import Options
 from expkit.readers.sources import File
-from expkit.readers.tabular.header import SAMPLE_ROWS, Layout, Row, find_layout, is_number
-from expkit.readers.tabular.raw_table import Grid, drop_comments, name_columns, tidy_rows
+from expkit.readers.tabular.header import SAMPLE_ROWS, Row, TableStart, find_table, is_number
+from expkit.readers.tabular.raw_table import Grid, bare_names, drop_comments, name_columns, tidy_rows
 
 # The rarer a sign is inside a cell, the sooner it is tried as the separator.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -29,45 +29,43 @@ def read(file: File, options: Options) -> Grid | None:
     text = file.text
     if not text or re.match(r"\s*\{", text) or (found := _sniff(text, options)) is None:
         return None
-    separator, layout = found
-    parts = text.split("\n", layout.line if layout.header else layout.line - 1)
-    above, body = (
-        parts[: layout.line - 1],
-        parts[-1] if len(parts) > layout.line - (not layout.header) else "",
-    )
-    if layout.width > _MOST_COLUMNS:
-        raise InputError(f"{file.name} has {layout.width:,} columns, over the limit of {_MOST_COLUMNS:,}.")
-    if layout.header is None:
+    separator, start = found
+    parts = text.split("\n", start.line if start.header else start.line - 1)
+    above = parts[: start.line - 1]
+    body = parts[-1] if len(parts) > start.line - (not start.header) else ""
+    if start.width > _MOST_COLUMNS:
+        raise InputError(f"{file.name} has {start.width:,} columns, over the limit of {_MOST_COLUMNS:,}.")
+    if start.header is None:
         _refuse_error_cells(file.name, text)
-        grid = _run_sets(file.name, body, separator, layout)
+        grid = _run_sets(file.name, body, separator, start)
     else:
-        grid = _table(file.name, body, separator, layout.header, layout)
+        grid = _table(file.name, body, separator, start.header, start)
     title = [line.strip() for line in above if line.strip(" \t,;") and not line.lstrip().startswith("#")]
     grid.title = " ".join(above[:SAMPLE_ROWS])[:10_000]
     if title:
-        grid.notes.append(f"{count(len(title), 'line')} above the table passed over, from {title[0][:60]!r}")
+        grid.remarks.note(f"{count(len(title), 'line')} above the table passed over, from {title[0][:60]!r}")
     return grid
 
 
-def _sniff(text: str, options: Options) -> tuple[str, Layout] | None:
+def _sniff(text: str, options: Options) -> tuple[str, TableStart] | None:
     lines = list(islice(_content_lines(text), SAMPLE_ROWS))
     comment = _comment_above(text, lines[0][0]) if lines else None
-    layouts: list[tuple[str, Layout]] = []
+    starts: list[tuple[str, TableStart]] = []
     for separator in _SEPARATORS:
         rows = [(number, cells) for number, line in lines if any(cells := _split(line, separator))]
         if separator == " " or any(len(cells) > 1 for _, cells in rows):
-            layout = find_layout(rows, options.wide, spaces=separator == " ")
-            if comment and not (layout and layout.header):
-                layout = _commented_header(comment, separator, rows, text) or layout
-            if layout and (layout.width > 1 or separator == " "):
-                layouts.append((separator, layout))
-    if any(separator == " " and not layout.header for separator, layout in layouts):
+            start = find_table(rows, options.wide, spaces=separator == " ")
+            if comment and not (start and start.header):
+                start = _commented_header(comment, separator, rows, text) or start
+            if start and (start.width > 1 or separator == " "):
+                starts.append((separator, start))
+    if any(separator == " " and not start.header for separator, start in starts):
         # Run sets mix tabs and spaces freely.
-        layouts = [found for found in layouts if found[0] != "\t" or found[1].header]
-    if options.decimal == "," and any(separator != "," for separator, _ in layouts):
-        layouts = [found for found in layouts if found[0] != "," or found[1].header]
+        starts = [found for found in starts if found[0] != "\t" or found[1].header]
+    if options.decimal == "," and any(separator != "," for separator, _ in starts):
+        starts = [found for found in starts if found[0] != "," or found[1].header]
     # A header beats none, which would take it for a title.
-    return min(layouts, key=lambda found: (not found[1].certain, not found[1].header), default=None)
+    return min(starts, key=lambda found: (not found[1].certain, not found[1].header), default=None)
 
 
 def _content_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -85,18 +83,19 @@ def _comment_above(text: str, line: int) -> tuple[int, str] | None:
     return (line - 1, above.lstrip("# ")) if above.startswith("#") else None
 
 
-def _commented_header(comment: tuple[int, str], separator: str, rows: list[Row], text: str) -> Layout | None:
+def _commented_header(comment: tuple[int, str], separator: str, rows: list[Row], text: str) -> TableStart | None:
     """A header behind `#`, as NumPy writes it. Comments that recur, like `# run 1`, are none."""
-    line, cells = comment[0], _split(comment[1], separator)
+    line = comment[0]
+    cells = _split(comment[1], separator)
     if not rows or len(cells) != len(rows[0][1]) or any(map(is_number, cells)):
         return None
     roles = any(plain(cell) in ROLE_WORDS for cell in cells)
     if not all(map(is_number, rows[0][1])):
-        return Layout(cells, line, len(cells), certain=roles)
+        return TableStart(cells, line, len(cells), certain=roles)
     is_only = not re.search(r"(?m)^[ \t]*#", text.split("\n", line)[-1])
     has_gaps = any(b[0] - a[0] > 1 for a, b in pairwise(rows))
     if is_only and ((roles and len(cells) > 2) or (any(map(is_measure_name, cells)) and not has_gaps)):
-        return Layout(cells, line, len(cells), certain=True)
+        return TableStart(cells, line, len(cells), certain=True)
     return None
 
 
@@ -117,39 +116,40 @@ def _refuse_error_cells(name: str, text: str) -> None:
         raise InputError(f"{name}, line {line}: {cell[0]!r} is a spreadsheet's error. Correct or remove the line.")
 
 
-def _run_sets(name: str, body: str, separator: str, layout: Layout) -> Grid:
+def _run_sets(name: str, body: str, separator: str, start: TableStart) -> Grid:
     if "#" in body:
         body = re.sub(r"#.*", "", body)
-    grid = _parse(name, body, separator, layout.width, layout.line, None)
-    cells = name_columns(name, [""] * layout.width, grid.cells)
-    grid.cells = cells.set_axis([f"f{i + 1}" for i in range(cells.shape[1])], axis=1)
-    grid.format, grid.has_header = "run sets", False
+    grid = _parse(name, body, separator, start.width, start.line, None)
+    cells = name_columns(name, [""] * start.width, grid.cells)
+    grid.cells = cells.set_axis(bare_names(cells.shape[1]), axis=1)
+    grid.format = "run sets"
+    grid.has_header = False
     return grid
 
 
-def _table(name: str, body: str, separator: str, header: list[str], layout: Layout) -> Grid:
+def _table(name: str, body: str, separator: str, header: list[str], start: TableStart) -> Grid:
     first = next(_content_lines(body), (0, ""))[1]
-    if layout.width == len(header) + 1:
+    if start.width == len(header) + 1:
         if first.rstrip().endswith(separator) and separator not in " \t":
             header = [*header, ""]
-        elif _has_row_names(body, separator, layout.width):
+        elif _has_row_names(body, separator, start.width):
             header = ["", *header]  # R writes no header cell above row names.
         elif first.endswith(separator):
             header = [*header, ""]
-    elif layout.width == len(header) - 1 and not header[-1]:
+    elif start.width == len(header) - 1 and not header[-1]:
         header = header[:-1]
-    grid = _parse(name, body, separator, len(header), layout.line + 1, header)
+    grid = _parse(name, body, separator, len(header), start.line + 1, header)
     grid.cells = name_columns(name, header, grid.cells)
     return grid
 
 
 def _has_row_names(body: str, separator: str, width: int) -> bool:
-    """Whether the rows start with distinct quoted names, or count up. Any other extra cell is a mistake."""
+    """Whether the rows start with distinct quoted names, or count up. InvalidRow other extra cell is a mistake."""
     lines = [line for _, line in islice(_content_lines(body), SAMPLE_ROWS) if len(_split(line, separator)) == width]
     names = [_split(line, separator)[0] for line in lines]
     if all(line.lstrip().startswith('"') for line in lines):
         return len(set(names)) == len(names)
-    return any(names == [str(start + i) for i in range(len(names))] for start in (0, 1))
+    return any(names == [str(first + i) for i in range(len(names))] for first in (0, 1))
 
 
 def _parse(name: str, body: str, separator: str, width: int, first_line: int, header: list[str] | None) -> Grid:
@@ -182,20 +182,20 @@ def _parse(name: str, body: str, separator: str, width: int, first_line: int, he
     return grid
 
 
-def _records(data: bytes, separator: str, width: int, quoted: bool) -> tuple[pd.DataFrame, Any]:
+def _records(data: bytes, separator: str, width: int, quoted: bool) -> tuple[pd.DataFrame, InvalidRow | None]:
     """The records of the right width, and the first ragged one. Blank and comment lines may have any width."""
     columns = [str(i) for i in range(width)]
     other: list[int] = []
-    ragged: list[Any] = []
+    ragged: list[InvalidRow] = []
 
-    def note(row: Any) -> str:
+    def note(row: InvalidRow) -> str:
         is_comment = row.text.lstrip().startswith("#") and "\n" not in row.text
         if not ragged and not is_comment and row.text.strip(f" \t{separator}"):
             ragged.append(row)
         other.append(row.number - 1)
         return "skip"
 
-    def split(handler: Callable[[Any], str] | None) -> pd.DataFrame:
+    def split(handler: Callable[[InvalidRow], str] | None) -> pd.DataFrame:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=columns, use_threads=handler is None, block_size=2**22),

@@ -30,17 +30,20 @@ _NUMBER_LIKE = rf"\(?({_POINT}|{_COMMA}|{_GROUPED % ('.,', '[.,]')})( ?%|\)|-)?"
 class Cells:
     """Typed access to the columns of a grid."""
 
-    def __init__(self, grid: Grid, decimal: str | None, warnings: list[str], *, are_runs: bool = False) -> None:
+    def __init__(
+        self, grid: Grid, decimal: str | None, warnings: list[str] | None = None, *, are_runs: bool = False
+    ) -> None:
         self._grid = grid
         self._are_runs = are_runs
         self._decimal = decimal
-        self._warnings = warnings
+        self._warnings = [] if warnings is None else warnings
         self._has_decimal_commas: bool | None = None
 
     def labels(self, names: Sequence[str], role: str) -> pd.Series:
         """Text from one column or several. No cell may be empty."""
         if is_configured_solver(names):  # Briefly, or figures would cut away what tells the solvers apart.
-            solver, configuration = self.labels(names[:1], role), self.text(names[1]).fillna("default")
+            solver = self.labels(names[:1], role)
+            configuration = self.text(names[1]).fillna("default")
             return solver.where(configuration.str.lower() == "default", solver + "/" + configuration)
         parts = []
         for name in names:
@@ -130,7 +133,8 @@ class Cells:
         # Beside bare numbers, 80% may be 80 or 0.8.
         if (missing | text.str.endswith("%")).all():
             text = text.str.removesuffix("%").str.rstrip()
-        stored, digits = self._stored(name), text
+        stored = self._stored(name)
+        digits = text
         text = text.mask(stored, "0")
         mark = self._decimal or self._decimal_mark(name, text)
         other = "." if mark == "," else ","
@@ -152,7 +156,8 @@ class Cells:
             )
             text = text.str.replace(",", ".", regex=False)
         if (wrong := ~missing & ~text.str.fullmatch(_POINT)).any():
-            cell, remedy = self._grid.cells.at[wrong.idxmax(), name], "Correct the cell, or leave it empty."
+            cell = self._grid.cells.at[wrong.idxmax(), name]
+            remedy = "Correct the cell, or leave it empty."
             # An empty cell would be a run that was not made.
             if self._are_runs and not (describes_instance(name) or any(map(str.isdigit, cell))):
                 remedy = f"If it marks a failed run, say statuses={{{cell!r}: 'error'}}, or 'timeout'. Else correct it."
@@ -222,3 +227,14 @@ def _cast_chunk(text: pa.Array, target: pa.DataType) -> np.ndarray:
     if target != pa.float64() and pc.any(pc.starts_with(text, "0x")).as_py():
         raise pa.ArrowInvalid("Arrow would take this for a hexadecimal number")
     return np.asarray(pc.cast(text, target))
+
+
+def parameter_values(cells: Cells, name: str, inactive: str = "") -> pd.Series:
+    """A tuner's parameter, as numbers if all are. `none` is a level; only `inactive` and an empty cell are missing."""
+    text = cells.text(name)
+    text = text.mask(text == inactive)
+    try:
+        numbers = cells.numbers(name)
+    except InputError:
+        return text
+    return numbers if numbers.isna().equals(text.isna()) else text

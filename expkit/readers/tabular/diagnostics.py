@@ -20,8 +20,8 @@ from expkit._core.vocabulary import (
     plain,
 )
 from expkit.readers.options import Options
-from expkit.readers.tabular.raw_table import Grid
-from expkit.readers.tabular.roles import TEXT, Roles, assigning
+from expkit.readers.tabular.raw_table import Grid, Part, Roles
+from expkit.readers.tabular.roles import TEXT, assigning
 
 _SUMMARY = re.compile(
     r"(grand)?totals?|sum|(geo|geometric|overall)?(mean|average|avg|median)(ranks?|ranking)?"
@@ -31,7 +31,8 @@ _SUMMARY = re.compile(
 _STATISTIC = re.compile(r"(min|max)(imum)?|sd|var|variance|best|worst|ranks?|wins|count")
 _BEST_OF = re.compile(r"(?i).*best[\W_]*(\d|improv|fit\b|first|bound).*")
 AS_TRACES = "the data as traces, with read_traces or --kind traces"
-_STEPS_SEEN, _FEWEST_STEPS = 2000, 10
+_STEPS_SEEN = 2000
+_FEWEST_STEPS = 10
 
 
 def run_name(algorithm: str, instance: str, run: object) -> str:
@@ -58,10 +59,12 @@ def refuse_totals(grid: Grid) -> None:
             raise InputError(f"{grid.where(record)}: {label!r} is a summary of other rows. Remove the row.")
 
 
-def refuse_bare_labels(grid: Grid, table: pd.DataFrame) -> None:
+def refuse_bare_labels(part: Part, options: Options) -> None:
     """Rows that start with a name have more keys than that as a rule, and those would pass for results."""
-    first = grid.cells.columns[0]
-    if first in table and not is_number_column(table[first]):
+    grid = part.grid
+    if grid.has_header or options.columns or options.objectives:
+        return
+    if (first := grid.cells.columns[0]) in part.table and not is_number_column(part.table[first]):
         raise InputError(
             f"{grid.name} has no header row, and its first column is text. "
             "Add a header, or assign the columns f1, f2, ... with columns=."
@@ -116,11 +119,13 @@ def ask_of_stray_objectives(source: str, table: pd.DataFrame, lacks_runs: bool, 
     raise Question(f"Which are the objectives in {source}? Beside {listing(named)} stands {listing(strays)}.", answers)
 
 
-def ask_of_rivals(grid: Grid, table: pd.DataFrame, roles: Roles, rivals: Roles, options: Options) -> None:
+def ask_of_rivals(part: Part, rivals: Roles, options: Options) -> None:
     """`problem` beside `instance`, say: harmless unless it tells apart what the role pools."""
+    grid = part.grid
+    roles = part.roles
     for role in ("algorithm", "instance"):
         for rival in rivals[role]:
-            if role in roles and grid.cells[rival].groupby(table[role]).nunique().max() > 1:
+            if role in roles and grid.cells[rival].groupby(part.table[role]).nunique().max() > 1:
                 raise Question(
                     f"Is {rival!r} a part of the {role} in {grid.name}? It varies within {listing(roles[role])}.",
                     [

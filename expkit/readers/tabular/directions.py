@@ -9,14 +9,13 @@ from expkit._core.columns import found_measures
 from expkit._core.directions import says_gain, word_for_a_gain
 from expkit._core.questions import Answer, Question
 from expkit._core.vocabulary import is_neutral_name, words_of
-from expkit.readers.tabular.normalize import Part
-from expkit.readers.tabular.raw_table import Grid
+from expkit.readers.tabular.raw_table import Grid, Part, Remarks
 
 # Fewer steps may all go one way by chance, in a log of every evaluation.
 _FEWEST_STEPS = 10
 
 
-def with_former_direction(table: pd.DataFrame, parts: Sequence[Part], name: str, notes: list[str]) -> pd.DataFrame:
+def with_former_direction(table: pd.DataFrame, parts: Sequence[Part], name: str, remarks: Remarks) -> pd.DataFrame:
     """The table, with the direction that the file's own names gave to what is now `best` or a wide table's `value`."""
     role = "algorithm" if name == "value" else name
     former = list(dict.fromkeys(each for part in parts for each in part.roles.get(role, [])))
@@ -27,17 +26,17 @@ def with_former_direction(table: pd.DataFrame, parts: Sequence[Part], name: str,
         return table.rename(columns={tables.DIRECTION_PREFIX + former[0]: flags})
     if not all(map(says_gain, former)):
         return table
-    notes.append(f"{name!r} is maximised, since the file calls it {former[0]!r}")
+    remarks.note(f"{name!r} is maximised, since the file calls it {former[0]!r}")
     return table.assign(**{flags: True})
 
 
-def with_trace_direction(traces: pd.DataFrame, parts: Sequence[Part], notes: list[str]) -> pd.DataFrame:
+def with_trace_direction(traces: pd.DataFrame, parts: Sequence[Part], remarks: Remarks) -> pd.DataFrame:
     """A best value that only ever rises is maximised. The rows of each run are in order of time."""
     flags = tables.DIRECTION_PREFIX + "best"
     if flags in traces:
         return traces
     former = next((part.roles["best"][0] for part in parts if "best" in part.roles), "best")
-    traces = with_former_direction(traces, parts, "best", notes)
+    traces = with_former_direction(traces, parts, "best", remarks)
     is_gain = flags in traces
     if is_gain and not says_gain(former):  # A column of the file states it.
         return traces
@@ -53,19 +52,19 @@ def with_trace_direction(traces: pd.DataFrame, parts: Sequence[Part], notes: lis
             f"Is larger or smaller {former!r} better? It only ever {'falls' if is_gain else 'rises'} within a run.",
             [Answer("Larger is better", {"maximize": True}), Answer("Smaller is better", {"maximize": False})],
         )
-    notes.append(f"'best' is maximised, since {former!r} only ever rises within a run")
+    remarks.note(f"'best' is maximised, since {former!r} only ever rises within a run")
     return traces.assign(**{flags: True})
 
 
-def with_direction(table: pd.DataFrame, grids: Sequence[Grid], notes: list[str]) -> pd.DataFrame:
+def with_heading_direction(table: pd.DataFrame, grids: Sequence[Grid], remarks: Remarks) -> pd.DataFrame:
     """The runs, with their one measure maximised if a heading says that it is a gain."""
-    if (sign := _in_headings(grids)) and (name := undirected_measure(table)) and is_neutral_name(name):
-        notes.append(f"{name!r} is maximised, since {sign}")
+    if (sign := _in_headings(grids)) and (name := _undirected_measure(table)) and is_neutral_name(name):
+        remarks.note(f"{name!r} is maximised, since {sign}")
         return table.assign(**{tables.DIRECTION_PREFIX + name: True})
     return table
 
 
-def undirected_measure(table: pd.DataFrame) -> str | None:
+def _undirected_measure(table: pd.DataFrame) -> str | None:
     """The one measure of a runs table, if it is no runtime and has no stated direction."""
     if "solved" in table:
         return None

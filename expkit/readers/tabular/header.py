@@ -21,7 +21,9 @@ Wide = bool | Sequence[str] | None
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableStart:
+    """Where a table starts, and how."""
+
     header: list[str] | None
     # The line of the header, or of the first data if there is none.
     line: int
@@ -34,8 +36,8 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def find_layout(rows: Sequence[Row], wide: Wide = None, *, spaces: bool = False) -> Layout | None:
-    """The layout of non-empty rows, or None if they are no table. At `spaces` a title splits into cells too."""
+def find_table(rows: Sequence[Row], wide: Wide = None, *, spaces: bool = False) -> TableStart | None:
+    """Where the table starts among non-empty rows, or None. At `spaces` a title splits into cells too."""
     numeric = [cells for _, cells in rows if any(map(is_number, cells))]
     # Later rows outvote a title, and a vote that is drawn goes to them too.
     widths = Counter(len(cells) for cells in reversed(numeric or [cells for _, cells in rows[-1:]]))
@@ -48,17 +50,17 @@ def find_layout(rows: Sequence[Row], wide: Wide = None, *, spaces: bool = False)
     first_data = next((i for i, (_, cells) in enumerate(rows) if cells and is_number(cells[0])), len(rows))
     top = [row for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if i >= first_data or not _is_detail(row[1])]
     prose = spaces and of_numbers == used
-    if layout := _by_roles(top, width, used, of_numbers, wide, prose=prose):
-        return layout
-    layout = _by_shape(top, width, used, body, wide, prose=prose) if body else None
-    return layout if layout and _has_column_of_numbers(rows, layout) else None
+    if start := _by_roles(top, width, used, of_numbers, wide, prose=prose):
+        return start
+    start = _by_shape(top, width, used, body, wide, prose=prose) if body else None
+    return start if start and _has_column_of_numbers(rows, start) else None
 
 
-def _has_column_of_numbers(rows: Sequence[Row], layout: Layout) -> bool:
+def _has_column_of_numbers(rows: Sequence[Row], start: TableStart) -> bool:
     """Tells a table from prose or code that has a few numbers in it."""
-    below = [cells for line, cells in rows if line >= layout.line + bool(layout.header)]
-    regular = [cells for cells in below if len(cells) == layout.width]
-    if not layout.header:
+    below = [cells for line, cells in rows if line >= start.line + bool(start.header)]
+    regular = [cells for cells in below if len(cells) == start.width]
+    if not start.header:
         return 2 * sum(any(map(is_number, cells)) for cells in below) > len(below)
     return any(2 * sum(map(is_number, column)) >= len(below) for column in zip(*regular, strict=True))
 
@@ -87,9 +89,9 @@ def _names_algorithms(filled: list[str], wide: Wide) -> bool:
 
 def _by_roles(
     rows: Sequence[Row], width: int, used: list[int], of_numbers: list[int], wide: Wide, *, prose: bool
-) -> Layout | None:
+) -> TableStart | None:
     """The row that names most roles, as long as no data lie above it."""
-    best: Layout | None = None
+    best: TableStart | None = None
     most, data_above, previous = 0, 0, 0
     for line, cells in rows:
         filled = [cell for cell in cells if cell]
@@ -113,7 +115,8 @@ def _by_roles(
             best, most = None, 0  # That was a title such as `Problem,TSP`.
         previous = line
         if roles > most and (fits or roles >= 2) and not (best and (numbers or data_above)):
-            best, most = Layout(cells, line, width, certain=True), roles
+            best = TableStart(cells, line, width, certain=True)
+            most = roles
         elif numbers and len(cells) == width and len(filled) >= len(used):
             data_above += 1
             if best or data_above > 3 or numbers == len(filled):
@@ -123,9 +126,9 @@ def _by_roles(
 
 def _by_shape(
     rows: Sequence[Row], width: int, used: list[int], body: list[list[str]], wide: Wide, *, prose: bool
-) -> Layout | None:
+) -> TableStart | None:
     """The first full row of text in the paragraph above the data."""
-    header: Layout | None = None
+    header: TableStart | None = None
     previous = 0
     for i, (line, cells) in enumerate(rows):
         above_data = any(is_number(cell) for _, below in rows[i + 1 : i + 2] for cell in below)
@@ -138,7 +141,7 @@ def _by_shape(
             and full
             and ((used[0] == 0 and not cells[0]) or (above_data and _names_algorithms(filled, wide)))
         ):
-            return Layout(cells, line, width)  # Row names, with numbers for column names.
+            return TableStart(cells, line, width)  # Row names, with numbers for column names.
         if numbers and (numbers == len(filled) or (len(cells) == width and full)):
             break
         if full and not numbers:
@@ -150,13 +153,13 @@ def _by_shape(
                 named |= all(map(_is_word, filled))  # Words below a phrase such as `Final front`.
             settled = header and line == previous + 1 and (not named or any(map(is_measure_name, header.header or ())))
             if not settled:
-                header = Layout(cells, line, width)
+                header = TableStart(cells, line, width)
         previous = line
     else:
         return None
     if header:
         return header
-    return Layout(None, line, width) if _share_of_numbers(body) >= 0.75 else None
+    return TableStart(None, line, width) if _share_of_numbers(body) >= 0.75 else None
 
 
 def _share_of_numbers(rows: list[list[str]]) -> float:

@@ -1,37 +1,57 @@
-"""A column that groups the runs gets its role: by its name, as a factor, or by a question. It is never pooled."""
+"""Columns without a role that sort the runs into groups, so that those runs are no replicates of each other.
+
+Such a column gets its role by its name, as a factor, or by a question. It is never pooled.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from expkit._core.column_names import names_a_result
-from expkit._core.groups import count_of, members, partition
+from expkit._core.crossing import is_dealt_out
+from expkit._core.groups import count_of, crossed, members, partition
 from expkit._core.questions import Answer, Question
-from expkit._core.tables import Kind, is_number_column, measures
+from expkit._core.status import Ending, endings_of, flags_of, status_column
+from expkit._core.tables import DIRECTION_PREFIX, KEYS, RESERVED, Kind, is_number_column, measures
 from expkit._core.text import listing
-from expkit._core.vocabulary import is_counter_name, is_instance_file, is_runtime_name, named_role, plain
+from expkit._core.vocabulary import (
+    is_counter_name,
+    is_instance_file,
+    is_remark_name,
+    is_runtime_name,
+    named_role,
+    plain,
+)
 from expkit.readers.options import Options
 from expkit.readers.tabular import diagnostics
 from expkit.readers.tabular.cells import Cells
-from expkit.readers.tabular.groupings import MOST_FACTOR_LEVELS, crossings, free_columns, results_start
-from expkit.readers.tabular.normalize import Part
+from expkit.readers.tabular.raw_table import Part, Remarks
 from expkit.readers.tabular.roles import TEXT, assigning, is_run_sheet
 
-_SAMPLE, _SAMPLED_INSTANCES, _START = 200_000, 100, 20_000
+# A table of more rows is judged on a sample of its instances, and on its first rows.
+_LARGE_TABLE = 200_000
+_SAMPLED_INSTANCES = 100
+_FIRST_ROWS = 20_000
 _KEY_ROLES = ("algorithm", "instance", "dimension")
+
+_SAMPLE = 50_000
+_MOST_LEVELS = 12
+# A factor has few levels as a rule. A column of more names may as well list the instances.
+_MOST_FACTOR_LEVELS = 6
+_CHANCE = 0.01
 
 
 def with_hidden_roles(
-    table: pd.DataFrame, parts: Sequence[Part], kind: Kind, options: Options, notes: list[str]
+    table: pd.DataFrame, parts: Sequence[Part], kind: Kind, options: Options, remarks: Remarks
 ) -> tuple[pd.DataFrame, bool]:
     """The stacked parts with the roles that their columns hide, and whether a column numbers further runs."""
-    if any(part.grid.typed or not part.grid.has_header or is_run_sheet(part.grid) for part in parts) or _is_tuners(
-        table
-    ):
+    is_fixed = any(part.grid.typed or not part.grid.has_header or is_run_sheet(part.grid) for part in parts)
+    if is_fixed or _is_tuners(table):
         return table, False
-    search = _Search(table, parts, kind, options, notes)
+    search = _RoleSearch(table, parts, kind, options, remarks)
     while found := search.found():
         search.settle(found)
     if kind == "runs" and search.label is None and "run" not in search.given:
@@ -44,9 +64,15 @@ def _is_tuners(table: pd.DataFrame) -> bool:
     return any(name in (".ID.", "incumbent") or name.startswith("params_") for name in table)
 
 
-class _Search:
-    def __init__(self, table: pd.DataFrame, parts: Sequence[Part], kind: Kind, options: Options, notes: list[str]):
-        self.table, self.parts, self.kind, self.options, self.notes = table, parts, kind, options, notes
+class _RoleSearch:
+    """Finds the grouping columns and settles them, a few at a time, until none is left."""
+
+    def __init__(self, table: pd.DataFrame, parts: Sequence[Part], kind: Kind, options: Options, remarks: Remarks):
+        self.table = table
+        self.parts = parts
+        self.kind = kind
+        self.options = options
+        self.remarks = remarks
         self.given = options.columns or {}
         self.known = {key for key in ("algorithm", "instance") if any(part.states(key) for part in parts)}
         if len(parts) > 1 and not self.known >= {"algorithm"}:  # The files name them.
@@ -61,25 +87,27 @@ class _Search:
         spoken_for += [name for name in table if any(name not in part.table for part in parts)]
         if kind == "fronts" and (options.objectives or len(measures(table)) <= 2):
             spoken_for += measures(table)
-        self.free = free_columns(table, spoken_for)
+        self.free = _free_columns(table, spoken_for)
         if all(name in self.free for name in measures(table)):  # One at least is a result.
             self.free = [name for name in self.free if name not in measures(table)[-1:]]
 
     def found(self) -> list[str]:
-        table, keys, names = self.table, sorted(self.known), self.free
+        table = self.table
+        keys = sorted(self.known)
+        names = self.free
         if self.given.get("algorithm", True) == [] and "algorithm" not in self.known:
             names = [name for name in names if named_role(name) == "instance"]
         if self.given.get("instance", True) == [] and "algorithm" in self.known:  # Its numbers are results, then.
             names = [name for name in names if is_counter_name(name) or not is_number_column(table[name])]
-        if len(keys) == 2 and len(table) > _SAMPLE:  # Only a missing key could have so many values.
-            names = [name for name in names if table[name].head(_START).nunique() <= _START / 2]
+        if len(keys) == 2 and len(table) > _LARGE_TABLE:  # Only a missing key could have so many values.
+            names = [name for name in names if table[name].head(_FIRST_ROWS).nunique() <= _FIRST_ROWS / 2]
         if not names:
             return []
         order = list(self.parts[0].grid.cells)
-        inputs = order[: results_start(table, order)]
+        inputs = order[: _results_start(table, order)]
         if self.kind == "runs":
             return [
-                name for name in crossings(self._sample(), names, keys, self.label, inputs) if not self._is_index(name)
+                name for name in _crossings(self._sample(), names, keys, self.label, inputs) if not self._is_index(name)
             ]
         # The points of a run may well have labels, and runs differ in their number of rows.
         names = [name for name in names if len(keys) < 2 or named_role(name) == "dimension"]
@@ -87,7 +115,7 @@ class _Search:
 
     def _sample(self) -> pd.DataFrame:
         """A large table shows its design on some of its instances."""
-        if len(self.table) <= _SAMPLE or "instance" not in self.known:
+        if len(self.table) <= _LARGE_TABLE or "instance" not in self.known:
             return self.table
         instance = self.table["instance"]
         return self.table[instance.isin(instance.sample(_SAMPLED_INSTANCES, random_state=0))]
@@ -99,7 +127,7 @@ class _Search:
         stand_together = np.count_nonzero(np.diff(run)) < count_of(run)
         if count_of(run) > 0.75 * len(run) or not (stand_together or named_role(name) in _KEY_ROLES):
             return False
-        return bool(crossings(self.table.iloc[np.tile(members(run), 2)], [name], keys, None, []))
+        return bool(_crossings(self.table.iloc[np.tile(members(run), 2)], [name], keys, None, []))
 
     def _is_index(self, name: str) -> bool:
         """Whether a column such as `id` or `iteration` only counts runs that have no other label."""
@@ -131,7 +159,7 @@ class _Search:
             self._keep_as_labels(folds)
             if len(self.known) == 2:  # A fold's size and the like.
                 self.free = [name for name in self.free if not self._is_told_by(["instance", *folds], name)]
-            self.notes.append(f"{listing(folds)} numbers the runs")
+            self.remarks.note(f"{listing(folds)} numbers the runs")
         elif "instance" in lacks and called("instance"):
             self._assign("instance", [max(called("instance"), key=lambda name: self.table[name].nunique())])
         elif "instance" not in self.given and called("dimension"):
@@ -182,7 +210,7 @@ class _Search:
         if "instance" in self.known:
             return not is_even
         labels = self._labels(found)
-        has_many = any(self.table[name].nunique() > MOST_FACTOR_LEVELS for name in labels)
+        has_many = any(self.table[name].nunique() > _MOST_FACTOR_LEVELS for name in labels)
         return not (labels[1:] and (is_even or has_many))
 
     def _tell_runs_apart(self, found: list[str]) -> bool:
@@ -209,7 +237,7 @@ class _Search:
             if named_role(name) == "algorithm" and not self._have_crossing_labels(found):
                 return False
             levels = self.table[name].drop_duplicates().astype("str")
-            return len(levels) > MOST_FACTOR_LEVELS or bool(levels.str.contains(r"\d").all())
+            return len(levels) > _MOST_FACTOR_LEVELS or bool(levels.str.contains(r"\d").all())
 
         return sorted(filter(may_list_them, found), key=lambda name: -self.table[name].nunique())
 
@@ -230,13 +258,13 @@ class _Search:
         if self.kind == "fronts":
             self._keep_as_labels(names)
         self.free = [name for name in self.free if name not in names]
-        self.notes.append(f"{'a part of ' if is_part else ''}the {role} is named by {listing(names)}")
+        self.remarks.note(f"{'a part of ' if is_part else ''}the {role} is named by {listing(names)}")
 
     def _as_written(self, name: str) -> pd.Series:
         """`001` and `0.50` stay so in a name."""
         if not is_number_column(self.table[name]) or any(name not in part.grid.cells for part in self.parts):
             return self.table[name].astype("str")
-        texts = [Cells(part.grid, None, []).text(name).loc[part.table.index] for part in self.parts]
+        texts = [Cells(part.grid, None).text(name).loc[part.table.index] for part in self.parts]
         return pd.concat(texts, ignore_index=True).where(self.table[name].notna())
 
     def _keep_as_labels(self, names: list[str]) -> None:
@@ -279,3 +307,172 @@ class _Search:
         if are_numbers and self.kind == "runs" and self.known == {"algorithm"} and not self._repeats_labels():
             choices["A result"] = assigning(self.options, instance=[])
         return Question(text, [Answer(label, options) for label, options in choices.items() if options])
+
+
+def even_groupings(table: pd.DataFrame, candidates: Sequence[str]) -> list[str]:
+    """The columns whose values share out the rows about equally, alone or together."""
+    few = [name for name in candidates if _has_few_values(table[name])]
+
+    def is_even(names: list[str]) -> bool:
+        sizes = table.groupby(names, observed=True, dropna=False).size().to_numpy()
+        lost = (sizes.max() - sizes).sum()
+        # A few lost runs leave most groups full, whereas chance fills those of a measurement unequally.
+        is_design = lost <= 2 or (sizes == sizes.max()).mean() > 0.5
+        return bool(sizes.max() > 1 and lost <= len(table) / 9 and is_design)
+
+    found = [name for name in few if is_even([name])]
+    return [name for name in few if name in found or (found and is_even([*found, name]))]
+
+
+def _free_columns(table: pd.DataFrame, spoken_for: Sequence[str]) -> list[str]:
+    """Those that are not plainly a result, a remark or a part of a role."""
+    names = [
+        name
+        for name in table
+        if name not in (*KEYS, *RESERVED, *spoken_for, "time", "best", "value")
+        and not (name.startswith(DIRECTION_PREFIX) or name.endswith("_in_file") or is_remark_name(name))
+        and not (is_number_column(table[name]) and names_a_result(name) and not is_counter_name(name))
+        and _has_few_values(table[name])
+    ]
+    endings = [*flags_of(table[names]), status_column(table, names)]
+    return [name for name in names if name not in endings and not _tells_endings(table[name])]
+
+
+def _tells_endings(column: pd.Series) -> bool:
+    if pd.api.types.is_numeric_dtype(column) or (words := column.drop_duplicates()).size > 10:
+        return False
+    told = endings_of(words)[0]
+    return bool(((told == Ending.OK) | (told == Ending.ANSWERED)).any() and (told > Ending.STRANGE).mean() > 0.5)
+
+
+def _has_few_values(column: pd.Series) -> bool:
+    """A column of mostly distinct values is a measurement, which its first rows show cheaply."""
+    if len(column) > _SAMPLE and (levels := column.head(_SAMPLE).nunique()) > 1:
+        return levels <= _SAMPLE / 2 or column.dtype.kind != "f"
+    return 2 <= column.nunique(dropna=False) <= max(len(column) * 0.75, 2)
+
+
+def _crossings(
+    table: pd.DataFrame, names: Sequence[str], keys: Sequence[str], label: str | None, inputs: Sequence[str]
+) -> list[str]:
+    """Those of `names` that split the cells of `keys` by design, where each row is a run.
+
+    `label` is the column that labels the runs, if any. `inputs` stand before the results in the file.
+    """
+    cell = partition(table, keys)
+    if not names or cell.max() + 1 == len(table):
+        return []
+    splits = {name: split for name in names if (split := _Split(table[name], cell)).recurs}
+    results = [table[name] for name in measures(table) if name not in (*names, *inputs)]
+    result = results[0] if results else None
+    found = [name for name, split in splits.items() if split.is_designed(keys, result, is_input=name in inputs)]
+    if label is None and len(keys) == 2:
+        return [name for name in found if not splits[name].numbers_runs(results)]
+    if label is not None and found and len(keys) == 2 and not table.duplicated([*keys, label]).any():
+        return [name for name in found if not splits[name].goes_with(table[label], results)]
+    if label is not None:
+        # Where labels repeat, the columns that tell those runs apart are keys, however uneven.
+        tried = list(found)
+        for name in [*(name for name in splits if name not in found), None]:
+            if not table.duplicated([*keys, label, *tried]).any():
+                return [name for name in names if name in tried]
+            tried += [name] if name else []
+    return found
+
+
+class _Split:
+    """The parts into which one column cuts the cells."""
+
+    def __init__(self, column: pd.Series, cell: np.ndarray) -> None:
+        self.column = column
+        self.cell = cell
+        cells = count_of(cell)
+        self.level, self.levels = pd.factorize(column, use_na_sentinel=False)
+        part, pairs = pd.factorize(cell * len(self.levels) + self.level)
+        self.sizes = np.bincount(part)
+        # The share of all pairs of cell and level that occur.
+        self.filled = len(pairs) / (cells * len(self.levels))
+        # A level recurs in other cells or, where there is only one, within that.
+        seen = np.bincount(pairs % len(self.levels)) if cells > 1 else self.sizes
+        is_named = named_role(str(column.name)) == "algorithm" and not is_number_column(column)
+        self.recurs = len(pairs) > cells and (is_named or (seen[self.level] > 1).mean() >= 1 / 3)
+
+    @property
+    def is_filled(self) -> bool:
+        return self.filled >= 2 / 3
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether most parts have one size, whatever runs were lost."""
+        return bool(np.bincount(self.sizes).max() > 0.6 * len(self.sizes))
+
+    @property
+    def is_count(self) -> bool:
+        """A count of something takes every whole number in its range, whereas levels are chosen apart."""
+        return bool(np.diff(np.sort(pd.to_numeric(pd.Series(self.levels), errors="coerce"))).min() == 1)
+
+    def is_designed(self, keys: Sequence[str], result: pd.Series | None, *, is_input: bool) -> bool:
+        name = str(self.column.name)
+        role = named_role(name)
+        is_text = not pd.api.types.is_numeric_dtype(self.column)
+        if role == "dimension" or (is_text and role == "algorithm") or (role == "instance" and "instance" not in keys):
+            return True
+        if self.filled > 0.1 and is_dealt_out(self.cell, self.level, np.arange(len(self.cell))):
+            return True
+        if is_counter_name(name) or self.column.hasnans:
+            return False
+        # Holes and lost runs leave a design uneven. Then the column's place, its levels and its effect have to tell.
+        if is_text and len(keys) < 2:
+            if len(self.levels) > _MOST_FACTOR_LEVELS or result is None:
+                return True
+        elif not self.is_filled or (not is_text and (self.sizes.mean() < 2 or self.is_count)):
+            return False
+        return is_input and ("algorithm" not in keys or (result is not None and self._moves(result)))
+
+    def numbers_runs(self, results: Sequence[pd.Series]) -> bool:
+        """Whether it is a seed under another name: a whole number for each run of a cell, which moves no result."""
+        name = str(self.column.name)
+        is_label = self.column.dtype.kind in "iu" and len(self.levels) > 2 and self.sizes.max() == 1
+        return is_label and not (named_role(name) or is_counter_name(name) or any(map(self._moves, results)))
+
+    def goes_with(self, label: pd.Series, results: Sequence[pd.Series]) -> bool:
+        """Whether the run's label tells the level: as another label, or as a cold cache that moves no result."""
+        run, runs = pd.factorize(label, use_na_sentinel=False)
+        is_dimension = named_role(str(self.column.name)) == "dimension"
+        if is_dimension or count_of(crossed([run, self.level], len(run))) > len(runs):
+            return False
+        return len(self.levels) == len(runs) or not any(map(self._moves, results))
+
+    def _moves(self, result: pd.Series) -> bool:
+        """By the Kruskal-Wallis statistic of ranks within cells. Where nothing moves, pooling does no harm."""
+        ranks = result.groupby(self.cell).rank()
+        cells = ranks.groupby(self.cell)
+        scores = ((ranks - cells.transform("mean")) / cells.transform("std")).fillna(0).to_numpy(float)
+        statistic = (np.bincount(self.level, scores) ** 2 / np.bincount(self.level)).sum()
+        return bool(special.chdtrc(len(self.levels) - 1, statistic) < _CHANCE)
+
+
+def _results_start(table: pd.DataFrame, order: Sequence[str]) -> int:
+    """The place in `order` of the first column that is plainly a result, or else of the last numeric one."""
+    numeric = [name for name in order if name in table and name not in KEYS + RESERVED]
+    numeric = [name for name in numeric if is_number_column(table[name])]
+    results = [name for name in numeric if names_a_result(name) or not _has_few_values(table[name])]
+    return order.index(results[0] if results else numeric[-1]) if numeric else len(order)
+
+
+def are_runs_of_a_design(cells: pd.DataFrame, keys: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether factors or the like explain why rows share these keys, so that the rows are no points of a front."""
+    few = [name for name in others if _has_few_values(cells[name]) and named_role(name) != "index"]
+    texts = [name for name in few if pd.to_numeric(cells[name].head(1000), errors="coerce").isna().all()]
+    texts = [name for name in texts if not cells[name].head(1000).astype("str").str.fullmatch(r"[-+\d.,eE]*").all()]
+    # Numbers that count the points of each run are as even as a factor, but have more levels.
+    numbers = [name for name in few if name not in texts and cells[name].nunique() <= _MOST_LEVELS]
+    numbers = [name for name in numbers if plain(name) != "point" and not is_remark_name(name)]
+    cell = partition(cells, keys)
+    splits = {name: _Split(cells[name], cell) for name in (*texts, *numbers)}
+    found = [name for name, split in splits.items() if split.recurs and (split.is_filled or named_role(name))]
+    found = [name for name in found if name in texts or splits[name].is_regular]
+    # One objective of a front may be a small count, such as of vehicles.
+    if all(name in numbers and splits[name].is_count and not named_role(name) for name in found):
+        return False
+    return not cells.duplicated([*keys, *found]).any()

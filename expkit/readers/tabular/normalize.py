@@ -1,11 +1,11 @@
-"""One grid -> one part of a runs, fronts or traces table."""
+"""Each raw table -> its part of the runs, fronts or traces, in the stages of `_normalized`."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from expkit._core.column_names import Plainness, plainness
 from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
 from expkit._core.tables import (
@@ -21,199 +21,133 @@ from expkit._core.tables import (
 )
 from expkit._core.text import count, listing
 from expkit._core.vocabulary import (
-    COUNTERS,
-    aliases,
-    describes_instance,
     is_objective_name,
-    named_role,
     plain,
-    without_unit,
-    words_of,
 )
 from expkit.readers.options import Options
-from expkit.readers.tabular import diagnostics, entries, frames, run_sheets, wide
+from expkit.readers.tabular import diagnostics, endings, layouts, point_sets
 from expkit.readers.tabular.cells import Cells, as_run_labels
-from expkit.readers.tabular.endings import Marks, by_column, holds_times, take_failures, take_marks, with_failures
-from expkit.readers.tabular.groupings import are_runs_of_a_design
-from expkit.readers.tabular.raw_table import ROW_NAMES, Grid
-from expkit.readers.tabular.roles import TEXT, Roles, find_column, find_roles, is_run_sheet
+from expkit.readers.tabular.raw_table import (
+    DATA_FRAME,
+    EMPTY_FILE,
+    ROW_NAMES,
+    Grid,
+    Part,
+    Remarks,
+    Roles,
+    frame_cells,
+    frame_columns,
+)
+from expkit.readers.tabular.roles import TEXT, find_column, find_roles, is_run_sheet, likely_bests
 
 _NUMERIC_ROLES = ("time", "best", "cutoff", "tie_below", "wall_time", "cpu_time")
 
 
-@dataclass
-class Part:
-    grid: Grid
-    # Lacks `algorithm` or `instance` where the file does; the index numbers the file's records.
-    table: pd.DataFrame
-    roles: Roles
-    # The runs were numbered by us, so the numbering may go on in the next file.
-    numbered: bool
-    # The words that stood among the numbers, by column of the table.
-    marks: Marks = field(default_factory=dict)
-    is_wide: bool = False
-
-    def states(self, key: str) -> bool:
-        """Whether the file's cells or its path name the algorithm or the instance."""
-        return key in self.roles or key in self.grid.from_path
+def normalized_parts(grids: Sequence[Grid], kind: Kind, options: Options, remarks: Remarks) -> list[Part]:
+    """The stages work on copies, so that the grids can be read again under other options."""
+    grids = [replace(grid, cells=grid.cells.copy(deep=False), remarks=grid.remarks.copy()) for grid in grids]
+    if kind != "fronts" and (blank := [grid.name for grid in grids if grid.format == EMPTY_FILE]):
+        remarks.warn(f"Passed over {count(len(blank), 'empty file')}: {listing(blank)}.")
+        grids = [grid for grid in grids if grid.format != EMPTY_FILE]
+    takes_empty_runs = kind == "fronts" and not all(grid.cells.empty for grid in grids)
+    filled = {
+        i: _normalized(grid, kind, options, remarks)
+        for i, grid in enumerate(grids)
+        if not (grid.cells.empty and (grid.format == EMPTY_FILE or (takes_empty_runs and "run" in grid.from_path)))
+    }
+    return [filled.get(i) or _empty_run(grid, next(iter(filled.values()))) for i, grid in enumerate(grids)]
 
 
-def guess_kind(grid: Grid, options: Options) -> Kind:
-    """What a file most likely holds, where the caller does not say."""
-    if options.objectives:
-        return "fronts"
-    if grid.kind is not None:
-        return grid.kind
-    if options.wide is not None or grid.typed is not None:
-        return "runs"
-    if options.cutoff is not None:
-        return "traces" if guess_kind(grid, replace(options, cutoff=None)) == "traces" else "runs"
-    if not grid.has_header:
-        return "fronts" if grid.cells.shape[1] > 1 else "runs"
-    if is_run_sheet(grid):
-        return "runs"
-    given = options.columns or {}
-
-    def having(kind: Kind, role: str) -> list[str]:
-        if role in given:
-            return [find_column(grid, name, "columns") for name in as_list(given[role])]
-        spelling = without_unit if kind == "traces" else plain
-        return [name for name in grid.cells if spelling(name) in (role, *aliases(kind)[role])]
-
-    runs = having("fronts", "run") + having("fronts", "seed")
-    keys = having("fronts", "algorithm") + having("fronts", "instance") + runs
-    keys += [name for name in grid.cells if name not in keys and named_role(name) in ("instance", "dimension")]
-    times, bests = having("traces", "time"), having("traces", "best")
-    rest = [name for name in grid.cells if name not in (*keys, *times) and plain(name) not in map(plain, RESERVED)]
-    bests = bests or _likely_bests(rest)
-    # Time against cost may as well be a front, so one of the two names must speak of progress.
-    if bests and sum(map(is_objective_name, grid.cells)) < 2:
-        says_best = any("best" in plain(name) for name in bests)
-        sample = grid.cells.head(20_000)
-        steps = [_steps(sample, name, keys) for name in times if says_best or without_unit(name) in COUNTERS.split()]
-        rises = any((step >= 0).all() and 3 * (step > 0).sum() >= len(sample) for step in steps)
-        # Without a run column the rows may be runs, whose results go up and down.
-        gains = _steps(sample, bests[0], keys)
-        if rises and (runs or (gains <= 0).all() or (gains >= 0).all()):
-            return "traces"
-    if not runs:
-        if "best" in given or "bestsofar" in map(plain, grid.cells):
-            return "traces"
-        return "fronts" if options.split_runs or sum(map(is_objective_name, grid.cells)) > 1 else "runs"
-    others = [name for name in grid.cells if name not in keys and plain(name) not in map(plain, RESERVED)]
-    sample = grid.cells.head(20_000)
-    if sum(map(is_objective_name, others)) < 2 and (
-        not sample.duplicated(keys).any() or are_runs_of_a_design(sample, keys, others)
-    ):
-        return "runs"
-    if times and ("best" in given or any("best" in plain(name) for name in others)):
-        return "traces"
-    cells = Cells(grid, options.decimal, [])
-    return "fronts" if sum(is_number_column(cells.inferred(name)) for name in others) > 1 else "runs"
-
-
-def _likely_bests(names: list[str]) -> list[str]:
-    """Of the columns without a role: the only one, or else those with names such as `best_reward`."""
-    if len(names) == 1:
-        return names
-    return [name for name in names if "best" in words_of(name) and not describes_instance(name)]
-
-
-def _steps(cells: pd.DataFrame, name: str, keys: list[str]) -> pd.Series:
-    """How a column changes from each row to the next with the same keys."""
-    values = pd.to_numeric(cells[name].astype("str").str.replace(",", "."), errors="coerce")
-    return (values.groupby([cells[key] for key in keys]) if keys else values).diff().dropna()
-
-
-def shape(grid: Grid, kind: Kind, options: Options, warnings: list[str]) -> Part:
+def _normalized(grid: Grid, kind: Kind, options: Options, remarks: Remarks) -> Part:
+    # 1. What the format has settled.
     if grid.cells.empty:
         raise InputError(f"{grid.name} has a header but no rows of data.")
-    labels = pd.DataFrame()
+    categories = pd.DataFrame()
     if grid.typed is not None and (kind != "fronts" or grid.kind is not None):
         table = grid.typed(kind)
         if not (options.columns or options.wide or options.objectives or grid.from_path):
-            return Part(grid, table, {key: [key] for key in KEYS}, numbered=False)
-        # Roles are open again, but the format's text and categories must not become measures.
-        grid.cells, labels = frames.read(table)[0].cells, table.select_dtypes("category").reset_index(drop=True)
-        grid.text_columns = frozenset(table.select_dtypes(["category", "str"]))
-    if isinstance(grid, entries.Entries):
-        if kind != grid.kind:
-            raise InputError(f"{grid.name} holds {grid.kind}, not {kind}: it is in the format {grid.format!r}.")
-        if kind == "runs" and options.wide is None:  # The columns are indicators.
-            options = replace(options, wide=False)
+            return Part(grid, table, {key: [key] for key in KEYS})
+        categories = _reopen(grid, table)
+    options = point_sets.options_for(grid, kind, options)
+
+    # 2. The roles of the columns.
     diagnostics.refuse_totals(grid)
     if not grid.has_header:
         _name_bare_columns(grid, kind, options)
     roles, rivals = find_roles(grid, kind, options)
-    written = grid.cells.copy(deep=False)
-    marks = take_marks(grid, roles, options) if kind == "runs" else {}
-    failures = take_failures(grid, roles, options) if kind == "runs" else {}
-    cells = Cells(grid, options.decimal, warnings, are_runs=kind == "runs")
-    table = _typed(grid, cells, kind, options, roles, rivals)
-    for name in labels:
-        if name in table and name not in roles and not is_number_column(table[name]):
-            table[name] = labels[name]
-    if not (grid.has_header or options.columns or options.objectives):
-        diagnostics.refuse_bare_labels(grid, table)
-    _add_path_roles(grid, table)
+
+    # 3. Their types. Words such as TIMEOUT are first set aside, so that the rest are numbers.
+    words = endings.take_words(grid, roles, options) if kind == "runs" else None
+    cells = Cells(grid, options.decimal, remarks.warnings, are_runs=kind == "runs")
+    part = Part(grid, _typed(grid, cells, kind, options, roles=roles, rivals=rivals), roles)
+    _restore_categories(part, categories)
+    diagnostics.refuse_bare_labels(part, options)
+
+    # 4. The keys that have no column: from the path, from a run sheet's points, or from the file's sets of points.
+    _add_path_roles(part)
     if kind == "runs" and not options.wide and is_run_sheet(grid):
-        table = run_sheets.keyed(grid, cells, table, roles)
-    if entries.has_entries(grid, kind):
-        table = entries.settle(grid, table, kind, options, warnings)
-    diagnostics.ask_of_rivals(grid, table, roles, rivals, options)
-    is_wide = False
-    if kind == "runs":
-        table, is_wide = wide.lengthen(grid, cells, table, roles, options, marks, warnings)
-        failures |= {name: marks.pop(name) for name in list(marks) if not holds_times(name, roles, options, is_wide)}
-        kept = [name for name in failures if not _holds_results(table, name, failures[name], roles, is_wide)]
-        if kept:
-            as_written = Cells(replace(grid, cells=written), options.decimal, warnings)
-            table = table.assign(**{name: as_written.inferred(name).loc[table.index].array for name in kept})
-        failures = {name: told for name, told in failures.items() if name not in kept}
-        table = with_failures(table, by_column(failures, roles, is_wide), is_wide)
-        marks = by_column(marks, roles, is_wide)
-    numbered = "run" not in table and (kind == "runs" or "seed" not in table)
-    if "run" not in table and kind != "runs":
-        if numbered:
-            table["run"] = _runs_between_gaps(grid, options)
-        else:
-            table["run"] = cells.run_labels(roles["seed"])
+        _name_design_points(part, cells)
+    if point_sets.has_entries(grid, kind):
+        part.table = point_sets.settle(grid, part.table, kind, options, remarks)
+    diagnostics.ask_of_rivals(part, rivals, options)
+
+    # 5. The layout, which tells what the words stood for.
+    if words is not None:
+        layouts.lengthen(part, cells, words.marks, options, remarks)
+        endings.settle_words(part, words, options, remarks)
+
+    # 6. What each kind of table needs.
+    _label_runs(part, cells, kind, options)
     if kind == "traces":
-        _complete_trace(grid, table, roles)
+        _complete_trace(part)
     if kind == "fronts":
-        table = _front(grid, table, options, warnings)
-    return Part(grid, table, roles, numbered, marks, is_wide)
+        part.table = _checked_front(grid, part.table, options, remarks)
+    return part
 
 
-def _holds_results(table: pd.DataFrame, name: str, told: np.ndarray, roles: Roles, is_wide: bool) -> bool:
-    """Whether the words taken from a column stood in place of results, now that the table's shape is known."""
-    if is_wide:
-        return name in roles["algorithm"]
-    if name not in table or not is_number_column(table[name]):
-        return False
-    return bool(
-        table[name][told > 0].isna().all() and (table[name].notna().any() or plainness(name) == Plainness.QUALITY)
-    )
+def _reopen(grid: Grid, table: pd.DataFrame) -> pd.DataFrame:
+    """Make cells of a format's own table, whose text and categories must not become measures. Returns the latter."""
+    grid.cells = frame_cells(DATA_FRAME, *frame_columns(table))
+    grid.text_columns = frozenset(table.select_dtypes(["category", "str"]))
+    return table.select_dtypes("category").reset_index(drop=True)
 
 
-def empty_run(grid: Grid, model: Part) -> Part:
+def _restore_categories(part: Part, categories: pd.DataFrame) -> None:
+    for name in categories:
+        if name in part.table and name not in part.roles and not is_number_column(part.table[name]):
+            part.table[name] = categories[name]
+
+
+def _empty_run(grid: Grid, model: Part) -> Part:
     """The run of a file without points, with the objectives of another file."""
     if unknown := [role for role in ("algorithm", "instance") if role in model.roles]:
         raise InputError(
             f"{grid.name} is an empty run, and its path does not name the {unknown[0]}. "
             "Give it a header, and one row with every objective empty."
         )
-    table = pd.DataFrame(np.nan, index=[0], columns=measures(model.table))
-    _add_path_roles(grid, table)
-    return Part(grid, table, {}, numbered=False)
+    part = Part(grid, pd.DataFrame(np.nan, index=[0], columns=measures(model.table)), roles={})
+    _add_path_roles(part)
+    return part
 
 
-def _add_path_roles(grid: Grid, table: pd.DataFrame) -> None:
-    for role, name in grid.from_path.items():
-        if role in table:
-            raise InputError(f"{grid.name} has a column for the {role}, so pattern= must not name it too.")
-        labels = pd.Series(name, index=table.index, dtype="str")
-        table[role] = as_run_labels(labels) if role == "run" else labels
+def _add_path_roles(part: Part) -> None:
+    for role, name in part.grid.from_path.items():
+        if role in part.table:
+            raise InputError(f"{part.grid.name} has a column for the {role}, so pattern= must not name it too.")
+        labels = pd.Series(name, index=part.table.index, dtype="str")
+        part.table[role] = as_run_labels(labels) if role == "run" else labels
+
+
+def _name_design_points(part: Part, cells: Cells) -> None:
+    """A run sheet, read without its design, has the algorithms `point 1`, `point 2`, ... unless it names some."""
+    table = part.table
+    places = {plain(name): name for name in table if plain(name) in ("order", "point") and name in part.grid.cells}
+    if "algorithm" in table or len(places) < 2:
+        return
+    part.roles["algorithm"] = [places["point"]]
+    # Order and point are no measures.
+    table = table.assign(**{name: pd.Categorical(table[name], ordered=True) for name in places.values()})
+    part.table = table.assign(algorithm="point " + cells.labels([places["point"]], "point"))
 
 
 def _name_bare_columns(grid: Grid, kind: Kind, options: Options) -> None:
@@ -236,7 +170,7 @@ def _name_bare_columns(grid: Grid, kind: Kind, options: Options) -> None:
     grid.cells.columns = names
 
 
-def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, roles: Roles, rivals: Roles) -> pd.DataFrame:
+def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, *, roles: Roles, rivals: Roles) -> pd.DataFrame:
     """Role columns under their role's name, then the others under their own."""
     columns: dict[str, pd.Series] = {}
     for role, names in roles.items():
@@ -281,11 +215,24 @@ def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, roles: Roles,
     return pd.DataFrame(columns, copy=False)
 
 
+def _label_runs(part: Part, cells: Cells, kind: Kind, options: Options) -> None:
+    """Where no column does. The rows of a runs table are numbered later, across all files."""
+    if "run" in part.table:
+        return
+    if kind == "runs":
+        part.numbered = True
+    elif "seed" in part.table:
+        part.table["run"] = cells.run_labels(part.roles["seed"])
+    else:
+        part.numbered = True
+        part.table["run"] = _runs_between_gaps(part.grid, options)
+
+
 def _runs_between_gaps(grid: Grid, options: Options) -> np.ndarray | int:
     """Run numbers for a file without a run column."""
     if grid.gaps is None or grid.gaps[-1] == grid.gaps[0] or options.split_runs is False:
         return 1
-    if options.split_runs or entries.has_entries(grid, "fronts"):
+    if options.split_runs or point_sets.has_entries(grid, "fronts"):
         return np.unique(grid.gaps, return_inverse=True)[1] + 1
     where = grid.where(grid.cells.index[np.argmax(grid.gaps > grid.gaps[0])])
     raise Question(
@@ -294,12 +241,13 @@ def _runs_between_gaps(grid: Grid, options: Options) -> np.ndarray | int:
     )
 
 
-def _front(grid: Grid, table: pd.DataFrame, options: Options, warnings: list[str]) -> pd.DataFrame:
+def _checked_front(grid: Grid, table: pd.DataFrame, options: Options, remarks: Remarks) -> pd.DataFrame:
     objectives = measures(table)
     blank = [name for name in objectives if table[name].isna().all()]
     if not options.objectives and 0 < len(blank) < len(objectives):
-        warnings.append(f"{grid.name}: {listing(blank)} holds no values, so it is not an objective.")
-        table, objectives = table.drop(columns=blank), [name for name in objectives if name not in blank]
+        remarks.warn(f"{grid.name}: {listing(blank)} holds no values, so it is not an objective.")
+        table = table.drop(columns=blank)
+        objectives = [name for name in objectives if name not in blank]
     if not objectives:
         raise InputError(
             f"{grid.name} has no numeric column to serve as an objective. Its columns are "
@@ -316,11 +264,13 @@ def _front(grid: Grid, table: pd.DataFrame, options: Options, warnings: list[str
     return table
 
 
-def _complete_trace(grid: Grid, table: pd.DataFrame, roles: Roles) -> None:
-    others = _likely_bests([name for name in measures(table) if name not in ("time", "best")])
+def _complete_trace(part: Part) -> None:
+    grid = part.grid
+    table = part.table
+    others = likely_bests([name for name in measures(table) if name not in ("time", "best")])
     if "best" not in table and "time" in table and len(others) == 1:
         table["best"] = table.pop(others[0])
-        roles["best"] = others
+        part.roles["best"] = others
     for role in ("time", "best"):
         if role not in table:
             raise InputError(

@@ -9,7 +9,8 @@ from expkit._core.vocabulary import plain
 
 _PENALTIES = (10, 2)
 # Solved runs in the upper half of a limit: enough to ask whether it is one, and enough to be sure.
-_FEW_WITNESSES, _MANY_WITNESSES = 8, 50
+_FEW_WITNESSES = 8
+_MANY_WITNESSES = 50
 
 
 def pile_of(times: np.ndarray, *, are_times: bool) -> tuple[float, np.ndarray] | None:
@@ -50,6 +51,6 @@ def likely_limit(value: float, solved_times: np.ndarray, name: str) -> tuple[flo
     return value, True
 
 
-def typed(value: float) -> str:
+def as_option(value: float) -> str:
     """A number as it is given to an option."""
     return f"{value:.12g}"

@@ -1,17 +1,26 @@
-"""What a format makes of a file: named columns whose roles and types are still open."""
+"""What the stages of reading hand on: a format's raw table, its normalised part, and remarks on both."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from expkit._core.errors import InputError
-from expkit._core.tables import Kind
+from expkit._core.tables import Kind, is_number_column
+from expkit.readers.options import Options
 
 # The name of a first column under an empty header cell, where R and pandas put row names.
 ROW_NAMES = "row"
+# The formats of two sources that are no files of results.
+DATA_FRAME = "DataFrame"
+EMPTY_FILE = "empty file"
+
+# By role, the file's columns that play it.
+Roles = dict[str, list[str]]
+# By column, the ending that each of its cells tells.
+Marks = dict[str, np.ndarray]
 
 
 class StoredNumber(str):
@@ -19,34 +28,130 @@ class StoredNumber(str):
 
 
 @dataclass
+class Remarks:
+    """Collects what a reading has to say: notes on what was done, and warnings about what may be wrong."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+
+    def extend(self, other: "Remarks") -> None:
+        self.notes += other.notes
+        self.warnings += other.warnings
+
+    def copy(self) -> "Remarks":
+        return Remarks(list(self.notes), list(self.warnings))
+
+
+@dataclass
 class Grid:
+    """What a format makes of a file: named columns whose roles and types are still open, unless it is `typed`."""
+
     name: str
     format: str
     # Text, unless the format has types. The index numbers the records, for `locate`.
     cells: pd.DataFrame
     locate: Callable[[int], str]
+    _: KW_ONLY
+    remarks: Remarks = field(default_factory=Remarks)
     has_header: bool = True
     separator: str | None = None
     # Per row, how many blank or comment gaps lie above it.
     gaps: np.ndarray | None = None
-    # Columns that are text even where they look like numbers.
-    text_columns: frozenset[str] = frozenset()
     # What stands above the table, and the name of its worksheet or R object.
     title: str = ""
-    # What was passed over, for the account of what was read.
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    # By position, the columns as they were before they became text, where the format has types.
-    originals: dict[int, pd.Series] = field(default_factory=dict)
     # The roles that pattern= found in the file's path.
     from_path: dict[str, str] = field(default_factory=dict)
+    # Whether the source is a DataFrame, or stores one.
+    is_frame: bool = False
+    # Columns that are text even where they look like numbers.
+    text_columns: frozenset[str] = frozenset()
+    # By position, the columns as they were before they became text, where the format has types.
+    originals: dict[int, pd.Series] = field(default_factory=dict)
+
+    # The rest is what a tool's format knows of its own files.
+    kind: Kind | None = None
     # The table of a kind, where the format itself fixes roles and types.
     typed: Callable[[Kind], pd.DataFrame] | None = None
-    # What the format holds, where it says so.
-    kind: Kind | None = None
+    # By kind, what makes the grid that takes this one's place when that kind is asked for.
+    alternatives: dict[Kind, Callable[["Grid", Options], "Grid"]] = field(default_factory=dict)
+    # Whether variables stand before the objectives in a file without a header. None leaves that to the numbers.
+    has_variables: bool | None = None
+    # Whether the format follows snapshots= by itself.
+    follows_snapshots: bool = False
 
     def where(self, record: int) -> str:
         return f"{self.name}, {self.locate(record)}"
+
+
+@dataclass(eq=False)
+class Part:
+    """One grid's share of the runs, fronts or traces."""
+
+    grid: Grid
+    # Lacks `algorithm` or `instance` where the file does; the index numbers the file's records.
+    table: pd.DataFrame
+    roles: Roles
+    # The runs were numbered by us, so the numbering may go on in the next file.
+    numbered: bool = False
+    # The words that stood among the numbers, by column of the table.
+    marks: Marks = field(default_factory=dict)
+    is_wide: bool = False
+
+    def states(self, key: str) -> bool:
+        """Whether the file's cells or its path name the algorithm or the instance."""
+        return key in self.roles or key in self.grid.from_path
+
+
+def row_number(record: int) -> str:
+    return f"row {record + 1}"
+
+
+def settled(name: str, format: str, kind: Kind, table: pd.DataFrame, remarks: Remarks | None = None) -> Grid:
+    """The grid of a format that fixes roles and types itself. `table` is of that kind, with all three keys."""
+
+    def typed(asked: Kind) -> pd.DataFrame:
+        if asked != kind:
+            raise InputError(f"{name} holds {kind}, not {asked}: it is in the format {format!r}. Read it as {kind}.")
+        return table.copy(deep=False)
+
+    return Grid(name, format, table, row_number, remarks=remarks or Remarks(), kind=kind, typed=typed)
+
+
+def frame_columns(frame: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
+    """The header and the columns of a DataFrame, with its index among them if that holds labels."""
+    labels = frame.index
+    has_labels = any(labels.names) or not pd.api.types.is_numeric_dtype(labels.dtype)
+    if any(name in frame.columns for name in labels.names):
+        others = [name for name in labels.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(others).reset_index(drop=True)
+    else:
+        frame = frame.reset_index(drop=not has_labels, allow_duplicates=True)
+    # "Unnamed: 0" is what pandas.read_csv calls an empty header cell.
+    header = ["" if name == "Unnamed: 0" else str(name) for name in frame.columns]
+    if has_labels and labels.names == [None]:
+        header[0] = ROW_NAMES
+    return header, frame
+
+
+def frame_cells(source: str, header: Sequence[str], frame: pd.DataFrame) -> pd.DataFrame:
+    """Numbers stay numbers, and all else becomes text. Empty rows are left out."""
+    columns = {
+        position: column if is_number_column(column) else column.astype("str").fillna("").str.strip()
+        for position, (_, column) in enumerate(frame.items())
+    }
+    cells = name_columns(source, header, pd.DataFrame(columns, copy=False))
+    return cells[~(cells.isna() | (cells == "")).all(axis=1)]
+
+
+def bare_names(width: int) -> list[str]:
+    """The names of columns without a header."""
+    return [f"f{i + 1}" for i in range(width)]
 
 
 def name_columns(source: str, header: Sequence[str], cells: pd.DataFrame) -> pd.DataFrame:
@@ -91,7 +196,7 @@ def drop_comments(grid: Grid) -> None:
     marked = first[data & first.str.startswith("#")]
     if (twins := marked.str[1:].isin(first.unique())).any():
         data &= ~first.isin(marked[twins]).to_numpy()
-        grid.notes.append(f"rows that start with {marked[twins].iloc[0]!r} are comments")
+        grid.remarks.note(f"rows that start with {marked[twins].iloc[0]!r} are comments")
     if grid.gaps is not None:
         grid.gaps = (grid.gaps + np.cumsum(~data))[data]
     grid.cells = grid.cells[data]

@@ -1,4 +1,4 @@
-"""Which column plays which role."""
+"""Which column, or which part of a file's path, plays which role."""
 
 import re
 from collections.abc import Sequence
@@ -7,12 +7,21 @@ from typing import Any
 
 from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
-from expkit._core.tables import KEYS, Kind, as_list, is_number_column
+from expkit._core.tables import KEYS, Kind, as_list
 from expkit._core.text import listing
-from expkit._core.vocabulary import ROLE_WORDS, aliases, is_configured_solver, is_measure_name, plain, without_unit
+from expkit._core.vocabulary import (
+    ROLE_WORDS,
+    aliases,
+    describes_instance,
+    is_configured_solver,
+    is_measure_name,
+    plain,
+    without_unit,
+    words_of,
+)
 from expkit.readers.options import Options
 from expkit.readers.tabular.header import SAMPLE_ROWS, is_number
-from expkit.readers.tabular.raw_table import ROW_NAMES, Grid
+from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, Roles
 
 # Not a role proper: `columns={"text": [...]}` keeps number-like columns as they are written.
 TEXT = "text"
@@ -21,8 +30,6 @@ _EXTENSIONS = re.compile(
     r"(\.(gz|xz|bz2))?$",
     re.IGNORECASE,
 )
-
-Roles = dict[str, list[str]]
 
 
 def is_run_sheet(grid: Grid) -> bool:
@@ -93,20 +100,11 @@ def assigning(options: Options, **roles: list[str]) -> dict[str, Any]:
     return {"columns": columns | roles}
 
 
-def settle_labels(grid: Grid, options: Options) -> None:
-    """Beside an instance and a run, an `id` that counts the rows is no measure, and `name` is the algorithm's."""
-    spellings = {plain(name) for name in grid.cells}
-    has = {role for role, others in aliases("runs").items() if spellings & {role, *others}}
-    if not {"instance", "run"} <= has:
-        return
-    if "id" in grid.cells and is_number_column(ids := grid.cells["id"]) and (ids.diff().iloc[1:] == 1).all():
-        grid.text_columns |= {"id"}
-    given = options.columns or {}
-    is_open = not (options.wide or options.pattern or "algorithm" in (*has, *given))
-    is_free = "name" in grid.cells and not any("name" in as_list(names) for names in given.values())
-    if is_open and is_free and not is_number_column(grid.cells["name"]) and not grid.cells["name"].is_unique:
-        grid.cells = grid.cells.rename(columns={"name": "algorithm"})
-        grid.notes.append("the column 'name' was taken for the algorithm")
+def likely_bests(names: list[str]) -> list[str]:
+    """Of the columns without a role: the only one, or else those with names such as `best_reward`."""
+    if len(names) == 1:
+        return names
+    return [name for name in names if "best" in words_of(name) and not describes_instance(name)]
 
 
 def _sample(grid: Grid, name: str) -> list[str]:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 
 import expkit as ek
 from expkit._core import tables
-from expkit.readers.formats import dat_blocks
+from expkit.readers.formats import ioh_coco_dat
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 from tests.support.fuzzing import damaged, survives
@@ -90,7 +90,7 @@ def test_a_row_without_a_value_improves_nothing(tmp_path, word):
 
 
 def test_a_long_file_gives_what_a_plain_loop_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(dat_blocks, "_CHUNK", 15_000)
+    monkeypatch.setattr(ioh_coco_dat, "_CHUNK", 15_000)
     values = np.random.default_rng(0).integers(10**4, size=(2, 3000))
     dat = "".join("evaluations raw_y\n" + "".join(f"{t} {y}\n" for t, y in enumerate(run, 1)) for run in values)
     traces = ek.read_traces(written(tmp_path, json_log(dat, bests=[(run.argmin() + 1.0, 0) for run in values])))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import expkit as ek
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
-from expkit.readers.tabular import signs
+from expkit.readers.tabular import point_sets
 from tests.support import fuzzing
 
 # Objectives, runs, points, fewest and most points a run, and points on the joint front.
@@ -73,7 +73,7 @@ def test_independent_runs_that_share_points_seldom_look_like_snapshots():
     for _ in range(300):
         runs, share = rng.integers(4, 31), rng.uniform(0.2, 1)
         entry, x = np.nonzero(rng.random((runs, 30)) < share)
-        asked += signs.of_snapshots(np.column_stack([x, 30.0 - x]), entry) is not None
+        asked += point_sets.sign_of_snapshots(np.column_stack([x, 30.0 - x]), entry) is not None
     assert asked <= 1
 
 

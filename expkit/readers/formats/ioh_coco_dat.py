@@ -26,7 +26,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Blocks:
+class DatBlocks:
     name: str
     # The line of each block's header.
     headers: list[int]
@@ -42,7 +42,8 @@ class Blocks:
 def running_minimum(run: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Within each run, for rising run numbers. A missing value counts as infinite."""
     pairs = np.empty(len(run), dtype=complex)  # These compare by their real part first.
-    pairs.real, pairs.imag = -run, np.fmin(values, np.inf)
+    pairs.real = -run
+    pairs.imag = np.fmin(values, np.inf)
     return np.minimum.accumulate(pairs, out=pairs).imag
 
 
@@ -53,10 +54,11 @@ def changes(values: np.ndarray) -> np.ndarray:
     return found
 
 
-def read_blocks(file: File, dialect: Dialect, *, points: bool = False) -> Blocks:
+def read_blocks(file: File, dialect: Dialect, *, points: bool = False) -> DatBlocks:
     """Of a long file, only the rows that may be a run's best or last; but `points` are all kept, and must be finite."""
     scan = _Scan(file.name, dialect)
-    blocks, values = [], []
+    blocks = []
+    values = []
     for chunk in _chunks(file):
         block, lines, found = scan.rows(chunk)
         if not len(block):
@@ -67,18 +69,19 @@ def read_blocks(file: File, dialect: Dialect, *, points: bool = False) -> Blocks
             kept = np.roll(changes(block), -1)
             kept[0] = True
             kept |= changes(running_minimum(block, found[1])) | changes(running_minimum(block, -found[1]))
-            block, found = block[kept], found[:, kept]
+            block = block[kept]
+            found = found[:, kept]
         blocks.append(block)
         values.append(found)
     file.release()
-    return Blocks(
-        file.name,
-        scan.headers,
-        np.concatenate(blocks or [np.empty(0, np.int32)]),
-        np.concatenate(values or [np.empty((len(scan.wanted) or 2, 0))], axis=1),
-        scan.row_count,
-        scan.last_line,
-        scan.last_row.decode(errors="replace").split(),
+    return DatBlocks(
+        name=file.name,
+        headers=scan.headers,
+        block=np.concatenate(blocks or [np.empty(0, np.int32)]),
+        values=np.concatenate(values or [np.empty((len(scan.wanted) or 2, 0))], axis=1),
+        rows=scan.row_count,
+        last_line=scan.last_line,
+        last_row=scan.last_row.decode(errors="replace").split(),
     )
 
 
@@ -101,12 +104,14 @@ class _Scan:
     """What carries over from one chunk of a file to the next."""
 
     def __init__(self, name: str, dialect: Dialect) -> None:
-        self._name, self._dialect = name, dialect
+        self._name = name
+        self._dialect = dialect
         self.headers: list[int] = []
         self.wanted: Sequence[int] = ()
         self.row_count = self.last_line = self._lines = 0
         self.last_row = b""
-        self._last_block, self._last_time = -1, 0.0
+        self._last_block = -1
+        self._last_time = 0.0
 
     def damage(self, line: int, what: str) -> InputError:
         return InputError(f"{self._name}, line {line}: {what}. Is the file damaged or cut short?")
@@ -114,11 +119,14 @@ class _Scan:
     def rows(self, chunk: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's block, line and wanted columns."""
         is_open = not chunk.endswith(b"\n")
-        chunk += b"\n" * is_open
+        if is_open:
+            chunk += b"\n"
         codes = np.frombuffer(chunk, np.uint8)
         bounds = np.concatenate(([0], np.flatnonzero(codes == ord("\n")) + 1))
         is_row = codes[bounds[:-1]] - np.uint8(ord("0")) < 10
-        pieces, start, others = [], 0, np.flatnonzero(~is_row)
+        pieces = []
+        start = 0
+        others = np.flatnonzero(~is_row)
         for index, low, high in zip(others.tolist(), bounds[others].tolist(), bounds[others + 1].tolist(), strict=True):
             line = chunk[low:high].strip()
             if line.lstrip(b"+")[:1].isdigit():
@@ -143,8 +151,10 @@ class _Scan:
         if is_open and is_row[-1] and len(last.split()) == max(self.wanted) + 1 and _ends_sooner(last, before):
             raise self.damage(lines[-1], f"the file ends within the number {last.split()[-1].decode()}")
         self.row_count += len(lines)
-        self.last_row, self.last_line = last, int(lines[-1])
-        self._last_block, self._last_time = block[-1], values[0, -1]
+        self.last_row = last
+        self.last_line = int(lines[-1])
+        self._last_block = block[-1]
+        self._last_time = values[0, -1]
         return block, lines, values
 
     def _heed(self, line: str, number: int) -> None:
@@ -165,7 +175,8 @@ class _Scan:
             return None
         if block[0] == self._last_block and len(first.split()) != len(self.last_row.split()):
             return None
-        codes, width = np.frombuffer(body, np.uint8), len(fields)
+        codes = np.frombuffer(body, np.uint8)
+        width = len(fields)
         ends = np.flatnonzero((codes == ord(separator)) | (codes == ord("\n")))
         if len(ends) != width * len(block) or (codes[ends[width - 1 :: width]] != ord("\n")).any():
             return None
@@ -173,14 +184,16 @@ class _Scan:
 
     def _one_by_one(self, body: bytes, block: np.ndarray, lines: np.ndarray) -> np.ndarray:
         values = np.empty((len(self.wanted), len(lines)))
-        current, width = self._last_block, len(self.last_row.split())
+        current = self._last_block
+        width = len(self.last_row.split())
         for row, text in enumerate(body.decode(errors="replace").split("\n")[:-1]):
             fields = text.split()
             if len(fields) <= max(self.wanted):
                 raise self.damage(lines[row], f"the row {text[:60]!r} has too few numbers")
             if block[row] == current and len(fields) != width and min(len(fields), width) < self._dialect.ragged_from:
                 raise self.damage(lines[row], f"the row has {len(fields)} numbers, but the one above has {width}")
-            current, width = block[row], len(fields)
+            current = block[row]
+            width = len(fields)
             for column, position in enumerate(self.wanted):
                 try:
                     values[column, row] = np.nan if fields[position] in _NO_VALUE else float(fields[position])
@@ -205,7 +218,8 @@ def _numbers(text: bytes, ends: np.ndarray, wanted: np.ndarray) -> np.ndarray | 
     """
     # Fields and separators take turns.
     bounds = np.zeros(2 * len(ends) + 1, np.int32)
-    bounds[1::2], bounds[2::2] = ends, ends + 1
+    bounds[1::2] = ends
+    bounds[2::2] = ends + 1
     pieces = pa.Array.from_buffers(pa.binary(), 2 * len(ends), [None, pa.py_buffer(bounds), pa.py_buffer(text)])
     fields = pieces.take(2 * wanted.ravel())
     try:

@@ -1,6 +1,10 @@
-"""Wide tables, with a column per algorithm -> long ones."""
+"""The layout of a table: whether its rows are runs, points or steps, and whether it is wide.
+
+A wide table has a column for each algorithm, and is made long here.
+"""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,64 +13,136 @@ from expkit._core.directions import says_gain
 from expkit._core.errors import InputError
 from expkit._core.questions import Answer, Question
 from expkit._core.status import SLACK
-from expkit._core.tables import KEYS, RESERVED, as_list, is_number_column, measures
+from expkit._core.tables import KEYS, RESERVED, Kind, as_list, is_number_column, measures
 from expkit._core.text import listing
 from expkit._core.vocabulary import (
+    COUNTERS,
     ROLE_WORDS,
     aliases,
     describes_instance,
     is_algorithm_name,
     is_counter_name,
     is_measure_name,
+    is_objective_name,
     is_runtime_name,
     named_role,
     plain,
+    without_unit,
 )
 from expkit.readers.options import Options
 from expkit.readers.tabular.cells import NO_RESULT, Cells
-from expkit.readers.tabular.endings import Marks
-from expkit.readers.tabular.groupings import even_groupings
+from expkit.readers.tabular.hidden_roles import are_runs_of_a_design, even_groupings
 from expkit.readers.tabular.piles import pile_of
-from expkit.readers.tabular.raw_table import ROW_NAMES, Grid
-from expkit.readers.tabular.roles import Roles, assigning, find_column
+from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, Marks, Part, Remarks, Roles
+from expkit.readers.tabular.roles import assigning, find_column, is_run_sheet, likely_bests
 
 # Algorithms' typical results lie within this factor of each other as a rule, and different measures do not.
 _ONE_SCALE = 30
 _ALGORITHM_WORDS = ("algorithm", *aliases("runs")["algorithm"])
+_ROWS_SEEN = 20_000
 
 
-def lengthen(
-    grid: Grid, cells: Cells, table: pd.DataFrame, roles: Roles, options: Options, marks: Marks, warnings: list[str]
-) -> tuple[pd.DataFrame, bool]:
-    """The table with one row per run, and whether it was wide."""
+def guess_kind(grid: Grid, options: Options) -> Kind:
+    """What a file most likely holds, where the caller does not say."""
+    if options.objectives:
+        return "fronts"
+    if grid.kind is not None:
+        return grid.kind
+    if options.wide is not None or grid.typed is not None:
+        return "runs"
+    if options.cutoff is not None:
+        return "traces" if guess_kind(grid, replace(options, cutoff=None)) == "traces" else "runs"
+    if not grid.has_header:
+        return "fronts" if grid.cells.shape[1] > 1 else "runs"
+    return "runs" if is_run_sheet(grid) else _kind_by_columns(grid, options)
+
+
+def _kind_by_columns(grid: Grid, options: Options) -> Kind:
+    given = options.columns or {}
+
+    def having(kind: Kind, role: str) -> list[str]:
+        if role in given:
+            return [find_column(grid, name, "columns") for name in as_list(given[role])]
+        spelling = without_unit if kind == "traces" else plain
+        return [name for name in grid.cells if spelling(name) in (role, *aliases(kind)[role])]
+
+    runs = having("fronts", "run") + having("fronts", "seed")
+    keys = having("fronts", "algorithm") + having("fronts", "instance") + runs
+    keys += [name for name in grid.cells if name not in keys and named_role(name) in ("instance", "dimension")]
+    others = [name for name in grid.cells if name not in keys and plain(name) not in map(plain, RESERVED)]
+    times = having("traces", "time")
+    bests = having("traces", "best") or likely_bests([name for name in others if name not in times])
+    names_objectives = sum(map(is_objective_name, grid.cells)) > 1
+    sample = grid.cells.head(_ROWS_SEEN)
+    if bests and not names_objectives and _shows_progress(sample, keys, times, bests, has_runs=bool(runs)):
+        return "traces"
+    if not runs:
+        if "best" in given or "bestsofar" in map(plain, grid.cells):
+            return "traces"
+        return "fronts" if options.split_runs or names_objectives else "runs"
+    if sum(map(is_objective_name, others)) < 2 and (
+        not sample.duplicated(keys).any() or are_runs_of_a_design(sample, keys, others)
+    ):
+        return "runs"
+    if times and ("best" in given or any("best" in plain(name) for name in others)):
+        return "traces"
+    cells = Cells(grid, options.decimal)
+    return "fronts" if sum(is_number_column(cells.inferred(name)) for name in others) > 1 else "runs"
+
+
+def _shows_progress(
+    cells: pd.DataFrame, keys: list[str], times: list[str], bests: list[str], *, has_runs: bool
+) -> bool:
+    # Time against cost may as well be a front, so one of the two names must speak of progress.
+    says_best = any("best" in plain(name) for name in bests)
+    steps = [_steps(cells, name, keys) for name in times if says_best or without_unit(name) in COUNTERS.split()]
+    rises = any((step >= 0).all() and 3 * (step > 0).sum() >= len(cells) for step in steps)
+    # Without a run column the rows may be runs, whose results go up and down.
+    gains = _steps(cells, bests[0], keys)
+    return bool(rises and (has_runs or (gains <= 0).all() or (gains >= 0).all()))
+
+
+def _steps(cells: pd.DataFrame, name: str, keys: list[str]) -> pd.Series:
+    """How a column changes from each row to the next with the same keys."""
+    values = pd.to_numeric(cells[name].astype("str").str.replace(",", "."), errors="coerce")
+    return (values.groupby([cells[key] for key in keys]) if keys else values).diff().dropna()
+
+
+def lengthen(part: Part, cells: Cells, marks: Marks, options: Options, remarks: Remarks) -> None:
+    """Give a part of a runs table one row for each run."""
+    grid = part.grid
+    table = part.table
     if "instance" not in table and ROW_NAMES in table and not table[ROW_NAMES].str.fullmatch(r"\d+").all():
-        table = table.drop(columns=ROW_NAMES).assign(instance=cells.labels([ROW_NAMES], "instance"))
-        roles["instance"] = [ROW_NAMES]
-    algorithms = _algorithm_columns(grid, table, roles, options, marks)
-    if not algorithms:
-        return table, False
-    blocks = table.drop(columns=algorithms, errors="ignore")
+        part.table = table.drop(columns=ROW_NAMES).assign(instance=cells.labels([ROW_NAMES], "instance"))
+        part.roles["instance"] = [ROW_NAMES]
+    if not (algorithms := _algorithm_columns(part, marks, options)):
+        return
+    blocks = part.table.drop(columns=algorithms, errors="ignore")
     if "algorithm" in blocks:
         raise InputError(f"{grid.name} names its algorithms already, so it is not wide. Leave out wide=.")
     if options.wide in (None, True):
-        _warn_of_failed_algorithms(grid, blocks, warnings)
+        _warn_of_failed_algorithms(grid, blocks, remarks)
     if "value" in blocks:
         blocks = blocks.rename(columns={"value": "value_in_file"})
     if "instance" not in blocks and "run" not in blocks and "seed" not in blocks:
-        blocks = _named_rows(blocks, roles)
-    parts = [blocks.assign(algorithm=name, value=cells.numbers(name)) for name in algorithms]
-    roles["algorithm"] = algorithms
+        blocks = _named_rows(blocks, part.roles)
+    stacked = pd.concat([blocks.assign(algorithm=name, value=cells.numbers(name)) for name in algorithms])
+    part.table = stacked.astype({"algorithm": "str"})
+    part.roles["algorithm"] = algorithms
+    part.is_wide = True
     if options.wide is True and (features := list(filter(describes_instance, measures(blocks)))):
-        grid.notes.append(
+        grid.remarks.note(
             f"{listing(features)} taken to describe the instances; wide=[...] can name it as an algorithm"
         )
-    return pd.concat(parts).astype({"algorithm": "str"}), True
 
 
-def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: Options, marks: Marks) -> list[str]:
+def _algorithm_columns(part: Part, marks: Marks, options: Options) -> list[str]:
+    """None in a long table."""
+    grid = part.grid
+    table = part.table
     if options.wide and options.wide is not True:
         return list(dict.fromkeys(find_column(grid, name, "wide") for name in as_list(options.wide)))
-    with_role = {name for names in roles.values() for name in names}
+    with_role = {name for names in part.roles.values() for name in names}
     numeric = [name for name in measures(table) if name in grid.cells and name not in with_role]
     listed = _instance_list(table)
     numeric = _without_features([name for name in numeric if name != listed])
@@ -80,6 +156,14 @@ def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: O
         return []
     if (options.cutoff or marks) and any(map(is_runtime_name, numeric)):
         return []
+    return _guessed_algorithms(part, numeric, marks, options, lists_instances=listed is not None)
+
+
+def _guessed_algorithms(
+    part: Part, numeric: list[str], marks: Marks, options: Options, *, lists_instances: bool
+) -> list[str]:
+    """All of `numeric` or none, where their names and values leave no doubt. Otherwise it asks."""
+    table = part.table
     features = even_groupings(table[numeric], numeric)
     likely = [name for name in numeric if name not in features] or numeric
     # One "best" among several unknown names is too little: BestFit is an algorithm.
@@ -100,11 +184,11 @@ def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: O
         stems = {plain(name).rstrip("0123456789") for name in numeric}
         stem = stems.pop() if len(stems) == 1 else ""
         is_alike = sizes.max() <= _ONE_SCALE * sizes.min() and not (stem in ROLE_WORDS or is_counter_name(stem))
-        one_row_each = listed is not None and len(numeric) > 2
+        one_row_each = lists_instances and len(numeric) > 2
         are_named = stem in _ALGORITHM_WORDS or any(map(is_algorithm_name, numeric))
         is_wide = one_row_each and are_plain and not features and (is_alike or are_named)
     if is_wide:
-        grid.notes.append(f"a wide table, with the algorithms {listing(numeric)}")
+        part.grid.remarks.note(f"a wide table, with the algorithms {listing(numeric)}")
         return numeric
     answers = [Answer("All are algorithms", {"wide": True})]
     if not (options.cutoff or marks):
@@ -113,7 +197,7 @@ def _algorithm_columns(grid: Grid, table: pd.DataFrame, roles: Roles, options: O
         answers += [Answer(f"{name} is the time", assigning(options, time=[name])) for name in numeric[:3]]
     if len(likely) < len(numeric):
         answers.insert(0, Answer(f"{listing(likely, most=3, quote=False)} are algorithms", {"wide": likely}))
-    raise Question(f"Are {listing(numeric)} algorithms or measures? {grid.name} has no algorithm column.", answers)
+    raise Question(f"Are {listing(numeric)} algorithms or measures? {part.grid.name} has no algorithm column.", answers)
 
 
 def _instance_list(table: pd.DataFrame) -> str | None:
@@ -145,11 +229,11 @@ def _meeting_a_limit(numbers: pd.DataFrame, marks: Marks, cutoff: float | None) 
     return [name for name in numbers if name in marks or np.isclose(tops[name], shared, rtol=SLACK)]
 
 
-def _warn_of_failed_algorithms(grid: Grid, blocks: pd.DataFrame, warnings: list[str]) -> None:
+def _warn_of_failed_algorithms(grid: Grid, blocks: pd.DataFrame, remarks: Remarks) -> None:
     """An algorithm that never gave a result has a column without a number."""
     texts = [name for name in blocks if name not in KEYS + RESERVED and blocks[name].dtype == "str"]
     if failed := [name for name in texts if blocks[name].dropna().str.lower().isin(NO_RESULT).all()]:
-        warnings.append(
+        remarks.warn(
             f"{grid.name}: there is no number in {listing(failed)}, so that was not read as an algorithm. "
             "To keep it, name every algorithm with wide=[...], and leave the cells of failed runs empty."
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,15 @@ from expkit._core.questions import Answer, Question
 from expkit._core.tables import Kind, measures
 from expkit._core.text import count, listing
 from expkit.readers.options import Options
-from expkit.readers.tabular import signs
-from expkit.readers.tabular.raw_table import Grid
+from expkit.readers.tabular.raw_table import Grid, Remarks
 from expkit.readers.tabular.roles import assigning
 
 _SEED = re.compile(r"(?:^|.*/)[^/]*?([-_.](?:s|seed|run)[-_]?)\d+(\.[^/]*)?", re.IGNORECASE)
+
+_MOST_SETS = 200
+_MOST_POINTS = 500
+# In standard deviations of Kendall's statistic. Independent runs pass it in fewer than 1 column of 15,000.
+_DRIFT = 4.0
 
 
 @dataclass
@@ -25,15 +29,22 @@ class Entries(Grid):
 
     # By entry, where all state them.
     evaluations: list[int] = field(default_factory=list)
-    # The format has variables before the objectives, and the file does not say how many.
-    hides_objectives: bool = False
 
 
 def has_entries(grid: Grid, kind: Kind) -> bool:
     return isinstance(grid, Entries) or (kind == "fronts" and not grid.has_header and grid.gaps is not None)
 
 
-def settle(grid: Grid, table: pd.DataFrame, kind: Kind, options: Options, warnings: list[str]) -> pd.DataFrame:
+def options_for(grid: Grid, kind: Kind, options: Options) -> Options:
+    """Entries are of one kind alone. As runs, their columns are indicators and no algorithms."""
+    if not isinstance(grid, Entries):
+        return options
+    if kind != grid.kind:
+        raise InputError(f"{grid.name} holds {grid.kind}, not {kind}: it is in the format {grid.format!r}.")
+    return replace(options, wide=False) if kind == "runs" and options.wide is None else options
+
+
+def settle(grid: Grid, table: pd.DataFrame, kind: Kind, options: Options, remarks: Remarks) -> pd.DataFrame:
     """Ask what the file leaves open, and keep snapshots from becoming runs. `grid.gaps` then tells the runs apart."""
     if "run" in table and "run" not in grid.from_path:
         if options.snapshots:
@@ -58,18 +69,16 @@ def settle(grid: Grid, table: pd.DataFrame, kind: Kind, options: Options, warnin
         # Borg writes its last snapshot twice.
         is_kept |= np.diff(evaluations, append=-1) != 0 if len(evaluations) else True
         table = table.assign(instance=_stages(table, entry, evaluations))
-        warnings.append(
+        remarks.warn(
             "Each snapshot is an instance. Those are stages of the same runs and not independent, "
             "so compare algorithms on one of them at a time."
         )
     elif not is_kept.all():
         grid.format += " (last snapshot)"
-        grid.notes = [
-            *grid.notes,
-            f"{count(int((~is_kept).sum()), 'earlier snapshot')} left out; snapshots='all' keeps them",
-        ]
+        grid.remarks.note(f"{count(int((~is_kept).sum()), 'earlier snapshot')} left out; snapshots='all' keeps them")
     rows = is_kept[entry]
-    grid.cells, grid.gaps = grid.cells[rows], run[entry][rows]
+    grid.cells = grid.cells[rows]
+    grid.gaps = run[entry][rows]
     return table[rows].copy()
 
 
@@ -95,10 +104,13 @@ def _ask(
 ) -> None:
     names = measures(table)
     values = table[names].to_numpy(float, na_value=np.nan)
-    is_fun = "FUN" in grid.name.rpartition("/")[2]
-    if kind == "fronts" and not (grid.has_header or is_fun or options.objectives or options.columns):
-        sign, likely = signs.of_variables(values, entry)
-        if not sign and isinstance(grid, Entries) and grid.hides_objectives:
+    if (
+        kind == "fronts"
+        and grid.has_variables is not False
+        and not (grid.has_header or options.objectives or options.columns)
+    ):
+        sign, likely = _sign_of_variables(values, entry)
+        if not sign and grid.has_variables:
             sign = "this format puts variables before objectives"
         if sign:
             raise Question(
@@ -110,7 +122,7 @@ def _ask(
                 ],
             )
     if asks_snapshots:
-        sign = signs.of_snapshots(values, entry)
+        sign = sign_of_snapshots(values, entry)
         if sign or isinstance(grid, Entries):
             raise Question(
                 f"{grid.name} holds {entry[-1] + 1:,} {'sets of points' if kind == 'fronts' else 'rows'}"
@@ -136,3 +148,50 @@ def ask_of_seeds(nameless: Sequence[Grid], options: Options) -> None:
                 Answer("Each file is an algorithm", assigning(options, algorithm=[])),
             ],
         )
+
+
+def sign_of_snapshots(values: np.ndarray, entry: np.ndarray) -> str | None:
+    """Independent runs come in no order, whereas a snapshot resembles the one before it."""
+    starts = np.searchsorted(entry, np.arange(min(entry[-1] + 1, _MOST_SETS) + 1))
+    sets = [points for points in np.split(values, starts[1:])[:-1] if np.isfinite(points).all()]
+    if len(sets) < 4 or not values.shape[1]:
+        return None
+    with np.errstate(all="ignore"):
+        weights = np.sqrt(np.arange(2, values.shape[1] + 2) + np.pi)
+        fingerprints = [set((points[:_MOST_POINTS] * weights).sum(axis=1).tolist()) for points in sets]
+        means = np.array([points.mean(axis=0) for points in sets])
+        trend = sum(np.sign(means[i + 1 :] - means[i]).sum(axis=0) for i in range(len(sets) - 1))
+    near, far = (_shared(fingerprints, lag) for lag in (1, (len(sets) + 1) // 2 + 1))
+    if sum(map(len, fingerprints)) >= 40 and near >= 0.2 + 1.2 * far:
+        return f"neighbours share {near:.0%} of their points, but distant ones {far:.0%}"
+    spread = np.sqrt(len(sets) * (len(sets) - 1) * (2 * len(sets) + 5) / 18)
+    return "their values drift from first to last" if (np.abs(trend) > _DRIFT * spread).any() else None
+
+
+def _shared(fingerprints: list[set[float]], lag: int) -> float:
+    pairs = list(zip(fingerprints, fingerprints[lag:], strict=False))
+    return sum(len(early & late) for early, late in pairs) / sum(len(early | late) for early, late in pairs)
+
+
+def _sign_of_variables(values: np.ndarray, entry: np.ndarray) -> tuple[str | None, slice]:
+    """Why some columns are hardly objectives, and the likely ones. Objectives follow variables, and make a front."""
+    width = values.shape[1]
+    points = values[entry == np.bincount(entry).argmax()][:_MOST_POINTS]
+    if width < 4 or len(points) < 20 or not np.isfinite(points).all():
+        return None, slice(-2, None)
+    import moocore
+
+    def on_front(columns: slice) -> float:
+        return float(moocore.is_nondominated(points[:, columns], keep_weakly=True).mean())
+
+    end = width
+    while end > 2 and not points[:, end - 1].any():
+        end -= 1
+    for size in range(2, min(end - 1, 10) + 1):
+        if on_front(last := slice(end - size, end)) == 1:
+            if on_front(slice(size)) < 0.7:
+                return f"f{end - size + 1} to f{end} alone make a front, so the others may be variables", last
+            break
+    if end < width:
+        return "its last column is 0 throughout, as a constraint would be", slice(end)
+    return None, slice(-2, None)
