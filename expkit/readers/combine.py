@@ -52,6 +52,13 @@ def combine(parts: Sequence[Part], kind: Kind, options: Options, remarks: Remark
         else:
             table, kept = _settle_repeated_runs(table, parts, origin, options, remarks)
             marks = {name: told[kept] for name, told in marks.items()}
+    if kind == "traces":
+        table = _in_time_order(table, parts, origin)
+    return _in_final_form(table, kind, options), marks
+
+
+def _in_final_form(table: pd.DataFrame, kind: Kind, options: Options) -> pd.DataFrame:
+    """With the kind's own columns first, and the directions that maximize= states."""
     directed = ["best"] if kind == "traces" else measures(table)
     first = [*KEYS, *{"runs": [], "fronts": directed, "traces": ["time", "best"]}[kind]]
     names = table.columns.tolist()
@@ -59,14 +66,12 @@ def combine(parts: Sequence[Part], kind: Kind, options: Options, remarks: Remark
     if kind == "fronts":
         extras = [name for name in others if name not in RESERVED and not name.startswith(DIRECTION_PREFIX)]
         table = _as_categories(table, extras)
-    if kind == "traces":
-        table = _in_time_order(table, parts, origin)
     if names != first + others:
         table = table[first + others]
     clocks = [name for name in CLOCKS if name in table and isinstance(options.maximize, Mapping)]
     for name, flag in stated_directions(options.maximize, directed, clocks).items():
         table[DIRECTION_PREFIX + name] = flag
-    return table, marks
+    return table
 
 
 def _stacked(parts: Sequence[Part], kind: Kind, options: Options, remarks: Remarks) -> pd.DataFrame:

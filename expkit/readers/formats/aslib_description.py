@@ -23,16 +23,17 @@ from expkit.readers.tabular.raw_table import Grid, Remarks, settled
 # Columns that describe instances without being features. The last two are followed by `_` and a step's name.
 OUTLINE, FOLD, FEATURE_COST, FEATURE_STATUS = "aslib", "fold", "feature_cost", "feature_status"
 
+# Limits on description.txt.
 _MOST_BYTES = 1_000_000
 _MOST_ALIASES = 100
 _DEEPEST = 20
 
-FORMAT = "ASlib scenario"
-MOST_CELLS = 200_000_000
+_FORMAT = "ASlib scenario"
+_MOST_CELLS = 200_000_000
 
 _RUNS = "algorithm_runs.arff"
 _UNREAD = ["ground_truth.arff", "readme.txt", "readme.md", "citation.bib"]
-
+_UNREAD += [f"algorithm_feature_{part}.arff" for part in ("values", "costs", "runstatus")]
 _STATUS = {"ok": "ok", "timeout": "timeout", "memout": "memout"} | dict.fromkeys(
     ("not_applicable", "crash", "other"), "error"
 )
@@ -79,9 +80,6 @@ class _Description:
     outline: Outline
 
 
-_UNREAD += [f"algorithm_feature_{part}.arff" for part in ("values", "costs", "runstatus")]
-
-
 def read(file_set: FileSet, options: Options) -> list[Grid]:
     parts = {file.name: (file, part) for file in file_set if (part := _part(file))}
     found = [file for file, part in parts.values() if part == "runs"]
@@ -122,16 +120,16 @@ def _scenario(file_set: FileSet, file: File, options: Options) -> Grid:
     table, measure = _runs(file, rows, description, options, remarks)
     instances = pd.Index(table["instance"].unique())
     facts, outline = _facts(file_set, file, instances, outline=description.outline, taken=set(table), remarks=remarks)
-    if len(table) * facts.shape[1] > MOST_CELLS:
+    if len(table) * facts.shape[1] > _MOST_CELLS:
         raise InputError(
             f"{file.name} has {count(len(table), 'run')} with {count(facts.shape[1], 'feature')} each; the limit for "
-            f"their product is {MOST_CELLS:,}. Remove some features or algorithms."
+            f"their product is {_MOST_CELLS:,}. Remove some features or algorithms."
         )
     facts[OUTLINE] = pd.Series(replace(outline, measure=measure).to_text(), instances, dtype="category")
     table = pd.concat([table, facts.iloc[instances.get_indexer(table["instance"])].set_axis(table.index)], axis=1)
     if unread := [each.name for name in _UNREAD if (each := file_set.beside(file, name, from_disk=False))]:
         remarks.note(f"Not read: {listing(unread)}.")
-    grid = settled(file.name, FORMAT, "runs", table.reset_index(drop=True), remarks)
+    grid = settled(file.name, _FORMAT, "runs", table.reset_index(drop=True), remarks)
     lines = rows.index
     return replace(grid, locate=lambda row: f"line {lines[row]}")
 
@@ -196,29 +194,44 @@ def _runs(
         if name in directions and name not in timed[:1]:
             table[tables.DIRECTION_PREFIX + names[name]] = directions[name]
     if timed:
-        time = rows[timed[0]]
-        cutoff = description.cutoff or options.cutoff
-        is_time = time.between(0, np.inf, inclusive="left")
-        _require(file, is_time | (status != "ok"), f"the run is ok, but its {timed[0]} is missing or no time")
-        if cutoff is None and (status != "ok").any():
-            raise InputError(f"{file.name} has unsolved runs, but description.txt states no time limit. Give cutoff=.")
-        if cutoff is not None:
-            if (late := (status == "ok") & (time > cutoff)).any() and description.cutoff:
-                remarks.warn(
-                    f"{file.name}, line {late.idxmax()}: the run is ok but took more than the limit, {number(cutoff)}. "
-                    f"Such runs count as timeouts, {late.sum():,} in all."
-                )
-            status = status.mask(late, "timeout")
-            table = table.assign(time=time.where(is_time & (status != "timeout")).fillna(cutoff).clip(upper=cutoff))
-            table["cutoff"] = float(cutoff)
-        table["solved"] = status == "ok"
-    table["status"] = status
+        table = _with_times(
+            file, table, rows[timed[0]], status, remarks, stated=description.cutoff, given=options.cutoff
+        )
+    else:
+        table["status"] = status
     if (status == "error").any():
         table["status_in_file"] = words
     sizes = table.groupby("instance", sort=False)["algorithm"].nunique()
     if len(short := sizes.index[sizes < table["algorithm"].nunique()]):
         remarks.warn(f"{file.name} lacks the runs of some algorithms on {listing(short, most=3)}. Is it complete?")
     return table, names[measures[0]]
+
+
+def _with_times(
+    file: File,
+    table: pd.DataFrame,
+    time: pd.Series,
+    status: pd.Series,
+    remarks: Remarks,
+    *,
+    stated: float | None,
+    given: float | None,
+) -> pd.DataFrame:
+    """The runs with their status. None is longer than the limit that the scenario states, or else the user."""
+    is_time = time.between(0, np.inf, inclusive="left")
+    _require(file, is_time | (status != "ok"), f"the run is ok, but its {time.name} is missing or no time")
+    if cutoff := stated or given:
+        if (late := (status == "ok") & (time > cutoff)).any() and stated:
+            remarks.warn(
+                f"{file.name}, line {late.idxmax()}: the run is ok but took more than the limit, {number(cutoff)}. "
+                f"Such runs count as timeouts, {late.sum():,} in all."
+            )
+        status = status.mask(late, "timeout")
+        time = time.where(is_time & (status != "timeout")).fillna(cutoff).clip(upper=cutoff)
+        table = table.assign(time=time, cutoff=float(cutoff))
+    elif (status != "ok").any():
+        raise InputError(f"{file.name} has unsolved runs, but description.txt states no time limit. Give cutoff=.")
+    return table.assign(solved=status == "ok", status=status)
 
 
 def _is_reserved(name: str) -> bool:

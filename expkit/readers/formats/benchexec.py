@@ -21,7 +21,7 @@ from expkit._core.vocabulary import without_unit
 from expkit.readers.options import Options
 from expkit.readers.sources import File, FileSet
 from expkit.readers.tabular.cells import Cells
-from expkit.readers.tabular.raw_table import Grid, Remarks, settled
+from expkit.readers.tabular.raw_table import Grid, Remarks, ragged_row, settled
 
 _FIRST = ["algorithm", "instance", "run", "time", "solved", "status"]
 
@@ -272,10 +272,7 @@ def _table_run_sets(file: File, separator: str) -> list[_RunSet]:
     tools, names, titles = (rows[line] for line in lines[:3])
     for line, row in rows.items():
         if len(row) != len(tools):
-            raise InputError(
-                f"{file.name}, line {line}: {count(len(row), 'value')}, where the row of tools has {len(tools)}. "
-                "Complete or remove the line."
-            )
+            raise ragged_row(file.name, line, len(row), f"the row of tools has {len(tools)}")
     body = pd.DataFrame([rows[line] for line in lines[3:]], dtype="str")
     measured = [i for i in range(1, len(tools)) if tools[i] or names[i]]
     if not measured:

@@ -10,26 +10,9 @@ import numpy as np
 from expkit._core.errors import InputError
 from expkit._core.tables import as_list
 from expkit._core.text import listing
+from expkit.readers.formats import ioh_coco_index as logs
 from expkit.readers.formats.ioh_coco_dat import DatBlocks, Dialect, changes, read_blocks
-from expkit.readers.formats.ioh_coco_index import (
-    Batch,
-    InfoEntry,
-    LogRemarks,
-    assign_rows,
-    by_file,
-    data_file,
-    fronts_grid,
-    info_batch,
-    info_entries,
-    is_info_index,
-    is_suite_of_errors,
-    overrule,
-    refuse_under_pattern,
-    stated_direction,
-    take_companions,
-    traces_grid,
-    warn_of_early_end,
-)
+from expkit.readers.formats.ioh_coco_index import Batch, InfoEntry, LogRemarks
 from expkit.readers.formats.json_lines import has_lines
 from expkit.readers.options import Options
 from expkit.readers.sources import File, FileSet
@@ -57,31 +40,31 @@ def read_json(file_set: FileSet, options: Options) -> list[Grid]:
         bests.update(_json_batches(file_set, file_set.take(file)))
     batches = list(bests)
     by_objectives: dict[tuple[str, ...], list[Batch]] = {}
-    for group in by_file(batches):
+    for group in logs.by_file(batches):
         objectives = _objectives(group[0].dat, options, remarks)
         blocks = read_blocks(group[0].dat, _json_dialect(objectives), points=len(objectives) > 1)
-        assign_rows(blocks, group, remarks)
+        logs.assign_rows(blocks, group, remarks)
         for batch in group:
             if len(objectives) == 1:
                 _add_bests(batch, bests[batch], blocks, remarks)
             elif len(np.unique(batch.run)) < len(batch.used):
                 raise InputError(f"{blocks.name}, line {blocks.headers[-1]}: a run has no rows. Is the file cut short?")
         by_objectives.setdefault(objectives, []).extend(group)
-    take_companions(file_set, _JSON_DAT, batches, remarks)
+    logs.take_companions(file_set, _JSON_DAT, batches, remarks)
     grids = []
     for objectives, own in by_objectives.items():
         if len(objectives) > 1:
-            grids.append(fronts_grid(_JSON_FORMAT, own, list(objectives), remarks, options))
+            grids.append(logs.fronts_grid(_JSON_FORMAT, own, list(objectives), remarks, options))
         else:
-            if (asked := stated_direction(options)) is not None:
-                overrule(own, asked, remarks)
-            grids.append(traces_grid(_JSON_FORMAT, own, remarks, options))
+            if (asked := logs.stated_direction(options)) is not None:
+                logs.overrule(own, asked, remarks)
+            grids.append(logs.traces_grid(_JSON_FORMAT, own, remarks, options))
         remarks.warnings = []
     return grids
 
 
 def refuse_alone(file: File, options: Options) -> None:
-    refuse_under_pattern(file, options, _JSON_DAT, _INFO_DAT)
+    logs.refuse_under_pattern(file, options, _JSON_DAT, _INFO_DAT)
 
 
 def _is_json_index(file: File) -> bool:
@@ -129,7 +112,7 @@ def _json_batch(file_set: FileSet, file: File, index: Any, scenario: Any) -> tup
     batch = Batch(
         file,
         file.name,
-        data_file(file_set, file, scenario["path"], file.name),
+        logs.data_file(file_set, file, scenario["path"], file.name),
         algorithm=str(algorithm["name"]).strip() or "algorithm_name",
         function=str(index["function_id"]).removesuffix(".0"),
         dimension=_count(scenario["dimension"]),
@@ -138,7 +121,7 @@ def _json_batch(file_set: FileSet, file: File, index: Any, scenario: Any) -> tup
         function_name=str(index.get("function_name", "")),
         maximize=index["maximization"],
     )
-    batch.has_precision = is_suite_of_errors(str(index.get("suite")), batch.function, batch.function_name)
+    batch.has_precision = logs.is_suite_of_errors(str(index.get("suite")), batch.function, batch.function_name)
     for attribute in index.get("experiment_attributes", []):
         batch.settings |= {name: str(value) for name, value in attribute.items()}
     if (info := str(algorithm.get("info", ""))) not in ("", "algorithm_info", batch.algorithm):
@@ -197,7 +180,7 @@ def _add_bests(batch: Batch, bests: np.ndarray, blocks: DatBlocks, remarks: LogR
     past = (lead > 0) & (lead <= _ROUNDING)
     value[past] = best[batch.run[past]]
     if time[-1] < at[-1] and not lead[-1] >= 0:
-        warn_of_early_end(blocks, batch, best[-1], remarks)
+        logs.warn_of_early_end(blocks, batch, best[-1], remarks)
 
 
 def _info_dialect(*preferred: str) -> Dialect:
@@ -216,25 +199,25 @@ _CURRENT = _info_dialect("current f(x)", "best-so-far f(x)")
 def read_info(file_set: FileSet, options: Options) -> list[Grid]:
     entries: dict[Batch, InfoEntry] = {}
     remarks = LogRemarks()
-    for file in filter(is_info_index, file_set):
-        for entry in info_entries(file_set.take(file)):
+    for file in filter(logs.is_info_index, file_set):
+        for entry in logs.info_entries(file_set.take(file)):
             entries[_info_batch(file_set, file, entry, remarks)] = entry
     batches = list(entries)
-    for group in by_file(batches):
-        _fill(group, entries[group[-1]], stated_direction(options), remarks)
-    take_companions(file_set, _INFO_DAT, batches, remarks)
+    for group in logs.by_file(batches):
+        _fill(group, entries[group[-1]], logs.stated_direction(options), remarks)
+    logs.take_companions(file_set, _INFO_DAT, batches, remarks)
     remarks.note("best is the raw value, not the one scaled by instance.")
-    return [traces_grid("IOHprofiler log (.info)", batches, remarks, options)] if batches else []
+    return [logs.traces_grid("IOHprofiler log (.info)", batches, remarks, options)] if batches else []
 
 
 def _info_batch(file_set: FileSet, index: File, entry: InfoEntry, remarks: LogRemarks) -> Batch:
-    dat = data_file(file_set, index, entry.path, entry.where)
+    dat = logs.data_file(file_set, index, entry.path, entry.where)
     algorithm = entry.text("algId")
-    batch = info_batch(index, entry, dat, remarks, algorithm=algorithm, function=entry.text("funcId"))
+    batch = logs.info_batch(index, entry, dat, remarks, algorithm=algorithm, function=entry.text("funcId"))
     suite = entry.pairs.get("suite", "").lower()
     batch.suite = "" if suite in _NO_SUITE else suite
     batch.function_name = entry.pairs.get("funcname", "")
-    batch.has_precision = is_suite_of_errors(suite, batch.function, batch.function_name)
+    batch.has_precision = logs.is_suite_of_errors(suite, batch.function, batch.function_name)
     batch.settings = {key: value for key, value in entry.pairs.items() if key not in _KNOWN}
     if (info := entry.pairs.get("alginfo", "")) not in (*_NO_INFO, algorithm):
         batch.settings["algorithm_info"] = info
@@ -252,15 +235,15 @@ def _fill(group: list[Batch], entry: InfoEntry, asked: bool | None, remarks: Log
         raise InputError(f"{entry.where} does not say whether larger is better. Say maximize=True or maximize=False.")
     if None not in (own, asked) and own != asked:
         blocks = read_blocks(group[0].dat, _CURRENT)
-    assign_rows(blocks, group, remarks)
+    logs.assign_rows(blocks, group, remarks)
     for batch in group:
         batch.maximize = bool(asked if own is None else own)
     if asked is not None:
-        overrule(group, asked, remarks)
+        logs.overrule(group, asked, remarks)
     # By version, the index has the raw or the scaled value.
     has_both = len(blocks.last_row) >= 5 or re.search(r"(?m)^\d\S*([ \t]+\S+){4}", group[0].dat.head)
     if has_both and math.isfinite(entry.final) and not _holds(blocks.last_row[1:5], entry.final):
-        warn_of_early_end(blocks, group[-1], entry.final, remarks)
+        logs.warn_of_early_end(blocks, group[-1], entry.final, remarks)
     group[0].dat.release()
 
 

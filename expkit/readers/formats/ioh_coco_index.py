@@ -364,7 +364,7 @@ def _summed_up(name: str, remarks: LogRemarks) -> Remarks:
     read = listing((f"{count(rows, 'row')} of {ending} files" for ending, rows in remarks.rows.items()), quote=False)
     summary = Remarks([f"Read {read}.", *dict.fromkeys(remarks.notes)], remarks.warnings[:_MOST_WARNINGS])
     if (more := len(remarks.warnings) - _MOST_WARNINGS) > 0:
-        summary.warn(f"There are {more:,} more such warnings about {name}.")
+        summary.warn(f"There are {more:,} more such doubts about {name}.")
     return summary
 
 

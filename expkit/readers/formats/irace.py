@@ -111,8 +111,9 @@ def _pass_over(file_set: FileSet, experiments: File, tests: list[File], grid: Gr
         grid.remarks.note(f"not read: {listing(rest)}")
 
 
-def _runs(grid: Grid, configurations: Grid | None, log: Grid | None, decimal: str | None, *, is_test: bool) -> Grid:
-    cells = Cells(grid, decimal, grid.remarks.warnings)
+def _costs(grid: Grid, decimal: str | None) -> pd.DataFrame:
+    """Instances by configurations, without those that never ran."""
+    cells = Cells(grid, decimal)
     names = pd.Index([name for name in grid.cells if name != ROW_NAMES])
     costs = np.column_stack([cells.numbers(name).to_numpy(float) for name in names] or [np.empty((0, 0))])
     labels = pd.Series(np.arange(len(grid.cells)) + 1, grid.cells.index).astype("str")
@@ -120,14 +121,18 @@ def _runs(grid: Grid, configurations: Grid | None, log: Grid | None, decimal: st
     if (again := labels.duplicated()).any():
         raise InputError(f"{grid.where(again.idxmax())}: a second row is called {labels[again].iloc[0]!r}.")
     ran = ~np.isnan(costs)
-    remarks = grid.remarks
     if not ran.any():
         raise InputError(f"{grid.name} holds no result.")
     if not (used := ran.any(axis=0)).all():
-        remarks.note(f"configurations that never ran: {listing(names[~used], quote=False)}")
-    names = names[used]
-    instances = pd.Index(labels[ran.any(axis=1)])
-    costs = costs[ran.any(axis=1)][:, used]
+        grid.remarks.note(f"configurations that never ran: {listing(names[~used], quote=False)}")
+    return pd.DataFrame(costs, pd.Index(labels), names).loc[ran.any(axis=1), used]
+
+
+def _runs(grid: Grid, configurations: Grid | None, log: Grid | None, decimal: str | None, *, is_test: bool) -> Grid:
+    remarks = grid.remarks
+    matrix = _costs(grid, decimal)
+    instances, names = matrix.axes
+    costs = matrix.to_numpy()
     ran = ~np.isnan(costs)
     row, column = np.nonzero(ran)
     runs = pd.DataFrame({"algorithm": names[column], "instance": instances[row], "run": 1, "cost": costs[ran]})

@@ -16,7 +16,7 @@ from expkit.readers.options import Options
 from expkit.readers.sources import File
 from expkit.readers.tabular.cells import Cells
 from expkit.readers.tabular.point_sets import Entries
-from expkit.readers.tabular.raw_table import Grid, Remarks, bare_names, name_columns
+from expkit.readers.tabular.raw_table import Grid, Remarks, bare_names, name_columns, ragged_row
 from expkit.readers.tabular.roles import find_column
 
 _FORMAT = "MOEA Framework or Borg results"
@@ -151,12 +151,9 @@ def _size(body: _Body, what: str) -> int:
 def _cells(name: str, body: _Body) -> pd.DataFrame:
     rows = [row.split() for row in body.rows]
     widths = np.array(list(map(len, rows)))
-    width = np.bincount(widths[widths > 0]).argmax() if widths.any() else _size(body, "objectives")
+    width = int(np.bincount(widths[widths > 0]).argmax()) if widths.any() else _size(body, "objectives")
     for row in np.flatnonzero((widths > 0) & (widths != width))[:1]:
-        raise InputError(
-            f"{name}, line {body.lines[row]}: {count(widths[row], 'value')}, where the other lines have {width}. "
-            "Complete or remove the line."
-        )
+        raise ragged_row(name, body.lines[row], widths[row], f"the other lines have {width}")
     columns = bare_names(width)
     return pd.DataFrame([row or [""] * width for row in rows], columns=columns, dtype="str")
 
@@ -267,10 +264,7 @@ def _metrics(file: File, options: Options) -> Grid | None:
     rows = [(line, row) for line, row in zip(body.lines, body.rows, strict=True) if row]
     for line, row in rows:
         if len(row.split()) != len(header):
-            raise InputError(
-                f"{file.name}, line {line}: {count(len(row.split()), 'value')}, where the header has {len(header)}. "
-                "Complete or remove the line."
-            )
+            raise ragged_row(file.name, line, len(row.split()), f"the header has {len(header)}")
     cells = pd.DataFrame([row.split() for _, row in rows], columns=range(len(header)), dtype="str")
     cells = name_columns(file.name, header, cells)
     grid = Entries(file.name, "MOEA Framework metrics", cells, lambda row: f"line {rows[row][0]}", separator=" ")

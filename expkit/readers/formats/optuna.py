@@ -16,7 +16,7 @@ from expkit.readers.tabular.roles import algorithm_names
 
 FORMAT = "Optuna's trials"
 # Before the name of a value that a trial had when it was stopped.
-UNFINISHED = "unfinished_"
+_UNFINISHED = "unfinished_"
 _STATES = ("COMPLETE", "PRUNED", "FAIL", "RUNNING", "WAITING")
 _KEY_WORDS = {word for key in KEYS for word in (key, *aliases("runs")[key]) if not word.startswith("trial")}
 _VALUE = re.compile(r"value|values?_.+")
@@ -24,6 +24,7 @@ _VALUE = re.compile(r"value|values?_.+")
 
 def recognise(grid: Grid, options: Options) -> Grid:
     """As a study, if it has the columns of one. A table to which keys were added is the user's own."""
+    # Studies are saved as DataFrames or as text.
     if grid.typed is not None or not (grid.is_frame or grid.separator):
         return grid
     names = list(grid.cells)
@@ -40,7 +41,7 @@ def recognise(grid: Grid, options: Options) -> Grid:
     trials = _trials(grid, Cells(grid, decimal, grid.remarks.warnings), values)
     study = UNNAMED if grid.format == DATA_FRAME else algorithm_names([grid.name])[0]
     grid.remarks.note("no direction is stored, so maximize= says where larger is better")
-    if stopped := [name for name in trials if name.startswith(UNFINISHED)]:
+    if stopped := [name for name in trials if name.startswith(_UNFINISHED)]:
         grid.remarks.note(f"the values of trials that are not COMPLETE are in {listing(stopped)}")
 
     def typed(kind: Kind) -> pd.DataFrame:
@@ -76,7 +77,7 @@ def _trials(grid: Grid, cells: Cells, values: list[str]) -> pd.DataFrame:
     columns = {name: column.where(is_complete) for name, column in found.items()}
     columns |= {name: parameter_values(cells, name) for name in grid.cells if name.startswith("params_")}
     columns |= {"number": numbers, "state": states}
-    columns |= {UNFINISHED + name: own.mask(is_complete) for name, own in found.items() if own[~is_complete].count()}
+    columns |= {_UNFINISHED + name: own.mask(is_complete) for name, own in found.items() if own[~is_complete].count()}
     for name in grid.cells:
         if name == "duration" and (seconds := _seconds(cells.text(name))) is not None:
             columns["wall_time"] = seconds
@@ -93,7 +94,9 @@ def _seconds(durations: pd.Series) -> pd.Series | None:
 
 
 def _points(name: str, trials: pd.DataFrame, values: list[str]) -> pd.DataFrame:
-    points = trials[trials["state"] == "COMPLETE"].drop(columns=[UNFINISHED + each for each in values], errors="ignore")
+    points = trials[trials["state"] == "COMPLETE"].drop(
+        columns=[_UNFINISHED + each for each in values], errors="ignore"
+    )
     if points.empty:
         raise InputError(f"{name} has no COMPLETE trial, so it has no front.")
     if (endless := points[values].abs().eq(float("inf")).any(axis=1)).any():

@@ -230,7 +230,7 @@ def _pairs(item: "RObject | None") -> dict[str, "RObject"]:
     return found
 
 
-def _resolved(item: "RObject") -> "RObject":
+def _resolved(item: Any) -> "RObject":
     return item.referenced_object or item
 
 

@@ -144,7 +144,7 @@ def _table(name: str, body: str, separator: str, header: list[str], start: Table
 
 
 def _has_row_names(body: str, separator: str, width: int) -> bool:
-    """Whether the rows start with distinct quoted names, or count up. InvalidRow other extra cell is a mistake."""
+    """Whether the rows start with distinct quoted names, or count up. Any other extra cell is a mistake."""
     lines = [line for _, line in islice(_content_lines(body), SAMPLE_ROWS) if len(_split(line, separator)) == width]
     names = [_split(line, separator)[0] for line in lines]
     if all(line.lstrip().startswith('"') for line in lines):

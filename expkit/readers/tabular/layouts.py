@@ -137,7 +137,7 @@ def lengthen(part: Part, cells: Cells, marks: Marks, options: Options, remarks: 
 
 
 def _algorithm_columns(part: Part, marks: Marks, options: Options) -> list[str]:
-    """None in a long table."""
+    """Empty for a long table."""
     grid = part.grid
     table = part.table
     if options.wide and options.wide is not True:

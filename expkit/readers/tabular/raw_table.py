@@ -1,4 +1,4 @@
-"""What the stages of reading hand on: a format's raw table, its normalised part, and remarks on both."""
+"""What the stages of reading hand on: a raw table (`Grid`), its normalised `Part`, and the `Remarks` on both."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from expkit._core.errors import InputError
 from expkit._core.tables import Kind, is_number_column
+from expkit._core.text import count
 from expkit.readers.options import Options
 
 # The name of a first column under an empty header cell, where R and pandas put row names.
@@ -167,6 +168,11 @@ def name_columns(source: str, header: Sequence[str], cells: pd.DataFrame) -> pd.
             raise InputError(f"{source}: two columns are called {name!r}. Rename one of them.")
         columns[name] = column
     return pd.DataFrame(columns, index=cells.index, copy=False)
+
+
+def ragged_row(name: str, line: int, values: int, others: str) -> InputError:
+    """`others` says how many values were expected, as in `the header has 3`."""
+    return InputError(f"{name}, line {line}: {count(values, 'value')}, where {others}. Complete or remove the line.")
 
 
 def tidy_rows(cells: pd.DataFrame, header: Sequence[str] | None) -> tuple[pd.DataFrame, np.ndarray]:
