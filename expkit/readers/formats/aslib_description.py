@@ -15,7 +15,6 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.errors import InputError
 from expkit._core.text import count, listing, number
-from expkit.readers.formats import aslib_description
 from expkit.readers.options import Options, parse_yes_no
 from expkit.readers.sources import File, FileSet
 from expkit.readers.tabular.raw_table import Grid, Remarks, settled
@@ -116,7 +115,7 @@ def _scenario(file_set: FileSet, file: File, options: Options) -> Grid:
     remarks = Remarks()
     rows = _rows(file, "algorithm", "runstatus")
     told = file_set.beside(file, "description.txt")
-    description = aslib_description._read_description(told) if told else _undescribed(file, rows, options)
+    description = _read_description(told) if told else _undescribed(file, rows, options)
     table, measure = _runs(file, rows, description, options, remarks)
     instances = pd.Index(table["instance"].unique())
     facts, outline = _facts(file_set, file, instances, outline=description.outline, taken=set(table), remarks=remarks)
