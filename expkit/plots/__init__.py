@@ -45,8 +45,7 @@ from expkit.plots.survival.races import cumulative_incidence, race_bias
 from expkit.plots.survival.regression import fit_diagnostics, heavy_tail, kernel_curves, runtime_ratios
 from expkit.plots.tuning.coordinates import tuning_configurations
 from expkit.plots.tuning.draws import tuning_samples
-from expkit.plots.tuning.entropy import entropy_curves
-from expkit.plots.tuning.history import parameter_importance, tuning_incumbents
+from expkit.plots.tuning.history import entropy_curves, parameter_importance, tuning_incumbents
 from expkit.plots.tuning.racing import race_course, race_standings
 
 __all__ = sorted([*registry.NAMES, "save"])

@@ -12,7 +12,7 @@ from expkit.plots import theme
 from expkit.plots._base import draw
 from expkit.plots._base.axes import axis, colour_bar
 from expkit.plots._base.layouts import figure
-from expkit.plots.doe.factor_panels import BLUE, factor_axis, positions, sweep
+from expkit.plots.doe.factor_axes import BLUE, factor_axis, positions, sweep
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 

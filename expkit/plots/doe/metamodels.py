@@ -18,7 +18,7 @@ from expkit.plots import theme
 from expkit.plots._base import draw
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import Panel, figure, grid, row_figure
-from expkit.plots.doe.factor_panels import BLUE, ORANGE, dots, factor_axis, positions
+from expkit.plots.doe.factor_axes import BLUE, ORANGE, dots, factor_axis, positions
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 

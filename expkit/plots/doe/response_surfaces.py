@@ -21,7 +21,7 @@ from expkit.plots._base import draw
 from expkit.plots._base.axes import axis, colour_bar
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import Panel, figure, grid
-from expkit.plots.doe.factor_panels import (
+from expkit.plots.doe.factor_axes import (
     BLUE,
     MOST_POINTS,
     ORANGE,

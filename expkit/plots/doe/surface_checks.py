@@ -13,7 +13,7 @@ from expkit.plots._base import draw
 from expkit.plots._base.axes import axis, value_axis
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import Panel, figure, grid
-from expkit.plots.doe.factor_panels import BLUE, MOST_POINTS, ORANGE, dots
+from expkit.plots.doe.factor_axes import BLUE, MOST_POINTS, ORANGE, dots
 from expkit.plots.registry import plot
 from expkit.plots.theme import Spec
 

@@ -17,7 +17,7 @@ from expkit.plots.theme import Spec
 from expkit.selection import Comparison, Evaluation, Gamble
 from expkit.selection.evaluation import BASELINE
 
-_MOST_POINTS = 1000
+_MOST_STEPS = 1000
 # An interval that reaches further left would squeeze all else into a corner.
 _LEFTMOST = -1.0
 
@@ -63,7 +63,7 @@ def selector_gaps(result: Comparison | Evaluation) -> Spec:
 def gamble_curve(result: Gamble) -> Spec:
     """The total cost above the virtual best as instances are played. A curve that flattens has learned."""
     history = result.history
-    shown = thinned(len(history), _MOST_POINTS)
+    shown = thinned(len(history), _MOST_STEPS)
     named = f"single best ({theme.label(result.scenario.single_best_algorithm, 32)})"
     single = BASELINE if result._hindsight else named
     traces = []
@@ -80,7 +80,7 @@ def gamble_curve(result: Gamble) -> Spec:
 @plot
 def gamble_allocators(result: Gamble) -> Spec:
     """The probability with which the bandit draws each time allocator."""
-    shown = thinned(len(result.probabilities), _MOST_POINTS)
+    shown = thinned(len(result.probabilities), _MOST_STEPS)
     # Shades of the accent, since the palette stands for algorithms.
     shades = [theme.FAINT, *(theme.translucent(theme.ACCENT, opacity) for opacity in (0.2, 0.45, 0.7, 1))]
     traces = [

@@ -14,7 +14,7 @@ from expkit.plots.tuning.history import BLUE, LIGHT_BLUE, MOST_AXES, MOST_LEVEL_
 from expkit.tuning.analysis.dimensions import Dimension
 from expkit.tuning.analysis.history import History, Names, Source, history_of
 
-_MOST_DOTS = 750
+_MOST_DRAWS = 750
 _MOST_PERIODS = 12
 
 
@@ -68,7 +68,7 @@ def _periods(history: History) -> tuple[np.ndarray, list[str], str]:
 
 def _spread(dimension: Dimension, period: np.ndarray) -> list[Spec]:
     values, period = dimension.values[dimension.active], period[dimension.active]
-    present, shown = np.unique(period), thinned(len(values), _MOST_DOTS)
+    present, shown = np.unique(period), thinned(len(values), _MOST_DRAWS)
     low, middle, high = np.transpose([np.percentile(values[period == each], [25, 50, 75]) for each in present])
     across = period[shown] + (shown * 0.618 % 1 - 0.5) * 0.5
     return [
