@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from expkit._core.errors import InputError
 from expkit._core.text import listing, number
 
 Seed = np.random.Generator | int | None
+Choice = TypeVar("Choice", bound=str)
 
 
 def check_alpha(alpha: float) -> None:
@@ -16,10 +18,11 @@ def check_alpha(alpha: float) -> None:
         raise InputError(f"alpha is a number between 0 and 1, such as 0.05, not {alpha!r}.")
 
 
-def one_of(option: str, value: object, choices: Sequence[str]) -> str:
+def one_of(option: str, value: object, choices: Sequence[Choice]) -> Choice:
+    """The choice that `value` names, in any letter case. It has their type, such as a `Literal`."""
     if not isinstance(value, str) or value.lower() not in choices:
         raise InputError(f"{option}= is {value!r}. The choices are {listing(choices)}.")
-    return value.lower()
+    return cast(Choice, value.lower())
 
 
 def flag(option: str, value: object) -> bool:
@@ -45,3 +48,8 @@ def finite(option: str, value: object, least: float = -math.inf) -> float:
         bound = f", {number(least)} or more" if least > -math.inf else ""
         raise InputError(f"{option}= is a finite number{bound}, not {value!r}.")
     return float(value)
+
+
+def drawn_seed(rng: Seed) -> int:
+    """A seed for a result to keep, so that its resamples are the same whenever they are drawn."""
+    return int(np.random.default_rng(rng).integers(2**63))

@@ -18,13 +18,19 @@ MOST_NAMED = 4
 _FEWEST_FOR_A_VERDICT = 1 - np.log2(0.05)
 
 
-def coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's place among the names, and the names in their natural order."""
+def coded_with_gaps(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's place among the names, or -1 if it is empty; and the names in their natural order."""
     codes, found = pd.factorize(column)
+    places, names = _in_order(tuple(map(str, found.tolist())))
+    return np.append(places, -1)[codes], list(names)
+
+
+def coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """The same, where every row must have a name."""
+    codes, names = coded_with_gaps(column)
     if codes.min(initial=0) < 0:
         raise InputError(f"Row {column.index[codes.argmin()]} has no {column.name}. Correct or remove it.")
-    places, names = _in_order(tuple(map(str, found.tolist())))
-    return places[codes], list(names)
+    return codes, names
 
 
 @lru_cache(maxsize=4)  # A slider asks for the same names again and again.
@@ -137,7 +143,8 @@ class Cells:
 
 def cells_of(table: pd.DataFrame) -> Cells:
     """Of every row. Asks where two names may be one."""
-    (algorithm, algorithms), (instance, instances) = (_coded_key(table, key) for key in ("algorithm", "instance"))
+    algorithm, algorithms = _coded_key(table, "algorithm")
+    instance, instances = _coded_key(table, "instance")
     cells = Cells(algorithms, instances, algorithm, instance)
     # Instances that every algorithm ran are distinct, however alike their names.
     incomplete = [] if len(instances) < 2 else [instances[i] for i in np.flatnonzero(~cells.shared)]

@@ -39,7 +39,8 @@ class ColumnRoles:
     """The role of each column of a runs table, found when it is first asked for. `instance` names the instances."""
 
     def __init__(self, table: pd.DataFrame, instance: Sequence[str] = ("instance",)) -> None:
-        self._table, self._keys = table, [name for name in instance if name in table]
+        self._table = table
+        self._keys = [name for name in instance if name in table]
         self._found: dict[str, Role] = {}
         self._guessed: set[str] = set()
 
@@ -104,7 +105,8 @@ class ColumnRoles:
         """Beside runtimes, the qualities in which a solved run need not be the best: then speed is not all."""
 
         def is_open(name: str) -> bool:
-            table, solved = self._table, self._table["solved"].isin([True]).to_numpy()
+            table = self._table
+            solved = table["solved"].isin([True]).to_numpy()
             values = np.where(self._ending < Ending.MEMOUT, table[name].to_numpy(float, na_value=np.nan), np.nan)
             is_gain = table[flag].isin([True]) if (flag := DIRECTION_PREFIX + name) in table else says_gain(name)
             costs = pd.Series(np.where(is_gain, -values, values))
@@ -120,8 +122,8 @@ class ColumnRoles:
             return Role.BOOKKEEPING
         if str(name).startswith(OPTUNA_PARAMETER):
             return Role.PARAMETER
-        is_numeric, is_result = is_number_column(column), names_a_result(str(name))
-        values = column.to_numpy(float, na_value=np.nan) if is_numeric else pd.factorize(column)[0]
+        is_result = names_a_result(str(name))
+        values = column.to_numpy(float, na_value=np.nan) if is_number_column(column) else pd.factorize(column)[0]
         trusted = self._ending < Ending.MEMOUT
         if not is_result:  # A run that was stopped may not have got round to stating it.
             trusted &= (self._ending < Ending.UNSOLVED) | column.notna().to_numpy()
@@ -134,7 +136,7 @@ class ColumnRoles:
 
     def _by_values(self, name: str, values: np.ndarray, rows: np.ndarray | slice) -> Role:
         values, instance, algorithm = values[rows], self._instance[rows], self._algorithm[rows]
-        is_quality, is_result = plainness(str(name)) == Plainness.QUALITY, names_a_result(str(name))
+        is_quality = plainness(str(name)) == Plainness.QUALITY
         if _is_constant(values, np.zeros(len(values), dtype=np.int8)):
             return Role.FIXED
         for role, own, other in ((Role.FEATURE, instance, algorithm), (Role.PARAMETER, algorithm, instance)):
@@ -150,7 +152,7 @@ class ColumnRoles:
         level, found = pd.factorize(values if is_few else values[:_START], use_na_sentinel=False)
         if len(found) <= _MOST_LEVELS and self._is_crossed(name, level, found, rows):
             return Role.SETTING
-        if is_result or name in PLACES or self._tells_solved(name, values, rows):
+        if names_a_result(str(name)) or name in PLACES or self._tells_solved(name, values, rows):
             return Role.MEASURE
         self._guessed.add(name)
         if _is_constant(values, instance):

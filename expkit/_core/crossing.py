@@ -46,7 +46,8 @@ def _is_proportional(counts: np.ndarray) -> bool:
 
 def _is_even(counts: np.ndarray) -> bool:
     """A cell may lack levels, but replicates those that it has equally often."""
-    present, most = (counts > 0).sum(axis=1), counts.max(axis=1)
+    present = (counts > 0).sum(axis=1)
+    most = counts.max(axis=1)
     is_even = (most > 1) & (most * present == counts.sum(axis=1))
     return bool(np.mean(present > 1) > _MOST and np.mean(is_even[present > 1]) >= _NEARLY_ALL)
 

@@ -64,8 +64,12 @@ def maximised_rows(runs: pd.DataFrame, value: str, maximize: Maximize) -> np.nda
         return flags.to_numpy(copy=True)
     by_instance = flags.astype(float).groupby(pd.factorize(runs["instance"])[0])
     if (by_instance.max() > by_instance.min()).any():
-        raise InputError(f"Column {flags.name!r} is both true and false on one instance. Say which with maximize=.")
+        raise _contradiction(flags)
     return by_instance.transform("max").fillna(says_gain(value)).to_numpy() == 1
+
+
+def _contradiction(flags: pd.Series) -> InputError:
+    return InputError(f"Column {flags.name!r} is both true and false on one instance. Say which with maximize=.")
 
 
 def _gain_in_values(table: pd.DataFrame, name: str) -> str | None:
@@ -129,9 +133,7 @@ def directions_of(table: pd.DataFrame, columns: Sequence[str], maximize: Maximiz
         if name not in stated and flags is not None:
             values = flags.dropna().unique()
             if len(values) > 1:
-                raise InputError(
-                    f"Column {flags.name!r} is both true and false on one instance. Say which with maximize=."
-                )
+                raise _contradiction(flags)
             stated[name] = bool(values.any())
     return tuple(stated.get(name, says_gain(name)) for name in columns)
 

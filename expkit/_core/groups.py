@@ -51,8 +51,19 @@ def members(groups: np.ndarray) -> np.ndarray:
 
 
 def is_within(fine: np.ndarray, coarse: np.ndarray) -> bool:
+    """Whether each fine group lies in one coarse group."""
     return bool((coarse[members(fine)][fine] == coarse).all())
 
 
-def means(groups: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.bincount(groups, values * weights) / np.bincount(groups, weights)
+def varies(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each group, whether it holds different values."""
+    return np.bincount(groups, values != values[members(groups)][groups]) > 0
+
+
+def means(groups: np.ndarray, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    return np.bincount(groups, values if weights is None else values * weights) / np.bincount(groups, weights)
+
+
+def centred(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each value less the mean of its group."""
+    return values - means(groups, values)[groups]

@@ -25,13 +25,13 @@ class _Announcer(event.Listener):
     def __init__(self) -> None:
         self._announced: set[str] = set()
 
-    def on_start(self, started: Any) -> None:
+    def on_start(self, started: event.Event) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("expkit.") and (topic := module.split(".")[1]) not in self._announced:
             self._announced.add(topic)
             _say(f"{COMPILING} the loops of {topic}. This takes a few seconds, once.")
 
-    def on_end(self, ended: Any) -> None:
+    def on_end(self, ended: event.Event) -> None:
         """The call's result says that it is over."""
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from expkit._core import tables
+from expkit._core import groups, tables
 from expkit._core.columns import is_runtime
 from expkit._core.directions import maximised_rows
 from expkit._core.status import SLACK, Ending, endings, flags_of, status_column
@@ -59,9 +59,9 @@ class Outcomes:
         """Where runs on one instance had different limits, as if all had had the least that was met."""
         if np.isnan(self.bounds).all():
             return self
-        limit = common_limits(instance, self.bounds)[instance]
-        late = self.counted > limit * (1 + SLACK)
-        values, bounds = np.where(late, np.nan, self.values), np.where(late, limit, self.bounds)
+        limit, late = cut_to_common_limits(instance, self.counted, self.bounds)
+        values = np.where(late, np.nan, self.values)
+        bounds = np.where(late, limit, self.bounds)
         return replace(self, values=values, bounds=bounds, failed=self.failed | late, stopped=self.stopped | late)
 
     def take(self, rows: np.ndarray | slice) -> "Outcomes":
@@ -72,7 +72,8 @@ def outcomes_of(table: pd.DataFrame, value: str, maximize: tables.Maximize = Non
     """Judge the whole table and `take` its parts: placeholders and limits show only among many runs."""
     values = table[value].to_numpy(float, na_value=np.nan)
     maximised = maximised_rows(table, value, maximize)
-    costs, flags = np.where(maximised, -values, values), flags_of(table)
+    costs = np.where(maximised, -values, values)
+    flags = flags_of(table)
     # A flag that is itself the measure says what the status does not: a run that is not `solved` counts as 0.
     ending = endings(table, but=list(flags) if value in flags else ())
     failed = (ending >= Ending.MEMOUT) | (costs == np.inf)
@@ -128,9 +129,21 @@ def common_limits(instance: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
     Up to there every run's outcome is known. Limits never carry over from one instance to another.
     """
-    limits, known = np.full(instance.max(initial=-1) + 1, np.inf), ~np.isnan(bounds)
+    limits = np.full(groups.count_of(instance), np.inf)
+    known = ~np.isnan(bounds)
     np.minimum.at(limits, instance[known], bounds[known])
     return limits
+
+
+def exceeds(spent: np.ndarray, limit: np.ndarray | float) -> np.ndarray:
+    """Whether runs went on for more than the moment by which a clock may stop late. Either may be negative."""
+    return spent > limit * (1 + np.copysign(SLACK, limit))
+
+
+def cut_to_common_limits(instance: np.ndarray, spent: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each run: the common limit of its instance, and whether that would have stopped it."""
+    limit = common_limits(instance, bounds)[instance]
+    return limit, exceeds(spent, limit)
 
 
 def failure_counts(algorithms: Sequence[str], algorithm: np.ndarray, failed: np.ndarray) -> str:

@@ -1,13 +1,14 @@
 """What every result offers, and one table as HTML, LaTeX and CSV. Users' text stays text in each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from expkit._core.formatting import ColumnFormat, rounded_to_spread
 from expkit._core.tables import is_number_column
 from expkit._core.text import number
 
@@ -59,6 +60,8 @@ class Result(ABC):
 
     # The table's columns that hold probabilities, which are shown to three digits.
     probability_columns: ClassVar[tuple[str, ...]] = ()
+    # How other columns are shown, if not to six digits.
+    column_formats: ClassVar[Mapping[str, ColumnFormat]] = {}
 
     @property
     @abstractmethod
@@ -79,8 +82,11 @@ class Result(ABC):
         return table_latex(self.display_frame(), self.probability_columns)
 
     def display_frame(self) -> pd.DataFrame:
-        """The table as readers see it, where that takes words or joins columns."""
-        return self.to_frame()
+        """The table as readers see it, by the `column_formats`. A result overrides this to join or drop columns."""
+        frame = self.to_frame()
+        for name, shown in self.column_formats.items():
+            frame = frame.assign(**{name: shown(frame[name])})
+        return frame
 
     def __repr__(self) -> str:
         return "\n".join([f"{type(self).__name__}: {self.summary}", *self.caveats])
@@ -96,6 +102,13 @@ class Result(ABC):
         lead = "".join(_paragraph(*each) for each in {"verdict": self.summary, **self._preamble()}.items())
         caveats = "".join(_paragraph("caveat", caveat) for caveat in self.caveats)
         return f'<div class="{NO_MATH}">{lead}{"<br>".join(self._html_tables())}{caveats}</div>'
+
+
+class RoundedResult(Result):
+    """A result whose table holds estimates, all of which are shown to about four digits."""
+
+    def display_frame(self) -> pd.DataFrame:
+        return rounded_to_spread(self.to_frame(), self.probability_columns)
 
 
 def _paragraph(tone: str, text: str) -> str:

@@ -24,7 +24,8 @@ def void_rows(ending: np.ndarray, run: np.ndarray) -> tuple[np.ndarray, np.ndarr
     A row that tells of a failure speaks for its run, unless another says that all is well: then it is one
     infeasible point or one failed trial.
     """
-    void, failed = ending >= Ending.MEMOUT, np.zeros(count_of(run), dtype=bool)
+    void = ending >= Ending.MEMOUT
+    failed = np.zeros(count_of(run), dtype=bool)
     if void.any():
         failed[run[void]] = True
         failed[run[(ending >= Ending.OK) & ~void]] = False

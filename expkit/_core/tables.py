@@ -24,7 +24,7 @@ UNNAMED = "unnamed"
 
 def parameter_column(name: str, taken: Collection[str] = NOT_PARAMETERS) -> str:
     """The column of a parameter, which may be called `algorithm` or `time` as well."""
-    return name + "_parameter" * (name in taken)
+    return f"{name}_parameter" if name in taken else name
 
 
 def is_number_column(column: pd.Series) -> bool:

@@ -43,6 +43,10 @@ def confidence(alpha: float) -> str:
     return f"{100 * (1 - alpha):g}%"
 
 
+def interval_name(alpha: float) -> str:
+    return f"{confidence(alpha)} interval"
+
+
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 

@@ -14,6 +14,7 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray | float) -> np.ndarray:
 
 
 def ratio_or(above: np.ndarray, below: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
+    """`otherwise` where the denominator is not above zero."""
     return np.divide(above, below, out=np.full(np.shape(above), float(otherwise)), where=below > 0)
 
 
@@ -26,3 +27,9 @@ def batches(total: int, width: int) -> Iterator[slice]:
 def grouped_order(groups: np.ndarray) -> np.ndarray:
     """A stable order by group number. NumPy sorts 16-bit keys in linear time."""
     return np.argsort(groups.astype(np.uint16) if groups.max(initial=0) < 2**16 else groups, kind="stable")
+
+
+def order_within(group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The order by group, then by value."""
+    order = np.argsort(values)
+    return order[grouped_order(group[order])]

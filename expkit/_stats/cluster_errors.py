@@ -1,7 +1,8 @@
-"""Errors of least squares from how its estimates vary between clusters of runs, such as instances.
+"""Cluster-robust errors of least squares: from how the estimates vary between clusters of runs, such as instances.
 
 They assume neither one variance nor that all instances respond alike. In a balanced design the test of one contrast is
-the t test of its values on each instance, and that of several is Huynh and Feldt's.
+the t test of its values on each instance, and that of several is Huynh and Feldt's. The cluster
+covariance of statsmodels has neither the correction for leverage nor these degrees of freedom.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,6 @@ from expkit._core import groups
 # With so many clusters for each coefficient, none has much leverage.
 _MANY = 50
 _ROUNDING = 1e-9
-_SKEWED = 1.0
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class ErrorTerm:
     def of(cls, scores: np.ndarray, q: int, df: float, most: float = np.inf) -> "ErrorTerm":
         """From each cluster's unbiased pull on `q` estimates. A cluster varies in at `most` so many directions."""
         products = scores.T @ scores if len(scores) > scores.shape[1] else scores @ scores.T
-        seen, dimensions = products.trace() ** 2 / (products**2).sum(), 1.0
+        seen = products.trace() ** 2 / (products**2).sum()
+        dimensions = 1.0
         if df > 1 + _ROUNDING:
             dimensions = float(np.clip(((df + 1) * seen - 2) / max(df - seen, _ROUNDING), 1, q))
         return cls(float(products.trace()) / q, df * min(dimensions, most), dimensions / q)
@@ -119,20 +120,6 @@ class Clusters:
         if self.block is None:
             return sums
         return sums - _summed(values, self.cluster, self.block, self._block_means)
-
-
-def clear_skewness(values: np.ndarray) -> float:
-    """The skewness if it is large and beyond chance, and else 0."""
-    deviations = values - values.mean()
-    deviations = deviations / (abs(deviations).max() or 1)
-    squares = deviations**2
-    skewness = float(np.mean(squares * deviations) / (squares.mean() ** 1.5 or 1))
-    return skewness if abs(skewness) > max(_SKEWED, 2 * np.sqrt(6 / len(values))) else 0.0
-
-
-def lean(skewness: float, critical: np.ndarray, amount: np.ndarray | int) -> np.ndarray:
-    """How many standard errors further the interval of a mean reaches into the long tail, by Cornish and Fisher."""
-    return skewness * (2 * critical**2 + 1) / (6 * np.sqrt(amount))
 
 
 def _summed(weights: np.ndarray, group: np.ndarray, row: np.ndarray, rows: np.ndarray) -> np.ndarray:

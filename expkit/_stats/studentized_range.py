@@ -1,4 +1,8 @@
-"""The studentized range distribution for many values at once. SciPy integrates each anew, in about 7 ms."""
+"""The studentized range distribution, which gives the p-values and critical values of Tukey's and Nemenyi's tests.
+
+This takes many values at once, whereas SciPy integrates each anew. The 1,225 pairs of 50 algorithms take 0.05 s here
+and 16 s there (docs/performance.md). The Tukey test of statsmodels calls SciPy.
+"""
 
 from functools import lru_cache
 
@@ -21,8 +25,8 @@ def survival(q: np.ndarray, groups: int, df: float) -> np.ndarray:
     # The integrand over u = log(s) peaks between `peak` and 0. The trapezoid rule converges fast on such bells.
     width = 1 / np.sqrt(2 * df)
     peak = -np.log1p(q.ravel() ** 2 / (2 * df)) / 2
-    low, high = peak - 9 * width - 30 / df, np.minimum(9 * width, np.log(_WIDEST / np.maximum(q.ravel(), 1e-300)))
-    low = np.minimum(low, high - width)
+    high = np.minimum(9 * width, np.log(_WIDEST / np.maximum(q.ravel(), 1e-300)))
+    low = np.minimum(peak - 9 * width - 30 / df, high - width)
     half = df / 2
     log_constant = np.log(2) + half * np.log(half) - half - special.gammaln(half)
     if df > 1e4:  # Stirling's series, since those terms cancel.

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from expkit._core.cells import Cells
-from expkit._core.outcomes import common_limits
-from expkit._core.status import SLACK
+from expkit._core.outcomes import cut_to_common_limits
 from expkit._core.text import count
 from expkit._stats import ranks as ties
 from expkit._stats.arrays import grouped_order, ratio_or
@@ -82,9 +81,8 @@ class Costs(Cells):
         """Where algorithms had different limits on an instance, no run counts beyond the least that was met."""
         if np.isnan(self.counted[self.failed]).all():
             return self
-        limit = common_limits(self.instance, np.where(self.failed, self.counted, np.nan))[self.instance]
-        # A clock may stop a moment late.
-        if not (is_late := self.counted > limit + SLACK * abs(limit)).any():
+        limit, is_late = cut_to_common_limits(self.instance, self.counted, np.where(self.failed, self.counted, np.nan))
+        if not is_late.any():
             return self
         where = count(len(np.unique(self.instance[is_late])), "instance")
         caveat = (

@@ -9,6 +9,8 @@ from scipy import special
 from expkit._core.result import Result
 from expkit._core.text import confidence, rough
 from expkit._stats.arrays import batches, ratio
+from expkit._stats.bootstrap import percentile_interval
+from expkit._stats.intervals import wilson
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.hypothesis.anova_tukey import Differences
 from expkit.compare.hypothesis.pairwise import Duels
@@ -34,15 +36,6 @@ class Dominance:
         share = self.share
         trials = np.where(self.variance > 1e-20, ratio(share * (1 - share), self.variance), self.units)
         return wilson(share, np.maximum(trials, self.units), alpha, self.df)
-
-
-def wilson(
-    share: np.ndarray, trials: np.ndarray, alpha: float, df: np.ndarray | float = np.inf
-) -> tuple[np.ndarray, np.ndarray]:
-    weight = special.stdtrit(df, 1 - alpha / 2) ** 2 / trials
-    margin = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    low, high = (np.clip((share + weight / 2 + side * margin) / (1 + weight), 0, 1) for side in (-1, 1))
-    return np.minimum(low, share), np.maximum(high, share)
 
 
 def dominance(duels: Duels) -> Dominance:
@@ -104,7 +97,7 @@ def effect_table(
         _standardised([rng.choice(sample, (batch.stop - batch.start, len(sample))) for sample in samples])
         for batch in batches(resamples, sum(map(len, samples)))
     ]
-    bounds = np.quantile(np.concatenate(drawn), [alpha / 2, 1 - alpha / 2], method="nearest")
+    bounds = percentile_interval(np.concatenate(drawn), alpha, "nearest")
     # Percentiles are too narrow on few or skewed values, so they are stretched to hold the mean's interval.
     if 0 < (spread := _spread(samples)) < np.inf:
         bounds = np.array([min(bounds[0], limits[0] / spread), max(bounds[1], limits[1] / spread)])

@@ -1,41 +1,40 @@
 """Runs in their cells of algorithm by instance, and which of them succeed."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from expkit._core import tables
-from expkit._core.cells import cells_of
+from expkit._core.cells import Cells, cells_of
 from expkit._core.directions import direction_words
 from expkit._core.errors import InputError
 from expkit._core.outcomes import Outcomes, outcomes_of
 from expkit._core.status import Ending, endings
 from expkit._core.text import count, listing, number
-from expkit._stats.arrays import grouped_order, ratio_or
+from expkit._stats.arrays import ratio_or
 from expkit._stats.ranks import TOLERANCE
 
 # One number, one for each instance, or the name of a column.
 PerInstance = float | Mapping[str, float] | str
 
 
-class Grid:
-    """A runs table with its cells, as arrays of algorithms by instances. Names are sorted, whatever the row order."""
+@dataclass(frozen=True, eq=False)
+class Grid(Cells):
+    """Cells with the table that they are of."""
 
-    def __init__(self, runs: pd.DataFrame) -> None:
+    runs: pd.DataFrame
+
+    @classmethod
+    def of(cls, runs: pd.DataFrame) -> "Grid":
         tables.require_keys(runs, "read_runs")
-        self.runs, self.cells = runs, cells_of(runs)
-        self.algorithm, self.algorithms = self.cells.algorithm, list(self.cells.algorithms)
-        self.instance, self.instances = self.cells.instance, list(self.cells.instances)
-        self.counts = self.cells.sizes.T
-        self.cell = self.algorithm * len(self.instances) + self.instance
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        return self.cells.total(values).T
+        cells = cells_of(runs)
+        return cls(cells.algorithms, cells.instances, cells.algorithm, cells.instance, runs)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """By cell; NaN where there is no run."""
-        return ratio_or(self.total(values), self.counts)
+        return ratio_or(self.total(values), self.sizes)
 
     def values(self, column: str) -> np.ndarray:
         return self.runs[column].to_numpy(float, na_value=np.nan)
@@ -56,35 +55,23 @@ class Grid:
                 raise InputError(f"{option}= is a number, a dict by instance or the name of a column, not {entry!r}.")
         return np.array(each, dtype=float)[self.instance]
 
-    def name_cells(self, chosen: np.ndarray) -> str:
-        return self.cells.name_cells(chosen.T)
-
-    def name_rows(self, chosen: np.ndarray) -> str:
-        return self.cells.name_rows(chosen)
-
     def shared_instances(self, advice: str) -> tuple[np.ndarray, list[str]]:
         """Which instances every algorithm ran on, and a sentence if that is not all of them."""
-        shared = self.cells.require_shared(advice)
+        shared = self.require_shared(advice)
         if shared.all():
             return shared, []
-        return shared, [f"This is of the {count(int(shared.sum()), 'instance')} that all ran: {self.cells.holes()}."]
+        return shared, [f"This is of the {count(int(shared.sum()), 'instance')} that all ran: {self.holes()}."]
 
 
 def made_runs(runs: pd.DataFrame, value: str, maximize: tables.Maximize) -> tuple[Grid, Outcomes, list[str]]:
     """Without the rows that hold no run, and a sentence on those."""
     outcomes = outcomes_of(runs, value, maximize)
     if not (is_blank := outcomes.not_run).any():
-        return Grid(runs), outcomes, []
+        return Grid.of(runs), outcomes, []
     if is_blank.all():
         raise InputError(f"Column {value!r} is empty.")
     omission = f"Left out: {is_blank.sum():,} of {count(len(runs), 'run')} without a value."
-    return Grid(runs[~is_blank]), outcomes.take(~is_blank), [omission]
-
-
-def order_within(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The order by group, then by value."""
-    order = np.argsort(values)
-    return order[grouped_order(group[order])]
+    return Grid.of(runs[~is_blank]), outcomes.take(~is_blank), [omission]
 
 
 def successes(

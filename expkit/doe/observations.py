@@ -10,7 +10,7 @@ import pandas as pd
 
 from expkit._core import tables
 from expkit._core.errors import InputError
-from expkit._core.groups import partition
+from expkit._core.groups import partition, varies
 from expkit._core.outcomes import judged
 from expkit._core.text import count, listing
 from expkit.doe.designs.factors import (
@@ -239,9 +239,7 @@ def shared_conditions(seen: Observations) -> tuple[str, ...]:
 
 def in_company(seen: Observations, groups: np.ndarray) -> np.ndarray:
     """For each run, whether its group holds another design point too."""
-    one_cell = np.empty(groups.max() + 1, dtype=int)
-    one_cell[groups] = seen.cells
-    return np.bincount(groups, seen.cells != one_cell[groups])[groups] > 0
+    return varies(groups, seen.cells)[groups]
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:

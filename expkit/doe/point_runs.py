@@ -10,6 +10,7 @@ import pandas as pd
 from expkit._core import groups, tables
 from expkit._core.errors import InputError
 from expkit._core.text import count, listing, rough
+from expkit._stats.bootstrap import resample_counts
 from expkit.doe.designs.design import as_run
 from expkit.doe.designs.factors import Factors, factors_of, log_note
 from expkit.doe.observations import Observations, observe, shared_conditions, usable_runs
@@ -55,8 +56,7 @@ class PointRuns:
             point = self.point[order]
             drawn = order[(self.sizes.cumsum() - self.sizes)[point] + rng.integers(self.sizes[point])]
             return np.bincount(point, self.values[drawn]) / self.sizes
-        amount = self.replicate.max() + 1
-        weights = np.bincount(rng.integers(amount, size=amount), minlength=amount)[self.replicate]
+        weights = next(resample_counts(groups.count_of(self.replicate), 1, rng))[0, self.replicate]
         totals = np.bincount(self.point, weights)
         return np.divide(np.bincount(self.point, weights * self.values), totals, self.means.copy(), where=totals > 0)
 
@@ -84,7 +84,7 @@ def _is_balanced(point: np.ndarray, instance: np.ndarray) -> bool:
     """Whether each point has the same share of its runs on each instance that it could have met."""
     cell = groups.crossed([point, instance], len(point))
     probe = np.random.default_rng(0).normal(size=groups.count_of(instance))[instance]
-    at_point = (np.bincount(point, probe) / np.bincount(point))[point]
+    at_point = groups.means(point, probe)[point]
     rows = groups.members(cell)
     return bool(pd.Series(at_point[rows]).groupby(instance[rows]).std().fillna(0).max() < 1e-9)
 
@@ -93,7 +93,7 @@ def _on_average_instance(values: np.ndarray, point: np.ndarray, instance: np.nda
     """By least squares with an effect of each point and each instance; in ratios if the instances' scales differ."""
 
     def means(group: np.ndarray, own: np.ndarray) -> np.ndarray:
-        return (np.bincount(group, own) / np.bincount(group))[group]
+        return groups.means(group, own)[group]
 
     levels = means(instance, values)
     is_ratio = values.min() >= 0 and levels.max() > 10 * levels.min() > 0

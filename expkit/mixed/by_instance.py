@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse, special
 
 from expkit._core import groups
-from expkit._stats.cluster_errors import Clusters, ErrorTerm, clear_skewness, lean
+from expkit._stats.cluster_errors import Clusters, ErrorTerm
+from expkit._stats.intervals import clear_skewness, lean
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.formula import Term
 from expkit.mixed.observations import Sample
@@ -204,7 +205,7 @@ class ByInstance:
         return groups.crossed([self._sample.factors[name].values for name in names], len(self._instance))
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
-        return values - (np.bincount(self._instance, values) / np.bincount(self._instance))[self._instance]
+        return groups.centred(self._instance, values)
 
     def _spread_differs(self, factor: str) -> bool:
         """By Levene's test of the cells about the fixed effects, and about their instances."""
@@ -215,11 +216,11 @@ class ByInstance:
         num_df = len(counts) - 1
         den_df = len(level) - len(counts) - (groups.count_of(instance) - 1 if is_varying else 0)
         for residuals in (marginal, self._centred(marginal)) if min(num_df, den_df) > 0 else ():
-            sizes = np.bincount(part, abs(residuals)) / np.bincount(part)
+            sizes = groups.means(part, abs(residuals))
             typical = np.bincount(level, sizes) / counts
             if typical.max() <= max(_UNEVEN_SPREAD * typical.min(), 1e-9 * abs(marginal).max()):
                 continue
-            sizes -= (np.bincount(instance, sizes) / np.bincount(instance))[instance] if is_varying else sizes.mean()
+            sizes = groups.centred(instance, sizes) if is_varying else sizes - sizes.mean()
             fitted = (np.bincount(level, sizes) / counts)[level]
             limit = special.fdtri(num_df, den_df, 1 - _SPREAD_LEVEL)
             if fitted @ fitted / num_df > limit * ((sizes - fitted) ** 2).sum() / den_df:
@@ -270,7 +271,7 @@ class ByInstance:
         table = np.full((groups.count_of(place), own.width), np.nan)
         part = groups.crossed([place, level], len(cells))
         firsts = groups.members(part)
-        table[place[firsts], level[firsts]] = np.bincount(part, self._values[cells]) / np.bincount(part)
+        table[place[firsts], level[firsts]] = groups.means(part, self._values[cells])
         home, kind = instance[groups.members(place)], kind[groups.members(instance)]
         ran = (_means(table, home)[1] > 0).astype(float)
         found = [_t_parts(_means(table[:, [a]] - table[:, a + 1 :], home)[0], kind) for a in range(own.width - 1)]

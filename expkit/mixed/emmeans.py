@@ -8,11 +8,12 @@ import pandas as pd
 from scipy import interpolate, special
 
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded_to_error
 from expkit._core.result import Result, table_html
 from expkit._core.text import listing
 from expkit._stats import studentized_range
+from expkit._stats.intervals import t_critical
 from expkit._stats.pvalues import SMALLEST_P
-from expkit.mixed.display import rounded
 from expkit.mixed.failures import fails_more
 from expkit.mixed.inference import NAMES, Inference
 
@@ -58,10 +59,10 @@ class MarginalMeans(Result):
         return self._table.copy()
 
     def display_frame(self) -> pd.DataFrame:
-        return rounded(self._table)
+        return rounded_to_error(self._table)
 
     def _html_tables(self) -> list[str]:
-        return [table_html(rounded(each), self.probability_columns) for each in (self._table, self.pairs)]
+        return [table_html(rounded_to_error(each), self.probability_columns) for each in (self._table, self.pairs)]
 
 
 def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: str | None) -> MarginalMeans:
@@ -80,7 +81,7 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     mean, error, df = inference.each(contrasts := fixed.estimable(rows) @ estimation.to_basis)
     if model._by_instance:
         error, df = model._by_instance.errors(contrasts, error, df)
-    mean, critical = mean + estimation.offset, special.stdtrit(df, 1 - alpha / 2)
+    mean, critical = mean + estimation.offset, t_critical(alpha, df)
     lean = model._by_instance.lean(factor, by, critical) if model._by_instance else np.zeros(len(mean))
     low, high = mean - (critical - lean.clip(max=0)) * error, mean + (critical + lean.clip(0)) * error
     index = (
@@ -158,7 +159,7 @@ def _pairs(model: "MixedModel", inference: Inference, rows: np.ndarray, factor: 
     pvalue, critical = _tukey(abs(difference) / error, np.where(is_own, np.nan, tested), k, alpha)
     family, single = k * (k - 1) / 2, 2 * special.stdtr(tested, -abs(difference) / error)
     pvalue = np.where(is_own, np.maximum(-special.expm1(family * special.log1p(-single)), SMALLEST_P), pvalue)
-    margin = error * np.where(is_own, -special.stdtrit(tested, (1 - (1 - alpha) ** (1 / family)) / 2), critical)
+    margin = error * np.where(is_own, t_critical(1 - (1 - alpha) ** (1 / family), tested), critical)
     columns = {"difference": difference, "standard_error": error, "df": df, "low": difference - margin}
     table = pd.DataFrame(columns | {"high": difference + margin, "pvalue": pvalue, "significant": pvalue <= alpha})
     if not is_own.any():

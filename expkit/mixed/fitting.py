@@ -11,7 +11,7 @@ from expkit._core.cells import cells_of
 from expkit._core.errors import InputError
 from expkit._core.outcomes import judged, telling_columns
 from expkit._core.text import count, listing
-from expkit._stats.transforms import ERRORS
+from expkit._stats.transforms import ERRORS, box_cox, to_power
 from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
 from expkit.mixed.by_instance import ByInstance
@@ -198,16 +198,12 @@ def _box_cox(sample: Sample, name: str) -> tuple[Sample, str]:
     if (least := sample.response.min()) <= 0:
         raise InputError(f"Box-Cox takes positive values, but the least {name} is {least:g}. Try the square root.")
     logs = np.log(sample.response)
-    logs -= logs.mean()  # Scaled by the geometric mean, all powers have the same Jacobian.
 
     def criterion(power: float) -> float:
-        return estimate(
-            replace(sample, response=np.expm1(power * logs) / power if power else logs), name, False
-        ).criterion
+        return estimate(replace(sample, response=box_cox(logs, power)), name, False).criterion
 
     power = min(_POWERS, key=criterion)
-    # The sign keeps the order. The usual shift by one would cost digits, and changes no test.
-    values = np.sign(power) * sample.response**power if power else np.log(sample.response)
+    values = to_power(sample.response, power)
     label = {1.0: name, 0.0: f"log of {name}"}.get(power, f"{'-' * (power < 0)}{name}^{power:g}")
     note = f"Box-Cox chose the power {power:g}, the likeliest of -1, -0.5, 0 (the log), 0.5, 1 and 2."
     return replace(sample, response=values, caveats=(*sample.caveats, note)), label

@@ -12,13 +12,14 @@ from scipy import special
 from expkit._core import groups, tables
 from expkit._core.arguments import check_alpha, finite, one_of
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded_to_error
 from expkit._core.result import Result, table_html
 from expkit._stats.cluster_errors import ErrorTerm
+from expkit._stats.intervals import t_critical
 from expkit._stats.pvalues import SMALLEST_P
 from expkit.mixed import _text
 from expkit.mixed.by_instance import ByInstance
 from expkit.mixed.diagnostics import Diagnostics
-from expkit.mixed.display import rounded
 from expkit.mixed.emmeans import MarginalMeans, marginal_means
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.failures import Failures
@@ -87,7 +88,7 @@ class MixedModel(Result):
         if self._by_instance:
             error, df = self._by_instance.errors(estimation.to_basis, error, df)
         estimate[0] += estimation.offset
-        margin, t = special.stdtrit(df, 1 - self.alpha / 2) * error, estimate / error
+        margin, t = t_critical(self.alpha, df) * error, estimate / error
         columns = {"estimate": estimate, "standard_error": error, "df": df, "low": estimate - margin}
         columns |= {
             "high": estimate + margin,
@@ -214,11 +215,11 @@ class MixedModel(Result):
         return {"note": f"{self.description} {_text.method_note(self)}".strip(), "formula": self.formula}
 
     def display_frame(self) -> pd.DataFrame:
-        return rounded(self.to_frame())
+        return rounded_to_error(self.to_frame())
 
     def _html_tables(self) -> list[str]:
         frames = [self.anova()] * bool(self._hypotheses) + [self._components]
-        return [table_html(rounded(frame), self.probability_columns) for frame in frames]
+        return [table_html(rounded_to_error(frame), self.probability_columns) for frame in frames]
 
     @property
     def _terms(self) -> list[Term]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core import tables
-from expkit._core.arguments import Seed, one_of
+from expkit._core.arguments import Seed, drawn_seed, one_of
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import listing
@@ -101,7 +101,7 @@ def compare(
         raise InputError("methods= is empty. Name at least one, or leave it out.")
     for name in (name for name in names if name != "gamble"):  # Refuse before the first long fit.
         Recipe.of(scenario, name, None, 1, None)
-    seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**63))
+    seed = int(rng) if isinstance(rng, int | np.integer) else drawn_seed(rng)
     found = [
         gamble(scenario, folds=folds, alpha=alpha, rng=seed)
         if name == "gamble"

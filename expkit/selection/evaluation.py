@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit._core.arguments import Seed, check_alpha, whole
+from expkit._core.arguments import Seed, check_alpha, drawn_seed, whole
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded
 from expkit._core.result import Result
-from expkit._core.text import count, listing, rough
+from expkit._core.text import count, interval_name, listing, rough
+from expkit._stats.bootstrap import percentile_interval
 from expkit.selection.building import as_scenario
 from expkit.selection.cases import Cases, Outcome
 from expkit.selection.scenarios import Scenario
 from expkit.selection.selectors import LEARNERS, Plan, Recipe, named
-from expkit.survival.printing import interval_name, rounded
 
 GAP, BASELINE = "gap closed", "single best in training"
 _FOLDS, _RESAMPLES, _MOST_WEIGHTS = 10, 5000, 100_000
@@ -174,7 +175,7 @@ class Evaluation(Result):
         sums = rng.standard_gamma(0.5, (_RESAMPLES, 2)) @ extremes
         for part in np.array_split(sums, min(1 + _RESAMPLES * len(both) // _MOST_WEIGHTS, _RESAMPLES)):
             part += np.square(rng.standard_normal((len(part), len(both)))) @ both
-        low, high = np.quantile(sums[:, 0] / sums[:, 1], [alpha / 2, 1 - alpha / 2])
+        low, high = percentile_interval(sums[:, 0] / sums[:, 1], alpha)
         share = gains.sum() / self._gaps.sum()
         return float(min(low, share)), float(max(high, share))
 
@@ -221,7 +222,7 @@ def evaluate(
         scenario._cases,
         np.random.default_rng(rng),
     )
-    seed, labels = int(rng.integers(2**63)), folds_of(scenario, folds, rng)
+    seed, labels = drawn_seed(rng), folds_of(scenario, folds, rng)
     parts = list(labels.groupby(labels, observed=True).indices.values())
     outcome, bold = (Outcome(*np.empty((2, len(cases)))) for _ in range(2))
     chosen, bold_chosen = np.empty((2, len(cases), recipe.cores), dtype=int)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core import tables
-from expkit._core.arguments import Seed, check_alpha
+from expkit._core.arguments import Seed, check_alpha, drawn_seed
 from expkit._core.errors import InputError
 from expkit.selection.bandit import Bandit
 from expkit.selection.building import as_scenario
@@ -98,7 +98,7 @@ def gamble(
             f"At most {MOST_INSTANCES:,} instances and {MOST_ALGORITHMS} algorithms are played, not {size:,} and "
             f"{members:,}. Take a sample."
         )
-    seed = int(rng.integers(2**63))
+    seed = drawn_seed(rng)
     # The copy gives the folds that `evaluate` draws from the same seed.
     baseline, order = baseline_of(cases, folds_of(scenario, folds, copy.deepcopy(rng))), rng.permutation(size)
     drawn = np.take_along_axis(cases.runs, rng.integers(cases.counts)[:, :, None], axis=2)[:, :, 0]

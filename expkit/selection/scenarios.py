@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from expkit._core.formatting import rounded
 from expkit._core.result import Result
 from expkit._core.status import SLACK
 from expkit._core.text import count, rough
 from expkit.selection.cases import Cases
-from expkit.survival.printing import rounded
 
 
 @dataclass(frozen=True, eq=False, repr=False)

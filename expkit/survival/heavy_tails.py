@@ -11,9 +11,8 @@ from scipy import optimize, special
 from expkit._core.arguments import check_alpha, finite
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit._core.text import count, listing, number, rough
+from expkit._core.text import count, interval_name, listing, number, rough
 from expkit.survival.nonparametric.steps import Steps
-from expkit.survival.printing import interval_name
 from expkit.survival.regression import likelihood
 from expkit.survival.runtimes import Runtimes, runtimes_of
 

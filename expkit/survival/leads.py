@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from expkit._core.status import SLACK
-from expkit.survival.nonparametric.bands import resample_counts
+from expkit._stats.bootstrap import resample_counts
+from expkit._stats.intervals import t_critical, welch_df
 from expkit.survival.runtimes import Runtimes
 
 SCORE, SOLVED, SPENT = range(3)
@@ -60,7 +61,7 @@ class Samples:
         moments = self._paired(a, b) if self.is_paired else self._unpaired(a, b)
         lead, variance, df, relabelling, gain, centre, solved_variance, instances = np.hstack(list(moments))
         has_test, error = df >= 1, np.sqrt(variance)
-        reach = np.where(has_test, -special.stdtrit(np.fmax(df, 1), alpha / 2) * error, np.inf)
+        reach = np.where(has_test, t_critical(alpha, np.fmax(df, 1)) * error, np.inf)
         varies = has_test & (error > 1e-12 * abs(lead))
         pvalue = 2 * special.stdtr(np.fmax(df, 1), -abs(lead) / np.where(varies, error, 1))
         # Without any spread a t test gives p = 0, where relabelling the values gives their true chance.
@@ -111,8 +112,9 @@ class Samples:
         n, means = np.array([own.shape[1] for own in self.values]), self.means
         free = np.maximum(n - 1, 1)
         error = np.array([own[SCORE].var() for own in self.values]) / free
-        variance, parts = error[a] + error[b], error[a] ** 2 / free[a] + error[b] ** 2 / free[b]
-        df = np.divide(variance**2, parts, out=n[a] + n[b] - 2.0, where=parts > 0) * (np.minimum(n[a], n[b]) > 1)
+        variance = error[a] + error[b]
+        df = welch_df([error[a], error[b]], [free[a], free[b]], otherwise=n[a] + n[b] - 2)
+        df[np.minimum(n[a], n[b]) < 2] = 0
         # With unequal runs the pooled variance is a floor, for the reason given in `_pooled_variance`.
         squares = error * n * free
         pooled = (squares[a] + squares[b]) / (free[a] + free[b]) * (1 / n[a] + 1 / n[b])

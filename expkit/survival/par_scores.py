@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from expkit._core import tables
-from expkit._core.arguments import Seed, check_alpha, finite, whole
+from expkit._core.arguments import Seed, check_alpha, drawn_seed, finite, whole
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded
 from expkit._core.result import Result
-from expkit._core.text import confidence, count, listing, number, p_value, percent, rough
+from expkit._core.text import confidence, count, interval_name, listing, number, p_value, percent, rough
 from expkit._stats import ranks as ties
+from expkit._stats.bootstrap import percentile_interval
 from expkit._stats.multitest import adjust
 from expkit.survival.leads import SCORE, SOLVED, SPENT, Samples, has_unlike_limits, pair_leads, unbeaten_first
 from expkit.survival.nonparametric.logrank import LogRank, covered, family, require_rivals
-from expkit.survival.printing import interval_name, rounded
 from expkit.survival.runtimes import Runtimes, runtimes_of
 
 _FEW_UNITS = 15
@@ -64,8 +65,8 @@ class Standings(Result):
         drawn = self._samples.resampled_means(self.resamples, np.random.default_rng(self._seed))
         ranks = ties.settle(drawn[..., SCORE], drawn[..., SCORE] * 1e-12)[1]
         is_first = ranks == ranks.min(axis=1, keepdims=True)
-        means, tails = self._samples.means, [self.alpha / 2, 1 - self.alpha / 2]
-        low, high = np.quantile(ranks, tails, axis=0, method="inverted_cdf")
+        means = self._samples.means
+        low, high = percentile_interval(ranks, self.alpha, "inverted_cdf")
         columns = {
             self.measure: means[:, SCORE],
             "solved": (means[:, SOLVED] * [own.shape[1] for own in self._samples.values]).round(9),
@@ -73,7 +74,7 @@ class Standings(Result):
             **{"rank low": low, "rank high": high},
         }
         if not self._samples.is_paired:
-            low, high = np.quantile(_ert(drawn), tails, axis=0, method="inverted_cdf")
+            low, high = percentile_interval(_ert(drawn), self.alpha, "inverted_cdf")
             columns |= {"ERT": _ert(means), "ERT low": low, "ERT high": high}
         return pd.DataFrame(columns, pd.Index(self._times.algorithms, name="algorithm")).iloc[self._order]
 
@@ -321,7 +322,7 @@ def standings(
         times.require_shared()
     shared = times.comparable().within_limits()
     cutoff = shared.limit if shared.limit < np.inf else float(shared.time[-1])
-    seed = int(np.random.default_rng(rng).integers(2**63))
+    seed = drawn_seed(rng)
     penalty, slices = finite("penalty", penalty, 1), whole("slices", slices, 1)
     return Standings(cutoff, penalty, alpha, control, resamples, slices, shared, times, seed)
 

@@ -11,7 +11,7 @@ from expkit._core import tables
 from expkit._core.arguments import finite
 from expkit._core.cells import Cells, cells_of, renumbered
 from expkit._core.errors import InputError
-from expkit._core.outcomes import common_limits
+from expkit._core.outcomes import common_limits, exceeds
 from expkit._core.status import SLACK
 from expkit._core.text import count, listing, number
 from expkit._stats.arrays import grouped_order
@@ -114,14 +114,9 @@ class Runtimes(Cells):
 
     def take(self, kept: np.ndarray) -> "Runtimes":
         """The runs of a mask or of positions, without the algorithms and instances that have none left."""
-        algorithm, algorithms = renumbered(self.algorithm[kept], self.algorithms)
-        instance, instances = renumbered(self.instance[kept], self.instances)
         return replace(
             self,
-            algorithms=algorithms,
-            instances=instances,
-            algorithm=algorithm,
-            instance=instance,
+            **vars(self.kept(kept)),
             time=self.time[kept],
             solved=self.solved[kept],
             row=self.row[kept],
@@ -207,7 +202,7 @@ class Runtimes(Cells):
     def within_limits(self) -> "Runtimes":
         """The runs cut to the limit that is common on their instance, as a score needs."""
         limits = self.limits
-        over = self.time > self.run_limits * (1 + SLACK)
+        over = exceeds(self.time, self.run_limits)
         if not over.any():
             return self.cut(limits)
         if _agree(limits):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph, linalg
 
-# Settles only what the runs leave open: configurations that no chain of instances links are taken to be alike.
-_RIDGE = 1e-4
+from expkit._core import groups
+from expkit._stats import linear
+
 _SHIFT_QUANTILE = 0.1
 # An instance's effect is taken to be within some ten times the noise of a run, where the runs do not say.
 _VAGUE = 0.01
@@ -35,7 +35,7 @@ class Gauge:
     def scores(self, costs: np.ndarray, instance: np.ndarray) -> np.ndarray:
         if self.side:
             return self.side * np.log(np.abs(costs) + self.shift)
-        sizes = np.bincount(instance, np.abs(costs)) / np.bincount(instance)
+        sizes = groups.means(instance, np.abs(costs))
         usual = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
         # Sizes that differ little do so by chance, or by a shift.
         is_odd = (sizes > 0) & (np.abs(np.log10(np.where(sizes > 0, sizes, usual) / usual)).max() > 1)
@@ -63,7 +63,7 @@ class Estimates(NamedTuple):
         if not 1 < len(visits) <= _MOST_INSTANCES:
             return own
         shares = sparse.diags_array(1 / runs) @ self.meetings
-        normal = np.diag(visits + _VAGUE) - (self.meetings.T @ shares).toarray()
+        normal = linear.information(self.meetings.T) + _VAGUE * np.eye(len(visits))
         weights = shares[configurations].toarray()
         weights -= weights.mean(axis=0)  # What all share is no error in a comparison.
         return own + weights @ np.linalg.solve(normal, weights.T)
@@ -77,27 +77,12 @@ def estimate(costs: np.ndarray, configuration: np.ndarray, instance: np.ndarray)
         (np.unique(codes[worked], return_inverse=True)[1] for codes in (configuration, instance)),
     )
     scores = gauge.scores(costs[worked], where)
-    hardness, islands = instance_effects(scores, own, where)
+    hardness = linear.block_effects(scores, own, where)
+    islands = linear.islands(linear.incidence(own, where))
     adjusted = np.empty(len(costs))
     adjusted[worked] = scores - hardness[where]
     adjusted[~worked] = adjusted[worked].max()
-    means = np.bincount(configuration, adjusted) / np.bincount(configuration)
+    means = groups.means(configuration, adjusted)
     freedom = len(costs) - len(means) - len(hardness) + islands
     noise = np.linalg.norm(adjusted - means[configuration]) / np.sqrt(freedom) if freedom > 0 else 0.0
-    meetings = sparse.csr_array((np.ones(len(costs)), (configuration, instance)))
-    return Estimates(means, gauge, float(noise), islands, meetings)
-
-
-def instance_effects(scores: np.ndarray, own: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, int]:
-    """Each instance's effect, about a mean of 0, and the number of islands."""
-    meetings = sparse.csr_array((np.ones(len(scores)), (own, where)))
-    runs, visits = np.bincount(own) + _RIDGE, np.bincount(where).astype(float)
-    means = np.bincount(where, scores) / visits
-    rest = scores - means[where]
-    # The normal equations, with the configurations eliminated.
-    shape = (len(visits), len(visits))
-    normal = linalg.LinearOperator(shape, lambda x: visits * x - meetings.T @ (meetings @ x / runs), dtype=float)
-    target = -(meetings.T @ (np.bincount(own, rest) / runs))
-    effects = means + linalg.cg(normal, target, rtol=1e-9, maxiter=2000, M=sparse.diags_array(1 / visits))[0]
-    graph = sparse.block_array([[None, meetings], [meetings.T, None]])
-    return effects - effects.mean(), csgraph.connected_components(graph, return_labels=False)
+    return Estimates(means, gauge, float(noise), islands, linear.incidence(configuration, instance))

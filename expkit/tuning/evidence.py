@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from expkit.tuning.estimates import instance_effects
+from expkit._core import groups
+from expkit._stats import linear
 from expkit.tuning.trials import Trials
 
 STATISTICS = ("mean", "median")
@@ -42,9 +43,9 @@ class Evidence:
             return self
         if predicted is None:
             unit = self.values.std() or 1.0
-            effects = unit * instance_effects(self.values / unit, self.owners, instances)[0]
+            effects = unit * linear.block_effects(self.values / unit, self.owners, instances)
         else:
-            effects = np.bincount(instances, self.values - predicted[self.owners]) / np.bincount(instances)
+            effects = groups.means(instances, self.values - predicted[self.owners])
         self.values = self.values - (effects[instances] - effects[instances].mean())
         return self
 
@@ -59,7 +60,7 @@ class Evidence:
 
     def pure_error(self) -> tuple[float, float]:
         """The sum of squares between the runs of the same configuration, and its degrees of freedom."""
-        return float(((self.values - self.means()[self.owners]) ** 2).sum()), len(self.values) - len(self.numbers)
+        return linear.pure_error(self.values, self.owners)
 
 
 def standing(costs: Collection[float], statistic: str) -> tuple[float, float]:

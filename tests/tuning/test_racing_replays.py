@@ -11,8 +11,9 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 import expkit as ek
+from expkit._stats.ranks import ranked
 from expkit.tuning import race
-from expkit.tuning.racing.elimination_tests import TESTS, Referee, ranked
+from expkit.tuning.racing.elimination_tests import TESTS, Referee
 from tests.support import paths
 
 REFERENCE = paths.REFERENCE / "racing"

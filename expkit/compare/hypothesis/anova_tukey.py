@@ -9,7 +9,8 @@ from scipy import special
 from expkit._core.errors import InputError
 from expkit._stats import studentized_range
 from expkit._stats.arrays import batches, ratio, ratio_or
-from expkit._stats.pvalues import log_labellings, t_pvalues
+from expkit._stats.intervals import t_critical, welch_df
+from expkit._stats.pvalues import Alternative, log_labellings, t_pvalues
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.hypothesis.outcomes import NO_VARIANCE, Overall, Pairs, Pairwise
 
@@ -60,9 +61,9 @@ class Differences:
                 * self.standard_error
                 / np.sqrt(2)
             )
-        return np.where(self.df > 0, special.stdtrit(self.df, 1 - alpha / 2) * self.standard_error, np.inf)
+        return np.where(self.df > 0, t_critical(alpha, self.df) * self.standard_error, np.inf)
 
-    def test(self, alternative: str = "two-sided") -> Pairwise:
+    def test(self, alternative: Alternative = "two-sided") -> Pairwise:
         t = np.where(self.df > 0, ratio(self.mean, self.standard_error), 0)
         pvalues = t_pvalues(t, np.maximum(self.df, 1), self.chance, alternative)
         statistic = t
@@ -175,7 +176,6 @@ def _independent(costs: Costs, pairs: Pairs, pooled: bool) -> Differences:
     else:
         parts = variances / n
         variance = parts.sum(axis=1)
-        shares = ratio(parts, variance[:, None])
-        df = np.where((variance > 0) & (df > 0), ratio(np.ones(1), (shares**2 / np.maximum(n - 1, 1)).sum(axis=1)), df)
+        df = np.where(df > 0, welch_df(parts.T, np.maximum(n - 1, 1).T, otherwise=df), df)
     name = "pooled t test" if pooled else "Welch t test"
     return Differences(name, means[:, 0] - means[:, 1], np.sqrt(variance), df, np.exp(-log_labellings(n)))

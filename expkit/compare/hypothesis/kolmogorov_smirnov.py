@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from expkit._stats.pvalues import log_labellings, sided
+from expkit._stats.pvalues import Alternative, log_labellings, sided
 from expkit.compare.costs import Costs
 from expkit.compare.hypothesis.outcomes import Overall, Pairs, Pairwise
 from expkit.compare.hypothesis.permutation import Sampling
@@ -32,7 +32,7 @@ def birnbaum_hall(costs: Costs, sampling: Sampling) -> Overall:
     return Overall("Birnbaum-Hall test", observed, float(sampling.pvalue(np.array(hits), float(log_labellings(sizes)))))
 
 
-def pairwise(costs: Costs, pairs: Pairs, alternative: str = "two-sided") -> Pairwise:
+def pairwise(costs: Costs, pairs: Pairs, alternative: Alternative = "two-sided") -> Pairwise:
     samples = costs.samples
     statistic, pvalues, direction = np.array([_test(samples[a], samples[b], alternative) for a, b in pairs]).T
     sizes = costs.sizes[0][pairs]
@@ -42,7 +42,7 @@ def pairwise(costs: Costs, pairs: Pairs, alternative: str = "two-sided") -> Pair
     return Pairwise("Kolmogorov-Smirnov test", statistic, pvalues, direction, method, smallest)
 
 
-def _test(x: np.ndarray, y: np.ndarray, alternative: str) -> tuple[float, float, float]:
+def _test(x: np.ndarray, y: np.ndarray, alternative: Alternative) -> tuple[float, float, float]:
     """Gaps are counted in whole units of 1 / (n m), and are positive where x is the smaller."""
     n, m = len(x), len(y)
     towards = {"two-sided": np.abs, "less": np.positive, "greater": np.negative}[alternative]

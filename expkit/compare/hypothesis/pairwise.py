@@ -11,10 +11,10 @@ from scipy import special
 
 from expkit._stats.arrays import batches, ratio, ratio_or
 from expkit._stats.pvalues import sided
+from expkit._stats.ranks import EXACT_BELOW, flips_cdf
 from expkit.compare.costs import Costs
 from expkit.compare.hypothesis import rank_tests
 from expkit.compare.hypothesis.outcomes import ONE_PAIR, Pairs, Pairwise, merged
-from expkit.compare.hypothesis.rank_tests import EXACT_BELOW
 
 SIGN_FLIPS = "sign-flip test of A12"
 # Instances whose magnitudes differ by more than this factor do not share a scale.
@@ -138,7 +138,7 @@ class Duels:
         if weights.max() > _FINEST:
             weights = np.maximum(1, np.rint(weights * (_FINEST / weights.max()))).astype(np.int64)
         lesser = min(weights[edges > 0].sum(), weights[edges < 0].sum())
-        return min(1.0, 2 * rank_tests.flips_cdf(weights.tolist())[lesser])
+        return min(1.0, 2 * flips_cdf(weights.tolist())[lesser])
 
 
 class DuelsAtOwnLimits(Duels):

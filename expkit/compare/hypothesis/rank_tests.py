@@ -1,20 +1,25 @@
 """Rank tests: Kruskal-Wallis, Friedman, their post-hoc tests, and the tests of two samples."""
 
-from collections.abc import Sequence
-from functools import lru_cache
-
 import numpy as np
 from scipy import special
 
-from expkit._stats import ranks as ties
 from expkit._stats import studentized_range
 from expkit._stats.arrays import batches, ratio, ratio_or
-from expkit._stats.pvalues import log_labellings, sided, t_pvalues
+from expkit._stats.intervals import welch_df
+from expkit._stats.pvalues import Alternative, log_labellings, sided, t_pvalues
+from expkit._stats.ranks import (
+    EXACT_BELOW,
+    conover_error,
+    friedman_statistic,
+    midranks,
+    normal_tails,
+    rank_sum_cdf,
+    signed_rank_cdf,
+    tie_starts,
+)
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.hypothesis.outcomes import NO_VARIANCE, Overall, Pairs, Pairwise
 
-# As in R, samples smaller than this get exact p-values.
-EXACT_BELOW = 50
 _NORMAL = "normal approximation with continuity correction"
 
 
@@ -29,8 +34,7 @@ def kruskal_wallis(costs: Costs) -> Overall:
 def friedman(blocks: Blocks) -> Overall:
     """All runs on an instance are ranked together, so their order plays no part."""
     b, k, r = blocks.ranks.shape
-    centred = blocks.ranks - (k * r + 1) / 2
-    statistic = float(ratio((k * r - 1) * (centred.sum(axis=(0, 2)) ** 2).sum(), r * (centred**2).sum()))
+    statistic = friedman_statistic(blocks.ranks)
     name, effect = ("Friedman test", "Kendall's W") if r == 1 else ("replicated Friedman test", "epsilon squared")
     return Overall(name, statistic, special.chdtrc(k - 1, statistic), (k - 1,), (effect, statistic / (b * (k * r - 1))))
 
@@ -42,13 +46,11 @@ def are_unequal(sizes: np.ndarray) -> np.ndarray:
 
 def rank_error(data: Costs | Blocks) -> tuple[float, int]:
     """The variance of a rank about its algorithm's mean rank, as Conover has it, and its degrees of freedom."""
-    if isinstance(data, Costs):
-        residuals = data.ranks - data.cell_means(data.ranks)[0][data.algorithm]
-        df = len(residuals) - len(data.algorithms)
-    else:
-        residuals = data.ranks - data.ranks.mean(axis=(0, 2), keepdims=True)
-        df = residuals.size - sum(residuals.shape[:2]) + 1
-    return float((residuals**2).sum()) / max(df, 1), max(df, 1)
+    if isinstance(data, Blocks):
+        return conover_error(data.ranks)
+    residuals = data.ranks - data.cell_means(data.ranks)[0][data.algorithm]
+    df = max(len(residuals) - len(data.algorithms), 1)
+    return float((residuals**2).sum()) / df, df
 
 
 def conover(data: Costs | Blocks, pairs: Pairs) -> Pairwise:
@@ -79,7 +81,7 @@ def nemenyi(blocks: Blocks, pairs: Pairs) -> Pairwise:
     return Pairwise("Nemenyi test", abs(q), studentized_range.survival(abs(q), k, np.inf), q, smallest=smallest)
 
 
-def mann_whitney(costs: Costs, pairs: Pairs, alternative: str = "two-sided", exact: bool = True) -> Pairwise:
+def mann_whitney(costs: Costs, pairs: Pairs, alternative: Alternative = "two-sided", exact: bool = True) -> Pairwise:
     """The statistic is R's W: in how many pairs of runs the first algorithm's is the larger."""
     k, group = len(costs.algorithms), costs.tie_group
     larger, cubes = np.empty((2, k, k))
@@ -94,14 +96,14 @@ def mann_whitney(costs: Costs, pairs: Pairs, alternative: str = "two-sided", exa
     tied = cubes[a, a] + cubes[b, b] + 3 * (cubes[a, b] + cubes[b, a]) - (n + m)
     u, total = larger[a, b], n + m
     variance = n * m / 12 * np.maximum(0, total + 1 - tied / (total * (total - 1)))
-    less, greater = _normal_tails(u - n * m / 2, variance)
+    less, greater = normal_tails(u - n * m / 2, variance)
     # On few runs with ties the approximation can fall below what any labelling gives.
     chance = np.exp(-log_labellings(costs.sizes[0][pairs]))
     if exact:
         less, greater = np.maximum(less, chance), np.maximum(greater, chance)
     is_exact = exact & (tied == 0) & (np.maximum(n, m) < EXACT_BELOW)
     for sizes in set(zip(n[is_exact].tolist(), m[is_exact].tolist(), strict=True)):
-        rows, at_most = is_exact & (n == sizes[0]) & (m == sizes[1]), _rank_sum_cdf(*sorted(map(int, sizes)))
+        rows, at_most = is_exact & (n == sizes[0]) & (m == sizes[1]), rank_sum_cdf(*sorted(map(int, sizes)))
         less[rows], greater[rows] = at_most[u[rows].astype(int)], at_most[(n * m - u)[rows].astype(int)]
     pvalues, smallest = sided(less, greater, alternative), sided(chance, chance, alternative)
     return Pairwise("Mann-Whitney test", u, pvalues, u - n * m / 2, method_of(is_exact), smallest)
@@ -112,7 +114,7 @@ def brunner_munzel(costs: Costs, pairs: Pairs) -> Pairwise:
     (share, parts), (a, b) = placements(costs), pairs.T
     variance, sizes = parts[a, b] + parts[b, a], costs.sizes[0]
     t = ratio(0.5 - share[a, b], np.sqrt(variance))
-    df = ratio_or(variance**2, parts[a, b] ** 2 / (sizes[b] - 1) + parts[b, a] ** 2 / (sizes[a] - 1), 1)
+    df = welch_df([parts[a, b], parts[b, a]], [sizes[b] - 1, sizes[a] - 1], otherwise=1)
     # In the tail, where corrections for many tests look, t rejects two to three times too often. The logit does not.
     own = share[a, b].clip(1e-15, 1 - 1e-15)
     by_logit = 2 * special.ndtr(-abs(ratio(special.logit(own) * own * (1 - own), np.sqrt(variance))))
@@ -136,7 +138,7 @@ def placements(costs: Costs) -> tuple[np.ndarray, np.ndarray]:
 def signed_rank(
     blocks: Blocks,
     pairs: Pairs,
-    alternative: str = "two-sided",
+    alternative: Alternative = "two-sided",
     exact: bool = True,
     *,
     relative: bool = False,
@@ -163,11 +165,11 @@ def signed_rank(
         differences = np.take_along_axis(differences, order, 1)
         is_zero = differences == 0
         noise = np.take_along_axis(noise, order, 1)
-        is_first = ties.tie_starts(abs(differences), noise) | np.diff(is_zero, prepend=True)
-        ranks = np.where(is_zero, 0, ties.midranks(is_first) - is_zero.sum(axis=1, keepdims=True))
+        is_first = tie_starts(abs(differences), noise) | np.diff(is_zero, prepend=True)
+        ranks = np.where(is_zero, 0, midranks(is_first) - is_zero.sum(axis=1, keepdims=True))
         positive[rows], n[rows] = (ranks * (differences > 0)).sum(axis=1), (~is_zero).sum(axis=1)
         total = n[rows] * (n[rows] + 1) / 2
-        less[rows], greater[rows] = _normal_tails(positive[rows] - total / 2, (ranks**2).sum(axis=1) / 4)
+        less[rows], greater[rows] = normal_tails(positive[rows] - total / 2, (ranks**2).sum(axis=1) / 4)
         for i in np.flatnonzero(exact & (n[rows] < EXACT_BELOW)):
             at_most = signed_rank_cdf(tuple((2 * ranks[i, ~is_zero[i]]).astype(int).tolist()))
             doubled = int(2 * positive[rows.start + i])
@@ -184,7 +186,7 @@ def wins(blocks: Blocks) -> np.ndarray:
     return np.array([(column[:, None] < means).sum(axis=0) for column in means.T])
 
 
-def sign(table: np.ndarray, pairs: Pairs, alternative: str = "two-sided") -> Pairwise:
+def sign(table: np.ndarray, pairs: Pairs, alternative: Alternative = "two-sided") -> Pairwise:
     """Of a table of `wins`. The statistic is the number of wins. Ties are dropped."""
     a, b = pairs.T
     won, lost = table[a, b], table[b, a]
@@ -197,36 +199,3 @@ def method_of(is_exact: np.ndarray, otherwise: str = _NORMAL) -> str:
     if is_exact.all():
         return "exact"
     return f"exact for {is_exact.sum():,} of the pairs, else {otherwise}" if is_exact.any() else otherwise
-
-
-def _normal_tails(excess: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    deviation = np.sqrt(variance)
-    return special.ndtr(ratio(0.5 + excess, deviation)), special.ndtr(ratio(0.5 - excess, deviation))
-
-
-@lru_cache(maxsize=512)
-def signed_rank_cdf(ranks: tuple[int, ...]) -> np.ndarray:
-    """Midranks are doubled first, to make them whole."""
-    return flips_cdf(ranks)
-
-
-def flips_cdf(weights: Sequence[int]) -> np.ndarray:
-    """Of the sum of those weights that get a plus sign."""
-    ways, reach = np.zeros(sum(weights) + 1), 1
-    ways[0] = 1
-    for weight in sorted(weights):
-        ways[weight : weight + reach] += ways[:reach]
-        reach += weight
-    return np.cumsum(ways) / ways.sum()
-
-
-@lru_cache(maxsize=512)
-def _rank_sum_cdf(n: int, m: int) -> np.ndarray:
-    """The counts are the coefficients of a Gaussian binomial, built in whole numbers since its terms cancel."""
-    ways = np.zeros(n * m + 1, dtype=object)
-    ways[0] = 1
-    for i in range(1, n + 1):
-        ways[m + i :] -= ways[: -(m + i)].copy()
-        for start in range(i):
-            ways[start::i] = np.cumsum(ways[start::i])
-    return (np.cumsum(ways) / ways.sum()).astype(float)

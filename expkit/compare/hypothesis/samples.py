@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from expkit._core.arguments import Seed, check_alpha, finite, one_of, whole
+from expkit._core.arguments import Seed, check_alpha, drawn_seed, finite, one_of, whole
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import count, listing, p_value, percent, rough
-from expkit._stats.pvalues import ALTERNATIVES, SMALLEST_P
+from expkit._stats.pvalues import ALTERNATIVES, SMALLEST_P, Alternative
 from expkit._stats.ranks import TOLERANCE
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.effect_size import EffectSizes, dominance, effect_table
@@ -61,7 +61,12 @@ class HypothesisTest(Result):
 
 
 def t_test(
-    x: ArrayLike, y: ArrayLike, *, paired: bool = False, equal_variances: bool = False, alternative: str = "two-sided"
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    paired: bool = False,
+    equal_variances: bool = False,
+    alternative: Alternative = "two-sided",
 ) -> HypothesisTest:
     """Welch's test of two means; or the pooled or the paired one."""
     data, alternative = _data([x, y], paired), _side(alternative)
@@ -70,19 +75,23 @@ def t_test(
     )
 
 
-def mann_whitney(x: ArrayLike, y: ArrayLike, *, alternative: str = "two-sided", exact: bool = True) -> HypothesisTest:
+def mann_whitney(
+    x: ArrayLike, y: ArrayLike, *, alternative: Alternative = "two-sided", exact: bool = True
+) -> HypothesisTest:
     """Exact for samples under 50 without ties, unless `exact` is false."""
     data, alternative = _independent([x, y]), _side(alternative)
     return _of_pair(rank_tests.mann_whitney(data, ONE_PAIR, alternative, exact), data, alternative)
 
 
-def signed_rank(x: ArrayLike, y: ArrayLike, *, alternative: str = "two-sided", exact: bool = True) -> HypothesisTest:
+def signed_rank(
+    x: ArrayLike, y: ArrayLike, *, alternative: Alternative = "two-sided", exact: bool = True
+) -> HypothesisTest:
     """Wilcoxon's test of paired values. Exact, with ties too, below 50 nonzero differences, unless `exact` is false."""
     data, alternative = _paired([x, y]), _side(alternative)
     return _of_pair(rank_tests.signed_rank(data, ONE_PAIR, alternative, exact), data, alternative)
 
 
-def sign_test(x: ArrayLike, y: ArrayLike, *, alternative: str = "two-sided") -> HypothesisTest:
+def sign_test(x: ArrayLike, y: ArrayLike, *, alternative: Alternative = "two-sided") -> HypothesisTest:
     """Whether x is the smaller of a pair as often as y. The statistic counts the pairs in which it is."""
     data, alternative = _paired([x, y]), _side(alternative)
     return _of_pair(rank_tests.sign(rank_tests.wins(data), ONE_PAIR, alternative), data, alternative)
@@ -111,7 +120,7 @@ def friedman(*samples: ArrayLike) -> HypothesisTest:
 def permutation_test(
     *samples: ArrayLike,
     paired: bool = False,
-    alternative: str = "two-sided",
+    alternative: Alternative = "two-sided",
     permutations: int = 10_000,
     rng: Seed = None,
 ) -> HypothesisTest:
@@ -120,7 +129,7 @@ def permutation_test(
 
 
 def ks_test(
-    *samples: ArrayLike, alternative: str = "two-sided", permutations: int = 10_000, rng: Seed = None
+    *samples: ArrayLike, alternative: Alternative = "two-sided", permutations: int = 10_000, rng: Seed = None
 ) -> HypothesisTest:
     """Kolmogorov-Smirnov for two samples, exact with ties too; Birnbaum-Hall, by permutation, for more."""
     data, alternative = _independent(samples), _side(alternative, len(samples))
@@ -146,7 +155,9 @@ def goodness_of_fit(
     return HypothesisTest("Kolmogorov-Smirnov test", fit.statistic, fit.pvalue, (), method, "two-sided", finding)
 
 
-def binomial_test(successes: int, trials: int, rate: float = 0.5, *, alternative: str = "two-sided") -> HypothesisTest:
+def binomial_test(
+    successes: int, trials: int, rate: float = 0.5, *, alternative: Alternative = "two-sided"
+) -> HypothesisTest:
     """Whether the success rate is `rate`. Two-sided, it adds all outcomes that are no likelier than the one seen."""
     if whole("successes", successes, 0) > whole("trials", trials) or not 0 <= finite("rate", rate) <= 1:
         raise InputError(f"There cannot be {successes} successes in {count(trials, 'trial')} at a rate of {rate!r}.")
@@ -180,7 +191,7 @@ def effect_sizes(
 
 
 def sampling(draws: int, rng: Seed) -> permutations.Sampling:
-    return permutations.Sampling(whole("permutations", draws), int(np.random.default_rng(rng).integers(2**63)))
+    return permutations.Sampling(whole("permutations", draws), drawn_seed(rng))
 
 
 def _permuted(data: Costs | Blocks, alternative: str, draws: permutations.Sampling) -> HypothesisTest:
@@ -189,7 +200,7 @@ def _permuted(data: Costs | Blocks, alternative: str, draws: permutations.Sampli
     return _of_all(permutations.overall(data, draws), data)
 
 
-def _side(alternative: str, samples: int = 2) -> str:
+def _side(alternative: str, samples: int = 2) -> Alternative:
     return one_of("alternative", alternative, ALTERNATIVES if samples == 2 else ALTERNATIVES[:1])
 
 

@@ -9,7 +9,8 @@ from expkit._core.arguments import whole
 from expkit._core.columns import choose_measure
 from expkit._core.errors import InputError
 from expkit._core.status import flags_of
-from expkit.compare.grid import made_runs, order_within
+from expkit._stats.arrays import order_within
+from expkit.compare.grid import made_runs
 
 
 def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: tables.Maximize = None) -> pd.DataFrame:
@@ -25,14 +26,14 @@ def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: t
     grid, outcomes, _ = made_runs(runs, value, maximize)
     outcomes = outcomes.at_common_limits(grid.instance)
     runs, values = grid.runs, outcomes.counted
-    if (short := (grid.counts > 0) & (grid.counts < n)).any():
+    if (short := grid.ran & (grid.sizes < n)).any():
         raise InputError(
-            f"n={n} is more than the runs of {grid.name_cells(short)}. Take n={grid.counts[short].min()} or less."
+            f"n={n} is more than the runs of {grid.name_cells(short)}. Take n={grid.sizes[short].min()} or less."
         )
-    order = order_within(grid.cell, np.where(outcomes.maximised, -values, values))
+    by_algorithm = grid.algorithm * len(grid.instances) + grid.instance
+    order = order_within(by_algorithm, np.where(outcomes.maximised, -values, values))
     sizes, counted, valid = (
-        grid.total(rows)[grid.counts > 0].astype(int)
-        for rows in (np.ones(len(runs)), ~np.isnan(values), outcomes.valid)
+        grid.total(rows).T[grid.ran.T].astype(int) for rows in (np.ones(len(runs)), ~np.isnan(values), outcomes.valid)
     )
     starts = np.cumsum(sizes) - sizes
     chances = {size: _chance_of_best(size, min(n, size)) for size in set(counted.tolist()) - {0}}

@@ -12,11 +12,7 @@ from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import count, percent
 from expkit._stats.ranks import TOLERANCE
-from expkit.compare.grid import (
-    PerInstance,
-    made_runs,
-    successes,
-)
+from expkit.compare.grid import PerInstance, made_runs, successes
 
 _INFORMATIVE = "informative"
 _FEW_RUNS = 5
@@ -101,7 +97,7 @@ def floor_and_ceiling(
         caveats.append("Without target= or a column 'solved' there are no success rates, so only ties are flagged.")
     else:
         rates = grid.mean(reached)
-        lowest, highest, on_top = np.nanmin(rates, axis=0), np.nanmax(rates, axis=0), (rates >= ceiling).sum(axis=0)
+        lowest, highest, on_top = np.nanmin(rates, axis=1), np.nanmax(rates, axis=1), (rates >= ceiling).sum(axis=1)
         verdicts = np.select([highest <= floor, lowest >= ceiling], ["floor", "ceiling"], verdicts)
         columns = {"lowest SR": lowest, "highest SR": highest, "algorithms at the ceiling": on_top}
         if varied := int(((verdicts != _INFORMATIVE) & ~tied).sum()):
@@ -111,11 +107,11 @@ def floor_and_ceiling(
                 f"On {count(crowded, 'unflagged instance')}, two or more algorithms are at the ceiling, so success "
                 "cannot tell the best apart."
             )
-        if (fewest := int(grid.counts[grid.counts > 0].min())) < _FEW_RUNS:
+        if (fewest := int(grid.sizes[grid.ran].min())) < _FEW_RUNS:
             caveats.append(f"Some success rates rest on only {count(fewest, 'run')}, so a flag may be chance.")
     if (verdicts != _INFORMATIVE).any():
         caveats.append("No instance was dropped. The cure is another budget, target or set of instances.")
-    if (absent := grid.counts == 0).any():
+    if (absent := ~grid.ran).any():
         caveats.append(f"There is no run of {grid.name_cells(absent)}; verdicts speak of the algorithms that ran.")
     table = pd.DataFrame(
         {"verdict": verdicts, **columns, "all tie": tied}, index=pd.Index(grid.instances, name="instance")

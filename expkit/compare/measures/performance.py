@@ -11,14 +11,14 @@ from expkit._core.cells import MOST_NAMED
 from expkit._core.columns import choose_measure, found_measures
 from expkit._core.directions import direction_words
 from expkit._core.errors import InputError
-from expkit._core.outcomes import Outcomes, common_limits, failure_counts
+from expkit._core.outcomes import Outcomes, cut_to_common_limits, failure_counts
 from expkit._core.result import Result
-from expkit._core.status import SLACK, Ending, endings
+from expkit._core.status import Ending, endings
 from expkit._core.text import confidence, count, listing, number, percent
-from expkit._stats.arrays import ratio_or
+from expkit._stats.arrays import order_within, ratio_or
+from expkit._stats.intervals import wilson
 from expkit._stats.ranks import TOLERANCE
-from expkit.compare.effect_size import wilson
-from expkit.compare.grid import Grid, PerInstance, made_runs, order_within, successes
+from expkit.compare.grid import Grid, PerInstance, made_runs, successes
 
 _QUANTILES = {"min": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1.0}
 
@@ -61,7 +61,7 @@ class _Pool:
     instances: np.ndarray | None
 
     def total(self, cells: np.ndarray) -> np.ndarray:
-        return cells.ravel() if self.instances is None else cells[:, self.instances].sum(axis=1)
+        return cells.ravel() if self.instances is None else cells[self.instances].sum(axis=0)
 
     def average(self, cells: np.ndarray) -> np.ndarray:
         return self.total(cells) / (1 if self.instances is None else self.instances.sum())
@@ -106,11 +106,11 @@ def performance(
         )
     elif len(found := found_measures(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
         value = found[0]  # A reader adds `solved` to such tables, which must not cost them their measure.
-    grid, outcomes, omissions = (Grid(runs), None, []) if value is None else made_runs(runs, value, maximize)
-    if not per_instance and (sparse := grid.cells.sparse).any():
-        omissions.append(grid.cells.sparse_words(sparse))
+    grid, outcomes, omissions = (Grid.of(runs), None, []) if value is None else made_runs(runs, value, maximize)
+    if not per_instance and (sparse := grid.sparse).any():
+        omissions.append(grid.sparse_words(sparse))
         kept = ~sparse[grid.algorithm]
-        grid, outcomes = Grid(grid.runs[kept]), outcomes and outcomes.take(kept)
+        grid, outcomes = Grid.of(grid.runs[kept]), outcomes and outcomes.take(kept)
     outcomes = outcomes and outcomes.at_common_limits(grid.instance)
     reached, rule = successes(grid, value, outcomes, target) or (None, None)
     if reached is None and effort is not None:
@@ -118,7 +118,7 @@ def performance(
 
     shared, holes = (None, []) if per_instance else grid.shared_instances("Use per_instance=True.")
     pool, caveats = _Pool(grid, shared), list[str]()
-    columns = {"runs": pool.total(grid.counts)}
+    columns = {"runs": pool.total(grid.sizes)}
     maximised = np.zeros(1, dtype=bool) if outcomes is None else outcomes.maximised
     if value is not None and outcomes is not None:
         if outcomes.failed.any():
@@ -126,8 +126,8 @@ def performance(
         columns |= _quality(pool, value, outcomes, caveats)
     if reached is not None and effort is not None:
         reached, spent, limit = _efforts(grid, reached, effort, budget, caveats)
-        common = common_limits(grid.instance, np.where(reached, np.nan, limit))[grid.instance]
-        in_time = reached & (spent <= (1 + SLACK) * common)
+        common, late = cut_to_common_limits(grid.instance, spent, np.where(reached, np.nan, limit))
+        in_time = reached & ~late
         if (in_time != reached).any():
             omissions.append(
                 "The algorithms had different budgets, so they are compared at the least on each instance."
@@ -170,7 +170,7 @@ def _quality(pool: _Pool, value: str, outcomes: Outcomes, caveats: list[str]) ->
         caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the limit.")
     group = grid.cell
     if pool.instances is not None:
-        kept = pool.instances & (counts[counts.any(axis=1)] > 0).all(axis=0) & counts.any(axis=0)
+        kept = pool.instances & (counts[:, counts.any(axis=0)] > 0).all(axis=1) & counts.any(axis=1)
         if maximised.any() != maximised.all() or not kept.any():
             reason = "its direction differs among them" if kept.any() else "none has values of every algorithm"
             caveats.append(f"There is no mean of {value} over the instances, as {reason}.")
@@ -202,7 +202,7 @@ def _quantiles(group: np.ndarray, values: np.ndarray, weights: np.ndarray, group
 
 
 def _success_rate(pool: _Pool, reached: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
-    counts, rate = pool.grid.counts, pool.mean(reached)
+    counts, rate = pool.grid.sizes, pool.mean(reached)
     # Kish's effective number of runs, which is the actual number if all instances have equally many.
     n = pool.total(np.ones(counts.shape)) / pool.average(ratio_or(np.ones(counts.shape), counts))
     low, high = wilson(rate, n, alpha)
@@ -258,9 +258,8 @@ def _effort_measures(pool: _Pool, reached: np.ndarray, spent: np.ndarray, limit:
 
 def _table(grid: Grid, columns: dict[str, np.ndarray], per_instance: bool, maximised: bool) -> pd.DataFrame:
     if per_instance:
-        index = pd.MultiIndex.from_product([grid.algorithms, grid.instances], names=["algorithm", "instance"])
-        by_instance = np.arange(len(index)).reshape(grid.counts.shape).T.ravel()
-        return pd.DataFrame(columns, index=index).iloc[by_instance].swaplevel().query("runs > 0")
+        index = pd.MultiIndex.from_product([grid.instances, grid.algorithms], names=["instance", "algorithm"])
+        return pd.DataFrame(columns, index=index).query("runs > 0")
     table = pd.DataFrame(columns, index=pd.Index(grid.algorithms, name="algorithm"))
     signs = {"MBF": -1 if maximised else 1, "ERT": 1, "SR": -1}
     # Rounded, so that the order of the rows, and hence of a sum, cannot decide a tie.
@@ -292,17 +291,17 @@ def _table_caveats(table: pd.DataFrame, pooled: int) -> list[str]:
 def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: str, alpha: float) -> str:
     measure = "SR" if "SR" in table else "MBF"
     if table.index.nlevels > 1:
-        scores = table[measure].unstack("algorithm").reindex(index=grid.instances, columns=grid.algorithms)
+        scores = table[measure].unstack("algorithm").reindex(index=list(grid.instances), columns=list(grid.algorithms))
         larger = np.full(len(grid.instances), measure == "SR")
         larger[grid.instance[np.broadcast_to(maximised, grid.instance.shape)]] = True
         scores = scores.mul(np.where(larger, 1, -1), axis=0)
         if len(grid.algorithms) > 1:  # Being alone on an instance is no win.
-            if not grid.cells.contested.any():
+            if not grid.contested.any():
                 return f"No instance has runs of two algorithms, so none can be called better ({context})."
-            scores = scores[grid.cells.contested]
+            scores = scores[grid.contested]
         top = scores.max(axis=1)
         leads = scores.ge(top - TOLERANCE * top.abs(), axis=0).sum().sort_values(ascending=False, kind="stable")
-        ran = dict(zip(grid.algorithms, grid.cells.ran[grid.cells.contested].sum(axis=0), strict=True))
+        ran = dict(zip(grid.algorithms, grid.ran[grid.contested].sum(axis=0), strict=True))
         parts = [
             f"{name} on {amount:,}" if ran[name] in (0, len(scores)) else f"{name} on {amount:,} of its {ran[name]:,}"
             for name, amount in leads.items()

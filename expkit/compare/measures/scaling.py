@@ -15,7 +15,8 @@ from expkit._core.columns import choose_measure
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import confidence, count, listing, number, rough
-from expkit.compare.grid import Grid, made_runs, order_within
+from expkit._stats.arrays import order_within
+from expkit.compare.grid import Grid, made_runs
 
 MODELS = ("power law", "exponential")
 _ENOUGH_SIZES = 5

@@ -13,7 +13,8 @@ from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.run_rows import failure_remarks
 from expkit._core.text import count, number, percent
-from expkit.compare.grid import describe_target, order_within
+from expkit._stats.arrays import order_within
+from expkit.compare.grid import describe_target
 from expkit.traces.budgets import budgets_of
 from expkit.traces.conversions import PerInstance, hitting_times, per_run
 from expkit.traces.steps import steps_of

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from expkit._core.text import number, rough
+from expkit._stats.intervals import t_critical, welch_df
 from expkit.doe.instance_validation.table import ALL, TARGET, InstanceTable
 
 FEWEST = 5
@@ -35,7 +36,7 @@ def target_findings(table: InstanceTable, alpha: float, tolerance: float) -> Ite
         for group, rows in _groups(table, ~np.isnan(values - targets), pooled=True):
             misses, target, realised = values[rows] - targets[rows], targets[rows].mean(), values[rows].mean()
             error, df = misses.std(ddof=1) / np.sqrt(len(rows)), len(rows) - 1
-            half = stats.t.isf(alpha / 2, df) * error
+            half = t_critical(alpha, df) * error
             pvalue = _beyond(misses.mean(), tolerance * abs(values[rows]).mean(), error, df)
             numbers = {"target": target, "realised": realised, "low": realised - half, "high": realised + half}
             text = f"{measure} averages {rough(realised)} for a target of {rough(target)}{_within(group)}"
@@ -117,8 +118,7 @@ def real_findings(table: InstanceTable, real: InstanceTable) -> Iterator[Finding
             continue
         ks, means = stats.ks_2samp(ours, theirs), (ours.mean(), theirs.mean())
         parts = np.array([each.var(ddof=1) / len(each) for each in (ours, theirs)])
-        shares = parts / parts.sum() if parts.any() else np.ones(2)
-        df = 1 / float(shares**2 @ [1 / (len(ours) - 1), 1 / (len(theirs) - 1)])
+        df = float(welch_df(parts, [len(ours) - 1, len(theirs) - 1]))
         welch = _beyond(means[0] - means[1], 1e-12 * abs(means[0]), np.sqrt(parts.sum()), df)
         numbers = {"synthetic": means[0], "real": means[1], "welch pvalue": welch}
         numbers |= {"ks distance": ks.statistic, "ks pvalue": ks.pvalue}

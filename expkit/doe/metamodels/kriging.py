@@ -12,11 +12,11 @@ from scipy import optimize, stats
 from expkit._core import tables
 from expkit._core.arguments import Seed, finite, flag, one_of, whole
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded_to_spread
 from expkit._core.result import Result
 from expkit._core.text import listing, percent, rough
 from expkit.doe import point_runs as grouping
 from expkit.doe.designs.factors import Factors, FactorSpecs, coded, factors_of, natural
-from expkit.doe.display import rounded
 from expkit.doe.metamodels.kriging_core import KrigingCore
 from expkit.doe.point_runs import PointRuns
 from expkit.doe.rsm.optimize import clear_of_failures
@@ -128,7 +128,9 @@ class Kriging(Result):
         return self.theta.to_frame().assign(best=pd.Series(self.best, dtype=object))
 
     def display_frame(self) -> pd.DataFrame:
-        return rounded(self.theta.to_frame()).assign(best=rounded(as_table(self.best)).astype(object).iloc[0])
+        return rounded_to_spread(self.theta.to_frame()).assign(
+            best=rounded_to_spread(as_table(self.best)).astype(object).iloc[0]
+        )
 
     def _unit(self, table: pd.DataFrame) -> np.ndarray:
         return (coded(self.factors, table).to_numpy() + 1) / 2

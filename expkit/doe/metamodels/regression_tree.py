@@ -9,10 +9,10 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.arguments import Seed, whole
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, number, percent, rough
 from expkit.doe import point_runs as grouping
 from expkit.doe.designs.factors import Factor, Factors, coded
-from expkit.doe.display import Estimates
 from expkit.doe.point_runs import PointRuns
 from expkit.doe.settings import Points, as_table
 
@@ -24,7 +24,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionTree(Estimates):
+class RegressionTree(RoundedResult):
     """Rules that split the runs into groups with like responses.
 
     `nodes` has a row for each node, the root first: its `parent` (-1 for the root), `depth`, the `rule` that leads

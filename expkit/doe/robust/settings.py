@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from expkit._core import tables
 from expkit._core.arguments import Seed, check_alpha, finite, whole
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded_to_spread
 from expkit._core.result import Result
 from expkit._core.text import listing, p_value, percent, rough
+from expkit._stats.bootstrap import percentile_interval
 from expkit.doe import point_runs as grouping
 from expkit.doe.designs.factors import Factors, coded, natural
-from expkit.doe.display import rounded
 from expkit.doe.robust.noise_model import NoiseModel, Tradeoff, noise_moments
 from expkit.doe.settings import Points, as_table, setting_at, setting_text
 
@@ -79,7 +80,7 @@ class RobustSettings(Result):
 
     def display_frame(self) -> pd.DataFrame:
         rows = np.unique(np.linspace(0, len(self.front) - 1, _SHOWN_ROWS).round().astype(int))
-        return rounded(self.front.iloc[rows])
+        return rounded_to_spread(self.front.iloc[rows])
 
 
 def robust_settings(
@@ -120,7 +121,7 @@ def robust_settings(
 
     refits = model.simulated(whole("simulations", simulations, 20), generator)
     fitted, simulated = model.moments(points), model.moments(points, refits)
-    bounds = [end for each in simulated for end in np.quantile(each, [alpha / 2, 1 - alpha / 2], axis=1)]
+    bounds = [end for each in simulated for end in percentile_interval(each.T, alpha)]
     columns = dict(zip(_MEASURES, [fitted[0][:, 0], fitted[1][:, 0], *bounds], strict=True))
     caveats = (*runs.caveats, *_model_caveats(model, response, alpha))
     front = natural(decisions, points).assign(**columns)

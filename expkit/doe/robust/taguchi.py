@@ -9,10 +9,10 @@ import pandas as pd
 from expkit._core import groups
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, listing, rough
 from expkit.doe import point_runs as grouping
 from expkit.doe.designs.factors import Factors
-from expkit.doe.display import Estimates
 from expkit.doe.point_runs import PointRuns
 from expkit.doe.settings import as_table, setting_at, setting_text
 
@@ -21,7 +21,7 @@ _GOALS = {"smaller": "smaller is better", "larger": "larger is better", "target"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SignalToNoise(Estimates):
+class SignalToNoise(RoundedResult):
     """A ratio in decibels for each setting of the decision factors. Higher is better, whatever the goal."""
 
     response: str

@@ -9,6 +9,7 @@ from scipy import optimize, stats
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import confidence, number
+from expkit._stats import transforms
 from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.rsm.scales import Scale
 
@@ -56,11 +57,9 @@ def box_cox(fit: Fit, alpha: float) -> BoxCox:
     logs = Scale(0, fit.scale.shift).forward(fit.seen.values, fit.seen.response)
     if fit.df == 0 or abs(fit.seen.within(logs)).max() <= 1e-14 * max(abs(logs).max(), 1):
         raise InputError("Box-Cox compares residuals, and this fit has none. Add runs, or fit fewer terms.")
-    # With a geometric mean of 1 the Jacobian drops out.
-    logs = logs - logs.mean()
 
     def likelihood(power: float) -> float:
-        values = np.expm1(np.minimum(power * logs, 300)) / power if power else logs
+        values = transforms.box_cox(logs, power)
         residuals = fit.regress(values)[1]
         return float(-len(logs) / 2 * np.log(max(residuals @ residuals, 1e-24 * (values @ values))))
 

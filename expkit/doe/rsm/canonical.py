@@ -9,8 +9,8 @@ from scipy import optimize
 
 from expkit._core.arguments import finite
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import listing, rough
-from expkit.doe.display import Estimates
 from expkit.doe.rsm import optimize as optima
 from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.settings import Settings, setting_at, setting_text
@@ -20,7 +20,7 @@ _FLAT = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CanonicalAnalysis(Estimates):
+class CanonicalAnalysis(RoundedResult):
     """On a ridge no single point is stationary, and `point`, `coded`, `predicted` and `is_inside` are None."""
 
     kind: str  # minimum, maximum, saddle or ridge
@@ -48,7 +48,7 @@ class CanonicalAnalysis(Estimates):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgePath(Estimates):
+class RidgePath(RoundedResult):
     response: str
     maximize: bool
     configurations: pd.DataFrame  # By radius, as are the next two.

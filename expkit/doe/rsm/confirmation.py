@@ -7,15 +7,15 @@ import pandas as pd
 from scipy import stats
 
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import confidence, count, listing
-from expkit.doe.display import Estimates
 from expkit.doe.observations import usable_runs
 from expkit.doe.rsm.canonical import predictions
 from expkit.doe.rsm.least_squares import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Confirmation(Estimates):
+class Confirmation(RoundedResult):
     response: str
     coverage: float  # The share of settings whose mean lies in its prediction interval.
     run_coverage: float  # The same for single runs.

@@ -9,9 +9,9 @@ import pandas as pd
 
 from expkit._core.arguments import finite
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, listing, number, rough
 from expkit.doe.designs.factors import Factors
-from expkit.doe.display import Estimates
 from expkit.doe.rsm import optimize
 from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.rsm.surface import ResponseSurface
@@ -37,7 +37,7 @@ class _Goal:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Desirability(Estimates):
+class Desirability(RoundedResult):
     best: dict[str, Any]
     value: float  # The overall desirability there, from 0 to 1.
     configurations: pd.DataFrame  # The best settings, then their near-ties.

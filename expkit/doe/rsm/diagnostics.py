@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import lsqr
 
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import p_value, rough
+from expkit._stats import linear
 from expkit._stats.cluster_errors import ErrorTerm
-from expkit.doe.display import Estimates
+from expkit._stats.intervals import t_critical
 from expkit.doe.observations import in_company
 from expkit.doe.rsm.error_terms import contrast_error, lack_of_fit_error
 from expkit.doe.rsm.least_squares import Fit, columns_of
@@ -21,7 +20,7 @@ _NO_NOISE = "replicates agree exactly, so there is no pure error"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitTest(Estimates):
+class FitTest(RoundedResult):
     """An F test against pure error; where instances are blocks, against the part of it that bears on the question.
 
     Where it does not exist, `statistic` and `pvalue` are None, and it says why.
@@ -53,16 +52,7 @@ class FitTest(Estimates):
 
 def pure_error(fit: Fit) -> tuple[float, int]:
     """The residual sum of squares, and its degrees of freedom, of a mean for each design point and each block."""
-    cells, blocks, sizes = fit.seen.cells, fit.seen.blocks, np.bincount(fit.seen.cells)
-    rest = fit.values - (np.bincount(cells, fit.values) / sizes)[cells]
-    if len(fit.seen.block_sizes) == 1:
-        return float(rest @ rest), len(cells) - len(sizes)
-    groups, counts = np.concatenate([cells, blocks + len(sizes)]), np.append(sizes, fit.seen.block_sizes)
-    links = sparse.csr_array((np.ones(len(cells)), (cells, blocks + len(sizes))), shape=(len(counts), len(counts)))
-    df = len(cells) - len(counts) + connected_components(links, directed=False)[0]
-    dummies = sparse.csr_array((counts[groups] ** -0.5, (np.tile(np.arange(len(cells)), 2), groups)))
-    rest = rest - dummies @ lsqr(dummies, rest, atol=1e-14, btol=1e-14, iter_lim=2000)[0]
-    return float(rest @ rest), int(df)
+    return linear.pure_error(fit.values, fit.seen.cells, fit.seen.blocks)
 
 
 def lack_of_fit(fit: Fit, alpha: float, pure: tuple[float, int] | None = None) -> FitTest:
@@ -168,7 +158,7 @@ def adjusted_r_squared(fit: Fit) -> float | None:
 
 def outlier_limit(fit: Fit, alpha: float) -> float:
     """Bonferroni's limit for the largest studentised residual."""
-    return float(stats.t.isf(alpha / (2 * len(fit.values)), fit.df - 1))
+    return float(t_critical(alpha / len(fit.values), fit.df - 1))
 
 
 def diagnostics(fit: Fit, alpha: float) -> pd.DataFrame:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from expkit._core import groups
-from expkit._stats.cluster_errors import Clusters, ErrorTerm, clear_skewness, lean
+from expkit._stats.cluster_errors import Clusters, ErrorTerm
+from expkit._stats.intervals import clear_skewness, lean
 
 if TYPE_CHECKING:
     from expkit.doe.rsm.least_squares import Columns, Fit

@@ -54,7 +54,7 @@ class Failures:
             kept &= self.made[name].astype(str).eq(str(value)).to_numpy() | self.made[name].eq(value).to_numpy()
         if "instance" in self.made and "instance" not in factors:
             instance = groups.partition(self.made, ["instance"])
-            is_shared = ~_is_constant(instance, groups.partition(self.made, list(factors)))
+            is_shared = groups.varies(instance, groups.partition(self.made, list(factors)))
             kept &= ~(is_shared & (np.bincount(instance, ~self.failed) == 0))[instance]
         point = groups.partition(pd.DataFrame(points[kept].round(12), columns=list(factors)), list(factors))
         made, lost = np.bincount(point), np.bincount(point, self.failed[kept])
@@ -134,7 +134,3 @@ class FailedRegion:
             places = np.rint((column + 1) / 2 * (len(factor.levels) - 1))
             columns += [np.sqrt(2) * (places == place) for place in range(len(factor.levels))] or [column]
         return np.column_stack(columns)
-
-
-def _is_constant(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.bincount(group, values != values[groups.members(group)][group]) == 0

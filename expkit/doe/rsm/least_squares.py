@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse, special, stats
+from scipy import linalg, sparse, special
 
 from expkit._core.errors import InputError
 from expkit._core.text import count, listing
 from expkit._stats.cluster_errors import Clusters, ErrorTerm
+from expkit._stats.intervals import t_critical, welch_df
 from expkit.doe.designs import aliases
 from expkit.doe.designs.terms import Term, aliased_terms, label, model_matrix, require_estimable
 from expkit.doe.observations import Observations
@@ -246,9 +247,8 @@ class Fit:
             # A new instance has a surface of its own. Those of the fitted ones vary by their runs' errors too.
             between = of_mean * (1 + amount / runs)
             inside = inside * np.maximum(1 - amount * (1 / len(self.values) + self.spread(rows)), 0)
-        share = between / (between + inside)
-        df = 1 / (share**2 / found.df + (1 - share) ** 2 / (self.df if self.seen.block else found.df))
-        return np.maximum(margin, stats.t.isf(alpha / 2, df) * np.sqrt(between + inside))
+        df = welch_df([between, inside], [found.df, self.df if self.seen.block else found.df])
+        return np.maximum(margin, t_critical(alpha, df) * np.sqrt(between + inside))
 
     def _pooled_margin(self, rows: np.ndarray, alpha: float, runs: int | np.ndarray) -> np.ndarray:
         """As if all blocks had one surface. Where runs vary more than on average, it is their variance that counts."""
@@ -256,14 +256,13 @@ class Fit:
         if self.spread_model:
             variance = np.maximum(variance, (self.spread_model[0] + rows @ self.spread_model[1]).clip(0) ** 2)
         plain = variance * (1 / runs + (1 / sizes).mean() / len(sizes) + spread)
-        margin = stats.t.isf(alpha / 2, self.df) * np.sqrt(plain)
+        margin = t_critical(alpha, self.df) * np.sqrt(plain)
         if len(sizes) == 1:
             return margin
         between = self.block_levels.var(ddof=1) * (1 / runs + 1 / len(sizes))
         inside = variance * ((1 - (1 / sizes).mean()) / runs + spread)
-        share = between / (between + inside)
-        satterthwaite = 1 / (share**2 / (len(sizes) - 1) + (1 - share) ** 2 / self.df)
-        return np.maximum(margin, stats.t.isf(alpha / 2, satterthwaite) * np.sqrt(between + inside))
+        df = welch_df([between, inside], [len(sizes) - 1, self.df])
+        return np.maximum(margin, t_critical(alpha, df) * np.sqrt(between + inside))
 
 
 def partial_square(slopes: np.ndarray, root: np.ndarray) -> float:

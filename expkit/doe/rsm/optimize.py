@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import optimize
 
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import confidence, listing, rough
 from expkit.doe.designs.factors import Factors
 from expkit.doe.designs.terms import model_matrix
-from expkit.doe.display import Estimates
 from expkit.doe.rsm.failures import FailedRegion
 from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.settings import Settings, setting_at, setting_text
@@ -26,7 +26,7 @@ _SAMPLE, _STARTS, _STEP = 1024, 6, 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SurfaceOptimum(Estimates):
+class SurfaceOptimum(RoundedResult):
     best: dict[str, Any]
     predicted: float
     interval: tuple[float, float] | None  # For one new run. None if the fit has no error estimate.

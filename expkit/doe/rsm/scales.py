@@ -8,16 +8,14 @@ from numpy.typing import ArrayLike
 from expkit._core.arguments import finite, one_of
 from expkit._core.errors import InputError
 from expkit._core.text import number
+from expkit._stats.transforms import from_power, to_power
 
 POWERS = {"none": 1.0, "log": 0.0, "square root": 0.5, "inverse": -1.0}
 
 
 @dataclass(frozen=True)
 class Scale:
-    """ln y at power 0, else y to the power, negated if that is below 0.
-
-    Box and Cox's (y^λ - 1)/λ gives the same tests and predictions, but loses the digits of small y^λ.
-    """
+    """`to_power` of the response plus a shift."""
 
     power: float = 1.0
     shift: float = 0.0
@@ -37,19 +35,14 @@ class Scale:
                 f"{number(shifted.min())}. Add a constant to the response with shift=."
             )
         with np.errstate(over="ignore"):
-            found = np.sign(self.power) * shifted**self.power if self.power else np.log(shifted)
+            found = to_power(shifted, self.power)
         if abs(found).max() > 1e150:
             raise InputError(f"{self.label(name)} is too large to compute with. Choose a power nearer to 0.")
         return found
 
     def back(self, values: np.ndarray) -> np.ndarray:
         """A value that no response maps to becomes the nearest end of the response's range."""
-        if self.power == 1:
-            return values - self.shift
-        with np.errstate(over="ignore", divide="ignore"):
-            if not self.power:
-                return np.exp(values) - self.shift
-            return abs(np.maximum(np.sign(self.power) * values, 0)) ** (1 / self.power) - self.shift
+        return (values if self.power == 1 else from_power(values, self.power)) - self.shift
 
     def label(self, name: str) -> str:
         inner = self._shifted(name)

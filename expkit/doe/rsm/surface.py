@@ -10,11 +10,11 @@ import pandas as pd
 
 from expkit._core.arguments import finite, whole
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded_to_spread
 from expkit._core.result import Result
 from expkit._core.text import count, listing, p_value, percent, rough
 from expkit.doe.designs.factors import Factors
 from expkit.doe.designs.terms import ORDERS, label, terms_of
-from expkit.doe.display import rounded
 from expkit.doe.rsm import box_cox as boxcox
 from expkit.doe.rsm import canonical, confirmation, optimize, term_tables
 from expkit.doe.rsm import diagnostics as adequacy
@@ -180,7 +180,7 @@ class ResponseSurface(Result):
         table = self.to_frame()
         if self._fit.exact:  # What is left of an absent term is rounding error.
             table["coefficient"] *= table["coefficient"] ** 2 * len(self._fit.values) > self._fit.rounding
-        return rounded(table, self.probability_columns)
+        return rounded_to_spread(table, self.probability_columns)
 
     def anova(self) -> pd.DataFrame:
         """The terms, ranked by partial sum of squares. Their shares of the variation need not add up."""

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from expkit._core.errors import InputError
+from expkit._stats.intervals import t_critical
 from expkit.doe.designs.terms import INTERCEPT, Term, label
 from expkit.doe.rsm.least_squares import Fit
 
@@ -20,7 +21,7 @@ def coefficients(fit: Fit, alpha: float) -> pd.DataFrame:
         of_intercept = fit.disagreement.variance(centre)[0], fit.disagreement.df
     variances, df = np.column_stack([of_intercept, _slope_variances(fit, np.arange(len(fit.root)))])
     errors = np.sqrt(np.maximum(variances, fit.rounding / len(fit.values)))
-    critical, statistics, lean = stats.t.isf(alpha / 2, df), fit.coefficients / errors, np.zeros(len(df))
+    critical, statistics, lean = t_critical(alpha, df), fit.coefficients / errors, np.zeros(len(df))
     if fit.disagreement:
         lean[0] = fit.disagreement.lean(critical[0])
     below, above = (critical - lean.clip(max=0)) * errors, (critical + lean.clip(0)) * errors
@@ -62,7 +63,7 @@ def effects(fit: Fit, alpha: float) -> pd.DataFrame:
     is_active = abs(found) > margins["margin"]
     if fit.disagreement:  # Other effects do not show how much this one varies between the instances.
         variances, df = _slope_variances(fit, np.array(places))
-        is_active &= abs(found) > 2 * stats.t.isf(alpha / 2, df) * np.sqrt(variances)
+        is_active &= abs(found) > 2 * t_critical(alpha, df) * np.sqrt(variances)
     index = pd.Index([label(fit.terms[owners[place]]) for place in places], name="term")
     table = pd.DataFrame({"effect": found, **margins, "active": is_active}, index)
     return table.iloc[np.argsort(-scaled, kind="stable")]

@@ -11,10 +11,10 @@ from scipy import optimize
 from expkit._core.arguments import finite, flag
 from expkit._core.directions import says_gain
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, listing, number, percent, rough
 from expkit.doe import point_runs as grouping
 from expkit.doe.designs.factors import Factors, natural
-from expkit.doe.display import Estimates
 from expkit.doe.sequential.trials import Trials, mean_bounds, untested_caveats
 from expkit.doe.settings import setting_at, setting_text
 
@@ -23,7 +23,7 @@ Limits = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConstrainedSearch(Estimates):
+class ConstrainedSearch(RoundedResult):
     """`points` has each point in the order of running, with its mean responses and whether it is `feasible`.
 
     `accepted` marks those that became the best so far. `kkt_residual` is the part of the goal's slope at the last of

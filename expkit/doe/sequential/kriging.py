@@ -9,11 +9,11 @@ from scipy.stats import qmc
 
 from expkit._core.arguments import Seed, flag, whole
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, percent, rough
 from expkit.doe import point_runs as grouping
 from expkit.doe.designs.factors import FactorSpecs, coded, natural
 from expkit.doe.designs.latin_hypercube import latin_hypercube
-from expkit.doe.display import Estimates
 from expkit.doe.metamodels.kriging import Kriging, kriging, kriging_factors
 from expkit.doe.metamodels.kriging_core import MOST_POINTS
 from expkit.doe.sequential.trials import Target, Trials
@@ -23,7 +23,7 @@ _CANDIDATES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SequentialKriging(Estimates):
+class SequentialKriging(RoundedResult):
     """`model` is fitted to all `runs`. The table has each added point, with what was expected there and what came."""
 
     model: Kriging

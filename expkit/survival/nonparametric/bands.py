@@ -6,6 +6,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse, special, stats
 
+from expkit._stats.bootstrap import MOST_DRAWS_AT_ONCE, resample_counts
+from expkit._stats.intervals import t_critical
 from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.runtimes import Runtimes
 
@@ -13,16 +15,6 @@ BANDS = ("auto", "log-log", "plain", "simultaneous", "instances")
 _RESAMPLES = 1000
 # Resampled curves are exact at this many times, and at as many of the commonest limits.
 _KNOTS = 150
-_MOST_DRAWS_AT_ONCE = 4_000_000
-
-
-def resample_counts(units: int, resamples: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """How often each unit is drawn: a row for each resample, some rows at a time."""
-    most = max(1, _MOST_DRAWS_AT_ONCE // units)
-    for done in range(0, resamples, most):
-        rows = min(most, resamples - done)
-        drawn = rng.integers(units, size=(rows, units)) + units * np.arange(rows)[:, None]
-        yield np.bincount(drawn.ravel(), minlength=rows * units).reshape(rows, units).astype(float)
 
 
 def band_columns(times: Runtimes, algorithm: str, band: str, alpha: float, seed: int) -> dict[str, np.ndarray]:
@@ -32,7 +24,7 @@ def band_columns(times: Runtimes, algorithm: str, band: str, alpha: float, seed:
     hazard_reach = critical * np.sqrt(steps.hazard_variance)
     if band == "instances":
         instances = int((times.sizes[:, times.algorithms.index(algorithm)] > 0).sum())
-        critical = stats.t.isf(alpha / 2, instances - 1)
+        critical = t_critical(alpha, instances - 1)
         widening = _widening(times, algorithm, seed) if instances > 1 else np.nan
         spread, hazard_reach = spread * widening, critical * widening * np.sqrt(steps.hazard_variance)
     reach = critical * spread
@@ -50,22 +42,6 @@ def band_columns(times: Runtimes, algorithm: str, band: str, alpha: float, seed:
     return {"standard_error": survival * spread, "low": low, "high": high, **hazards}
 
 
-def mean_reach(influence: np.ndarray, alpha: float) -> tuple[float, float, float]:
-    """From each unit's influence on a mean: its error, and how far its interval reaches below and above.
-
-    It is the t interval, widened on the side of a long tail by Hall's (1992) transformation.
-    """
-    units, size = len(influence), float(np.linalg.norm(influence))
-    if units < 2:
-        return np.inf, np.inf, np.inf
-    error, critical = size * np.sqrt(units / (units - 1)), stats.t.isf(alpha / 2, units - 1)
-    bend = float(((influence / error) ** 3).sum()) / 3 if error else 0.0
-    far = critical
-    if abs(bend) > 1e-9:
-        far = max(far, (1 - np.cbrt(1 - 3 * abs(bend) * (critical + abs(bend) / 2))) / abs(bend))
-    return (error, error * critical, error * far) if bend > 0 else (error, error * far, error * critical)
-
-
 def _widening(times: Runtimes, algorithm: str, seed: int) -> np.ndarray | float:
     """At each time, the spread of the curve over resamples of instances, relative to that of independent runs."""
     steps, own = times.steps[algorithm], times.members[algorithm]
@@ -81,7 +57,7 @@ def _widening(times: Runtimes, algorithm: str, seed: int) -> np.ndarray | float:
         for part in parts
     ]
     curves = []
-    for drawn in _draws(instances, seed) if instances * _RESAMPLES > _MOST_DRAWS_AT_ONCE else _kept(instances, seed):
+    for drawn in _draws(instances, seed) if instances * _RESAMPLES > MOST_DRAWS_AT_ONCE else _kept(instances, seed):
         events, halves, censored = (each @ drawn for each in sums)
         at_risk = np.cumsum((events + censored)[::-1], axis=0)[::-1] - halves / 2
         curves.append(np.cumprod(1 - events / np.maximum(at_risk, 1e-300), axis=0))

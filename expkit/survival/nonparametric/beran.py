@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from expkit._core import tables
 from expkit._core.arguments import finite, whole
 from expkit._core.errors import InputError
+from expkit._core.formatting import significant, worded
 from expkit._core.result import Result
 from expkit._core.text import count, listing, number, percent, rough
 from expkit.survival.nonparametric.bandwidths import cross_validated, squared_distance
 from expkit.survival.nonparametric.steps import Steps
-from expkit.survival.printing import rounded, worded
 from expkit.survival.queries import checked_times, plain
 from expkit.survival.regression.design_matrix import Feature, feature_names, features_of, on_instances, varying
 from expkit.survival.runtimes import Runtimes, runtimes_of
@@ -46,6 +46,11 @@ class Beran(Result):
     _times: Runtimes
 
     probability_columns = ("solved",)
+    column_formats: ClassVar = {
+        "median": worded,
+        "effective runs": significant(2),
+        "effective instances": significant(2),
+    }
 
     def solved_by(self, t: ArrayLike, algorithm: str | None = None, *, point: int | str | None = None) -> Any:
         """The share solved by each time. Of several points, `point` is the position or the name of one."""
@@ -92,11 +97,6 @@ class Beran(Result):
         ]
         index = pd.MultiIndex.from_tuples(list(self._curves), names=["point", "algorithm"])
         return pd.DataFrame(rows, index, ["median", "solved", "by time", "effective runs", "effective instances"])
-
-    def display_frame(self) -> pd.DataFrame:
-        frame = self.to_frame()
-        sizes = {name: rounded(frame[name], 2) for name in ("effective runs", "effective instances")}
-        return frame.assign(median=worded(frame["median"]), **sizes)
 
 
 def beran(

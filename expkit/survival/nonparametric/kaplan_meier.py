@@ -10,17 +10,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from expkit._core import tables
-from expkit._core.arguments import Seed, check_alpha, finite, one_of
+from expkit._core.arguments import Seed, check_alpha, drawn_seed, finite, one_of
 from expkit._core.errors import InputError
+from expkit._core.formatting import NOT_REACHED, rounded, spans, worded
 from expkit._core.result import Result
 from expkit._core.status import SLACK
-from expkit._core.text import count, listing, number, percent, rough
+from expkit._core.text import count, interval_name, listing, number, percent, rough
+from expkit._stats.intervals import mean_reach
 from expkit._stats.multitest import adjust
 from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.survival.leads import pair_leads, unbeaten_first
-from expkit.survival.nonparametric.bands import BANDS, band_columns, mean_reach
+from expkit.survival.nonparametric.bands import BANDS, band_columns
 from expkit.survival.nonparametric.steps import REACHED, Steps
-from expkit.survival.printing import NOT_REACHED, interval_name, rounded, spans, worded
 from expkit.survival.queries import checked_share, checked_times, plain
 from expkit.survival.runtimes import Runtimes, runtimes_of
 
@@ -246,7 +247,7 @@ def kaplan_meier(
     check_alpha(alpha)
     band = one_of("band", band, BANDS)
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
-    return curves_of(times, band, alpha, int(np.random.default_rng(rng).integers(2**63)))
+    return curves_of(times, band, alpha, drawn_seed(rng))
 
 
 def curves_of(every: Runtimes, band: str = "auto", alpha: float = 0.05, seed: int = 0) -> SurvivalCurves:

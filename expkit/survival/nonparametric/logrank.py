@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,15 @@ from scipy import special, stats
 from expkit._core import tables
 from expkit._core.arguments import check_alpha, finite
 from expkit._core.errors import InputError
+from expkit._core.formatting import decimals, significant
 from expkit._core.result import Result
 from expkit._core.text import count, listing, p_value
 from expkit._stats.arrays import grouped_order
+from expkit._stats.intervals import welch_df
 from expkit._stats.multitest import adjust
 from expkit._stats.pvalues import SMALLEST_P
 from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.survival.leads import unbeaten_first
-from expkit.survival.printing import rounded
 from expkit.survival.runtimes import Runtimes, runtimes_of
 
 _FEW_SUCCESSES = 5
@@ -38,6 +40,7 @@ class LogRank(Result):
     _stratum: np.ndarray
     _cluster: bool = True
     probability_columns = ("pvalue", "adjusted pvalue")
+    column_formats: ClassVar = {"observed": decimals(1), "expected": decimals(1), "ratio": significant(3)}
 
     @cached_property
     def is_clustered(self) -> bool:
@@ -70,10 +73,6 @@ class LogRank(Result):
         clear = self.pairs[self.pairs["significant"]]
         winners, losers = (frame.index.get_indexer(clear[side]) for side in "ab")
         return frame.iloc[unbeaten_first(np.argsort(-ratio, kind="stable"), winners, losers)]
-
-    def display_frame(self) -> pd.DataFrame:
-        frame = self.to_frame()
-        return frame.round({"observed": 1, "expected": 1}).assign(ratio=rounded(frame["ratio"], 3))
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -270,7 +269,7 @@ def _unpooled(times: Runtimes, a: int, b: int) -> tuple[float, float]:
     errors = np.array([part.var() / max(len(part) - 1, 1) for part in parts])
     if not lead or not errors.any():
         return lead, relabelled
-    df = errors.sum() ** 2 / (errors**2 / np.maximum([n - 1, m - 1], 1)).sum()
+    df = welch_df(errors, np.maximum([n - 1, m - 1], 1))
     z = stats.norm.isf(max(stats.t.sf(abs(lead) / np.sqrt(errors.sum()), df), SMALLEST_P))
     return lead, max(relabelled, float(lead / max(z, 1e-12)) ** 2)
 

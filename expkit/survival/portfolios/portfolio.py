@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from expkit._core import tables
 from expkit._core.arguments import finite
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded, worded
 from expkit._core.result import Result
 from expkit._core.status import SLACK
 from expkit._core.text import count, listing, number, percent, rough
 from expkit.survival.portfolios.allocators import Goal
 from expkit.survival.portfolios.sharing import Distribution, MemberCurves
-from expkit.survival.printing import rounded, worded
 from expkit.survival.queries import ROUNDING, checked_share, checked_times, plain
 from expkit.survival.runtimes import Runtimes, runtimes_of
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from expkit._stats.bootstrap import percentile_interval
 from expkit.survival.nonparametric.steps import Steps
 
 _RESAMPLES = 999
@@ -53,7 +54,7 @@ def _interval(resampled: np.ndarray, estimate: float, alpha: float) -> tuple[flo
     The least of many means is too small, and that of a resample is smaller again. Mirroring undoes both, but
     resamples show only part of that bias, so the upper end gets it once more.
     """
-    low, high = map(float, np.quantile(resampled, [alpha / 2, 1 - alpha / 2], method="inverted_cdf"))
+    low, high = map(float, percentile_interval(resampled, alpha, "inverted_cdf"))
     if not low:
         return 0.0, np.inf
     bias = max(estimate / float(np.median(resampled)), 1)

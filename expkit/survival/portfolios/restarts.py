@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from expkit._core.arguments import Seed, check_alpha, finite
 from expkit._core.errors import InputError
+from expkit._core.formatting import worded
 from expkit._core.result import Result
 from expkit._core.text import count, number, p_value, rough
 from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.portfolios.restart_evidence import evidence
 from expkit.survival.portfolios.restart_schedules import attempts, luby_mean
-from expkit.survival.printing import worded
 from expkit.survival.queries import ROUNDING, checked_times, plain
 from expkit.survival.runtimes import Runtimes, runtimes_of
 

@@ -13,8 +13,7 @@ from expkit._core import tables
 from expkit._core.arguments import check_alpha
 from expkit._core.result import Result
 from expkit._core.status import SLACK
-from expkit._core.text import count, percent, rough
-from expkit.survival.printing import interval_name
+from expkit._core.text import count, interval_name, percent, rough
 from expkit.survival.queries import checked_times, plain
 from expkit.survival.races.contests import Contests, contests_of
 

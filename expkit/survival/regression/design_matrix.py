@@ -10,9 +10,10 @@ import pandas as pd
 
 from expkit._core import tables
 from expkit._core.arguments import finite
+from expkit._core.cells import coded_with_gaps
 from expkit._core.errors import InputError
 from expkit._core.groups import is_within
-from expkit._core.text import count, listing, natural_order
+from expkit._core.text import count, listing
 from expkit.survival.runtimes import Runtimes
 
 MOST_TERMS, MOST_CELLS = 200, 50_000_000
@@ -216,7 +217,5 @@ def _terms(feature: Feature, reference: int) -> list[Term]:
 
 
 def _categorical(name: str, column: pd.Series) -> Feature:
-    codes, distinct = pd.factorize(column)
-    labels = [str(label) for label in distinct]
-    levels = sorted(set(labels), key=natural_order)
-    return Feature(name, np.append(pd.Index(levels).get_indexer(pd.Index(labels)), np.nan)[codes], tuple(levels))
+    codes, levels = coded_with_gaps(column)
+    return Feature(name, np.where(codes < 0, np.nan, codes), tuple(levels))

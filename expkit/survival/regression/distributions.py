@@ -16,10 +16,10 @@ from expkit._core import tables
 from expkit._core.arguments import one_of
 from expkit._core.cells import renumbered
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded, worded
 from expkit._core.result import Result
 from expkit._core.text import count, listing, number, percent, rough
 from expkit.survival.nonparametric.steps import Steps
-from expkit.survival.printing import rounded, worded
 from expkit.survival.queries import checked_times, plain
 from expkit.survival.regression import likelihood
 from expkit.survival.regression.likelihood import MODELS

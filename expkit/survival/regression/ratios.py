@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from expkit._core.formatting import spans, worded
 from expkit._core.result import Result
-from expkit._core.text import count, listing, number, p_value, rough
+from expkit._core.text import count, interval_name, listing, number, p_value, rough
+from expkit._stats.intervals import t_critical
 from expkit._stats.multitest import adjust
 from expkit.survival.crossings import crossing_caveat
-from expkit.survival.printing import interval_name, spans, worded
 from expkit.survival.regression.design_matrix import Design, Term
 from expkit.survival.regression.sandwich import Clustered
 from expkit.survival.runtimes import Runtimes
@@ -140,7 +141,7 @@ class Ratios(Result):
             10.0 ** round(math.log10(scale)) if term.level is None else 1.0
             for term, scale in zip(design.terms, design.scales, strict=True)
         ]
-        per, reach = np.append(steps, np.ones(extra)), stats.t.isf(self.alpha / 2, degrees) * error
+        per, reach = np.append(steps, np.ones(extra)), t_critical(self.alpha, degrees) * error
         with np.errstate(over="ignore"):
             ratio, low, high = np.exp(per * np.array([coefficient, coefficient - reach, coefficient + reach]))
         pvalue = 2 * stats.t.sf(abs(coefficient) / np.maximum(error, 1e-12 * columns["standard_error"]), degrees)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import special
 
 from expkit._core.arguments import check_alpha, one_of, whole
+from expkit._stats.intervals import t_critical
 from expkit._stats.multitest import adjust
-from expkit.compare.hypothesis.rank_tests import signed_rank_cdf
+from expkit._stats.ranks import EXACT_BELOW, conover_error, friedman_statistic, normal_tails, ranked, signed_rank_cdf
 
 TESTS = ("friedman", "t", "t-holm", "t-bonferroni")
-_EXACT_BELOW = 50
 # Means that differ by less than this share of the costs differ by rounding.
 _ROUNDING = 1e-13
 
@@ -78,19 +78,6 @@ class Referee:
         return _friedman(ranks, verdict, self.alpha) if alive > 2 else _wilcoxon(costs, verdict, self.alpha)
 
 
-def ranked(values: np.ndarray) -> np.ndarray:
-    """Ranks within each row, ties sharing theirs. On a race's small matrices SciPy's takes several times as long."""
-    rows, order = np.arange(len(values))[:, None], values.argsort(axis=1)
-    ascending, places = values[rows, order], np.arange(values.shape[1])
-    edges = np.ones((len(values), len(places) + 1), bool)
-    edges[:, 1:-1] = ascending[:, 1:] != ascending[:, :-1]
-    first = np.maximum.accumulate(places * edges[:, :-1], axis=1)
-    last = np.minimum.accumulate(np.where(edges[:, 1:], places, len(places))[:, ::-1], axis=1)[:, ::-1]
-    ranks = np.empty(values.shape)
-    ranks[rows, order] = (first + last) / 2 + 1
-    return ranks
-
-
 def bounded(costs: np.ndarray) -> np.ndarray:
     """Costs that have a mean: a failed run trails the worst of its block by twice the widest gap within any block."""
     if (worked := np.isfinite(costs)).all():
@@ -105,14 +92,12 @@ def bounded(costs: np.ndarray) -> np.ndarray:
 def _friedman(ranks: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     """Then Conover's comparisons with the best."""
     (blocks, alive), sums = ranks.shape, verdict.scores
-    squares = np.einsum("ij,ij->", ranks, ranks)
-    spread = squares - blocks * alive * (alive + 1) ** 2 / 4
-    statistic = (alive - 1) * ((sums - blocks * (alive + 1) / 2) ** 2).sum() / spread if spread else 0.0
+    statistic = friedman_statistic(ranks[..., None])
     verdict = verdict._replace(test="friedman", statistic=statistic, pvalue=special.chdtrc(alive - 1, statistic))
     if verdict.pvalue >= alpha:
         return verdict
-    freedom = (blocks - 1) * (alive - 1)
-    difference = -special.stdtrit(freedom, alpha / 2) * math.sqrt(2 * max(blocks * squares - sums @ sums, 0) / freedom)
+    variance, df = conover_error(ranks[..., None])
+    difference = float(t_critical(alpha, df)) * math.sqrt(2 * blocks * variance)
     return verdict._replace(critical_difference=difference, worse=sums - sums.min() > difference)
 
 
@@ -125,10 +110,10 @@ def _wilcoxon(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
         return verdict._replace(test="dominance", best=best, worse=np.arange(2) != best, pvalue=0.0)
     ranks = ranked(np.abs(differences)[None])[0]
     statistic, centre, variance = ranks[behind].sum(), n * (n + 1) / 4, ranks @ ranks / 4
-    if n == len(costs) < _EXACT_BELOW and len(np.unique(ranks)) == n:
+    if n == len(costs) < EXACT_BELOW and len(np.unique(ranks)) == n:
         tail = signed_rank_cdf(tuple(range(1, n + 1)))[int(min(statistic, 2 * centre - statistic))]
     else:
-        tail = special.ndtr(-max(abs(statistic - centre) - 0.5, 0) / math.sqrt(variance))
+        tail = min(normal_tails(statistic - centre, variance))
     # Not by the median of the Walsh averages, which many ties make 0 whichever candidate the test favours.
     best, pvalue = int(statistic > centre), min(2 * tail, 1.0)
     worse = (np.arange(2) != best) & (pvalue < alpha)

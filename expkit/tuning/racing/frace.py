@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from expkit._core.tables import UNNAMED
-from expkit.tuning.racing.elimination_tests import Referee, Verdict, ranked
+from expkit._stats.ranks import ranked
+from expkit.tuning.racing.elimination_tests import Referee, Verdict
 from expkit.tuning.racing.result import Race, Step
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
 
+from expkit._stats.linear import treatment_effects
 from expkit.tuning.racing.capping import was_capped
 from expkit.tuning.surrogates.gaussian_process import MOST_POINTS, Process, most_telling
 from expkit.tuning.trials import Trials
@@ -49,7 +49,8 @@ class Beliefs:
         counts = np.bincount(rows)
         kept = most_telling(np.bincount(rows, values) / counts, counts, MOST_POINTS)
         used = np.isin(rows, kept)
-        estimates, errors, pure_error = _without_blocks(values[used], rows[used], blocks[used])
+        own, where = (np.unique(each[used], return_inverse=True)[1] for each in (rows, blocks))
+        estimates, errors, pure_error = treatment_effects(values[used], own, where, _LEVEL_PRECISION)
         if refit := trials.used >= _GROWTH * self._learnt_at:
             self._learnt_at = trials.used
         self.model.fit(points[kept], estimates, counts[kept], refit=refit, errors=errors, pure_error=pure_error)
@@ -141,18 +142,3 @@ def _by_block(values: np.ndarray, blocks: np.ndarray, statistic: str = "mean") -
 
 def _drawn_in(deviations: np.ndarray, width: np.ndarray | float) -> np.ndarray:
     return width * np.arcsinh(deviations / width)
-
-
-def _without_blocks(
-    values: np.ndarray, configurations: np.ndarray, blocks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, tuple[float, float]]:
-    """The analysis of an incomplete block design: estimates, their covariance, and the residual sum of squares."""
-    rows, columns = (np.unique(each, return_inverse=True)[1] for each in (configurations, blocks))
-    incidence = sparse.csr_array((np.ones(len(values)), (rows, columns)))
-    shares = 1 / (np.bincount(columns) + _LEVEL_PRECISION)
-    information = np.diag(np.bincount(rows)) - (incidence.multiply(shares) @ incidence.T).toarray()
-    within = values - (np.bincount(columns, values) * shares)[columns]
-    errors = linalg.cho_solve(linalg.cho_factor(information), np.eye(len(information)))
-    totals = np.bincount(rows, within)
-    estimates = errors @ totals
-    return estimates, errors, (max(values @ within - totals @ estimates, 0), len(values) - sum(incidence.shape))
