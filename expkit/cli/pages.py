@@ -20,7 +20,7 @@ from expkit.views import account
 from expkit.views._base.controls import Toggle
 from expkit.views.questions import ask_of_table
 
-_CONTROLS = {control.name: control for view in views.VIEWS for control in view.controls}
+_CONTROLS = {name: control for view in views.VIEWS for name, control in view.controls().items()}
 _VIEW_FLAGS = {name: (bool if isinstance(each, Toggle) else str, each.help) for name, each in _CONTROLS.items()}
 Output = Annotated[Path, typer.Option("--output", "-o", help="The HTML file to write.")]
 
@@ -59,7 +59,7 @@ def report(
         ask_of_table(reading)
         given = {name: control.parse(flags[name]) for name, control in _CONTROLS.items() if flags[name] is not None}
         shown = [
-            (view(reading), {each.name: given[each.name] for each in view.controls if each.name in given})
+            (view(reading), {name: given[name] for name in view.controls() if name in given})
             for view in views.fitting(reading)
         ]
         if idle := [flag(name) for name in given if not any(name in settings for _, settings in shown)]:

@@ -1,19 +1,18 @@
 """The chapters of a report: one for each view, or for each of its instances."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from expkit._core.cells import cells_of
 from expkit._core.errors import InputError
 from expkit._core.questions import Question
 from expkit._core.tables import UNNAMED
 from expkit._core.text import listing
+from expkit.views import report_policy
 from expkit.views._base.blocks import Sentence
-from expkit.views._base.controls import Choices, Settings
+from expkit.views._base.controls import Choices
+from expkit.views._base.report import ReportPolicy
+from expkit.views._base.settings import Given, Settings
 from expkit.views._base.view import Section, View
-from expkit.views.compare import RunsView
-from expkit.views.doe.surface import SurfaceView
 
 MOST_CHAPTERS = 24
 
@@ -21,13 +20,15 @@ MOST_CHAPTERS = 24
 @dataclass(frozen=True)
 class Chapter:
     heading: str
-    view: View
-    # What was asked for, and what that came to for this chapter.
-    given: Settings
+    policy: ReportPolicy
     settings: Settings
 
+    @property
+    def view(self) -> View:
+        return self.policy.view
+
     def sections(self) -> list[Section]:
-        without = self.view.unreported(self.given)
+        without = self.policy.unreported()
         return [each for each in self.view.sections if each.title not in without and each.applies(self.view)]
 
     def verdicts(self) -> list[str]:
@@ -40,45 +41,38 @@ class Chapter:
         return []
 
 
-def chapters_of(views: Sequence[tuple[View, Settings]]) -> tuple[list[Chapter], list[Sentence]]:
+def chapters_of(views: Sequence[tuple[View, Given]]) -> tuple[list[Chapter], list[Sentence]]:
     """The chapters, and a caveat for those past the limit."""
-    chapters, caveats = [], []
-    shared: dict[Hashable, Any] = {}
     if not any({"value", "response"} & set(given) for _, given in views):
         for view, given in views:  # Else a view might stay out of the report for want of an answer.
             view.ask(given)
-    wanted = [(view, given) for view, given in views if view.belongs_in_report(given)]
-    if any(isinstance(view, SurfaceView) for view, _ in wanted):
-        # A design seldom runs every setting on every instance, and is none the worse for it.
-        wanted = [(view, given) for view, given in wanted if given or not _cannot_compare(view)]
-    for view, given in sorted(wanted, key=lambda shown: not shown[0].leads_report):
-        view.shared = shared
-        own, left_out = _settings(view, given)
+    belonging = [policy for view, given in views if (policy := report_policy(view, given)).belongs()]
+    wanted = [policy for policy in belonging if not policy.gives_way(belonging)]
+    chapters, caveats = [], []
+    for policy in sorted(wanted, key=lambda policy: not policy.leads):
+        view, key = policy.view, policy.repeats_for()
+        own, left_out = _settings(policy)
         if left_out:
             text = f"The first {len(own)} are shown; left out are {listing(left_out)}."
-            caveats.append(Sentence(f"{text} Ask for one with --{view.chapters}.", "caveat"))
+            caveats.append(Sentence(f"{text} Ask for one with --{key}.", "caveat"))
         for settings in own:
             view.ask(settings)
-            name = settings.get(view.chapters or "", UNNAMED)
-            chapters.append(Chapter(view.title if name == UNNAMED else f"{view.title}: {name}", view, given, settings))
+            name = settings[key] if key else UNNAMED
+            chapters.append(Chapter(view.title if name == UNNAMED else f"{view.title}: {name}", policy, settings))
     return chapters, caveats
 
 
-def _cannot_compare(view: View) -> bool:
-    return isinstance(view, RunsView) and not cells_of(view.table).shared.any()
-
-
-def _settings(view: View, given: Settings) -> tuple[list[Settings], list[str]]:
+def _settings(policy: ReportPolicy) -> tuple[list[Settings], list[str]]:
     """The settings of each chapter, and the chapters past the limit."""
-    key = view.chapters
+    view, given, key = policy.view, policy.given, policy.repeats_for()
     if key is None or key in given:
-        return [view.for_report(given)], []
+        return [policy.settings()], []
     values = view.settle({}).domains[key]
     chapters: list[Settings] = []
     errors = []
     for value in values[:MOST_CHAPTERS]:
         try:
-            chapters.append(view.for_report({**given, key: value}))
+            chapters.append(report_policy(view, {**given, key: value}).settings())
         except Question:
             raise
         except InputError as error:
@@ -88,9 +82,9 @@ def _settings(view: View, given: Settings) -> tuple[list[Settings], list[str]]:
             present = {
                 name: [item for item in held if item in domains[name]]
                 for name, held in given.items()
-                if isinstance(view.control(name), Choices)
+                if isinstance(view.controls()[name], Choices)
             }
-            chapters.append(view.settle({**given, **present, key: value}, strict=False).settings)
+            chapters.append(view.settle({**given, **present, key: value}, strict=False))
     if len(errors) == len(chapters):
         raise errors[0]
     return chapters, values[MOST_CHAPTERS:]

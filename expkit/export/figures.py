@@ -10,11 +10,11 @@ from expkit.export.chapters import chapters_of
 from expkit.plots.files import save_all
 from expkit.plots.raster import rasterised
 from expkit.views._base.blocks import Figure
-from expkit.views._base.controls import Settings
+from expkit.views._base.settings import Given
 from expkit.views._base.view import View
 
 
-def save_figures(views: Sequence[tuple[View, Settings]], folder: Path) -> int:
+def save_figures(views: Sequence[tuple[View, Given]], folder: Path) -> int:
     """Write each figure, as the report opens with it, as SVG and PDF. Returns how many there are."""
     drawn = [
         (chapter.heading, block)

@@ -17,9 +17,8 @@ from expkit.export.page import page
 from expkit.readers.pipeline import Reading
 from expkit.views import VIEWS, account, setup
 from expkit.views._base.blocks import Sentence
-from expkit.views._base.controls import Settings
+from expkit.views._base.settings import Given, Settings
 from expkit.views._base.view import View
-from expkit.views.doe.surface import SurfaceView
 
 # Beyond this many rows or chapters, sliders take coarser steps to keep the file small.
 _MANY_ROWS, _MANY_CHAPTERS = 1_000_000, 4
@@ -30,7 +29,7 @@ _FINE_PRINT = re.compile(r" \((?:[^()]|\([^()]*\))*\)\.$")
 
 
 def report(
-    reading: Reading, views: Sequence[tuple[View, Settings]], title: str | None = None, notes: Notes | None = None
+    reading: Reading, views: Sequence[tuple[View, Given]], title: str | None = None, notes: Notes | None = None
 ) -> str:
     notes = notes or Notes()
     chapters, caveats = chapters_of(views)
@@ -72,17 +71,15 @@ def report(
 
 
 def describe(view: View, settings: Settings) -> str:
-    return "; ".join(
-        f"{name}: {view.control(name).show(value)}"
-        for name, value in settings.items()
-        if view.control(name).applies(view, settings)
-    )
+    shown = [each for each in settings.controls.values() if each.applies(view, settings)]
+    return "; ".join(f"{each.name}: {each.show(settings[each.name])}" for each in shown)
 
 
 def _chapter_html(chapter: Chapter, number: int, most_steps: int) -> str:
-    view = chapter.view
-    preface = view.preface(chapter.given, chapter.settings)
-    sections = view_html(view, chapter.settings, most_steps=most_steps, without=view.unreported(chapter.given), level=4)
+    preface = chapter.policy.preface(chapter.settings)
+    sections = view_html(
+        chapter.view, chapter.settings, most_steps=most_steps, without=chapter.policy.unreported(), level=4
+    )
     return (
         f'<h3 id="chapter-{number}">{escape(chapter.heading)}</h3>{blocks_html(preface) if preface else ""}{sections}'
     )
@@ -97,7 +94,7 @@ def _findings_html(chapters: Sequence[Chapter], verdicts: Sequence[list[str]]) -
             text = f"{escape(own[0][:cut])}<small>{escape(own[0][cut:])}</small>"
             items.append(f'<li><a href="#chapter-{number}">{escape(chapter.heading)}</a>{text}</li>')
     further = sum(max(0, amount - _MOST_FINDINGS_OF_A_VIEW) for amount in seen.values())
-    more = f" The verdicts of {count(further, 'more chapter')} are under Discussion." * bool(further)
+    more = f" The verdicts of {count(further, 'more chapter')} are under Discussion." if further else ""
     note = f"Each finding's caveats are in its chapter.{more}" if items else "No analysis came to a verdict."
     return f'<ul class="ek-findings">{"".join(items)}</ul><p class="ek-note">{note}</p>'
 
@@ -117,7 +114,9 @@ def _nothing_fits(reading: Reading) -> Sentence:
     if reading.kind == "runs" and len(reading.table) == 1:
         text = "There is only one run, whose values are below. An analysis takes several: read their files together."
         return Sentence(text, "note")
-    reasons = dict.fromkeys(view.misfit(reading) or view.on_request for view in VIEWS if view.kind == reading.kind)
+    reasons = dict.fromkeys(
+        view.misfit(reading) or policy.on_request for view, policy in VIEWS.items() if view.kind == reading.kind
+    )
     text = f"No analysis fits these {reading.kind}, so this report shows what was read."
     return Sentence(" ".join([text, *filter(None, reasons)]), "note")
 
@@ -125,11 +124,12 @@ def _nothing_fits(reading: Reading) -> Sentence:
 def _title(reading: Reading, chapters: Sequence[Chapter]) -> str:
     if account.is_tuned(reading):
         return "Results of a tuning"
-    if chapters and isinstance(chapters[0].view, SurfaceView):
-        return "Results of a designed experiment"
+    if chapters and chapters[0].policy.title:
+        return chapters[0].policy.title
     algorithms = names(reading.table, "algorithm")
     named = listing(algorithms, quote=False)
     if len(algorithms) == 1 or (len(algorithms) <= _MOST_IN_A_TITLE and len(named) <= _LONGEST_TITLE):
         return f"Results of {named}"
     instances = reading.table["instance"].nunique()
-    return f"Results of {count(len(algorithms), 'algorithm')}" + f" on {instances:,} instances" * (instances > 1)
+    title = f"Results of {count(len(algorithms), 'algorithm')}"
+    return f"{title} on {instances:,} instances" if instances > 1 else title

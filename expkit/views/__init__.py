@@ -1,31 +1,32 @@
-"""What each analysis shows. A new analysis adds its view to this list."""
+"""What each analysis shows. A new analysis adds one line to `VIEWS`."""
 
 from expkit.readers.pipeline import Reading
+from expkit.views import attainment, compare, extremes, mixed, selection, survival, tuning
+from expkit.views._base.report import ReportPolicy
+from expkit.views._base.settings import Given
 from expkit.views._base.view import View
-from expkit.views.attainment import AnytimeView, AttainmentView
-from expkit.views.compare import BudgetView, IndicatorView, RunsView
-from expkit.views.doe.surface import SurfaceView
-from expkit.views.extremes import ExtremesView
-from expkit.views.mixed import MixedView
-from expkit.views.selection import SelectionView
-from expkit.views.survival import SurvivalView, TargetView
-from expkit.views.tuning import TuningView
+from expkit.views.doe import surface
 
-VIEWS: tuple[type[View], ...] = (
-    AttainmentView,
-    AnytimeView,
-    TuningView,
-    SurvivalView,
-    RunsView,
-    IndicatorView,
-    BudgetView,
-    TargetView,
-    SelectionView,
-    SurfaceView,
-    MixedView,
-    ExtremesView,
-)
+# In the order in which they are offered, each with the policy by which it enters a report.
+VIEWS: dict[type[View], type[ReportPolicy]] = {
+    attainment.AttainmentView: attainment.AttainmentReport,
+    attainment.AnytimeView: attainment.AnytimeReport,
+    tuning.TuningView: tuning.TuningReport,
+    survival.SurvivalView: survival.SurvivalReport,
+    compare.RunsView: compare.RunsReport,
+    compare.IndicatorView: compare.ReducedReport,
+    compare.BudgetView: compare.ReducedReport,
+    survival.TargetView: survival.TargetReport,
+    selection.SelectionView: selection.SelectionReport,
+    surface.SurfaceView: surface.SurfaceReport,
+    mixed.MixedView: mixed.MixedReport,
+    extremes.ExtremesView: extremes.ExtremesReport,
+}
 
 
 def fitting(reading: Reading) -> list[type[View]]:
     return [view for view in VIEWS if view.suits(reading)]
+
+
+def report_policy(view: View, given: Given) -> ReportPolicy:
+    return VIEWS[type(view)](view, given)

@@ -2,38 +2,40 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Generic
 
 import ipywidgets
 
 from expkit._core.questions import Question
 from expkit.views._base.blocks import Block, Sentence
-from expkit.views._base.controls import Choices, Settings
-from expkit.views._base.view import Section, View, Watched
+from expkit.views._base.controls import Choices
+from expkit.views._base.settings import Given
+from expkit.views._base.view import OwnSettings, Section, View
 from expkit.widgets.inputs import Input
 from expkit.widgets.parts import Panel, row, settle_parts, styled
 
 Guard = Callable[[], AbstractContextManager[None]]
 
 
-class Board(ipywidgets.VBox):
-    def __init__(self, view: View, given: Settings, guard: Guard, on_change: Callable[[], None]) -> None:
+class Board(ipywidgets.VBox, Generic[OwnSettings]):
+    def __init__(self, view: View[OwnSettings], given: Given, guard: Guard, on_change: Callable[[], None]) -> None:
         """`guard` wraps whatever the user sets off, to show progress and errors."""
-        self.view, self.state = view, view.settle(given)
+        self.view = view
+        self.settings = view.settle(given)
         # Only what the user chose: the rest follows the data.
         self._given = dict(given)
         # While one is open, no section is shown.
         self.question: Question | None = None
         self._guard, self._on_change = guard, on_change
         self._drawn_with: dict[Section, dict[str, Any]] = {}
-        self.inputs = {control.name: Input(control, self._changed) for control in view.controls}
+        self.inputs = {name: Input(control, self._changed) for name, control in view.controls().items()}
         self.panels = {section: Panel(self._picked) for section in view.sections if section.is_live}
         self._boxes = {section: self._box(section) for section in self.panels}
         self._tabbed: list[Section] = []
         self._tab_holder = ipywidgets.VBox()
         self._lay_tabs()
         placed = {name for section in view.sections for name in section.controls}
-        unplaced = [control for control in view.controls if control.name not in placed]
+        unplaced = [control for control in view.controls().values() if control.name not in placed]
         shared = ipywidgets.VBox([row(*(self.inputs[each.name].widget for each in unplaced if not each.is_advanced))])
         if advanced := [self.inputs[each.name].widget for each in unplaced if each.is_advanced]:
             shared.children += (ipywidgets.Accordion([row(*advanced)], titles=["More settings"]),)
@@ -47,42 +49,44 @@ class Board(ipywidgets.VBox):
     def switch(self, view: View, *, is_same_data: bool = False) -> None:
         """Show new data. Choices that still exist stay; places in other data do not."""
         given = self._given if is_same_data else self._lasting(view)
-        self.view, self.state, self._given = view, view.settle(given, strict=False), given
+        self.settings = view.settle(given, strict=False)
+        self.view, self._given = view, given
         self._drawn_with.clear()
         self._lay_tabs()
         self._refresh()
 
     def _lasting(self, view: View) -> dict[str, Any]:
-        given = {name: value for name, value in self._given.items() if not view.control(name).resets_with}
+        given = {name: value for name, value in self._given.items() if not view.controls()[name].resets_with}
         # A choice among the old algorithms would hide the new ones.
         offered = view.settle({}).domains
         return {
             name: value
             for name, value in given.items()
-            if not isinstance(view.control(name), Choices) or offered[name] == self.state.domains[name]
+            if not isinstance(view.controls()[name], Choices) or offered[name] == self.settings.domains[name]
         }
 
-    def set(self, changes: Settings) -> None:
+    def set(self, changes: Given) -> None:
         """Change settings; one that does not fit is refused, and nothing changes."""
         try:
             kept = {name: value for name, value in self._given.items() if name not in changes}
-            trial = self.view.settle({**kept, **changes}, strict=False).settings
-            moved = {name for name, value in trial.items() if value != self.state.settings[name]}
+            trial = self.view.settle({**kept, **changes}, strict=False)
+            moved = {name for name, value in trial.items() if value != self.settings[name]}
             kept = {
                 name: trial[name]
                 for name, value in kept.items()
-                if not moved & set(self.view.control(name).resets_with) and trial[name] == self.state.settings[name]
+                if not moved & set(self.view.controls()[name].resets_with) and trial[name] == self.settings[name]
             }
-            state = self.view.settle({**kept, **changes})
-            self.view.inputs(state.settings)
-            self.state, self._given = state, {name: state.settings[name] for name in (*kept, *changes)}
+            settings = self.view.settle({**kept, **changes})
+            self.view.inputs(settings)
+            self.settings = settings
+            self._given = {name: settings[name] for name in (*kept, *changes)}
         finally:
             self._refresh()
 
     def code(self) -> list[str]:
         """The Python that gives what is on show."""
         shown = [block.code for section in self._visible() for block in self.panels[section].blocks if block.code]
-        return [*self.view.prelude(self.state.settings), *shown]
+        return [*self.view.prelude(self.settings), *shown]
 
     def _lay_tabs(self) -> None:
         tabbed = [each for each in self.panels if not each.is_pinned and each.applies(self.view)]
@@ -103,7 +107,8 @@ class Board(ipywidgets.VBox):
         ]
 
     def _refresh(self) -> None:
-        settings, self.question = self.state.settings, None
+        settings = self.settings
+        self.question = None
         try:
             self.view.ask(settings)
             self._draw(settings)
@@ -116,18 +121,18 @@ class Board(ipywidgets.VBox):
             box.layout.display = "none" if self.question else None
         colours = self.view.colours(settings)
         for name, each in self.inputs.items():
-            applies = self.view.control(name).applies(self.view, settings)
-            each.show(settings[name], self.state.domains[name], colours, applies=applies)
+            applies = self.view.controls()[name].applies(self.view, settings)
+            each.show(settings[name], self.settings.domains[name], colours, applies=applies)
         self._on_change()
 
-    def _draw(self, settings: Settings) -> None:
+    def _draw(self, settings: OwnSettings) -> None:
         for section, panel in self.panels.items():
             before = self._drawn_with.get(section)
-            if before is not None and all(settings[name] == value for name, value in before.items()):
+            if before is not None and settings.agree(before):
                 continue
             self._drawn_with.pop(section, None)
             if section in self._visible():
-                watched = Watched(settings)  # It is redrawn only when what it read changes.
+                watched = settings.unread()  # It is redrawn only when what it read changes.
                 blocks: list[Block] = []
                 try:
                     blocks = self.view.draw(section, watched) or [Sentence(section.prompt, "note")]
@@ -141,7 +146,7 @@ class Board(ipywidgets.VBox):
         with self._guard():
             self.set({name: None if value == "" else value})
 
-    def _picked(self, settings: Settings) -> None:
+    def _picked(self, settings: Given) -> None:
         """Take settings from a click on a figure or table, and open the tab that has their controls."""
         with self._guard():
             self.set(settings)

@@ -16,7 +16,7 @@ from expkit.doe.designs.run_sheet import RunSheet
 from expkit.export import kernel
 from expkit.export.fragments import view_html
 from expkit.export.report import describe
-from expkit.views._base.controls import Settings
+from expkit.views._base.settings import Given
 from expkit.views.doe.designer import EXAMPLE, DesignerView
 from expkit.widgets.board import Board
 from expkit.widgets.factor_editor import FactorEditor
@@ -30,7 +30,7 @@ _KEEP_BOTH = "Keep the sheet and the design in one folder: ek.doe.read_sheet rea
 class Designer(Guarded):
     """Made by `ek.widgets.designer`."""
 
-    def __init__(self, factors: FactorSpecs, settings: Settings) -> None:
+    def __init__(self, factors: FactorSpecs, settings: Given) -> None:
         super().__init__()
         self._view = DesignerView(factors)
         self._editor = FactorEditor(self._view.factors, self._edited)
@@ -52,7 +52,7 @@ class Designer(Guarded):
     @property
     def design(self) -> Design:
         """The design on show."""
-        return self._view.result(self.settings)
+        return self._view.result(self._board.settings)
 
     @property
     def result(self) -> Design:
@@ -62,7 +62,7 @@ class Designer(Guarded):
     @property
     def sheet(self) -> RunSheet:
         """The run sheet on show."""
-        return self._view.sheet(self.settings)
+        return self._view.sheet(self._board.settings)
 
     @property
     def factors(self) -> Factors:
@@ -71,7 +71,7 @@ class Designer(Guarded):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return dict(self._board.state.settings)
+        return dict(self._board.settings)
 
     @property
     def code(self) -> str:
@@ -82,7 +82,7 @@ class Designer(Guarded):
     def error(self) -> str | None:
         """The message on show, if the last action failed or no design fits the settings."""
         try:
-            self._view.plan(self.settings)
+            self._view.plan(self._board.settings)
         except InputError as error:
             return self._error or str(error)
         return self._error
@@ -151,9 +151,9 @@ class Designer(Guarded):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         if kernel.record is None:
             return super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
-        described = f"factors: {self._view.factors}; {describe(self._view, self.settings)}"
+        described = f"factors: {self._view.factors}; {describe(self._view, self._board.settings)}"
         kernel.record.settings.append((self._view.title, described))
-        return {"text/html": view_html(self._view, self.settings)}
+        return {"text/html": view_html(self._view, self._board.settings)}
 
     def __repr__(self) -> str:
         return "An expkit designer. Run the cell in JupyterLab to use it."

@@ -32,7 +32,7 @@ from expkit.widgets.parts import Downloader, button, no_math, row, settle_parts,
 
 
 def _takes(view: type[View], settings: Iterable[str]) -> bool:
-    return {control.name for control in view.controls} >= set(settings)
+    return set(view.controls()) >= set(settings)
 
 
 class Explorer(Guarded):
@@ -101,12 +101,12 @@ class Explorer(Guarded):
     def result(self) -> Result:
         """The result behind the figures, for the present settings."""
         board = self._live()
-        board.view.ask(board.state.settings)
-        return board.view.result(board.state.settings)
+        board.view.ask(board.settings)
+        return board.view.result(board.settings)
 
     @property
     def settings(self) -> dict[str, Any]:
-        return dict(self._board.state.settings) if self._board else {}
+        return dict(self._board.settings) if self._board else {}
 
     @property
     def code(self) -> str:
@@ -139,7 +139,7 @@ class Explorer(Guarded):
         self, path: str | os.PathLike[str], *, title: str | None = None, notes: str | os.PathLike[str] | None = None
     ) -> Path:
         """Write the present data and settings as one offline HTML file. `notes` is your own Markdown file."""
-        shown = [(self._board.view, self._board.state.settings)] if self._board else []
+        shown = [(self._board.view, self._board.settings)] if self._board else []
         page.write(Path(path), report(self._reading(), shown, title, read_notes(Path(notes)) if notes else None))
         return Path(path)
 
@@ -240,7 +240,7 @@ class Explorer(Guarded):
         html = blocks_html([Sentence(account.summary(reading), "note"), *account.doubts(reading)])
         if self._board is None:
             return html + blocks_html(account.details(reading)), []
-        view, settings = self._board.view, self._board.state.settings
+        view, settings = self._board.view, self._board.settings
         return html + view_html(view, settings, level=level), [(view.title, describe(view, settings))]
 
     def __repr__(self) -> str:

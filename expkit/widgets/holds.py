@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets
 import traitlets
 
-from expkit.views.doe.surface_controls import Holdable, shown
+from expkit.views.doe.surface_settings import Holdable, shown
 from expkit.widgets.parts import no_math, styled, text_area
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets
 
 from expkit.views._base import controls
-from expkit.views.doe.surface_controls import Holds
+from expkit.views.doe.surface_settings import Holds
 from expkit.widgets.holds import HoldSliders
 from expkit.widgets.parts import Chips, styled
 
@@ -45,7 +45,7 @@ class Input:
 
     def _show(self, value: Any, domain: Any, colours: Mapping[str, str]) -> None:
         widget, control, is_rescaled = self.widget, self._control, False
-        if isinstance(control, controls.Choice):
+        if isinstance(control, controls.Option):
             if tuple(domain) != widget.options:
                 widget.options = tuple(domain)
         elif isinstance(control, controls.Choices):
@@ -58,7 +58,7 @@ class Input:
             low = high - math.ceil((high - math.log10(min(domain.low, value))) / domain.step) * domain.step
             is_rescaled = _rescale(widget, low, high)
             widget.step, widget.readout_format = domain.step, ",.0f" if value == self._top >= 100 else ",.3r"
-        elif isinstance(control, controls.Slider):
+        elif isinstance(control, controls.Sliding):
             held = value if isinstance(control, controls.Span) else (value,)
             is_rescaled = _rescale(widget, min(domain.low, *held), max(domain.high, *held))
             decimals = max(0, -math.floor(math.log10(domain.step)))
@@ -85,7 +85,7 @@ def _widget(control: controls.Control) -> Any:
     common = {"description": control.label, "tooltip": control.help, "style": _FIT}
     if isinstance(control, controls.Choices):
         return Chips(label=control.label)
-    if isinstance(control, controls.Choice):
+    if isinstance(control, controls.Option):
         return ipywidgets.Dropdown(**common)
     if isinstance(control, controls.Action):
         return ipywidgets.ToggleButton(layout={"width": "auto"}, **common)
@@ -95,7 +95,7 @@ def _widget(control: controls.Control) -> Any:
         return HoldSliders()
     if isinstance(control, controls.LogSlider):
         return ipywidgets.FloatLogSlider(**common)
-    if isinstance(control, controls.Slider):
+    if isinstance(control, controls.Sliding):
         slider = ipywidgets.FloatRangeSlider if isinstance(control, controls.Span) else ipywidgets.FloatSlider
         unit = f" ({control.unit})" if control.unit else ""
         return slider(**common | {"description": control.label + unit})

@@ -6,7 +6,7 @@ from expkit._core.arguments import one_of
 from expkit.export import kernel
 from expkit.export.fragments import view_html
 from expkit.export.report import describe
-from expkit.views._base.controls import Settings
+from expkit.views._base.settings import Given
 from expkit.views.simulations import TOPICS
 from expkit.views.simulations.base import SimulationView
 from expkit.views.simulations.outcome import Outcome
@@ -17,7 +17,7 @@ from expkit.widgets.guarded import Guarded
 class Simulation(Guarded):
     """Made by `ek.widgets.simulation`."""
 
-    def __init__(self, view: SimulationView, settings: Settings) -> None:
+    def __init__(self, view: SimulationView, settings: Given) -> None:
         super().__init__()
         self._view = view
         self._board = Board(view, settings, self._guard, lambda: None)
@@ -26,11 +26,11 @@ class Simulation(Guarded):
     @property
     def result(self) -> Outcome:
         """The simulated rates beside the theory; its `.experiments` has a row for each experiment."""
-        return self._view.result(self.settings)
+        return self._view.result(self._board.settings)
 
     @property
     def settings(self) -> dict[str, Any]:
-        return dict(self._board.state.settings)
+        return dict(self._board.settings)
 
     def set(self, **settings: Any) -> None:
         """Change settings, as the controls do."""
@@ -39,8 +39,8 @@ class Simulation(Guarded):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         if kernel.record is None:
             return super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
-        kernel.record.settings.append((f"Simulation of {self._view.title}", describe(self._view, self.settings)))
-        return {"text/html": view_html(self._view, self.settings)}
+        kernel.record.settings.append((f"Simulation of {self._view.title}", describe(self._view, self._board.settings)))
+        return {"text/html": view_html(self._view, self._board.settings)}
 
     def __repr__(self) -> str:
         return f"An expkit simulation of {self._view.title}. Run the cell in JupyterLab to use it."

@@ -11,6 +11,7 @@ from expkit.attainment import eaf, indicators, pairwise_tests, permutation_test
 from expkit.compare import analyze, success_curves
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
+from expkit.views import report_policy
 from expkit.views._base.blocks import Sentence
 from expkit.views.attainment import AnytimeView, AttainmentView, suite
 from expkit.views.compare import BudgetView, IndicatorView
@@ -46,7 +47,7 @@ def common(traces):
 
 def shown(view, table, section, **given):
     made = view(read([table], view.kind, Options()))
-    settings = made.settle(given).settings
+    settings = made.settle(given)
     blocks = made.draw(next(each for each in made.sections if each.title == section), settings)
     return made, settings, " ".join(block.text for block in blocks if isinstance(block, Sentence))
 
@@ -319,10 +320,10 @@ def test_the_overview_counts_failed_runs_as_the_worst():
 def test_bfgs_wins_the_one_instance_of_coco_that_it_ran(shared):
     reading = read([shared / "coco" / name for name in ("BFGS-scipy-2019", "DIRECT-2009")], None, Options())
     view = BudgetView(reading)
-    assert view.result(view.for_report({})).pairs["better"].tolist() == ["BFGS-scipy-2019"]
-    assert view.result(view.for_report({"value": "best"})).pairs["better"].tolist() == ["neither"]
-    assert view.for_report({"budget": 20})["value"] == "best"
-    assert AnytimeView(reading).for_report({})["instance"] == "f1 2-D"
+    assert view.result(report_policy(view, {}).settings()).pairs["better"].tolist() == ["BFGS-scipy-2019"]
+    assert view.result(report_policy(view, {"value": "best"}).settings()).pairs["better"].tolist() == ["neither"]
+    assert report_policy(view, {"budget": 20}).settings()["value"] == "best"
+    assert report_policy(AnytimeView(reading), {}).settings()["instance"] == "f1 2-D"
 
 
 def test_ioh_logs_state_a_precision_for_bbob_only(shared):

@@ -14,8 +14,8 @@ from expkit.readers.options import Options
 from expkit.readers.pipeline import Reading
 from expkit.tuning.analysis import layouts
 from expkit.tuning.analysis.history import history_of
-from expkit.views import RunsView
 from expkit.views._base.columns import Columns
+from expkit.views.compare import RunsView
 from expkit.views.doe.surface_roles import Roles
 from tests.support import uneven
 

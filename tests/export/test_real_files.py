@@ -12,7 +12,7 @@ from expkit.export.report import report
 from expkit.plots import theme
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
-from expkit.views import account
+from expkit.views import account, report_policy
 from expkit.views._base.blocks import Sentence
 from expkit.views.attainment import AnytimeView, AttainmentView
 from expkit.views.compare import BudgetView, IndicatorView, RunsView
@@ -82,12 +82,14 @@ def opened(shared):
 
 def reported(reading):
     fitting = [view(reading) for view in views.fitting(reading) if "selection" not in view.__module__]
-    return [view for view in fitting if view.belongs_in_report({})]
+    return [view for view in fitting if report_policy(view, {}).belongs()]
 
 
 def said(view, title, **given):
     section = next(each for each in view.sections if each.title == title)
-    return " ".join(each.text for each in view.draw(section, view.for_report(given)) if isinstance(each, Sentence))
+    return " ".join(
+        each.text for each in view.draw(section, report_policy(view, given).settings()) if isinstance(each, Sentence)
+    )
 
 
 def page_text(reading):
@@ -104,7 +106,7 @@ def test_a_data_set_gets_its_chapters_and_a_first_verdict(opened, name, expected
     shown = reported(opened(name))
     assert tuple(map(type, shown)) == expected
     view = min(shown, key=lambda view: not view.leads_report)
-    first = view.draw(next(each for each in view.sections if each.applies(view)), view.for_report({}))[0]
+    first = view.draw(next(each for each in view.sections if each.applies(view)), report_policy(view, {}).settings())[0]
     assert first.tone == "verdict" and not re.search(r"\bnan\b", first.text)
 
 
@@ -143,9 +145,11 @@ def test_outcomes_of_a_single_algorithm_are_no_features(opened):
 def test_a_scenario_s_features_wait_to_be_chosen_and_its_bookkeeping_is_not_offered(opened):
     reading = opened("aslib/SAT11-HAND")
     view, mixed = SurvivalView(reading), MixedView(reading)
-    offered = [*view.features, *view.slicers({}), *mixed.offered({"value": "time"})]
+    offered = [*view.features, *view.slicers, *mixed.offered_factors(mixed.settle({"value": "time"}))]
     assert "nvars" in offered and not [name for name in offered if re.match("aslib|fold|feature_", name)]
-    assert view.unreported({}) == ("Slices", "Features") and view.unreported({"features": ["nvars"]}) == ("Slices",)
+    assert report_policy(view, {}).unreported() == ("Slices", "Features") and report_policy(
+        view, {"features": ["nvars"]}
+    ).unreported() == ("Slices",)
     assert mixed.found({"value": "time"}) == ["algorithm"]
 
 

@@ -292,7 +292,7 @@ awkward = st.sampled_from([0, 1, 2, 1e-300, 1e9, -1e140, np.nan, np.inf])
 def test_any_values_give_a_fit_or_a_reason(distinct, filling, estimator, interval, better):
     runs = runs_of([[[*filling, *distinct[len(filling) :]]]], ["<b>x</b>"]).rename(columns={"cost": "<i>cost"})
     view = ExtremesView(type("Reading", (), {"kind": "runs", "table": runs}))
-    state = view.settle({"estimator": estimator, "interval": interval, "better": better}).settings
+    state = view.settle({"estimator": estimator, "interval": interval, "better": better})
     for section in view.sections:
         blocks = view.draw(section, state)
         assert not re.search(r"\bnan\b", texts(blocks))

@@ -112,7 +112,7 @@ def test_any_small_table_gives_valid_blocks_and_keeps_text_as_text(costs, maximi
     runs = runs_of(costs, NASTY).rename(columns={"cost": "<i>cost"}).assign(**{"maximize_<i>cost": maximize})
     view = RunsView(type("Reading", (), {"kind": "runs", "table": runs}))
     for family in ("rank", "parametric"):
-        state = view.settle({"family": family}).settings
+        state = view.settle({"family": family})
         for section in filter(lambda section: section.applies(view), view.sections):
             blocks = view.draw(section, state)
             assert not re.search(r"\bnan\b", texts(blocks))

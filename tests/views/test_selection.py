@@ -17,6 +17,7 @@ from sklearn.decomposition import PCA
 import expkit as ek
 from expkit._core.samples import bundled
 from expkit.plots.selection.axes import MarginScale
+from expkit.views import report_policy
 from expkit.views._base.blocks import Figure
 from tests.support.comparing import assert_code_gives_what_is_shown, chapters, runs_of, sections, texts
 
@@ -184,9 +185,9 @@ def test_it_is_offered_for_features_on_enough_instances():
 
     assert is_offered(drawn()) and not is_offered(drawn(20)) and not is_offered(drawn().drop(columns=[*"pqr"]))
     few, many = (ek.widgets.selection(drawn(size))._board.view for size in (40, 100))
-    assert not few.belongs_in_report({}) and few.belongs_in_report({"map_x": "q"})
-    assert many.belongs_in_report({}) and not many.belongs_in_report({"algorithms": ["a"]})
-    assert not many.belongs_in_report({"instance": "i1"})
+    assert not report_policy(few, {}).belongs() and report_policy(few, {"map_x": "q"}).belongs()
+    assert report_policy(many, {}).belongs() and not report_policy(many, {"algorithms": ["a"]}).belongs()
+    assert not report_policy(many, {"instance": "i1"}).belongs()
 
 
 def test_an_aslib_scenario_keeps_its_steps_and_folds(shared):

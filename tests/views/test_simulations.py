@@ -19,7 +19,7 @@ from expkit.widgets.simulations import simulation
 
 def outcome(topic, **settings):
     view = TOPICS[topic]()
-    return view.result(view.settle(settings).settings)
+    return view.result(view.settle(settings))
 
 
 def noise(*shape):
@@ -143,7 +143,7 @@ def test_every_corner_of_the_sliders_draws(topic):
             ends = (domain.low, domain.high) if isinstance(domain, Scale) else domain
             corners = [corner | {name: end} for corner in corners for end in ends]
     for corner in corners:
-        verdict, figure, _ = blocks = view.draw(view.sections[0], view.settle(corner).settings)
+        verdict, figure, _ = blocks = view.draw(view.sections[0], view.settle(corner))
         assert "simulated" in verdict.text.lower() and not re.search(r"\b(nan|inf)\b", verdict.text), corner
         packer = Packer()
         packer.compressed(packer.blocks(blocks))  # Refuses an axis whose range is not finite.

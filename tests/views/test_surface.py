@@ -7,6 +7,7 @@ import pytest
 
 import expkit as ek
 from expkit.export import serialization
+from expkit.views import report_policy
 from expkit.views._base.blocks import Figure
 from tests.support import paths
 from tests.support.comparing import assert_code_gives_what_is_shown, chapters, report, sections, texts
@@ -113,11 +114,13 @@ def test_a_report_leads_with_the_surface_only_for_a_designed_experiment(tmp_path
         tmp_path, ek.sample_path("ants"), "--algorithms", ",".join(ek.widgets.surface().data["algorithm"][:2])
     )
     assert chapters(page)[0] == "Response surface"
-    assert not ek.widgets.surface(ek.sample_path("ants"))._board.view.belongs_in_report({"transformation": "rank"})
+    assert not report_policy(
+        ek.widgets.surface(ek.sample_path("ants"))._board.view, {"transformation": "rank"}
+    ).belongs()
     for name in ("colouring", "sat"):
         offered = ek.explore(ek.sample_path(name))._analyses.options
         views = [view(ek.explore(ek.sample_path(name))._reading()) for title, view in offered if "surface" in title]
-        assert not any(view.belongs_in_report({}) for view in views)
+        assert not any(report_policy(view, {}).belongs() for view in views)
 
 
 def test_a_design_whose_settings_share_no_instance_gets_no_comparison(tmp_path):

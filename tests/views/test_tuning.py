@@ -162,7 +162,7 @@ def test_other_views_open_a_tuner_s_runs_only_on_request():
     assert [title for title, _ in ek.explore(runs)._analyses.options] == ["Tuning"]
     for explorer in (ek.widgets.compare(runs), ek.widgets.surface(runs, factors=["a", "n"])):
         board = explorer._board
-        assert "no fair experiment" in board.view.doubts(board.state.settings)[0]
+        assert "no fair experiment" in board.view.doubts(board.settings)[0]
 
 
 def test_a_race_is_stepped_through_offline(browser, tmp_path):

@@ -59,8 +59,8 @@ def test_in_every_sentence_table_and_figure_of_every_view(name):
     reading = read([marked(name)], None, Options())
     for kind in views.fitting(reading):
         view = kind(reading)
-        given = {key: value for key, value in SAMPLES[name][1].items() if key in [each.name for each in view.controls]}
-        settings = view.settle(given).settings
+        given = {key: value for key, value in SAMPLES[name][1].items() if key in view.controls()}
+        settings = view.settle(given)
         drawn = [block for section in view.sections if section.applies(view) for block in view.draw(section, settings)]
         blocks = Packer().blocks(drawn)
         html = "".join(block.get("html", "") for block in blocks)

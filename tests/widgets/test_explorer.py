@@ -283,5 +283,5 @@ def test_runs_without_points_are_shown_with_a_caveat():
 
 
 def test_every_control_of_a_section_is_declared():
-    declared = {control.name for control in AttainmentView.controls}
+    declared = set(AttainmentView.controls())
     assert all({*section.offline, *section.controls} <= declared for section in AttainmentView.sections)

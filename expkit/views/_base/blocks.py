@@ -1,9 +1,9 @@
 """What a view shows. Text in a block is plain; whoever displays it escapes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -17,8 +17,8 @@ from expkit.plots.theme import Spec
 @dataclass(frozen=True)
 class Sentence:
     text: str
-    # "verdict" for a conclusion, "note" for how to read, "caveat" for a doubt, "error" for a failure, or "formula".
-    tone: str = "verdict"
+    # A verdict concludes, a note says how to read, and a caveat raises a doubt.
+    tone: Literal["verdict", "note", "caveat", "error", "formula"] = "verdict"
     code: str = ""
 
 
@@ -56,6 +56,16 @@ def call(function: str, *arguments: str, **options: Any) -> str:
     return line if len(line) <= 100 else f"{function}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
 
 
+def changed(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that differ from the function's defaults, so that a call names no others."""
+    parameters = signature(function).parameters
+    return {
+        name: value
+        for name, value in options.items()
+        if isinstance(value, pd.DataFrame) or value != parameters[name].default
+    }
+
+
 class Code(str):
     """Text that `call` writes without quotes."""
 
@@ -65,11 +75,9 @@ class Code(str):
 
 def figure(plot: Plot[...], result: Result, expression: str, **options: Any) -> Figure:
     """A plot of `result`, with the call that draws it again from the result's `expression`."""
-    defaults = signature(plot).parameters
     shown = {
         name: Code(name) if isinstance(value, pd.DataFrame | Result) else value
-        for name, value in options.items()
-        if isinstance(value, pd.DataFrame) or value != defaults[name].default
+        for name, value in changed(plot, options).items()
     }
     code = call(f"ek.plots.{plot.__name__}", expression, **shown) + ".show()"
     return Figure(plot.spec(result, **options), plot.__name__, code)
@@ -82,8 +90,8 @@ def table(result: Result, name: str) -> Table:
     return Table(result.display_frame(), name, result.probability_columns, downloads=downloads)
 
 
-def caveats(result: Result) -> list[Block]:
-    return [Sentence(text, "caveat") for text in result.caveats]
+def caveats(source: Result | Iterable[str]) -> list[Block]:
+    return [Sentence(text, "caveat") for text in (source.caveats if isinstance(source, Result) else source)]
 
 
 def or_note(draw: Callable[..., Block | list[Block]], *arguments: Any, **options: Any) -> list[Block]:

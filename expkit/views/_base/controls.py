@@ -4,33 +4,46 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Self, TypeVar, overload
 
 from expkit._core.errors import InputError
 from expkit._core.tables import as_list, choose
 from expkit._core.text import listing, number
 from expkit.readers.options import split_names
 
-Settings = Mapping[str, Any]
+Value = TypeVar("Value")
+Name = TypeVar("Name", bound=str)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Control(ABC):
-    name: str
+class Control(ABC, Generic[Value]):
+    """An attribute of a `Settings` class, whose instances have the control's value under that name."""
+
+    name: str = ""
     label: str
     help: str
-    # What can be chosen. Like a callable default, it is given the view and the settings declared before it.
-    domain: Callable[[Any, Settings], Any] = lambda view, settings: None
+    # What can be chosen. It and the default may be functions of the view and of the settings declared before.
+    domain: Any = None
     default: Any = None
     # The settings whose change makes this one's value meaningless. New data does so too.
     resets_with: tuple[str, ...] = ()
     # Whether the view's data and the settings give this control a use.
-    applies: Callable[[Any, Settings], bool] = lambda view, settings: True
+    applies: Callable[[Any, Any], bool] = lambda view, settings: True
     # Puts a shared control behind "More settings".
     is_advanced: bool = False
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        object.__setattr__(self, "name", name)
+
+    @overload
+    def __get__(self, settings: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, settings: Mapping[str, Any], owner: type) -> Value: ...
+    def __get__(self, settings: Mapping[str, Any] | None, owner: type) -> Self | Value:
+        return self if settings is None else settings[self.name]
+
     @abstractmethod
-    def accept(self, value: Any, domain: Any) -> Any:
+    def accept(self, value: Any, domain: Any) -> Value:
         """The value in its usual form, or InputError."""
 
     def initial(self, domain: Any) -> Any:
@@ -60,26 +73,37 @@ class Control(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice(Control):
-    """One of several names."""
+class Option(Control[Name]):
+    """One of several fixed names."""
 
-    # A report offers at most this many of them, and the chosen one.
-    report_most: int | None = None
+    domain: Sequence[Name]
 
-    def accept(self, value: Any, domain: Sequence[str]) -> str:
-        return choose(self.label.lower(), value, domain)
+    def accept(self, value: Any, domain: Sequence[Name]) -> Name:
+        return domain[domain.index(choose(self.label.lower(), value, domain))]
 
-    def initial(self, domain: Sequence[str]) -> str | None:
+    def initial(self, domain: Sequence[Name]) -> Name | None:
         return domain[0] if domain else None
 
-    def steps(self, value: Any, domain: Sequence[str], most: int) -> Sequence[Any]:
-        if self.report_most and len(domain) > self.report_most:
-            return list(dict.fromkeys([*domain[: self.report_most], value]))
+    def steps(self, value: Any, domain: Sequence[Name], most: int) -> Sequence[Any]:
         return domain or [value]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choices(Control):
+class Choice(Option[str]):
+    """One of the names that the data and the other settings allow. None if there is no such name."""
+
+    domain: Any = ()
+    # A report offers at most this many of them, and the chosen one.
+    report_most: int | None = None
+
+    def steps(self, value: Any, domain: Sequence[str], most: int) -> Sequence[Any]:
+        if self.report_most and len(domain) > self.report_most:
+            return list(dict.fromkeys([*domain[: self.report_most], value]))
+        return super().steps(value, domain, most)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices(Control[list[str]]):
     """Some of several names."""
 
     may_be_empty: bool = False
@@ -96,7 +120,7 @@ class Choices(Control):
         return ", ".join(value)
 
 
-class Toggle(Control):
+class Toggle(Control[bool]):
     def accept(self, value: Any, domain: None) -> bool:
         return bool(value)
 
@@ -111,7 +135,7 @@ class Action(Toggle):
     """A button for heavy work. Its result stays until one of `resets_with` changes."""
 
 
-class Whole(Control):
+class Whole(Control[int]):
     """A whole number, zero or more."""
 
     def accept(self, value: Any, domain: None) -> int:
@@ -121,7 +145,7 @@ class Whole(Control):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Number(Control):
+class Number(Control[float | None]):
     """A typed number, or None."""
 
     # What None stands for.
@@ -162,15 +186,14 @@ def tidy(value: float) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Slider(Control):
+class Sliding(Control[Value]):
+    """What all sliders share."""
+
     unit: str = ""
     # A report offers at most this many positions.
     report_steps: int = 100
     # Or just these.
     report_values: tuple[float, ...] = ()
-
-    def accept(self, value: Any, domain: Scale) -> Any:
-        return self._within([value], 1, domain)[0]
 
     def show(self, value: Any) -> str:
         return number(value) + self.unit
@@ -190,10 +213,15 @@ class Slider(Control):
         return tuple(value if isinstance(value, int) else tidy(value) for value in numbers)
 
 
+class Slider(Sliding[float]):
+    def accept(self, value: Any, domain: Scale) -> float:
+        return self._within([value], 1, domain)[0]
+
+
 class LogSlider(Slider):
     """A positive number that spans decades. Its scale's step is one of the logarithm, counted down from the top."""
 
-    def accept(self, value: Any, domain: Scale) -> Any:
+    def accept(self, value: Any, domain: Scale) -> float:
         if (value := super().accept(value, domain)) <= 0:
             raise InputError(f"{self.name} must be above 0, not {value:g}.")
         return value
@@ -210,10 +238,10 @@ class LogSlider(Slider):
         return Scale(min(low, high / 10), high, 0.025, is_strict=False)
 
 
-class Span(Slider):
+class Span(Sliding[tuple[float, ...]]):
     """A low and a high value."""
 
-    def accept(self, value: Any, domain: Scale) -> Any:
+    def accept(self, value: Any, domain: Scale) -> tuple[float, ...]:
         return tuple(sorted(self._within(value, 2, domain)))
 
     def show(self, value: Any) -> str:
@@ -223,7 +251,7 @@ class Span(Slider):
         return [value]
 
 
-class Point(Control):
+class Point(Control[tuple[float, ...] | None]):
     """A value for each of the domain's names, or None. A click on a figure sets it."""
 
     def accept(self, value: Any, domain: Sequence[str]) -> tuple[float, ...] | None:
@@ -234,7 +262,7 @@ class Point(Control):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Text(Control):
+class Text(Control[str | None]):
     """A typed line, or None."""
 
     # What the empty field says.
@@ -249,16 +277,3 @@ class Path(Text):
     """A file to read."""
 
     blank: str = "path of a file"
-
-
-# Views that share a setting's name share its flag on the command line.
-ALGORITHMS_HELP = "The algorithms to show and compare, separated by commas. Among surfaces the others are grey."
-ALPHA = Slider(
-    name="alpha",
-    label="Alpha",
-    help="The level of the tests.",
-    domain=lambda view, settings: Scale(0.001, 0.2, 0.001),
-    default=0.05,
-    report_values=(0.001, 0.01, 0.05, 0.1),
-)
-SEED = Whole(name="seed", label="Seed", help="The seed of permutations and resamples.", default=1)

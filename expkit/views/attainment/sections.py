@@ -3,95 +3,99 @@
 import math
 from typing import Any
 
+from expkit import plots
 from expkit._core.text import count, listing
-from expkit.attainment import MultistageTest, multistage_test, pairwise_tests
+from expkit.attainment import MultistageTest, PairwiseTests, multistage_test, pairwise_tests
 from expkit.attainment.permutation import PERMUTATIONS
 from expkit.attainment.run_arrays import level_of
 from expkit.plots import theme
 from expkit.plots.attainment import permutation
-from expkit.plots.attainment.difference import attainment_difference
-from expkit.plots.attainment.many_objectives import attainment_surface_3d, parallel_coordinates
-from expkit.plots.attainment.moments import attainment_second_order
 from expkit.plots.attainment.plane import Plane
-from expkit.plots.attainment.surfaces import attainment_slice, attainment_surfaces
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, table
-from expkit.views._base.controls import Settings
-from expkit.views.attainment.data import FrontsView
+from expkit.views._base.settings import cached
+from expkit.views._base.view import Section
+from expkit.views.attainment.base import FrontsView
+from expkit.views.attainment.settings import FrontSettings
 
 # Order 2 sweeps once for each anchor goal, so it gets fewer labellings than the default.
 _MULTISTAGE_PERMUTATIONS = 1000
-_ON_SHOW = ("reference", "log_x", "log_y")
 
 
-def surfaces(view: FrontsView, settings: Settings) -> list[Block]:
-    result, level, (low, high) = view.result(settings), settings["level"], settings["band"]
-    chosen = settings["algorithms"]
+def surfaces(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    result, level, (low, high) = view.result(settings), settings.level, settings.band
+    chosen = settings.algorithms
     sizes = sorted({result.n_runs[name] for name in chosen})
     needed = listing((f"{level_of(level, size)} of {size}" for size in sizes), most=4, quote=False)
     text = f"Each line bounds the goals that at least {needed} runs attain ({result._space.context})."
     if sizes == [1]:
         text = f"Each line bounds the goals that a single run attains ({result._space.context})."
     plot = figure(
-        attainment_surfaces,
+        plots.attainment_surfaces,
         result,
         "eaf",
         percentiles=level,
         algorithms=None if chosen == theme.in_colour(result, None) else chosen,
         band=(low, high) if low < high else None,
-        raw_runs=settings["raw_runs"],
+        raw_runs=settings.raw_runs,
         **view.plane_options(settings),
     )
-    doubts = list(view.cached(("caveats", result, *chosen), lambda: result._caveats(chosen)))
+    doubts = list(_doubts(view, settings))
     if ignored := view.objectives_but(*view.axes(settings)):
         doubts.append(f"This is a projection that ignores {listing(ignored, quote=False)}.")
-    return [Sentence(text), plot, *(Sentence(doubt, "caveat") for doubt in doubts)]
+    return [Sentence(text), plot, *caveats(doubts)]
 
 
-def all_objectives(view: FrontsView, settings: Settings) -> list[Block]:
-    axes, level, chosen = view.axes(settings), settings["level"], settings["algorithms"]
+@cached
+def _doubts(view: FrontsView, settings: FrontSettings) -> tuple[str, ...]:
+    return view.result(settings)._caveats(settings.algorithms)
+
+
+def all_objectives(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    axes, level, chosen = view.axes(settings), settings.level, settings.algorithms
     solid = f"What {level:g}% of the runs attain in {listing(axes, quote=False)}. Drag to turn it."
     return [
         Sentence(solid, code="solid = " + view.eaf_code(settings, axes)),
-        figure(attainment_surface_3d, view.of_axes(settings), "solid", percentile=level, algorithms=chosen),
+        figure(plots.attainment_surface_3d, view.of_axes(settings), "solid", percentile=level, algorithms=chosen),
         Sentence("Each line is one point of one run.", code="whole = " + view.eaf_code(settings, view.objectives)),
-        figure(parallel_coordinates, view.whole(settings), "whole", algorithms=chosen),
+        figure(plots.parallel_coordinates, view.whole(settings), "whole", algorithms=chosen),
     ]
 
 
-def difference(view: FrontsView, settings: Settings) -> list[Block]:
-    a, b = settings["a"], settings["b"]
+def difference(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    a, b = settings.a, settings.b
     if b is None:
         return []
     test, options = view.test(settings), view.plane_options(settings)
     code = call("ek.attainment.permutation_test", "eaf", repr(a), repr(b), alpha=test.alpha, **_draws(view, settings))
-    blocks: list[Block] = [
+    return [
         Sentence(test.summary, code=f"test = {code}"),
-        figure(attainment_difference, test, "test", style=settings["style"], **options),
+        figure(plots.attainment_difference, test, "test", style=settings.style, **options),
         *_shared_level(view, settings, _pairs(view, settings)),
+        *_evidence(view, settings),
     ]
-    # No style changes the rest, and a report draws every style.
-    shown = view.cached(("evidence", test, *(settings[name] for name in _ON_SHOW)), lambda: _evidence(view, settings))
-    return [*blocks, *shown]
 
 
-def _draws(view: FrontsView, settings: Settings) -> dict[str, Any]:
+def _draws(view: FrontsView, settings: FrontSettings) -> dict[str, Any]:
     amount = view.permutations(settings)
-    return {"rng": settings["seed"]} | ({} if amount == PERMUTATIONS else {"permutations": amount})
+    return {"rng": settings.seed} | ({} if amount == PERMUTATIONS else {"permutations": amount})
 
 
-def _pairs(view: FrontsView, settings: Settings) -> int:
+def _pairs(view: FrontsView, settings: FrontSettings) -> int:
     return math.comb(len(view.comparable(settings)), 2)
 
 
-def _shared_level(view: FrontsView, settings: Settings, pairs: int) -> list[Block]:
+def _shared_level(view: FrontsView, settings: FrontSettings, pairs: int) -> list[Block]:
     among = [count(amount, noun) for amount, noun in ((pairs, "pair"), (len(view.contested), "instance")) if amount > 1]
     if not among:
         return []
-    return [Sentence(f"The level is corrected for {' on '.join(among)}, and is {settings['alpha']:g} overall.", "note")]
+    return [Sentence(f"The level is corrected for {' on '.join(among)}, and is {settings.alpha:g} overall.", "note")]
 
 
-def _evidence(view: FrontsView, settings: Settings) -> list[Block]:
-    test, options, blocks = view.test(settings), view.plane_options(settings), list[Block]()
+@cached
+def _evidence(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    """No style changes it, and a report draws every style."""
+    test, options = view.test(settings), view.plane_options(settings)
+    blocks: list[Block] = []
     if listed := permutation.listed_regions(test):
         plane = Plane.of(test._eaf, options["reference"], (options["log_x"], options["log_y"]), (None, None))
         regions = test.regions
@@ -102,32 +106,32 @@ def _evidence(view: FrontsView, settings: Settings) -> list[Block]:
     else:
         blocks.append(table(test._difference, "largest_differences"))
     doubts = []
-    if settings["z"]:
+    if settings.z:
         doubts.append("One slice, chosen after looking, is exploratory. Testing all pairs uses all objectives.")
-    null = figure(permutation.attainment_null, test, "test")
-    return [*blocks, null, table(test, "test"), *caveats(test), *(Sentence(doubt, "caveat") for doubt in doubts)]
+    null = figure(plots.attainment_null, test, "test")
+    return [*blocks, null, table(test, "test"), *caveats(test), *caveats(doubts)]
 
 
-def more_tests(view: FrontsView, settings: Settings) -> list[Block]:
-    whole, a, b = view.whole(settings), settings["a"], settings["b"]
-    seed, chosen = settings["seed"], view.comparable(settings)
+def more_tests(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    if settings.b is None:
+        return []
     source = view.eaf_code(settings, view.objectives)
     blocks: list[Block] = []
-    if settings["all_pairs"] and b is not None:
-        alpha, draws = view.level(settings), _draws(view, settings)
-        pairs = view.cached(("pairs", whole, seed, *chosen), lambda: pairwise_tests(whole, algorithms=chosen, **draws))
-        pairs = pairs.at_level(alpha)
-        code = call("ek.attainment.pairwise_tests", source, algorithms=chosen, alpha=alpha, **draws)
+    if settings.all_pairs:
+        alpha = view.level(settings)
+        pairs = _all_pairs(view, settings).at_level(alpha)
+        options = {"algorithms": view.comparable(settings), "alpha": alpha, **_draws(view, settings)}
+        code = call("ek.attainment.pairwise_tests", source, **options)
         blocks += [Sentence(pairs.summary, code=f"pairs = {code}"), table(pairs, "pairs"), *caveats(pairs)]
         blocks += _shared_level(view, settings, 1)
-    if settings["multistage"] and b is not None:
-        alpha = view.level(settings, _pairs(view, settings))
+    if settings.multistage:
+        a, b, alpha = settings.a, settings.b, view.level(settings, _pairs(view, settings))
         amount = min(max(_MULTISTAGE_PERMUTATIONS, 200 * len(view.contested) * _pairs(view, settings)), PERMUTATIONS)
-        options = {"permutations": amount, "rng": seed}
+        options = {"permutations": amount, "rng": settings.seed}
         # Stages that were run for one alpha serve every higher one, so only a lower alpha may need more.
-        done: dict[float, MultistageTest] = view.cached(("stages", whole, a, b, seed, amount), dict)
+        done = _stages_by_level(view, settings.instance, a, b, **options)
         if not any(level <= alpha or len(each.stages) == 2 for level, each in done.items()):
-            done[alpha] = multistage_test(whole, a, b, alpha=alpha, **options)
+            done[alpha] = multistage_test(view.whole(settings), a, b, alpha=alpha, **options)
         stages = done[min(done)]._at_level(alpha)
         code = call("ek.attainment.multistage_test", source, repr(a), repr(b), alpha=alpha, **options)
         blocks += [Sentence(stages.summary, code=f"stages = {code}"), table(stages, "stages"), *caveats(stages)]
@@ -135,8 +139,19 @@ def more_tests(view: FrontsView, settings: Settings) -> list[Block]:
     return blocks
 
 
-def second_order(view: FrontsView, settings: Settings) -> list[Block]:
-    result, name, point = view.result(settings), settings["a"], settings["goal"]
+@cached
+def _all_pairs(view: FrontsView, settings: FrontSettings) -> PairwiseTests:
+    return pairwise_tests(view.whole(settings), algorithms=view.comparable(settings), **_draws(view, settings))
+
+
+@cached
+def _stages_by_level(view: FrontsView, *test: str, **options: int) -> dict[float, MultistageTest]:
+    """A place for the runs of one test, which its caller fills."""
+    return {}
+
+
+def second_order(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    result, name, point = view.result(settings), settings.a, settings.goal
     if point is None:
         corners = result.surface(50, algorithm=name)
         if corners.empty:
@@ -150,28 +165,62 @@ def second_order(view: FrontsView, settings: Settings) -> list[Block]:
     logs = {name: settings[name] for name in ("log_x", "log_y")}
     return [
         Sentence(second.summary, code="second = " + call("eaf.second_order", repr(point), algorithm=name)),
-        figure(attainment_second_order, second, "second", quantity=settings["map"], **logs),
+        figure(plots.attainment_second_order, second, "second", quantity=settings.map, **logs),
         Sentence(reading, "note"),
         *caveats(second),
     ]
 
 
-def slice_(view: FrontsView, settings: Settings) -> list[Block]:
-    objective, value, chosen = settings["slice"], settings["slice_at"], settings["algorithms"]
+def slice_(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    objective, value, chosen = settings.slice, settings.slice_at, settings.algorithms
     cut = view.result(settings).slice(objective, value, algorithms=chosen)
-    log = settings["log_y" if objective == settings["x"] else "log_x"]
+    log = settings["log_y" if objective == settings.x else "log_x"]
     return [
         Sentence(cut.summary, code="cut = " + call("eaf.slice", repr(objective), repr(value), algorithms=chosen)),
-        figure(attainment_slice, cut, "cut", log_x=log),
+        figure(plots.attainment_slice, cut, "cut", log_x=log),
         table(cut, "slice"),
         *caveats(cut),
     ]
 
 
-def goal(view: FrontsView, settings: Settings) -> list[Block]:
-    point, chosen = settings["goal"], settings["algorithms"]
+def goal(view: FrontsView, settings: FrontSettings) -> list[Block]:
+    point, chosen = settings.goal, settings.algorithms
     if point is None:
         return []
     attained = view.result(settings).at(point, algorithms=chosen)
     code = "goal = " + call("eaf.at", repr(point), algorithms=chosen)
     return [Sentence(attained.summary, code=code), table(attained, "goal")]
+
+
+SECTIONS = (
+    Section("Surfaces", surfaces, ("level", "band", "raw_runs"), offline=("level",)),
+    Section(
+        "Through the third objective", surfaces, offline=("z_at",), applies=lambda view: view.has_third, is_live=False
+    ),
+    Section("All objectives", all_objectives, ("level",), applies=lambda view: view.has_third),
+    Section(
+        "Difference",
+        difference,
+        ("a", "b", "style", "alpha"),
+        offline=("a", "b", "alpha", "style"),
+        prompt="A difference takes two algorithms, and this instance has one.",
+        concludes=True,
+    ),
+    Section(
+        "More tests",
+        more_tests,
+        ("all_pairs", "a", "b", "multistage", "alpha", "seed"),
+        offline=("alpha",),
+        prompt="With two or more algorithms, press a button. These tests use all objectives and can take a while.",
+        concludes=True,
+    ),
+    Section("Second order", second_order, ("a", "map"), offline=("a", "map")),
+    Section("Slice", slice_, ("slice", "slice_at"), offline=("slice", "slice_at")),
+    Section(
+        "Goal",
+        goal,
+        ("goal",),
+        is_pinned=True,
+        prompt="Click a goal in the plane of objectives, or type one, to see which runs attain it.",
+    ),
+)

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from expkit import plots
 from expkit._core import tables
 from expkit._core.cells import cells_of
 from expkit._core.errors import InputError
 from expkit._core.text import count, listing, percent
 from expkit.compare import success_curves
-from expkit.plots.compare.performance import success_over_time
 from expkit.traces.budgets import budgets_of
 from expkit.traces.conversions import at_budget, time_to_target
 from expkit.traces.steps import steps_of
-from expkit.views._base.blocks import Block, Sentence, Table, figure
+from expkit.views._base.blocks import Block, Sentence, Table, caveats, figure
 
 _CELL = ["instance", "algorithm"]
 # Distances to the optimum: those of the curves, and those of the table.
@@ -49,7 +49,7 @@ def by_instance(traces: pd.DataFrame, *, are_distances: bool) -> list[Block]:
     order = pd.factorize(frame.index.get_level_values("instance"))[0]
     frame = frame.iloc[np.argsort(order, kind="stable")].reset_index("algorithm")
     listed = Table(frame, "instances", picks=[{"instance": name} for name in frame.index])
-    return [Sentence(text, "note", code), listed, *(Sentence(remark, "caveat") for remark in budgets.remarks())]
+    return [Sentence(text, "note", code), listed, *caveats(budgets.remarks())]
 
 
 def targets_reached(traces: pd.DataFrame, dimension: int) -> list[Block]:
@@ -78,5 +78,5 @@ def _curves(own: pd.DataFrame, dimension: int, source: str) -> list[Block]:
         f"1e-8, the share that runs reach is in the end {listing(shares, quote=False)}. "
         "Runs that stopped are not restarted."
     )
-    doubts = [Sentence(caveat, "caveat") for caveat in curves._limits]
-    return [Sentence(text, code=code), figure(success_over_time, curves, "curves"), *doubts]
+    doubts = caveats(curves._limits)
+    return [Sentence(text, code=code), figure(plots.success_over_time, curves, "curves"), *doubts]

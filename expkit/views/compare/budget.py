@@ -7,75 +7,58 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from expkit import plots
 from expkit._core import tables
 from expkit._core.cells import cells_of
 from expkit._core.errors import InputError
 from expkit._core.outcomes import outcomes_of
 from expkit._core.text import number
 from expkit.compare import success_curves
-from expkit.plots.compare.performance import success_over_time
 from expkit.traces.budgets import Budgets, budgets_of
 from expkit.traces.conversions import at_budget, time_to_target
 from expkit.traces.steps import steps_of
 from expkit.views._base.blocks import Block, Code, Sentence, call, caveats, figure
-from expkit.views._base.controls import Number, Settings
-from expkit.views._base.filters import VALUE
-from expkit.views._base.view import State
-from expkit.views.compare.data import ComparisonView
-from expkit.views.compare.layout import CONTROLS, TARGET, sections
+from expkit.views._base.settings import Given, cached
+from expkit.views.compare.base import ComparisonView
+from expkit.views.compare.sections import sections
+from expkit.views.compare.settings import BudgetSettings
 
 
-class BudgetView(ComparisonView):
+class BudgetView(ComparisonView[BudgetSettings]):
     title = "Comparison at a budget or target"
     question = "Which algorithm is better at one budget or target?"
-    notebook = 4
     kind = "traces"
-    controls = (
-        replace(VALUE, help="What to compare; for traces, best at a budget or time to a target."),
-        Number(
-            name="budget",
-            label="Budget",
-            help="The time at which traces are compared.",
-            blank="the common one",
-            applies=lambda view, settings: settings["value"] == "best",
-            resets_with=("value",),
-        ),
-        replace(TARGET, blank="median final value", applies=lambda view, settings: settings["value"] == "time"),
-        *CONTROLS,
-    )
+    settings_type = BudgetSettings
     sections = sections()
-    leads_report = True
 
+    @cached
     def measures(self) -> list[str]:
         """The time comes first where most instances are solved by every run, so that values tell nothing."""
+        cells = self._budgets.cells
+        costs = pd.Series(outcomes_of(self._at(None)[0], "best").costs).groupby(cells.instance)
+        is_tied = ((costs.min() == costs.max()) & np.isfinite(costs.max())).to_numpy()[cells.contested]
+        return ["time", "best"] if 2 * is_tied.sum() > len(is_tied) else ["best", "time"]
 
-        def ordered() -> list[str]:
-            runs, cells = self._at(None)[0], self._budgets.cells
-            costs = pd.Series(outcomes_of(runs, "best").costs).groupby(cells.instance)
-            is_tied = ((costs.min() == costs.max()) & np.isfinite(costs.max())).to_numpy()[cells.contested]
-            return ["time", "best"] if 2 * is_tied.sum() > len(is_tied) else ["best", "time"]
-
-        return self.cached("measures", ordered)
-
-    def settle(self, given: Settings, *, strict: bool = True) -> State:
+    def settle(self, given: Given, *, strict: bool = True) -> BudgetSettings:
         """Whoever gives a budget means the best value."""
         asks_budget = given.get("budget") is not None and given.get("value") is None
         return super().settle({**given, "value": "best"} if asks_budget else given, strict=strict)
 
-    def directions(self, settings: Settings) -> list[str]:
+    def directions(self, settings: BudgetSettings) -> list[str]:
         return super().directions(settings)[:1]
 
-    def runs(self, settings: Settings) -> tuple[pd.DataFrame, str]:
-        if settings["value"] == "best":
-            return self._at(self._common(settings) if settings["budget"] is None else settings["budget"])
+    @cached
+    def runs(self, settings: BudgetSettings) -> tuple[pd.DataFrame, str]:
+        if settings.value == "best":
+            return self._at(self._common(settings) if settings.budget is None else settings.budget)
         target, budget = self._target(settings), self._common(settings)
         if budget is None and self._budgets.differ.any():
             budget = _by_instance(self._budgets)
         code = "runs = " + call("ek.time_to_target", "traces", repr(target), **({"budget": budget} if budget else {}))
-        return self.cached(code, lambda: time_to_target(self.table, target, budget=budget)), code
+        return time_to_target(self.table, target, budget=budget), code
 
-    def success(self, settings: Settings) -> list[Block]:
-        if settings["value"] == "best":
+    def success(self, settings: BudgetSettings) -> list[Block]:
+        if settings.value == "best":
             return []
         cells = cells_of(self.chosen(settings)[0])
         # An algorithm that meets no other would leave no instance that all ran.
@@ -88,13 +71,17 @@ class BudgetView(ComparisonView):
         except InputError as error:
             return [Sentence(str(error), "note")]
         code = "curves = " + call("ek.compare.success_curves", Code(source), repr(target))
-        return [Sentence(curves.summary, "note", code), figure(success_over_time, curves, "curves"), *caveats(curves)]
+        return [
+            Sentence(curves.summary, "note", code),
+            figure(plots.success_over_time, curves, "curves"),
+            *caveats(curves),
+        ]
 
-    def doubts(self, settings: Settings) -> list[str]:
+    def doubts(self, settings: BudgetSettings) -> list[str]:
         budgets, instances = self._chosen_budgets(settings), tables.names(self.rows(settings)[0], "instance")
         shown, remarks = np.isin(budgets.cells.instances, instances), budgets.remarks(instances)
-        if settings["value"] == "time":
-            target = "the median final value on their instance" if settings["target"] is None else settings["target"]
+        if settings.value == "time":
+            target = "the median final value on their instance" if settings.target is None else settings.target
             own = f"Runs count with their time to reach {target}. Another target may rank them otherwise."
             if self.measures()[0] == "time":
                 own = f"On most instances all runs end with the same value. {own}"
@@ -103,7 +90,7 @@ class BudgetView(ComparisonView):
             shown = contested
         times = budgets.common[shown]
         when = f"by time {number(times.max())}"
-        if (budget := settings["budget"]) is not None:
+        if (budget := settings.budget) is not None:
             when, remarks = f"by time {number(budget)}", []
             if (spent := times[budgets.differ[shown] & (times < budget)]).size:
                 remarks = [f"Not all algorithms had this budget: some stopped at {number(spent.min())}."]
@@ -116,30 +103,27 @@ class BudgetView(ComparisonView):
     def _budgets(self) -> Budgets:
         return budgets_of(steps_of(self.table))
 
-    def _chosen_budgets(self, settings: Settings) -> Budgets:
-        chosen = settings.get("algorithms") or self.algorithms
-        return self.cached(("budgets", *chosen), lambda: self._budgets.among(chosen))
+    @cached
+    def _chosen_budgets(self, settings: BudgetSettings) -> Budgets:
+        return self._budgets.among(settings.algorithms)
 
-    def _common(self, settings: Settings) -> dict[str, float] | None:
+    def _common(self, settings: BudgetSettings) -> dict[str, float] | None:
         """The common budgets, where leaving algorithms out changes them. None stands for the default ones."""
         chosen = self._chosen_budgets(settings)
         return None if np.array_equal(chosen.common, self._budgets.common) else _by_instance(chosen)
 
+    @cached
     def _at(self, budget: float | dict[str, float] | None) -> tuple[pd.DataFrame, str]:
         code = "runs = " + call("ek.at_budget", "traces", *([] if budget is None else [repr(budget)]))
-        return self.cached(code, lambda: at_budget(self.table, budget)), code
+        return at_budget(self.table, budget), code
 
-    def _target(self, settings: Settings) -> float | dict[str, float]:
-        if settings["target"] is not None:
-            return settings["target"]
-        runs, code = self._at(self._common(settings))
-
-        def medians() -> dict[str, float]:
-            final = runs.groupby("instance", sort=False, observed=True)["best"]
-            # Where no run has a value, any target is missed.
-            return {str(name): float(value) for name, value in final.median().fillna(0).items()}
-
-        return self.cached(("medians", code), medians)
+    @cached
+    def _target(self, settings: BudgetSettings) -> float | dict[str, float]:
+        if settings.target is not None:
+            return settings.target
+        final = self._at(self._common(settings))[0].groupby("instance", sort=False, observed=True)["best"]
+        # Where no run has a value, any target is missed.
+        return {str(name): float(value) for name, value in final.median().fillna(0).items()}
 
 
 def _by_instance(budgets: Budgets) -> dict[str, float]:

@@ -1,10 +1,11 @@
-"""What each section of the comparison shows."""
+"""What each section of a comparison shows."""
 
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from expkit import plots
 from expkit._core.errors import InputError
 from expkit._core.result import MOST_HTML_ROWS, table_csv, table_latex
 from expkit._core.tables import is_number_column
@@ -13,37 +14,38 @@ from expkit._stats.transforms import best_known_column
 from expkit.compare import _text, floor_and_ceiling, performance, scaling
 from expkit.compare.hypothesis import dispatch
 from expkit.plots import theme
-from expkit.plots.compare import distributions as spread
-from expkit.plots.compare.pairs import pair_differences, pair_matrix, win_tie_loss
-from expkit.plots.compare.performance import local_slopes, scaling_fits, success_rates
-from expkit.plots.compare.planning import severity_curve
-from expkit.plots.compare.rankings import critical_difference, msd_intervals, ranking_by_slice
+from expkit.plots.compare.distributions import MOST_PANELS
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
-from expkit.views._base.controls import Settings
-from expkit.views._base.filters import NONE
-from expkit.views.compare.data import ComparisonView
+from expkit.views._base.settings import cached
+from expkit.views._base.shared import NONE
+from expkit.views._base.view import Section
+from expkit.views.compare.base import ComparisonView
+from expkit.views.compare.settings import CompareSettings
 
 _RESULT = "comparison"
 _FILLED = "A filled mark is not significantly behind the first in its column."
 _PAIR_COLUMNS = ["a", "b", "difference", "a12", "wins", "ties", "losses", "pvalue", "adjusted pvalue", "better"]
 
 
-def ranking(view: ComparisonView, settings: Settings) -> list[Block]:
+def ranking(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     result = view.result(settings)
     blocks: list[Block] = [Sentence(result.summary, code=f"print({_RESULT}.summary)")]
     if result._has_few_instances:
-        each = view.sliced({**settings, "by": "instance"})
+        each = view.sliced(settings, "instance")
         code = "on_each = " + view.analysis_code(settings, by="instance")
-        blocks += [Sentence(_FILLED, "note", code), figure(ranking_by_slice, each, "on_each"), table(each, "instances")]
+        blocks += [
+            Sentence(_FILLED, "note", code),
+            figure(plots.ranking_by_slice, each, "on_each"),
+            table(each, "instances"),
+        ]
         blocks.append(Sentence("Over the class of the instances:", "note"))
-    blocks += [figure(critical_difference, result, _RESULT), table(result, "ranking")]
-    if settings["correction"] in ("tukey", "nemenyi"):
-        blocks += or_note(figure, msd_intervals, result, _RESULT)
-    doubts = [Sentence(text, "caveat") for text in view.doubts(settings)]
-    return [*blocks, Sentence(result.description, "note"), *caveats(result), *doubts]
+    blocks += [figure(plots.critical_difference, result, _RESULT), table(result, "ranking")]
+    if settings.correction in ("tukey", "nemenyi"):
+        blocks += or_note(figure, plots.msd_intervals, result, _RESULT)
+    return [*blocks, Sentence(result.description, "note"), *caveats(result), *caveats(view.doubts(settings))]
 
 
-def pairs(view: ComparisonView, settings: Settings) -> list[Block]:
+def pairs(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     result = view.result(settings)
     frame = result.pairs
     shown = frame[[name for name in _PAIR_COLUMNS if name in frame]]
@@ -52,21 +54,22 @@ def pairs(view: ComparisonView, settings: Settings) -> list[Block]:
     picks = frame[["a", "b"]].head(MOST_HTML_ROWS).to_dict("records")
     listed = Table(shown, "pairs", result.probability_columns, code=f"{_RESULT}.pairs", picks=picks)
     text = f"Significant at level {result.alpha:g}: {frame['significant'].sum():,} of {count(len(frame), 'pair')}."
-    plots = [figure(pair_matrix, result, _RESULT, numbers=settings["numbers"])]
+    drawn = [figure(plots.pair_matrix, result, _RESULT, numbers=settings.numbers)]
     if result.design != dispatch.ONE_INSTANCE:
-        plots.append(figure(win_tie_loss, result, _RESULT))
+        drawn.append(figure(plots.win_tie_loss, result, _RESULT))
     hint = Sentence("A click on a cell or a row opens that pair, if One pair offers it.", "note")
-    return [Sentence(text), hint, *plots, listed]
+    return [Sentence(text), hint, *drawn, listed]
 
 
-def one_pair(view: ComparisonView, settings: Settings) -> list[Block]:
-    result, a, b, seed = view.result(settings), settings["a"], settings["b"], settings["seed"]
+def one_pair(view: ComparisonView, settings: CompareSettings) -> list[Block]:
+    result = view.result(settings)
+    a, b, seed = settings.a, settings.b, settings.seed
     if result.design == dispatch.ONE_INSTANCE:
-        plots = or_note(figure, spread.ecdfs, result, _RESULT, algorithms=[a, b])
+        drawn = or_note(figure, plots.ecdfs, result, _RESULT, algorithms=[a, b])
     else:
-        plots = or_note(figure, pair_differences, result, _RESULT, a=a, b=b)
+        drawn = or_note(figure, plots.pair_differences, result, _RESULT, a=a, b=b)
     code = call(f"{_RESULT}.effect_sizes", repr(a), repr(b), rng=seed)
-    blocks: list[Block] = [Sentence(_text.pair_summary(result, a, b)), *plots]
+    blocks: list[Block] = [Sentence(_text.pair_summary(result, a, b)), *drawn]
     try:
         effects = result.effect_sizes(a, b, rng=seed)
     except InputError as error:
@@ -81,39 +84,41 @@ def one_pair(view: ComparisonView, settings: Settings) -> list[Block]:
     # The side was not named beforehand, so it gets half of the level.
     halved = result.alpha / 2
     try:
-        severity = result.at_level(halved).severity(a, b, relevant=settings["relevant"])
+        severity = result.at_level(halved).severity(a, b, relevant=settings.relevant)
     except InputError as error:
         return [*blocks, Sentence(str(error), "note")]
     code = "severity = " + call(
-        f"{_RESULT}.at_level({halved!r}).severity", repr(a), repr(b), relevant=settings["relevant"]
+        f"{_RESULT}.at_level({halved!r}).severity", repr(a), repr(b), relevant=settings.relevant
     )
     lead = f"The lead of {a} in the mean, by an uncorrected t test with {halved:g} on each side: {severity.summary}"
-    return [*blocks, Sentence(lead, "note", code), figure(severity_curve, severity, "severity")]
+    return [*blocks, Sentence(lead, "note", code), figure(plots.severity_curve, severity, "severity")]
 
 
-def slices(view: ComparisonView, settings: Settings) -> list[Block]:
-    result = view.sliced(settings)
+def slices(view: ComparisonView, settings: CompareSettings) -> list[Block]:
+    result = view.sliced(settings, settings.by)
     return [
-        Sentence(result.summary, code="sliced = " + view.analysis_code(settings, by=settings["by"])),
+        Sentence(result.summary, code="sliced = " + view.analysis_code(settings, by=settings.by)),
         *caveats(result)[:1],
-        figure(ranking_by_slice, result, "sliced"),
+        figure(plots.ranking_by_slice, result, "sliced"),
         Sentence(_FILLED, "note"),
         table(result, "slices"),
         *caveats(result)[1:],
     ]
 
 
-def distributions(view: ComparisonView, settings: Settings) -> list[Block]:
+def distributions(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     result = view.result(settings)
-    total, blocks = len(result._costs.instances), list[Block]()
+    total = len(result._costs.instances)
+    blocks: list[Block] = []
     if len(result._ranked) > len(theme.PALETTE):
         blocks.append(Sentence(f"The best {len(theme.PALETTE)} are in colour. Choose fewer to see others.", "note"))
     if result.design != dispatch.ONE_RUN:
-        some = f", for {spread.MOST_PANELS} of the {total:,}. Filter to see others" * (total > spread.MOST_PANELS)
-        text = f"Quartiles of the {'valid ' if result._costs.failed.any() else ''}runs" + (
-            f" on each instance{some}." if total > 1 else "."
-        )
-        blocks += [Sentence(text, "note"), figure(spread.instance_distributions, result, _RESULT)]
+        text = f"Quartiles of the {'valid runs' if result._costs.failed.any() else 'runs'}"
+        if total > MOST_PANELS:
+            text += f" on each instance, for {MOST_PANELS} of the {total:,}. Filter to see others"
+        elif total > 1:
+            text += " on each instance"
+        blocks += [Sentence(f"{text}.", "note"), figure(plots.instance_distributions, result, _RESULT)]
     if not (costs := result._costs).ran.all():
         shared = int(costs.without_sparse().shared.sum())
         text = f"The curves are of the {count(shared, 'instance')} that their algorithms all ran."
@@ -122,40 +127,41 @@ def distributions(view: ComparisonView, settings: Settings) -> list[Block]:
             return blocks
     if total > 1:
         text = "On how many instances each algorithm comes this close to the best. Higher is better."
-        blocks += [Sentence(text, "note"), figure(spread.performance_profiles, result, _RESULT)]
-    pooled = " Runs on all instances are pooled, which is most telling after a transformation." * (total > 1)
-    text = f"How many runs reach each value. Higher is better.{pooled}"
-    return [*blocks, Sentence(text, "note"), figure(spread.ecdfs, result, _RESULT)]
+        blocks += [Sentence(text, "note"), figure(plots.performance_profiles, result, _RESULT)]
+    text = "How many runs reach each value. Higher is better."
+    if total > 1:
+        text += " Runs on all instances are pooled, which is most telling after a transformation."
+    return [*blocks, Sentence(text, "note"), figure(plots.ecdfs, result, _RESULT)]
 
 
-def paper_table(view: ComparisonView, settings: Settings) -> list[Block]:
-    result = view.result(settings)
-    printed = view.cached(("table", result), result.results_table)
+@cached
+def paper_table(view: ComparisonView, settings: CompareSettings) -> list[Block]:
+    printed = view.result(settings).results_table()
     downloads = {"csv": table_csv(printed.to_frame()), "tex": printed.to_latex()}
     code = f"print({_RESULT}.results_table().to_latex())"
     listed = Table(printed._text, "results", code=code, marks=printed._marks, downloads=downloads)
     return [Sentence(printed.summary, "note"), listed]
 
 
-def checks(view: ComparisonView, settings: Settings) -> list[Block]:
+def checks(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     comparison = view.result(settings)
     try:
         result = comparison.assumptions()
     except InputError as error:
         return [Sentence(str(error), "note")]
-    needed = "These matter for the parametric family. " * (settings["family"] != "parametric")
+    needed = "" if settings.family == "parametric" else "These matter for the parametric family. "
     blocks: list[Block] = [Sentence(needed + result.summary, code=f"checks = {_RESULT}.assumptions()")]
     if result.to_frame().empty:
         return blocks
-    return [*blocks, figure(spread.residuals, result, "checks"), table(result, "assumptions"), *caveats(result)]
+    return [*blocks, figure(plots.residuals, result, "checks"), table(result, "assumptions"), *caveats(result)]
 
 
-def measures(view: ComparisonView, settings: Settings) -> list[Block]:
-    (rows, source), value, options = view.chosen(settings), settings["value"], view.direction(settings)
+def measures(view: ComparisonView, settings: CompareSettings) -> list[Block]:
+    (rows, source), value, options = view.chosen(settings), settings.value, view.direction(settings)
     if view.kind != "traces":
-        target = _known_everywhere(rows, value) if settings["target"] is None else settings["target"]
+        target = _known_everywhere(rows, value) if settings.target is None else settings.target
         options |= {} if target is None else {"target": target}
-    more: dict[str, Any] = {"alpha": settings["alpha"]}
+    more: dict[str, Any] = {"alpha": settings.alpha}
     try:
         result = performance(rows, value, **more, **options)
     except InputError:  # Directions differ, or no instance has all algorithms.
@@ -167,22 +173,56 @@ def measures(view: ComparisonView, settings: Settings) -> list[Block]:
     if result.success is not None:
         limits = floor_and_ceiling(rows, value, **options)
         code = call("ek.compare.floor_and_ceiling", source, repr(value), **options)
-        blocks += [figure(success_rates, result, "measures"), Sentence(limits.summary, "note", code)]
+        blocks += [figure(plots.success_rates, result, "measures"), Sentence(limits.summary, "note", code)]
     return [*blocks, *view.success(settings)]
 
 
-def growth(view: ComparisonView, settings: Settings) -> list[Block]:
-    if settings["size"] == NONE:
+def growth(view: ComparisonView, settings: CompareSettings) -> list[Block]:
+    if settings.size == NONE:
         return []
-    (rows, source), value = view.chosen(settings), settings["value"]
-    options = {"size": settings["size"], "alpha": settings["alpha"], "rng": settings["seed"]}
+    (rows, source), value = view.chosen(settings), settings.value
+    options: dict[str, Any] = {"size": settings.size, "alpha": settings.alpha, "rng": settings.seed}
     result = replace(scaling(rows, value, **options), _roster=tuple(view.algorithms))
     code = "growth = " + call("ek.compare.scaling", source, repr(value), **options)
-    plots = [figure(plot, result, "growth") for plot in (scaling_fits, local_slopes)]
-    return [Sentence(result.summary, code=code), *plots, table(result, "scaling"), *caveats(result)]
+    drawn = [figure(plot, result, "growth") for plot in (plots.scaling_fits, plots.local_slopes)]
+    return [Sentence(result.summary, code=code), *drawn, table(result, "scaling"), *caveats(result)]
 
 
 def _known_everywhere(rows: pd.DataFrame, value: str) -> str | None:
     """The column of best known values, if it can serve as a target."""
     name = best_known_column(rows, value)
     return name if name and is_number_column(rows[name]) and rows[name].notna().all() else None
+
+
+def sections(*of_performance: str) -> tuple[Section, ...]:
+    return (
+        Section("Ranking", ranking, offline=("value", "alpha"), concludes=True),
+        Section(
+            "Pairs",
+            pairs,
+            ("numbers",),
+            offline=("value", "numbers", "alpha"),
+            applies=lambda view: len(view.algorithms) > 2,
+        ),
+        Section("One pair", one_pair, ("a", "b", "relevant"), offline=("a", "b")),
+        Section(
+            "Slices",
+            slices,
+            ("by",),
+            offline=("value", "by"),
+            applies=lambda view: bool(view.slicers),
+            concludes=True,
+        ),
+        Section("Distributions", distributions),
+        Section("Table", paper_table, offline=("value",)),
+        Section("Performance", measures, of_performance),
+        Section(
+            "Scaling",
+            growth,
+            ("size",),
+            prompt="Choose the column with the instances' size, and a measure of effort above.",
+            concludes=True,
+            applies=lambda view: bool(view.sizes),
+        ),
+        Section("Checks", checks),
+    )

@@ -1,8 +1,9 @@
 """The designer: factors and a budget in; a design, its aliases, its power and a run sheet out."""
 
-from collections import OrderedDict
+from dataclasses import replace
 from typing import Any
 
+from expkit import plots
 from expkit._core.errors import InputError
 from expkit._core.tables import as_list
 from expkit._core.text import count, listing, percent
@@ -11,10 +12,11 @@ from expkit.doe.designs.building import design_factors
 from expkit.doe.designs.design import Design
 from expkit.doe.designs.factors import Factor, FactorSpecs
 from expkit.doe.designs.run_sheet import MOST_SHEET_RUNS, RunSheet
-from expkit.plots.doe.designs import alias_map, design_map, design_points, design_power
 from expkit.readers.options import split_names
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
-from expkit.views._base.controls import ALPHA, Choice, Scale, Settings, Slider, Text, Toggle, Whole
+from expkit.views._base.controls import Option, Scale, Slider, Text, Toggle, Whole
+from expkit.views._base.settings import Settings, cached
+from expkit.views._base.shared import ALPHA, SEED
 from expkit.views._base.view import Section, View
 from expkit.views.doe.designer_choosing import FAMILIES, GOALS, RECOMMENDED, SPACE, WITH_CENTRE, Plan, Request
 
@@ -43,31 +45,56 @@ class _Names(Text):
         return super().accept(", ".join(map(str, as_list(value))), domain)
 
 
-class DesignerView(View):
+class DesignerSettings(Settings):
+    budget = Whole(label="Budget", help="The most runs in all, replicates included", default=48)
+    goal = Option(label="Goal", help="What the runs should tell", domain=list(GOALS))
+    design = Option(label="Design", help="The kind of design", domain=FAMILIES)
+    replicates = _Count(label="Replicates", help="Runs of each point; by default as many as fit")
+    centre_points = _Count(
+        label="Centre points",
+        help="By default 3 for a response surface, and otherwise none",
+        applies=lambda view, settings: (
+            settings.design in WITH_CENTRE or (settings.design == RECOMMENDED and settings.goal != SPACE)
+        ),
+    )
+    seed = replace(SEED, help="The seed of the run order and of searches")
+    effect = Slider(
+        label="Effect",
+        unit="σ",
+        help="The change from low to high that should be detected, in standard deviations of the noise",
+        domain=Scale(0.1, 4, 0.1, is_strict=False),
+        default=1,
+    )
+    alpha = ALPHA
+    responses = _Names(label="Responses", help="Separated by commas", default="response", blank="response")
+    common_seeds = Toggle(label="Common solver seeds", help="One seed for all points of a replicate")
+
+
+class DesignerView(View[DesignerSettings]):
     title = "Design of an experiment"
+    settings_type = DesignerSettings
 
     def __init__(self, factors: FactorSpecs) -> None:
         self.factors = design_factors(factors)
-        self._cache = OrderedDict()
 
-    def plan(self, settings: Settings) -> Plan:
-        if settings["replicates"] == 0 or not 2 <= settings["budget"] <= MOST_SHEET_RUNS:
+    @cached
+    def plan(self, settings: DesignerSettings) -> Plan:
+        if settings.replicates == 0 or not 2 <= settings.budget <= MOST_SHEET_RUNS:
             raise InputError(f"The designer takes a budget of 2 to {MOST_SHEET_RUNS:,} runs, and 1 or more replicates.")
-        room = settings["budget"] // (settings["replicates"] or 1)
-        family, request = settings["design"], (settings["goal"], room, settings["centre_points"], settings["seed"])
-        return self.cached((family, request), lambda: Request(self.factors, *request).plan(family))
+        room = settings.budget // (settings.replicates or 1)
+        return Request(self.factors, settings.goal, room, settings.centre_points, settings.seed).plan(settings.design)
 
-    def result(self, settings: Settings) -> Design:
+    def result(self, settings: DesignerSettings) -> Design:
         return self.plan(settings).design
 
-    def replicates(self, settings: Settings) -> int:
+    def replicates(self, settings: DesignerSettings) -> int:
         """As many as the budget allows, unless they are given."""
-        return settings["replicates"] or settings["budget"] // len(self.result(settings))
+        return settings.replicates or settings.budget // len(self.result(settings))
 
-    def sheet(self, settings: Settings) -> RunSheet:
+    def sheet(self, settings: DesignerSettings) -> RunSheet:
         return self.result(settings).run_sheet(**self._sheet_options(settings))
 
-    def prelude(self, settings: Settings) -> list[str]:
+    def prelude(self, settings: DesignerSettings) -> list[str]:
         plan = self.plan(settings)
         return [
             "factors = {",
@@ -77,18 +104,19 @@ class DesignerView(View):
             "sheet = " + call("design.run_sheet", **self._sheet_options(settings)),
         ]
 
-    def _sheet_options(self, settings: Settings) -> dict[str, Any]:
-        options = {"responses": split_names(settings["responses"]), "replicates": self.replicates(settings)}
-        return options | ({"common_seeds": True} if settings["common_seeds"] else {}) | {"rng": settings["seed"]}
+    def _sheet_options(self, settings: DesignerSettings) -> dict[str, Any]:
+        options = {"responses": split_names(settings.responses or ""), "replicates": self.replicates(settings)}
+        return options | ({"common_seeds": True} if settings.common_seeds else {}) | {"rng": settings.seed}
 
-    def _design(self, settings: Settings) -> list[Block]:
+    def _design(self, settings: DesignerSettings) -> list[Block]:
         plan, replicates = self.plan(settings), self.replicates(settings)
-        design, model = plan.design, GOALS[settings["goal"]]
+        design, model = plan.design, GOALS[settings.goal]
         spent = f"With {count(replicates, 'replicate')} it takes {replicates * len(design):,} of the "
-        notes = [f"Recommended because {plan.reason}."] * bool(plan.reason) + [f"{spent}{settings['budget']:,} runs."]
+        notes = [f"Recommended because {plan.reason}."] if plan.reason else []
+        notes.append(f"{spent}{settings.budget:,} runs.")
         # The design's own remark on a lack of error runs knows neither the goal nor the replicates.
         doubts = list(design._notes)
-        if settings["goal"] != SPACE:
+        if settings.goal != SPACE:
             try:
                 notes.append(f"Its D-efficiency for the goal is {percent(round(design.d_efficiency(model), 3))}.")
             except InputError as error:
@@ -100,12 +128,12 @@ class DesignerView(View):
         return [
             Sentence(design.summary),
             Sentence(" ".join(notes), "note"),
-            *(Sentence(text, "caveat") for text in doubts),
-            *or_note(figure, design_points if is_scattered else design_map, design, "design"),
+            *caveats(doubts),
+            *or_note(figure, plots.design_points if is_scattered else plots.design_map, design, "design"),
             Table(points.set_axis(points.index + 1).rename_axis("point"), "design", code="design.to_frame()"),
         ]
 
-    def _aliases(self, settings: Settings) -> list[Block]:
+    def _aliases(self, settings: DesignerSettings) -> list[Block]:
         design = self.result(settings)
         chains = design.aliases()
         tangled = chains[chains["aliased with"] != "nothing"].map(_shortened)
@@ -119,57 +147,32 @@ class DesignerView(View):
             blocks.append(Sentence(f"Generators: {made}. Words: {listing(pattern, most=4, quote=False)}.", "note"))
         model = "quadratic" if design.model == "quadratic" else "interactions"
         model = model if len(self.factors) <= _MOST_MAPPED_FACTORS else "linear"
-        return [
-            *blocks,
-            *or_note(figure, alias_map, design, "design", model=model),
-            Sentence("Off the diagonal, the stronger a colour, the harder that pair is to tell apart.", "note"),
-            *[Table(tangled, "aliases", code="design.aliases()")] * bool(len(tangled)),
-        ]
+        blocks += or_note(figure, plots.alias_map, design, "design", model=model)
+        blocks.append(
+            Sentence("Off the diagonal, the stronger a colour, the harder that pair is to tell apart.", "note")
+        )
+        if len(tangled):
+            blocks.append(Table(tangled, "aliases", code="design.aliases()"))
+        return blocks
 
-    def _power(self, settings: Settings) -> list[Block]:
-        options = {
+    def _power(self, settings: DesignerSettings) -> list[Block]:
+        options: dict[str, Any] = {
             "replicates": self.replicates(settings),
-            "model": GOALS[settings["goal"]],
-            "alpha": settings["alpha"],
+            "model": GOALS[settings.goal],
+            "alpha": settings.alpha,
         }
-        power = self.result(settings).power(settings["effect"], **options)
+        power = self.result(settings).power(settings.effect, **options)
         return [
-            Sentence(power.summary, code="power = " + call("design.power", repr(settings["effect"]), **options)),
-            figure(design_power, power, "power"),
+            Sentence(power.summary, code="power = " + call("design.power", repr(settings.effect), **options)),
+            figure(plots.design_power, power, "power"),
             *(Sentence(text, "note") for text in power.caveats),
             table(power, "power"),
         ]
 
-    def _sheet(self, settings: Settings) -> list[Block]:
+    def _sheet(self, settings: DesignerSettings) -> list[Block]:
         sheet = self.sheet(settings)
         return [Sentence(sheet.summary, code="sheet.save('runs.csv')"), *caveats(sheet), table(sheet, "runs")]
 
-    controls = (
-        Whole(name="budget", label="Budget", help="The most runs in all, replicates included", default=48),
-        Choice(name="goal", label="Goal", help="What the runs should tell", domain=lambda view, settings: list(GOALS)),
-        Choice(name="design", label="Design", help="The kind of design", domain=lambda view, settings: FAMILIES),
-        _Count(name="replicates", label="Replicates", help="Runs of each point; by default as many as fit"),
-        _Count(
-            name="centre_points",
-            label="Centre points",
-            help="By default 3 for a response surface, and otherwise none",
-            applies=lambda view, settings: (
-                settings["design"] in WITH_CENTRE or (settings["design"] == RECOMMENDED and settings["goal"] != SPACE)
-            ),
-        ),
-        Whole(name="seed", label="Seed", help="The seed of the run order and of searches", default=1),
-        Slider(
-            name="effect",
-            label="Effect",
-            unit="σ",
-            help="The change from low to high that should be detected, in standard deviations of the noise",
-            domain=lambda view, settings: Scale(0.1, 4, 0.1, is_strict=False),
-            default=1,
-        ),
-        ALPHA,
-        _Names(name="responses", label="Responses", help="Separated by commas", default="response", blank="response"),
-        Toggle(name="common_seeds", label="Common solver seeds", help="One seed for all points of a replicate"),
-    )
     sections = (
         Section("Design", _design),
         Section("Aliases", _aliases),

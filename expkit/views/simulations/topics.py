@@ -7,7 +7,8 @@ import pandas as pd
 
 from expkit.plots import simulations as plots
 from expkit.plots.theme import Spec
-from expkit.views._base.controls import Choice, Scale, Settings
+from expkit.views._base.controls import Option, Scale
+from expkit.views._base.settings import Settings
 from expkit.views.simulations import deciding, estimating
 from expkit.views.simulations.base import SimulationView, slider
 from expkit.views.simulations.outcome import Outcome
@@ -23,11 +24,11 @@ INSTANCES = slider(
     "instances", "Instances", "How many instances an experiment has", Scale(3, deciding.MOST_INSTANCES, 1), 20
 )
 RUNS = slider("runs", "Runs", "How many runs an experiment has", Scale(1, 100, 1), 5, report_values=_AMOUNTS)
-POPULATION = Choice(
+POPULATION = Option(
     name="population",
     label="Population",
     help="The shape of the run times' distribution",
-    domain=lambda view, settings: list(POPULATIONS),
+    domain=list(POPULATIONS),
 )
 
 
@@ -35,7 +36,7 @@ class SignTest(SimulationView):
     title = "the sign test"
     setup = "tosses a coin for each instance, and tests the wins on both sides."
     experiment = deciding.sign_test
-    controls = (
+    parameters = (
         slider("win_chance", "Win chance", "The chance that A beats B on an instance", Scale(0.05, 0.95, 0.05), 0.5),
         INSTANCES,
         ALPHA,
@@ -49,7 +50,7 @@ class CentralLimit(SimulationView):
     title = "the central limit theorem"
     setup = f"{_TIMES}, and takes their mean."
     experiment = estimating.central_limit
-    controls = (RUNS, replace(POPULATION, default="skewed"))
+    parameters = (RUNS, replace(POPULATION, default="skewed"))
 
     def figure(self, outcome: Outcome, settings: Settings) -> Spec:
         times = np.linspace(0, 4 * MEAN, 201)
@@ -61,7 +62,7 @@ class Estimators(SimulationView):
     title = "the mean and the best run"
     setup = f"{_TIMES}, and reports their mean and the least of them."
     experiment = estimating.estimators
-    controls = (RUNS, POPULATION)
+    parameters = (RUNS, POPULATION)
 
     def figure(self, outcome: Outcome, settings: Settings) -> Spec:
         return plots.estimates(outcome.experiments, {name: each.theory for name, each in outcome.averages.items()})
@@ -71,7 +72,7 @@ class Intervals(SimulationView):
     title = "confidence intervals"
     setup = f"{_TIMES}, and computes the t interval. The figure shows the first {plots.INTERVALS_SHOWN}."
     experiment = estimating.intervals
-    controls = (
+    parameters = (
         slider("runs", "Runs", RUNS.help, Scale(2, 100, 1), 10, report_values=_AMOUNTS[1:]),
         slider("confidence", "Confidence", "How often an interval is meant to hold", Scale(50, 99, 1), 95, unit="%"),
         POPULATION,
@@ -85,7 +86,7 @@ class Errors(SimulationView):
     title = "errors of both kinds"
     setup = f"{_DIFFERENCES}, and runs the paired t test on both sides."
     experiment = deciding.errors
-    controls = (
+    parameters = (
         ALPHA,
         slider("difference", "Difference", "The true mean difference, where there is one", Scale(0.05, 1.5, 0.05), 0.5),
         INSTANCES,
@@ -100,7 +101,7 @@ class Power(SimulationView):
     title = "power"
     setup = Errors.setup
     experiment = deciding.power
-    controls = (
+    parameters = (
         slider("difference", "Difference", "The true mean difference", Scale(0, 1.5, 0.05), 0.5, report_steps=15),
         INSTANCES,
         ALPHA,
@@ -114,7 +115,7 @@ class MultipleTesting(SimulationView):
     title = "multiple testing"
     setup = f"runs independent two-sided z tests. A real difference measures {deciding.REAL_SHIFT} standard errors."
     experiment = deciding.multiple_testing
-    controls = (
+    parameters = (
         slider(
             "tests",
             "Tests of no difference",
@@ -140,7 +141,7 @@ class Severity(SimulationView):
     title = "severity"
     setup = f"{_DIFFERENCES}, which is taken as known."
     experiment = deciding.severity
-    controls = (
+    parameters = (
         slider("claim", "Claim", "The claim is that the true difference exceeds this", Scale(0, 1, 0.05), 0.2),
         slider("observed", "Observed", "The mean difference that the real experiment showed", Scale(0, 1, 0.05), 0.5),
         INSTANCES,
@@ -156,7 +157,7 @@ class Regression(SimulationView):
     title = "regression"
     setup = "times one run at each size, with normal noise on the log scale, and fits a line to log time over log size."
     experiment = estimating.regression
-    controls = (
+    parameters = (
         slider("sizes", "Sizes", "How many instance sizes are run", Scale(3, 50, 1), 8, report_values=_AMOUNTS[2:11]),
         slider("exponent", "Exponent", "The true exponent of the run time's growth", Scale(1, 3, 0.1), 2.3),
         slider("noise", "Noise", "The standard deviation of the natural log of a run time", Scale(0.05, 1, 0.05), 0.3),
@@ -171,7 +172,7 @@ class FixedInstances(SimulationView):
     title = "instances taken as fixed"
     setup = "draws instances on which either of two equally good algorithms may happen to be the better."
     experiment = deciding.fixed_instances
-    controls = (
+    parameters = (
         slider(
             "runs", "Runs", "Runs on each instance", Scale(2, deciding.MOST_RUNS, 1), 10, report_values=_AMOUNTS[1:]
         ),

@@ -7,6 +7,7 @@ import expkit as ek
 from expkit._core import tables
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
+from expkit.views import report_policy
 from expkit.views.attainment import AnytimeView, suite
 from tests.readers.formats.test_ioh import json_log, written
 from tests.support.fuzzing import damaged, survives
@@ -40,7 +41,7 @@ def test_expected_runtimes_are_those_of_cocopp(shared):
     assert ert[["f1 2-D", "f1 20-D", "f3 2-D", "f3 3-D"]].tolist() == pytest.approx([429, 104791.25, 1445, 14957.2])
     assert list(ert.index[ert == float("inf")]) == ["f1 40-D", "f3 5-D", "f3 10-D", "f3 20-D", "f3 40-D"]
     view = AnytimeView(old)
-    chosen = view.for_report({})
+    chosen = report_policy(view, {}).settings()
     assert (view.chapters, chosen["log_x"], chosen["log_y"]) == (None, True, True)
 
 

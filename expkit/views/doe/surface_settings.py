@@ -1,0 +1,196 @@
+"""The settings of a response surface, and its controls with an entry for each factor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from expkit._core.errors import InputError
+from expkit._core.text import listing
+from expkit.doe.designs.factors import Factor, Factors, factors_of
+from expkit.doe.designs.terms import ORDERS
+from expkit.doe.rsm.scales import POWERS
+from expkit.readers.options import split_names
+from expkit.views._base.controls import Choice, Choices, Control, Number, Option, Scale, Slider, Sliding
+from expkit.views._base.settings import Settings
+from expkit.views._base.shared import ALPHA, BETTER, FACTORS, NONE, SEED, TRANSFORMATION, X, Y
+
+_STOPS = 21
+
+
+@dataclass(frozen=True)
+class Holdable:
+    # The most telling first.
+    factors: Factors
+    # Those that need no value, being on the axes.
+    free: tuple[str, ...]
+
+    def stops(self, amount: int = _STOPS) -> dict[str, list[Any]]:
+        """Evenly spaced values of each factor that is held."""
+        return {name: _stops(factor, amount) for name, factor in self.factors.items() if name not in self.free}
+
+
+class Holds(Sliding[dict[str, Any]]):
+    """A value for each factor that is off the axes. A report's slider moves the first of them."""
+
+    def accept(self, value: Any, domain: Holdable) -> dict[str, Any]:
+        given = _entries(self, value, "ants=30,rho=0.5")
+        if unknown := [name for name in given if name not in domain.factors]:
+            raise InputError(f"{self.name} names {listing(unknown)}, but the factors are {listing(domain.factors)}.")
+        held = self.initial(domain)
+        for name in held.keys() & given.keys():
+            factor = domain.factors[name]
+            if not np.isfinite(coded := factor._code([given[name]])).all():
+                wanted = f"one of {listing(factor.levels)}" if factor.levels else "a number in its range"
+                raise InputError(f"{self.name} sets {name} to {given[name]!r}, but it must be {wanted}.")
+            held[name] = factor._decode(coded).tolist()[0] if factor.levels or factor.integer else float(given[name])
+        return held
+
+    def initial(self, domain: Holdable) -> dict[str, Any]:
+        return {name: stops[(len(stops) - 1) // 2] for name, stops in domain.stops().items()}
+
+    def show(self, value: Any) -> str:
+        return ", ".join(f"{name} = {shown(each)}" for name, each in value.items()) or "nothing"
+
+    def steps(self, value: Any, domain: Holdable, most: int) -> Sequence[Any]:  # type: ignore[override]
+        name = next(iter(value), None)
+        if name is None:
+            return [value]
+        stops = {value[name], *domain.stops(5)[name]}
+        return [value | {name: each} for each in sorted(stops, key=lambda each: domain.factors[name]._code([each])[0])]
+
+
+class Ranges(Control[Factors | None]):
+    """Factors as they were designed, typed as `ants=10:50:integer, rho=0.01:1:log`."""
+
+    blank = "such as rho=0.01:1:log"
+
+    def accept(self, value: Any, domain: None) -> Factors | None:
+        given = _entries(self, getattr(value, "factors", value), "ants=10:50, rho=0.01:1:log")
+        typed = {name: _typed(name, each) if isinstance(each, str) else each for name, each in given.items()}
+        return factors_of(typed) if typed else None
+
+    def show(self, value: Any) -> str:
+        return ", ".join(f"{name}={_as_typed(each)}" for name, each in (value or {}).items() if not each.levels)
+
+
+def _other_responses(view: Any, settings: "SurfaceSettings") -> list[str]:
+    return [name for name in view.roles.responses if name not in (settings.response, *settings.factors)]
+
+
+class SurfaceSettings(Settings):
+    response = Choice(
+        label="Response",
+        help="The column to which a response surface is fitted.",
+        domain=lambda view, _: view.roles.responses,
+        report_most=5,
+    )
+    better = replace(BETTER, resets_with=("response",))
+    transformation = replace(
+        TRANSFORMATION,
+        domain=(*POWERS, "box-cox"),
+        default=lambda view, settings: "box-cox" if view.suits_box_cox(settings.response) else "none",
+    )
+    model = Option(
+        label="Model",
+        help="The order of a response surface: auto, linear, interactions or quadratic.",
+        domain=("auto", *ORDERS),
+    )
+    selection = Option(
+        label="Drop terms",
+        help="How the terms of a response surface are selected: backward by p-value, or stepwise by AIC.",
+        domain=(NONE, "backward", "stepwise"),
+    )
+    ranges = Ranges(
+        label="Ranges",
+        help="The factors' ranges in the design, such as ants=10:50:integer,rho=0.01:1:log.",
+        resets_with=("ranges",),
+        is_advanced=True,
+    )
+    factors = FACTORS
+    shift = Number(
+        label="Shift",
+        help="What is added to a response before it is transformed.",
+        blank="0",
+        resets_with=("response",),
+        is_advanced=True,
+    )
+    alpha = replace(ALPHA, is_advanced=True)
+    seed = replace(SEED, is_advanced=True)
+    terms = Choices(
+        label="Terms",
+        help="The terms of a response surface, such as a,b,a:b,a^2.",
+        domain=lambda view, settings: view.possible_terms(settings),
+        default=lambda view, settings: view.usual_terms(settings),
+        may_be_empty=True,
+        resets_with=("response", "factors", "model", "selection"),
+    )
+    x = replace(X, domain=lambda view, settings: view.axes(settings))
+    y = replace(Y, domain=lambda view, settings: [name for name in view.axes(settings) if name != settings.x])
+    at = Holds(
+        label="Held at",
+        help="The values of the factors off the axes of contours, such as ants=30,rho=0.5.",
+        domain=lambda view, settings: view.holdable(settings),
+        resets_with=("factors", "ranges"),
+    )
+    uncontrolled = Choices(
+        label="Not ours to choose",
+        help="The factors, such as an instance's size, that stay as they are held while the others are optimised.",
+        domain=lambda view, settings: settings.factors,
+        default=lambda view, settings: [name for name in settings.factors if name in view.roles.features],
+        may_be_empty=True,
+    )
+    also = Choices(
+        label="Other responses",
+        help="The responses that desirability weighs against the first, separated by commas.",
+        domain=_other_responses,
+        default=lambda view, settings: _other_responses(view, settings)[:1],
+        may_be_empty=True,
+    )
+    weight = Slider(
+        label="Weight of the response",
+        help="In desirability, the first response's percentage of all weight.",
+        domain=Scale(5, 95, 5),
+        default=50,
+        unit="%",
+        report_values=(10, 30, 70, 90),
+    )
+
+
+def shown(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _entries(control: Control, value: Any, example: str) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    pairs = [item.rpartition("=") for item in split_names(value)] if isinstance(value, str) else [("", "", "")]
+    if not all(equals for _, equals, _ in pairs):
+        raise InputError(f"{control.name} is written like {example}, not {value!r}.")
+    return {name.strip(): text.strip() for name, _, text in pairs}
+
+
+def _typed(name: str, text: str) -> Factor:
+    parts = [part.strip().lower() for part in text.split(":")]
+    try:
+        low, high = map(float, parts[:2])
+    except ValueError:
+        raise InputError(f"The range of {name} is written like 10:50, not {text!r}.") from None
+    if unknown := [word for word in parts[2:] if word not in ("log", "integer")]:
+        raise InputError(f"The range of {name} may end in :log or :integer, not {listing(unknown)}.")
+    return Factor(low, high, log="log" in parts, integer="integer" in parts)
+
+
+def _as_typed(factor: Factor) -> str:
+    words = [word for word in ("log", "integer") if getattr(factor, word)]
+    return ":".join([f"{factor.low:.12g}", f"{factor.high:.12g}", *words])
+
+
+def _stops(factor: Factor, amount: int) -> list[Any]:
+    if factor.levels:
+        return list(factor.levels)
+    values = factor._decode(np.linspace(-1, 1, amount)).tolist()
+    if factor.log and not factor.integer:
+        values[1:-1] = [float(f"{each:.3g}") for each in values[1:-1]]
+    return list(dict.fromkeys(values))

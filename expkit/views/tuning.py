@@ -1,0 +1,388 @@
+"""The view of a tuning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expkit import plots
+from expkit._core import tables
+from expkit._core.errors import InputError
+from expkit._core.result import table_csv, table_latex
+from expkit._core.text import count, listing, p_value, rough
+from expkit._core.vocabulary import is_measure_name
+from expkit.plots.registry import Plot
+from expkit.plots.tuning.history import MOST_AXES
+from expkit.readers.pipeline import Reading
+from expkit.tuning.analysis import layouts
+from expkit.tuning.analysis.history import History, history_of, known_settings
+from expkit.tuning.analysis.importance import Importance, importance_of
+from expkit.tuning.analysis.replay import Heats
+from expkit.tuning.racing.elimination_tests import TESTS, Referee
+from expkit.tuning.racing.result import Race
+from expkit.tuning.result import Tuning
+from expkit.views._base.blocks import Block, Figure, Sentence, Table, call, caveats, figure
+from expkit.views._base.controls import Choice, Choices, Option, Scale, Slider, Whole
+from expkit.views._base.filters import FilteredView
+from expkit.views._base.report import ReportPolicy
+from expkit.views._base.settings import Given, Settings, cached
+from expkit.views._base.shared import ALPHA, BETTER, SEED, VALUE
+from expkit.views._base.view import Section, or_else
+from expkit.views.account import is_tuned
+
+_MOST_LISTED, _MOST_REASONS = 10, 6
+# The settings of a race's tests, and the arguments of `replay` that they are.
+_RACE_OPTIONS = {"race_test": "test", "alpha": "alpha", "first_test": "first_test"}
+# A report draws each stage of each race at each of this many levels beforehand, and has room for so many in all.
+_REPORT_ALPHAS, _REPORT_STAGES = 5, 240
+
+
+@dataclass(frozen=True)
+class Stages(Scale):
+    # Those worth a place in a report.
+    stops: tuple[int, ...] = ()
+
+
+class StageSlider(Slider):
+    def steps(self, value: Any, domain: Scale, most: int) -> Sequence[Any]:
+        return sorted({value, *getattr(domain, "stops", ())})
+
+
+class TuningSettings(Settings):
+    value = VALUE
+    better = BETTER
+    parameters = Choices(
+        label="Parameters",
+        help="In a tuning, the columns that hold parameters, separated by commas.",
+        domain=lambda view, settings: view.offered(settings.value),
+        default=lambda view, settings: view.found(settings.value),
+        may_be_empty=True,
+        resets_with=("value",),
+        applies=lambda view, settings: bool(view.offered(settings.value)),
+    )
+    logarithmic = Choices(
+        label="Log scales",
+        help="In a tuning, the parameters on a logarithmic scale, separated by commas.",
+        domain=lambda view, settings: view.positive(settings),
+        default=lambda view, settings: view.logarithmic(settings),
+        may_be_empty=True,
+        resets_with=("value", "parameters"),
+        applies=lambda view, settings: bool(view.positive(settings)),
+        is_advanced=True,
+    )
+    seed = replace(SEED, is_advanced=True)
+    iteration = Choice(
+        label="Iteration",
+        help="The iteration of a tuner whose race is replayed.",
+        domain=lambda view, settings: view.iterations(settings),
+        applies=lambda view, settings: len(view.iterations(settings)) > 1,
+    )
+    race_test = Option(
+        label="Test",
+        help="The test of a replayed race: friedman, t, t-holm or t-bonferroni.",
+        domain=TESTS,
+        default=TESTS[0],
+    )
+    first_test = Whole(label="First test", help="The blocks before the first test of a race.", default=5)
+    alpha = replace(ALPHA, domain=Scale(0.001, 0.5, 0.001))
+    stage = StageSlider(
+        label="Block",
+        help="The block of a race after which it is shown.",
+        domain=lambda view, settings: view.stages(settings),
+        default=lambda view, settings: view.stages(settings).high,
+        resets_with=("iteration",),
+    )
+    best_percent = Slider(
+        label="In colour, the best",
+        help="The percentage of a tuning's configurations that is drawn in colour.",
+        domain=Scale(1, 50, 1),
+        default=10,
+        unit="%",
+        report_values=(2, 5, 10, 25, 50),
+    )
+
+
+def _progress(view: "TuningView", settings: TuningSettings) -> list[Block]:
+    history = view.history(settings)
+    best, is_stated = history.ranking[0], history.stated_incumbents is not None
+    values = listing(history.settings(best), most=MOST_AXES, quote=False)
+    goal = f"{'largest' if history.sign < 0 else 'smallest'} {history.value}"
+    verdict = (
+        f"Of {count(len(history.names), 'configuration')} in {count(len(history.costs), 'run')}, "
+        f"{'the tuner chose' if is_stated else f'the {goal} looks to be that of'} {history.names[best]}"
+    )
+    verdict += f": {values}." if history.dimensions else "."
+    ended = int((np.isfinite(history.costs) & ~history.capped)[history.configuration == best].sum())
+    if ended:
+        verdict += f" Its mean {history.value} over {count(ended, 'run')} is {rough(history.means[best])}."
+    note = "Each estimate uses all runs of its configuration, also later ones"
+    note += ", and allows for how hard their instances were." if history.runs["instance"].nunique() > 1 else "."
+    if not is_stated:
+        note += " The table names no incumbent, so the line is drawn with hindsight, and distrusts few runs."
+    doubts = [
+        "The best was chosen for these runs, so its estimate flatters it. Test it on fresh ones.",
+        *history.caveats,
+    ]
+    return [
+        Sentence(verdict),
+        _figure(plots.tuning_incumbents, view, settings),
+        Sentence(note, "note"),
+        *caveats(doubts),
+    ]
+
+
+def _race(view: "TuningView", settings: TuningSettings) -> list[Block]:
+    result = view.race(settings)
+    step = min(round(settings.stage), len(result._steps))
+    options = {
+        own: settings[name] for name, own in _RACE_OPTIONS.items() if settings[name] != view.controls()[name].default
+    }
+    options = {"iteration": int(settings.iteration)} | view.options(settings) | options
+    code = "race = " + call("ek.tuning.replay", "runs", repr(settings.value), **options)
+    blocks: list[Block] = [
+        Sentence(_stage(result, step), code=code),
+        figure(plots.race_course, result, "race", step=step),
+        figure(plots.race_standings, result, "race", step=step),
+    ]
+    left = (
+        result.eliminations[result.eliminations["step"] <= step][::-1]
+        .set_index("candidate")
+        .rename(columns={"step": "block"})
+    )
+    if len(left):
+        blocks.append(Table(left.head(_MOST_REASONS), "eliminations", downloads=_whole(left)))
+    if len(left) > _MOST_REASONS:
+        text = f"The last of {len(left):,} to leave. For the others, point at their marks or see the CSV."
+        blocks.append(Sentence(text, "note"))
+    doubts = caveats(view.history(settings).doubts)
+    return [*blocks, Sentence(f"In the end, {result.summary}", "note"), *caveats(result), *doubts]
+
+
+def _configurations(view: "TuningView", settings: TuningSettings) -> list[Block]:
+    history = view.history(settings, with_scales=True)
+    drawn = _figure(plots.tuning_configurations, view, settings, with_scales=True, best=settings.best_percent)
+    columns = {each.name: [each.text(own) for own in history.ranking] for each in history.dimensions}
+    ranked = pd.DataFrame(columns, pd.Index(np.array(history.names)[history.ranking], name="configuration"))
+    estimates = np.where(history.only_capped, np.nan, history.estimates)
+    for name, values in (("estimate", estimates), (f"mean {history.value}", history.means), ("runs", history.counts)):
+        ranked.insert(0, name, values[history.ranking], allow_duplicates=True)
+    shown = ranked.head(_MOST_LISTED).map(
+        lambda cell: "–" if pd.isna(cell) else rough(cell, 4) if isinstance(cell, float) else cell
+    )
+    text = "Where the coloured lines bunch, good results need those values, or the tuner merely settled there."
+    listed = Table(shown, "configurations", downloads=_whole(ranked))
+    order = (
+        "The estimate allows for the instances that each one met. After the best, they are ordered by it, taken as two "
+        "standard errors worse. The CSV has all."
+    )
+    return [drawn, Sentence(text, "note"), *_left_out(history), listed, Sentence(order, "note")]
+
+
+def _sampling(view: "TuningView", settings: TuningSettings) -> list[Block]:
+    text = (
+        "A parameter that matters narrows early. One that does not may narrow too, because children resemble their "
+        "parents: see Importance."
+    )
+    drawn = _figure(plots.tuning_samples, view, settings, with_scales=True)
+    return [drawn, Sentence(text, "note"), *_left_out(view.history(settings))]
+
+
+def _importance(view: "TuningView", settings: TuningSettings) -> list[Block]:
+    result, options = view.importance(settings), view.options(settings, with_scales=True)
+    options |= {} if settings.seed == 1 else {"rng": settings.seed}
+    code = "importance = " + call("ek.tuning.importance", "runs", repr(settings.value), **options)
+    drawn = figure(plots.parameter_importance, result, "importance")
+    shares = Table(result.to_frame()[["alone", "total"]].round(3), "importance", result.probability_columns)
+    return [Sentence(result.summary, code=code), drawn, *caveats(result), shares]
+
+
+def _figure(
+    plot: Plot[...], view: "TuningView", settings: TuningSettings, *, with_scales: bool = False, **own: Any
+) -> Figure:
+    """Drawn from the history at hand, where the code starts from the table."""
+    options = view.options(settings, with_scales=with_scales)
+    code = call(f"ek.plots.{plot.__name__}", "runs", value=settings.value, **options, **own) + ".show()"
+    return Figure(plot.spec(view.history(settings, with_scales=with_scales), **own), plot.__name__, code)
+
+
+def _stage(result: Race, step: int) -> str:
+    stage = result._steps[step - 1]
+    verdict, alive = stage.verdict, len(stage.alive)
+    text = f"Block {step} of {len(result._steps)} ({stage.block}): {count(alive, 'candidate')} ran"
+    text += f", and {result._names[stage.alive[verdict.best]]} leads. "
+    dropped = int(verdict.worse.sum()) - len(stage.others)
+    if verdict.test == "none":
+        text += "No test is due."
+    else:
+        name = {"friedman": "Friedman's test", "wilcoxon": "Wilcoxon's test", "dominance": "Dominance"}
+        evidence = f" ({p_value(verdict.pvalue)})" if verdict.test in ("friedman", "wilcoxon") else ""
+        text += f"{name.get(verdict.test, 'The t-test')}{evidence} drops {dropped or 'nobody'}."
+    if stage.others:
+        text += f" Dropped without a test: {len(stage.others):,}."
+    return text
+
+
+def _whole(frame: pd.DataFrame) -> dict[str, str]:
+    return {"csv": table_csv(frame), "tex": table_latex(frame.head(5 * _MOST_LISTED))}
+
+
+def _left_out(history: History) -> list[Block]:
+    constant = [each.name for each in history.dimensions if each.is_constant]
+    beyond = [each.name for each in history.varied[MOST_AXES:]]
+    reasons = {"Constant, and not drawn": constant, "Not drawn for lack of room; choose under Parameters": beyond}
+    return [Sentence(f"{why}: {listing(names, quote=False)}.", "note") for why, names in reasons.items() if names]
+
+
+class TuningView(FilteredView[TuningSettings]):
+    """Opens any table with a measure, and offers itself for the runs of a tuner."""
+
+    title = "Tuning"
+    question = "What did the tuner find, and which parameters matter?"
+    notebook = 10
+    settings_type = TuningSettings
+    sections = (
+        Section("Progress", _progress, concludes=True),
+        Section(
+            "Race",
+            _race,
+            ("iteration", "race_test", "first_test", "alpha", "stage"),
+            offline=("iteration", "alpha", "stage"),
+            applies=lambda view: view.has_races,
+        ),
+        Section(
+            "Configurations",
+            _configurations,
+            ("best_percent",),
+            offline=("best_percent",),
+            applies=lambda view: view.has_parameters,
+        ),
+        Section("Sampling", _sampling, applies=lambda view: view.has_parameters),
+        Section("Importance", _importance, applies=lambda view: view.has_parameters, concludes=True),
+    )
+
+    @classmethod
+    def misfit(cls, reading: Reading) -> str | None:
+        if reading.kind != cls.kind:
+            return f"A tuning is read from runs, not {reading.kind}."
+        if not layouts.measures(layouts.keyed(reading.table)):
+            return "The table has no numeric column with the results of the runs."
+        return None
+
+    @classmethod
+    def suits(cls, reading: Reading) -> bool:
+        return is_tuned(reading) and cls.misfit(reading) is None
+
+    @cached_property
+    def _keyed(self) -> pd.DataFrame:
+        return layouts.keyed(self.table)
+
+    @cached
+    def measures(self) -> list[str]:
+        found, usable = layouts.measures(self._keyed), layouts.possible_parameters(self._keyed, "")
+        others = [name for name in tables.measures(self.table) if name in usable]
+        if layouts.is_tuners(self.table):  # In other tables, what looks like a parameter may be a measure.
+            others = [name for name in others if name not in self.found(found[0]) or is_measure_name(name)]
+        return list(dict.fromkeys([*found, *others, *(name for name in tables.CLOCKS if name in self.table)]))
+
+    def offered(self, value: str) -> list[str]:
+        names = layouts.possible_parameters(self._keyed, value)
+        # Where parameters make up the configurations, their names add nothing.
+        return [name for name in names if name != "algorithm" or name in (self.found(value) or [name])]
+
+    @cached
+    def found(self, value: str) -> list[str]:
+        return layouts.found_parameters(self._keyed, value)
+
+    def positive(self, settings: TuningSettings) -> list[str]:
+        """The parameters that could be on a logarithmic scale."""
+        numeric = [name for name in settings.parameters if tables.is_number_column(self._keyed[name])]
+        return [name for name in numeric if self._keyed[name].min() > 0]
+
+    @or_else(list)
+    def logarithmic(self, settings: TuningSettings) -> list[str]:
+        return [each.name for each in self.history(settings).dimensions if each.is_log]
+
+    def options(self, settings: TuningSettings, *, with_scales: bool = False) -> dict[str, Any]:
+        """The arguments that differ from what the functions would tell from the table."""
+        options = {} if settings.parameters == self.found(settings.value) else {"parameters": settings.parameters}
+        if with_scales and set(settings.logarithmic) != set(self.logarithmic(settings)):
+            options["log"] = settings.logarithmic
+        return options | self.direction(settings)
+
+    def history(self, settings: TuningSettings, *, with_scales: bool = False) -> History:
+        return self._history(settings.value, **self.options(settings, with_scales=with_scales))
+
+    @cached
+    def _history(self, value: str, **options: Any) -> History:
+        return history_of(self.table, value, **options)
+
+    @cached
+    def heats(self, settings: TuningSettings) -> Heats:
+        return Heats(self.history(settings))
+
+    @or_else(list)
+    def iterations(self, settings: TuningSettings) -> list[str]:
+        return list(map(str, self.heats(settings).iterations))
+
+    @cached_property
+    def has_races(self) -> bool:
+        return bool(self.settle({}).domains["iteration"])
+
+    @cached_property
+    def has_parameters(self) -> bool:
+        return bool(self.offered(self.measures()[0]))
+
+    @cached
+    def race(self, settings: TuningSettings) -> Race:
+        referee = Referee(settings.race_test, settings.alpha, settings.first_test)
+        return self.heats(settings).race(int(settings.iteration) if settings.iteration else None, referee)
+
+    def stages(self, settings: TuningSettings) -> Stages:
+        try:
+            steps = self.race(settings)._steps
+        except InputError:
+            return Stages(1, 2, 1)
+        stops = [at for at, step in enumerate(steps, 1) if step.verdict.worse.any() or at == len(steps)]
+        most = max(_REPORT_STAGES // (_REPORT_ALPHAS * len(self.iterations(settings))) - 1, 1)
+        kept = np.linspace(len(stops) - 1, 0, min(len(stops), most)).round().astype(int)
+        return Stages(1, max(len(steps), 2), 1, stops=tuple(stops[each] for each in kept))
+
+    def result(self, settings: TuningSettings) -> Importance | Race:
+        """The race, of a table without parameters."""
+        if not settings.parameters:
+            return self.race(settings)
+        return self.importance(settings)
+
+    @cached
+    def importance(self, settings: TuningSettings) -> Importance:
+        return importance_of(self.history(settings, with_scales=True), settings.seed)
+
+
+class TuningReport(ReportPolicy[TuningView]):
+    def preface(self, settings: Settings) -> list[Block]:
+        objectives = [name for name in self.view.measures() if name.startswith("values_")]
+        if len(objectives) < 2:
+            return []
+        text = (
+            f"The study has the objectives {listing(objectives, quote=False)}. This is of {settings['value']} alone, "
+            "whose best trial may be poor in the others. Ask for another with --value."
+        )
+        return [Sentence(text, "caveat")]
+
+
+def settings_of(tuning: Tuning, given: Given) -> dict[str, Any]:
+    """What a tuning knows of itself and its table does not say, unless it is `given`."""
+    known = known_settings(tuning)
+    found: dict[str, Any] = {"value": tuning.value, "parameters": known["parameters"]}
+    found["logarithmic"] = [name for name in known["log"] if name in tables.as_list(given.get("parameters", [name]))]
+    if tuning.races:
+        referee = tuning.races[0]._referee
+        found |= {
+            "race_test": referee.test,
+            "alpha": min(max(referee.alpha, 0.001), 0.5),
+            "first_test": referee.first_test,
+        }
+    return found | dict(given)
