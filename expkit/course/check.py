@@ -72,7 +72,7 @@ def _attainment() -> None:
         eaf = ek.attainment.eaf(_few(ek.read_fronts(ek.sample_path(sample))))
         for order in (1, 2):
             ek.attainment.permutation_test(eaf, order=order, permutations=200, rng=1).to_frame()
-    ek.widgets.attainment(_few(ek.read_fronts(ek.sample_path("qap"))))._as_page()
+    ek.widgets.attainment(_few(ek.read_fronts(ek.sample_path("qap")))).as_page()
 
 
 def _runs() -> None:

@@ -1,18 +1,26 @@
-"""The data and the questions of the timed lab."""
+"""The data and the questions of the timed lab, and the self-check of an answer."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from html import escape
+from numbers import Real
 
 import pandas as pd
 
 from expkit import attainment, compare, survival
+from expkit._core.errors import InputError
+from expkit._core.result import NO_MATH
 from expkit._core.samples import sample_path
+from expkit._core.text import number
 from expkit.readers import read_fronts, read_runs
 
 DEADLINE = 200_000
 LEAD = 0.5
+RIGHT, WRONG, WRITTEN, OPEN = "right", "not right", "written", "not answered"
+_COLOURS = {RIGHT: "#009E73", WRONG: "#D55E00", WRITTEN: "#0072B2", OPEN: "#808080"}
 
 
 @dataclass(frozen=True)
@@ -135,3 +143,40 @@ QUESTIONS = {
     9: Question("What is the largest difference between the attainment functions of X and Y?", _largest_difference),
     10: Question("Where is which search better, and is that more than chance?"),
 }
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str = ""
+    state: str = OPEN
+    advice: str = ""
+    # The cell that gave the answer.
+    code: str = ""
+    clock: str = ""
+
+    def __repr__(self) -> str:
+        return " ".join(filter(None, [f"{self.state.capitalize()}.", self.advice, self.clock]))
+
+    def _repr_html_(self) -> str:
+        look = f"margin:0;padding:4px 10px;border-left:3px solid {_COLOURS[self.state]}"
+        words = f"<b>{self.state.capitalize()}.</b> {escape(self.advice)} <small>{escape(self.clock)}</small>"
+        return f'<p class="{NO_MATH}" style="{look}">{words}</p>'
+
+
+def marked(value: object, key: Key | None) -> Answer:
+    if value is ... or value is None or (isinstance(value, str) and not value.strip(" .\n")):
+        return Answer()
+    if key is None or isinstance(key.right, list):
+        if not isinstance(value, str):
+            raise InputError(f"This answer is text, in quotes, but it got a {type(value).__name__}.")
+        if key is None:
+            return Answer(value.strip(), WRITTEN, "Your teacher will read it.")
+        is_right = isinstance(key.right, list) and value.strip().upper() in key.right
+        return Answer(value.strip(), RIGHT if is_right else WRONG, "" if is_right else key.hint)
+    if not isinstance(value, Real) or isinstance(value, bool) or not math.isfinite(value):
+        raise InputError(f"This answer is one number, but it got {str(value)[:40]!r}, a {type(value).__name__}.")
+    given = float(value)
+    if abs(given - key.right) <= key.tolerance:
+        return Answer(number(given), RIGHT)
+    fitting = (advice for advice, wrong in key.mistakes.items() if math.isclose(given, wrong, rel_tol=0.01))
+    return Answer(number(given), WRONG, next(fitting, key.hint))

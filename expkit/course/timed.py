@@ -15,10 +15,9 @@ from IPython.core.getipython import get_ipython
 
 from expkit._core.errors import InputError
 from expkit._core.text import listing
-from expkit.course.marking import OPEN, Answer, marked
-from expkit.course.questions import QUESTIONS, draw_data
+from expkit.course.questions import OPEN, QUESTIONS, Answer, draw_data, marked
 from expkit.export import kernel, page
-from expkit.export.contents import with_contents
+from expkit.export.page import with_contents
 from expkit.export.serialization import block_html
 from expkit.views._base.blocks import Table
 from expkit.widgets.explorer import Explorer
@@ -78,9 +77,10 @@ class TimedLab:
         if self.student == _NOBODY:
             raise InputError("Put your student number into the first cell and run all cells again: it sets your data.")
         answers = "".join(_answer_html(number, answer) for number, answer in self._answers.items())
-        pages = [each._as_page(level=4) for each in explorers]
+        pages = [each.as_page(level=4) for each in explorers]
         shown = "".join(f"<h3>{escape(own[0][0]) if own else 'Data'}</h3>{html}" for html, own in pages)
-        contents, body = with_contents(f"<h2>Answers</h2>{answers}" + f"<h2>Explorers</h2>{shown}" * bool(shown), 2)
+        explorers = f"<h2>Explorers</h2>{shown}" if shown else ""
+        contents, body = with_contents(f"<h2>Answers</h2>{answers}{explorers}", 2)
         title = f"Timed lab of {self.student}"
         html = page.page(
             title,

@@ -21,10 +21,9 @@ from expkit._core.errors import InputError
 from expkit._core.questions import Question
 from expkit._core.tables import Kind
 from expkit._core.text import COMPILING
-from expkit.export.contents import with_contents
 from expkit.export.fragments import blocks_html
 from expkit.export.markdown import CODE_STYLE, markdown_html
-from expkit.export.page import page
+from expkit.export.page import page, with_contents
 from expkit.export.serialization import block_html
 from expkit.readers.options import Options
 from expkit.readers.sources import Input

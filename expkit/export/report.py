@@ -10,12 +10,11 @@ import pandas as pd
 from expkit._core.tables import names
 from expkit._core.text import count, listing
 from expkit.export.chapters import Chapter, chapters_of
-from expkit.export.contents import with_contents
 from expkit.export.fragments import blocks_html, view_html
 from expkit.export.notes import PARTS, Notes
-from expkit.export.page import page
+from expkit.export.page import page, with_contents
 from expkit.readers.pipeline import Reading
-from expkit.views import VIEWS, account, setup
+from expkit.views import VIEWS, account
 from expkit.views._base.blocks import Sentence
 from expkit.views._base.settings import Given, Settings
 from expkit.views._base.view import View
@@ -41,7 +40,7 @@ def report(
         results.append(_chapter_html(chapter, number, most_steps=20 if is_large else 100))
     # The author's text stands before the kit's, but a discussion follows the verdicts that it discusses.
     parts = dict.fromkeys(PARTS, "") | notes.parts
-    parts["Set-up"] += blocks_html([*setup.design(reading), *account.details(reading)])
+    parts["Set-up"] += blocks_html([*account.design(reading), *account.details(reading)])
     parts["Results"] += "".join(results)
     parts["Discussion"] = _verdicts_html(chapters, verdicts) + parts["Discussion"]
     contents, body = with_contents("".join(f"<h2>{escape(name)}</h2>{html}" for name, html in parts.items() if html))

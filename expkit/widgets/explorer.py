@@ -24,9 +24,8 @@ from expkit.readers.pipeline import Reading, Source
 from expkit.views import account
 from expkit.views._base.blocks import Sentence
 from expkit.views._base.view import View
-from expkit.widgets.asking import QuestionBox
 from expkit.widgets.board import Board
-from expkit.widgets.guarded import Guarded
+from expkit.widgets.guarded import Guarded, QuestionBox
 from expkit.widgets.loader import Loader
 from expkit.widgets.parts import Downloader, button, no_math, row, settle_parts, styled, text_area
 
@@ -230,11 +229,11 @@ class Explorer(Guarded):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         if kernel.record is None:
             return super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
-        html, settings = self._as_page()
+        html, settings = self.as_page()
         kernel.record.settings += settings
         return {"text/html": html}
 
-    def _as_page(self, level: int = 3) -> tuple[str, list[tuple[str, str]]]:
+    def as_page(self, level: int = 3) -> tuple[str, list[tuple[str, str]]]:
         """What is on show as HTML that needs no kernel, and the record of its settings."""
         reading = self._reading()
         html = blocks_html([Sentence(account.summary(reading), "note"), *account.doubts(reading)])

@@ -48,7 +48,7 @@ class Part(anywidget.AnyWidget):
 
     def __init__(self, **traits: Any) -> None:
         super().__init__(**traits)
-        self._box: Any = None
+        self.box: Any = None
         self._restarts_left = 3
         self.on_msg(self._check)
 
@@ -59,8 +59,8 @@ class Part(anywidget.AnyWidget):
             self._restarts_left -= 1
             deaf, self.comm, self._model_id = self.comm, None, None  # type: ignore[has-type]
             self.open()
-            if self._box:
-                self._box.send_state("children")
+            if self.box:
+                self.box.send_state("children")
             deaf.close()
 
 
@@ -68,7 +68,7 @@ def settle_parts(box: Any) -> None:
     """Tell the parts below a box which box shows them."""
     for child in getattr(box, "children", ()):
         if isinstance(child, Part):
-            child._box = box
+            child.box = box
         settle_parts(child)
 
 

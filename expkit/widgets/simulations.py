@@ -8,8 +8,8 @@ from expkit.export.fragments import view_html
 from expkit.export.report import describe
 from expkit.views._base.settings import Given
 from expkit.views.simulations import TOPICS
-from expkit.views.simulations.base import SimulationView
-from expkit.views.simulations.outcome import Outcome
+from expkit.views.simulations.experiments import Outcome
+from expkit.views.simulations.topics import SimulationView
 from expkit.widgets.board import Board
 from expkit.widgets.guarded import Guarded
 

@@ -16,7 +16,7 @@ from expkit.tuning.analysis import layouts
 from expkit.tuning.analysis.history import history_of
 from expkit.views._base.columns import Columns
 from expkit.views.compare import RunsView
-from expkit.views.doe.surface_roles import Roles
+from expkit.views.doe.surface_settings import Roles
 from tests.support import uneven
 
 TRUTH = {

@@ -105,7 +105,7 @@ def page_text(reading):
 def test_a_data_set_gets_its_chapters_and_a_first_verdict(opened, name, expected):
     shown = reported(opened(name))
     assert tuple(map(type, shown)) == expected
-    view = min(shown, key=lambda view: not view.leads_report)
+    view = min(shown, key=lambda view: not report_policy(view, {}).leads)
     first = view.draw(next(each for each in view.sections if each.applies(view)), report_policy(view, {}).settings())[0]
     assert first.tone == "verdict" and not re.search(r"\bnan\b", first.text)
 
@@ -150,7 +150,7 @@ def test_a_scenario_s_features_wait_to_be_chosen_and_its_bookkeeping_is_not_offe
     assert report_policy(view, {}).unreported() == ("Slices", "Features") and report_policy(
         view, {"features": ["nvars"]}
     ).unreported() == ("Slices",)
-    assert mixed.found({"value": "time"}) == ["algorithm"]
+    assert mixed.factors_for("time") == ["algorithm"]
 
 
 def test_timeouts_that_scatter_have_one_limit(opened):

@@ -14,7 +14,7 @@ from expkit.cli import app
 from expkit.export.notes import read_notes
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
-from expkit.views import setup
+from expkit.views import account
 
 NOTES = """# My <i>title
 
@@ -101,7 +101,7 @@ def test_bad_notes_are_refused(write, content, message):
 
 
 def test_the_set_up_tells_what_was_fixed_and_what_was_varied():
-    sentence, measure, table = setup.design(read([runs().iloc[3:]], "runs", Options()))
+    sentence, measure, table = account.design(read([runs().iloc[3:]], "runs", Options()))
     assert measure.text == "The main measure is cost, which is minimised."
     assert sentence.text == "Of the 16 pairs of an algorithm and an instance, 15 were run, with 1 to 2 runs each."
     assert table.frame.to_numpy().tolist() == [

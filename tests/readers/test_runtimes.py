@@ -16,7 +16,7 @@ from expkit._core.samples import sample_files
 from expkit.readers.options import Options, parse_option
 from expkit.readers.pipeline import read
 from expkit.views import account
-from expkit.widgets.role_editor import RoleEditor
+from expkit.widgets.loader import RoleEditor
 from tests.support import paths
 from tests.support.asking import answers, noted
 

@@ -11,9 +11,7 @@ from expkit.export import kernel
 from expkit.export.serialization import Packer
 from expkit.views._base.controls import Scale
 from expkit.views.simulations import TOPICS
-from expkit.views.simulations.deciding import MOST_INSTANCES, REAL_SHIFT
-from expkit.views.simulations.outcome import REPEATS
-from expkit.views.simulations.populations import POPULATIONS
+from expkit.views.simulations.experiments import MOST_INSTANCES, POPULATIONS, REAL_SHIFT, REPEATS
 from expkit.widgets.simulations import simulation
 
 

@@ -119,7 +119,7 @@ def test_the_flags_that_a_question_names_work_when_pasted(tmp_path):
 
 def test_no_view_makes_a_report_of_an_open_direction():
     reading = read([scores().drop(columns="cost")], "runs", Options())
-    for view in (views.RunsView, views.MixedView, views.SelectionView):
+    for view in (views.compare.RunsView, views.mixed.MixedView, views.selection.SelectionView):
         with pytest.raises(Question):
             report(reading, [(view(reading), {})])
 

@@ -26,8 +26,7 @@ from expkit.views._base.report import ReportPolicy
 from expkit.views._base.settings import cached
 from expkit.views._base.shared import NONE
 from expkit.views._base.view import Section
-from expkit.views.doe.surface_roles import Roles
-from expkit.views.doe.surface_settings import Holdable, SurfaceSettings
+from expkit.views.doe.surface_settings import Holdable, Roles, SurfaceSettings
 
 _SURFACE = "surface"
 

@@ -1,7 +1,7 @@
 """Views without data: each repeats a random experiment whose truth is known, and sets the outcome beside theory."""
 
 from expkit.views.simulations import topics
-from expkit.views.simulations.base import SimulationView
+from expkit.views.simulations.topics import SimulationView
 
 TOPICS: dict[str, type[SimulationView]] = {
     "sign test": topics.SignTest,

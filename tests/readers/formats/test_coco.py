@@ -42,7 +42,7 @@ def test_expected_runtimes_are_those_of_cocopp(shared):
     assert list(ert.index[ert == float("inf")]) == ["f1 40-D", "f3 5-D", "f3 10-D", "f3 20-D", "f3 40-D"]
     view = AnytimeView(old)
     chosen = report_policy(view, {}).settings()
-    assert (view.chapters, chosen["log_x"], chosen["log_y"]) == (None, True, True)
+    assert (report_policy(view, {}).repeats_for(), chosen["log_x"], chosen["log_y"]) == (None, True, True)
 
 
 def test_the_real_biobjective_archive(shared):

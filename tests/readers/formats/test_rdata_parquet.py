@@ -18,7 +18,7 @@ from expkit.cli import app
 from expkit.readers.formats import parquet, rdata
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
-from expkit.views.doe.surface_roles import Roles
+from expkit.views.doe.surface_settings import Roles
 from tests.support import paths
 from tests.support.comparing import chapters
 from tests.support.fuzzing import damaged, survives
