@@ -79,8 +79,8 @@ class TimedLab:
         answers = "".join(_answer_html(number, answer) for number, answer in self._answers.items())
         pages = [each.as_page(level=4) for each in explorers]
         shown = "".join(f"<h3>{escape(own[0][0]) if own else 'Data'}</h3>{html}" for html, own in pages)
-        explorers = f"<h2>Explorers</h2>{shown}" if shown else ""
-        contents, body = with_contents(f"<h2>Answers</h2>{answers}{explorers}", 2)
+        appendix = f"<h2>Explorers</h2>{shown}" if shown else ""
+        contents, body = with_contents(f"<h2>Answers</h2>{answers}{appendix}", 2)
         title = f"Timed lab of {self.student}"
         html = page.page(
             title,

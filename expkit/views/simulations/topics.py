@@ -30,6 +30,17 @@ POPULATION = Option(
 SEED = Whole(name="seed", label="Seed", help="Another seed draws other experiments", default=1)
 
 
+class _Parameter(Slider):
+    """A number of the experiment. With steps of 1 it is a count."""
+
+    def accept(self, value: Any, domain: Scale) -> float:
+        # A browser sends 20 as 19.999999999999996, and may overshoot an end likewise.
+        amount = super().accept(round(value, 9) if isinstance(value, float) else value, domain)
+        if domain.step == 1 and not isinstance(amount, int):
+            raise InputError(f"{self.name} must be a whole number, not {value!r}.")
+        return amount
+
+
 def slider(name: str, label: str, help: str, scale: Scale, default: float, **options: Any) -> Slider:
     return _Parameter(name=name, label=label, help=help, domain=scale, default=default, **options)
 
@@ -225,14 +236,3 @@ class FixedInstances(SimulationView):
     def figure(self, outcome: Outcome, settings: Settings) -> Spec:
         simulated = {name: each.simulated for name, each in outcome.averages.items()}
         return plots.false_alarms(outcome.curves, settings["runs"], simulated)
-
-
-class _Parameter(Slider):
-    """A number of the experiment. With steps of 1 it is a count."""
-
-    def accept(self, value: Any, domain: Scale) -> float:
-        # A browser sends 20 as 19.999999999999996, and may overshoot an end likewise.
-        amount = super().accept(round(value, 9) if isinstance(value, float) else value, domain)
-        if domain.step == 1 and not isinstance(amount, int):
-            raise InputError(f"{self.name} must be a whole number, not {value!r}.")
-        return amount
