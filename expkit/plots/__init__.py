@@ -1,11 +1,15 @@
 """Results -> plotly figures, in one theme."""
 
-from expkit.plots import registry
-from expkit.plots.attainment.difference import attainment_difference
-from expkit.plots.attainment.many_objectives import attainment_surface_3d, parallel_coordinates
+from expkit.plots._base import registry
+from expkit.plots.attainment.difference import attainment_difference, attainment_null
 from expkit.plots.attainment.moments import attainment_bias, attainment_second_order, attainment_vorobev
-from expkit.plots.attainment.permutation import attainment_null
-from expkit.plots.attainment.surfaces import attainment_slice, attainment_surfaces, convergence
+from expkit.plots.attainment.surfaces import (
+    attainment_slice,
+    attainment_surface_3d,
+    attainment_surfaces,
+    convergence,
+    parallel_coordinates,
+)
 from expkit.plots.compare.distributions import ecdfs, instance_distributions, performance_profiles, residuals
 from expkit.plots.compare.pairs import pair_differences, pair_matrix, win_tie_loss
 from expkit.plots.compare.performance import local_slopes, scaling_fits, success_over_time, success_rates
@@ -22,9 +26,15 @@ from expkit.plots.doe.metamodels import (
     tree_diagram,
     tree_importance,
 )
-from expkit.plots.doe.response_surfaces import descent_path, ridge_path, surface_contours
+from expkit.plots.doe.response_surfaces import (
+    box_cox_profile,
+    confirmation_intervals,
+    descent_path,
+    ridge_path,
+    surface_contours,
+    surface_diagnostics,
+)
 from expkit.plots.doe.sequential import bifurcation_groups, constrained_path, kriging_steps
-from expkit.plots.doe.surface_checks import box_cox_profile, confirmation_intervals, surface_diagnostics
 from expkit.plots.extremes import tail_fit, tail_quantiles, threshold_stability
 from expkit.plots.files import save
 from expkit.plots.mixed import (
@@ -36,16 +46,28 @@ from expkit.plots.mixed import (
     random_effects,
     variance_shares,
 )
-from expkit.plots.selection.methods import gamble_allocators, gamble_curve, gamble_shares, selector_gaps
-from expkit.plots.selection.scenario import algorithm_contributions, instance_scatter, winner_map
+from expkit.plots.selection import (
+    algorithm_contributions,
+    gamble_allocators,
+    gamble_curve,
+    gamble_shares,
+    instance_scatter,
+    selector_gaps,
+    winner_map,
+)
 from expkit.plots.survival.curves import cactus, survival_curves
 from expkit.plots.survival.par_scores import rank_stability, score_leads
-from expkit.plots.survival.portfolios import portfolio_curves, portfolio_shares, restart_curves, restart_cutoffs
+from expkit.plots.survival.portfolios import portfolio_curves, portfolio_shares
 from expkit.plots.survival.races import cumulative_incidence, race_bias
 from expkit.plots.survival.regression import fit_diagnostics, heavy_tail, kernel_curves, runtime_ratios
-from expkit.plots.tuning.coordinates import tuning_configurations
-from expkit.plots.tuning.draws import tuning_samples
-from expkit.plots.tuning.history import entropy_curves, parameter_importance, tuning_incumbents
+from expkit.plots.survival.restarts import restart_curves, restart_cutoffs
+from expkit.plots.tuning.history import (
+    entropy_curves,
+    parameter_importance,
+    tuning_configurations,
+    tuning_incumbents,
+    tuning_samples,
+)
 from expkit.plots.tuning.racing import race_course, race_standings
 
 __all__ = sorted([*registry.NAMES, "save"])

@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from expkit.extremes import Endpoint, GevFit
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import ZERO_LINE, axis, log_scale
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import Panel, figure, grid
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 
 _MOST_DOTS, _CURVE_POINTS = 1000, 200
 _RUNS, _FIT, _OTHER = theme.PALETTE[:3]

@@ -13,14 +13,13 @@ from expkit._core.errors import InputError
 from expkit._core.text import percent
 from expkit.compare import Comparison, analyze
 from expkit.mixed import Diagnostics, MarginalMeans, MixedModel, Plan
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import ZERO_LINE, axis, log_scale, named_ticks
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import BESIDE, figure, row_figure, row_grid
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.compare.distributions import instance_distributions, residual_panels
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
 
 ResidualKind = Literal["conditional", "marginal"]
 KINDS = get_args(ResidualKind)

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import ABOVE, Panel, grid
-from expkit.plots.theme import Spec
+from expkit.plots._base.theme import Spec
 
 INTERVALS_SHOWN = 100
 _LINES_SHOWN = 40

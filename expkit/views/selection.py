@@ -14,9 +14,8 @@ from expkit._core.columns import found_measures
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import count, rough
-from expkit.plots.selection.methods import eventful
-from expkit.plots.selection.scenario import COMPONENTS, colours_of, map_axes, pair_of, sides_of, wins_of
-from expkit.plots.theme import GREY
+from expkit.plots._base.theme import GREY
+from expkit.plots.selection import COMPONENTS, colours_of, eventful, map_axes, pair_of, sides_of, wins_of
 from expkit.readers.formats.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE
 from expkit.readers.pipeline import Reading
 from expkit.selection.facts import outline_of

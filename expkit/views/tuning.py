@@ -14,7 +14,7 @@ from expkit._core.errors import InputError
 from expkit._core.result import table_csv, table_latex
 from expkit._core.text import count, listing, p_value, rough
 from expkit._core.vocabulary import is_measure_name
-from expkit.plots.registry import Plot
+from expkit.plots._base.registry import Plot
 from expkit.plots.tuning.history import MOST_AXES
 from expkit.readers.pipeline import Reading
 from expkit.tuning.analysis import layouts

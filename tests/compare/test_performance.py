@@ -18,7 +18,8 @@ from expkit.compare.measures.floor_and_ceiling import floor_and_ceiling
 from expkit.compare.measures.performance import performance
 from expkit.compare.measures.scaling import scaling
 from expkit.compare.measures.success_curves import success_curves
-from expkit.plots import theme
+from expkit.plots._base import theme
+from expkit.plots._base.series import assign_colours
 from expkit.plots.compare.performance import local_slopes, scaling_fits, success_over_time, success_rates
 from tests.support.comparing import warns_of
 
@@ -339,7 +340,7 @@ def test_figures_colour_the_chosen_few_and_keep_names_as_text():
             text = json.dumps(spec, allow_nan=False, default=lambda array: len(array.astype(float)))
             assert sum(colour in text for colour in theme.PALETTE) == amount
             assert "<b>" not in text and "$" not in text
-        assert theme.colours(names, ["s8"])["s8"] in text
+        assert assign_colours(names, ["s8"])["s8"] in text
 
 
 TWO = table({"a/x": [1, 2], "b/x": [3, None]})

@@ -10,7 +10,8 @@ from pytest import approx
 
 import expkit as ek
 from expkit.doe import Factor, desirability, response_surface
-from expkit.plots.doe import effects, response_surfaces, surface_checks
+from expkit.plots.doe import effects, response_surfaces
+from expkit.plots.doe import response_surfaces as surface_checks
 from tests.support.surface_cases import (
     ANTS,
     BBD,

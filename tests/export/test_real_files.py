@@ -9,7 +9,7 @@ import pytest
 from expkit import views
 from expkit._core.errors import InputError
 from expkit.export.report import report
-from expkit.plots import theme
+from expkit.plots._base import theme
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 from expkit.views import account, report_policy

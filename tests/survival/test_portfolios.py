@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import expkit as ek
-from expkit.plots import theme
+from expkit.plots._base import theme
 from expkit.plots.survival import portfolios as plots
+from expkit.plots.survival.restarts import restart_curves, restart_cutoffs
 from expkit.survival.portfolios.allocation import allocate
 from expkit.survival.portfolios.portfolio import portfolio
 from expkit.survival.portfolios.restart_schedules import luby
@@ -258,9 +259,9 @@ def test_runs_without_a_best_cutoff_are_explained(times, words):
     assert result.best_cutoff is None
     assert words in result.summary
     assert not result.to_frame().isna().any(axis=None)
-    go.Figure(plots.restart_curves.spec(result))
+    go.Figure(restart_curves.spec(result))
     with pytest.raises(ek.InputError, match=words):
-        plots.restart_cutoffs.spec(result)
+        restart_cutoffs.spec(result)
 
 
 @pytest.mark.parametrize(
@@ -296,9 +297,9 @@ def test_figures_stay_on_their_log_axes(values, limit):
     figures = [
         plots.portfolio_curves.spec(shared),
         plots.portfolio_shares.spec(shared),
-        plots.restart_curves.spec(again),
+        restart_curves.spec(again),
     ]
-    for spec in figures + ([plots.restart_cutoffs.spec(again)] if again.best_cutoff else []):
+    for spec in figures + ([restart_cutoffs.spec(again)] if again.best_cutoff else []):
         assert "<b>" not in json.dumps(spec, allow_nan=False, default=np.ndarray.tolist)
         is_log = spec["layout"]["xaxis"].get("type") == "log"
         assert all(min(trace["x"]) > 0 for trace in spec["data"]) if is_log else not any(values)
@@ -315,5 +316,5 @@ def test_figures_show_the_numbers_of_the_result(two_laws):
     assert [second.y[0], first.y[0], present.y[0], profile.y.min()] == pytest.approx([10, 500.5, 8, 8], rel=1e-3)
     bars = go.Figure(plots.portfolio_shares.spec(portfolio(table(np.ones((1, 3, 1))), {"a0": 1, "a1": 3, "a2": 0})))
     assert bars.data[0].x.tolist() == [0.75, 0.25]
-    cutoffs = go.Figure(plots.restart_cutoffs.spec(restarts(single([1, 2, 2, 5, 100]), restart=5, rng=1)))
+    cutoffs = go.Figure(restart_cutoffs.spec(restarts(single([1, 2, 2, 5, 100]), restart=5, rng=1)))
     assert [min(trace.y) for trace in cutoffs.data] == pytest.approx([3, 22, 3.982789, 3, 3.75])

@@ -16,7 +16,7 @@ from sklearn.decomposition import PCA
 
 import expkit as ek
 from expkit._core.samples import bundled
-from expkit.plots.selection.axes import MarginScale
+from expkit.plots._base.axes import MarginScale
 from expkit.views import report_policy
 from expkit.views._base.blocks import Figure
 from tests.support.comparing import assert_code_gives_what_is_shown, chapters, runs_of, sections, texts

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from expkit.plots import theme
-from expkit.plots.theme import Spec
+from expkit.plots._base import theme
+from expkit.plots._base.theme import Spec
 
 # Where the `text` of bars stands, and that of markers.
 LABELS_INSIDE: Spec = {"textposition": "inside", "insidetextanchor": "middle", "textangle": 0}

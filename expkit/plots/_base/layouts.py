@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, named_ticks
-from expkit.plots.theme import Spec
+from expkit.plots._base.theme import Spec
 
 # Places for the legend.
 ABOVE: Spec = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "bgcolor": theme.CLEAR}

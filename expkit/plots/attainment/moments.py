@@ -7,10 +7,12 @@ import numpy as np
 from expkit._core.tables import choose
 from expkit.attainment import EAF, Bias, SecondOrder, Vorobev
 from expkit.attainment.run_arrays import Runs
-from expkit.plots import raster, theme
+from expkit.plots._base import theme
 from expkit.plots._base.axes import colour_bar
+from expkit.plots._base.series import assign_colours
+from expkit.plots._base.theme import Spec
+from expkit.plots.attainment import raster
 from expkit.plots.attainment.plane import Plane, Range
-from expkit.plots.theme import Spec
 
 Quantity = Literal["covariance", "joint probability", "variance"]
 QUANTITIES = get_args(Quantity)
@@ -81,7 +83,7 @@ def attainment_vorobev(
 
 
 def _ramp(eaf: EAF, name: str) -> list[list[object]]:
-    colour = theme.colours(eaf._roster, [name])[name]
+    colour = assign_colours(eaf._roster, [name])[name]
     return [[0, theme.translucent(colour, 0)], [1, theme.translucent(colour, 0.8)]]
 
 
@@ -98,5 +100,5 @@ def _shading(
 
 
 def _outline(plane: Plane, eaf: EAF, name: str) -> list[Spec]:
-    runs, colour = eaf._runs[name], theme.colours(eaf._roster, [name])[name]
+    runs, colour = eaf._runs[name], assign_colours(eaf._roster, [name])[name]
     return [*plane.envelope(runs, "best and worst"), plane.median(runs, name, colour, 1.4, "median")]

@@ -1,5 +1,6 @@
 """The plane of two objectives: its axes, and the staircases and marks drawn on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,11 +10,10 @@ from expkit._core.errors import InputError
 from expkit._core.text import number
 from expkit.attainment import EAF
 from expkit.attainment.run_arrays import Goal, Points, Runs, Space, level_of
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import figure
-from expkit.plots.theme import Spec
+from expkit.plots._base.theme import Spec
 
 Range = tuple[float, float] | None
 Reference: TypeAlias = Points | None
@@ -21,6 +21,11 @@ Reference: TypeAlias = Points | None
 # As a layout's `meta`, it tells the explorer that a click on the plane picks a goal.
 PICKS_GOALS = {"goals": True}
 _PADDING = 0.04
+
+
+def in_colour(eaf: EAF, algorithms: Sequence[str] | None) -> list[str]:
+    """The algorithms asked for; by default as many as there are colours."""
+    return eaf._some(eaf.algorithms[: len(theme.PALETTE)] if algorithms is None else algorithms)
 
 
 def padded_range(name: str, values: np.ndarray, log: bool, wanted: Range = None) -> tuple[float, float]:

@@ -9,14 +9,13 @@ from expkit._core import tables
 from expkit._core.errors import InputError
 from expkit.compare import Assumptions, Comparison
 from expkit.compare.costs import Costs
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import SHARE, ZERO_LINE, axis, log_scale
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import BESIDE, Panel, figure, grid, row_grid
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.compare.rankings import measure_axis
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
 
 MOST_PANELS = 12
 _MOST_POINTS, _MOST_DOTTED = 1500, 40

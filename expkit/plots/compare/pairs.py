@@ -7,14 +7,14 @@ import numpy as np
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit.compare import Comparison
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import UPRIGHT_LABELS, ZERO_LINE, axis, colour_bar, named_ticks
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import figure, stacked_rows
+from expkit.plots._base.registry import plot
+from expkit.plots._base.series import assign_colours
+from expkit.plots._base.theme import Spec
 from expkit.plots.compare.rankings import colours_of, footnote, measure_axis
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
 
 Numbers = Literal["pvalue", "effect"]
 NUMBERS = get_args(Numbers)
@@ -113,7 +113,7 @@ def pair_differences(result: Comparison, *, a: str | None = None, b: str | None 
     places = thinned(len(excess), _MOST_BARS)
     order, colours = np.argsort(excess, kind="stable")[places], colours_of(result)
     if a not in colours or b not in colours:
-        colours = theme.colours(result._roster, [a, b])
+        colours = assign_colours(result._roster, [a, b])
     traces = [
         draw.bars(
             places[side] + 1,

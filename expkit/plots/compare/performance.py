@@ -12,12 +12,11 @@ from expkit._core.text import confidence, natural_order, number
 from expkit.compare.measures.performance import Performance
 from expkit.compare.measures.scaling import MODELS, Scaling
 from expkit.compare.measures.success_curves import SuccessCurves
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import SHARE, UPRIGHT_LABELS, axis, colour_bar, log_scale, named_ticks
 from expkit.plots._base.layouts import BESIDE, figure, row_figure
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 
 _MOST_TICKS = 40
 _MOST_SIZE_TICKS = 10

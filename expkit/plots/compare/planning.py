@@ -9,12 +9,11 @@ from expkit._core.errors import InputError
 from expkit._core.text import confidence, rough
 from expkit.compare.planning.power import Power
 from expkit.compare.planning.severity import Severity
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import figure
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 
 _HEIGHT = 400
 _SHARES = [-0.02, 1.02]

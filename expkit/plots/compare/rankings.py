@@ -9,12 +9,11 @@ from expkit._core.text import listing, rough
 from expkit.compare import Comparison, SlicedComparison
 from expkit.compare._text import CORRECTED
 from expkit.compare.costs import Blocks
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import UPRIGHT_LABELS, axis, colour_bar, named_ticks
 from expkit.plots._base.layouts import BESIDE, figure, row_figure
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 
 # In pixels.
 _ROW, _FAN, _BAR_GAP, _LETTER, _CAPITAL = 22, 24, 13, 7.4, 10

@@ -8,13 +8,12 @@ from expkit._core.text import count, percent
 from expkit.doe.designs.aliases import bounded_matrix, column_labels, width
 from expkit.doe.designs.design import Design, Model
 from expkit.doe.designs.power import DesignPower
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, colour_bar
 from expkit.plots._base.layouts import figure
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.doe.factor_axes import BLUE, factor_axis, positions, sweep
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
 
 _MOST_MAPPED_CELLS = 70_000
 _MOST_COLUMNS, _MOST_NAMED = 260, 46

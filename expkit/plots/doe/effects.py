@@ -12,11 +12,12 @@ from expkit._core.text import listing, number
 from expkit.doe.designs.terms import label, model_matrix, terms_of
 from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.rsm.surface import ResponseSurface
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, named_ticks
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import Panel, figure, grid
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.doe.factor_axes import (
     BLUE,
     MOST_POINTS,
@@ -28,8 +29,6 @@ from expkit.plots.doe.factor_axes import (
     setting,
     sweep,
 )
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
 
 _MOST_PANELS, _MOST_LEVELS, _MOST_LABELS = 6, 12, 10
 

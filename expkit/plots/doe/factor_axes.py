@@ -8,10 +8,9 @@ import numpy as np
 from expkit._core.text import rough
 from expkit.doe.designs.factors import Factor
 from expkit.doe.rsm.least_squares import Fit
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import axis, log_scale, named_ticks, value_axis
-from expkit.plots.theme import Spec
+from expkit.plots._base.theme import Spec
 
 BLUE, ORANGE = theme.PALETTE[:2]
 MOST_POINTS = 2000

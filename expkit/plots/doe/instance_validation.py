@@ -11,13 +11,12 @@ from expkit._core.text import number
 from expkit.doe.instance_validation.significance import position_scores
 from expkit.doe.instance_validation.table import TARGET
 from expkit.doe.instance_validation.validation import CHECKS, InstanceValidation
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, log_scale, named_ticks
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import Panel, grid
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 
 _SOUND, _FLAWED = theme.PALETTE[:2]
 _MOST_PANELS, _MOST_POINTS, _MOST_NAMED, _MOST_CLASSES = 18, 600, 12, 60

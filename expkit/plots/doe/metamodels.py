@@ -14,13 +14,12 @@ from expkit.doe.metamodels.regression_tree import RegressionTree
 from expkit.doe.robust.settings import RobustSettings
 from expkit.doe.robust.taguchi import SignalToNoise
 from expkit.doe.settings import setting_at, setting_text
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import Panel, figure, grid, row_figure
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.doe.factor_axes import BLUE, ORANGE, dots, factor_axis, positions
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
 
 _MOST_FRONTS = 50
 _MOST_SETTINGS = 30

@@ -11,13 +11,12 @@ from expkit._core.text import rough
 from expkit.doe.sequential.bifurcation import Bifurcation
 from expkit.doe.sequential.constraints import ConstrainedSearch
 from expkit.doe.sequential.kriging import SequentialKriging
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import Panel, figure, grid
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.doe.metamodels import hover_settings
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
 
 BLUE, RED, GREEN = theme.PALETTE[:3]
 

@@ -7,15 +7,14 @@ import numpy as np
 
 from expkit._core.arguments import one_of
 from expkit._core.text import confidence, number
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import SHARE, axis, log_scale
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import BESIDE, figure
-from expkit.plots.registry import plot
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.survival.regression import fit_traces
 from expkit.plots.survival.time_axes import PIXELS, time_scale, visible
-from expkit.plots.theme import Spec
 from expkit.survival.nonparametric.kaplan_meier import SurvivalCurves
 from expkit.survival.regression.distributions import Fits
 from expkit.survival.runtimes import Runtimes

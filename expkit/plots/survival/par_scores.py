@@ -4,12 +4,11 @@ import numpy as np
 
 from expkit._core.arguments import whole
 from expkit._core.text import confidence, p_value, rough
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import ZERO_LINE, axis
 from expkit.plots._base.layouts import heading, row_figure
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.survival.par_scores import Standings
 
 _MOST_ROWS = 15

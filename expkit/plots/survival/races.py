@@ -3,13 +3,12 @@
 import numpy as np
 
 from expkit._core.text import confidence
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import SHARE, axis
 from expkit.plots._base.layouts import BESIDE, figure
-from expkit.plots.registry import plot
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.plots.survival.time_axes import step_line, time_scale
-from expkit.plots.theme import Spec
 from expkit.survival.races.cumulative_incidence import CompetingRisks
 from expkit.survival.races.replay import RaceBias
 

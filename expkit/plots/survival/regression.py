@@ -8,14 +8,14 @@ from scipy import special
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, number
-from expkit.plots import series, theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import SHARE, axis, log_scale, sparse_log_scale
 from expkit.plots._base.draw import thinned
 from expkit.plots._base.layouts import Panel, columns_for, grid, row_figure
-from expkit.plots.registry import plot
+from expkit.plots._base.registry import plot
+from expkit.plots._base.series import assign_colours
+from expkit.plots._base.theme import Spec
 from expkit.plots.survival.time_axes import step_line, time_scale
-from expkit.plots.theme import Spec
 from expkit.survival.heavy_tails import HeavyTail
 from expkit.survival.nonparametric.beran import Beran
 from expkit.survival.regression.aft import AcceleratedFailure
@@ -86,7 +86,7 @@ def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequenc
 def heavy_tail(result: HeavyTail) -> Spec:
     """The share unsolved on log scales with the Pareto line, the index against the threshold, and the running mean."""
     name, table, mean = result.algorithm, result.by_threshold, result.running_mean
-    steps, colour = result._steps, theme.colours(result._times.roster, [name])[name]
+    steps, colour = result._steps, assign_colours(result._times.roster, [name])[name]
     shown = np.flatnonzero(steps.survival > 0)
     shown = shown[_towards_ends(len(shown), _MOST_STEPS)]
     ends = np.array([result.threshold, steps.times[-1]])
@@ -127,7 +127,7 @@ def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
     finite = np.isfinite(table["coefficient"].to_numpy())
     named = {term: term.feature.levels[term.level] for term in result._terms if term.level is not None}
     algorithms = [level for term, level in named.items() if term.feature.name == "algorithm"]
-    colours = theme.colours(result._design.times.roster, algorithms[: len(theme.PALETTE)])
+    colours = assign_colours(result._design.times.roster, algorithms[: len(theme.PALETTE)])
     data, notes, names = [], [], []
     for place, (term, row) in enumerate(zip(result._terms, table.to_dict("records"), strict=True)):
         is_algorithm = term.feature.name == "algorithm"

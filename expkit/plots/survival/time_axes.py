@@ -6,7 +6,7 @@ from expkit._core.arguments import finite
 from expkit.plots._base import draw
 from expkit.plots._base.axes import SHARE, axis, log_scale
 from expkit.plots._base.layouts import ABOVE, BESIDE, figure
-from expkit.plots.theme import Spec
+from expkit.plots._base.theme import Spec
 
 # Steps finer than one part in so many of an axis are merged.
 PIXELS = 500

@@ -1,19 +1,20 @@
-"""How a tuning went: its incumbents, and the importance and entropy of its parameters."""
+"""How a tuning went: incumbents, parallel coordinates, draws, and the importance and entropy of parameters."""
 
 from typing import Literal, get_args
 
 import numpy as np
 
-from expkit._core.arguments import one_of
+from expkit._core.arguments import finite, one_of
 from expkit._core.errors import InputError
-from expkit._core.text import percent, rough
-from expkit.plots import theme
-from expkit.plots._base import draw
-from expkit.plots._base.axes import axis, value_axis
+from expkit._core.text import number, percent, rough
+from expkit.plots._base import draw, theme
+from expkit.plots._base.axes import axis, named_ticks, value_axis
 from expkit.plots._base.draw import thinned
-from expkit.plots._base.layouts import ABOVE, figure, stacked_rows
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.layouts import ABOVE, Panel, columns_for, figure, grid, stacked_rows
+from expkit.plots._base.registry import plot
+from expkit.plots._base.series import assign_colours
+from expkit.plots._base.theme import Spec
+from expkit.tuning.analysis.dimensions import Dimension
 from expkit.tuning.analysis.entropy import Entropy
 from expkit.tuning.analysis.history import History, Names, Source, history_of
 from expkit.tuning.analysis.importance import Importance
@@ -25,6 +26,11 @@ MOST_LEVEL_TICKS = 14
 _MOST_DOTS = 3000
 _MOST_SHADED = 36
 _MOST_BARS = 30
+Against = Literal["runs", "performance"]
+_MOST_LINES = 400
+_INACTIVE = -0.13
+_MOST_DRAWS = 750
+_MOST_PERIODS = 12
 
 
 @plot
@@ -123,9 +129,6 @@ def _iteration_marks(history: History) -> Spec:
     return {"shapes": shapes, "annotations": notes}
 
 
-Against = Literal["runs", "performance"]
-
-
 @plot
 def entropy_curves(entropy: Entropy, *, against: Against = "runs", operators: bool = False) -> Spec:
     """The entropy of each parameter, or operator, over the "runs" or at the first stage to reach each "performance"."""
@@ -137,7 +140,7 @@ def entropy_curves(entropy: Entropy, *, against: Against = "runs", operators: bo
     record = np.minimum.accumulate(-performance if entropy._maximize else performance)
     stages = by_runs | (np.diff(record, prepend=np.inf) < 0)
     x = (entropy.course.index.to_numpy() if by_runs else performance)[stages]
-    colours = theme.colours(names, names[: len(theme.PALETTE)])
+    colours = assign_colours(names, names[: len(theme.PALETTE)])
     mode, data = "lines" if by_runs and len(x) > 1 else "lines+markers", []
     for name in names:
         y, colour = entropy.course[name].to_numpy()[stages], colours.get(name, theme.FAINT)
@@ -148,3 +151,151 @@ def entropy_curves(entropy: Entropy, *, against: Against = "runs", operators: bo
     title = "runs" if by_runs else f"{theme.label(str(entropy.performance.name))} of the worst parent (better →)"
     xaxis = axis(title, autorange=True if by_runs or entropy._maximize else "reversed")
     return figure(data, xaxis, axis("entropy (bits)"), 420)
+
+
+@plot
+def tuning_configurations(
+    runs: Source,
+    *,
+    value: str | None = None,
+    parameters: Names = None,
+    maximize: bool | None = None,
+    log: Names = None,
+    best: float = 10,
+) -> Spec:
+    """Parallel coordinates: a line for each configuration, with the `best` percent in colour."""
+    history = history_of(runs, value, parameters, maximize, log)
+    axes, ranking = [*history.varied[:MOST_AXES], _outcome(history)], history.ranking
+    top = int(np.clip(np.ceil(len(ranking) * finite("best", best, 0) / 100), 1, len(ranking)))
+    heights = np.column_stack([_heights(each, ranking) for each in axes])
+    data = []
+    for rank, (words, own, colour, opacity) in enumerate(
+        (("the others", ranking[top:], theme.GREY, 0.3), (f"the best {number(best)}%", ranking[1:top], BLUE, 0.75))
+    ):
+        if len(shown := own[thinned(len(own), _MOST_LINES)]):
+            part = f" ({len(shown):,} of {len(own):,} drawn)" if len(shown) < len(own) else ""
+            strength = round(min(opacity * float(np.clip(8 / np.sqrt(len(shown)), 0.35, 2)), 0.8), 2)
+            faded = theme.translucent(colour, strength)
+            data.append(draw.profiles(heights[shown], faded, 1, legendgroup=words, hoverinfo="skip"))
+            data.append(draw.key(words + part, colour, legendgroup=words, legendrank=9 - rank))
+    if len(named := ranking[1:top][:_MOST_LINES]):
+        x = np.full(len(named), len(axes) - 1.0)
+        data.append(draw.markers(x, heights[named, -1], BLUE, 5, **hover_texts(history, named)))
+    name = f"{winner_name(history)}, {theme.label(history.names[ranking[0]], 30)}"
+    hover = {"hovertext": hover_texts(history, ranking[:1])["hovertext"][0], "hoverinfo": "text"}
+    data.append(draw.profiles(heights[ranking[:1]], RED, 2.5, mode="lines+markers", name=name, legendrank=1, **hover))
+    look = {"xanchor": "right", "xshift": -2, "borderpad": 1, "bgcolor": "rgba(255,255,255,0.8)", "font": {"size": 11}}
+    notes = [draw.note(text, place, height, **look) for place, each in enumerate(axes) for height, text in _ticks(each)]
+    ticks = named_ticks([short_name(each.name) for each in axes], 20) | {"showline": False, "ticks": ""}
+    xaxis = axis(None, range=[-0.55, len(axes) - 0.8], gridcolor=theme.GREY, fixedrange=True, **ticks)
+    low = 0 if all(each.active.all() for each in axes) else _INACTIVE
+    yaxis = axis(None, range=[low - 0.06, 1.05], visible=False, fixedrange=True)
+    return figure(data, xaxis, yaxis, 460, annotations=notes, margin={"l": 20, "r": 20, "b": 40})
+
+
+def _outcome(history: History) -> Dimension:
+    estimates = history.estimates
+    if not np.ptp(estimates):
+        return Dimension(history.value, np.zeros(len(estimates)), (rough(estimates[0]),))
+    return Dimension(history.value, estimates, is_log=bool(0 < 10 * estimates.min() < estimates.max()))
+
+
+def _heights(dimension: Dimension, ranking: np.ndarray) -> np.ndarray:
+    """Lines through one level are fanned out a little around the best, so that its share shows."""
+    places = dimension.places()
+    fan = ((np.argsort(ranking) * 0.618 + 0.5) % 1 - 0.5) * min(0.05, 0.4 / max(len(dimension.levels), 1))
+    return np.where(dimension.active, places + fan * bool(dimension.levels), _INACTIVE + fan)
+
+
+def _ticks(dimension: Dimension) -> list[tuple[float, str]]:
+    if dimension.levels:
+        values = thinned(len(dimension.levels), MOST_LEVEL_TICKS)
+        texts = [theme.label(dimension.levels[each], 14) for each in values]
+    else:
+        values = _round_values(np.nanmin(dimension.values), np.nanmax(dimension.values), dimension.is_log)
+        texts = [number(float(f"{each:.12g}")) for each in values]
+    ticks = list(zip(dimension.places(values).tolist(), texts, strict=True))
+    return ticks if dimension.active.all() else [*ticks, (_INACTIVE, "<i>inactive</i>")]
+
+
+def _round_values(low: float, high: float, is_log: bool) -> np.ndarray:
+    """Three to seven, from just below `low` to just above `high`."""
+    if is_log and high > 10 * low:
+        first, last = np.log10([low, high])
+        powers = np.arange(np.floor(first), last + 1, (last - first) // 7 + 1)
+        values = np.outer(10.0**powers, (1, 3) if last - first < 3 else (1,)).ravel()
+        return values[np.abs(np.log10(values) - (first + last) / 2) <= 0.53 * (last - first)]
+    power = 10.0 ** np.floor(np.log10((high - low) / 3))
+    step = max(factor * power for factor in (1, 2, 5) if factor * power <= (high - low) / 3 * (1 + 1e-9))
+    slack = 0 if is_log else 0.03 * (high - low)
+    return step * np.arange(np.ceil((low - slack) / step), np.floor((high + slack) / step) + 1)
+
+
+@plot
+def tuning_samples(
+    runs: Source, *, value: str | None = None, parameters: Names = None, maximize: bool | None = None, log: Names = None
+) -> Spec:
+    """For each parameter, the values of the configurations that were new in each iteration."""
+    history = history_of(runs, value, parameters, maximize, log)
+    period, labels, title = _periods(history)
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": labels, "tickfont": {"size": 11}}
+    varied, panels = history.varied[:MOST_AXES], []
+    across = [-0.6, len(labels) - 0.4]
+    # Beside the axis, a name would be pushed into the next panel by long levels.
+    title_look = {"x": 0, "xanchor": "left", "font": {"size": 14}}
+    for place, each in enumerate(varied):
+        below = title if place >= len(varied) - columns_for(len(varied)) else None
+        xaxis = axis(below, range=across, showgrid=False, fixedrange=True, **ticks)
+        if each.levels:
+            levels = named_ticks(each.levels, 14) if len(each.levels) <= MOST_LEVEL_TICKS else {}
+            yaxis = axis(None, range=[-0.6, len(each.levels) - 0.4], showticklabels=bool(levels), **levels)
+        else:
+            yaxis = value_axis("", each.values, each.is_log)
+        traces = _bubbles(each, period) if each.levels else _spread(each, period)
+        if not np.isnan(chosen := each.values[history.ranking[0]]):
+            name = winner_name(history)
+            traces.append(draw.line(across, [chosen] * 2, RED, 1.4, dash="dash", name=name, hoverinfo="y"))
+        yaxis |= {"fixedrange": True, "tickfont": {"size": 11}}
+        panels.append(Panel(traces, xaxis, yaxis, theme.label(short_name(each.name), 30), title_look=title_look))
+    return grid(panels, 140)
+
+
+def _periods(history: History) -> tuple[np.ndarray, list[str], str]:
+    """For each configuration its period, the periods' labels, and what they are. Many iterations are joined."""
+    if history.iterations is None or not np.ptp(history.iterations):
+        born, title = np.arange(1, len(history.names) + 1), "configuration"
+        most = int(np.clip(len(born) // 10, 1, 4))
+    else:
+        born, title, most = history.iterations[history.first_runs], "iteration", _MOST_PERIODS
+    steps, place = np.unique(born, return_inverse=True)
+    if len(steps) > most:
+        most = min(most, 6)
+    # The first iteration is the initial design, however large, and stays alone.
+    alone = int(title == "iteration" and len(steps) > most)
+    parts = np.array_split(steps[alone:], min(most, len(steps)) - alone)
+    if alone:
+        parts = [steps[:1], *parts]
+    labels = [f"{part[0]}–{part[-1]}" if len(part) > 1 else str(part[0]) for part in parts]
+    return np.repeat(np.arange(len(parts)), [len(part) for part in parts])[place], labels, title
+
+
+def _spread(dimension: Dimension, period: np.ndarray) -> list[Spec]:
+    values, period = dimension.values[dimension.active], period[dimension.active]
+    present, shown = np.unique(period), thinned(len(values), _MOST_DRAWS)
+    low, middle, high = np.transpose([np.percentile(values[period == each], [25, 50, 75]) for each in present])
+    across = period[shown] + (shown * 0.618 % 1 - 0.5) * 0.5
+    return [
+        draw.markers(across, values[shown], "rgba(128,128,128,0.5)", 3, name="drawn", hoverinfo="y"),
+        draw.band(present, low, high, BLUE, name="middle half"),
+        draw.line(present, middle, BLUE, name="median", mode="lines+markers", hoverinfo="y"),
+    ]
+
+
+def _bubbles(dimension: Dimension, period: np.ndarray) -> list[Spec]:
+    period, values = period[dimension.active], dimension.values[dimension.active]
+    (x, y), counts = np.unique([period, values], axis=1, return_counts=True)
+    shares = counts / np.bincount(period)[x.astype(int)]
+    widest = min(26, 220 / (period.max() + 1), 140 / len(dimension.levels))
+    sizes = np.maximum(widest * np.sqrt(shares), 2)
+    hover: Spec = {"name": "share of a level, as area", "hovertext": list(map(percent, shares)), "hoverinfo": "text"}
+    return [draw.markers(x, y, LIGHT_BLUE, sizes, outline={"width": 0}, opacity=1, **hover)]

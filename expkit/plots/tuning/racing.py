@@ -8,12 +8,11 @@ import numpy as np
 from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import p_value, rough
-from expkit.plots import theme
-from expkit.plots._base import draw
+from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, named_ticks
 from expkit.plots._base.layouts import figure
-from expkit.plots.registry import plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import plot
+from expkit.plots._base.theme import Spec
 from expkit.tuning.racing.result import Race, Step
 
 BLUE, RED, GREEN, _, AMBER = theme.PALETTE[:5]

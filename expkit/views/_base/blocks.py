@@ -10,8 +10,8 @@ import pandas as pd
 from expkit._core.errors import InputError
 from expkit._core.questions import Question
 from expkit._core.result import Marks, Result, table_csv
-from expkit.plots.registry import Plot
-from expkit.plots.theme import Spec
+from expkit.plots._base.registry import Plot
+from expkit.plots._base.theme import Spec
 
 
 @dataclass(frozen=True)

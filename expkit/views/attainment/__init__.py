@@ -8,7 +8,7 @@ from expkit._core import tables
 from expkit._core.text import listing
 from expkit.attainment.quality_indicators import quick_indicators
 from expkit.compare import Comparison, analyze
-from expkit.plots import theme
+from expkit.plots._base import theme
 from expkit.readers.formats import coco
 from expkit.readers.pipeline import Reading
 from expkit.traces.conversions import traces_to_fronts

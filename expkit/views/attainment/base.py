@@ -17,7 +17,8 @@ from expkit._core.vocabulary import is_objective_name
 from expkit.attainment import EAF, PairwiseTests, PermutationTest, eaf, indicators, permutation_test
 from expkit.attainment.permutation import PERMUTATIONS
 from expkit.attainment.points import objectives_of
-from expkit.plots import theme
+from expkit.plots._base import theme
+from expkit.plots._base.series import assign_colours
 from expkit.readers.options import Options
 from expkit.readers.pipeline import Reading, read
 from expkit.readers.sources import Input
@@ -84,7 +85,7 @@ class FrontsView(View[FrontSettings]):
         return self._reference(settings).inputs if settings.reference else ()
 
     def colours(self, settings: FrontSettings) -> dict[str, str]:
-        return theme.colours(self.whole(settings)._roster, settings.algorithms)
+        return assign_colours(self.whole(settings)._roster, settings.algorithms)
 
     def axes(self, settings: FrontSettings) -> list[str]:
         return [settings[axis] for axis in "xyz" if settings[axis] is not None]

@@ -8,9 +8,8 @@ from expkit._core.text import count, listing
 from expkit.attainment import MultistageTest, PairwiseTests, multistage_test, pairwise_tests
 from expkit.attainment.permutation import PERMUTATIONS
 from expkit.attainment.run_arrays import level_of
-from expkit.plots import theme
-from expkit.plots.attainment import permutation
-from expkit.plots.attainment.plane import Plane
+from expkit.plots.attainment import difference as permutation
+from expkit.plots.attainment.plane import Plane, in_colour
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, table
 from expkit.views._base.settings import cached
 from expkit.views._base.view import Section
@@ -34,7 +33,7 @@ def surfaces(view: FrontsView, settings: FrontSettings) -> list[Block]:
         result,
         "eaf",
         percentiles=level,
-        algorithms=None if chosen == theme.in_colour(result, None) else chosen,
+        algorithms=None if chosen == in_colour(result, None) else chosen,
         band=(low, high) if low < high else None,
         raw_runs=settings.raw_runs,
         **view.plane_options(settings),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from expkit.plots import theme
+from expkit.plots._base import theme
 from expkit.plots.attainment.difference import STYLES
 from expkit.plots.attainment.moments import QUANTITIES
 from expkit.plots.attainment.surfaces import default_band

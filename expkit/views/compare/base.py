@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from expkit._core.errors import InputError
 from expkit.compare import Comparison, SlicedComparison, analyze
 from expkit.compare.analysis import MOST_ALGORITHMS
-from expkit.plots import series
+from expkit.plots._base import series
 from expkit.plots.compare.rankings import colours_of
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, call, changed

@@ -13,7 +13,7 @@ from expkit._core.text import count
 from expkit._stats.transforms import best_known_column
 from expkit.compare import _text, floor_and_ceiling, performance, scaling
 from expkit.compare.hypothesis import dispatch
-from expkit.plots import theme
+from expkit.plots._base import theme
 from expkit.plots.compare.distributions import MOST_PANELS
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
 from expkit.views._base.settings import cached

@@ -10,7 +10,7 @@ import pandas as pd
 
 from expkit._core.errors import InputError
 from expkit.plots import simulations as plots
-from expkit.plots.theme import Spec
+from expkit.plots._base.theme import Spec
 from expkit.views._base.blocks import Block, Figure, Sentence
 from expkit.views._base.controls import Control, Option, Scale, Slider, Whole
 from expkit.views._base.settings import Settings

@@ -10,8 +10,8 @@ import pandas as pd
 
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit.plots import series
-from expkit.plots.theme import GREY, PALETTE
+from expkit.plots._base import series
+from expkit.plots._base.theme import GREY, PALETTE
 from expkit.survival import Fits, Standings, SurvivalCurves, fit, kaplan_meier, standings
 from expkit.survival.nonparametric.kaplan_meier import curves_of
 from expkit.views._base.blocks import call, changed

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import expkit as ek
-from expkit.plots.theme import label
+from expkit.plots._base.theme import label
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 from tests.support.asking import answers, noted

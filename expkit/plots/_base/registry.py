@@ -8,7 +8,7 @@ from typing import ParamSpec, Protocol, cast, get_args, get_type_hints
 import plotly.graph_objects as go
 
 from expkit._core.errors import InputError
-from expkit.plots.theme import Spec
+from expkit.plots._base.theme import Spec
 
 Arguments = ParamSpec("Arguments")
 NAMES: list[str] = []

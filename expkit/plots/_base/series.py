@@ -4,12 +4,27 @@ from collections.abc import Iterator, Sequence
 
 from expkit._core import tables
 from expkit._core.errors import InputError
-from expkit.plots import theme
-from expkit.plots.theme import Spec
+from expkit._core.text import natural_order
+from expkit.plots._base import theme
+from expkit.plots._base.theme import PALETTE, Spec
 
 # A shape for each colour, for print in black and white.
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
-SYMBOLS = dict(zip(theme.PALETTE, _SHAPES, strict=True)) | {theme.FAINT: "circle"}
+SYMBOLS = dict(zip(PALETTE, _SHAPES, strict=True)) | {theme.FAINT: "circle"}
+
+
+def assign_colours(roster: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:
+    """A colour for each chosen algorithm, by its place among all names, so that it is the same everywhere.
+
+    Past the palette's size, a chosen algorithm whose colour is taken gets the next free one.
+    """
+    found: dict[str, str] = {}
+    wanted = set(chosen)
+    for place, name in enumerate(sorted(roster, key=natural_order)):
+        if name in wanted:
+            turn = [PALETTE[(place + step) % len(PALETTE)] for step in range(len(PALETTE))]
+            found[name] = next((colour for colour in turn if colour not in found.values()), turn[0])
+    return found
 
 
 def chosen(names: Sequence[str], algorithms: Sequence[str]) -> list[str]:
@@ -21,9 +36,7 @@ def chosen(names: Sequence[str], algorithms: Sequence[str]) -> list[str]:
 
 def colours(roster: Sequence[str], names: Sequence[str], algorithms: Sequence[str] | None = None) -> dict[str, str]:
     """For those asked for, or else the first, as far as there are colours."""
-    return theme.colours(
-        roster or names, (names if algorithms is None else chosen(names, algorithms))[: len(theme.PALETTE)]
-    )
+    return assign_colours(roster or names, (names if algorithms is None else chosen(names, algorithms))[: len(PALETTE)])
 
 
 def drawn(

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from expkit.attainment.run_arrays import Runs, Space, weighted_counts
-from expkit.plots import registry
-from expkit.plots.registry import Arguments, Plot
-from expkit.plots.theme import Spec, translucent
+from expkit.plots._base import registry
+from expkit.plots._base.registry import Arguments, Plot
+from expkit.plots._base.theme import Spec, translucent
 
 _COLUMNS, _ROWS = 600, 360
 _BAND_OPACITIES = (0.0, 0.2, 0.38, 0.57, 0.78)

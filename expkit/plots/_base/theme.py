@@ -10,9 +10,6 @@ from html import escape
 from itertools import count
 from typing import Any
 
-from expkit._core.text import natural_order
-from expkit.attainment import EAF
-
 Spec = dict[str, Any]
 
 # Okabe and Ito's colours without black and yellow, which vanish on one of the two themes; then two of Tol's.
@@ -22,25 +19,6 @@ FAINT = "rgba(128,128,128,0.4)"
 # For what is no algorithm: an observed statistic, a known front.
 ACCENT = "#9467BD"
 CLEAR = "rgba(0,0,0,0)"
-
-
-def colours(roster: Sequence[str], chosen: Sequence[str]) -> dict[str, str]:
-    """A colour for each chosen algorithm, by its place among all names, so that it is the same everywhere.
-
-    Past the palette's size, a chosen algorithm whose colour is taken gets the next free one.
-    """
-    found: dict[str, str] = {}
-    wanted = set(chosen)
-    for place, name in enumerate(sorted(roster, key=natural_order)):
-        if name in wanted:
-            turn = [PALETTE[(place + step) % len(PALETTE)] for step in range(len(PALETTE))]
-            found[name] = next((colour for colour in turn if colour not in found.values()), turn[0])
-    return found
-
-
-def in_colour(eaf: EAF, algorithms: Sequence[str] | None) -> list[str]:
-    """The algorithms asked for; by default as many as there are colours."""
-    return eaf._some(eaf.algorithms[: len(PALETTE)] if algorithms is None else algorithms)
 
 
 def translucent(colour: str, opacity: float) -> str:
