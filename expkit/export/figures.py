@@ -7,7 +7,7 @@ from pathlib import Path
 import plotly.graph_objects as go
 
 from expkit.export.chapters import chapters_of
-from expkit.plots.attainment.raster import rasterised
+from expkit.plots._base.raster import rasterised
 from expkit.plots.files import save_all
 from expkit.views._base.blocks import Figure
 from expkit.views._base.settings import Given

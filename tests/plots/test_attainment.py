@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 import expkit as ek
 from expkit.attainment import eaf
-from expkit.plots._base import theme
-from expkit.plots.attainment import raster
+from expkit.plots._base import raster, theme
 from expkit.plots.attainment.surfaces import visible_faces
 from tests.support import brute_force as brute
 

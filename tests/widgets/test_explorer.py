@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import pytest
 
 import expkit as ek
-from expkit.plots.attainment.raster import rasterised
+from expkit.plots._base.raster import rasterised
 from expkit.readers import sources
 from expkit.views._base.blocks import Figure, Sentence, Table
 from expkit.views.attainment import AttainmentView

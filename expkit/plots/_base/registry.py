@@ -8,6 +8,7 @@ from typing import ParamSpec, Protocol, cast, get_args, get_type_hints
 import plotly.graph_objects as go
 
 from expkit._core.errors import InputError
+from expkit.plots._base.raster import rasterised
 from expkit.plots._base.theme import Spec
 
 Arguments = ParamSpec("Arguments")
@@ -23,11 +24,8 @@ class Plot(Protocol[Arguments]):
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> go.Figure: ...
 
 
-def plot(build: Callable[Arguments, Spec], *, finish: Callable[[Spec], Spec] | None = None) -> Plot[Arguments]:
-    """Register a figure. The annotation of its first parameter says which results it draws.
-
-    `finish` does for a plotly figure what the browser does with the spec.
-    """
+def plot(build: Callable[Arguments, Spec]) -> Plot[Arguments]:
+    """Register a figure. The annotation of its first parameter says which results it draws."""
     expected = next(iter(get_type_hints(build).values()))
 
     @functools.wraps(build)
@@ -37,8 +35,7 @@ def plot(build: Callable[Arguments, Spec], *, finish: Callable[[Spec], Spec] | N
         if not isinstance(args[0], expected):
             kinds = " or ".join(kind.__name__ for kind in get_args(expected) or [expected])
             raise InputError(f"{build.__name__} draws a result of type {kinds}, not {type(args[0]).__name__}.")
-        spec = build(*args, **kwargs)
-        return go.Figure(finish(spec) if finish else spec)
+        return go.Figure(rasterised(build(*args, **kwargs)))
 
     draw.__annotations__ = {**build.__annotations__, "return": go.Figure}
     vars(draw).update(spec=build, __signature__=inspect.signature(build).replace(return_annotation=go.Figure))

@@ -7,13 +7,12 @@ import numpy as np
 from expkit._core.tables import choose
 from expkit.attainment import Difference, PermutationTest
 from expkit.attainment.run_arrays import Goal
-from expkit.plots._base import draw, theme
+from expkit.plots._base import draw, raster, theme
 from expkit.plots._base.axes import axis, colour_bar
 from expkit.plots._base.layouts import Panel, figure, grid
 from expkit.plots._base.registry import plot
 from expkit.plots._base.series import assign_colours
 from expkit.plots._base.theme import Spec
-from expkit.plots.attainment import raster
 from expkit.plots.attainment.plane import PICKS_GOALS, Plane, Range, Reference
 
 Style = Literal["map", "panels", "full"]
@@ -26,7 +25,7 @@ _SIDES = {"top right": (1, 1), "bottom right": (1, -1), "top left": (-1, 1), "bo
 _NUMBER = np.array([0.012, 0.04])
 
 
-@raster.plot
+@plot
 def attainment_difference(
     difference: Difference | PermutationTest,
     *,

@@ -7,11 +7,11 @@ import numpy as np
 from expkit._core.tables import choose
 from expkit.attainment import EAF, Bias, SecondOrder, Vorobev
 from expkit.attainment.run_arrays import Runs
-from expkit.plots._base import theme
+from expkit.plots._base import raster, theme
 from expkit.plots._base.axes import colour_bar
+from expkit.plots._base.registry import plot
 from expkit.plots._base.series import assign_colours
 from expkit.plots._base.theme import Spec
-from expkit.plots.attainment import raster
 from expkit.plots.attainment.plane import Plane, Range
 
 Quantity = Literal["covariance", "joint probability", "variance"]
@@ -25,7 +25,7 @@ _SIGNED = [
 ]
 
 
-@raster.plot
+@plot
 def attainment_second_order(
     second_order: SecondOrder,
     *,
@@ -52,7 +52,7 @@ def attainment_second_order(
     return plane.figure([shading, *_outline(plane, eaf, name), *plane.marks(second_order.goal)])
 
 
-@raster.plot
+@plot
 def attainment_bias(
     bias: Bias, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:
@@ -65,7 +65,7 @@ def attainment_bias(
     return plane.figure([shading, *_outline(plane, eaf, bias.algorithm), front])
 
 
-@raster.plot
+@plot
 def attainment_vorobev(
     vorobev: Vorobev, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:

@@ -5,24 +5,17 @@ A field is a weighted count of the runs that attain each goal. A spec carries it
 (export/assets/raster.js), or here for a plain plotly figure.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from expkit.attainment.run_arrays import Runs, Space, weighted_counts
-from expkit.plots._base import registry
-from expkit.plots._base.registry import Arguments, Plot
 from expkit.plots._base.theme import Spec, translucent
 
 _COLUMNS, _ROWS = 600, 360
 _BAND_OPACITIES = (0.0, 0.2, 0.38, 0.57, 0.78)
 # A value on the edge between two bands, such as 18/90, belongs to the stronger one.
 _EDGE = 1e-7
-
-
-def plot(build: Callable[Arguments, Spec]) -> Plot[Arguments]:
-    """Register a figure that has fields, which its plotly figure shows as pixels."""
-    return registry.plot(build, finish=rasterised)
 
 
 def heatmap(space: Space, groups: Sequence[tuple[Runs, np.ndarray]], scale: int, **style: object) -> Spec:
