@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from expkit._core.result import BEST, LINE_BREAK, TIED, Marks, Result, latex_text, table_html, table_latex
+from expkit._core.formatting import BEST, LINE_BREAK, TIED, Marks, latex_text, table_html, table_latex
+from expkit._core.result import Result
 from expkit._core.text import count
 from expkit._stats.arrays import ratio_or
 from expkit._stats.multitest import adjust

@@ -12,7 +12,7 @@ import pandas as pd
 
 from expkit import attainment, compare, survival
 from expkit._core.errors import InputError
-from expkit._core.result import NO_MATH
+from expkit._core.formatting import NO_MATH
 from expkit._core.samples import sample_path
 from expkit._core.text import number
 from expkit.readers import read_fronts, read_runs

@@ -15,8 +15,7 @@ from expkit._core.arguments import Seed, whole
 from expkit._core.text import count, listing
 from expkit.experiment import plans
 from expkit.experiment.calls import Outcome, Target
-from expkit.experiment.endings import has_result
-from expkit.experiment.session import Experiment
+from expkit.experiment.session import Experiment, has_result
 from expkit.readers.formats.experiment_log import runs_table
 from expkit.readers.formats.log_records import Records
 

@@ -7,20 +7,24 @@ import time
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import lru_cache
 from itertools import count as count_from
 from typing import Any, Self
 
+import pandas as pd
+
 from expkit._core.arguments import Seed, finite, whole
 from expkit._core.errors import InputError
+from expkit._core.status import STATUSES, Ending, endings_of, flag_endings
 from expkit._core.text import listing, number
 from expkit.experiment import digests, logs, plans, pools, seeds
-from expkit.experiment.calls import INTERRUPTED, Job, Outcome, Target
+from expkit.experiment.calls import INTERRUPTED, Job, Outcome, Target, unknown_status
 from expkit.experiment.commands import Command
-from expkit.experiment.endings import with_ending
 from expkit.experiment.plans import Configurations, Task
 from expkit.readers.formats.log_records import Records
 
 _UNCHECKED = "an edit to {} would go unnoticed, since the log hashed a function from an earlier version of expkit"
+_WORDS = {ending: word for word, ending in STATUSES.items()} | {Ending.ANSWERED: "ok", Ending.UNSOLVED: "timeout"}
 
 
 class Experiment:
@@ -305,3 +309,32 @@ def _other_values(name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> 
     key = next(key for key in (*old, *new) if key not in old or key not in new or old[key] != new[key])
     before, now = (repr(each[key]) if key in each else "not set" for each in (old, new))
     return f"in the configuration {name!r}, {key} was {before} and is now {now}"
+
+
+def with_ending(outcome: Outcome) -> Outcome:
+    """The target's own word stays in the message."""
+    if (word := outcome["status"]) in STATUSES:
+        return outcome
+    if (status := _status(word)) is None:
+        kept = {name: each for name, each in outcome.items() if name not in ("measures", "trace")}
+        return kept | {"status": "error", "message": unknown_status(word)}
+    return outcome | {"status": status, "message": ": ".join(filter(None, [word, outcome.get("message")]))}
+
+
+def has_result(outcome: Outcome) -> bool:
+    """Whether the run finished, or stopped at a limit with something to show, and no flag says that it is unusable."""
+    measures = outcome.get("measures", {})
+    is_incumbent = outcome["status"] == "timeout" and any(each is not None for each in measures.values())
+    is_unusable = any(_is_failure(name, each) for name, each in measures.items() if each in (0, 1))
+    return (outcome["status"] == "ok" or is_incumbent) and not is_unusable
+
+
+@lru_cache(maxsize=256)
+def _is_failure(name: str, flag: float) -> bool:
+    told = flag_endings(pd.Series([bool(flag)], name=name))
+    return told is not None and bool(told[0] >= Ending.MEMOUT)
+
+
+@lru_cache(maxsize=256)
+def _status(word: str) -> str | None:
+    return _WORDS.get(Ending(endings_of(pd.Series([word]))[0][0]))

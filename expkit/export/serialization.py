@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from expkit._core.result import MOST_HTML_ROWS, table_csv, table_html, table_latex
+from expkit._core.formatting import MOST_HTML_ROWS, table_csv, table_html, table_latex
 from expkit.views._base.blocks import Block, Figure, Sentence, Table
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import interpolate, special
 
 from expkit._core.errors import InputError
-from expkit._core.formatting import rounded_to_error
-from expkit._core.result import Result, table_html
+from expkit._core.formatting import rounded_to_error, table_html
+from expkit._core.result import Result
 from expkit._core.text import listing
 from expkit._stats import studentized_range
 from expkit._stats.intervals import t_critical

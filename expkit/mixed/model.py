@@ -12,8 +12,8 @@ from scipy import special
 from expkit._core import groups, tables
 from expkit._core.arguments import check_alpha, finite, one_of
 from expkit._core.errors import InputError
-from expkit._core.formatting import rounded_to_error
-from expkit._core.result import Result, table_html
+from expkit._core.formatting import rounded_to_error, table_html
+from expkit._core.result import Result
 from expkit._stats.cluster_errors import ErrorTerm
 from expkit._stats.intervals import t_critical
 from expkit._stats.pvalues import SMALLEST_P

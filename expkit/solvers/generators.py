@@ -27,7 +27,7 @@ class Knapsack(Instance):
         tightness = float(self.capacity / self.weights.sum())
         return {"size": len(self.weights), "correlation": correlation, "tightness": tightness}
 
-    def _elements(self) -> dict[str, np.ndarray]:
+    def elements(self) -> dict[str, np.ndarray]:
         return {"weight": self.weights, "profit": self.profits}
 
 
@@ -66,7 +66,7 @@ class GeneralisedAssignment(Instance):
         tightness = float(agents * self.capacities.sum() / self.weights.sum())
         return {"size": jobs, "correlation": _spearman(self.weights, self.costs), "tightness": tightness}
 
-    def _elements(self) -> dict[str, np.ndarray]:
+    def elements(self) -> dict[str, np.ndarray]:
         return {"weight": self.weights.ravel(), "cost": self.costs.ravel(), "capacity": self.capacities}
 
 
@@ -112,7 +112,7 @@ class Jobs(Instance):
     def measures(self) -> dict[str, float]:
         jobs = len(self.durations)
         work = self.durations.sum()
-        elements = self._elements()
+        elements = self.elements()
         return {
             "size": jobs,
             "release_window": float(2 * self.releases.mean() / work),
@@ -120,7 +120,7 @@ class Jobs(Instance):
             "density": float(elements["arcs at a job"].mean() / (jobs - 1)),
         }
 
-    def _elements(self) -> dict[str, np.ndarray]:
+    def elements(self) -> dict[str, np.ndarray]:
         return {
             "duration": self.durations,
             "release": self.releases,
@@ -163,7 +163,7 @@ class Circles(Instance):
         spread = float(np.sqrt(np.square(self.centres).mean()))
         return {"size": len(self.radii), "spread": spread, "radius": float(self.radii.mean())}
 
-    def _elements(self) -> dict[str, np.ndarray]:
+    def elements(self) -> dict[str, np.ndarray]:
         return {"distance from the origin": np.linalg.norm(self.centres, axis=1), "radius": self.radii}
 
 
@@ -203,10 +203,10 @@ class PlanarNetwork(Instance):
 
     def measures(self) -> dict[str, float]:
         density = len(self.arcs) / _most_arcs(self.points)
-        trip = float(self._elements()["trip"].mean())
+        trip = float(self.elements()["trip"].mean())
         return {"size": len(self.points), "density": density, "trip": trip}
 
-    def _elements(self) -> dict[str, np.ndarray]:
+    def elements(self) -> dict[str, np.ndarray]:
         degrees = np.bincount(self.arcs.ravel(), minlength=len(self.points))
         return {"arcs at a node": degrees, "trip": _lengths(self.points, self.commodities)}
 

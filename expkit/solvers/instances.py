@@ -32,7 +32,7 @@ class Instance(ABC):
         """`size`, and features that should not change with it."""
 
     @abstractmethod
-    def _elements(self) -> dict[str, np.ndarray]:
+    def elements(self) -> dict[str, np.ndarray]:
         """Sequences of like elements, in which no position should be special."""
 
     @property

@@ -35,10 +35,10 @@ class SymmetricTSP(Instance):
     costs: np.ndarray
 
     def measures(self) -> dict[str, float]:
-        edges = self._elements()["edge cost"]
+        edges = self.elements()["edge cost"]
         return {"size": len(self.costs), "mean": float(edges.mean()), "sd": float(edges.std(ddof=1))}
 
-    def _elements(self) -> dict[str, np.ndarray]:
+    def elements(self) -> dict[str, np.ndarray]:
         return {"edge cost": self.costs[np.triu_indices(len(self.costs), 1)]}
 
 

@@ -12,7 +12,7 @@ from expkit._core.errors import InputError
 from expkit._core.outcomes import is_effort, is_sentinel
 from expkit._core.tables import DIRECTION_PREFIX
 from expkit._core.text import listing
-from expkit.experiment.endings import has_result
+from expkit.experiment.session import has_result
 
 # Solvers mark a failure with the largest float, whose sums and squares would overflow.
 LARGEST_COST = 1e150

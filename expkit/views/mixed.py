@@ -8,10 +8,9 @@ import pandas as pd
 
 from expkit import plots
 from expkit._core import groups, tables
-from expkit._core.result import table_csv, table_latex
+from expkit._core.formatting import rounded_to_error, table_csv, table_latex
 from expkit._core.text import count, listing
 from expkit.mixed import MixedModel, _text, analyze, fit
-from expkit.mixed.display import rounded
 from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED, TRANSFORMATIONS
 from expkit.mixed.inference import METHODS, NAMES
@@ -217,7 +216,7 @@ def _method(settings: MixedSettings) -> dict[str, str]:
 
 def _table(frame: pd.DataFrame, name: str, code: str) -> Table:
     """Rounded for the eye and for LaTeX, and whole in the CSV."""
-    shown, shares = rounded(frame), MixedModel.probability_columns
+    shown, shares = rounded_to_error(frame), MixedModel.probability_columns
     return Table(shown, name, shares, code=code, downloads={"csv": table_csv(frame), "tex": table_latex(shown, shares)})
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from expkit import plots
 from expkit._core import tables
 from expkit._core.errors import InputError
-from expkit._core.result import table_csv, table_latex
+from expkit._core.formatting import table_csv, table_latex
 from expkit._core.text import count, listing, p_value, rough
 from expkit._core.vocabulary import is_measure_name
 from expkit.plots._base.registry import Plot

@@ -9,7 +9,7 @@ import ipywidgets
 import traitlets
 from plotly.offline import get_plotlyjs
 
-from expkit._core.result import NO_MATH
+from expkit._core.formatting import NO_MATH
 from expkit.export import serialization
 from expkit.views._base.blocks import Block
 

@@ -3,7 +3,7 @@ import io
 
 import pandas as pd
 
-from expkit._core.result import table_csv, table_latex
+from expkit._core.formatting import table_csv, table_latex
 from expkit.attainment import eaf
 from tests.support import brute_force as brute
 

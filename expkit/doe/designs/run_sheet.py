@@ -11,7 +11,8 @@ import pandas as pd
 
 from expkit._core.arguments import Seed, whole
 from expkit._core.errors import InputError
-from expkit._core.result import Result, table_csv
+from expkit._core.formatting import table_csv
+from expkit._core.result import Result
 from expkit._core.tables import KEYS, as_list
 from expkit._core.text import count, listing
 from expkit.doe.designs.building import check_runs

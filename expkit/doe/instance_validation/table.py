@@ -75,7 +75,7 @@ def _row(instance: object, describe: Describe | None) -> dict[str, Any]:
     row: dict[str, Any] = {}
     if isinstance(instance, Instance):
         row |= instance.measures() | {TARGET + name: value for name, value in instance.targets.items()}
-        row |= {f"each {name}": values for name, values in instance._elements().items()}
+        row |= {f"each {name}": values for name, values in instance.elements().items()}
         row["rejected"] = instance.rejected
     if describe is not None:
         if not isinstance(described := describe(instance), Mapping):

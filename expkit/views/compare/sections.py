@@ -7,7 +7,7 @@ import pandas as pd
 
 from expkit import plots
 from expkit._core.errors import InputError
-from expkit._core.result import MOST_HTML_ROWS, table_csv, table_latex
+from expkit._core.formatting import MOST_HTML_ROWS, table_csv, table_latex
 from expkit._core.tables import is_number_column
 from expkit._core.text import count
 from expkit._stats.transforms import best_known_column

@@ -9,12 +9,12 @@ import pandas as pd
 
 from expkit import plots
 from expkit._core.errors import InputError
+from expkit._core.formatting import rounded_to_spread, table_csv, table_latex
 from expkit._core.outcomes import judged
-from expkit._core.result import Result, table_csv, table_latex
+from expkit._core.result import Result
 from expkit.doe.designs.aliases import width
 from expkit.doe.designs.factors import Factor, is_geometric, log_note
 from expkit.doe.designs.terms import label, terms_of
-from expkit.doe.display import rounded
 from expkit.doe.metamodels.regression_tree import regression_tree
 from expkit.doe.rsm.desirability import Desirability, desirability
 from expkit.doe.rsm.fitting import response_surface
@@ -131,7 +131,7 @@ def _listed(frame: pd.DataFrame, name: str) -> Table:
 
 
 def _rounded(frame: pd.DataFrame, name: str, code: str, shares: tuple[str, ...] = ()) -> Table:
-    shown = rounded(frame, shares)
+    shown = rounded_to_spread(frame, shares)
     return Table(shown, name, shares, code=code, downloads={"csv": table_csv(frame), "tex": table_latex(shown, shares)})
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 
 from expkit import plots, survival
 from expkit._core.errors import InputError
-from expkit._core.result import Result, table_csv, table_latex
+from expkit._core.formatting import rounded, table_csv, table_latex
+from expkit._core.result import Result
 from expkit._core.text import count
 from expkit.survival.heavy_tails import FEWEST
-from expkit.survival.printing import rounded
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, table
 from expkit.views._base.settings import cached
 from expkit.views._base.shared import NONE
