@@ -10,7 +10,7 @@ import pandas as pd
 from expkit._core.tables import is_number_column
 from expkit._core.text import number, rough, to_digits
 
-# From a column to its cells as they are shown. A result declares these in `column_formats`.
+# From a column to its cells as they are shown. A `FormattedResult` declares these in `column_formats`.
 ColumnFormat = Callable[[pd.Series], Iterable[object]]
 NOT_REACHED = "not reached"
 

@@ -15,8 +15,6 @@ class Result(ABC):
 
     # The table's columns that hold probabilities, which are shown to three digits.
     probability_columns: ClassVar[tuple[str, ...]] = ()
-    # How other columns are shown, if not to six digits.
-    column_formats: ClassVar[Mapping[str, ColumnFormat]] = {}
 
     @property
     @abstractmethod
@@ -37,11 +35,8 @@ class Result(ABC):
         return table_latex(self.display_frame(), self.probability_columns)
 
     def display_frame(self) -> pd.DataFrame:
-        """The table as readers see it, by the `column_formats`. A result overrides this to join or drop columns."""
-        frame = self.to_frame()
-        for name, shown in self.column_formats.items():
-            frame = frame.assign(**{name: shown(frame[name])})
-        return frame
+        """The table as readers see it, where that takes words or joins columns."""
+        return self.to_frame()
 
     def __repr__(self) -> str:
         return "\n".join([f"{type(self).__name__}: {self.summary}", *self.caveats])
@@ -57,6 +52,16 @@ class Result(ABC):
         lead = "".join(_paragraph(*each) for each in {"verdict": self.summary, **self._preamble()}.items())
         caveats = "".join(_paragraph("caveat", caveat) for caveat in self.caveats)
         return f'<div class="{NO_MATH}">{lead}{"<br>".join(self._html_tables())}{caveats}</div>'
+
+
+class FormattedResult(Result):
+    """A result that declares how some of its columns are shown."""
+
+    column_formats: ClassVar[Mapping[str, ColumnFormat]]
+
+    def display_frame(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        return frame.assign(**{name: shown(frame[name]) for name, shown in self.column_formats.items()})
 
 
 class RoundedResult(Result):

@@ -63,7 +63,7 @@ def wilson(
     share: np.ndarray, trials: np.ndarray, alpha: float, df: np.ndarray | float = np.inf
 ) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's score interval of a share. The number of trials may be an effective one, and need not be whole."""
-    weight = t_critical(alpha, df) ** 2 / trials
+    weight = special.stdtrit(df, 1 - alpha / 2) ** 2 / trials
     margin = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
     low, high = (np.clip((share + weight / 2 + side * margin) / (1 + weight), 0, 1) for side in (-1, 1))
     return np.minimum(low, share), np.maximum(high, share)

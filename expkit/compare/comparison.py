@@ -1,19 +1,18 @@
 """The result of comparing algorithms on one set of instances."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from expkit._core import tables
 from expkit._core.arguments import Seed, check_alpha
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._stats import studentized_range
-from expkit._stats.intervals import t_critical
 from expkit._stats.multitest import adjust
 from expkit._stats.pvalues import SMALLEST_P
 from expkit.compare import _caveats, _text
@@ -350,7 +349,7 @@ class Comparison(Result):
         if isinstance(data, Blocks) and data.cost.shape[2] == 1 and self._method.pair_test != "conover":
             return "Nemenyi", studentized_range.critical_value(self.alpha, k, np.inf) * rank_tests.mean_rank_error(data)
         variance, df = rank_tests.rank_error(data)
-        critical = t_critical(self.alpha / math.comb(k, 2), df)
+        critical = special.stdtrit(df, 1 - self.alpha / (k * (k - 1)))
         return "Conover with Bonferroni", float(critical * np.sqrt(2 * variance / n))
 
 

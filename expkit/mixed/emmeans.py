@@ -81,7 +81,7 @@ def marginal_means(model: "MixedModel", inference: Inference, factor: str, by: s
     mean, error, df = inference.each(contrasts := fixed.estimable(rows) @ estimation.to_basis)
     if model._by_instance:
         error, df = model._by_instance.errors(contrasts, error, df)
-    mean, critical = mean + estimation.offset, t_critical(alpha, df)
+    mean, critical = mean + estimation.offset, special.stdtrit(df, 1 - alpha / 2)
     lean = model._by_instance.lean(factor, by, critical) if model._by_instance else np.zeros(len(mean))
     low, high = mean - (critical - lean.clip(max=0)) * error, mean + (critical + lean.clip(0)) * error
     index = (

@@ -15,7 +15,6 @@ from expkit._core.errors import InputError
 from expkit._core.formatting import rounded_to_error, table_html
 from expkit._core.result import Result
 from expkit._stats.cluster_errors import ErrorTerm
-from expkit._stats.intervals import t_critical
 from expkit._stats.pvalues import SMALLEST_P
 from expkit.mixed import _text
 from expkit.mixed.by_instance import ByInstance
@@ -88,7 +87,7 @@ class MixedModel(Result):
         if self._by_instance:
             error, df = self._by_instance.errors(estimation.to_basis, error, df)
         estimate[0] += estimation.offset
-        margin, t = t_critical(self.alpha, df) * error, estimate / error
+        margin, t = special.stdtrit(df, 1 - self.alpha / 2) * error, estimate / error
         columns = {"estimate": estimate, "standard_error": error, "df": df, "low": estimate - margin}
         columns |= {
             "high": estimate + margin,

@@ -9,7 +9,6 @@ from scipy import stats
 
 from expkit._core.result import Result
 from expkit._core.text import count, number, rough
-from expkit._stats.intervals import t_critical
 from expkit.tuning.driver import Campaign
 from expkit.tuning.trials import Search, Trials, name_of
 
@@ -73,7 +72,7 @@ def held_out_result(campaign: Campaign, chosen: list[int], are_new: bool) -> Hel
 def _mean(values: np.ndarray) -> tuple[float, float, float]:
     values = values[np.isfinite(values)]
     mean = float(values.mean()) if len(values) else math.nan
-    half = float(t_critical(0.05, len(values) - 1) * stats.sem(values)) if len(values) > 1 else math.nan
+    half = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else math.nan
     return mean, mean - half, mean + half
 
 

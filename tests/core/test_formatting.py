@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.formatting import decimals, rounded_to_error, rounded_to_spread, significant, worded
-from expkit._core.result import Result
+from expkit._core.result import FormattedResult
 
 
 def test_declared_formats_change_only_what_is_shown():
-    class Example(Result):
+    class Example(FormattedResult):
         summary, caveats = "", ()
         column_formats: ClassVar = {"a": significant(2), "b": decimals(1), "c": worded}
 

@@ -9,7 +9,7 @@ from scipy import special
 from expkit._core.errors import InputError
 from expkit._stats import studentized_range
 from expkit._stats.arrays import batches, ratio, ratio_or
-from expkit._stats.intervals import t_critical, welch_df
+from expkit._stats.intervals import welch_df
 from expkit._stats.pvalues import Alternative, log_labellings, t_pvalues
 from expkit.compare.costs import Blocks, Costs
 from expkit.compare.hypothesis.outcomes import NO_VARIANCE, Overall, Pairs, Pairwise
@@ -61,7 +61,7 @@ class Differences:
                 * self.standard_error
                 / np.sqrt(2)
             )
-        return np.where(self.df > 0, t_critical(alpha, self.df) * self.standard_error, np.inf)
+        return np.where(self.df > 0, special.stdtrit(self.df, 1 - alpha / 2) * self.standard_error, np.inf)
 
     def test(self, alternative: Alternative = "two-sided") -> Pairwise:
         t = np.where(self.df > 0, ratio(self.mean, self.standard_error), 0)

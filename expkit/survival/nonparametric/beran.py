@@ -13,7 +13,7 @@ from expkit._core import tables
 from expkit._core.arguments import finite, whole
 from expkit._core.errors import InputError
 from expkit._core.formatting import significant, worded
-from expkit._core.result import Result
+from expkit._core.result import FormattedResult
 from expkit._core.text import count, listing, number, percent, rough
 from expkit.survival.nonparametric.bandwidths import cross_validated, squared_distance
 from expkit.survival.nonparametric.steps import Steps
@@ -36,7 +36,7 @@ class _Curve:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Beran(Result):
+class Beran(FormattedResult):
     """A Kaplan-Meier curve for each algorithm at each of `points`. `bandwidth` is in standard deviations."""
 
     points: tuple[str, ...]

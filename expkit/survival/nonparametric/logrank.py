@@ -13,7 +13,7 @@ from expkit._core import tables
 from expkit._core.arguments import check_alpha, finite
 from expkit._core.errors import InputError
 from expkit._core.formatting import decimals, significant
-from expkit._core.result import Result
+from expkit._core.result import FormattedResult
 from expkit._core.text import count, listing, p_value
 from expkit._stats.arrays import grouped_order
 from expkit._stats.intervals import welch_df
@@ -27,7 +27,7 @@ _FEW_SUCCESSES = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LogRank(Result):
+class LogRank(FormattedResult):
     """Made by `logrank`. Where there is nothing to test, the statistic is 0 and the p-value 1."""
 
     # The columns within whose values runs are compared.
