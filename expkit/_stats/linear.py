@@ -74,4 +74,4 @@ def pure_error(values: np.ndarray, treatment: np.ndarray, block: np.ndarray | No
         dummies = sparse.csr_array((np.bincount(column)[column] ** -0.5, (row, column)))
         rest = rest - dummies @ lsqr(dummies, rest, atol=1e-14, btol=1e-14, iter_lim=2000)[0]
         df -= groups.count_of(block) - islands(incidence(treatment, block))
-    return float((rest**2).sum()), df
+    return float(rest @ rest), df

@@ -60,7 +60,7 @@ class Evidence:
 
     def pure_error(self) -> tuple[float, float]:
         """The sum of squares between the runs of the same configuration, and its degrees of freedom."""
-        return linear.pure_error(self.values, self.owners)
+        return float((groups.centred(self.owners, self.values) ** 2).sum()), len(self.values) - len(self.numbers)
 
 
 def standing(costs: Collection[float], statistic: str) -> tuple[float, float]:
