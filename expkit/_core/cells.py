@@ -8,8 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import UNNAMED
 from expkit._core.text import count, listing, natural_order
 

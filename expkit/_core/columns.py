@@ -1,22 +1,98 @@
-"""Whether a column is a factor, a feature or a measure, and which measure is the main one."""
+"""Whether a column is a factor, a feature or a measure, by its name and its values; and which measure leads."""
 
 import re
-from collections.abc import Sequence
-from enum import Enum
+from collections.abc import Collection, Sequence
+from enum import Enum, IntEnum
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from expkit._core.column_names import OPTUNA_PARAMETER, PLACES, Plainness, names_a_record, names_a_result, plainness
-from expkit._core.crossing import counts_of, is_dealt_out, is_spread
-from expkit._core.directions import says_gain
+from expkit._core import tables
+from expkit._core.directions import says_gain, word_for_a_gain
 from expkit._core.errors import InputError
 from expkit._core.groups import count_of, crossed, partition
 from expkit._core.status import Ending, endings_of, flags_of, status_column
 from expkit._core.tables import CLOCKS, DIRECTION_PREFIX, choose, is_number_column, measures
 from expkit._core.text import listing
-from expkit._core.vocabulary import plain
+from expkit._core.vocabulary import (
+    COUNTERS,
+    is_exit_code_name,
+    is_measure_name,
+    is_objective_name,
+    is_runtime_name,
+    is_status_name,
+    named_role,
+    plain,
+    words_of,
+)
+
+OPTUNA_PARAMETER = "params_"
+# These number the runs, in a run sheet or a tuner's log. Elsewhere they may be a graph's order or a factor.
+PLACES = ("order", "point", "block", "stage", "trial", "number", "row", "Unnamed: 0")
+
+_RECORDS = (*tables.KEYS, *tables.RESERVED, "status_in_file", "message", "reference", "stopped_early")
+_RECORD_PREFIXES = (tables.DIRECTION_PREFIX, "datetime_", "system_attrs_", "intermediate_values_", "unfinished_")
+# The further records of a format, by the columns that only it has.
+_OF_FORMATS = {
+    "aslib": r"aslib|fold|feature_(cost|status)_.*",
+    "incumbent": r"incumbent|iteration",
+    ".ID.": r"\.ID\.|iteration",
+    ".PARENT.": r"\.PARENT\.|iteration",
+    "order point": r"order|point",
+    "datetime_start": r"state|duration",
+}
+_QUALITIES = (
+    r"costs?|gap|obj|objective|fitness|err|error|loss|regret|makespan|tardiness|igd|rmse|mse|mae|colou?rs|score|quality"
+    r"|values?|result|response|best"
+)
+_FILLERS = r"final|found|so|far|mean|avg|rel|relative|pct|percent|val"
+_EFFORTS = (
+    rf"{'|'.join(COUNTERS.split())}|\w*time|secs?|seconds|cpu|elapsed|duration|effort|iters|generations|epochs|calls"
+    r"|flips|moves|restarts|nodes|mem|memory|rss|decisions|propagations"
+)
+# What a quality is measured against, or how it scatters.
+_BESIDE = r"known|bks|bound|opt|optimum|optimal|reference|target|init|initial|start|sd|std|var|limit|tol|tolerance"
+_OF_A_RUN = re.compile(r"(?i)(^|[\W_])(energy|host|status|exit|returnvalue|mem|rss|conflicts|decisions|propagations)")
+
+
+class Plainness(IntEnum):
+    """How plainly a name says that the column is what the experiment is about. The plainest come first."""
+
+    QUALITY = 0  # cost, gap
+    QUALIFIED = 1  # tour_length; but also a parameter such as mip_gap
+    UNSAID = 2
+    EFFORT = 3  # seconds, evaluations
+    CLOCK = 4  # The runner's own.
+
+
+def plainness(name: str) -> Plainness:
+    if name in tables.CLOCKS:
+        return Plainness.CLOCK
+    words = [word for word in words_of(name) if not re.fullmatch(_FILLERS, word)]
+    if is_runtime_name(name) or any(re.fullmatch(_EFFORTS, word) for word in words):
+        return Plainness.EFFORT
+    if any(re.fullmatch(_BESIDE, word) for word in words):
+        return Plainness.UNSAID
+    told = [bool(re.fullmatch(_QUALITIES, word) or word_for_a_gain(word)) for word in words]
+    if is_objective_name(name) or (told and all(told)):
+        return Plainness.QUALITY
+    return Plainness.QUALIFIED if any(told) or is_measure_name(name) else Plainness.UNSAID
+
+
+def names_a_result(name: str) -> bool:
+    """Whether a column is named like something that a run leaves behind."""
+    is_named = is_measure_name(name) or is_runtime_name(name) or is_status_name(name)
+    return is_named or plainness(name) < Plainness.UNSAID or _OF_A_RUN.search(name) is not None
+
+
+def names_a_record(name: str, columns: Collection[str]) -> bool:
+    """Whether a column, among these, is kept for the books."""
+    if name in _RECORDS or is_exit_code_name(name) or named_role(name) == "fold" or name.startswith(_RECORD_PREFIXES):
+        return name not in tables.CLOCKS
+    return any(re.fullmatch(own, name) and set(signs.split()) <= set(columns) for signs, own in _OF_FORMATS.items())
+
 
 _MOST_LEVELS, _MOST_LEVELS_OF_TRIALS = 30, 12
 # Most measures show what they are within so many rows.
@@ -266,3 +342,58 @@ def choose_measure(runs: pd.DataFrame, value: str | None) -> str:
 def is_runtime(runs: pd.DataFrame, value: str) -> bool:
     """Whether `solved` speaks of this column: `time`, or the file's own name for it."""
     return value == "time" or value in runtime_columns(runs)
+
+
+# A result is taken for a setting once in so many tables.
+_CHANCE = 1e-3
+_NEARLY_ALL, _MOST = 0.8, 0.5
+_ENOUGH_ROWS = 100_000
+
+
+def counts_of(groups: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Groups by levels, of the groups that occur."""
+    levels = count_of(level)
+    counts = np.bincount(groups * levels + level, minlength=count_of(groups) * levels).reshape(-1, levels)
+    return counts[counts.any(axis=1)]
+
+
+def is_dealt_out(cell: np.ndarray, level: np.ndarray, run: np.ndarray | None) -> bool:
+    """Whether the cells have the levels in a way that chance does not explain. Cells may be absent or of any size."""
+    if 2 * np.count_nonzero(np.bincount(cell)) > len(cell):
+        return False
+    kept = cell <= max(cell.min(), count_of(cell) * _ENOUGH_ROWS / len(cell))
+    cell, level = cell[kept], pd.factorize(level[kept])[0]
+    counts = counts_of(cell, level)
+    return _is_proportional(counts) or _is_even(counts) or (run is not None and _numbers_anew(cell, level, run[kept]))
+
+
+def is_spread(instance: np.ndarray, level: np.ndarray) -> bool:
+    """Whether nearly all instances have each level, and none is rare. Enough for levels that look chosen."""
+    counts = counts_of(instance, level)
+    return bool(np.mean(counts > 0) >= _NEARLY_ALL and counts.sum(axis=0).max() <= 1.5 * counts.sum(axis=0).min())
+
+
+def _is_proportional(counts: np.ndarray) -> bool:
+    """Each cell has the levels in the same shares, or where runs were lost far more nearly so than by chance."""
+    if min(counts.shape) < 2 or np.mean(counts > 0) <= _MOST:
+        return False
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
+    freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    return bool(special.chdtr(freedom, ((counts - expected) ** 2 / expected).sum()) < _CHANCE)
+
+
+def _is_even(counts: np.ndarray) -> bool:
+    """A cell may lack levels, but replicates those that it has equally often."""
+    present = (counts > 0).sum(axis=1)
+    most = counts.max(axis=1)
+    is_even = (most > 1) & (most * present == counts.sum(axis=1))
+    return bool(np.mean(present > 1) > _MOST and np.mean(is_even[present > 1]) >= _NEARLY_ALL)
+
+
+def _numbers_anew(cell: np.ndarray, level: np.ndarray, run: np.ndarray) -> bool:
+    """Many runs of a cell share their number, and the level tells them apart."""
+    numbered = crossed([cell, run], len(cell))
+    if count_of(numbered) > _NEARLY_ALL * len(cell):
+        return False
+    counts = counts_of(numbered, level)
+    return bool(counts.max() == 1 and np.mean(counts) > _MOST)  # Many levels would tell them apart by chance.

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import DIRECTION_PREFIX, Maximize, measures
 from expkit._core.text import listing, rough
 from expkit._core.vocabulary import is_measure_name, is_neutral_name, plain, words_of

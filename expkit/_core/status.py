@@ -7,14 +7,19 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
-from expkit._core.tables import is_number_column
+from expkit._core.errors import Answer, InputError, Question
+from expkit._core.tables import KEYS, is_number_column
 from expkit._core.text import count, listing
 from expkit._core.vocabulary import FLAGS, is_exit_code_name, is_status_name, names_an_ending, plain
 
 # Clocks stop a run a little before or after its limit.
 SLACK = 0.01
+_EFFORT = (
+    r"((cpu|wall|wallclock|run)?time|iter(ation)?s?|f?eval(uation)?s?|n?fev?|nodes?|gen(eration)?s?|steps?|budget)"
+)
+_MET = r"(exceeded|reached|exhausted|hit)"
+# SAT and MaxSAT solvers exit with 10, 20 and 30, and `timeout` with 124. Signals give 128 and more, or less than 0.
+_EXIT_CODES = {0: "ok", 1: "error", 10: "ok", 20: "ok", 30: "ok", 124: "timeout"}
 
 
 class Ending(IntEnum):
@@ -30,10 +35,6 @@ class Ending(IntEnum):
     ERROR = 7
 
 
-_EFFORT = (
-    r"((cpu|wall|wallclock|run)?time|iter(ation)?s?|f?eval(uation)?s?|n?fev?|nodes?|gen(eration)?s?|steps?|budget)"
-)
-_MET = r"(exceeded|reached|exhausted|hit)"
 # Each is matched against a whole word, without case, spaces, punctuation and a remark in brackets.
 _WORDS = {
     Ending.UNSAID: r"|na|nan|none|notrun|notstarted|skipped|pending|waiting|running|open|closed",
@@ -56,8 +57,6 @@ _PARTS = {
     Ending.TIMEOUT: r"timed?(out|limit)|(iteration|node)s?limit",
     Ending.ANSWERED: r"^(integer|almost)optimal",
 }
-# SAT and MaxSAT solvers exit with 10, 20 and 30, and `timeout` with 124. Signals give 128 and more, or less than 0.
-_EXIT_CODES = {0: "ok", 1: "error", 10: "ok", 20: "ok", 30: "ok", 124: "timeout"}
 # What `statuses=` may say of a word.
 STATUSES = {"ok": Ending.OK, "timeout": Ending.TIMEOUT, "memout": Ending.MEMOUT, "error": Ending.ERROR}
 # The ending that each flag tells when it is true, and when it is false.
@@ -204,3 +203,22 @@ def with_statuses(table: pd.DataFrame, statuses: Mapping[str, str] | None) -> pd
             kept = {"status_in_file": table[name]} if name == "status" and "status_in_file" not in table else {}
             return table.assign(status=pd.array([*meant, None], dtype="str").take(codes), **kept)
     return table
+
+
+_FATES = {
+    "failed": Ending.ERROR,
+    "ran out of memory": Ending.MEMOUT,
+    "stopped at a limit": Ending.TIMEOUT,
+    "ended unsolved": Ending.UNSOLVED,
+}
+
+
+def ending_caveats(table: pd.DataFrame) -> tuple[str, ...]:
+    """A count of the runs that did not finish. A run with several rows ended as its last one says."""
+    ending = endings(table)
+    if not (ending >= Ending.UNSOLVED).any():
+        return ()
+    ending = ending[~table.duplicated(list(KEYS), keep="last").to_numpy()]
+    amounts = {fate: int((ending == own).sum()) for fate, own in _FATES.items()}
+    parts = [f"{amount:,} {fate}" for fate, amount in amounts.items() if amount]
+    return (f"Of {count(len(ending), 'run')}, {listing(parts, quote=False)}.",) if parts else ()

@@ -12,9 +12,8 @@ from expkit._core import tables
 from expkit._core.cells import cells_of
 from expkit._core.directions import directions_of
 from expkit._core.errors import InputError
-from expkit._core.outcomes import stated_limits
+from expkit._core.outcomes import failure_remarks, stated_limits, without_unmade
 from expkit._core.result import Result
-from expkit._core.run_rows import failure_remarks, without_unmade
 from expkit._core.status import SLACK
 from expkit._core.text import count, listing, number
 from expkit.attainment.difference import Difference

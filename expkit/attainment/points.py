@@ -8,8 +8,7 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.errors import InputError
 from expkit._core.groups import count_of, partition
-from expkit._core.outcomes import outcomes_of
-from expkit._core.run_rows import void_rows
+from expkit._core.outcomes import outcomes_of, void_rows
 from expkit._core.status import SLACK, Ending, endings
 from expkit._core.text import listing, number
 from expkit._core.vocabulary import COUNTERS, without_unit

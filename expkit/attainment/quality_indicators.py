@@ -10,7 +10,7 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.errors import InputError, InputWarning
 from expkit._core.groups import partition
-from expkit._core.run_rows import void_rows, without_unmade
+from expkit._core.outcomes import void_rows, without_unmade
 from expkit._core.status import Ending, endings
 from expkit._core.text import count
 from expkit.attainment.empirical import EAF, eaf

@@ -12,8 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Question
+from expkit._core.errors import InputError, Question
 from expkit.readers.options import OPTION_HELP, Options
 from expkit.views.questions import answered, read_option, typed_option
 

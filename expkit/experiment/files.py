@@ -17,7 +17,7 @@ from expkit._core.text import listing
 from expkit.experiment.calls import describe
 from expkit.readers.formats.excel import sheets
 from expkit.readers.sources import File, Walk, files_of, is_workbook
-from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.cells import CellReader
 from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, name_columns
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
@@ -87,7 +87,7 @@ def _with_points(grid: Grid, name: str) -> pd.Series:
     commas = cells.str.fullmatch(_COMMA)
     if grid.separator not in (";", "\t") or not commas.any():
         return cells
-    Cells(replace(grid, cells=grid.cells[commas]), None, []).numbers(name)  # Refuses what may be thousands.
+    CellReader(replace(grid, cells=grid.cells[commas]), None, []).numbers(name)  # Refuses what may be thousands.
     return cells.mask(commas, cells.str.replace(",", "."))
 
 

@@ -1,6 +1,6 @@
 """The experiment log: its file, and `read_log` for its provenance: seed, code, instances, software and machines.
 
-The records themselves are parsed in `readers.formats.log_records`.
+The records themselves are parsed in `readers.formats.experiment_log`.
 """
 
 import errno
@@ -24,12 +24,11 @@ from expkit._core.arguments import finite
 from expkit._core.columns import choose_measure
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit._core.tallies import ending_caveats
+from expkit._core.status import ending_caveats
 from expkit._core.text import count, listing, rough
 from expkit.experiment.digests import comparable_target, target_changes
-from expkit.readers.formats import log_records
-from expkit.readers.formats.experiment_log import gaps, in_plan_order, runs_table
-from expkit.readers.formats.log_records import FORMAT, VERSION, Records
+from expkit.readers.formats import experiment_log
+from expkit.readers.formats.experiment_log import FORMAT, VERSION, Records, gaps, in_plan_order, runs_table
 from expkit.readers.sources import Walk
 
 if sys.platform == "win32":
@@ -132,10 +131,10 @@ class LogFile:
             # Empty, or cut off in its first line.
             self._repair = (0, b"")
             return None
-        if not log_records.is_log(data.decode("utf-8-sig", "replace")):
+        if not experiment_log.is_log(data.decode("utf-8-sig", "replace")):
             raise InputError(f"{self.path} exists and is not an experiment log. It was left as it is; name another.")
         data += self._file.readall()
-        records = log_records.parse(str(self.path), data.decode("utf-8-sig", "replace"))
+        records = experiment_log.parse(str(self.path), data.decode("utf-8-sig", "replace"))
         if records.torn is not None:
             self._repair = (sum(len(line) + 1 for line in data.split(b"\n")[: records.torn - 1]), b"")
         else:
@@ -194,9 +193,9 @@ class Log(Result):
 def read_log(path: str | os.PathLike[str]) -> Log:
     """What the log at `path` records of its experiment."""
     files = list(Walk([path], None, hashes=False))
-    if len(files) != 1 or not log_records.is_log(files[0].text or ""):
+    if len(files) != 1 or not experiment_log.is_log(files[0].text or ""):
         raise InputError(f"{path} is not one log of ek.experiment.run. Other results are read by ek.read_runs.")
-    records = log_records.parse(files[0].name, files[0].text or "")
+    records = experiment_log.parse(files[0].name, files[0].text or "")
     runs = in_plan_order(records)
     if not runs or not records.machines:
         raise InputError(f"{path} holds no finished run yet.")

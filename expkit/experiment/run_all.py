@@ -16,8 +16,7 @@ from expkit._core.text import count, listing
 from expkit.experiment import plans
 from expkit.experiment.calls import Outcome, Target
 from expkit.experiment.session import Experiment, has_result
-from expkit.readers.formats.experiment_log import runs_table
-from expkit.readers.formats.log_records import Records
+from expkit.readers.formats.experiment_log import Records, runs_table
 
 ALL_FAILED = "Every run failed"
 

@@ -21,7 +21,7 @@ from expkit.experiment import digests, logs, plans, pools, seeds
 from expkit.experiment.calls import INTERRUPTED, Job, Outcome, Target, unknown_status
 from expkit.experiment.commands import Command
 from expkit.experiment.plans import Configurations, Task
-from expkit.readers.formats.log_records import Records
+from expkit.readers.formats.experiment_log import Records
 
 _UNCHECKED = "an edit to {} would go unnoticed, since the log hashed a function from an earlier version of expkit"
 _WORDS = {ending: word for word, ending in STATUSES.items()} | {Ending.ANSWERED: "ok", Ending.UNSOLVED: "timeout"}

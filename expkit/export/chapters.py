@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Question
+from expkit._core.errors import InputError, Question
 from expkit._core.tables import UNNAMED
 from expkit._core.text import listing
 from expkit.views import report_policy

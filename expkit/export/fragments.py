@@ -5,7 +5,7 @@ from html import escape
 from itertools import islice
 from typing import Any
 
-from expkit._core.questions import Question
+from expkit._core.errors import Question
 from expkit.export.serialization import Packer, block_html
 from expkit.views._base.blocks import Block, Sentence
 from expkit.views._base.controls import Action, Choice, Number, Sliding

@@ -17,8 +17,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert import HTMLExporter
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Question
+from expkit._core.errors import InputError, Question
 from expkit._core.tables import Kind
 from expkit._core.text import COMPILING
 from expkit.export.fragments import blocks_html

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.directions import stated_directions
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import CLOCKS, DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, Kind, is_number_column, measures
 from expkit._core.text import count, listing
 from expkit.readers.options import Options
 from expkit.readers.tabular import diagnostics, layouts, point_sets
-from expkit.readers.tabular.cells import Cells, text_advice
+from expkit.readers.tabular.cells import CellReader, text_advice
 from expkit.readers.tabular.hidden_roles import with_hidden_roles
 from expkit.readers.tabular.raw_table import DATA_FRAME, Marks, Part, Remarks
 from expkit.readers.tabular.roles import TEXT, algorithm_names, assigning
@@ -160,7 +159,7 @@ def _share_types(parts: Sequence[Part], options: Options, remarks: Remarks, *, a
     for part in parts:
         for name in [name for name in part.table if name in numeric and not is_number_column(part.table[name])]:
             text = part.table.loc[~part.table.index.duplicated(), [name]].astype("str").fillna("")
-            cells = Cells(
+            cells = CellReader(
                 replace(part.grid, cells=text, originals={}), options.decimal, remarks.warnings, are_runs=are_runs
             )
             part.table[name] = cells.numbers(name, text_advice(name)).reindex(part.table.index)

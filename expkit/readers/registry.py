@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 
 from expkit.readers.formats import (
-    aslib_description,
+    aslib,
     benchexec,
     coco,
     excel,
@@ -45,7 +45,7 @@ class Format:
 
 # Each step is tried in this order, so the formats with the plainest signature come first.
 FORMATS = [
-    Format("ASlib", read_set=aslib_description.read),
+    Format("ASlib", read_set=aslib.read),
     Format("IOHprofiler", read_set=ioh.read_json, read_file=ioh.refuse_alone),
     Format("COCO", read_set=coco.read, read_file=coco.refuse_alone),
     Format("IOHprofiler", read_set=ioh.read_info),  # Of the .info files, those that COCO left.

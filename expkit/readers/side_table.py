@@ -8,14 +8,14 @@ from expkit._core.text import count, listing
 from expkit._core.vocabulary import INSTANCE_WORDS, plain
 from expkit.readers.names import as_named
 from expkit.readers.options import Options
-from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.cells import CellReader
 from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, Remarks
 
 
 def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, options: Options, remarks: Remarks) -> pd.DataFrame:
     codes, found = pd.factorize(table["instance"], use_na_sentinel=False)
     instances = pd.Index(found).astype("str")
-    facts = _facts(grid, Cells(grid, options.decimal, remarks.warnings), instances, options)
+    facts = _facts(grid, CellReader(grid, options.decimal, remarks.warnings), instances, options)
     if len(lacking := instances.difference(facts.index, sort=False)):
         spare = facts.index.difference(instances, sort=False)
         unused = f" Its rows for {listing(spare, most=6)} match no instance." if len(spare) else ""
@@ -37,7 +37,7 @@ def join(table: pd.DataFrame, kind: tables.Kind, grid: Grid, options: Options, r
     return table.assign(**dict(rows.items()))
 
 
-def _facts(grid: Grid, cells: Cells, instances: pd.Index, options: Options) -> pd.DataFrame:
+def _facts(grid: Grid, cells: CellReader, instances: pd.Index, options: Options) -> pd.DataFrame:
     """A row for each instance, indexed by its name."""
     names = list(grid.cells)
     named = [name for name in names if plain(name) in INSTANCE_WORDS]

@@ -14,7 +14,7 @@ from expkit._core.columns import ColumnRoles, Role
 from expkit._core.errors import InputError
 from expkit._core.status import Ending, endings
 from expkit._core.text import count, listing
-from expkit.readers.formats.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE, Outline
+from expkit.readers.formats.aslib import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE, Outline
 
 Names = str | Sequence[str] | None
 

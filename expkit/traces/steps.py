@@ -11,8 +11,7 @@ from expkit._core.cells import Cells, cells_of
 from expkit._core.directions import maximised_rows
 from expkit._core.errors import InputError
 from expkit._core.groups import partition
-from expkit._core.outcomes import outcomes_of, precision_of
-from expkit._core.run_rows import void_rows, without_unmade
+from expkit._core.outcomes import outcomes_of, precision_of, void_rows, without_unmade
 from expkit._core.status import Ending, endings, stated_endings
 
 

@@ -15,8 +15,7 @@ from expkit.experiment.calls import Outcome
 from expkit.experiment.plans import Task
 from expkit.experiment.session import Experiment
 from expkit.experiment.target_runners import TargetRunner
-from expkit.readers.formats.experiment_log import runs_table
-from expkit.readers.formats.log_records import Records
+from expkit.readers.formats.experiment_log import Records, runs_table
 from expkit.tuning.trials import Request, Search, Trials, name_of
 
 # A target that never works is broken, but much of a space may be.

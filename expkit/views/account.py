@@ -8,8 +8,8 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.columns import ColumnRoles, Role, runtime_columns
 from expkit._core.directions import describe_directions, directions_of, maximised_rows
-from expkit._core.questions import Question
-from expkit._core.tallies import ending_caveats
+from expkit._core.errors import Question
+from expkit._core.status import ending_caveats
 from expkit._core.text import count, listing, number
 from expkit._core.vocabulary import is_neutral_name
 from expkit.readers.pipeline import FileAccount, Reading

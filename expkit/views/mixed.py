@@ -15,7 +15,7 @@ from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED, TRANSFORMATIONS
 from expkit.mixed.inference import METHODS, NAMES
 from expkit.plots.mixed import KINDS, varying_factors
-from expkit.readers.formats.aslib_description import OUTLINE
+from expkit.readers.formats.aslib import OUTLINE
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, changed, figure
 from expkit.views._base.columns import has_both_directions

@@ -16,7 +16,7 @@ from expkit._core.result import Result
 from expkit._core.text import count, rough
 from expkit.plots._base.theme import GREY
 from expkit.plots.selection import COMPONENTS, colours_of, eventful, map_axes, pair_of, sides_of, wins_of
-from expkit.readers.formats.aslib_description import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE
+from expkit.readers.formats.aslib import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE
 from expkit.readers.pipeline import Reading
 from expkit.selection.facts import outline_of
 from expkit.views._base.blocks import Block, Sentence, call, caveats, changed, figure, table

@@ -6,7 +6,7 @@ from typing import Any, Generic
 
 import ipywidgets
 
-from expkit._core.questions import Question
+from expkit._core.errors import Question
 from expkit.views._base.blocks import Block, Sentence
 from expkit.views._base.controls import Choices
 from expkit.views._base.settings import Given

@@ -11,8 +11,7 @@ import ipywidgets
 import pandas as pd
 
 from expkit import views
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.result import Result
 from expkit._core.tables import choose
 from expkit.export import kernel, page

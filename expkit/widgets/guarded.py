@@ -7,8 +7,7 @@ from html import escape
 
 import ipywidgets
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit.export.serialization import asset
 from expkit.widgets.parts import button, no_math, row, script, styled, text_area
 

@@ -9,8 +9,7 @@ from typing import Any, get_args
 import ipywidgets
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.samples import sample_files
 from expkit._core.tables import KEYS, Kind, as_list, measures
 from expkit.export.serialization import block_html

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import expkit as ek
+from expkit._core.errors import Question
 from expkit._core.outcomes import outcomes_of
-from expkit._core.questions import Question
 from tests.support.comparing import runs_of
 
 nan = np.nan

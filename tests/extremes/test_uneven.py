@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import expkit as ek
-from expkit._core.questions import Question
+from expkit._core.errors import Question
 from expkit.extremes import endpoint, gev, rounded
 from tests.benchmarks.extremes import coverage, searches
 from tests.support import uneven

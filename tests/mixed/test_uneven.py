@@ -7,8 +7,7 @@ from pytest import approx
 from scipy import stats
 
 import expkit as ek
-from expkit._core.errors import InputError
-from expkit._core.questions import Question
+from expkit._core.errors import InputError, Question
 from expkit.mixed import analyze, fit
 from tests.support import uneven
 from tests.support.comparing import said

@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 import expkit as ek
 from expkit._core import tables
 from expkit._core.columns import choose_measure
+from expkit._core.errors import Question
 from expkit._core.outcomes import outcomes_of
-from expkit._core.questions import Question
 from expkit._core.samples import sample_files
 from expkit.readers.options import Options, parse_option
 from expkit.readers.pipeline import read

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import expkit as ek
-from expkit.readers.formats.aslib_description import Outline
+from expkit.readers.formats.aslib import Outline
 from expkit.selection import models, schedules
 from expkit.selection.bandit import Bandit
 from expkit.selection.cases import Cases, Outcome

@@ -2,7 +2,7 @@
 
 import pytest
 
-from expkit._core.questions import Question
+from expkit._core.errors import Question
 from expkit.readers.options import Options
 from expkit.readers.pipeline import read
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import expkit as ek
 from expkit import views
-from expkit._core.questions import Question
+from expkit._core.errors import Question
 from expkit.cli import app
 from expkit.export.report import report
 from expkit.readers.options import Options

@@ -10,8 +10,8 @@ from expkit._core import tables
 from expkit._core.arguments import finite
 from expkit._core.directions import direction_words
 from expkit._core.errors import InputError
+from expkit._core.outcomes import failure_remarks
 from expkit._core.result import Result
-from expkit._core.run_rows import failure_remarks
 from expkit._core.text import count, number, percent
 from expkit._stats.arrays import order_within
 from expkit.compare.grid import describe_target

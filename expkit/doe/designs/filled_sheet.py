@@ -18,7 +18,7 @@ from expkit.doe.designs.io import read_stored
 from expkit.doe.designs.run_sheet import RunSheet, as_read
 from expkit.readers.options import Options
 from expkit.readers.pipeline import parse
-from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.cells import CellReader
 from expkit.readers.tabular.raw_table import Grid
 
 # A spreadsheet saves CSV with the digits that it shows, which may be as few as six.
@@ -53,7 +53,7 @@ def read_sheet(
         grid = replace(grid, cells=grid.cells[is_run])
     if grid.cells.empty:
         raise InputError(f"{grid.name} has a header, but no runs.")
-    cells = Cells(grid, decimal, doubts)
+    cells = CellReader(grid, decimal, doubts)
     places = _places(grid, cells, len(plan), replicates, doubts)
     settings = _settings(grid, cells, plan, places["point"], doubts)
     measured = {name: cells.numbers(name).astype(float) for name in responses if name in grid.cells}
@@ -115,12 +115,12 @@ def _named(grid: Grid, needed: list[str], optional: list[str]) -> Grid:
     return replace(grid, cells=grid.cells.rename(columns=names))
 
 
-def _places(grid: Grid, cells: Cells, points: int, replicates: int, doubts: list[str]) -> pd.DataFrame:
+def _places(grid: Grid, cells: CellReader, points: int, replicates: int, doubts: list[str]) -> pd.DataFrame:
     places = pd.DataFrame({name: cells.numbers(name) for name in _PLACES})
     for name, values in places.items():
         most = points if name == "point" else 10**9
         wanted = f"one of the design's points, 1 to {points:,}" if name == "point" else "a whole number, 1 or more"
-        cells._refuse(~values.between(1, most) | (values % 1 != 0), str(name), f"expected {wanted}")
+        cells.refuse(~values.between(1, most) | (values % 1 != 0), str(name), f"expected {wanted}")
     places = places.astype(int)
     # One row may be run on several instances.
     runs = places[["point", "run"]].assign(instance=grid.cells.get("instance", ""))
@@ -136,7 +136,7 @@ def _places(grid: Grid, cells: Cells, points: int, replicates: int, doubts: list
     return places
 
 
-def _settings(grid: Grid, cells: Cells, design: Design, points: pd.Series, doubts: list[str]) -> dict[str, Any]:
+def _settings(grid: Grid, cells: CellReader, design: Design, points: pd.Series, doubts: list[str]) -> dict[str, Any]:
     """The factors as they were run."""
     rows = points.to_numpy() - 1
     planned, found, edits = design.to_frame().iloc[rows].set_axis(points.index), {}, []
@@ -150,7 +150,7 @@ def _settings(grid: Grid, cells: Cells, design: Design, points: pd.Series, doubt
             values = cells.numbers(name)
             codes = factor._code(values)
             wanted = f"expected the number{' above 0' * factor.log} that was run"
-            cells._refuse(pd.Series(~np.isfinite(codes), index=points.index), name, wanted)
+            cells.refuse(pd.Series(~np.isfinite(codes), index=points.index), name, wanted)
             is_near = np.isclose(values, plan, rtol=0 if factor.integer else _SHOWN_DIGITS, atol=0)
             is_edited = ~(is_near & np.isclose(codes, factor._code(plan), rtol=0, atol=1e-3))
             values = values.astype(float).where(is_edited, plan)
@@ -164,11 +164,11 @@ def _settings(grid: Grid, cells: Cells, design: Design, points: pd.Series, doubt
     return found
 
 
-def _level_codes(grid: Grid, cells: Cells, name: str, factor: Factor) -> np.ndarray:
+def _level_codes(grid: Grid, cells: CellReader, name: str, factor: Factor) -> np.ndarray:
     codes = dict(zip(map(str, factor.levels), np.linspace(-1, 1, len(factor.levels)), strict=True))
     column = grid.cells[name]
     levels = column.map({text: _match(text, codes, (*_FORMS, _number)) for text in column.unique()})
-    cells._refuse(levels.isna(), name, f"expected one of {listing(factor.levels)}")
+    cells.refuse(levels.isna(), name, f"expected one of {listing(factor.levels)}")
     return levels.map(codes).to_numpy(float)
 
 
@@ -183,12 +183,12 @@ def _unfilled(grid: Grid, responses: Sequence[str], measured: dict[str, pd.Serie
     return doubts
 
 
-def _added(cells: Cells, name: str) -> pd.Series:
+def _added(cells: CellReader, name: str) -> pd.Series:
     """A column of remarks may hold a few numbers."""
     try:
         return cells.run_labels([name]) if name == "seed" else cells.inferred(name)
     except InputError as error:
-        cells._warnings.append(f"{str(error).partition(', expected')[0].removesuffix('.')}. It was kept as text.")
+        cells.warnings.append(f"{str(error).partition(', expected')[0].removesuffix('.')}. It was kept as text.")
         return cells.text(name)
 
 

@@ -20,7 +20,7 @@ from expkit._core.text import count, listing, number
 from expkit._core.vocabulary import without_unit
 from expkit.readers.options import Options
 from expkit.readers.sources import File, FileSet
-from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.cells import CellReader
 from expkit.readers.tabular.raw_table import Grid, Remarks, ragged_row, settled
 
 _FIRST = ["algorithm", "instance", "run", "time", "solved", "status"]
@@ -340,7 +340,7 @@ def _runs_of(run_set: _RunSet, options: Options) -> pd.DataFrame:
     """The task's columns, `time`, `solved`, `status`, the tool's `answer` and the others. Remarks go to `run_set`."""
     grid = Grid(run_set.file, run_set.format, run_set.cells.copy(), lambda row: f"line {run_set.lines[row]}")
     grid.separator = run_set.separator
-    columns = _columns(grid, Cells(grid, options.decimal, run_set.remarks.warnings))
+    columns = _columns(grid, CellReader(grid, options.decimal, run_set.remarks.warnings))
     if "time" not in columns and "wall_time" in columns:
         columns["time"] = columns.pop("wall_time")
         run_set.remarks.note("the time is walltime, as there is no cputime")
@@ -367,7 +367,7 @@ def _runs_of(run_set: _RunSet, options: Options) -> pd.DataFrame:
     return table.assign(status=status, cutoff=_limit(run_set))
 
 
-def _columns(grid: Grid, cells: Cells) -> dict[str, pd.Series]:
+def _columns(grid: Grid, cells: CellReader) -> dict[str, pd.Series]:
     columns: dict[str, pd.Series] = {}
     for title in list(grid.cells):
         bare = without_unit(title)
@@ -398,7 +398,7 @@ def _take_units(grid: Grid, title: str) -> pd.Series:
     return column.str.replace(_UNIT, r"\2", regex=True).where(grid.cells[title] != column)
 
 
-def _other(grid: Grid, cells: Cells, title: str) -> tuple[str, pd.Series]:
+def _other(grid: Grid, cells: CellReader, title: str) -> tuple[str, pd.Series]:
     """A tool's own column holds whatever its log did, so it is numbers only if all agree in their unit."""
     text = cells.text(title)
     units = _take_units(grid, title).dropna().unique()

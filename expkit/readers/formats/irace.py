@@ -14,7 +14,7 @@ from expkit._core.text import listing
 from expkit.readers.formats import text
 from expkit.readers.options import Options
 from expkit.readers.sources import File, FileSet
-from expkit.readers.tabular.cells import Cells, parameter_values
+from expkit.readers.tabular.cells import CellReader, parameter_values
 from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, Remarks, settled
 
 _ID = ".ID."
@@ -113,7 +113,7 @@ def _pass_over(file_set: FileSet, experiments: File, tests: list[File], grid: Gr
 
 def _costs(grid: Grid, decimal: str | None) -> pd.DataFrame:
     """Instances by configurations, without those that never ran."""
-    cells = Cells(grid, decimal)
+    cells = CellReader(grid, decimal)
     names = pd.Index([name for name in grid.cells if name != ROW_NAMES])
     costs = np.column_stack([cells.numbers(name).to_numpy(float) for name in names] or [np.empty((0, 0))])
     labels = pd.Series(np.arange(len(grid.cells)) + 1, grid.cells.index).astype("str")
@@ -163,7 +163,7 @@ def _runs(grid: Grid, configurations: Grid | None, log: Grid | None, decimal: st
 
 def _facts(grid: Grid, results: str, names: pd.Index, decimal: str | None, remarks: Remarks) -> pd.DataFrame:
     """The parameters and the parent of each configuration."""
-    cells = Cells(grid, decimal, remarks.warnings)
+    cells = CellReader(grid, decimal, remarks.warnings)
     ids = cells.labels([_ID], "configuration's number")
     if (again := ids.duplicated()).any():
         raise InputError(f"{grid.where(again.idxmax())}: a second configuration has the number {ids[again].iloc[0]}.")
@@ -181,7 +181,7 @@ def _facts(grid: Grid, results: str, names: pd.Index, decimal: str | None, remar
 
 def _logged(runs: pd.DataFrame, log: Grid, results: str, decimal: str | None) -> pd.DataFrame:
     """A run that was repeated with a longer bound has the result of its last line."""
-    cells = Cells(log, decimal, log.remarks.warnings)
+    cells = CellReader(log, decimal, log.remarks.warnings)
     if not {"iteration", "instance", "configuration"} <= set(log.cells):
         raise InputError(f"{log.name} lacks one of the columns iteration, instance and configuration.")
     keys = {

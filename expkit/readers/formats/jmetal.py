@@ -10,15 +10,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import DIRECTION_PREFIX, KEYS, RESERVED, UNNAMED, as_list, bad_objective
 from expkit._core.text import count, listing
 from expkit._core.vocabulary import is_objective_name, plain
 from expkit.readers.formats import text
 from expkit.readers.options import Options
 from expkit.readers.sources import File, FileSet
-from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.cells import CellReader
 from expkit.readers.tabular.raw_table import Grid, bare_names, settled
 
 _END = r"(?:\.(?i:tsv|csv|txt|dat))?(?:\.(?:gz|xz|bz2))?"
@@ -233,7 +232,7 @@ def _read_points(file: File, options: Options) -> np.ndarray:
         lines = enumerate((file.text or "").split("\n"), 1)
         line = next((number for number, row in lines if re.search(r"[^-+.,;\deE\s]", row)), 1)
         raise InputError(f"{file.name}, line {line}: a FUN file holds numbers only, as many on each line. Correct it.")
-    cells = Cells(grid, options.decimal)
+    cells = CellReader(grid, options.decimal)
     points = np.column_stack([cells.numbers(name) for name in grid.cells]).astype(float)
     for row, axis in np.argwhere(~np.isfinite(points))[:1]:
         raise InputError(f"{grid.where(grid.cells.index[row])}: {bad_objective(f'f{axis + 1}', points[row, axis])}")
@@ -312,7 +311,7 @@ def _from_summary(grid: Grid, options: Options) -> Grid:
     if not set(_COLUMNS) <= set(names):
         return grid
     algorithm, problem, run, indicator, value = (names.pop(name) for name in _COLUMNS)
-    cells = Cells(grid, options.decimal, grid.remarks.warnings)
+    cells = CellReader(grid, options.decimal, grid.remarks.warnings)
     values = pd.DataFrame(
         {
             "algorithm": cells.labels([algorithm], "algorithm"),
@@ -338,7 +337,7 @@ def _from_indicator_files(name: str, files: Sequence[tuple[File, Mapping[str, st
         grid = text.read(file, options)
         if grid is None or grid.has_header or grid.cells.shape[1] != 1:
             raise InputError(f"{file.name} is named like an indicator of jMetal, but does not hold one number a line.")
-        values = Cells(grid, options.decimal).numbers("f1").to_numpy()
+        values = CellReader(grid, options.decimal).numbers("f1").to_numpy()
         parts.append(pd.DataFrame({**keys, "run": range(len(values)), "value": values}))
         parts[-1]["indicator"] = file.name.rpartition("/")[2]
         places += [f"{file.name}, line {record + 1}" for record in grid.cells.index]

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import DIRECTION_PREFIX, as_list, measures
 from expkit._core.text import count, listing
 from expkit._core.vocabulary import is_objective_name, plain
 from expkit.readers.options import Options
 from expkit.readers.sources import File
-from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.cells import CellReader
 from expkit.readers.tabular.point_sets import Entries
 from expkit.readers.tabular.raw_table import Grid, Remarks, bare_names, name_columns, ragged_row
 from expkit.readers.tabular.roles import find_column
@@ -208,7 +207,7 @@ def _follow_header(grid: Entries, body: _Body, options: Options) -> None:
         names = bare_names(objectives)
     grid.cells = grid.cells.iloc[:, start:end].set_axis(names, axis=1)
     grid.has_header = True
-    numbers = Cells(grid, options.decimal)
+    numbers = CellReader(grid, options.decimal)
     grid.cells = pd.DataFrame({name: numbers.numbers(name) for name in names})
     if violates.any():
         _leave_out(grid, violates)
@@ -228,7 +227,7 @@ def _follow_header(grid: Entries, body: _Body, options: Options) -> None:
 
 
 def _violations(grid: Grid, body: _Body, columns: list[str], options: Options) -> np.ndarray:
-    cells = Cells(grid, options.decimal)
+    cells = CellReader(grid, options.decimal)
     violates = np.zeros(len(grid.cells), dtype=bool)
     for i, name in enumerate(columns, 1):
         limit = _LIMIT.search(body.settings.get(f"constraint{i}definition", "Equal(0)"))
@@ -268,7 +267,7 @@ def _metrics(file: File, options: Options) -> Grid | None:
     cells = pd.DataFrame([row.split() for _, row in rows], columns=range(len(header)), dtype="str")
     cells = name_columns(file.name, header, cells)
     grid = Entries(file.name, "MOEA Framework metrics", cells, lambda row: f"line {rows[row][0]}", separator=" ")
-    numbers = Cells(grid, options.decimal, grid.remarks.warnings)
+    numbers = CellReader(grid, options.decimal, grid.remarks.warnings)
     grid.cells = pd.DataFrame({name: numbers.numbers(name) for name in cells})
     grid.cells[DIRECTION_PREFIX + header[0]] = "true"
     grid.gaps = np.arange(len(rows))

@@ -10,7 +10,7 @@ from expkit._core.tables import KEYS, UNNAMED, Kind
 from expkit._core.text import count, listing
 from expkit._core.vocabulary import aliases, plain
 from expkit.readers.options import Options
-from expkit.readers.tabular.cells import Cells, parameter_values
+from expkit.readers.tabular.cells import CellReader, parameter_values
 from expkit.readers.tabular.raw_table import DATA_FRAME, ROW_NAMES, Grid
 from expkit.readers.tabular.roles import algorithm_names
 
@@ -38,7 +38,7 @@ def recognise(grid: Grid, options: Options) -> Grid:
             grid.remarks.note(f"a plain table, in which {count(pruned, 'PRUNED trial')} stopped early with a value")
         return grid
     decimal = None if grid.is_frame else options.decimal
-    trials = _trials(grid, Cells(grid, decimal, grid.remarks.warnings), values)
+    trials = _trials(grid, CellReader(grid, decimal, grid.remarks.warnings), values)
     study = UNNAMED if grid.format == DATA_FRAME else algorithm_names([grid.name])[0]
     grid.remarks.note("no direction is stored, so maximize= says where larger is better")
     if stopped := [name for name in trials if name.startswith(_UNFINISHED)]:
@@ -56,7 +56,7 @@ def recognise(grid: Grid, options: Options) -> Grid:
     return replace(grid, format=FORMAT, typed=typed, kind="runs")
 
 
-def _trials(grid: Grid, cells: Cells, values: list[str]) -> pd.DataFrame:
+def _trials(grid: Grid, cells: CellReader, values: list[str]) -> pd.DataFrame:
     states = cells.labels(["state"], "state").str.upper().str.removeprefix("TRIALSTATE.")
     if (odd := ~states.isin(_STATES)).any():
         raise InputError(

@@ -27,7 +27,7 @@ _ONE_GROUP = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _NUMBER_LIKE = rf"\(?({_POINT}|{_COMMA}|{_GROUPED % ('.,', '[.,]')})( ?%|\)|-)?"
 
 
-class Cells:
+class CellReader:
     """Typed access to the columns of a grid."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Cells:
         self._grid = grid
         self._are_runs = are_runs
         self._decimal = decimal
-        self._warnings = [] if warnings is None else warnings
+        self.warnings = [] if warnings is None else warnings
         self._has_decimal_commas: bool | None = None
 
     def labels(self, names: Sequence[str], role: str) -> pd.Series:
@@ -48,7 +48,7 @@ class Cells:
         parts = []
         for name in names:
             column = self.text(name)
-            self._refuse(column.isna(), name, f"expected the {role}. Fill it in, or remove the row")
+            self.refuse(column.isna(), name, f"expected the {role}. Fill it in, or remove the row")
             parts.append(column if len(names) == 1 else f"{name}=" + column)
         joined = parts[0]
         for part in parts[1:]:
@@ -70,7 +70,7 @@ class Cells:
 
     def flags(self, name: str) -> pd.Series:
         flags = self.text(name).str.lower().map(FLAGS)
-        self._refuse(flags.isna(), name, "expected true or false")
+        self.refuse(flags.isna(), name, "expected true or false")
         return flags.astype(bool)
 
     def numbers(self, name: str, way_out: str = "") -> pd.Series:
@@ -94,7 +94,7 @@ class Cells:
         if 2 * numeric >= present.sum():
             return self._written_numbers(name, text_advice(name))
         if numeric:
-            self._warnings.append(
+            self.warnings.append(
                 f"{self._grid.name}: column {name!r} holds {numeric:,} numbers among {present.sum():,} values, "
                 "and was kept as text."
             )
@@ -140,7 +140,7 @@ class Cells:
         other = "." if mark == "," else ","
         grouped = text.str.fullmatch(_GROUPED % (other, f"[{mark}]"))
         if not self._decimal:
-            self._refuse(
+            self.refuse(
                 grouped,
                 name,
                 "which has separators between thousands. Say which sign is the decimal mark, "
@@ -149,7 +149,7 @@ class Cells:
         if grouped.any():
             text = text.mask(grouped, text.str.replace(f"[{other}' ]", "", regex=True))
         if mark == ",":
-            self._refuse(
+            self.refuse(
                 text.str.fullmatch(_POINT) & text.str.contains(".", regex=False),
                 name,
                 f"with a decimal point among decimal commas. Use one of the two throughout.{way_out}",
@@ -161,7 +161,7 @@ class Cells:
             # An empty cell would be a run that was not made.
             if self._are_runs and not (describes_instance(name) or any(map(str.isdigit, cell))):
                 remedy = f"If it marks a failed run, say statuses={{{cell!r}: 'error'}}, or 'timeout'. Else correct it."
-            self._refuse(wrong, name, f"expected a number such as 12.5. {remedy}{way_out}")
+            self.refuse(wrong, name, f"expected a number such as 12.5. {remedy}{way_out}")
         return _cast(text.mask(stored, digits).mask(missing, "nan").str.removeprefix("+"))
 
     def _stored(self, name: str) -> np.ndarray:
@@ -178,7 +178,7 @@ class Cells:
             return "," if self._may_group_with_points(text) else "."
         # Spreadsheets write semicolons exactly where the comma is the decimal mark.
         if self._grid.separator != ";" and text[commas].str.fullmatch(_ONE_GROUP).all():
-            self._refuse(
+            self.refuse(
                 commas,
                 name,
                 "where the comma may mark decimals or thousands. Say decimal=',' for decimals, "
@@ -186,7 +186,7 @@ class Cells:
             )
         return ","
 
-    def _refuse(self, wrong: pd.Series, name: str, advice: str) -> None:
+    def refuse(self, wrong: pd.Series, name: str, advice: str) -> None:
         if wrong.any():
             record = wrong.idxmax()
             cell = self._grid.cells.at[record, name]
@@ -229,7 +229,7 @@ def _cast_chunk(text: pa.Array, target: pa.DataType) -> np.ndarray:
     return np.asarray(pc.cast(text, target))
 
 
-def parameter_values(cells: Cells, name: str, inactive: str = "") -> pd.Series:
+def parameter_values(cells: CellReader, name: str, inactive: str = "") -> pd.Series:
     """A tuner's parameter, as numbers if all are. `none` is a level; only `inactive` and an empty cell are missing."""
     text = cells.text(name)
     text = text.mask(text == inactive)

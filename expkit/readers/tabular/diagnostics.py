@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import UNNAMED, is_number_column, measures
 from expkit._core.text import listing
 from expkit._core.vocabulary import (

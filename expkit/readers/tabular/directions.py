@@ -7,7 +7,7 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.columns import found_measures
 from expkit._core.directions import says_gain, word_for_a_gain
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, Question
 from expkit._core.vocabulary import is_neutral_name, words_of
 from expkit.readers.tabular.raw_table import Grid, Part, Remarks
 

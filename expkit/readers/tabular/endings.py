@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from expkit._core.column_names import Plainness, plainness
-from expkit._core.columns import found_measures
+from expkit._core.columns import Plainness, found_measures, plainness
 from expkit._core.directions import says_gain, word_for_a_gain
 from expkit._core.errors import InputError
 from expkit._core.status import STATUSES, Ending, ending_of, endings_of, flag_endings, holds_few_words, status_column
@@ -24,7 +23,7 @@ from expkit._core.vocabulary import (
     without_unit,
 )
 from expkit.readers.options import Options
-from expkit.readers.tabular.cells import NO_RESULT, Cells
+from expkit.readers.tabular.cells import NO_RESULT, CellReader
 from expkit.readers.tabular.header import is_number
 from expkit.readers.tabular.raw_table import Grid, Marks, Part, Remarks, Roles
 from expkit.readers.tabular.roles import find_column
@@ -62,7 +61,7 @@ def settle_words(part: Part, words: Words, options: Options, remarks: Remarks) -
     marks = {name: told for name, told in words.marks.items() if _holds_times(part, name, options)}
     failures = words.failures | {name: told for name, told in words.marks.items() if name not in marks}
     if mere_text := [name for name, told in failures.items() if not _holds_results(part, name, told)]:
-        cells = Cells(replace(part.grid, cells=words.as_written), options.decimal, remarks.warnings)
+        cells = CellReader(replace(part.grid, cells=words.as_written), options.decimal, remarks.warnings)
         rows = part.table.index
         part.table = part.table.assign(**{name: cells.inferred(name).loc[rows].array for name in mere_text})
     failures = {name: told for name, told in failures.items() if name not in mere_text}

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from expkit._core.column_names import names_a_result
-from expkit._core.crossing import is_dealt_out
+from expkit._core.columns import is_dealt_out, names_a_result
+from expkit._core.errors import Answer, Question
 from expkit._core.groups import count_of, crossed, members, partition
-from expkit._core.questions import Answer, Question
 from expkit._core.status import Ending, endings_of, flags_of, status_column
 from expkit._core.tables import DIRECTION_PREFIX, KEYS, RESERVED, Kind, is_number_column, measures
 from expkit._core.text import listing
@@ -27,7 +26,7 @@ from expkit._core.vocabulary import (
 )
 from expkit.readers.options import Options
 from expkit.readers.tabular import diagnostics
-from expkit.readers.tabular.cells import Cells
+from expkit.readers.tabular.cells import CellReader
 from expkit.readers.tabular.raw_table import Part, Remarks
 from expkit.readers.tabular.roles import TEXT, assigning, is_run_sheet
 
@@ -264,7 +263,7 @@ class _RoleSearch:
         """`001` and `0.50` stay so in a name."""
         if not is_number_column(self.table[name]) or any(name not in part.grid.cells for part in self.parts):
             return self.table[name].astype("str")
-        texts = [Cells(part.grid, None).text(name).loc[part.table.index] for part in self.parts]
+        texts = [CellReader(part.grid, None).text(name).loc[part.table.index] for part in self.parts]
         return pd.concat(texts, ignore_index=True).where(self.table[name].notna())
 
     def _keep_as_labels(self, names: list[str]) -> None:

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.directions import says_gain
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.status import SLACK
 from expkit._core.tables import KEYS, RESERVED, Kind, as_list, is_number_column, measures
 from expkit._core.text import listing
@@ -30,11 +29,11 @@ from expkit._core.vocabulary import (
     without_unit,
 )
 from expkit.readers.options import Options
-from expkit.readers.tabular.cells import NO_RESULT, Cells
+from expkit.readers.tabular.cells import NO_RESULT, CellReader
 from expkit.readers.tabular.hidden_roles import are_runs_of_a_design, even_groupings
-from expkit.readers.tabular.piles import pile_of
 from expkit.readers.tabular.raw_table import ROW_NAMES, Grid, Marks, Part, Remarks, Roles
 from expkit.readers.tabular.roles import assigning, find_column, is_run_sheet, likely_bests
+from expkit.readers.tabular.runtimes import pile_of
 
 # Algorithms' typical results lie within this factor of each other as a rule, and different measures do not.
 _ONE_SCALE = 30
@@ -86,7 +85,7 @@ def _kind_by_columns(grid: Grid, options: Options) -> Kind:
         return "runs"
     if times and ("best" in given or any("best" in plain(name) for name in others)):
         return "traces"
-    cells = Cells(grid, options.decimal)
+    cells = CellReader(grid, options.decimal)
     return "fronts" if sum(is_number_column(cells.inferred(name)) for name in others) > 1 else "runs"
 
 
@@ -108,7 +107,7 @@ def _steps(cells: pd.DataFrame, name: str, keys: list[str]) -> pd.Series:
     return (values.groupby([cells[key] for key in keys]) if keys else values).diff().dropna()
 
 
-def lengthen(part: Part, cells: Cells, marks: Marks, options: Options, remarks: Remarks) -> None:
+def lengthen(part: Part, cells: CellReader, marks: Marks, options: Options, remarks: Remarks) -> None:
     """Give a part of a runs table one row for each run."""
     grid = part.grid
     table = part.table

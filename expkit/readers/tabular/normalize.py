@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import (
     DIRECTION_PREFIX,
     KEYS,
@@ -20,13 +19,10 @@ from expkit._core.tables import (
     measures,
 )
 from expkit._core.text import count, listing
-from expkit._core.vocabulary import (
-    is_objective_name,
-    plain,
-)
+from expkit._core.vocabulary import is_objective_name, plain
 from expkit.readers.options import Options
 from expkit.readers.tabular import diagnostics, endings, layouts, point_sets
-from expkit.readers.tabular.cells import Cells, as_run_labels
+from expkit.readers.tabular.cells import CellReader, as_run_labels
 from expkit.readers.tabular.raw_table import (
     DATA_FRAME,
     EMPTY_FILE,
@@ -78,7 +74,7 @@ def _normalized(grid: Grid, kind: Kind, options: Options, remarks: Remarks) -> P
 
     # 3. Their types. Words such as TIMEOUT are first set aside, so that the rest are numbers.
     words = endings.take_words(grid, roles, options) if kind == "runs" else None
-    cells = Cells(grid, options.decimal, remarks.warnings, are_runs=kind == "runs")
+    cells = CellReader(grid, options.decimal, remarks.warnings, are_runs=kind == "runs")
     part = Part(grid, _typed(grid, cells, kind, options, roles=roles, rivals=rivals), roles)
     _restore_categories(part, categories)
     diagnostics.refuse_bare_labels(part, options)
@@ -138,7 +134,7 @@ def _add_path_roles(part: Part) -> None:
         part.table[role] = as_run_labels(labels) if role == "run" else labels
 
 
-def _name_design_points(part: Part, cells: Cells) -> None:
+def _name_design_points(part: Part, cells: CellReader) -> None:
     """A run sheet, read without its design, has the algorithms `point 1`, `point 2`, ... unless it names some."""
     table = part.table
     places = {plain(name): name for name in table if plain(name) in ("order", "point") and name in part.grid.cells}
@@ -170,7 +166,7 @@ def _name_bare_columns(grid: Grid, kind: Kind, options: Options) -> None:
     grid.cells.columns = names
 
 
-def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, *, roles: Roles, rivals: Roles) -> pd.DataFrame:
+def _typed(grid: Grid, cells: CellReader, kind: Kind, options: Options, *, roles: Roles, rivals: Roles) -> pd.DataFrame:
     """Role columns under their role's name, then the others under their own."""
     columns: dict[str, pd.Series] = {}
     for role, names in roles.items():
@@ -215,7 +211,7 @@ def _typed(grid: Grid, cells: Cells, kind: Kind, options: Options, *, roles: Rol
     return pd.DataFrame(columns, copy=False)
 
 
-def _label_runs(part: Part, cells: Cells, kind: Kind, options: Options) -> None:
+def _label_runs(part: Part, cells: CellReader, kind: Kind, options: Options) -> None:
     """Where no column does. The rows of a runs table are numbered later, across all files."""
     if "run" in part.table:
         return

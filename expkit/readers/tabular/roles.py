@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from expkit._core.errors import InputError
-from expkit._core.questions import Answer, Question
+from expkit._core.errors import Answer, InputError, Question
 from expkit._core.tables import KEYS, Kind, as_list
 from expkit._core.text import listing
 from expkit._core.vocabulary import (

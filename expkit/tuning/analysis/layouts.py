@@ -5,8 +5,17 @@ from collections.abc import Sequence
 import pandas as pd
 
 from expkit._core import tables
-from expkit._core.column_names import OPTUNA_PARAMETER, PLACES, Plainness, names_a_record, names_a_result, plainness
-from expkit._core.columns import ColumnRoles, Role, choose_measure
+from expkit._core.columns import (
+    OPTUNA_PARAMETER,
+    PLACES,
+    ColumnRoles,
+    Plainness,
+    Role,
+    choose_measure,
+    names_a_record,
+    names_a_result,
+    plainness,
+)
 from expkit._core.errors import InputError
 from expkit._core.groups import is_within, partition
 from expkit._core.text import listing

@@ -7,9 +7,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from expkit._core.errors import InputError
+from expkit._core.errors import InputError, Question
 from expkit._core.formatting import Marks, table_csv
-from expkit._core.questions import Question
 from expkit._core.result import Result
 from expkit.plots._base.registry import Plot
 from expkit.plots._base.theme import Spec

@@ -10,11 +10,9 @@ import pandas as pd
 
 from expkit._core import tables
 from expkit._core.cells import not_compared
-from expkit._core.column_names import Plainness, plainness
-from expkit._core.columns import ColumnRoles, Role, runtime_columns
+from expkit._core.columns import ColumnRoles, Plainness, Role, plainness, runtime_columns
 from expkit._core.directions import maximised_rows
-from expkit._core.errors import InputError
-from expkit._core.questions import Question
+from expkit._core.errors import InputError, Question
 from expkit._core.text import listing, number
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Code, Sentence

@@ -7,8 +7,7 @@ from functools import cached_property, wraps
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from expkit._core import tables
-from expkit._core.errors import InputError
-from expkit._core.questions import Question
+from expkit._core.errors import InputError, Question
 from expkit._core.result import Result
 from expkit.readers.pipeline import Reading
 from expkit.readers.sources import Input

@@ -8,7 +8,7 @@ from expkit._core.text import count, listing
 from expkit.attainment import MultistageTest, PairwiseTests, multistage_test, pairwise_tests
 from expkit.attainment.permutation import PERMUTATIONS
 from expkit.attainment.run_arrays import level_of
-from expkit.plots.attainment import difference as permutation
+from expkit.plots.attainment.difference import listed_regions, region_windows
 from expkit.plots.attainment.plane import Plane, in_colour
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, table
 from expkit.views._base.settings import cached
@@ -95,12 +95,12 @@ def _evidence(view: FrontsView, settings: FrontSettings) -> list[Block]:
     """No style changes it, and a report draws every style."""
     test, options = view.test(settings), view.plane_options(settings)
     blocks: list[Block] = []
-    if listed := permutation.listed_regions(test):
+    if listed := listed_regions(test):
         plane = Plane.of(test._eaf, options["reference"], (options["log_x"], options["log_y"]), (None, None))
         regions = test.regions
         shown = "" if len(listed) == len(regions) else ", of which the strongest are listed"
         text = f"{count(len(regions), 'significant region')}{shown}. Click a row to zoom to it."
-        windows = permutation.region_windows(test, plane)
+        windows = region_windows(test, plane)
         blocks += [Sentence(text, "note"), Table(regions.iloc[listed, :4], "regions", ("largest lead",), windows)]
     else:
         blocks.append(table(test._difference, "largest_differences"))

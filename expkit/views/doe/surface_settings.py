@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core import tables
-from expkit._core.column_names import PLACES, Plainness, names_a_result, plainness
-from expkit._core.columns import ColumnRoles, Role
+from expkit._core.columns import PLACES, ColumnRoles, Plainness, Role, names_a_result, plainness
 from expkit._core.errors import InputError
 from expkit._core.text import listing, natural_order
 from expkit.doe.designs.factors import Factor, Factors, factors_of

@@ -4,7 +4,7 @@ import numpy as np
 
 from expkit._core.errors import InputError
 from expkit._core.text import number
-from expkit.readers.tabular.piles import pile_of
+from expkit.readers.tabular.runtimes import pile_of
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.views._base.controls import LogSlider, Option, Scale
 from expkit.views._base.filters import FilteredView, FilterSettings
