@@ -23,12 +23,12 @@ _NEARLY_ALWAYS = 0.95
 
 def caveats(result: "Comparison") -> tuple[str, ...]:
     tests = result._tests
-    own = (*of_failures(result._costs), *_of_design(result), *_of_instances(result), *_of_pairs(result))
-    return tuple(dict.fromkeys((*result._costs.caveats, *own, *tests.overall.caveats, *tests.pairwise.caveats)))
+    own = (*of_failures(result.costs), *_of_design(result), *_of_instances(result), *_of_pairs(result))
+    return tuple(dict.fromkeys((*result.costs.caveats, *own, *tests.overall.caveats, *tests.pairwise.caveats)))
 
 
 def _of_design(result: "Comparison") -> Iterator[str]:
-    costs, method, data = result._costs, result._method, result._tests.data
+    costs, method, data = result.costs, result._method, result._tests.data
     if result.design == dispatch.REPLICATED and method.question == "instances" and result.question == "class":
         yield "The cells have unequal numbers of runs, so the verdict is about the class of the instances."
     if not result._is_by_rank and isinstance(data, Blocks) and not costs.has_equal_runs.all():
@@ -56,7 +56,7 @@ def _of_design(result: "Comparison") -> Iterator[str]:
 
 
 def _of_instances(result: "Comparison") -> Iterator[str]:
-    costs, data = result._costs, result._tests.data
+    costs, data = result.costs, result._tests.data
     is_floor = (costs.failures >= _NEARLY_ALWAYS * costs.sizes).all(axis=1)
     at_best = costs.cost == costs.cost[costs.instance_starts[:-1]][costs.instance]
     best_runs = np.bincount(costs.cell[at_best], minlength=costs.sizes.size).reshape(costs.shape)
@@ -82,7 +82,7 @@ def _of_instances(result: "Comparison") -> Iterator[str]:
 
 
 def _of_pairs(result: "Comparison") -> Iterator[str]:
-    tests, method, names = result._tests, result._method, result._costs.algorithms
+    tests, method, names = result._tests, result._method, result.costs.algorithms
     pairs, is_significant = len(tests.pairs), result._adjusted <= result.alpha
     smallest = float(np.min(tests.pairwise.smallest))
     if result._is_hopeless.all():

@@ -16,7 +16,7 @@ CORRECTED = {"holm": " with Holm's correction", "bonferroni": " with Bonferroni'
 
 
 def summary(result: "Comparison") -> str:
-    costs = result._costs
+    costs = result.costs
     tail = f"{result.test}: {p_value(result.pvalue)}; level {result.alpha:g}; {costs.context}"
     if is_all_tied(result):
         alike = "tie, as failed runs do" if costs.failed.any() else f"have the same {costs.measure}"
@@ -32,7 +32,7 @@ def summary(result: "Comparison") -> str:
 
 def lost_runs(result: "Comparison") -> str:
     """What a reader must know before a winner by the mean."""
-    costs = result._costs
+    costs = result.costs
     if result._is_by_rank or not (lost := np.isnan(costs.counted)).any():
         return ""
     return f"{failure_counts(costs.algorithms, costs.algorithm, lost)} failed, and the means leave them out."
@@ -60,22 +60,22 @@ def _units(result: "Comparison") -> str:
 
 
 def _untested(result: "Comparison") -> str:
-    names = np.array(result._costs.algorithms)[result._is_untested]
+    names = np.array(result.costs.algorithms)[result._is_untested]
     sentences = [f"{_some(names)} ran too few instances for any verdict."] if len(names) else []
     first = result._order[0]
-    if len(unmet := np.array(result._costs.algorithms)[(result._meetings[first] == 0) & ~result._is_untested]):
-        sentences.append(f"{result._ranked[0]} shares no instance with {_some(unmet)}, so they are not compared.")
+    if len(unmet := np.array(result.costs.algorithms)[(result._meetings[first] == 0) & ~result._is_untested]):
+        sentences.append(f"{result.ranked[0]} shares no instance with {_some(unmet)}, so they are not compared.")
     return " ".join(sentences)
 
 
 def is_all_tied(result: "Comparison") -> bool:
-    costs = result._costs.uncut or result._costs
+    costs = result.costs.uncut or result.costs
     return bool(costs.tie_group[-1] + 1 == len(costs.instances))
 
 
 def finding(result: "Comparison") -> str:
     """Who is significantly ahead, as a clause."""
-    names, order, beats = np.array(result._costs.algorithms, dtype=object), result._order, result._beats
+    names, order, beats = np.array(result.costs.algorithms, dtype=object), result._order, result._beats
     if is_all_tied(result):
         return "no difference is observed"
     if not (result._adjusted <= result.alpha).any():
@@ -144,7 +144,7 @@ def pair_summary(result: "Comparison", a: str, b: str) -> str:
 
 
 def description(result: "Comparison") -> str:
-    costs, tests, method = result._costs, result._tests, result._method
+    costs, tests, method = result.costs, result._tests, result._method
     low, high, instances = costs.sizes[costs.ran].min(), costs.sizes.max(), count(len(costs.instances), "instance")
     runs = count(high, "run") if low == high else f"{low:,} to {high:,} runs"
     if result.design == dispatch.ONE_INSTANCE:
@@ -174,7 +174,7 @@ def description(result: "Comparison") -> str:
 
 
 def _scope(result: "Comparison") -> str:
-    instances = result._costs.instances
+    instances = result.costs.instances
     if result.design == dispatch.ONE_INSTANCE:
         return "" if instances[0] == UNNAMED else f"on {instances[0]}"
     if result.question == "class":
@@ -184,7 +184,7 @@ def _scope(result: "Comparison") -> str:
 
 def _effect(result: "Comparison") -> str:
     """Of the first algorithm over the second; or between the control and its best rival."""
-    tests, names = result._tests, result._costs.algorithms
+    tests, names = result._tests, result.costs.algorithms
     row = _first_pair(result)
     i, j = tests.pairs[row]
     if not result._is_by_rank and not np.isnan(lead := -tests.differences.mean[row]):
@@ -197,7 +197,7 @@ def _effect(result: "Comparison") -> str:
     if result.design != dispatch.ONE_INSTANCE:
         return _record(result, i, j)
     share = result._dominance.share[i, j]
-    ties = ", if a tie counts half" * bool(np.intersect1d(*(result._costs.samples[each] for each in (i, j))).size)
+    ties = ", if a tie counts half" * bool(np.intersect1d(*(result.costs.samples[each] for each in (i, j))).size)
     return f"a run of {names[i]} beats one of {names[j]} with probability {share:.2f}{ties}"
 
 
@@ -222,5 +222,5 @@ def _discord(result: "Comparison", row: int) -> str:
 
 
 def _record(result: "Comparison", i: int, j: int) -> str:
-    names, won, lost = result._costs.algorithms, result._wins[i, j], result._wins[j, i]
+    names, won, lost = result.costs.algorithms, result._wins[i, j], result._wins[j, i]
     return f"{names[i]} beats {names[j]} on {won:,} of {result._meetings[i, j]:,} instances and loses on {lost:,}"

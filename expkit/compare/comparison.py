@@ -33,7 +33,7 @@ _RESAMPLES = 2000
 class Comparison(Result):
     """Made by `analyze`."""
 
-    _costs: Costs
+    costs: Costs
     _method: dispatch.Method
     _tests: dispatch.Tests
     alpha: float
@@ -72,12 +72,12 @@ class Comparison(Result):
 
     @property
     def design(self) -> str:
-        return dispatch.design_of(self._costs)
+        return dispatch.design_of(self.costs)
 
     @property
     def question(self) -> str:
         """`"class"` if the verdict reaches beyond the instances that were run, else `"instances"`."""
-        is_fixed = self.design == dispatch.ONE_INSTANCE or dispatch.uses_replicates(self._costs, self._method)
+        is_fixed = self.design == dispatch.ONE_INSTANCE or dispatch.uses_replicates(self.costs, self._method)
         return "instances" if is_fixed else "class"
 
     @property
@@ -100,7 +100,7 @@ class Comparison(Result):
         No algorithm stands above one that beats it, unless they beat each other in a circle. Means and medians are of
         the instances on which all have a valid run; an algorithm with very few instances gets none.
         """
-        costs, tests, order = self._costs, self._tests, self._order
+        costs, tests, order = self.costs, self._tests, self._order
         values = costs.numbers.samples if self.design == dispatch.ONE_INSTANCE else dispatch.shared_means(costs).T
         columns = {
             "mean rank": tests.mean_ranks,
@@ -128,7 +128,7 @@ class Comparison(Result):
 
         Only Tukey's intervals are corrected for the number of pairs.
         """
-        costs, tests = self._costs, self._tests
+        costs, tests = self.costs, self._tests
         names, (a, b) = np.array(costs.algorithms, dtype=object), tests.pairs.T
         difference, margin = tests.differences.mean * costs.sign + 0.0, tests.differences.margin(self.alpha)
         low, high = self._dominance.interval(self.alpha)
@@ -148,7 +148,7 @@ class Comparison(Result):
     def best(self) -> list[str]:
         """The first algorithm, and those that it does not beat significantly."""
         order = self._order
-        return [self._costs.algorithms[j] for j in order if not self._beats[order[0], j]]
+        return [self.costs.algorithms[j] for j in order if not self._beats[order[0], j]]
 
     @cached_property
     def groups(self) -> list[list[str]]:
@@ -160,14 +160,14 @@ class Comparison(Result):
             cover = _cover(is_alike[np.ix_(order, order)])
         else:
             cover = [members] if len(members := np.flatnonzero(is_alike[a[0], order])) > 1 else []
-        return [[self._costs.algorithms[j] for j in order[members]] for members in cover]
+        return [[self.costs.algorithms[j] for j in order[members]] for members in cover]
 
     @cached_property
     def per_instance(self) -> dict[str, "Comparison"]:
         """The same comparison on each instance alone, not corrected for their number."""
         method, found = self._method.for_one_instance(), {}
-        for i, name in enumerate(self._costs.instances):
-            costs = self._costs.of_instance(i)
+        for i, name in enumerate(self.costs.instances):
+            costs = self.costs.of_instance(i)
             if method.control in (None, *costs.algorithms):
                 with suppress(InputError):  # A test of means finds none where all runs of an algorithm failed.
                     found[name] = Comparison._of(costs, method, self.alpha, self._roster)
@@ -187,11 +187,11 @@ class Comparison(Result):
 
     def assumptions(self) -> Assumptions:
         """Checks of the residuals of this design's linear model."""
-        return Assumptions(self._model, self._costs.sign, self._costs.measure, self.alpha)
+        return Assumptions(self._model, self.costs.sign, self.costs.measure, self.alpha)
 
     def effect_sizes(self, a: str | None = None, b: str | None = None, *, rng: Seed = None) -> EffectSizes:
         """Of one pair, by default the first two. With several instances, those are what is resampled."""
-        (i, j), costs = self._pair(a, b), self._costs
+        (i, j), costs = self._pair(a, b), self.costs
         data: Costs | Blocks
         if not (means := costs.means.complete([i, j])).cost.size:
             raise InputError(f"No instance has valid runs of both {costs.algorithms[i]} and {costs.algorithms[j]}.")
@@ -210,7 +210,7 @@ class Comparison(Result):
     def severity(self, a: str | None = None, b: str | None = None, *, relevant: float | None = None) -> Severity:
         """How well the data support each size of the lead of `a` over `b` in the mean."""
         pair = self._pair(a, b)
-        lead = anova_tukey.differences(dispatch.numbers_of(self._costs, self._method), np.array([pair]))
+        lead = anova_tukey.differences(dispatch.numbers_of(self.costs, self._method), np.array([pair]))
         if not lead.df[0]:
             raise InputError(
                 "With one run each, or none that is valid, a difference has no standard error, and so no severity."
@@ -234,16 +234,16 @@ class Comparison(Result):
         a = tables.choose("algorithm", next(name for name in names if name != b) if a is None else a, names)
         rivals = [name for name in names if name != a]
         b = tables.choose("rival", rivals[0] if b is None else b, rivals)
-        return self._costs.algorithms.index(a), self._costs.algorithms.index(b)
+        return self.costs.algorithms.index(a), self.costs.algorithms.index(b)
 
     @property
-    def _ranked(self) -> list[str]:
-        return [self._costs.algorithms[j] for j in self._order]
+    def ranked(self) -> list[str]:
+        return [self.costs.algorithms[j] for j in self._order]
 
     @property
     def _rivals(self) -> list[str]:
         """In the order in which they are chosen for a pair: the ranking, with the untested ones last."""
-        return [self._costs.algorithms[j] for j in sorted(self._order, key=self._is_untested.__getitem__)]
+        return [self.costs.algorithms[j] for j in sorted(self._order, key=self._is_untested.__getitem__)]
 
     @property
     def _is_by_rank(self) -> bool:
@@ -267,7 +267,7 @@ class Comparison(Result):
         """For each pair, the least p-value that any outcome could have given at its size."""
         smallest, (a, b) = self._tests.pairwise.smallest, self._tests.pairs.T
         if self.design != dispatch.ONE_INSTANCE and self._tests.pairwise.name.startswith("sign"):
-            smallest = 2 * 0.5 ** self._costs.meetings[a, b]  # Ties are an outcome, and no lack of instances.
+            smallest = 2 * 0.5 ** self.costs.meetings[a, b]  # Ties are an outcome, and no lack of instances.
         return np.broadcast_to(np.minimum(smallest, 1), len(a))
 
     @property
@@ -285,7 +285,7 @@ class Comparison(Result):
     @cached_property
     def _is_untested(self) -> np.ndarray:
         """For each algorithm, whether it ran too few instances for any of its pairs, while others ran enough."""
-        untested = (self._costs.ran.sum(axis=0) < len(self._costs.instances)) & ~self._is_hopeless.all()
+        untested = (self.costs.ran.sum(axis=0) < len(self.costs.instances)) & ~self._is_hopeless.all()
         untested[self._tests.pairs[~self._is_hopeless].ravel()] = False
         return untested
 
@@ -293,8 +293,8 @@ class Comparison(Result):
     def _has_few_instances(self) -> bool:
         """Whether the verdicts on each instance say more than that on their class."""
         is_class = self.design == dispatch.REPLICATED and self.question == "class"
-        has_replicates = bool(self._costs.sizes.max(axis=1).min() > 1)
-        is_small = len(self._costs.instances) <= FEW_INSTANCES or bool(self._is_hopeless.all())
+        has_replicates = bool(self.costs.sizes.max(axis=1).min() > 1)
+        is_small = len(self.costs.instances) <= FEW_INSTANCES or bool(self._is_hopeless.all())
         return is_class and has_replicates and is_small
 
     @cached_property
@@ -303,7 +303,7 @@ class Comparison(Result):
 
     @property
     def _model(self) -> anova_tukey.Anova:
-        return dispatch.linear_model(self._costs, self._method)
+        return dispatch.linear_model(self.costs, self._method)
 
     @cached_property
     def _adjusted(self) -> np.ndarray:
@@ -326,7 +326,7 @@ class Comparison(Result):
 
     @cached_property
     def _wins(self) -> np.ndarray:
-        return self._tests.duels.wins if self._is_by_rank else rank_tests.wins(self._costs.means)
+        return self._tests.duels.wins if self._is_by_rank else rank_tests.wins(self.costs.means)
 
     @property
     def _meetings(self) -> np.ndarray:
@@ -343,7 +343,7 @@ class Comparison(Result):
             model = self._model
             error = np.sqrt(model.error_variance / model.sizes[0])
             return "Tukey", studentized_range.critical_value(self.alpha, k, model.df) * error
-        if not self._costs.ran.all():
+        if not self.costs.ran.all():
             raise InputError("A minimal significant difference needs every algorithm on every instance.")
         n = data.cost.size / k
         if isinstance(data, Blocks) and data.cost.shape[2] == 1 and self._method.pair_test != "conover":

@@ -84,7 +84,7 @@ class ResultsTable(Result):
 
 
 def results_table(result: "Comparison") -> ResultsTable:
-    costs, order = result._costs, result._order
+    costs, order = result.costs, result._order
     means, deviations = costs.means.cost[..., 0], np.sqrt(costs.cell_variances)
     places = (costs.standings if result._is_by_rank else costs.means).ranks[..., 0]
     marks = np.where(places == np.fmin.reduce(places, axis=1, keepdims=True), BEST, 0)
@@ -121,7 +121,7 @@ def results_table(result: "Comparison") -> ResultsTable:
 
 def _mark_ties(result: "Comparison", marks: Marks) -> str:
     """Marks what does not differ from the best on each instance, and gives the caption's words for that."""
-    costs, method = result._costs, result._method
+    costs, method = result.costs, result._method
     replicated = np.flatnonzero(costs.sizes.max(axis=1) > 1).tolist()
     if not replicated:
         return ""

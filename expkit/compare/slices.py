@@ -73,7 +73,7 @@ class SlicedComparison(Result):
         word = "on" if self.by == "instance" else "for"
         where: dict[str, list[str]] = {}
         for name, each in self.slices.items():
-            where.setdefault(each._costs.context, []).append(name)
+            where.setdefault(each.costs.context, []).append(name)
         contexts = [
             context if len(where) == 1 else f"{context} {word} {listing(names, most=3, quote=False)}"
             for context, names in where.items()
@@ -100,14 +100,14 @@ class SlicedComparison(Result):
     @cached_property
     def caveats(self) -> tuple[str, ...]:
         where: dict[str, list[str]] = {}
-        everyone = {algorithm for each in self.slices.values() for algorithm in each._ranked}
+        everyone = {algorithm for each in self.slices.values() for algorithm in each.ranked}
         for name, reason in self._skipped.items():
             where.setdefault(f"No verdict. {reason}", []).append(name)
         for name, each in self.slices.items():
-            counts = _caveats.of_failures(each._costs)
-            for caveat in (*each._costs.omissions, *each.caveats):
+            counts = _caveats.of_failures(each.costs)
+            for caveat in (*each.costs.omissions, *each.caveats):
                 where.setdefault(_FAILED if caveat in counts else caveat, []).append(name)
-            if len(each._ranked) < len(everyone):
+            if len(each.ranked) < len(everyone):
                 where.setdefault(_ABSENT, []).append(name)
         texts = [
             text
@@ -130,7 +130,7 @@ class SlicedComparison(Result):
         """A row for each slice: its global p-value, the first algorithm, and those that it does not beat."""
         rows = [
             (
-                len(each._costs.instances),
+                len(each.costs.instances),
                 each.pvalue,
                 each.best[0],
                 listing(each.best[1:], most=4, quote=False),

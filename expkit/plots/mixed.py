@@ -124,7 +124,7 @@ def instance_panels(model: MixedModel, *, factor: str | None = None, instances: 
     runs = pd.DataFrame({**columns, "run": 1, "value": sample.response})
     boxes = cast(Comparison, analyze(runs, "value", maximize=model._is_maximised))
     return instance_distributions.spec(
-        replace(boxes, _costs=replace(boxes._costs, measure=model.response)), instances=instances
+        replace(boxes, costs=replace(boxes.costs, measure=model.response)), instances=instances
     )
 
 

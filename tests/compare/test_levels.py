@@ -21,7 +21,7 @@ def rejections(shape, interaction=0.0, **options):
     rng, found = np.random.default_rng(4), []
     # Reading a table would take most of the time, so one is read and then only its costs are drawn anew.
     first = compare.analyze(runs_of(np.indices(shape).sum(axis=0)), alpha=ALPHA, permutations=299, rng=rng, **options)
-    runs = first._costs
+    runs = first.costs
     for _ in range(REPEATS):
         noise = rng.normal(size=shape) + rng.normal(0, 5, (shape[0], 1, 1))
         cost = (noise + rng.normal(0, interaction, (*shape[:2], 1)))[runs.instance, runs.algorithm, runs.run - 1]

@@ -61,7 +61,7 @@ def test_answers_in_an_explorer_add_up_and_stand_in_its_python():
     exec(explorer.code.split(".show()")[0].rpartition("\n")[0], scope)
     assert scope["comparison"].summary == explorer.result.summary
     assert scope["runs"]["status"][[4, 10]].tolist() == ["timeout", "error"]
-    assert explorer.result._ranked == ["GA", "SA"]
+    assert explorer.result.ranked == ["GA", "SA"]
 
 
 def test_a_filter_hides_no_question():
@@ -69,7 +69,7 @@ def test_a_filter_hides_no_question():
     assert "stalled" in explorer.question.text
     for label in ANSWERS:
         explorer.answer(label)
-    assert explorer.settings["instance"] == "i5" and explorer.result._ranked == ["GA", "SA"]
+    assert explorer.settings["instance"] == "i5" and explorer.result.ranked == ["GA", "SA"]
 
 
 @pytest.mark.parametrize("name", ["compare", "mixed"])
@@ -129,9 +129,9 @@ def test_accuracy_is_maximised_and_every_place_says_so():
     assert explorer.question is None and explorer.settings["better"] == "larger"
     assert "accuracy maximised" in explorer._loader.summary.value
     assert explorer._loader.editor.chips["maximize"].value == ["accuracy"]
-    assert explorer.result._ranked == ["GA", "SA"]
+    assert explorer.result.ranked == ["GA", "SA"]
     explorer.set(better="smaller")
-    assert explorer.result._ranked == ["SA", "GA"]
+    assert explorer.result.ranked == ["SA", "GA"]
 
 
 def test_an_answer_keeps_what_was_said_before():

@@ -33,7 +33,7 @@ class SuccessCurves(Result):
     # By algorithm, the times of its steps and the rates from then on.
     _steps: Mapping[str, tuple[np.ndarray, np.ndarray]]
     # The caveats on what was left out, cut short or failed; and on the method.
-    _limits: tuple[str, ...]
+    limit_caveats: tuple[str, ...]
     _notes: tuple[str, ...]
     # All algorithms of the table, which fix the colours, where some were left out.
     _roster: tuple[str, ...] = ()
@@ -73,7 +73,7 @@ class SuccessCurves(Result):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return (*self._limits, *self._notes)
+        return (*self.limit_caveats, *self._notes)
 
     def to_frame(self) -> pd.DataFrame:
         widest = {} if self.budget is None else {"SR at the widest gap": self.at(self.budget)}

@@ -23,7 +23,7 @@ _MOST_POINTS, _MOST_DOTTED = 1500, 40
 
 def panels_of(result: Comparison) -> list[str]:
     """The instances that get a panel by default: all, or an even spread of them."""
-    instances = result._costs.instances
+    instances = result.costs.instances
     return [instances[i] for i in thinned(len(instances), MOST_PANELS)]
 
 
@@ -32,12 +32,12 @@ def instance_distributions(
     result: Comparison, *, instances: Sequence[str] | None = None, algorithms: Sequence[str] | None = None
 ) -> Spec:
     """Box plots of the valid runs, in a panel for each of up to 12 instances. By default the best eight algorithms."""
-    costs = result._costs
+    costs = result.costs
     shown = panels_of(result) if instances is None else tables.as_list(instances)
     if not 0 < len(shown) <= MOST_PANELS:
         raise InputError(f"instances= takes from 1 to {MOST_PANELS} names, not {len(shown):,}.")
-    colours = series.colours(result._roster, result._ranked, algorithms)
-    names = [name for name in result._ranked if name in colours]
+    colours = series.colours(result._roster, result.ranked, algorithms)
+    names = [name for name in result.ranked if name in colours]
 
     def box(instance: str, name: str) -> Spec:
         place = costs.instances.index(tables.choose("instance", instance, costs.instances))
@@ -107,12 +107,12 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
 
 def _on_shared_instances(result: Comparison, algorithms: Sequence[str] | None) -> tuple[Costs, list[str]]:
     """And the algorithms that get a curve, best first. One with very few instances gets one only on request."""
-    costs = result._costs
+    costs = result.costs
     is_idle = costs.sparse & ~np.isin(costs.algorithms, tables.as_list(algorithms or []))
     if not costs.ran.all():
         costs = costs.only(~is_idle[costs.algorithm])
         costs = costs.only(costs.require_shared()[costs.instance])
-    return costs, [name for name in result._ranked if name in costs.algorithms]
+    return costs, [name for name in result.ranked if name in costs.algorithms]
 
 
 @plot

@@ -30,7 +30,7 @@ def pair_matrix(result: Comparison, *, numbers: Numbers = "pvalue") -> Spec:
     numbers: what the cells say, the adjusted `"pvalue"` or the `"effect"`.
     """
     one_of("numbers", numbers, NUMBERS)
-    names, tests = result._ranked, result._tests
+    names, tests = result.ranked, result._tests
     k, ranked, (a, b) = len(names), np.ix_(result._order, result._order), tests.pairs.T
     pvalues = np.full((k, k), np.nan)
     pvalues[a, b] = pvalues[b, a] = np.where(result._meetings[a, b], result._adjusted, np.nan)
@@ -67,7 +67,7 @@ def pair_matrix(result: Comparison, *, numbers: Numbers = "pvalue") -> Spec:
 @plot
 def win_tie_loss(result: Comparison, *, algorithm: str | None = None) -> Spec:
     """On how many shared instances `algorithm`, by default the control or the first, is ahead of each other one."""
-    names, total = result._costs.algorithms, len(result._costs.instances)
+    names, total = result.costs.algorithms, len(result.costs.instances)
     if total == 1:
         raise InputError("Wins and losses are counted over instances, and there is only one.")
     own = result._pair(result._method.control if algorithm is None else algorithm, None)[0]
@@ -99,7 +99,7 @@ def pair_differences(result: Comparison, *, a: str | None = None, b: str | None 
 
     Where runs failed or are unequal in number, rank tests go by the chance to win, and so do the bars.
     """
-    costs, (i, j) = result._costs, result._pair(a, b)
+    costs, (i, j) = result.costs, result._pair(a, b)
     a, b = costs.algorithms[i], costs.algorithms[j]
     if result._is_by_rank and not result._tests.duels.is_even[i, j]:
         excess, sign = -result._tests.duels.edges(i, j), -1.0

@@ -22,11 +22,11 @@ _MOST_SLICES_AS_LINES = 24
 
 def colours_of(result: Comparison) -> dict[str, str]:
     """The best get the colours, where there are not enough for all."""
-    return series.colours(result._roster, result._ranked)
+    return series.colours(result._roster, result.ranked)
 
 
 def measure_axis(result: Comparison, prefix: str = "") -> str:
-    return theme.label(prefix + result._costs.measure, 70)
+    return theme.label(prefix + result.costs.measure, 70)
 
 
 def footnote(text: str, result: Comparison) -> Spec:
@@ -121,10 +121,10 @@ def ranking_by_slice(result: SlicedComparison, *, algorithms: Sequence[str] | No
     ranks, is_best = np.full((len(roster), len(slices)), np.nan), np.zeros((len(roster), len(slices)), dtype=bool)
     rows = {name: row for row, name in enumerate(roster)}
     for column, each in enumerate(slices.values()):
-        own, k = each._tests.mean_ranks, len(each._ranked)
+        own, k = each._tests.mean_ranks, len(each.ranked)
         data = each._tests.data
         ranked = data.cost[0].size if isinstance(data, Blocks) else len(data.cost)
-        ranks[[rows[name] for name in each._costs.algorithms], column] = (own - 0.5) * k / ranked + 0.5
+        ranks[[rows[name] for name in each.costs.algorithms], column] = (own - 0.5) * k / ranked + 0.5
         is_best[[rows[name] for name in each.best], column] = True
     present = np.flatnonzero(~np.isnan(ranks).all(axis=1))
     order = present[np.argsort(np.nanmean(ranks[present], axis=1), kind="stable")]
@@ -159,8 +159,8 @@ def _rank_map(names: list[str], ranks: np.ndarray, is_best: np.ndarray, xaxis: S
 
 def _places(result: Comparison) -> tuple[list[str], np.ndarray, str, int]:
     """The algorithms in the order of the axis; their places on it; its name; and -1 if larger is better."""
-    tests, sign = result._tests, int(result._costs.sign)
-    names = [result._costs.algorithms[j] for j in tests.order]
+    tests, sign = result._tests, int(result.costs.sign)
+    names = [result.costs.algorithms[j] for j in tests.order]
     if result._is_by_rank:
         return names, tests.mean_ranks[tests.order], "mean rank", 1
     return names, tests.means[tests.order] * sign, measure_axis(result, "mean "), sign

@@ -114,16 +114,16 @@ class AttainmentReport(FrontsReport[AttainmentView]):
         settings = self.view.settle(self.given)
         if (ranking := self._ranking(settings)) is None:
             return settings
-        best = ranking._ranked[: len(theme.PALETTE)]
+        best = ranking.ranked[: len(theme.PALETTE)]
         in_colour = self.given.get("algorithms") or [name for name in self.view.present(settings) if name in best]
         return self.view.settle({**self.given, "algorithms": in_colour, "a": best[0], "b": best[1]})
 
     def preface(self, settings: Settings) -> list[Block]:
         if (ranking := self._ranking(cast(FrontSettings, settings))) is None:
             return []
-        order = listing(ranking._ranked, quote=False)
+        order = listing(ranking.ranked, quote=False)
         text = (
-            f"By {ranking._costs.measure} the order is {order}, so the difference below is that of the top two. "
+            f"By {ranking.costs.measure} the order is {order}, so the difference below is that of the top two. "
             "They were chosen on these same runs."
         )
         return [Sentence(ranking.summary), Sentence(text, "note")]

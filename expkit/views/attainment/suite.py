@@ -78,5 +78,5 @@ def _curves(own: pd.DataFrame, dimension: int, source: str) -> list[Block]:
         f"1e-8, the share that runs reach is in the end {listing(shares, quote=False)}. "
         "Runs that stopped are not restarted."
     )
-    doubts = caveats(curves._limits)
+    doubts = caveats(curves.limit_caveats)
     return [Sentence(text, code=code), figure(plots.success_over_time, curves, "curves"), *doubts]

@@ -108,18 +108,18 @@ def slices(view: ComparisonView, settings: CompareSettings) -> list[Block]:
 
 def distributions(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     result = view.result(settings)
-    total = len(result._costs.instances)
+    total = len(result.costs.instances)
     blocks: list[Block] = []
-    if len(result._ranked) > len(theme.PALETTE):
+    if len(result.ranked) > len(theme.PALETTE):
         blocks.append(Sentence(f"The best {len(theme.PALETTE)} are in colour. Choose fewer to see others.", "note"))
     if result.design != dispatch.ONE_RUN:
-        text = f"Quartiles of the {'valid runs' if result._costs.failed.any() else 'runs'}"
+        text = f"Quartiles of the {'valid runs' if result.costs.failed.any() else 'runs'}"
         if total > MOST_PANELS:
             text += f" on each instance, for {MOST_PANELS} of the {total:,}. Filter to see others"
         elif total > 1:
             text += " on each instance"
         blocks += [Sentence(f"{text}.", "note"), figure(plots.instance_distributions, result, _RESULT)]
-    if not (costs := result._costs).ran.all():
+    if not (costs := result.costs).ran.all():
         shared = int(costs.without_sparse().shared.sum())
         text = f"The curves are of the {count(shared, 'instance')} that their algorithms all ran."
         blocks.append(Sentence(f"{text} {costs.sparse_words(costs.sparse)}" if costs.sparse.any() else text, "note"))
