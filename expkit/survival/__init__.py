@@ -1,19 +1,15 @@
 """Runtimes with timeouts: survival curves, scores, models, races, portfolios and restarts."""
 
-from expkit.survival.heavy_tails import HeavyTail, heavy_tail
-from expkit.survival.nonparametric.beran import Beran, beran
 from expkit.survival.nonparametric.kaplan_meier import SurvivalCurves, kaplan_meier
 from expkit.survival.nonparametric.logrank import LogRank, logrank
 from expkit.survival.par_scores import Standings, standings
-from expkit.survival.portfolios.allocation import Allocation, allocate
-from expkit.survival.portfolios.portfolio import Portfolio, portfolio
-from expkit.survival.portfolios.restart_schedules import luby
-from expkit.survival.portfolios.restarts import Restarts, restarts
-from expkit.survival.races.cumulative_incidence import CompetingRisks, competing_risks
-from expkit.survival.races.replay import RaceBias, race, race_bias
-from expkit.survival.regression.aft import AcceleratedFailure, accelerated_failure
+from expkit.survival.portfolios.portfolio import Allocation, Portfolio, allocate, portfolio
+from expkit.survival.portfolios.restarts import Restarts, luby, restarts
+from expkit.survival.races import CompetingRisks, RaceBias, competing_risks, race, race_bias
+from expkit.survival.regression.beran import Beran, beran
 from expkit.survival.regression.cox import Cox, cox
-from expkit.survival.regression.distributions import Fits, fit
+from expkit.survival.regression.heavy_tails import HeavyTail, heavy_tail
+from expkit.survival.regression.parametric import AcceleratedFailure, Fits, accelerated_failure, fit
 
 __all__ = [
     "AcceleratedFailure",

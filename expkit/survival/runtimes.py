@@ -1,4 +1,4 @@
-"""A runs table as arrays of censored times: the one check before every analysis of runtimes."""
+"""A runs table as arrays of censored times, the one check before every analysis; and checks of what users ask."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,17 +6,21 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from expkit._core import tables
 from expkit._core.arguments import finite
-from expkit._core.cells import Cells, cells_of, renumbered
+from expkit._core.cells import Cells, cells_of
 from expkit._core.errors import InputError
 from expkit._core.outcomes import common_limits, exceeds
 from expkit._core.status import SLACK
 from expkit._core.text import count, listing, number
 from expkit._stats.arrays import grouped_order
-from expkit.survival.censoring import Records, as_one, censored, require_times, with_assumed
+from expkit.survival.censoring import RunRecords, as_one, censored, require_times, with_assumed
 from expkit.survival.nonparametric.steps import Steps
+
+# Times are divided by shares and probabilities are long products: what is this close, relatively, is equal.
+ROUNDING = 1e-11
 
 _RACED = (
     "These runs seem to have raced: losers stop when a rival succeeds. An instance is easy or hard for all, so "
@@ -41,7 +45,7 @@ class Runtimes(Cells):
     # Whether a cutoff was asked for, which then holds even if no run met it.
     is_cut: bool = False
     # Where limits are a guess: the table's records and the cutoff asked for, from which `alone` makes it anew.
-    guessed_from: tuple[Records, float | None] | None = None
+    guessed_from: tuple[RunRecords, float | None] | None = None
     # For a summary: who was left out for having too few instances.
     untested: str = ""
 
@@ -72,6 +76,18 @@ class Runtimes(Cells):
         limits = np.full(self.sizes.size, np.inf)
         np.minimum.at(limits, self.cell, self.allowed)
         return limits.reshape(self.shape)
+
+    @property
+    def has_unlike_limits(self) -> bool:
+        """Whether algorithms had different limits on some instance."""
+        if not isinstance(self.allowed, np.ndarray):
+            return False
+        return bool((self.ran & exceeds(self.cell_limits, self.limits[:, None])).any())
+
+    @property
+    def has_unlike_sizes(self) -> bool:
+        """Whether algorithms have different numbers of runs on some instance that they ran."""
+        return bool((self.ran & (self.sizes < self.sizes.max(axis=1, keepdims=True))).any())
 
     @cached_property
     def is_even(self) -> bool:
@@ -131,13 +147,14 @@ class Runtimes(Cells):
         records, cutoff = self.guessed_from
         if (records := records.take(found.row)).untimed.all():
             return found
-        own, most = records.limited(found, cutoff), cutoff or np.inf
+        own = records.limited(found, cutoff)
+        most = cutoff or np.inf
         return replace(
             found,
             time=np.where(found.solved, found.time, np.minimum(own.time, most)),
             allowed=as_one(np.minimum(own.allowed, most)),
             caveats=tuple(with_assumed(found.caveats, own.assumed)),
-        )._in_order()
+        ).in_order()
 
     def pair(self, a: int, b: int, is_paired: bool = True) -> "Runtimes":
         """Two algorithms `alone`. If `is_paired`, on the instances that both ran, unless there are none."""
@@ -173,7 +190,8 @@ class Runtimes(Cells):
         """Without the instances that only one algorithm ran, unless there are no others."""
         if self.contested.all() or not self.contested.any():
             return self
-        lone, found = np.flatnonzero(~self.contested), self.alone(self.contested[self.instance])
+        lone = np.flatnonzero(~self.contested)
+        found = self.alone(self.contested[self.instance])
         text = (
             f"{len(lone):,} of {len(self.instances):,} instances have runs of only one algorithm and are left out: "
             f"{listing((self.instances[place] for place in lone), most=5)}."
@@ -197,7 +215,7 @@ class Runtimes(Cells):
         own = cutoff[self.instance] if isinstance(cutoff, np.ndarray) else cutoff
         solved, time = self.solved & (self.time <= own), np.minimum(self.time, own)
         found = replace(self, time=time, solved=solved, allowed=np.minimum(self.allowed, own), guessed_from=None)
-        return found._in_order() if isinstance(cutoff, np.ndarray) else found
+        return found.in_order() if isinstance(cutoff, np.ndarray) else found
 
     def within_limits(self) -> "Runtimes":
         """The runs cut to the limit that is common on their instance, as a score needs."""
@@ -234,10 +252,10 @@ class Runtimes(Cells):
             "solved only within the limit of its instance, and in a mean for no more than that."
         )
         last = ends.max(where=ends < np.inf, initial=times.time[-1])
-        for_curve = replace(times, time=np.where(held, last, times.time))._in_order()
+        for_curve = replace(times, time=np.where(held, last, times.time)).in_order()
         return for_curve.noting(text), replace(times, solved=times.solved | held)
 
-    def _in_order(self) -> "Runtimes":
+    def in_order(self) -> "Runtimes":
         return self.take(_by_time(self.time)[0])
 
     def noting(self, *caveats: str) -> "Runtimes":
@@ -253,36 +271,39 @@ def runtimes_of(
     are_races: bool = False,
 ) -> Runtimes:
     """The runs of `algorithms` on `instance`, or all, cut at `cutoff`. In races, losers stay where they stopped."""
-    if cutoff is not None and finite("cutoff", cutoff, 0) == 0:
-        raise InputError("cutoff= is 0. It is the time limit, a number above 0.")
+    check_above_zero("cutoff", cutoff, "the time limit, a number")
     require_times(runs)
     cells = cells_of(runs)
-    algorithm, roster, place, instances = cells.algorithm, cells.algorithms, cells.instance, cells.instances
+    roster = cells.algorithms
     kept = np.ones(len(runs), dtype=bool)
     if instance is not None:
-        kept &= place == instances.index(tables.choose("instance", instance, instances))
+        kept &= cells.instance == cells.instances.index(tables.choose("instance", instance, cells.instances))
     if algorithms is not None:
         wanted = [roster.index(tables.choose("algorithm", name, roster)) for name in tables.as_list(algorithms)]
         if not wanted:
             raise InputError("algorithms= is empty. Name at least one, or leave it out.")
-        kept &= np.isin(algorithm, wanted)
-    ended = censored(runs, cells, cutoff, are_races)
-    caveats = (*_pooling(runs), *ended.caveats(kept))
+        kept &= np.isin(cells.algorithm, wanted)
+    ended = censored(runs, cells, kept, cutoff, are_races)
     kept &= ~ended.not_run
     if not kept.any():
         raise InputError(f"There is no run of {listing(tables.as_list(algorithms or roster))} on the chosen instances.")
     rows, time = _by_time(ended.time if kept.all() else ended.time[kept])
     rows = rows if kept.all() else np.flatnonzero(kept)[rows]
-    (algorithm, names), (place, instances) = renumbered(algorithm[rows], roster), renumbered(place[rows], instances)
-    allowed = ended.allowed[rows] if isinstance(ended.allowed, np.ndarray) else ended.allowed
     found = Runtimes(
-        names, instances, algorithm, place, time, ended.solved[rows], rows, allowed, roster, caveats, ended.is_raced
+        **vars(cells.kept(rows)),
+        time=time,
+        solved=ended.solved[rows],
+        row=rows,
+        allowed=ended.allowed[rows] if isinstance(ended.allowed, np.ndarray) else ended.allowed,
+        roster=roster,
+        caveats=(*_pooling(runs), *ended.caveats),
+        is_raced=ended.is_raced,
     )
     found = found if cutoff is None else replace(found.cut(cutoff), is_cut=True)
     # One instance, or one algorithm, shows too little of its limit by itself.
-    if ended.records is not None and instance is None and len(names) > 1:
+    if ended.records is not None and instance is None and len(found.algorithms) > 1:
         found = replace(found, guessed_from=(ended.records, cutoff))
-        found = found.alone(np.arange(len(rows))) if len(names) < len(roster) else found
+        found = found.alone(np.arange(len(rows))) if len(found.algorithms) < len(roster) else found
     return found.noting(_RACED) if found.is_raced and not are_races else found
 
 
@@ -320,3 +341,39 @@ def _pooling(runs: pd.DataFrame) -> list[str]:
         "Assign such roles with ek.read_runs(runs, columns=...)."
     )
     return [text] if labels else []
+
+
+def runtimes_of_one(runs: pd.DataFrame, algorithm: str | None, cutoff: float | None, instance: str | None) -> Runtimes:
+    """Of one algorithm, whose name may be left out where there is no choice."""
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=None if algorithm is None else [algorithm])
+    return times.only("algorithm", algorithm)
+
+
+def check_above_zero(option: str, value: float | None, meaning: str) -> None:
+    if value is not None and finite(option, value, 0) == 0:
+        raise InputError(f"{option}= is 0. It is {meaning} above 0.")
+
+
+def checked_times(option: str, times: ArrayLike, known_until: float = np.inf, slack: float = ROUNDING) -> np.ndarray:
+    """The user's times as an array, none of them past the data."""
+    values = np.asarray(times)
+    if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(f"{option} is a finite number, 0 or more, or an array of them, not {times!r}.")
+    if (values > known_until * (1 + slack)).any():
+        raise InputError(
+            f"{option} is {number(float(values.max()))}, but runs were stopped unsolved, so nothing is known past "
+            f"{number(known_until)}. Ask for that or less, or repeat the runs with a longer limit."
+        )
+    return values.astype(float)
+
+
+def checked_share(option: str, share: object) -> float:
+    value = finite(option, share)
+    if not 0 < value <= 1:
+        raise InputError(f"{option}= is above 0 and at most 1, such as 0.5 for the median, not {share!r}.")
+    return value
+
+
+def plain(values: np.ndarray) -> np.ndarray | float:
+    """A float for one time, an array for several."""
+    return values if np.ndim(values) else float(values)

@@ -32,7 +32,7 @@ def test_the_logrank_test_matches_r(case):
     assert (test.statistic, test.df, test.pvalue) == pytest.approx((expected["chisq"], expected["df"], expected["p"]))
     counts = test.to_frame().sort_index()
     np.testing.assert_allclose(counts[["observed", "expected"]].T, [expected["observed"], expected["expected"]])
-    np.testing.assert_allclose(test._sums[2], expected["var"])
+    np.testing.assert_allclose(test.covariance, expected["var"])
 
 
 @settings(max_examples=25)

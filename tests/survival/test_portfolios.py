@@ -13,10 +13,7 @@ import expkit as ek
 from expkit.plots._base import theme
 from expkit.plots.survival import portfolios as plots
 from expkit.plots.survival.restarts import restart_curves, restart_cutoffs
-from expkit.survival.portfolios.allocation import allocate
-from expkit.survival.portfolios.portfolio import portfolio
-from expkit.survival.portfolios.restart_schedules import luby
-from expkit.survival.portfolios.restarts import restarts
+from expkit.survival import allocate, luby, portfolio, restarts
 
 
 def table(times, limit=np.inf):

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 import expkit as ek
 from expkit._core.errors import InputWarning
 from expkit.plots.survival import races as plots
-from expkit.survival.races.cumulative_incidence import competing_risks
-from expkit.survival.races.replay import race, race_bias
+from expkit.survival import competing_risks, race, race_bias
 from expkit.survival.runtimes import runtimes_of
 from tests.support import paths
 

@@ -12,12 +12,8 @@ from scipy import optimize, stats
 
 from expkit._core.errors import InputError
 from expkit.plots.survival import regression as plots
-from expkit.survival.heavy_tails import heavy_tail
-from expkit.survival.nonparametric.beran import beran
-from expkit.survival.regression.aft import accelerated_failure
-from expkit.survival.regression.cox import cox
-from expkit.survival.regression.distributions import fit
-from expkit.survival.regression.sandwich import clustered
+from expkit.survival import accelerated_failure, beran, cox, fit, heavy_tail
+from expkit.survival.regression.likelihood import clustered
 from tests.support import paths
 from tests.support.comparing import warns_of
 
@@ -144,7 +140,7 @@ def test_cox_agrees_with_r(ties):
     assert frame["coefficient"].tolist() == approx(expected["coef"], rel=1e-8)
     assert frame["standard_error"].tolist() == approx(expected["se"], rel=1e-8)
     assert [result.null_log_likelihood, result.log_likelihood] == approx(expected["loglik_null_and_fit"])
-    assert result._estimates.clustered.plain / result._design.scales == approx(CLUSTERED[ties])
+    assert result.estimates.clustered.plain / result.design.scales == approx(CLUSTERED[ties])
     assert frame.loc["size", "reading"] == "slower" and frame.loc["size", "high"] < 1
 
 
@@ -152,7 +148,7 @@ def test_strata_absorb_the_features_of_instances():
     result, expected = cox(RUNS, ["size"], strata="instance"), EXPECTED["cox"]["efron_strata"]
     assert result.to_frame()["coefficient"].tolist() == approx(expected["coef"])
     assert result.to_frame()["standard_error"].tolist() == approx(expected["se"])
-    assert result._estimates.clustered.plain / result._design.scales == approx([0.224611485412, 0.346361773097])
+    assert result.estimates.clustered.plain / result.design.scales == approx([0.224611485412, 0.346361773097])
     assert warns_of(result, "'size': absorbed by the strata")
 
 
@@ -178,7 +174,7 @@ def test_accelerated_failure_agrees_with_r(model):
     assert [result.sigma, result.log_likelihood, result.aic] == approx(
         [expected[k] for k in ("sigma", "loglik", "aic")]
     )
-    assert result._estimates.clustered.plain / result._design.scales == approx(CLUSTERED[model])
+    assert result.estimates.clustered.plain / result.design.scales == approx(CLUSTERED[model])
     assert frame.loc["size", "reading"] == "slower" and frame.loc["size", "low"] > 1
     scale, sigma = np.exp(np.dot(expected["coef"], [1, 0, 1, 2])), expected["sigma"]
     fitted = stats.lognorm(sigma, scale=scale) if model == "lognormal" else stats.weibull_min(1 / sigma, scale=scale)

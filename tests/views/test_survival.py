@@ -85,14 +85,14 @@ def test_traces_enter_through_a_target():
     solved = []
     for quality in (0, 50, 100):
         explorer.set(quality=quality)
-        solved.append(explorer.result._times.solved.mean())
+        solved.append(explorer.result.times.solved.mean())
         assert not texts(sections(explorer)["Curves"], "error")
     assert solved[0] == 1 and 0.45 < solved[1] < 0.7 and 0 < solved[2] < 0.2
     target = float(traces["best"].quantile(0.3))
     explorer.set(target=target)
     assert explorer.result.summary == ek.survival.kaplan_meier(ek.time_to_target(traces, target)).summary
     flipped = ek.widgets.survival(traces.assign(best=-traces["best"], maximize_best=True), quality=100)
-    assert flipped.result._times.solved.mean() == solved[2]
+    assert flipped.result.times.solved.mean() == solved[2]
 
 
 def test_races_are_noticed_and_get_their_own_tab(sat):

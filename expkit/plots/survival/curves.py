@@ -16,11 +16,11 @@ from expkit.plots._base.theme import Spec
 from expkit.plots.survival.regression import fit_traces
 from expkit.plots.survival.time_axes import PIXELS, time_scale, visible
 from expkit.survival.nonparametric.kaplan_meier import SurvivalCurves
-from expkit.survival.regression.distributions import Fits
-from expkit.survival.runtimes import Runtimes
+from expkit.survival.regression.likelihood import Model
+from expkit.survival.regression.parametric import Fits
 
 Shown = Literal["solved", "unsolved", "hazard"]
-SHOWN = get_args(Shown)
+SHOWN: tuple[Shown, ...] = get_args(Shown)
 _TITLES = {"solved": "share solved", "unsolved": "share unsolved", "hazard": "cumulative hazard"}
 # More bands than this hide each other.
 _MOST_BANDS = 4
@@ -36,7 +36,7 @@ def survival_curves(
     algorithms: Sequence[str] | None = None,
     bands: bool = True,
     fits: Fits | None = None,
-    model: str | None = None,
+    model: Model | None = None,
     log_time: bool = True,
     until: float | None = None,
 ) -> Spec:
@@ -46,7 +46,7 @@ def survival_curves(
     lines: of `model`, or else of each algorithm's best. `until` is the end of the time axis.
     """
     one_of("show", show, SHOWN)
-    times = curves._times
+    times = curves.times
     start, end, scale = time_scale(times.time, log_time, until)
     drawn = _drawn(curves, algorithms)
     colours = {name: colour for name, colour, _ in drawn if colour != theme.FAINT}
@@ -65,12 +65,13 @@ def survival_curves(
         lines.append(draw.steps(x, y, colour, 2.2, hover=f"{theme.label(name)}: %{{y{form}}} at %{{x:,}}", **key))
         unlisted: Spec = key | {"showlegend": False, "hoverinfo": "skip"}
         # At the common end of all curves, ticks would say nothing.
-        if len(stops := np.flatnonzero(steps.censored * (steps.times < times.time[-1]))):
+        if len(stops := np.flatnonzero((steps.censored > 0) & (steps.times < times.time[-1]))):
             stops = stops[thinned(len(stops), 40)]
             x = np.maximum(steps.times[stops], start)
             lines.append(draw.markers(x, heights[stops], colour, 9, symbol="line-ns-open", **unlisted))
         if name in banded:
-            band, kept = curves._band(name), visible(steps.times, heights, start, end, log_time, _COARSE)
+            band = curves.band_columns(name)
+            kept = visible(steps.times, heights, start, end, log_time, _COARSE)
             sides = ("hazard low", "hazard high") if show == "hazard" else ("low", "high")
             low, high = (_facing(band[side][kept], show) for side in sides)
             fills.append(_fill(np.maximum(steps.times[kept], start), low, high, colour) | unlisted)
@@ -95,7 +96,7 @@ def cactus(
 
     With `cumulative`, the times are added up. Several runs on an instance share its one step.
     """
-    times = curves._times
+    times = curves.times
     is_set = len(times.instances) > 1
     credit = 1 / times.sizes.ravel()[times.cell] if is_set else np.ones(len(times.time))
     start, end, scale = time_scale(times.time, log_time)
@@ -114,33 +115,23 @@ def cactus(
     traces = [trace(times.members[name], name, colour, key) for name, colour, key in _drawn(curves, algorithms)]
     if is_set and len(curves.algorithms) > 1:
         name = "virtual best"
-        traces.append(trace(_virtual_best(times), name, theme.ACCENT, {"name": name, "dash": "dash"}))
+        traces.append(trace(curves.virtual_best(), name, theme.ACCENT, {"name": name, "dash": "dash"}))
     most = len(times.instances) if is_set else int(times.sizes.max())
     if cumulative:
         scale = log_scale(start, max(end, start * 2), 0.02) if "type" in scale else {"rangemode": "tozero"}
     elif not times.solved.all():
-        name = "cutoff" if curves._spent is times else "largest limit"
+        name = "cutoff" if curves.has_one_limit else "largest limit"
         traces.append(draw.threshold(f"{name}, {number(end)}", [0, most], [end, end], dash="dot"))
     xaxis = axis(f"{'instances' if is_set else 'runs'} solved", range=[0, most * 1.01])
     yaxis = axis("cumulative time" if cumulative else "time for each", **scale)
     return figure(traces, xaxis, yaxis, 460, **_legend(len(traces) - 2))
 
 
-def _virtual_best(times: Runtimes) -> np.ndarray:
-    """On each instance, the runs of the algorithm that solves it most often, and among those fastest."""
-    runs = np.maximum(times.sizes, 1)
-    failures, spent = (
-        np.bincount(times.cell, values, runs.size).reshape(runs.shape) / runs for values in (~times.solved, times.time)
-    )
-    best = np.lexsort((spent, failures, times.sizes == 0), axis=1)[:, 0]
-    return np.flatnonzero(times.algorithm == best[times.instance])
-
-
 def _drawn(curves: SurvivalCurves, algorithms: Sequence[str] | None) -> list[tuple[str, str, Spec]]:
     """With `algorithms`, the order does not depend on the results, so that a slider only moves the lines."""
     first = curves.algorithms if algorithms is None else series.chosen(curves.algorithms, algorithms)
-    names = list(dict.fromkeys([*first, *curves._times.algorithms]))
-    return list(series.drawn(curves._times.roster, names, algorithms))
+    names = list(dict.fromkeys([*first, *curves.times.algorithms]))
+    return list(series.drawn(curves.times.roster, names, algorithms))
 
 
 def _facing(survival: np.ndarray, show: Shown) -> np.ndarray:

@@ -17,9 +17,10 @@ _MOST_ROWS = 15
 @plot
 def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The winner's lead over its `most` nearest rivals, in score and in successes. Filled marks are significant."""
-    winner, pairs = result._names[0], result._own_pairs.head(whole("most", most))
-    names, colours = list(pairs["b"]), series.colours(result._times.roster, result._names)
-    is_set = result._samples.is_paired
+    winner = result.names[0]
+    pairs = result.winners_pairs.head(whole("most", most))
+    names, colours = list(pairs["b"]), series.colours(result.times.roster, result.names)
+    is_set = result.samples.is_paired
     traces = []
     for place, pair in enumerate(pairs.to_dict("records")):
         colour = colours.get(pair["b"], theme.GREY)
@@ -42,14 +43,16 @@ def score_leads(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
 @plot
 def rank_stability(result: Standings, *, most: int = _MOST_ROWS) -> Spec:
     """The ranks of the best `most` algorithms, with the range that they take when the instances are resampled."""
-    result._all.require_shared()
-    ranking, colours = result.ranking.head(whole("most", most)), series.colours(result._times.roster, result._names)
+    result.every.require_shared()
+    ranking = result.ranking.head(whole("most", most))
+    colours = series.colours(result.times.roster, result.names)
     # The ranking puts none before one that beats it, which with holes may not be the order of the scores.
     scores = result.ranking[result.measure]
     ranks = scores.rank().to_numpy() if scores.is_monotonic_increasing else np.arange(1.0, len(scores) + 1)
     traces = []
     for place, (name, row) in enumerate(ranking.iterrows()):
-        colour, rank = colours.get(name, theme.GREY), ranks[place]
+        colour = colours.get(name, theme.GREY)
+        rank = ranks[place]
         low, high = np.minimum(rank, row["rank low"]), np.maximum(rank, row["rank high"])
         hover = f"ranks {low:g} to {high:g}; first in {row['first']:.0%}"
         traces.append(draw.estimate(place, rank, low, high, colour, name=theme.label(name), hovertemplate=hover))

@@ -9,8 +9,7 @@ from expkit.plots._base.layouts import BESIDE, figure
 from expkit.plots._base.registry import plot
 from expkit.plots._base.theme import Spec
 from expkit.plots.survival.time_axes import step_line, time_scale
-from expkit.survival.races.cumulative_incidence import CompetingRisks
-from expkit.survival.races.replay import RaceBias
+from expkit.survival.races import CompetingRisks, RaceBias
 
 _KINDS: dict[str, tuple[str, Spec]] = {
     "true": ("independent runs", {"dash": "solid", "width": 2.2}),
@@ -25,7 +24,7 @@ def cumulative_incidence(result: CompetingRisks, *, log_time: bool = True) -> Sp
     times = result.survival.index.to_numpy()
     start, end, scale = time_scale(times, log_time)
     traces = []
-    for name, colour, legend in series.drawn(result._contests.roster, list(result.to_frame().index), None):
+    for name, colour, legend in series.drawn(result.roster, list(result.to_frame().index), None):
         curve = result.curve(algorithm=name)
         won, low, high, naive = (
             _line(*step_line(times, curve[column].to_numpy(), start, end, log_time), name, colour, legend)
@@ -49,12 +48,12 @@ def cumulative_incidence(result: CompetingRisks, *, log_time: bool = True) -> Sp
 @plot
 def race_bias(result: RaceBias, *, log_time: bool = True) -> Spec:
     """Each algorithm's curve from independent runs, from races, and from races on shuffled instances."""
-    start, end, scale = time_scale(result._times.time, log_time)
+    start, end, scale = time_scale(result.times.time, log_time)
     table = result.to_frame()
     worst_first = list((table["raced"] - table["true"]).abs().sort_values(ascending=False, kind="stable").index)
     traces = []
-    for name, colour, legend in series.drawn(result._times.roster, worst_first, None):
-        for kind, steps in result._curves[name].items():
+    for name, colour, legend in series.drawn(result.times.roster, worst_first, None):
+        for kind, steps in result.curves[name].items():
             line = _line(*step_line(steps.times, 1 - steps.survival, start, end, log_time), name, colour, legend)
             if kind == "true":
                 traces.append(line)

@@ -16,24 +16,28 @@ from expkit.plots._base.registry import plot
 from expkit.plots._base.series import assign_colours
 from expkit.plots._base.theme import Spec
 from expkit.plots.survival.time_axes import step_line, time_scale
-from expkit.survival.heavy_tails import HeavyTail
-from expkit.survival.nonparametric.beran import Beran
-from expkit.survival.regression.aft import AcceleratedFailure
+from expkit.survival.regression.beran import Beran
 from expkit.survival.regression.cox import Cox
-from expkit.survival.regression.distributions import Fits
-from expkit.survival.regression.likelihood import MODELS
+from expkit.survival.regression.heavy_tails import HeavyTail
+from expkit.survival.regression.likelihood import MODELS, Model
+from expkit.survival.regression.parametric import AcceleratedFailure, Fits
 
-_CURVE_POINTS, _MOST_DOTS, _MOST_STEPS, _MOST_PANELS = 80, 200, 500, 9
+_CURVE_POINTS = 80
+_MOST_DOTS = 200
+_MOST_STEPS = 500
+_MOST_PANELS = 9
 _STRAIGHT = {"exponential": "H = −ln(share unsolved)", "weibull": "ln H", "lognormal": "normal score of share solved"}
 
 
 def fit_traces(
-    fits: Fits, colours: dict[str, str], start: float, end: float, log: bool, model: str | None = None
+    fits: Fits, colours: dict[str, str], start: float, end: float, log: bool, model: Model | None = None
 ) -> list[Spec]:
     """The share solved against time, dashed, and dotted where it is extrapolated. `model=None` takes each best."""
-    traces, labels = [], theme.labels(fits._times.algorithms, 32)
+    traces = []
+    labels = theme.labels(fits.times.algorithms, 32)
     for name in (name for name in colours if name in fits.algorithms):
-        fitted, last = fits._one(name, model), fits._last(name)
+        fitted = fits.fit_of(name, model)
+        last = fits.times.steps[name].times[-1]
         for low, high, dash, note in (
             (start, min(last, end), "dash", ""),
             (max(start, last), end, "dot", ", extrapolated"),
@@ -49,26 +53,29 @@ def fit_traces(
 
 
 @plot
-def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequence[str] | None = None) -> Spec:
+def fit_diagnostics(fits: Fits, *, model: Model | None = None, algorithms: Sequence[str] | None = None) -> Spec:
     """For each model, the Kaplan-Meier curves on the scales where that model is a straight line, with the fits."""
     if not fits.algorithms:
         raise InputError(fits.summary)
     models = fits.models if model is None else (one_of("model", model, fits.models),)
-    names = fits.algorithms if algorithms is None else series.chosen(fits._times.algorithms, algorithms)
+    names = fits.algorithms if algorithms is None else series.chosen(fits.times.algorithms, algorithms)
     panels = []
-    labels = theme.labels(fits._times.algorithms, 32)
+    labels = theme.labels(fits.times.algorithms, 32)
     for each in models:
         data, reach = [], []
-        for name, colour in series.colours(fits._times.roster, names).items():
-            fitted, steps = fits._one(name, each), fits._times.steps[name]
+        for name, colour in series.colours(fits.times.roster, names).items():
+            fitted, steps = fits.fit_of(name, each), fits.times.steps[name]
             # The middle of each step, which is finite at both ends of the curve.
-            middle = (steps.survival + np.append(1, steps.survival[:-1])) / 2
+            middle = (steps.survival + steps.survival_before) / 2
             shown = np.flatnonzero(steps.events > 0)
             shown = shown[_towards_ends(len(shown), _MOST_DOTS)]
-            time, hazard, ends = steps.times[shown], -np.log(middle[shown]), steps.times[shown[[0, -1]]]
+            time = steps.times[shown]
+            hazard = -np.log(middle[shown])
+            ends = steps.times[shown[[0, -1]]]
             z = (np.log(ends) - fitted.location) / fitted.sigma
             y = {"exponential": hazard, "weibull": np.log(hazard), "lognormal": -special.ndtri(middle[shown])}[each]
-            faded, symbol = theme.translucent(colour, 0.6), series.SYMBOLS[colour]
+            faded = theme.translucent(colour, 0.6)
+            symbol = series.SYMBOLS[colour]
             data.append(draw.markers(time, y, faded, 5, symbol=symbol, name=labels[name], legendgroup=name))
             straight = np.exp(z) if each == "exponential" else z
             data.append(draw.line(ends, straight, colour, 1.5, hoverinfo="skip", legendgroup=name))
@@ -86,7 +93,7 @@ def fit_diagnostics(fits: Fits, *, model: str | None = None, algorithms: Sequenc
 def heavy_tail(result: HeavyTail) -> Spec:
     """The share unsolved on log scales with the Pareto line, the index against the threshold, and the running mean."""
     name, table, mean = result.algorithm, result.by_threshold, result.running_mean
-    steps, colour = result._steps, assign_colours(result._times.roster, [name])[name]
+    steps, colour = result.times.steps[name], assign_colours(result.times.roster, [name])[name]
     shown = np.flatnonzero(steps.survival > 0)
     shown = shown[_towards_ends(len(shown), _MOST_STEPS)]
     ends = np.array([result.threshold, steps.times[-1]])
@@ -95,7 +102,8 @@ def heavy_tail(result: HeavyTail) -> Spec:
         draw.steps(steps.times[shown], steps.survival[shown], colour, name=theme.label(name)),
         draw.line(ends, fitted, theme.ACCENT, dash="dash", name="Pareto fit"),
     ]
-    at, (index, low, high) = table.index.to_numpy(float), table[["index", "low", "high"]].to_numpy().T
+    at = table.index.to_numpy(float)
+    index, low, high = table[["index", "low", "high"]].to_numpy().T
     plateau = [
         draw.band(at, low, high, colour, 0.18, name=f"{confidence(result.alpha)} interval"),
         draw.guide(at[[0, -1]], [2, 2], 1, dash="dot", name="infinite variance below"),
@@ -125,11 +133,11 @@ def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
         raise InputError("The model has no term to draw. Give several algorithms, or features=.")
     ratio, low, high = np.clip(table[["ratio", "low", "high"]].to_numpy().T, 1e-12, 1e12)
     finite = np.isfinite(table["coefficient"].to_numpy())
-    named = {term: term.feature.levels[term.level] for term in result._terms if term.level is not None}
+    named = {term: term.feature.levels[term.level] for term in result.design.all_terms if term.level is not None}
     algorithms = [level for term, level in named.items() if term.feature.name == "algorithm"]
-    colours = assign_colours(result._design.times.roster, algorithms[: len(theme.PALETTE)])
+    colours = assign_colours(result.design.times.roster, algorithms[: len(theme.PALETTE)])
     data, notes, names = [], [], []
-    for place, (term, row) in enumerate(zip(result._terms, table.to_dict("records"), strict=True)):
+    for place, (term, row) in enumerate(zip(result.design.all_terms, table.to_dict("records"), strict=True)):
         is_algorithm = term.feature.name == "algorithm"
         title = named[term] if is_algorithm else term.name
         names.append(f"{title} vs {row['against']}" if term in named else f"{title} + {number(row['per'])}")
@@ -140,8 +148,8 @@ def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
         colour = colours.get(title, theme.GREY) if is_algorithm else theme.ACCENT
         hover = f"{theme.label(names[-1])}: %{{x:.3~g}} ({low[place]:.3g} to {high[place]:.3g})"
         data.append(draw.estimate(place, ratio[place], low[place], high[place], colour, hover=hover))
-    left, right = ("faster", "slower")[:: result._slower]
-    title = f"← {left}   |   ratio of the {result._quantity}, with {confidence(result.alpha)} interval   |   {right} →"
+    left, right = ("faster", "slower") if result.slower > 0 else ("slower", "faster")
+    title = f"← {left}   |   ratio of the {result.quantity}, with {confidence(result.alpha)} interval   |   {right} →"
     scale = log_scale(low[finite].min(initial=0.8), high[finite].max(initial=1.25), 0.05)
     return row_figure(data, names, axis(title, **scale), longest=48, shapes=[draw.rule(1, 1)], annotations=notes)
 
@@ -149,7 +157,7 @@ def runtime_ratios(result: Cox | AcceleratedFailure) -> Spec:
 @plot
 def kernel_curves(result: Beran) -> Spec:
     """The estimated share solved against time, with a panel for each point."""
-    times = result._times
+    times = result.times
     if len(result.points) > _MOST_PANELS:
         raise InputError(f"There are {len(result.points)} points, and room for {_MOST_PANELS}. Give fewer in at=.")
     start, end, _ = time_scale(times.time, log=True)
@@ -157,7 +165,7 @@ def kernel_curves(result: Beran) -> Spec:
     for point in result.points:
         data = []
         for name, colour, key in series.drawn(times.roster, times.algorithms, None):
-            steps = result._curves[point, name].steps
+            steps = result.curves[point, name]
             x, y = step_line(steps.times, 1 - steps.survival, start, end, log=True)
             data.append(draw.steps(x, y, colour, hover=f"{theme.label(name)}<br>%{{y:.1%}} by %{{x:.4~g}}", **key))
         xaxis = axis("time", **sparse_log_scale(start or 0.1, end or 1, len(result.points)))

@@ -21,16 +21,16 @@ def restart_cutoffs(result: Restarts) -> Spec:
     if result.best_cutoff is None or result.cutoff_interval is None:
         raise InputError(f"There are no cutoffs to draw. {result.summary}")
     events = result.by_cutoff.index.to_numpy()
-    marked = {"best": result.best_cutoff} if result._has_optimum else {}
-    marked |= {} if result._chosen is None else {"chosen": result._chosen}
+    marked = {name: at for name, at in (("best", result.optimum), ("chosen", result.chosen)) if at is not None}
     start = min([events[0], *marked.values()]) / 1.5
-    end = min(max([result._steps.times[-1], *marked.values()]) * 1.2, result.known_until)
+    end = min(max([result.steps.times[-1], *marked.values()]) * 1.2, result.known_until)
     if len(events) > _MOST_STEPS:
         events = events[np.unique(np.geomspace(1, len(events), _MOST_STEPS).round().astype(int)) - 1]
     # The expected time rises between successes, and drops at each.
     between = np.geomspace(events[0], end, 100)[1:-1]
     cutoffs = np.unique(np.concatenate([events, np.nextafter(events[1:], 0), between, [result.best_cutoff, end]]))
-    expected, hover = result._expected(cutoffs), "%{y:,.4~r} at %{x:,.4~r}"
+    expected = np.asarray(result.expected_time(cutoffs))
+    hover = "%{y:,.4~r} at %{x:,.4~r}"
     traces = [draw.line(cutoffs, expected, theme.ACCENT, name="fixed cutoff", hover=hover)]
     plain = "no restarts" if result.known_until == np.inf else "no restarts (at least)"
     levels = (
@@ -41,15 +41,17 @@ def restart_cutoffs(result: Restarts) -> Spec:
         traces.append(draw.line([start, end], [level] * 2, colour, 1.6, dash=dash, name=name, hoverinfo="name+y"))
     heights = [expected.min(), expected.max(), result.mean, result.luby_mean]
     for name, cutoff in marked.items():
-        height, symbol = float(result._expected(cutoff)), "diamond" if name == "best" else "circle-open"
+        height = float(result.expected_time(cutoff))
+        symbol = "diamond" if name == "best" else "circle-open"
         if height < np.inf:
             traces.append(marked_point(cutoff, height, f"{name}: {rough(cutoff)}", theme.ACCENT, hover, symbol))
             heights.append(height)
         else:
             words = f"{name}: {rough(cutoff)}, never succeeds"
             traces.append(draw.line([cutoff] * 2, [min(heights), max(heights)], theme.GREY, 1, name=words))
-    title, shapes = "restart cutoff", []
-    if result._has_optimum:
+    title = "restart cutoff"
+    shapes = []
+    if result.optimum is not None:
         low, high = result.cutoff_interval
         shapes.append(draw.shade(max(low, start), min(high, end), theme.translucent(theme.ACCENT, 0.12)))
         title += f" (shaded: {confidence(result.alpha)} interval of the best)"
@@ -60,13 +62,14 @@ def restart_cutoffs(result: Restarts) -> Spec:
 @plot
 def restart_curves(result: Restarts, *, log_time: bool = True) -> Spec:
     """The probability of success over time, without restarts and with them."""
-    steps, cutoff = result._steps, result.restart
+    steps, cutoff = result.steps, result.restart
     start, end, scale = time_scale(steps.times if cutoff is None else np.append(steps.times, cutoff), log_time)
     times = step_times(steps.times, 1 - steps.survival, start, min(end, result.known_until), log_time)
     name = f"{theme.label(result.algorithm, 32)}, no restarts"
     traces = [solved_steps(times, 1 - steps.survival_at(times), name, _colour(result), 2)]
     if cutoff is not None:
-        period, within = cutoff + result.overhead, times[(times > start) & (times <= cutoff)]
+        period = cutoff + result.overhead
+        within = times[(times > start) & (times <= cutoff)]
         # Every step of as many attempts as fit into a small figure, and a fine grid beyond them.
         attempts = np.arange(max(1, 2 * _MOST_STEPS // (len(within) + 1)))[:, None] * period
         fine = (np.geomspace if start else np.linspace)(start, end, _MOST_STEPS)
@@ -78,4 +81,4 @@ def restart_curves(result: Restarts, *, log_time: bool = True) -> Spec:
 
 
 def _colour(result: Restarts) -> str:
-    return series.colours(result._times.roster, [result.algorithm])[result.algorithm]
+    return series.colours(result.times.roster, [result.algorithm])[result.algorithm]

@@ -30,7 +30,8 @@ def visible(
         return np.arange(len(times))
     across = np.log(np.maximum(times, start) / start) / np.log(end / start) if log and start else times / (end or 1)
     pixels = np.floor((across + abs(heights - heights[0]) / (abs(heights[-1] - heights[0]) or 1)) * (most / 2))
-    jumps, kept = pixels[1:] - pixels[:-1], np.ones(len(times), dtype=bool)
+    jumps = pixels[1:] - pixels[:-1]
+    kept = np.ones(len(times), dtype=bool)
     kept[1:-1] = (jumps[1:] > 0) | (jumps[:-1] > 1)
     return np.flatnonzero(kept)
 

@@ -1,1 +1,1 @@
-"""Kaplan-Meier curves, the log-rank test and Beran's estimator."""
+"""Kaplan-Meier curves and the log-rank test."""

@@ -1,79 +1,88 @@
-"""Runtime distributions by Kaplan-Meier and Nelson-Aalen, with their quantiles and restricted means."""
+"""Kaplan-Meier and Nelson-Aalen curves of runtimes, with confidence bands, quantiles and restricted means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import lru_cache
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse, special, stats
 
 from expkit._core import tables
 from expkit._core.arguments import Seed, check_alpha, drawn_seed, finite, one_of
 from expkit._core.errors import InputError
-from expkit._core.formatting import NOT_REACHED, rounded, spans, worded
+from expkit._core.formatting import rounded, spans, worded
 from expkit._core.result import Result
 from expkit._core.status import SLACK
-from expkit._core.text import count, interval_name, listing, number, percent, rough
-from expkit._stats.intervals import mean_reach
+from expkit._core.text import interval_name
+from expkit._stats.arrays import ratio_or
+from expkit._stats.bootstrap import MOST_DRAWS_AT_ONCE, resample_counts
+from expkit._stats.intervals import mean_reach, t_critical
 from expkit._stats.multitest import adjust
 from expkit.compare.analysis import MOST_ALGORITHMS
-from expkit.survival.leads import pair_leads, unbeaten_first
-from expkit.survival.nonparametric.bands import BANDS, band_columns
+from expkit.survival import _text
+from expkit.survival.comparisons import family, pair_leads, unbeaten_first
 from expkit.survival.nonparametric.steps import REACHED, Steps
-from expkit.survival.queries import checked_share, checked_times, plain
-from expkit.survival.runtimes import Runtimes, runtimes_of
+from expkit.survival.runtimes import Runtimes, checked_share, checked_times, plain, runtimes_of
+
+Band = Literal["auto", "log-log", "plain", "simultaneous", "instances"]
+BANDS: tuple[Band, ...] = get_args(Band)
+_RESAMPLES = 1000
+# Resampled curves are exact at this many times, and at as many of the commonest limits.
+_KNOTS = 150
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SurvivalCurves(Result):
     """Each algorithm's runtime distribution. Made by `kaplan_meier`."""
 
-    # How the limits are found: "log-log", "plain", "simultaneous" or "instances".
-    band: str
+    # By their restricted mean up to `cutoff`, the fastest first. One that is significantly slower than another on all
+    # the instances that both ran comes behind it.
+    algorithms: tuple[str, ...]
+    # The time up to which all curves are known.
+    cutoff: float
+    # How the limits are found; never "auto".
+    band: Band
     alpha: float
     # The runs of the curves, those of the means, and all, with the instances that some algorithm lacks.
-    _times: Runtimes
+    times: Runtimes
     _spent: Runtimes
     _all: Runtimes
+    _means: dict[str, float]
+    # Where the algorithm of the lowest mean is not the first: one that beats it, and itself.
+    _upset: tuple[str, str] | None
     _seed: int
     _bands: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+
     probability_columns = ("solved",)
 
-    @cached_property
-    def algorithms(self) -> tuple[str, ...]:
-        """By their restricted mean up to `cutoff`, the fastest first.
+    @property
+    def has_one_limit(self) -> bool:
+        """False where each instance has its own."""
+        return self._spent is self.times
 
-        One that is significantly slower than another on all the instances that both ran comes behind it.
-        """
-        order = np.argsort(list(self._means.values()), kind="stable")
-        return tuple(self._times.algorithms[place] for place in unbeaten_first(order, *self._defeats))
-
-    @cached_property
-    def cutoff(self) -> float:
-        """The time up to which all curves are known."""
-        return min(float(self._times.time[-1]), *(steps.known_until for steps in self._times.steps.values()))
-
-    def solved_by(self, t: ArrayLike, algorithm: str | None = None) -> Any:
+    def solved_by(self, t: ArrayLike, algorithm: str | None = None) -> np.ndarray | float:
         """The share of runs that succeed within time `t`, a number or several. It is unknown past the cutoff."""
-        steps = self._times.steps[tables.choose("algorithm", algorithm, self._times.algorithms)]
+        steps = self.times.steps[tables.choose("algorithm", algorithm, self.times.algorithms)]
         return plain(1 - steps.survival_at(checked_times("The time", t, steps.known_until, SLACK)))
 
     def curve(self, algorithm: str | None = None) -> pd.DataFrame:
         """By time: the share unsolved (`survival`) and Nelson-Aalen's cumulative `hazard`, with their limits."""
-        name = tables.choose("algorithm", algorithm, self._times.algorithms)
-        steps, band = self._times.steps[name], self._band(name)
+        name = tables.choose("algorithm", algorithm, self.times.algorithms)
+        steps, band = self.times.steps[name], self.band_columns(name)
         columns = {"at risk": steps.at_risk, "events": steps.events, "survival": steps.survival}
         columns |= {key: band[key] for key in ("standard_error", "low", "high")}
-        columns |= {"hazard": steps.cumulative_hazard, **{key: band[key] for key in ("hazard low", "hazard high")}}
-        return pd.DataFrame(columns, index=pd.Index(steps.times, name="time"))
+        columns["hazard"] = steps.cumulative_hazard
+        return pd.DataFrame(columns | band, index=pd.Index(steps.times, name="time"))
 
     def quantile(self, share: float = 0.5) -> pd.DataFrame:
         """By algorithm, the first `time` by which `share` is solved, and its interval. Infinite if not reached."""
-        share, rows = checked_share("share", share), []
+        share = checked_share("share", share)
+        rows = []
         for name in self.algorithms:
-            steps, band = self._times.steps[name], self._band(name)
+            steps, band = self.times.steps[name], self.band_columns(name)
             ends = [steps.times[1 - band[side] >= share - REACHED].min(initial=np.inf) for side in ("low", "high")]
             rows.append([steps.quantile(share), min(ends[0], steps.quantile(share)), ends[1]])
         return pd.DataFrame(rows, self._index, ["time", "low", "high"])
@@ -85,8 +94,9 @@ class SurvivalCurves(Result):
         Where they share instances, the interval rests on `instance error`, which takes the instances as the sample.
         """
         cutoff = self.cutoff if cutoff is None else finite("cutoff", cutoff, 0)
-        checked_times("The cutoff", cutoff, min(steps.known_until for steps in self._times.steps.values()), SLACK)
-        times, rows = self._spent, []
+        checked_times("The cutoff", cutoff, min(steps.known_until for steps in self.times.steps.values()), SLACK)
+        times = self._spent
+        rows = []
         for name in self.algorithms:
             steps, own = times.steps[name], times.members[name]
             influence = steps.area_influence(cutoff, times.time[own], times.solved[own]) * times.weight[own]
@@ -95,90 +105,48 @@ class SurvivalCurves(Result):
             if self.band == "instances":
                 influence = np.bincount(times.instance[own], influence)[np.bincount(times.instance[own]) > 0]
             error, below, above = mean_reach(influence, self.alpha)
-            row |= {"instance error": error} if self.band == "instances" else {}
+            if self.band == "instances":
+                row["instance error"] = error
             rows.append(row | {"low": max(mean - below, 0), "high": min(mean + above, cutoff)})
         return pd.DataFrame(rows, self._index)
 
+    def band_columns(self, algorithm: str) -> dict[str, np.ndarray]:
+        """The errors and limits of `curve`, as arrays."""
+        if algorithm not in self._bands:
+            self._bands[algorithm] = _band_columns(self.times, algorithm, self.band, self.alpha, self._seed)
+        return self._bands[algorithm]
+
+    def virtual_best(self) -> np.ndarray:
+        """Positions in `times`: on each instance, the runs of the algorithm that solves it most often, then fastest."""
+        times = self.times
+        failures, spent = (times.total(values) / np.maximum(times.sizes, 1) for values in (~times.solved, times.time))
+        best = np.lexsort((spent, failures, ~times.ran), axis=1)[:, 0]
+        return np.flatnonzero(times.algorithm == best[times.instance])
+
     def to_frame(self) -> pd.DataFrame:
         """By algorithm: the share solved by the cutoff, the median, the restricted mean, and the ERT."""
-        times, members = self._times, [self._times.members[name] for name in self.algorithms]
-        successes = np.array([times.weight[own] @ times.solved[own] for own in members])
+        members = [self.times.members[name] for name in self.algorithms]
+        successes = np.array([self.times.weight[own] @ self.times.solved[own] for own in members])
         paid = (self._spent.members[name] for name in self.algorithms)
         spent = np.array([self._spent.weight[own] @ self._spent.time[own] for own in paid])
         median, mean = self.quantile(), self.restricted_mean()
         columns = {
             "runs": list(map(len, members)),
             "solved": [self.solved_by(self.cutoff, name) for name in self.algorithms],
-            **{"median": median["time"], "median low": median["low"], "median high": median["high"]},
-            **{"restricted mean": mean["mean"], "mean low": mean["low"], "mean high": mean["high"]},
-            "ERT": np.divide(spent, successes, out=np.full(len(members), np.inf), where=successes > 0),
+            "median": median["time"],
+            "median low": median["low"],
+            "median high": median["high"],
+            "restricted mean": mean["mean"],
+            "mean low": mean["low"],
+            "mean high": mean["high"],
+            "ERT": ratio_or(spent, successes, np.inf),
         }
         return pd.DataFrame(columns, self._index)
 
-    @property
-    def summary(self) -> str:
-        return f"{self._verdict()} {self._all.untested}".rstrip()
-
-    def _verdict(self) -> str:
-        times, name, within = self._times, self.algorithms[0], number(self.cutoff)
-        if not times.shared.any():
-            return f"These curves cannot be compared, since no instance has runs of every algorithm: {times.holes()}."
-        opening, lowest = "", min(self._means, key=self._means.__getitem__)
-        if name != lowest:
-            winners, losers = self._defeats
-            beaten = times.algorithms.index(lowest)
-            rival = min(winners[losers == beaten], key=lambda place: self.algorithms.index(times.algorithms[place]))
-            met = count(int(self._all.meetings[rival, beaten]), "instance")
-            opening = f"{times.algorithms[rival]} is significantly faster than {lowest} on the {met} that both ran. "
-        scope = times.scope[0].upper() + times.scope[1:]
-        if len(times.instances) < len(self._all.instances):
-            scope = f"On the {count(len(times.instances), 'instance')} that all ran"
-        if not times.solved.any():
-            where = "No run" if self._all.shared.all() else f"{scope}, no run"
-            return f"{opening}{where} was solved within {within}, so all that is known is that runs take longer."
-        if len(times.instances) > 1:
-            scope += ", each counting equally"
-        median = times.steps[name].quantile(0.5)
-        middle = f"half within {number(median)}" if median < np.inf else f"its median is {NOT_REACHED} by the cutoff"
-        within = within if self._spent is times else "each instance's limit"
-        facts = f"solves {percent(self.solved_by(self.cutoff, name))} within {within} ({middle})"
-        mean = rough(self._means[name])
-        if len(self.algorithms) == 1:
-            return f"{scope}, {name} {facts}, and has a mean runtime up to there of {mean}."
-        second = min((each for each in self.algorithms if each != name), key=self._means.__getitem__)
-        if self._means[second] == self._means[name]:
-            return (
-                f"{opening}{scope}, {name} and {second} have the same mean runtime within {within}, so neither leads."
-            )
-        claim = "the lowest mean runtime up to there," if name == lowest else "a mean runtime up to there of"
-        against = f"against {rough(self._means[second])} for {second}"
-        return f"{opening}{scope}, {name} {facts}, and has {claim} {mean}, {against}."
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        times, found = self._times, list(self._times.caveats)
-        if unsolved := int((~times.solved).sum()):
-            found.append(
-                f"{unsolved:,} of {count(len(times.time), 'run')} are censored. Nothing is known of them past their "
-                "limit, so the curves end there, and the true means are larger than the restricted ones."
-            )
-        never = [name for name, steps in times.steps.items() if not steps.events.any()]
-        if never and times.solved.any():
-            found.append(f"No run of {listing(never)} was solved, so there is no quantile, band or finite ERT.")
-        if level := [name for name, steps in times.steps.items() if _has_open_median(steps)]:
-            found.append(
-                f"The curve of {listing(level, most=3)} rests at exactly one half. The median is the first time that "
-                "it gets there; R gives the middle of that step."
-            )
-        if zeros := int((times.solved & (times.time == 0)).sum()):
-            found.append(f"The time of {count(zeros, 'run')} is 0, below the clock's resolution: curves start there.")
-        if len(times.instances) > 1:
-            found.append(self._on_sets())
-        return tuple(found)
-
     def display_frame(self) -> pd.DataFrame:
         """Intervals in one cell, and words for what is infinite."""
-        frame, interval = self.to_frame(), f"its {interval_name(self.alpha)}"
+        frame = self.to_frame()
+        interval = f"its {interval_name(self.alpha)}"
         columns = {
             "median": worded(frame["median"]),
             interval: spans(frame["median low"], frame["median high"]),
@@ -188,41 +156,18 @@ class SurvivalCurves(Result):
         }
         return frame[["runs", "solved"]].assign(**columns)
 
-    @cached_property
-    def _means(self) -> dict[str, float]:
-        return {name: float(steps.area(self.cutoff)) for name, steps in self._spent.steps.items()}
+    @property
+    def summary(self) -> str:
+        verdict = _text.curves_verdict(self.times, self._all, self._means, self.cutoff, self._upset, self.has_one_limit)
+        return _text.with_untested(verdict, self._all)
 
-    @cached_property
-    def _defeats(self) -> tuple[np.ndarray, np.ndarray]:
-        """The winners and losers of the significant pairs, where pairs have instances that the curves lack."""
-        amount = len(self._all.algorithms)
-        if len(self._times.instances) == len(self._all.instances) or not 2 < amount <= MOST_ALGORITHMS:
-            return np.empty(0, dtype=int), np.empty(0, dtype=int)
-        a, b = np.triu_indices(amount, 1)
-        leads = pair_leads(self._all, 1, a, b, self.alpha)
-        winners, losers = np.where(leads["lead"] > 0, [a, b], [b, a])[:, adjust(leads["pvalue"]) <= self.alpha]
-        return winners, losers
-
-    def _on_sets(self) -> str:
-        text = "These curves and the ERT describe the set of instances, not the runs on any one of them."
-        if self.band == "instances":
-            return f"{text} Runs share instances, so bands and intervals take whole instances as the sample."
-        return text + " Runs share instances, so these bands are too narrow for the set." * self._times.shares_instances
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return (*self.times.caveats, *_text.curves_caveats(self.times, resamples_instances=self.band == "instances"))
 
     @property
     def _index(self) -> pd.Index:
         return pd.Index(self.algorithms, name="algorithm")
-
-    def _band(self, name: str) -> dict[str, np.ndarray]:
-        if name not in self._bands:
-            self._bands[name] = band_columns(self._times, name, self.band, self.alpha, self._seed)
-        return self._bands[name]
-
-
-def _has_open_median(steps: Steps) -> bool:
-    """Whether the curve rests at one half for so long that the convention matters."""
-    first, last = steps.quantile(0.5), steps.quantile(0.5 + 3 * REACHED)
-    return 1.1 * first < last < np.inf
 
 
 def kaplan_meier(
@@ -231,7 +176,7 @@ def kaplan_meier(
     cutoff: float | None = None,
     instance: str | None = None,
     algorithms: Sequence[str] | None = None,
-    band: str = "auto",
+    band: Band = "auto",
     alpha: float = 0.05,
     rng: Seed = None,
 ) -> SurvivalCurves:
@@ -250,11 +195,112 @@ def kaplan_meier(
     return curves_of(times, band, alpha, drawn_seed(rng))
 
 
-def curves_of(every: Runtimes, band: str = "auto", alpha: float = 0.05, seed: int = 0) -> SurvivalCurves:
+def curves_of(every: Runtimes, band: Band = "auto", alpha: float = 0.05, seed: int = 0) -> SurvivalCurves:
     every = every.tested()
     times, spent = every.comparable().levelled()
     if band == "auto":
         band = "instances" if times.shares_instances else "log-log"
     elif band == "instances" and len(times.instances) == 1:
         raise InputError("band='instances' resamples instances, but there is only one.")
-    return SurvivalCurves(band, alpha, times, spent, every, seed)
+    names = times.algorithms
+    cutoff = min(float(times.time[-1]), *(steps.known_until for steps in times.steps.values()))
+    means = [float(steps.area(cutoff)) for steps in spent.steps.values()]
+    by_mean = np.argsort(means, kind="stable")
+    winners, losers = _defeats(every, times, alpha)
+    order = unbeaten_first(by_mean, winners, losers)
+    upset = None
+    if order[0] != (lowest := by_mean[0]):
+        upset = names[order[np.isin(order, winners[losers == lowest])][0]], names[lowest]
+    return SurvivalCurves(
+        algorithms=tuple(names[place] for place in order),
+        cutoff=cutoff,
+        band=band,
+        alpha=alpha,
+        times=times,
+        _spent=spent,
+        _all=every,
+        _means={names[place]: means[place] for place in order},
+        _upset=upset,
+        _seed=seed,
+    )
+
+
+def _defeats(every: Runtimes, times: Runtimes, alpha: float) -> np.ndarray:
+    """The winners and losers of the significant pairs, where pairs have instances that the curves lack."""
+    if len(times.instances) == len(every.instances) or not 2 < len(every.algorithms) <= MOST_ALGORITHMS:
+        return np.empty((2, 0), dtype=int)
+    a, b = family(every.algorithms, None)
+    leads = pair_leads(every, 1, a, b, alpha)
+    return np.where(leads["lead"] > 0, [a, b], [b, a])[:, adjust(leads["pvalue"]) <= alpha]
+
+
+def _band_columns(times: Runtimes, algorithm: str, band: Band, alpha: float, seed: int) -> dict[str, np.ndarray]:
+    """The limits of the share unsolved and of the cumulative hazard, missing where they do not exist."""
+    steps, own = times.steps[algorithm], times.members[algorithm]
+    spread = np.sqrt(steps.log_variance)
+    critical = -special.ndtri(alpha / 2)
+    hazard_reach = critical * np.sqrt(steps.hazard_variance)
+    if band == "instances":
+        instances = int(times.ran[:, times.algorithms.index(algorithm)].sum())
+        critical = t_critical(alpha, instances - 1)
+        widening = _widening(times, algorithm, seed) if instances > 1 else np.nan
+        spread, hazard_reach = spread * widening, critical * widening * np.sqrt(steps.hazard_variance)
+    reach = critical * spread
+    if band == "simultaneous":  # Hall and Wellner's.
+        reach = hazard_reach = stats.kstwobign.isf(alpha) * (1 + len(own) * spread**2) / np.sqrt(len(own))
+    survival, hazard = np.where(steps.survival > 0, steps.survival, np.nan), steps.cumulative_hazard
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        if band == "plain":
+            low, high = (np.clip(survival * (1 + side * reach), 0, 1) for side in (-1, 1))
+        else:
+            power = np.exp(reach / -np.log(survival))
+            low, high = (np.where(survival < 1, survival**each, np.nan) for each in (power, 1 / power))
+        factor = np.exp(hazard_reach / hazard)
+        hazards = {"hazard low": hazard / factor, "hazard high": hazard * factor}
+    return {"standard_error": survival * spread, "low": low, "high": high, **hazards}
+
+
+def _widening(times: Runtimes, algorithm: str, seed: int) -> np.ndarray | float:
+    """At each time, the spread of the curve over resamples of instances, relative to that of independent runs."""
+    steps, own = times.steps[algorithm], times.members[algorithm]
+    knots = _knots(steps)
+    place = np.searchsorted(steps.times, times.time[own])
+    piece = np.searchsorted(knots, place)
+    instance = np.unique(times.instance[own], return_inverse=True)[1]
+    instances = instance.max() + 1
+    solved = times.solved[own]
+    # A run that is censored between two knots was at risk for about half of that piece.
+    parts = (solved, ~solved & (knots[piece] > place), ~solved)
+    sums = [
+        sparse.csr_array((times.weight[own][part], (piece[part], instance[part])), (len(knots), instances))
+        for part in parts
+    ]
+    curves = []
+    for drawn in (
+        _draws(instances, seed) if instances * _RESAMPLES > MOST_DRAWS_AT_ONCE else _kept_draws(instances, seed)
+    ):
+        events, halves, censored = (each @ drawn for each in sums)
+        at_risk = np.cumsum((events + censored)[::-1], axis=0)[::-1] - halves / 2
+        curves.append(np.cumprod(1 - events / np.maximum(at_risk, 1e-300), axis=0))
+    # Resampling understates a variance by the factor (n - 1) / n.
+    resampled = np.hstack(curves).std(axis=1, ddof=1) * np.sqrt(instances / (instances - 1))
+    independent = (steps.survival * np.sqrt(steps.log_variance))[knots]
+    if not (usable := independent > 0).any():
+        return 1.0
+    return np.interp(np.arange(len(steps.times)), knots[usable], resampled[usable] / independent[usable])
+
+
+def _draws(instances: int, seed: int) -> Iterator[np.ndarray]:
+    return (counts.T.copy() for counts in resample_counts(instances, _RESAMPLES, np.random.default_rng(seed)))
+
+
+@lru_cache(maxsize=1)  # All algorithms meet the same resamples.
+def _kept_draws(instances: int, seed: int) -> list[np.ndarray]:
+    return list(_draws(instances, seed))
+
+
+def _knots(steps: Steps) -> np.ndarray:
+    """Places among the times: evenly spread, and where most runs are censored."""
+    spread = np.linspace(0, len(steps.times) - 1, _KNOTS).round().astype(int)
+    limits = np.argsort(steps.censored)[-_KNOTS:]
+    return np.union1d(spread, limits[steps.censored[limits] > 0])

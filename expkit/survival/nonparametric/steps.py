@@ -1,10 +1,16 @@
-"""The Kaplan-Meier and Nelson-Aalen estimates of one sample, whose runs may have weights."""
+"""The Kaplan-Meier and Nelson-Aalen estimates of one sample, whose runs may have weights.
+
+They are our own for speed: on a million runs, curves and log-rank test take a twelfth of the time of R's survival
+(docs/performance.md).
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from expkit._stats.arrays import ratio_or
 
 # A curve that should sit exactly at a level is a product of rounded factors.
 REACHED = 1e-12
@@ -43,6 +49,11 @@ class Steps:
     def survival(self) -> np.ndarray:
         """The share unsolved at each time, and until the next."""
         return np.cumprod(np.where(self.events > 0, self.survivors / self.at_risk, 1))
+
+    @property
+    def survival_before(self) -> np.ndarray:
+        """The share unsolved just before each time."""
+        return self._corners[1][:-1]
 
     @cached_property
     def cumulative_hazard(self) -> np.ndarray:
@@ -97,4 +108,4 @@ class Steps:
         return np.concatenate([[0.0], self.times]), np.concatenate([[1.0], self.survival])
 
     def per_survivor(self, amount: float | np.ndarray) -> np.ndarray:
-        return np.divide(amount, self.survivors, out=np.zeros(len(self.times)), where=self.survivors > 0)
+        return ratio_or(np.broadcast_to(amount, len(self.times)), self.survivors, 0)

@@ -3,12 +3,14 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
 from expkit.survival.portfolios.sharing import Distribution, MemberCurves
 
-GOALS = ("mean", "contract", "quantile")
+GoalKind = Literal["mean", "contract", "quantile"]
+GOALS: tuple[GoalKind, ...] = get_args(GoalKind)
 MOST_ON_GRID = 3
 _GRID_DIVISIONS = {2: 200, 3: 24}
 _RANDOM_STARTS = 200
@@ -27,7 +29,7 @@ Loss = tuple[float, float]
 class Goal:
     """What shares are chosen for. `level` is the contract's deadline or the quantile; means are cut at `limit`."""
 
-    kind: str
+    kind: GoalKind
     limit: float
     level: float = 0.0
 
@@ -77,7 +79,8 @@ def best_schedule(curves: MemberCurves, goal: Goal, fixed: np.ndarray) -> tuple[
     """
     rows: list[np.ndarray] = []
     begins, moments, masses = [], [], []
-    unsolved, known_until, limits, stops = 1.0, np.inf, curves.limits, None
+    unsolved, known_until = 1.0, np.inf
+    limits, stops = curves.limits, None
     for begin, end in itertools.pairwise([0.0, *_reviews(curves.run(fixed), goal), np.inf]):
         left = goal.remaining(begin, unsolved)
         if not len(curves.times):
@@ -111,7 +114,8 @@ def _best_for_slice(curves: MemberCurves, fixed: np.ndarray, duration: float, li
     """
 
     def mean(shares: np.ndarray) -> float:
-        part, later = curves.run(shares, duration), limit - duration
+        part = curves.run(shares, duration)
+        later = limit - duration
         rest = part.rest * curves.after(shares, duration).run(fixed, later).mean(later) if part.rest else 0
         return float(f"{part.mean(duration) + rest:.10g}")
 
@@ -168,7 +172,8 @@ def _refined(
 
 def _moves(shares: np.ndarray, step: float) -> Iterator[np.ndarray]:
     """One member gains or loses against all the others, or against one."""
-    corners, active = np.eye(len(shares)), np.flatnonzero(shares)
+    corners = np.eye(len(shares))
+    active = np.flatnonzero(shares)
     if len(shares) > 2:
         yield from shares * (1 - step) + corners * step
         yield from (shares - corners[donor] * min(step, shares[donor]) for donor in active if len(active) > 1)

@@ -1,66 +1,81 @@
-"""Several algorithms at once on each instance, until the first succeeds."""
+"""Algorithm portfolios: several at once on each instance until the first succeeds, with given or the best shares."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from expkit._core import tables
-from expkit._core.arguments import finite
+from expkit._core.arguments import finite, one_of
 from expkit._core.errors import InputError
 from expkit._core.formatting import rounded, worded
 from expkit._core.result import Result
 from expkit._core.status import SLACK
-from expkit._core.text import count, listing, number, percent, rough
-from expkit.survival.portfolios.allocators import Goal
+from expkit._core.text import count, listing, number
+from expkit.survival.portfolios import _text
+from expkit.survival.portfolios.allocators import GOALS, Goal, GoalKind, best_schedule, best_shares
 from expkit.survival.portfolios.sharing import Distribution, MemberCurves
-from expkit.survival.queries import ROUNDING, checked_share, checked_times, plain
-from expkit.survival.runtimes import Runtimes, runtimes_of
+from expkit.survival.runtimes import Runtimes, check_above_zero, checked_share, checked_times, plain, runtimes_of
 
-_MOST_NAMED = 4
+# The most for which shares are optimised.
+_MOST_MEMBERS = 100
+_MOST_RUNS = 200_000
+_MOST_DYNAMIC_RUNS = 50_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Portfolio(Result):
     """The runtime distribution of a portfolio, beside that of each member alone. Every instance counts equally."""
 
-    # Of one CPU, by algorithm; all 1 if `parallel`.
-    shares: pd.Series
+    # A column for each algorithm, and a row for each time from which new shares hold.
+    schedule: pd.DataFrame
     parallel: bool
-    _times: Runtimes
+    times: Runtimes
+    # What the portfolio is judged by.
+    objective: Goal
+    distribution: Distribution
     _curves: MemberCurves
-    _goal: Goal
-    _distribution: Distribution
+    # For a dynamic allocation, the best with fixed shares.
+    static: "Allocation | None" = None
 
     probability_columns = ("CPU share", "solved", "solved by deadline")
 
     @property
+    def shares(self) -> pd.Series:
+        """Of one CPU at the start, by algorithm; all 1 if `parallel`."""
+        return self.schedule.iloc[0].rename_axis("algorithm").rename("share")
+
+    @property
     def cutoff(self) -> float:
         """Up to which means are taken. The largest limit of an instance; infinite if every run was solved."""
-        return self._goal.limit
+        return self.objective.limit
 
     @property
     def known_until(self) -> float:
         """When a member has used up the time that its runs were given, on an instance that may be unsolved."""
-        return self._distribution.known_until
+        return self.distribution.known_until
 
     @property
     def mean(self) -> float:
         """The mean time, with no run counting for more than `cutoff`."""
-        return self._distribution.mean(self.cutoff)
+        return self.distribution.mean(self.cutoff)
+
+    @cached_property
+    def alone(self) -> dict[str, Distribution]:
+        """Of each member with the whole CPU."""
+        return dict(zip(self.times.algorithms, map(self._curves.run, np.eye(len(self.shares))), strict=True))
 
     @property
     def single_best_algorithm(self) -> str:
         """The member that does best alone."""
-        sign = -1 if self._goal.kind == "contract" else 1
-        ranks = {name: (sign * self._goal.value(own), own.mean(self.cutoff)) for name, own in self._alone.items()}
+        sign = -1 if self.objective.kind == "contract" else 1
+        ranks = {name: (sign * self.objective.value(own), own.mean(self.cutoff)) for name, own in self.alone.items()}
         return min(ranks, key=ranks.__getitem__)
 
-    def solved_by(self, t: ArrayLike, algorithm: str | None = None) -> Any:
+    def solved_by(self, t: ArrayLike, algorithm: str | None = None) -> np.ndarray | float:
         """The probability that the portfolio, or `algorithm` alone, has succeeded by time `t`."""
         distribution = self._of(algorithm)
         return plain(distribution.solved_by(checked_times("The time", t, distribution.known_until)))
@@ -69,42 +84,18 @@ class Portfolio(Result):
         """The first time by which `share` is solved. Infinite if that is not reached as far as the data go."""
         return self._of(algorithm).quantile(checked_share("share", share))
 
+    def value_with(self, shares: ArrayLike) -> float:
+        """What `objective` would come to with other shares, in the order of `self.shares`."""
+        return self.objective.value(self._curves.run(np.asarray(shares, dtype=float)))
+
     def to_frame(self) -> pd.DataFrame:
-        rows = self._rows() + [(name, self.shares[name], own) for name, own in self._alone.items()]
-        return pd.DataFrame(
-            [{"CPU share": share, **self._measures(own)} for _, share, own in rows],
-            index=pd.Index([name for name, _, _ in rows], name="algorithm"),
-        )
-
-    @property
-    def summary(self) -> str:
-        if not len(self._curves.times):
-            return f"No run was solved within {number(self.cutoff)}, so no portfolio of these algorithms succeeds."
-        best = self.single_best_algorithm
-        own, alone = self._goal.value(self._distribution), self._goal.value(self._alone[best])
-        opening = f"{self._description()}, the portfolio {self._achievement(own)} {self._times.scope}"
-        if np.isclose(own, alone, rtol=ROUNDING, atol=0):
-            return f"{opening}, the same as {best} alone."
-        if self._goal.kind == "contract":
-            return f"{opening}, against {percent(alone)} for {best}, the best member alone."
-        if alone == np.inf:
-            return f"{opening}, which no member does alone within the cutoff."
-        change = f"{percent(abs(own / alone - 1))} {'less' if own < alone else 'more'} than" if alone else "against"
-        return f"{opening}, {change} {rough(alone)} for {best}, the best member alone."
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        notes = list(self._times.caveats)
-        if self.parallel and len(self.shares) > 1:
-            notes.append(f"Times are elapsed times; the portfolio uses {len(self.shares)} times as much CPU time.")
-        if self.cutoff < np.inf and (unsolved := self._distribution.unsolved_at(self.cutoff)):
-            notes.append(
-                f"The portfolio leaves {share_text(unsolved)} unsolved at {self._limit}, so its unrestricted "
-                "mean is larger."
-            )
-        if self._is_mixed:
-            notes.append("Members are taken to run independently, with no cost of switching or of sharing memory.")
-        return tuple(notes)
+        cpus = float(self._cpus)
+        rows = [("(portfolio)", cpus, self.distribution)]
+        if self.static is not None:
+            rows.append(("(fixed shares)", cpus, self.static.distribution))
+        rows += zip(self.alone, self.shares, self.alone.values(), strict=True)
+        index = pd.Index([name for name, _, _ in rows], name="algorithm")
+        return pd.DataFrame([{"CPU share": share, **self._measures(own)} for _, share, own in rows], index)
 
     def display_frame(self) -> pd.DataFrame:
         frame = self.to_frame()
@@ -114,24 +105,27 @@ class Portfolio(Result):
         )
 
     @property
-    def _limit(self) -> str:
-        return number(self.cutoff) if self._times.has_one_limit else "each instance's limit"
+    def summary(self) -> str:
+        best = self.single_best_algorithm
+        own, alone = self.objective.value(self.distribution), self.objective.value(self.alone[best])
+        opening = _text.schedule_text(self.schedule, self.parallel)
+        text = _text.portfolio_summary(self.times, self.objective, opening, own, best, alone)
+        if self.static is None or not self.times.solved.any() or self.static.value == np.inf:
+            return text
+        return _text.beside_fixed_shares(text, self.objective, own, self.static.value)
 
     @property
-    def _is_mixed(self) -> bool:
-        return bool(np.count_nonzero(self.shares) > 1)
+    def caveats(self) -> tuple[str, ...]:
+        return (*self.times.caveats, *_text.portfolio_caveats(self.times, self.distribution, self.schedule, self._cpus))
 
-    @cached_property
-    def _alone(self) -> dict[str, Distribution]:
-        return dict(zip(self._times.algorithms, map(self._curves.run, np.eye(len(self.shares))), strict=True))
+    @property
+    def _cpus(self) -> int:
+        return len(self.times.algorithms) if self.parallel else 1
 
     def _of(self, algorithm: str | None) -> Distribution:
         if algorithm is None:
-            return self._distribution
-        return self._alone[tables.choose("algorithm", algorithm, self._times.algorithms)]
-
-    def _rows(self) -> list[tuple[str, float, Distribution]]:
-        return [("(portfolio)", float(len(self.shares)) if self.parallel else 1.0, self._distribution)]
+            return self.distribution
+        return self.alone[tables.choose("algorithm", algorithm, self.times.algorithms)]
 
     def _measures(self, own: Distribution) -> dict[str, float]:
         measures = {
@@ -139,29 +133,30 @@ class Portfolio(Result):
             "solved": float(own.solved_by(self.cutoff)),
             "median": own.quantile(0.5),
         }
-        if self._goal.kind == "mean":
+        goal = self.objective
+        if goal.kind == "mean":
             return measures
-        name = "solved by deadline" if self._goal.kind == "contract" else f"{100 * self._goal.level:g}% quantile"
-        name = "median" if name == "50% quantile" else name
-        return {name: self._goal.value(own)} | measures
+        name = "solved by deadline" if goal.kind == "contract" else f"{100 * goal.level:g}% quantile"
+        return {"median" if name == "50% quantile" else name: goal.value(own)} | measures
 
-    def _description(self) -> str:
-        used = self.shares[self.shares > 0].sort_values(ascending=False, kind="stable")
-        if self.parallel:
-            return f"With a CPU for each of {listing(used.index, most=_MOST_NAMED, quote=False)}"
-        if len(used) > _MOST_NAMED and used.nunique() == 1:
-            return f"With equal shares of the CPU for {len(used)} algorithms"
-        parts = [f"{name} ({share_text(share)})" for name, share in used.items()]
-        return f"With the CPU given to {listing(parts, most=_MOST_NAMED, quote=False)}"
 
-    def _achievement(self, value: float) -> str:
-        if self._goal.kind == "contract":
-            return f"solves {percent(value)} within {number(self._goal.level)}"
-        if self._goal.kind == "quantile":
-            share = f"{100 * self._goal.level:g}%"
-            return f"solves {share} within {rough(value)}" if value < np.inf else f"does not reach {share} solved"
-        cut = f" (cut at {self._limit})" if self.cutoff < np.inf else ""
-        return f"has a mean time of {rough(value)}{cut}"
+@dataclass(frozen=True, eq=False, repr=False)
+class Allocation(Portfolio):
+    """A portfolio with optimised shares. If they change over time, `shares` are those at the start."""
+
+    @property
+    def goal(self) -> GoalKind:
+        return self.objective.kind
+
+    @property
+    def value(self) -> float:
+        """What the goal asks for: the restricted mean, the share solved by the deadline, or the quantile."""
+        return self.objective.value(self.distribution)
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        alone = self.objective.value(self.alone[self.single_best_algorithm])
+        return (*_text.allocation_caveats(self.value, alone, len(self.shares)), *super().caveats)
 
 
 def portfolio(
@@ -180,7 +175,7 @@ def portfolio(
     """
     given = None if shares is None else _checked_shares(shares, parallel)
     members = list(given) if algorithms is None and given else algorithms
-    times, curves = member_curves(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=members), members)
+    times, curves = _member_curves(runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=members), members)
     amounts = np.ones(len(times.algorithms))
     if given is not None:
         for name in given:
@@ -189,16 +184,49 @@ def portfolio(
         if not np.isclose(amounts.sum(), 1):
             times = times.noting(f"The shares added up to {number(amounts.sum())}, and were scaled to one CPU.")
     amounts = amounts if parallel else amounts / amounts.sum()
-    return Portfolio(
-        named_shares(times, amounts), parallel, times, curves, Goal("mean", times.limit), curves.run(amounts)
-    )
+    return Portfolio(_schedule(times, amounts), parallel, times, Goal("mean", times.limit), curves.run(amounts), curves)
 
 
-def member_curves(times: Runtimes, members: Sequence[str] | None) -> tuple[Runtimes, MemberCurves]:
+def allocate(
+    runs: pd.DataFrame,
+    goal: GoalKind = "mean",
+    *,
+    deadline: float | None = None,
+    quantile: float | None = None,
+    algorithms: Sequence[str] | None = None,
+    dynamic: bool = False,
+    cutoff: float | None = None,
+    instance: str | None = None,
+) -> Allocation:
+    """The shares of one CPU that are best for `goal`; never worse than the best algorithm alone.
+
+    "mean" minimises the restricted mean, "contract" maximises the share solved by `deadline` (by default the
+    cutoff), and "quantile" minimises the time by which `quantile` (by default half) is solved. With `dynamic`,
+    the shares are chosen anew from time to time, given that nothing has succeeded yet.
+    """
+    kind = one_of("goal", goal, GOALS)
+    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
+    most = _MOST_DYNAMIC_RUNS if dynamic else _MOST_RUNS
+    if len(times.algorithms) > _MOST_MEMBERS or len(times.time) > most:
+        raise InputError(
+            f"{'Dynamic' if dynamic else 'Fixed'} shares are optimised for at most {_MOST_MEMBERS} algorithms and "
+            f"{most:,} runs, not {len(times.algorithms):,} and {len(times.time):,}. Choose fewer with algorithms=, or "
+            "take a sample of the runs."
+        )
+    times, curves = _member_curves(times, algorithms)
+    aim = _checked_goal(kind, times.limit, deadline, quantile)
+    shares = best_shares(curves, aim)
+    static = Allocation(_schedule(times, shares), False, times, aim, curves.run(shares), curves)
+    if not dynamic:
+        return static
+    begins, rows, distribution = best_schedule(curves, aim, shares)
+    return replace(static, schedule=_schedule(times, rows, begins), distribution=distribution, static=static)
+
+
+def _member_curves(times: Runtimes, members: Sequence[str] | None) -> tuple[Runtimes, MemberCurves]:
     """The runs on the instances that every member has, and their curves, which reach at least to the limit."""
-    if absent := [
-        name for name in tables.as_list([] if members is None else members) if str(name) not in times.algorithms
-    ]:
+    wanted = [] if members is None else tables.as_list(members)
+    if absent := [name for name in wanted if str(name) not in times.algorithms]:
         raise InputError(f"There is no run of {listing(absent)} on the chosen instance.")
     times = times.complete()
     curves = MemberCurves.of(times)
@@ -211,12 +239,8 @@ def member_curves(times: Runtimes, members: Sequence[str] | None) -> tuple[Runti
     return times, replace(curves, known=np.maximum(curves.known, times.limit), limits=limits)
 
 
-def named_shares(times: Runtimes, shares: np.ndarray) -> pd.Series:
-    return pd.Series(shares, index=pd.Index(times.algorithms, name="algorithm"), name="share")
-
-
-def share_text(share: float) -> str:
-    return percent(float(f"{share:.2g}") if share < 0.5 else share)
+def _schedule(times: Runtimes, shares: np.ndarray, begins: ArrayLike = 0.0) -> pd.DataFrame:
+    return pd.DataFrame(np.atleast_2d(shares), pd.Index(np.atleast_1d(begins), name="from"), list(times.algorithms))
 
 
 def _checked_shares(shares: object, parallel: bool) -> dict[str, float]:
@@ -228,3 +252,17 @@ def _checked_shares(shares: object, parallel: bool) -> dict[str, float]:
     if not sum(given.values()):
         raise InputError("No algorithm has a share above 0. Give the CPU to at least one.")
     return given
+
+
+def _checked_goal(kind: GoalKind, limit: float, deadline: float | None, quantile: float | None) -> Goal:
+    for option, value, owner in (("deadline", deadline, "contract"), ("quantile", quantile, "quantile")):
+        if value is not None and kind != owner:
+            raise InputError(f"{option}= belongs to goal={owner!r}, but the goal is {kind!r}.")
+    if kind == "mean":
+        return Goal(kind, limit)
+    if kind == "quantile":
+        return Goal(kind, limit, 0.5 if quantile is None else checked_share("quantile", quantile))
+    if deadline is None and limit == np.inf:
+        raise InputError("goal='contract' needs deadline=, the time by which as much as possible should be solved.")
+    check_above_zero("deadline", deadline, "a time")
+    return Goal(kind, limit, limit if deadline is None else float(checked_times("deadline=", deadline, limit)))

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from expkit._stats.arrays import grouped_order
-from expkit.survival.queries import ROUNDING
-from expkit.survival.runtimes import Runtimes
+from expkit.survival.runtimes import ROUNDING, Runtimes
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +68,9 @@ class MemberCurves:
     def of(cls, data: Runtimes) -> "MemberCurves":
         """Kaplan-Meier in every cell, none of which may be empty."""
         order = grouped_order(data.cell)
-        cell, time, ends = data.cell[order], data.time[order], np.cumsum(data.sizes)
+        cell = data.cell[order]
+        time = data.time[order]
+        ends = np.cumsum(data.sizes)
         first = np.flatnonzero((np.diff(cell, prepend=-1) > 0) | (np.diff(time, prepend=-1) != 0))
         events = np.add.reduceat(data.solved[order].astype(int), first)
         first, events = first[events > 0], events[events > 0]
@@ -86,7 +87,7 @@ class MemberCurves:
 
     def run(self, shares: np.ndarray, horizon: float = np.inf) -> Distribution:
         """The mean over instances of the product of S(share * t). Successes after `horizon` are left out."""
-        from expkit.survival.portfolios.sharing_kernel import successes
+        from expkit.survival._kernels import successes
 
         arrays = self.starts, self.times, self.factors, self.known, self.weight
         horizons = np.full(len(self.weight), horizon) if self.limits is None else np.minimum(self.limits, horizon)
@@ -101,7 +102,9 @@ class MemberCurves:
         # The same division as in `run`, so that no step is counted twice or lost.
         due = np.divide(self.times, shares[member], out=np.full(len(cell), np.inf), where=shares[member] > 0)
         passed = due <= duration * (1 + ROUNDING)
-        weight, counted, limits = self.weight.copy(), passed, None
+        weight = self.weight.copy()
+        counted = passed
+        limits = None
         if self.limits is not None:
             counted = passed & (due <= self.limits[instance] * (1 + ROUNDING))
             limits = np.maximum(self.limits - duration, 0)

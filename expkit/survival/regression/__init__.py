@@ -1,1 +1,1 @@
-"""Fitted distributions, Cox's model and the accelerated failure time model."""
+"""Models of runtimes: Cox's, parametric ones, Beran's kernel estimator, and heavy tails."""

@@ -1,7 +1,11 @@
-"""Cox's proportional hazards model: how algorithms and features change the rate at which runs succeed."""
+"""Cox's proportional hazards model: how algorithms and features change the rate at which runs succeed.
+
+`PHReg` of statsmodels gives the same estimates, but takes 4.1 s against 0.14 s on 20,000 runs.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,46 +14,47 @@ from scipy import stats
 from expkit._core.arguments import check_alpha, one_of
 from expkit._core.errors import InputError
 from expkit._core.groups import is_within
-from expkit._core.text import listing, p_value
+from expkit._core.text import listing
 from expkit.survival.nonparametric.steps import Steps
-from expkit.survival.regression import likelihood, ratios
-from expkit.survival.regression.design_matrix import Design, design_of
-from expkit.survival.regression.sandwich import Clustered, cluster_sums, clustered
+from expkit.survival.regression import _text
+from expkit.survival.regression.design_matrix import DesignMatrix, design_of
+from expkit.survival.regression.likelihood import (
+    Clustered,
+    Coefficients,
+    Derivatives,
+    cluster_sums,
+    clustered,
+    newton,
+    unbounded,
+)
+from expkit.survival.regression.ratios import Ratios, in_clusters, noting_crossings
 from expkit.survival.runtimes import runtimes_of
 
+Ties = Literal["efron", "breslow"]
 _FEW_STRATA = 10
 _BALANCED = "Algorithms have unequal numbers of runs, so each success is weighted by the runs still at risk (Gehan)."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cox(ratios.Ratios):
+class Cox(Ratios):
     """Hazard ratios: above 1 is faster."""
 
     null_log_likelihood: float
     # By term, the p-value of a test that its ratio is the same at all times. Terms that allow no test are left out.
     proportionality: pd.Series
 
-    _quantity = "rate of solving"
-    _slower = -1
+    quantity = "rate of solving"
+    slower = -1
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        adjusted = self.proportionality * len(self.proportionality)
-        changing = adjusted[adjusted < self.alpha].sort_values()
-        if changing.empty:
-            return super().caveats
-        return (
-            f"The hazards are not proportional: the ratio of {listing(changing.index, most=6)} changes over time "
-            f"({p_value(changing.iloc[0])} for the clearest, with Bonferroni's correction). It is an average that "
-            "depends on the cutoff; look at the curves.",
-            *super().caveats,
-        )
+        return (*_text.proportionality_caveats(self.proportionality, self.alpha), *super().caveats)
 
 
 class _PartialLikelihood:
     """Runs are ordered by stratum and then by falling time, so that the sum over a risk set is a running sum."""
 
-    def __init__(self, design: Design, ties: str) -> None:
+    def __init__(self, design: DesignMatrix, ties: Ties) -> None:
         times = design.times
         self.order = np.lexsort((times.solved, -times.time, design.stratum))
         self.stratum, self.time = design.stratum[self.order], times.time[self.order]
@@ -60,11 +65,14 @@ class _PartialLikelihood:
         self.events = np.flatnonzero(times.solved[self.order])
         new = (np.diff(self.time[self.events], prepend=-1) != 0) | (np.diff(self.stratum[self.events], prepend=-1) != 0)
         # Events at one time of one stratum form a tie, whose risk set ends with its last event.
-        self.first, self.tie = np.flatnonzero(new), np.cumsum(new) - 1
+        first = np.flatnonzero(new)
+        self.tie = np.cumsum(new) - 1
         self.sizes = np.bincount(self.tie)
-        self.ends = self.events[self.first + self.sizes - 1]
+        self.ends = self.events[first + self.sizes - 1]
         # Efron: the share of its tie that has left before each event.
-        self.left = (np.arange(len(new)) - self.first[self.tie]) / self.sizes[self.tie] * (ties == "efron")
+        self.left = np.zeros(len(new))
+        if ties == "efron":
+            self.left = (np.arange(len(new)) - first[self.tie]) / self.sizes[self.tie]
         self.weight = np.ones(len(self.order)) if design.weight is None else design.weight[self.order]
         # As in R, each event of a tie takes their mean weight into the denominator.
         self.event_weight = self.weight[self.events]
@@ -80,7 +88,7 @@ class _PartialLikelihood:
         share /= share.mean()
         self.event_weight, self.tie_weight = self.event_weight * self._tie_means(share), self.tie_weight * share
 
-    def evaluate(self, coefficients: np.ndarray) -> likelihood.Local:
+    def evaluate(self, coefficients: np.ndarray) -> Derivatives:
         """Also moves the sums on which the other methods draw to these coefficients."""
         predictor = coefficients @ self.x
         predictor -= np.maximum.reduceat(predictor, self.starts)[self.stratum]
@@ -141,7 +149,8 @@ class _PartialLikelihood:
 
     def _accrued(self, values: np.ndarray | float) -> np.ndarray:
         """For each run, the sum of the events' `values` times its chance to have been that event."""
-        shares, placed = values * self.tie_weight / self.total, np.zeros(len(self.risk))
+        shares = values * self.tie_weight / self.total
+        placed = np.zeros(len(self.risk))
         placed[self.ends] = self._by_tie(shares)
         sums = self._running(placed, -1).copy()
         if self.left.any():
@@ -155,7 +164,7 @@ def cox(
     *,
     algorithms: Sequence[str] | None = None,
     strata: str | Sequence[str] | None = None,
-    ties: str = "efron",
+    ties: Ties = "efron",
     balance: bool = True,
     baseline: str | None = None,
     cutoff: float | None = None,
@@ -170,23 +179,24 @@ def cox(
         runs still at risk, so that those numbers favour neither. False gives R's `coxph`.
     """
     check_alpha(alpha)
-    ties = one_of("ties", ties, ("efron", "breslow"))
+    ties = one_of("ties", ties, get_args(Ties))
     times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=algorithms)
     design = design_of(runs, times, features, baseline, strata)
     partial = _PartialLikelihood(design, ties)
-    if balance and _is_lopsided(design):
+    times = design.times
+    if balance and times.has_unlike_sizes and len(times.instances) > 1 and is_within(design.stratum, times.instance):
         partial.count_meetings()
-        design = replace(design, times=design.times.noting(_BALANCED))
+        design = design.noting(_BALANCED)
     null, _, information = partial.evaluate(np.zeros(len(design.terms)))
     design, kept = design.independent(information, len(partial.events))
     if not design.terms and not design.hopeless:
         advice = "Cox's model needs a term: give several algorithms, or features= that vary within the strata."
         raise InputError(" ".join([advice, *design.times.caveats]))
     if not design.terms:
-        nothing = ratios.Estimates(np.empty(0), np.empty(0), np.empty(0, dtype=bool), None)
+        nothing = Coefficients(np.empty(0), np.empty(0), np.empty(0, dtype=bool), None)
         return Cox(float(null), alpha, design, nothing, float(null), pd.Series(dtype=float))
     partial.x = partial.x if kept.all() else partial.x[kept]
-    best = likelihood.newton(partial.evaluate, np.zeros(len(design.terms)))
+    best = newton(partial.evaluate, np.zeros(len(design.terms)))
     if not best.converged:
         raise InputError(
             "Cox's model has no maximum here: some combination of "
@@ -194,31 +204,30 @@ def cox(
             "Leave out features that are measured during the run, or use ek.survival.accelerated_failure."
         )
     partial.evaluate(best.parameters)
-    unbounded, groups, scores = ratios.unbounded(best.drift, design.x), None, None
-    cluster = design.times.instance[partial.order]
-    if ratios.in_clusters(design.times):
+    cluster = times.instance[partial.order]
+    groups = scores = None
+    if in_clusters(times):
         scores = partial.scores(1.0)
         groups = partial.clustered(scores, cluster, best.covariance)
-    estimates = ratios.Estimates(best.parameters, np.sqrt(abs(np.diag(best.covariance))), unbounded, groups)
+    infinite = unbounded(best.drift, design.x)
+    estimates = Coefficients(best.parameters, np.sqrt(abs(np.diag(best.covariance))), infinite, groups)
     pvalues = _proportionality(partial, design, best.covariance, scores, cluster)
     tests = pd.Series(pvalues, index=pd.Index([term.name for term in design.terms], name="term"), name="pvalue")
-    untestable = unbounded if groups is None else unbounded | groups.lonely
+    untestable = infinite if groups is None else infinite | groups.lonely
+    design = noting_crossings(design)
     return Cox(best.log_likelihood, alpha, design, estimates, float(null), tests[~untestable].dropna())
 
 
-def _is_lopsided(design: Design) -> bool:
-    """Whether runs are compared within several instances, on which algorithms have unequal numbers of them."""
-    times = design.times
-    is_unequal = (times.ran & (times.sizes < times.sizes.max(axis=1, keepdims=True))).any()
-    return bool(is_unequal) and len(times.instances) > 1 and is_within(design.stratum, times.instance)
-
-
 def _proportionality(
-    partial: _PartialLikelihood, design: Design, covariance: np.ndarray, scores: np.ndarray | None, cluster: np.ndarray
+    partial: _PartialLikelihood,
+    design: DesignMatrix,
+    covariance: np.ndarray,
+    scores: np.ndarray | None,
+    cluster: np.ndarray,
 ) -> np.ndarray:
     """The score test of R's `cox.zph`: does a coefficient change with the share of all runs that is solved?"""
     steps = Steps.of(design.times.time, design.times.solved)
-    clock = 1 - np.append(1, steps.survival)[np.searchsorted(steps.times, partial.time[partial.events])]
+    clock = 1 - steps.survival_before[np.searchsorted(steps.times, partial.time[partial.events])]
     mixed, square = partial.information(clock), np.diag(partial.information(clock**2))
     explained = covariance @ mixed
     variance = square - (mixed * explained).sum(axis=0)

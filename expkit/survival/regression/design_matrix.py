@@ -1,9 +1,11 @@
-"""Columns of a runs table as the terms of a model of runtimes."""
+"""The design matrix: columns of a runs table as the terms of a model of runtimes.
+
+Terms are only columns and their levels, and follow the runs that are left out, so no formula library is needed.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +14,12 @@ from expkit._core import tables
 from expkit._core.arguments import finite
 from expkit._core.cells import coded_with_gaps
 from expkit._core.errors import InputError
-from expkit._core.groups import is_within
+from expkit._core.groups import crossed, is_within
 from expkit._core.text import count, listing
 from expkit.survival.runtimes import Runtimes
 
-MOST_TERMS, MOST_CELLS = 200, 50_000_000
+_MOST_TERMS = 200
+_MOST_CELLS = 50_000_000
 _OUTCOMES = ("time", "solved")
 
 
@@ -31,7 +34,7 @@ class Feature:
     def take(self, kept: np.ndarray) -> "Feature":
         return replace(self, values=self.values[kept])
 
-    def read(self, point: Mapping[str, Any]) -> float:
+    def read(self, point: Mapping[str, object]) -> float:
         """The value that `point` gives, as in `values`."""
         if self.name not in point:
             raise InputError(f"at= has no value for the feature {self.name!r}, only for {listing(point)}.")
@@ -55,12 +58,12 @@ class Term:
     def name(self) -> str:
         return self.feature.name if self.level is None else f"{self.feature.name}: {self.feature.levels[self.level]}"
 
-    def of(self, values: Any) -> Any:
-        return values if self.level is None else values == self.level
+    def of(self, values: np.ndarray | float) -> np.ndarray:
+        return np.asarray(values if self.level is None else values == self.level)
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class DesignMatrix:
     """The runs that inform a regression, and a standardised column of `x` for each of `terms`."""
 
     times: Runtimes
@@ -72,6 +75,14 @@ class Design:
     scales: np.ndarray
     # The levels that have no solved run.
     hopeless: tuple[Term, ...]
+
+    @property
+    def all_terms(self) -> tuple[Term, ...]:
+        """Those of the rows in a table of ratios."""
+        return (*self.terms, *self.hopeless)
+
+    def noting(self, *caveats: str) -> "DesignMatrix":
+        return replace(self, times=self.times.noting(*caveats))
 
     @cached_property
     def weight(self) -> np.ndarray | None:
@@ -87,9 +98,10 @@ class Design:
         weight = 1 / information[times.instance]
         return weight / weight.mean()
 
-    def independent(self, information: np.ndarray, size: float) -> tuple["Design", np.ndarray]:
+    def independent(self, information: np.ndarray, size: float) -> tuple["DesignMatrix", np.ndarray]:
         """Without the terms that add nothing to those before them, and which are kept. A full term has `size`."""
-        rest, kept = information / size, np.zeros(len(self.terms), dtype=bool)
+        rest = information / size
+        kept = np.zeros(len(self.terms), dtype=bool)
         absorbed = np.diag(rest) < 1e-10
         for place in range(len(kept)):
             kept[place] = rest[place, place] >= 1e-10
@@ -102,8 +114,8 @@ class Design:
         reasons = (absorbed, f"{within} constant"), (~kept & ~absorbed, "aliased, as it follows from earlier terms")
         notes = [f"No effect is estimated for {listing(names[own])}: {text}." for own, text in reasons if own.any()]
         terms = tuple(term for term, keep in zip(self.terms, kept, strict=True) if keep)
-        columns = self.x[:, kept], self.centres[kept], self.scales[kept]
-        return Design(self.times.noting(*notes), self.features, self.stratum, terms, *columns, self.hopeless), kept
+        found = replace(self, terms=terms, x=self.x[:, kept], centres=self.centres[kept], scales=self.scales[kept])
+        return found.noting(*notes), kept
 
 
 def features_of(runs: pd.DataFrame, times: Runtimes, names: Sequence[str]) -> tuple[Runtimes, list[Feature]]:
@@ -114,10 +126,10 @@ def features_of(runs: pd.DataFrame, times: Runtimes, names: Sequence[str]) -> tu
         if name not in choices:
             raise InputError(f"There is no feature {name!r}. The choices are {listing(choices)}.")
         if tables.is_number_column(runs[name]):
-            values = runs[name].to_numpy(float, na_value=np.nan)[times.row]
-            found.append(Feature(name, values))
+            found.append(Feature(name, runs[name].to_numpy(float, na_value=np.nan)[times.row]))
         else:
-            found.append(_categorical(name, runs[name].iloc[times.row]))
+            codes, levels = coded_with_gaps(runs[name].iloc[times.row])
+            found.append(Feature(name, np.where(codes < 0, np.nan, codes), tuple(levels)))
     missing = {each.name: ~np.isfinite(each.values) for each in found if not np.isfinite(each.values).all()}
     if not missing:
         return times, found
@@ -159,7 +171,7 @@ def design_of(
     features: str | Sequence[str],
     baseline: str | None,
     strata: str | Sequence[str] | None = None,
-) -> Design:
+) -> DesignMatrix:
     """Treatment contrasts for the algorithm and for each categorical feature."""
     names = feature_names(features)
     layers = [] if strata is None else tables.as_list(strata)
@@ -169,35 +181,26 @@ def design_of(
     times, found = on_instances(times, found, tested.among_rivals() if "instance" in layers else tested.complete())
     if not times.solved.any():
         raise InputError(f"None of {count(len(times.time), 'run')} is solved, so there is nothing to model.")
-    stratum = np.zeros(len(times.time), dtype=np.intp)
-    for each in found[len(names) :]:
-        codes, distinct = pd.factorize(each.values)
-        stratum = pd.factorize(stratum * len(distinct) + codes)[0]
-    algorithm = Feature("algorithm", times.algorithm, times.algorithms)
-    first = None if baseline is None else times.algorithms.index(tables.choose("algorithm", baseline, algorithm.levels))
-    # In the limit of its infinite coefficient, a level without a solved run has no say in the other terms.
-    every, kept = [algorithm, *found[: len(names)]], np.ones(len(stratum), dtype=bool)
-    references, hopeless = {}, []
-    for each in (each for each in every if each.levels):
-        codes = each.values.astype(np.intp)
-        successes = np.bincount(codes, times.solved, len(each.levels))
-        references[each.name] = first if each is algorithm and first is not None else int((successes > 0).argmax())
-        if not successes[references[each.name]]:
-            raise InputError(f"The baseline {baseline!r} solved no run, so no ratio to it is finite. Choose another.")
-        hopeless += [Term(each, int(level), references[each.name]) for level in np.unique(codes[successes[codes] == 0])]
-        kept &= successes[codes] > 0
+    stratum = crossed([pd.factorize(each.values)[0] for each in found[len(names) :]], len(times.time))
+    every = [Feature("algorithm", times.algorithm, times.algorithms), *found[: len(names)]]
+    references, hopeless = _levels(every, times, baseline)
     if hopeless:
+        # In the limit of its infinite coefficient, a level without a solved run has no say in the other terms.
+        kept = np.ones(len(stratum), dtype=bool)
+        for term in hopeless:
+            kept &= ~term.of(term.feature.values)
         times = times.take(kept).noting(
             f"No run is solved for {listing(term.name for term in hopeless)}, so the coefficient is infinite and has "
             f"no interval. The other terms rest on the remaining {count(int(kept.sum()), 'run')}."
         )
-        every, stratum = [each.take(kept) for each in every], pd.factorize(stratum[kept])[0]
+        every = [each.take(kept) for each in every]
+        stratum = pd.factorize(stratum[kept])[0]
     times, used = varying(times, every[1:])
     terms = [term for each in (every[0], *used) for term in _terms(each, references.get(each.name, 0))]
-    if len(terms) > MOST_TERMS or len(terms) * len(stratum) > MOST_CELLS:
+    if len(terms) > _MOST_TERMS or len(terms) * len(stratum) > _MOST_CELLS:
         raise InputError(
-            f"The model has {count(len(terms), 'term')} for {count(len(stratum), 'run')}; the most are {MOST_TERMS} "
-            f"terms, and {MOST_CELLS:,} for terms times runs. Each level of a text column is a term. "
+            f"The model has {count(len(terms), 'term')} for {count(len(stratum), 'run')}; the most are {_MOST_TERMS} "
+            f"terms, and {_MOST_CELLS:,} for terms times runs. Each level of a text column is a term. "
             "Choose fewer features or algorithms."
         )
     x = np.empty((len(stratum), len(terms)), order="F")
@@ -206,7 +209,23 @@ def design_of(
         column = term.of(term.feature.values)
         centres[place], scales[place] = column.mean(), column.std()
         x[:, place] = (column - centres[place]) / scales[place]
-    return Design(times, tuple(every), stratum, tuple(terms), x, centres, scales, tuple(hopeless))
+    return DesignMatrix(times, tuple(every), stratum, tuple(terms), x, centres, scales, hopeless=tuple(hopeless))
+
+
+def _levels(features: Sequence[Feature], times: Runtimes, baseline: str | None) -> tuple[dict[str, int], list[Term]]:
+    """The reference of each categorical feature, by default its first level with a success; and the levels without."""
+    references, hopeless = {}, []
+    for each in (each for each in features if each.levels):
+        codes = each.values.astype(np.intp)
+        successes = np.bincount(codes, times.solved, len(each.levels))
+        reference = int((successes > 0).argmax())
+        if each.name == "algorithm" and baseline is not None:
+            reference = each.levels.index(tables.choose("algorithm", baseline, each.levels))
+        if not successes[reference]:
+            raise InputError(f"The baseline {baseline!r} solved no run, so no ratio to it is finite. Choose another.")
+        references[each.name] = reference
+        hopeless += [Term(each, int(level), reference) for level in np.unique(codes[successes[codes] == 0])]
+    return references, hopeless
 
 
 def _terms(feature: Feature, reference: int) -> list[Term]:
@@ -214,8 +233,3 @@ def _terms(feature: Feature, reference: int) -> list[Term]:
         return [Term(feature)]
     present = np.flatnonzero(np.bincount(feature.values.astype(np.intp)))
     return [Term(feature, int(level), reference) for level in present if level != reference]
-
-
-def _categorical(name: str, column: pd.Series) -> Feature:
-    codes, levels = coded_with_gaps(column)
-    return Feature(name, np.where(codes < 0, np.nan, codes), tuple(levels))

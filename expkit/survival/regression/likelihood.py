@@ -1,22 +1,29 @@
-"""Censored likelihoods of ln T = x·β + σW, and Newton's method for them."""
+"""Maximum likelihood for censored runtimes: Newton's method, the model ln T = x·β + σW, and sandwich errors."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from expkit._core.text import count, number
+from expkit._stats.arrays import grouped_order
 from expkit.survival.runtimes import Runtimes
 
-MODELS = {"exponential": "exponential", "weibull": "Weibull", "lognormal": "log-normal"}
+Model = Literal["exponential", "weibull", "lognormal"]
+# Their names in a sentence.
+MODELS: dict[Model, str] = {"exponential": "exponential", "weibull": "Weibull", "lognormal": "log-normal"}
 _LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
-_MOST_STEPS, _MOST_HALVINGS = 60, 30
+_MOST_STEPS = 60
+_MOST_HALVINGS = 30
+# With more instances than this, the correction of sandwich errors is negligible.
+_MOST_CORRECTED = 500
 
 # A log-likelihood with its gradient and its information matrix.
-Local = tuple[float, np.ndarray, np.ndarray]
+Derivatives = tuple[float, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,19 +36,20 @@ class Maximum:
     converged: bool
 
 
-def inverse(information: np.ndarray) -> np.ndarray:
+def _inverse(information: np.ndarray) -> np.ndarray:
     """Scaled first, so that a parameter about which next to nothing is known leaves the others exact."""
     size = np.sqrt(np.maximum(np.diag(information), 1e-100))
     scales = np.outer(size, size)
     return np.linalg.inv(information / scales + 1e-14 * np.eye(len(size))) / scales
 
 
-def newton(evaluate: Callable[[np.ndarray], Local], start: np.ndarray) -> Maximum:
+def newton(evaluate: Callable[[np.ndarray], Derivatives], start: np.ndarray) -> Maximum:
     """The maximum of a concave function, which may be NaN outside its domain."""
     with np.errstate(all="ignore"):
-        point, (value, gradient, information), converged = start, evaluate(start), False
+        point, converged = start, False
+        value, gradient, information = evaluate(start)
         for _ in range(_MOST_STEPS):
-            step = inverse(information) @ gradient
+            step = _inverse(information) @ gradient
             converged = bool(abs(gradient @ step) < 1e-9)
             for halvings in range(_MOST_HALVINGS):
                 trial = evaluate(point + step / 2**halvings)
@@ -51,29 +59,30 @@ def newton(evaluate: Callable[[np.ndarray], Local], start: np.ndarray) -> Maximu
             else:
                 break
             stalled = halvings > 3 and trial[0] - value < 1e-6
-            point, (value, gradient, information) = point + step / 2**halvings, trial
+            point = point + step / 2**halvings
+            value, gradient, information = trial
             if converged or stalled:
                 break
-        covariance = inverse(information)
+        covariance = _inverse(information)
         return Maximum(point, float(value), covariance, covariance @ gradient, converged)
 
 
-def log_survival(model: str, z: np.ndarray) -> np.ndarray:
+def log_survival(model: Model, z: np.ndarray) -> np.ndarray:
     """Of the standard variable W."""
     return special.log_ndtr(-z) if model == "lognormal" else -np.exp(np.minimum(z, 700))
 
 
-def share_solved(model: str, time: ArrayLike, location: ArrayLike, sigma: float) -> np.ndarray:
+def share_solved(model: Model, time: ArrayLike, location: ArrayLike, sigma: float) -> np.ndarray:
     with np.errstate(divide="ignore"):
         return -np.expm1(log_survival(model, (np.log(time) - np.asarray(location)) / sigma))
 
 
-def median_time(model: str, location: ArrayLike, sigma: float) -> np.ndarray:
+def median_time(model: Model, location: ArrayLike, sigma: float) -> np.ndarray:
     with np.errstate(over="ignore"):
         return np.exp(np.asarray(location) + (0 if model == "lognormal" else sigma * math.log(math.log(2))))
 
 
-def contributions(model: str, z: np.ndarray, solved: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def contributions(model: Model, z: np.ndarray, solved: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each run's log density or log survival of W at `z`, its slope, and its curvature downwards."""
     if model != "lognormal":
         hazard = np.exp(z)
@@ -93,50 +102,57 @@ class LogLinear:
     """
 
     def __init__(
-        self, model: str, x: np.ndarray, time: np.ndarray, solved: np.ndarray, weight: np.ndarray | None = None
+        self, model: Model, x: np.ndarray, time: np.ndarray, solved: np.ndarray, weight: np.ndarray | None = None
     ) -> None:
-        self.model, self._solved, self._free = model, solved, model != "exponential"
+        self.model = model
+        self._solved = solved
+        self._has_sigma = model != "exponential"
         self._weight = np.ones(len(time)) if weight is None else weight
-        self._events, logs = float(self._weight @ solved), np.log(time)
-        centre, self._logs = logs.mean(), logs - logs.mean()
-        self._rows = np.vstack([-x.T, self._logs]).T if self._free else -x
+        self._events = float(self._weight @ solved)
+        logs = np.log(time)
+        centre = logs.mean()
+        self._logs = logs - logs.mean()
+        self._rows = np.vstack([-x.T, self._logs]).T if self._has_sigma else -x
         start = np.zeros(self._rows.shape[1])
-        precision = 1 / (logs.std() or 1.0) if self._free else 1.0
-        if self._free:
+        precision = 1 / (logs.std() or 1.0) if self._has_sigma else 1.0
+        if self._has_sigma:
             start[-1] = precision
         if model != "lognormal":
             top = precision * self._logs.max()
             start[0] = top + math.log(self._weight @ np.exp(precision * self._logs - top) / self._events)
         self.maximum = newton(self._evaluate, start)
-        found, terms = self.maximum.parameters, x.shape[1]
-        self.sigma = 1 / float(found[-1]) if self._free else 1.0
+        found = self.maximum.parameters
+        terms = x.shape[1]
+        self.sigma = 1 / float(found[-1]) if self._has_sigma else 1.0
         self.coefficients = found[:terms] * self.sigma
         # From the parameters of the search to the coefficients and ln sigma.
-        self.jacobian = self.sigma * np.eye(len(found))
-        if self._free:
-            self.jacobian[:, -1] = -self.sigma * np.append(self.coefficients, 1)
+        self._jacobian = self.sigma * np.eye(len(found))
+        if self._has_sigma:
+            self._jacobian[:, -1] = -self.sigma * np.append(self.coefficients, 1)
         self.coefficients[0] += centre
-        self.errors = np.sqrt(abs(np.diag(self.jacobian @ self.maximum.covariance @ self.jacobian.T)))
+        self.errors = np.sqrt(abs(np.diag(self._jacobian @ self.maximum.covariance @ self._jacobian.T)))
         self.log_likelihood = self.maximum.log_likelihood - float((self._weight * solved) @ logs)
         self.aic = 2 * len(found) - 2 * self.log_likelihood
 
-    def by_run(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each run's score, and rows whose cross product is about the information."""
+    def clustered(self, cluster: np.ndarray, which: slice) -> "Clustered":
+        """The sandwich errors of some of the coefficients and ln sigma."""
         _, slope, curvature = self._contributions(self.maximum.parameters)
         scores = self._rows * slope[:, None]
-        if self._free:
+        if self._has_sigma:
             scores[:, -1] += self._solved * self.sigma
-        return scores * self._weight[:, None], self._rows * np.sqrt(self._weight * curvature)[:, None]
+        roots = self._rows * np.sqrt(self._weight * curvature)[:, None]
+        effects = self._jacobian @ self.maximum.covariance
+        return clustered(scores * self._weight[:, None], roots, cluster, effects[which])
 
     def _contributions(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return contributions(self.model, self._rows @ point + (0 if self._free else self._logs), self._solved)
+        return contributions(self.model, self._rows @ point + (0 if self._has_sigma else self._logs), self._solved)
 
-    def _evaluate(self, point: np.ndarray) -> Local:
+    def _evaluate(self, point: np.ndarray) -> Derivatives:
         values, slope, curvature = self._contributions(point)
         value, gradient = (self._weight * values).sum(), (self._weight * slope) @ self._rows
         roots = self._rows * np.sqrt(self._weight * curvature)[:, None]
         information = roots.T @ roots
-        if self._free:
+        if self._has_sigma:
             value += self._events * np.log(point[-1])
             gradient[-1] += self._events / point[-1]
             information[-1, -1] += self._events / point[-1] ** 2
@@ -153,3 +169,67 @@ def without_zeros(times: Runtimes) -> Runtimes:
     half = float(gaps[gaps > 1e-9 * ticks[1:]].min()) / 2
     note = f"A time of 0, in {count(zeros, 'run')}, is taken as {number(half)}: half the timer's evident resolution."
     return replace(times, time=np.maximum(times.time, half)).noting(note)
+
+
+@dataclass(frozen=True, eq=False)
+class Clustered:
+    """Sandwich errors for runs that share instances. One entry for each estimate."""
+
+    # As R's `cluster=` gives them.
+    plain: np.ndarray
+    errors: np.ndarray
+    degrees: np.ndarray
+    # Whether one instance alone determines much of the estimate, so that no spread between instances can be seen.
+    lonely: np.ndarray
+
+
+def cluster_sums(values: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(cluster, column) for column in values.T])
+
+
+def clustered(scores: np.ndarray, roots: np.ndarray, cluster: np.ndarray, effects: np.ndarray) -> Clustered:
+    """With Bell and McCaffrey's correction for few instances, which statsmodels lacks.
+
+    `effects @ score` is a run's influence on the estimates. `roots.T @ roots` is about the information.
+    """
+    sums = cluster_sums(scores, cluster)
+    amount = len(sums)
+    plain = np.linalg.norm(sums @ effects.T, axis=0)
+    if amount > _MOST_CORRECTED:
+        errors = plain * np.sqrt(amount / (amount - 1))
+        return Clustered(plain, errors, np.full(len(plain), amount - 1.0), np.zeros(len(plain), dtype=bool))
+    members = np.split(grouped_order(cluster), np.cumsum(np.bincount(cluster))[:-1])
+    blocks = np.array([(own := roots[rows]).T @ own for rows in members])
+    # In coordinates where the information is the identity, an instance's block is its leverage.
+    sizes, axes = np.linalg.eigh(blocks.sum(axis=0))
+    sizes = np.sqrt(np.maximum(sizes, 1e-12 * sizes.max()))
+    leverage = (axes / sizes).T @ blocks @ (axes / sizes)
+    shares, directions = np.linalg.eigh(leverage)
+    stretch = np.where(shares < 1 - 1e-6, np.maximum(1 - shares, 1e-6) ** -0.5, 0)
+    contrasts = (effects @ (axes * sizes)).T
+    adjusted = (directions * stretch[:, None, :]) @ directions.transpose(0, 2, 1) @ contrasts
+    errors = np.linalg.norm(np.einsum("gp,gpk->gk", sums @ (axes / sizes), adjusted), axis=0)
+    # Satterthwaite's degrees of freedom, from the covariance of the instances' adjusted influences.
+    pulled = leverage @ adjusted
+    own, shared = (adjusted * pulled).sum(axis=1), (pulled**2).sum(axis=1)
+    trace = (own - shared).sum(axis=0)
+    cross = pulled.transpose(2, 1, 0) @ pulled.transpose(2, 0, 1)
+    squares = (own**2 - 2 * own * shared).sum(axis=0) + (cross**2).sum(axis=(1, 2))
+    degrees = np.clip(trace**2 / np.maximum(squares, 1e-300), 1, amount - 1)
+    return Clustered(plain, errors, degrees, trace < 0.9 * (contrasts**2).sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """Of a regression, for the standardised columns of its design matrix."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    # Whether the likelihood keeps rising as the coefficient grows.
+    unbounded: np.ndarray
+    clustered: Clustered | None
+
+
+def unbounded(drift: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The terms for which another Newton step would still move some run's prediction."""
+    return abs(drift) * np.ptp(x, axis=0) > 0.01

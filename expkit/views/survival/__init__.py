@@ -14,9 +14,8 @@ from expkit.views._base.blocks import call
 from expkit.views._base.filters import FilteredReport
 from expkit.views._base.settings import Settings, cached
 from expkit.views._base.shared import ALL
-from expkit.views.survival.base import RuntimesView
 from expkit.views.survival.sections import sections
-from expkit.views.survival.settings import RuntimeSettings, TargetSettings
+from expkit.views.survival.view import RuntimeSettings, RuntimesView, TargetSettings
 
 
 class SurvivalView(RuntimesView):

@@ -9,14 +9,13 @@ from expkit._core.errors import InputError
 from expkit._core.formatting import rounded, table_csv, table_latex
 from expkit._core.result import Result
 from expkit._core.text import count
-from expkit.survival.heavy_tails import FEWEST
+from expkit.survival.regression.heavy_tails import FEWEST
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, table
 from expkit.views._base.settings import cached
 from expkit.views._base.shared import NONE
 from expkit.views._base.view import Section
-from expkit.views.survival.base import RuntimesView
 from expkit.views.survival.cutoff import time_scale
-from expkit.views.survival.settings import RuntimeSettings
+from expkit.views.survival.view import RuntimeSettings, RuntimesView
 
 _MOST_PAIRS = 28
 
@@ -26,8 +25,8 @@ def verdict(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
         return []
     result, code = view.standings(settings)
     blocks: list[Block] = [Sentence(result.summary, code=code)]
-    if result._has_successes:
-        limit = "the cutoff" if result._times.has_one_limit else "the limit of its instance"
+    if result.has_successes:
+        limit = "the cutoff" if result.times.has_one_limit else "the limit of its instance"
         penalty = f"{result.penalty:g} times {limit}" if result.penalty > 1 else limit
         key = f"{result.measure} is the mean runtime when an unsolved run counts as {penalty}."
         blocks += [figure(plots.score_leads, result, "standings")]
@@ -60,13 +59,13 @@ def score_tables(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
     if len(settings.algorithms) < 2:
         return blocks
     result, code = view.standings(settings)
-    units = "instances" if result._samples.is_paired else "runs"
+    units = "instances" if result.samples.is_paired else "runs"
     text = f"The scores, and how the ranking changes in {result.resamples:,} resamples of the {units}."
-    blocks.append(Sentence(text if result._has_scores else "The order by the leads in pairs.", "note", code))
-    if len(result.ranking) > 2 and result._has_scores:
+    blocks.append(Sentence(text if result.has_scores else "The order by the leads in pairs.", "note", code))
+    if len(result.ranking) > 2 and result.has_scores:
         blocks.append(figure(plots.rank_stability, result, "standings"))
     text = f"The lead in {result.measure} of a over b, and how many more it solves, each with its interval."
-    hidden = ["significant"] if result._pairs_differ else ["significant", "instances"]
+    hidden = ["significant"] if result.pairs_differ else ["significant", "instances"]
     listed = _pairs(result, result.pairs.drop(columns=hidden), "leads", "standings.pairs")
     return [*blocks, table(result, "standings"), Sentence(text, "note"), *listed]
 
@@ -74,14 +73,14 @@ def score_tables(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
 def cactus(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
     result = view.curves(settings)[0]
     text = "Further right is more solved, and lower is faster."
-    if len(result._times.instances) > 1 and len(result.algorithms) > 1:
+    if len(result.times.instances) > 1 and len(result.algorithms) > 1:
         text += " The virtual best takes, with hindsight, the best algorithm for each instance."
     look: dict[str, object] = {"cumulative": settings.cumulative, "log_time": not settings.linear_time}
     look["algorithms"] = view.in_colour(settings, result.algorithms)
     return [figure(plots.cactus, result, "curves", **look), Sentence(text, "note")]
 
 
-def faster(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
+def logrank(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
     if len(settings.algorithms) < 2:
         return []
     result, code = view.analysis(survival.logrank, settings, "test", control=view.control_of(settings))
@@ -116,7 +115,8 @@ def slices(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
 
 def _pairs(result: survival.Standings | survival.LogRank, pairs: pd.DataFrame, name: str, code: str) -> list[Block]:
     """Of many pairs, those of the first algorithm. The downloads have all, unrounded."""
-    shown, notes = pairs, []
+    shown = pairs
+    notes = []
     if len(pairs) > _MOST_PAIRS and result.control is None:
         first = result.to_frame().index[0]
         shown = pairs[(pairs.iloc[:, :2] == first).any(axis=1)]
@@ -136,8 +136,8 @@ def _overview(view: RuntimesView, settings: RuntimeSettings) -> pd.DataFrame:
             result = view.standings(settings, part)[0]
         except InputError:  # The slice says why, once chosen.
             continue
-        pair = result._own_pairs.iloc[0]
-        first, second = (pair["a"], pair["b"]) if result._has_successes else ("none solved", "")
+        pair = result.winners_pairs.iloc[0]
+        first, second = (pair["a"], pair["b"]) if result.has_successes else ("none solved", "")
         found[part] = {"first": first, "second": second, **pair[["lead", "low", "high", "adjusted pvalue"]]}
     return pd.DataFrame.from_dict(found, orient="index").rename_axis(settings.by)
 
@@ -154,7 +154,8 @@ def fits(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
 def features(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
     if not settings.features:
         return []
-    model, fastest = settings.regression, view.in_colour(settings, view.curves(settings)[0].algorithms)[0]
+    model = settings.regression
+    fastest = view.in_colour(settings, view.curves(settings)[0].algorithms)[0]
     options: dict[str, Any] = {
         "features": settings.features,
         "algorithms": view.modelled(settings),
@@ -165,13 +166,9 @@ def features(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
         result, code = view.analysis(survival.cox, settings, "model", **options)
     else:
         result, code = view.analysis(survival.accelerated_failure, settings, "model", model=model, **options)
-    shown: list[Block] = [figure(plots.runtime_ratios, result, "model"), table(result, "ratios")]
-    return [
-        Sentence(result.summary, code=code),
-        *shown,
-        *_left_out(view, settings),
-        *_own_caveats(view, settings, result),
-    ]
+    drawn = figure(plots.runtime_ratios, result, "model")
+    blocks: list[Block] = [Sentence(result.summary, code=code), drawn, table(result, "ratios")]
+    return [*blocks, *_left_out(view, settings), *_own_caveats(view, settings, result)]
 
 
 def portfolio(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
@@ -227,8 +224,12 @@ def _left_out(view: RuntimesView, settings: RuntimeSettings) -> list[Block]:
 
 def _own_caveats(view: RuntimesView, settings: RuntimeSettings, result: Result) -> list[Block]:
     """Those on the runs themselves stand with the curves."""
-    said = view.curves(settings)[0]._times.caveats
+    said = view.curves(settings)[0].times.caveats
     return caveats(text for text in result.caveats if text not in said)
+
+
+def _has_rivals(view: RuntimesView) -> bool:
+    return len(view.algorithms) > 1
 
 
 def sections(*offline: str) -> tuple[Section, ...]:
@@ -236,29 +237,14 @@ def sections(*offline: str) -> tuple[Section, ...]:
     two = "Choose two or more algorithms."
     few = "This takes several runs of the algorithm on one instance, and a success."
 
-    def has_rivals(view: RuntimesView) -> bool:
-        return len(view.algorithms) > 1
-
-    def has_replicates(view: RuntimesView) -> bool:
-        return view.has_replicates
-
-    def may_show_a_tail(view: RuntimesView) -> bool:
-        return view.most_replicates > FEWEST
-
     return (
         Section(
-            "Verdict",
-            verdict,
-            ("penalty",),
-            (*offline, "penalty"),
-            prompt=two,
-            applies=has_rivals,
-            concludes=True,
+            "Verdict", verdict, ("penalty",), (*offline, "penalty"), prompt=two, applies=_has_rivals, concludes=True
         ),
         Section("Curves", curves, ("show", "overlay", "linear_time"), offline, concludes=True),
         Section("Cactus", cactus, ("cumulative", "linear_time")),
         Section("Tables", score_tables, ("penalty",)),
-        Section("Faster more often", faster, prompt=two, applies=has_rivals, concludes=True),
+        Section("Faster more often", logrank, prompt=two, applies=_has_rivals, concludes=True),
         Section("Slices", slices, ("by", "part"), ("by", "part"), applies=lambda view: bool(view.slicers)),
         Section("Fits", fits),
         Section(
@@ -274,7 +260,7 @@ def sections(*offline: str) -> tuple[Section, ...]:
             ("a", "b", "share", "third", "third_share", "best_shares", "aim"),
             ("share",),
             prompt=two,
-            applies=has_rivals,
+            applies=_has_rivals,
         ),
         Section(
             "Restarts",
@@ -282,8 +268,10 @@ def sections(*offline: str) -> tuple[Section, ...]:
             ("restarted", "restart_on", "restart"),
             ("restart",),
             prompt=few,
-            applies=has_replicates,
+            applies=lambda view: view.has_replicates,
         ),
-        Section("Tail", tail, ("restarted", "restart_on"), prompt=few, applies=may_show_a_tail),
+        Section(
+            "Tail", tail, ("restarted", "restart_on"), prompt=few, applies=lambda view: view.most_replicates > FEWEST
+        ),
         Section("Races", races, applies=lambda view: view.is_raced),
     )

@@ -1,4 +1,4 @@
-"""Is the tail of a runtime distribution heavy? A censored Pareto fit, and what speaks for and against it."""
+"""Heavy tails: Hill's estimate of a Pareto index from censored runtimes, and what speaks for and against it."""
 
 import math
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from expkit._core.arguments import check_alpha, finite
+from expkit._core.arguments import check_alpha
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit._core.text import count, interval_name, listing, number, rough
-from expkit.survival.nonparametric.steps import Steps
-from expkit.survival.regression import likelihood
-from expkit.survival.runtimes import Runtimes, runtimes_of
+from expkit._core.text import count, listing, number
+from expkit.survival.regression import _text
+from expkit.survival.regression.likelihood import Derivatives, contributions, newton, without_zeros
+from expkit.survival.runtimes import Runtimes, check_above_zero, runtimes_of_one
 
-FEWEST, _FEW, _MOST_THRESHOLDS = 5, 30, 200
-# A lead in AIC below this decides nothing.
-_CLEAR_LEAD = 2
+# Solved runs above the threshold.
+FEWEST = 5
+_MOST_THRESHOLDS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,10 +31,9 @@ class HeavyTail(Result):
     standard_error: float
     interval: tuple[float, float]
     alpha: float
-    # Above the threshold.
-    _solved: int
+    times: Runtimes
+    # Of the runs above the threshold.
     _log_likelihoods: dict[str, float]
-    _times: Runtimes
 
     @property
     def aic(self) -> pd.Series:
@@ -44,7 +43,7 @@ class HeavyTail(Result):
     @cached_property
     def by_threshold(self) -> pd.DataFrame:
         """The index with its interval, for thresholds up to the last few solved runs. A power law gives a plateau."""
-        time, solved = self._times.time, self._times.solved
+        time, solved = self.times.time, self.times.solved
         successes = time[solved]
         above = np.geomspace(FEWEST, len(successes), _MOST_THRESHOLDS).round().astype(int)
         thresholds = np.unique(np.append(successes[np.maximum(len(successes) - 1 - above, 0)], self.threshold))
@@ -60,53 +59,17 @@ class HeavyTail(Result):
     @cached_property
     def running_mean(self) -> pd.Series:
         """The mean of the first runs, in the table's order. Timeouts count with the time at which they stopped."""
-        amounts = pd.RangeIndex(1, len(self._times.time) + 1, name="runs")
-        sums = np.cumsum(self._times.time[np.argsort(self._times.row)])
+        amounts = pd.RangeIndex(1, len(self.times.time) + 1, name="runs")
+        sums = np.cumsum(self.times.time[np.argsort(self.times.row)])
         return pd.Series(sums / amounts.to_numpy(), index=amounts, name="mean")
 
     @property
     def summary(self) -> str:
-        (low, high), aic = self.interval, self.aic
-        lead = aic["Pareto"] - aic.min()
-        if lead > _CLEAR_LEAD:
-            verdict = (
-                f"but a {aic.idxmin()} tail, which is lighter than any power, fits better by {rough(lead, 2)} in AIC"
-            )
-        elif low > 2:
-            verdict = "which is consistent with a finite mean and variance"
-        elif high > 2:
-            verdict = "which is consistent with a heavy tail of infinite variance, but also with a lighter one"
-        else:
-            mean = "infinite mean and " if high <= 1 else ""
-            verdict = f"which is consistent with a heavy tail of {mean}infinite variance"
-        return (
-            f"Above {rough(self.threshold)}, the runtimes of {self.algorithm} {self._times.scope} have Pareto index "
-            f"{rough(self.index)} ({interval_name(self.alpha)} {rough(low)} to {rough(high)}), {verdict}."
-        )
+        return _text.tail_summary(self.times, self.aic, self.threshold, self.index, self.interval, self.alpha)
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        times, aic = self._times, self.aic
-        span = times.time[times.solved][-1] / self.threshold
-        notes = (
-            (self._solved < _FEW, f"Only {self._solved} solved runs lie above the threshold."),
-            (
-                aic["Pareto"] - aic.min() <= _CLEAR_LEAD,
-                "A log-normal or Weibull tail can mimic a power law over a short range, and here the solved runs "
-                f"reach {rough(span, 2)} times the threshold. Look for a plateau of the index against the threshold.",
-            ),
-            (
-                not times.solved.all(),
-                f"With {count(int((~times.solved).sum()), 'unsolved run')}, the running mean is a lower bound. Runs "
-                "that would never end also lower the index.",
-            ),
-        )
-        return (*times.caveats, *(text for applies, text in notes if applies))
-
-    @cached_property
-    def _steps(self) -> Steps:
-        """With each run counting equally, as in the fit."""
-        return Steps.of(self._times.time, self._times.solved)
+        return (*self.times.caveats, *_text.tail_caveats(self.times, self.aic, self.threshold))
 
     def to_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame({"parameters": [1, 2, 2], "log likelihood": pd.Series(self._log_likelihoods)})
@@ -131,14 +94,13 @@ def heavy_tail(
     By default the threshold leaves a tenth of the solved runs above it; at least 30, but at most half.
     """
     check_alpha(alpha)
-    times = runtimes_of(runs, cutoff=cutoff, instance=instance, algorithms=None if algorithm is None else [algorithm])
-    times = times.only("algorithm", algorithm)
+    times = runtimes_of_one(runs, algorithm, cutoff, instance)
     if len(times.instances) > 1:
         raise InputError(
             "A tail is that of the runs on one instance, since a mix of easy and hard ones looks heavy-tailed though "
             f"none is. There are {len(times.instances):,}: {listing(times.instances)}. Choose one with instance=."
         )
-    times = likelihood.without_zeros(times)
+    times = without_zeros(times)
     name, successes = times.algorithms[0], times.time[times.solved]
     if len(successes) <= FEWEST:
         raise InputError(
@@ -146,11 +108,11 @@ def heavy_tail(
             "Make more runs, or allow them more time."
         )
     if threshold is None:
-        wanted = max(FEWEST, min(max(_FEW, len(successes) // 10), len(successes) // 2))
+        wanted = max(FEWEST, min(max(_text.FEW_IN_TAIL, len(successes) // 10), len(successes) // 2))
         # Equal times stay together, above the threshold.
         threshold = float(successes[max(int(np.searchsorted(successes, successes[-wanted])) - 1, 0)])
-    elif finite("threshold", threshold, 0) == 0:
-        raise InputError("threshold= is 0. It is the time at which the tail starts, a number above 0.")
+    else:
+        check_above_zero("threshold", threshold, "the time at which the tail starts, a number")
     tail = times.time > threshold
     solved = times.solved[tail]
     events = int(solved.sum())
@@ -162,7 +124,8 @@ def heavy_tail(
         )
     excess = np.log(times.time[tail] / threshold)
     index = events / float(excess.sum())
-    pareto, shift = events * (math.log(index) - 1), float(np.log(times.time[tail][solved]).sum())
+    pareto = events * (math.log(index) - 1)
+    shift = float(np.log(times.time[tail][solved]).sum())
     # Both rivals have the power law as a limit.
     found = {
         "Pareto": pareto - shift,
@@ -170,8 +133,8 @@ def heavy_tail(
         "Weibull": max(pareto, _weibull_tail(excess * index, solved) + events * math.log(index)) - shift,
     }
     low, high = (index * _factors(np.array([events]), alpha)).ravel().tolist()
-    estimates = index, index / math.sqrt(events), (low, high)
-    return HeavyTail(name, float(threshold), *estimates, alpha, events, found, times)
+    error = index / math.sqrt(events)
+    return HeavyTail(name, float(threshold), index, error, (low, high), alpha, times=times, _log_likelihoods=found)
 
 
 def _factors(events: np.ndarray, alpha: float) -> np.ndarray:
@@ -198,12 +161,12 @@ def _lognormal_tail(excess: np.ndarray, solved: np.ndarray) -> float:
     def loss(stretched: float) -> float:
         start = math.sinh(stretched)
 
-        def evaluate(slope: np.ndarray) -> likelihood.Local:
-            value, rise, curvature = likelihood.contributions("lognormal", start + slope[0] * excess, solved)
+        def evaluate(slope: np.ndarray) -> Derivatives:
+            value, rise, curvature = contributions("lognormal", start + slope[0] * excess, solved)
             information = curvature @ excess**2 + events / slope**2
             return value.sum() + events * np.log(slope[0]), rise @ excess + events / slope, information[None]
 
-        best = likelihood.newton(evaluate, np.array([math.exp(-stretched)]))
+        best = newton(evaluate, np.array([math.exp(-stretched)]))
         return len(excess) * special.log_ndtr(-start) - best.log_likelihood
 
     return -float(optimize.minimize_scalar(loss, bounds=(-8, 6), method="bounded", options={"xatol": 1e-4}).fun)

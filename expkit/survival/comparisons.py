@@ -1,22 +1,60 @@
-"""Scores as samples: differences between algorithms, paired by instance or, on one instance, between runs."""
+"""What comparisons of algorithms rest on: pairs, strata, and leads in PAR by the paired t test or Welch's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from expkit._core.status import SLACK
+from expkit._core.errors import InputError
+from expkit._stats.arrays import grouped_order
 from expkit._stats.bootstrap import resample_counts
 from expkit._stats.intervals import t_critical, welch_df
+from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.survival.runtimes import Runtimes
 
 SCORE, SOLVED, SPENT = range(3)
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class Stratified:
+    """Runs as the log-rank test compares them."""
+
+    times: Runtimes
+    # The columns within whose values runs are compared, and each run's stratum.
+    strata: tuple[str, ...]
+    stratum: np.ndarray
+    rho: float
+    # Whether the verdict is to hold for other instances like these.
+    by_instance: bool
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether each instance is one observation, since several have repeated runs."""
+        return self.by_instance and self.times.shares_instances
+
+    @property
+    def has_unequal_runs(self) -> bool:
+        """On one instance, where a pooled variance would mistake unequal spreads for a lead."""
+        return self.by_instance and not self.rho and len(self.times.instances) == 1 and self.times.has_unlike_sizes
+
+    @property
+    def counts_wins(self) -> bool:
+        return self.is_clustered or self.has_unequal_runs
+
+    @cached_property
+    def kernel_arguments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, float]:
+        times = self.times
+        order = grouped_order(self.stratum)
+        bounds = np.append(0, np.cumsum(np.bincount(self.stratum)))
+        return times.time[order], times.solved[order], times.algorithm[order], bounds, len(times.algorithms), self.rho
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreSamples:
     """For each algorithm, a column for each instance or run, and the rows SCORE, SOLVED and SPENT. A hole is NaN."""
 
     values: list[np.ndarray]
@@ -25,7 +63,7 @@ class Samples:
     cells: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
-    def of(cls, times: Runtimes, penalty: float, is_paired: bool) -> "Samples":
+    def of(cls, times: Runtimes, penalty: float, is_paired: bool) -> "ScoreSamples":
         """Of runs that are within their limits."""
         scores = np.where(times.solved, times.time, penalty * times.run_limits)
         rows = np.array([scores, times.solved, times.time])
@@ -34,11 +72,11 @@ class Samples:
             return cls([rows[:, own[np.argsort(rows[SCORE, own])]] for own in times.members.values()], False)
         means = np.array([times.total(row) / np.where(times.ran, times.sizes, np.nan) for row in rows])
         cells = None
-        if (times.ran & (times.sizes < times.sizes.max(axis=1, keepdims=True))).any():
+        if times.has_unlike_sizes:
             cells = times.sizes.T, times.total((scores - means[SCORE].ravel()[times.cell]) ** 2).T
         return cls(list(np.ascontiguousarray(means.transpose(2, 0, 1))), True, cells)
 
-    @property
+    @cached_property
     def means(self) -> np.ndarray:
         """Algorithms by rows."""
         return np.array([own.mean(axis=1) for own in self.values])
@@ -60,7 +98,8 @@ class Samples:
         """
         moments = self._paired(a, b) if self.is_paired else self._unpaired(a, b)
         lead, variance, df, relabelling, gain, centre, solved_variance, instances = np.hstack(list(moments))
-        has_test, error = df >= 1, np.sqrt(variance)
+        has_test = df >= 1
+        error = np.sqrt(variance)
         reach = np.where(has_test, t_critical(alpha, np.fmax(df, 1)) * error, np.inf)
         varies = has_test & (error > 1e-12 * abs(lead))
         pvalue = 2 * special.stdtr(np.fmax(df, 1), -abs(lead) / np.where(varies, error, 1))
@@ -68,7 +107,10 @@ class Samples:
         pvalue = np.maximum(np.where(varies, pvalue, np.where(has_test & (lead != 0), relabelling, 1)), 1e-308)
         solved_reach = -special.ndtri(alpha / 2) * np.sqrt(solved_variance)
         return {
-            **{"lead": lead, "low": lead - reach, "high": lead + reach, "pvalue": pvalue},
+            "lead": lead,
+            "low": lead - reach,
+            "high": lead + reach,
+            "pvalue": pvalue,
             "solved more": (gain * instances).round(9),
             "solved low": (np.clip(centre - solved_reach, -1, gain) * instances).round(9),
             "solved high": (np.clip(centre + solved_reach, gain, 1) * instances).round(9),
@@ -102,14 +144,16 @@ class Samples:
         """
         if self.cells is None:
             return 0.0
-        (first, second), squares = self.cells[0][[a, b]], self.cells[1][a] + self.cells[1][b]
+        first, second = self.cells[0][[a, b]]
+        squares = self.cells[1][a] + self.cells[1][b]
         both, product = first + second, first * second
         variance = (squares * both / np.maximum(product, 1) + lead**2) / np.maximum(both - 1, 1)
         return variance.sum(axis=1, where=(first != second) & (product > 0))
 
     def _unpaired(self, a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
         """Welch's test. For successes, Agresti and Caffo's interval: one more success and failure for each."""
-        n, means = np.array([own.shape[1] for own in self.values]), self.means
+        n = np.array([own.shape[1] for own in self.values])
+        means = self.means
         free = np.maximum(n - 1, 1)
         error = np.array([own[SCORE].var() for own in self.values]) / free
         variance = error[a] + error[b]
@@ -127,12 +171,84 @@ class Samples:
         yield np.array([lead, variance, np.round(df, 9), relabelling, *successes, np.ones(len(a))])
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class ParScores:
+    """Algorithms in order, with the scores and the pairs that put them there."""
+
+    penalty: float
+    alpha: float
+    control: str | None
+    # How many such analyses the corrected p-values allow for.
+    slices: int
+    # The `lead` in score of `a`, the earlier in the ranking, over `b`, and how many more it solves, each with its
+    # uncorrected interval. A pair is compared on the `instances` that both ran, at their own limits.
+    pairs: pd.DataFrame
+    # Whether some pair has more instances or other limits than all have in common.
+    pairs_differ: bool
+    # Positions among the algorithms, the winner's first.
+    order: np.ndarray
+    # The runs that the scores rest on, and those for the pairs, which include instances that some algorithm lacks.
+    times: Runtimes
+    every: Runtimes
+    samples: ScoreSamples
+
+    @property
+    def measure(self) -> str:
+        """The name of the score and of its column, such as PAR2."""
+        return f"PAR{self.penalty:g}"
+
+    @property
+    def cutoff(self) -> float:
+        """The time limit; the largest, where limits differ between instances."""
+        return self.times.limit if self.times.limit < np.inf else float(self.times.time[-1])
+
+    @property
+    def names(self) -> list[str]:
+        return [self.times.algorithms[place] for place in self.order]
+
+    @property
+    def has_scores(self) -> bool:
+        """Scores take an instance that all ran. Without one there are only pairs."""
+        return bool(self.every.shared.any())
+
+    @property
+    def has_successes(self) -> bool:
+        return bool((self.every if self.pairs_differ else self.times).solved.any())
+
+    @cached_property
+    def winners_pairs(self) -> pd.DataFrame:
+        """The winner against each rival that it met; all if it met none."""
+        own = self.pairs[self.pairs["a"] == self.names[0]]
+        return own[own["instances"] > 0] if own["instances"].any() else own
+
+    def winners_by_penalty(self) -> dict[int, str]:
+        """The usual penalties by which another algorithm would win, and that algorithm."""
+        times = self.times
+        unsolved = np.where(times.solved, 0, times.run_limits) * times.weight
+        lost = np.bincount(times.algorithm, unsolved) / times.sizes.sum(axis=0)
+        scores = {k: self.samples.means[:, SCORE] + (k - self.penalty) * lost for k in (1, 2, 10)}
+        first = self.order[0]
+        return {k: times.algorithms[own.argmin()] for k, own in scores.items() if own.min() < own[first] * (1 - 1e-9)}
+
+
+def require_rivals(times: Runtimes) -> None:
+    if not 2 <= len(times.algorithms) <= MOST_ALGORITHMS:
+        raise InputError(f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, not {len(times.algorithms):,}.")
+
+
+def family(names: Sequence[str], control: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs that are tested, as positions among the names."""
+    first, second = np.triu_indices(len(names), 1)
+    kept = slice(None) if control is None else (first == names.index(control)) | (second == names.index(control))
+    return first[kept], second[kept]
+
+
 def pair_leads(times: Runtimes, penalty: float, a: np.ndarray, b: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
-    """`Samples.leads` with each pair on its own instances and at its own limits, so that no third has a say."""
+    """`ScoreSamples.leads` with each pair on its own instances and at its own limits, so that no third has a say."""
     is_paired = len(times.instances) > 1
     found: dict[str, np.ndarray] = {}
     for pairs, members, own in _by_limits(times, a, b):
-        samples = Samples.of(own.cut(own.limits), penalty, is_paired)
+        samples = ScoreSamples.of(own.cut(own.limits), penalty, is_paired)
         ones, others = np.searchsorted(members, [a[pairs], b[pairs]])
         for name, values in samples.leads(ones, others, alpha).items():
             found.setdefault(name, np.empty(len(a), values.dtype))[pairs] = values
@@ -145,7 +261,7 @@ def _by_limits(times: Runtimes, a: np.ndarray, b: np.ndarray) -> Iterator[tuple[
         for pair, members in enumerate(np.sort([a, b], axis=0).T):
             yield np.array([pair]), members, times.pair(*members)
         return
-    if not has_unlike_limits(times):
+    if not times.has_unlike_limits:
         yield np.arange(len(a)), np.arange(len(times.algorithms)), times
         return
     # Algorithms with the same limits on all instances are of one kind.
@@ -157,18 +273,13 @@ def _by_limits(times: Runtimes, a: np.ndarray, b: np.ndarray) -> Iterator[tuple[
             yield pairs, members, times.take(np.isin(times.algorithm, members))
 
 
-def has_unlike_limits(times: Runtimes) -> bool:
-    """Whether algorithms had different limits on some instance."""
-    if not isinstance(times.allowed, np.ndarray):
-        return False
-    return bool((times.ran & (times.cell_limits > times.limits[:, None] * (1 + SLACK))).any())
-
-
 def unbeaten_first(order: np.ndarray, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
     """The order, but with each algorithm behind those that beat it, as far as no circle prevents it."""
     beats = np.zeros((len(order), len(order)), dtype=int)
     beats[winners, losers] = 1
-    left, defeats, found = list(order), beats.sum(axis=0), []
+    left = list(order)
+    defeats = beats.sum(axis=0)
+    found = []
     while left:
         found.append(left.pop(int(np.argmin(defeats[left]))))
         defeats -= beats[found[-1]]

@@ -1,9 +1,10 @@
-"""What the controls and sections of runtimes ask of the data."""
+"""The settings of the views of runtimes, and what their controls and sections ask of the data."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from inspect import signature
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,20 +13,126 @@ from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit.plots._base import series
 from expkit.plots._base.theme import GREY, PALETTE
+from expkit.plots.survival.curves import SHOWN
 from expkit.survival import Fits, Standings, SurvivalCurves, fit, kaplan_meier, standings
-from expkit.survival.nonparametric.kaplan_meier import curves_of
+from expkit.survival.nonparametric.kaplan_meier import BANDS, curves_of
+from expkit.survival.portfolios.allocators import GOALS
+from expkit.survival.regression.likelihood import MODELS
 from expkit.views._base.blocks import call, changed
-from expkit.views._base.controls import LogSlider, Scale
+from expkit.views._base.controls import Action, Choice, LogSlider, Option, Scale, Slider, Toggle
 from expkit.views._base.filters import FilteredView
 from expkit.views._base.settings import cached
-from expkit.views._base.shared import ALL, NONE
-from expkit.views.survival.cutoff import cutoff_doubts, cutoff_of, uncut
-from expkit.views.survival.settings import RuntimeSettings
+from expkit.views._base.shared import ALL, ALPHA, BY, CONTROL, FEATURES, NONE, SEED, TARGET, A, B
+from expkit.views.survival.cutoff import PENALTY, CutoffSettings, cutoff_doubts, cutoff_of, uncut
 
 Found = TypeVar("Found")
 # A list of more instances than this is slow, and nobody goes through it.
-_MOST_AS_SLICES, _MOST_LISTED = 100, 1000
+_MOST_AS_SLICES = 100
+_MOST_LISTED = 1000
 _MOST_LEVELS = 12
+
+
+class RuntimeSettings(CutoffSettings):
+    alpha = replace(ALPHA, is_advanced=True)
+    control = CONTROL
+    bands = Option(
+        label="Bands",
+        help="Around survival curves: auto, log-log, plain, simultaneous or instances.",
+        domain=BANDS,
+        is_advanced=True,
+    )
+    seed = replace(SEED, is_advanced=True)
+    penalty = PENALTY
+    show = Option(label="Show", help="Of runtimes: solved, unsolved or hazard.", domain=SHOWN)
+    overlay = Option(
+        label="Overlay a fit",
+        help="The distribution to draw over survival curves: best, exponential, weibull or lognormal.",
+        domain=(NONE, "best", *MODELS),
+    )
+    linear_time = Toggle(label="Linear time", help="A linear axis for runtimes, in place of a logarithmic one.")
+    cumulative = Toggle(label="Cumulative", help="Add up the times of a cactus plot.")
+    by = BY
+    part = Choice(
+        label="Slice",
+        help="The slice whose survival curves are shown.",
+        domain=lambda view, settings: view.slices(settings),
+    )
+    features = replace(FEATURES, domain=lambda view, _: view.features, default=lambda view, _: view.features[:3])
+    regression = Option(
+        label="Model",
+        help="Of runtimes on features: lognormal, weibull or exponential accelerated failure time, or cox.",
+        domain=(*MODELS, "cox"),
+        default="lognormal",
+    )
+    a = replace(A, label="First", domain=lambda view, settings: view.ranked(settings))
+    b = replace(
+        B, label="Second", domain=lambda view, settings: [name for name in view.ranked(settings) if name != settings.a]
+    )
+    share = Slider(
+        label="Share of the first",
+        help="In a portfolio, the first algorithm's percentage of the time that it shares with the second.",
+        domain=Scale(0, 100, 1),
+        default=50,
+        unit="%",
+        report_steps=10,
+    )
+    third = Choice(
+        label="Third",
+        help="A third algorithm for a portfolio.",
+        domain=lambda view, settings: [
+            NONE,
+            *(n for n in view.ranked(settings) if n not in (settings.a, settings.b)),
+        ],
+        applies=lambda view, settings: len(settings.algorithms) > 2,
+    )
+    third_share = replace(
+        share,
+        label="Share of the third",
+        help="In a portfolio, the third algorithm's percentage of all time.",
+        default=33,
+        applies=lambda view, settings: settings.third != NONE,
+    )
+    best_shares = Action(
+        label="Find the best shares",
+        help="Optimise the shares of the portfolio.",
+        resets_with=("cutoff", "a", "b", "third", "instance", "among", "between"),
+    )
+    aim = Option(
+        label="for the",
+        help="What the best shares are best for: the mean, a contract to the cutoff, or the quantile of one half.",
+        domain=GOALS,
+        applies=lambda view, settings: settings.best_shares,
+    )
+    restarted = Choice(
+        label="Algorithm", help="The algorithm to restart.", domain=lambda view, settings: view.ranked(settings)
+    )
+    restart_on = Choice(
+        label="On",
+        help="The instance on which restarts are tried.",
+        domain=lambda view, settings: view.restartable(settings),
+        applies=lambda view, _: len(view.instances) > 1,
+    )
+    restart = LogSlider(
+        label="Restart after",
+        help="The time after which a run is started anew.",
+        domain=lambda view, settings: view.restart_scale(settings)[0],
+        default=lambda view, settings: view.restart_scale(settings)[1],
+        resets_with=("restarted", "restart_on"),
+        report_steps=12,
+    )
+
+
+class TargetSettings(RuntimeSettings, first=("quality", "target")):
+    quality = Slider(
+        label="Target quality",
+        help="Each instance's target among the final values of its runs, from the worst (0) to the best (100).",
+        domain=Scale(0, 100, 1),
+        default=50,
+        unit="%",
+        report_values=(0, 25, 50, 75, 90, 100),
+        applies=lambda view, settings: settings.target is None,
+    )
+    target = replace(TARGET, blank="or type a value", resets_with=("target",))
 
 
 class RuntimesView(FilteredView[RuntimeSettings]):
@@ -38,7 +145,7 @@ class RuntimesView(FilteredView[RuntimeSettings]):
         settings: RuntimeSettings,
         variable: str,
         part: str | None = None,
-        **options: Any,
+        **options: object,
     ) -> tuple[Found, str]:
         """A function of `ek.survival` on the chosen runs or one slice, and the code that leaves it in `variable`."""
         rows, expression = (self.rows(settings)[0], "runs") if part is None else self._sliced(settings, part)
@@ -58,7 +165,7 @@ class RuntimesView(FilteredView[RuntimeSettings]):
         return self.analysis(kaplan_meier, settings, "curves", band=settings.bands)
 
     def standings(self, settings: RuntimeSettings, part: str | None = None) -> tuple[Standings, str]:
-        options: dict[str, Any] = {"penalty": int(settings.penalty), "control": self.control_of(settings)}
+        options: dict[str, object] = {"penalty": int(settings.penalty), "control": self.control_of(settings)}
         if part is not None:
             options["slices"] = len(self.slices(settings))
         return self.analysis(standings, settings, "standings", part, **options)
@@ -123,7 +230,9 @@ class RuntimesView(FilteredView[RuntimeSettings]):
 
     def restart_scale(self, settings: RuntimeSettings) -> tuple[Scale, float]:
         """The slider's scale and default."""
-        times, algorithm, instance = uncut(self, settings), settings.restarted, settings.restart_on
+        times = uncut(self, settings)
+        algorithm = settings.restarted
+        instance = settings.restart_on
         if times is None or instance is None or algorithm not in times.members:
             return LogSlider.scale(0.1, 1), 1
         own = times.members[algorithm]

@@ -1,4 +1,7 @@
-"""The sums of the log-rank test. Runs come sorted by stratum and time; each loop costs runs x algorithms."""
+"""The hot loops: the sums of the log-rank test, and the product of a portfolio's survival curves.
+
+For the log-rank test, runs come sorted by stratum and time; each loop costs runs x algorithms.
+"""
 
 import numpy as np
 
@@ -30,7 +33,9 @@ def global_sums(
             left[group[run]] += 1
         survival, hazard, variance = 1.0, 0.0, 0.0
         while start < end:
-            stop, at_risk, events = _next_time(time, start, end), float(end - start), 0.0
+            stop = _next_time(time, start, end)
+            at_risk = float(end - start)
+            events = 0.0
             for run in range(start, stop):
                 events += solved[run]
             weight = survival**rho
@@ -78,7 +83,8 @@ def pair_sums(
                     if other == own or left[other] == 0 or events[other] < 0:
                         continue
                     at_risk, both = left[own] + left[other], events[own] + events[other]
-                    share, weight = left[own] / at_risk, 1.0
+                    share = left[own] / at_risk
+                    weight = 1.0
                     if rho:
                         weight = survival[own, other] ** rho
                         survival[own, other] = survival[other, own] = survival[own, other] * (1 - both / at_risk)
@@ -109,7 +115,8 @@ def clustered_sums(
         start, end = bounds[stratum], bounds[stratum + 1]
         for run in range(start, end):
             left[group[run]] += 1
-        sizes, present = left.copy(), np.flatnonzero(left)
+        sizes = left.copy()
+        present = np.flatnonzero(left)
         while start < end:
             stop = _next_time(time, start, end)
             # Runs that succeed together tie, but they beat those that are censored then.
@@ -128,7 +135,8 @@ def clustered_sums(
             for run in range(start, stop):
                 left[group[run]] -= not solved[run]
             start = stop
-        rivals, spread = max(len(present) - 1, 1), 0.0
+        rivals = max(len(present) - 1, 1)
+        spread = 0.0
         for own in present:
             score = 0.0
             for other in present:
@@ -146,3 +154,50 @@ def clustered_sums(
                 covariance[own, other] += spread * ((own == other) - 1 / len(present))
                 wins[own, other] = 0
     return observed, expected, covariance, excess, variance
+
+
+@compiled
+def successes(
+    starts: np.ndarray,
+    times: np.ndarray,
+    factors: np.ndarray,
+    known: np.ndarray,
+    weight: np.ndarray,
+    shares: np.ndarray,
+    horizons: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """Up to each instance's horizon: unsorted moments of success, their masses, its rest, and where the data end."""
+    members = len(shares)
+    active = np.flatnonzero(shares)
+    moments, masses = np.empty(len(times)), np.empty(len(times))
+    place, due = np.empty(len(active), np.int64), np.empty(len(active))
+    found = 0
+    rest = np.zeros(len(weight))
+    known_until = np.inf
+    for instance in range(len(weight)):
+        unsolved = weight[instance]
+        end = np.inf
+        for slot in range(len(active)):
+            member = active[slot]
+            cell = instance * members + member
+            place[slot] = starts[cell]
+            due[slot] = times[starts[cell]] / shares[member] if starts[cell] < starts[cell + 1] else np.inf
+            end = min(end, known[instance, member] / shares[member])
+        while unsolved > 0:
+            slot = 0
+            for other in range(1, len(active)):
+                if due[other] < due[slot]:
+                    slot = other
+            if due[slot] == np.inf or due[slot] > min(end, horizons[instance]):
+                break
+            member, step = active[slot], place[slot]
+            moments[found], masses[found] = due[slot], unsolved * (1 - factors[step])
+            found += 1
+            unsolved *= factors[step]
+            place[slot] += 1
+            more = step + 1 < starts[instance * members + member + 1]
+            due[slot] = times[step + 1] / shares[member] if more else np.inf
+        if unsolved > 0:
+            rest[instance] = unsolved
+            known_until = min(known_until, end)
+    return moments[:found], masses[:found], rest, known_until

@@ -1,1 +1,0 @@
-"""Races as competing risks."""
