@@ -1,30 +1,40 @@
-"""The runs that a surface is fitted to: coded, grouped into design points and blocks, with what was left out."""
+"""The runs that a model is fitted to: coded, grouped into design points and blocks, with what was left out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from expkit._core import tables
+from expkit._core import groups, tables
 from expkit._core.errors import InputError
-from expkit._core.groups import partition, varies
 from expkit._core.outcomes import judged
-from expkit._core.text import count, listing
+from expkit._core.text import count, listing, rough
+from expkit._stats.bootstrap import resample_counts
+from expkit.doe.designs.design import Design
 from expkit.doe.designs.factors import (
     Factor,
     Factors,
+    FactorSpecs,
+    Points,
+    Setting,
+    as_table,
     coded,
+    expected,
     factors_of,
     is_geometric,
     log_note,
     natural,
     require_columns,
+    setting_at,
 )
-from expkit.doe.rsm.failures import FailedRegion, Failures
-from expkit.doe.settings import Points, Settings, as_table, setting_at
+from expkit.doe.failures import FailedRegion, Failures
+
+_MOST_SWEEPS = 200
+# As users give them: with their ranges, as a design, or as the names of columns, whose ranges are those of the data.
+GivenFactors: TypeAlias = FactorSpecs | Design | str | Sequence[str] | pd.Index
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +43,30 @@ class Observations:
     response: str
     maximize: bool
     factors: Factors  # Only those that vary.
-    constants: dict[str, Any]
-    notes: tuple[str, ...]
+    constants: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
     block: tuple[str, ...] = ()
     failures: Failures | None = None
     # Whether all terms are tested against the residual, as if the instances and the runs' spread were all alike.
     is_pooled: bool = False
 
+    @property
+    def sign(self) -> int:
+        """Times this, smaller is better."""
+        return -1 if self.maximize else 1
+
+    @property
+    def extreme(self) -> str:
+        """The word for the best value."""
+        return "highest" if self.maximize else "lowest"
+
     @cached_property
     def region(self) -> FailedRegion | None:
         return self.failures.region(self.factors, self.constants) if self.failures else None
+
+    def is_failing(self, points: np.ndarray) -> np.ndarray:
+        """Whether runs failed at or close by each coded point."""
+        return self.region.holds(points) if self.region else np.zeros(len(points), dtype=bool)
 
     @cached_property
     def lead(self) -> str:
@@ -54,7 +78,7 @@ class Observations:
         """Each run's instance, where these are a sample: there are several, and some have several runs."""
         if self.is_pooled or "instance" not in self.table or "instance" in self.factors:
             return None
-        found = self.blocks if self.block == ("instance",) else partition(self.table, ["instance"])
+        found = self.blocks if self.block == ("instance",) else groups.partition(self.table, ["instance"])
         return found if 0 < found.max() < len(found) - 1 else None
 
     @cached_property
@@ -65,10 +89,10 @@ class Observations:
     def cells(self) -> np.ndarray:
         """For each run, its row of `points`."""
         require_columns(self.table, self.factors)
-        exact = partition(self.table, list(self.factors))
+        exact = groups.partition(self.table, list(self.factors))
         points = coded(self.factors, self.table.iloc[np.unique(exact, return_index=True)[1]])
         # 0.1 + 0.2 is a replicate of 0.3.
-        return partition(points.round(12), list(self.factors))[exact]
+        return groups.partition(points.round(12), list(self.factors))[exact]
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -86,11 +110,25 @@ class Observations:
 
     @cached_property
     def blocks(self) -> np.ndarray:
-        return partition(self.table, self.block)
+        return groups.partition(self.table, self.block)
 
     @cached_property
     def block_sizes(self) -> np.ndarray:
         return np.bincount(self.blocks)
+
+    @cached_property
+    def shared(self) -> tuple[str, ...]:
+        """The columns, of instance and seed, whose values several design points have in common."""
+        found = [name for name in ("instance", "seed") if name in self.table and name not in self.factors]
+        found = [name for name in found if self.table[name].nunique() > 1]
+        # A few seeds that coincide by chance are not common seeds.
+        while found and self.in_company(groups.partition(self.table, found)).mean() < 0.25:
+            found.pop()
+        return tuple(found)
+
+    def in_company(self, group: np.ndarray) -> np.ndarray:
+        """For each run, whether its group holds another design point too."""
+        return groups.varies(group, self.cells)[group]
 
     @property
     def alone(self) -> np.ndarray:
@@ -110,7 +148,7 @@ class Observations:
     def code(self, points: Points) -> pd.DataFrame:
         return coded(self.factors, as_table(points))
 
-    def held(self, option: str, settings: Settings | pd.Series | None) -> dict[str, float]:
+    def held(self, option: str, settings: Setting | pd.Series | None) -> dict[str, float]:
         """The coded values of the factors that an option holds still."""
         if not isinstance(settings, Mapping | pd.Series | None):
             raise InputError(f"{option}= maps factors to their values, not {settings!r}.")
@@ -121,10 +159,11 @@ class Observations:
             if name not in self.factors:
                 raise InputError(f"{option}= names {name!r}, but the factors are {listing(self.factors)}.")
             factor = self.factors[name]
-            found[str(name)] = np.nan if np.ndim(value) else float(factor._code([value])[0])
+            found[str(name)] = np.nan if np.ndim(value) else float(factor.encode([value])[0])
             if not np.isfinite(found[name]):
-                wanted = f"one of {listing(factor.levels)}" if factor.levels else "one number" + " above 0" * factor.log
-                raise InputError(f"{option}= sets {name} to {value!r}, but it must be {wanted}.")
+                raise InputError(
+                    f"{option}= sets {name} to {value!r}, but it must be {expected(factor, 'one number')}."
+                )
         return found
 
     def settings(self, points: np.ndarray, *, rounded: bool = True) -> pd.DataFrame:
@@ -135,62 +174,75 @@ class Observations:
             table[name] = value
         return table
 
+    def exact_settings(self, points: np.ndarray) -> pd.DataFrame:
+        """The same, but an integer factor that is held between two integers stays there."""
+        table = self.settings(points, rounded=False)
+        integers = [name for name, factor in self.factors.items() if factor.integer]
+        whole = [name for name in integers if np.allclose(table[name], table[name].round(), rtol=1e-12)]
+        return table.round(dict.fromkeys(whole, 0)).astype(dict.fromkeys(whole, int))
 
-def observe(data: pd.DataFrame, response: str, factors: Any, maximize: tables.Maximize) -> Observations:
-    from_data = isinstance(factors, str | list | tuple | pd.Index) and len(factors) > 0
-    specs = {} if from_data else factors_of(factors)
-    named = list(dict.fromkeys(tables.as_list(factors) if from_data else specs))
-    usable = usable_runs(data, response, named, maximize)
-    table, notes, failures = usable.table, list(usable.notes), usable.failures
-    require_columns(table, named)
-    if response in named:
+
+def observe(data: pd.DataFrame, response: str, factors: GivenFactors, maximize: tables.Maximize) -> Observations:
+    """The usable runs, with the constant factors set apart and without copies."""
+    from_data = _column_names(factors)
+    specs = dict.fromkeys(from_data, Factor()) or factors_of(factors)
+    usable = usable_runs(data, response, dict.fromkeys(specs, Factor()), maximize)
+    table, failures = usable.table, usable.failures
+    require_columns(table, specs)
+    if response in specs:
         raise InputError(f"{response!r} is both the response and a factor. Take it out of the factors.")
-    for name in named:
-        if from_data or not specs[name].levels:
+    for name, factor in specs.items():
+        if not factor.levels:
             table[name] = _as_numbers(table[name])
         elif failures:
-            specs[name] = _with_valid_levels(specs[name], table[name], failures.made[name])
-    constant = [name for name in named if table[name].notna().all() and table[name].eq(table[name].iloc[0]).all()]
-    if not (varying := [name for name in named if name not in constant]):
-        lead = failures.sentences(dict.fromkeys(named, Factor())) if failures else ""
-        raise InputError(f"{lead}No factor varies: every run with a response has the same {listing(named)}.")
+            specs[name] = _with_valid_levels(factor, table[name], failures.made[name])
+    constant = [name for name in specs if table[name].notna().all() and table[name].eq(table[name].iloc[0]).all()]
+    if not (varying := [name for name in specs if name not in constant]):
+        raise InputError(f"{usable.lead}No factor varies: every run with a response has the same {listing(specs)}.")
     found = factors_of({name: _spanning(table[name], data[name]) if from_data else specs[name] for name in varying})
+    notes = list(usable.notes)
     if from_data and (logarithmic := [name for name in found if found[name].log]):
         notes.append(log_note(logarithmic))
     if from_data:
         notes.append("The factors' ranges are taken from the data, and the coefficients depend on them.")
     if constant:
         notes.append(f"Constant in these runs, and so left out of the model: {listing(constant)}.")
-    constants = setting_at(table[constant]) if constant else {}
-    seen = Observations(table, response, usable.maximize, found, constants, (), failures=failures)
-    if "seed" in table and "seed" not in named:
+    if "seed" in table and "seed" not in specs:
         keys = [*varying, "seed", response, *(["instance"] if "instance" in table else [])]
         if (copies := table.duplicated(list(dict.fromkeys(keys))) & table["seed"].notna()).any():
-            seen = replace(seen, table=table[~copies.to_numpy()])
+            table = table[~copies.to_numpy()]
             notes.append(
                 f"Left out as copies: {count(int(copies.sum()), 'run')} with the settings, instance, seed and result "
                 "of another. Only a new seed makes a replicate."
             )
-    spans = zip(found, abs(seen.points).max(axis=0), np.ptp(seen.points, axis=0), strict=True)
+    seen = replace(usable, table=table, factors=found, constants=setting_at(table[constant]) if constant else {})
+    return seen.changed(notes=(*notes, *_doubts(seen)))
+
+
+def _doubts(seen: Observations) -> Iterator[str]:
+    """Signs of wrong units, and of algorithms that were pooled by mistake."""
+    spans = zip(seen.factors.items(), abs(seen.points).max(axis=0), np.ptp(seen.points, axis=0), strict=True)
     # No axial point lies this far out.
-    if astray := [name for name, reach, span in spans if not found[name].levels and (reach > 6 or span < 0.2)]:
-        notes.append(
+    if astray := [name for (name, factor), reach, span in spans if not factor.levels and (reach > 6 or span < 0.2)]:
+        yield (
             f"The runs of {listing(astray)} lie far outside the given range, or cover little of it. Check the units: "
             "effects and the optimum refer to that range."
         )
-    if len(seen.points) > 2 and "algorithm" in table and "algorithm" not in named:
+    if len(seen.points) > 2 and "algorithm" in seen.table and "algorithm" not in seen.factors:
         algorithms = seen.table["algorithm"].nunique()
         # Names that merely stand for the settings never share a design point.
         is_shared = seen.table["algorithm"].groupby(seen.cells).nunique().max() > 1
         if is_shared and algorithms < len(seen.points):
-            notes.append(
-                f"The runs of {count(algorithms, 'algorithm')} are pooled. Select one, or make 'algorithm' a factor."
-            )
-    return seen.changed(notes=tuple(notes))
+            yield f"The runs of {count(algorithms, 'algorithm')} are pooled. Select one, or make 'algorithm' a factor."
 
 
-def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maximize: tables.Maximize) -> Observations:
-    """The rows with a value that counts in a mean, as yet without factors."""
+def _column_names(factors: GivenFactors) -> list[str]:
+    """Empty where the factors come with their ranges."""
+    return tables.as_list(factors) if isinstance(factors, str | list | tuple | pd.Index) and len(factors) else []
+
+
+def usable_runs(data: pd.DataFrame, response: str, factors: Factors, maximize: tables.Maximize) -> Observations:
+    """The rows with a value that counts in a mean."""
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"Expected a DataFrame of runs, got {type(data).__name__}.")
     if not data.columns.is_unique:
@@ -204,13 +256,13 @@ def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maxim
         raise InputError(f"Row {words.index[0]}: {response} is {words.iloc[0]!r}. Enter a number, or leave it empty.")
     if column.dtype.kind not in "fiub":
         data = data.assign(**{response: values})
-    outcomes = judged(data, response, factors, maximize)
+    outcomes = judged(data, response, list(factors), maximize)
     if outcomes.maximised.any() and not outcomes.maximised.all():
         raise InputError(f"{response} is maximised on some instances and minimised on others. Fit them apart.")
     if outcomes.failed.any():
         # A limit that is itself a factor is not to be cut to the least.
         limited = [name for name in ("instance", "cutoff") if name in data and (name == "instance" or name in factors)]
-        values = outcomes.at_common_limits(partition(data, limited)).counted
+        values = outcomes.at_common_limits(groups.partition(data, limited)).counted
     else:
         values = outcomes.values
     if not (kept := np.isfinite(values)).any() or not outcomes.valid.any():
@@ -223,23 +275,7 @@ def usable_runs(data: pd.DataFrame, response: str, factors: Sequence[str], maxim
         notes.append(f"Left out for lack of a finite {response}: {(~made).sum():,} of {count(len(data), 'run')}.")
     table = data[kept].copy(deep=False)
     table[response] = values[kept]
-    return Observations(table, response, bool(outcomes.maximised.any()), {}, {}, tuple(notes), failures=failures)
-
-
-def shared_conditions(seen: Observations) -> tuple[str, ...]:
-    """The columns, of instance and seed, whose values several design points have in common."""
-    table = seen.table
-    found = [name for name in ("instance", "seed") if name in table and name not in seen.factors]
-    found = [name for name in found if table[name].nunique() > 1]
-    # A few seeds that coincide by chance are not common seeds.
-    while found and in_company(seen, partition(table, found)).mean() < 0.25:
-        found.pop()
-    return tuple(found)
-
-
-def in_company(seen: Observations, groups: np.ndarray) -> np.ndarray:
-    """For each run, whether its group holds another design point too."""
-    return varies(groups, seen.cells)[groups]
+    return Observations(table, response, bool(outcomes.maximised.any()), factors, notes=tuple(notes), failures=failures)
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:
@@ -252,8 +288,8 @@ def _as_numbers(column: pd.Series) -> pd.Series:
 
 def _with_valid_levels(factor: Factor, valid: pd.Series, made: pd.Series) -> Factor:
     """Without the levels at which all runs failed."""
-    levels = factor._code(list(factor.levels))
-    is_lost = np.isin(levels, factor._code(made)) & ~np.isin(levels, factor._code(valid))
+    levels = factor.encode(list(factor.levels))
+    is_lost = np.isin(levels, factor.encode(made)) & ~np.isin(levels, factor.encode(valid))
     kept = [level for level, lost in zip(factor.levels, is_lost, strict=True) if not lost]
     return Factor(levels=kept) if len(kept) > 1 else factor
 
@@ -267,3 +303,117 @@ def _spanning(column: pd.Series, planned: pd.Series) -> Factor | list[Any]:
         raise InputError(f"Row {column.index[np.isfinite(values).argmin()]}: {column.name} has no finite value.")
     levels = pd.to_numeric(pd.Series(planned.unique()), errors="coerce").dropna()
     return Factor(values.min(), values.max(), log=is_geometric(levels))
+
+
+@dataclass(frozen=True, eq=False)
+class PointRuns:
+    """For models of the mean at each design point. A constant factor stays among the factors."""
+
+    seen: Observations
+    point: np.ndarray  # Of each run.
+    values: np.ndarray  # As on the average instance, where the points met different ones.
+    replicate: np.ndarray | None  # Of each run, if the points share their seeds or instances.
+    caveats: tuple[str, ...]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.point)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return np.bincount(self.point, self.values) / self.sizes
+
+    @property
+    def is_noisy(self) -> bool:
+        return bool(pd.Series(self.values).groupby(self.point).nunique().max() > 1)
+
+    @property
+    def constant(self) -> tuple[str, ...]:
+        return tuple(
+            name for name, span in zip(self.seen.factors, np.ptp(self.seen.points, axis=0), strict=True) if not span
+        )
+
+    def require_variation(self) -> None:
+        response = self.seen.response
+        if not np.ptp(self.values):
+            raise InputError(f"{response} is {rough(self.values[0])} in every run, so there is nothing to model.")
+        if abs(self.values).max() > 1e150:
+            raise InputError(f"{response} is too large to square. Rescale it, or take its logarithm.")
+
+    def resampled_means(self, rng: np.random.Generator) -> np.ndarray:
+        """Means of runs drawn within each point. Runs that share a seed or instance are drawn together."""
+        if self.replicate is None:
+            order = np.argsort(self.point, kind="stable")
+            point = self.point[order]
+            drawn = order[(self.sizes.cumsum() - self.sizes)[point] + rng.integers(self.sizes[point])]
+            return np.bincount(point, self.values[drawn]) / self.sizes
+        weights = next(resample_counts(groups.count_of(self.replicate), 1, rng))[0, self.replicate]
+        totals = np.bincount(self.point, weights)
+        return np.divide(np.bincount(self.point, weights * self.values), totals, self.means.copy(), where=totals > 0)
+
+
+def point_runs(
+    data: pd.DataFrame, response: str, factors: Factors, maximize: tables.Maximize, given: GivenFactors
+) -> PointRuns:
+    """`given` are the factors as the caller named them."""
+    seen = usable_runs(data, response, factors, maximize)
+    if response in factors:
+        raise InputError(f"{response!r} is both the response and a factor.")
+    kept, values = seen.table, seen.values
+    caveats = list(seen.notes)
+    if _column_names(given) and (scaled := [name for name in factors if factors[name].log]):
+        caveats.append(log_note(scaled))
+    for key in ("algorithm", "instance"):
+        if key in kept and key not in factors and (most := kept[key].groupby(seen.cells).nunique().max()) > 1:
+            caveats.append(f"The runs at a point are pooled over up to {count(most, key)}.")
+    replicate = groups.partition(kept, seen.shared) if seen.shared else None
+    if "instance" in seen.shared and not _is_balanced(seen.cells, instance := groups.partition(kept, ["instance"])):
+        values = _on_average_instance(values, seen.cells, instance)
+        caveats.append("The points did not all meet the same instances. Their means are adjusted to the average one.")
+    return PointRuns(seen, seen.cells, values, replicate, tuple(caveats))
+
+
+def _is_balanced(point: np.ndarray, instance: np.ndarray) -> bool:
+    """Whether each point has the same share of its runs on each instance that it could have met."""
+    cell = groups.crossed([point, instance], len(point))
+    probe = np.random.default_rng(0).normal(size=groups.count_of(instance))[instance]
+    at_point = groups.means(point, probe)[point]
+    rows = groups.members(cell)
+    return bool(pd.Series(at_point[rows]).groupby(instance[rows]).std().fillna(0).max() < 1e-9)
+
+
+def _on_average_instance(values: np.ndarray, point: np.ndarray, instance: np.ndarray) -> np.ndarray:
+    """By least squares with an effect of each point and each instance; in ratios if the instances' scales differ."""
+
+    def means(group: np.ndarray, own: np.ndarray) -> np.ndarray:
+        return groups.means(group, own)[group]
+
+    levels = means(instance, values)
+    is_ratio = values.min() >= 0 and levels.max() > 10 * levels.min() > 0
+    effects = np.ones(len(values)) if is_ratio else np.zeros(len(values))
+    for _ in range(_MOST_SWEEPS):
+        before = effects
+        if is_ratio:
+            # Each instance weighs the same, however large its values.
+            effects = levels / means(instance, means(point, values / effects))
+            effects /= effects.mean()
+        else:
+            effects = means(instance, values - means(point, values - effects))
+        if np.allclose(effects, before, rtol=1e-10, atol=1e-10 * values.std()):
+            break
+    if not is_ratio:
+        return values - means(point, effects)
+    found = means(point, values)
+    return values * np.divide(means(point, values / effects), found, np.ones(len(values)), where=found > 0)
+
+
+def given_factors(data: pd.DataFrame, response: str, factors: GivenFactors) -> Factors:
+    if not (names := _column_names(factors)):
+        return factors_of(factors)
+    seen = observe(data, response, factors, False)
+    # Any range that holds a constant will do.
+    constants = {
+        name: (value, value + abs(value) + 1) if tables.is_number_column(data[name]) else [value, f"not {value}"]
+        for name, value in seen.constants.items()
+    }
+    return factors_of({name: (seen.factors | constants)[name] for name in names})

@@ -19,7 +19,10 @@ from expkit.plots.doe.designs import alias_map, design_map, design_points, desig
 from expkit.plots.doe.effects import added_variable, factor_interactions, half_normal, main_effects, ranked_terms
 from expkit.plots.doe.instance_validation import instance_checks
 from expkit.plots.doe.metamodels import (
+    bifurcation_groups,
+    constrained_path,
     kriging_slices,
+    kriging_steps,
     kriging_validation,
     robust_front,
     signal_to_noise_ratios,
@@ -34,7 +37,6 @@ from expkit.plots.doe.response_surfaces import (
     surface_contours,
     surface_diagnostics,
 )
-from expkit.plots.doe.sequential import bifurcation_groups, constrained_path, kriging_steps
 from expkit.plots.extremes import tail_fit, tail_quantiles, threshold_stability
 from expkit.plots.files import save
 from expkit.plots.mixed import (

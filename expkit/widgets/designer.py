@@ -11,10 +11,9 @@ from typing import Any
 import ipywidgets
 
 from expkit._core.errors import InputError
-from expkit.doe.designs.design import Design
+from expkit.doe.designs.design import Design, RunSheet
 from expkit.doe.designs.factors import Factor, Factors, FactorSpecs
 from expkit.doe.designs.io import SUFFIX
-from expkit.doe.designs.run_sheet import RunSheet
 from expkit.export import kernel
 from expkit.export.fragments import view_html
 from expkit.export.report import describe
@@ -141,8 +140,7 @@ class Designer(Guarded):
         def send() -> None:
             with self._guard():
                 sheet, name = self._checked_sheet(), Path(self._path.value.strip()).stem or "runs"
-                data = sheet._json() if suffix == SUFFIX else sheet._bytes(suffix)
-                self._downloader.deliver(name + suffix, data)
+                self._downloader.deliver(name + suffix, sheet.content(suffix))
             self._report(_KEEP_BOTH)
 
         return button(text, send, tooltip=_KEEP_BOTH)

@@ -7,7 +7,7 @@ import pydoe
 from run import ROOT, row, seconds
 
 import expkit as ek
-from expkit.doe.designs import minimum_aberration
+from expkit.doe.designs import factorial
 
 # The whole search is far longer, so its start gives a lower bound.
 ATTEMPTS = 1000
@@ -15,8 +15,8 @@ ATTEMPTS = 1000
 
 def fraction(size, runs):
     """From nothing: the catalogue is read again each time."""
-    minimum_aberration.best_columns.cache_clear()
-    minimum_aberration._catalogue.cache_clear()
+    factorial.best_columns.cache_clear()
+    factorial._catalogue.cache_clear()
     design = ek.doe.fractional_factorial({f"x{i}": (0, 1) for i in range(size)}, runs)
     return design.to_frame(), design.resolution
 

@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist
 import expkit as ek
 from expkit import doe
 from expkit.doe import Factor
-from expkit.doe.designs import minimum_aberration
+from expkit.doe.designs import factorial
 from tests.support import paths
 
 CATALOGUE = pd.read_csv(paths.REFERENCE / "doe" / "min_aberration.csv")
@@ -103,8 +103,8 @@ def test_every_catalogued_fraction_has_the_reference_pattern():
 @pytest.mark.parametrize(("runs", "size"), [(32, 21), (32, 26), (64, 14)])
 def test_without_the_catalogue_the_same_patterns_are_found(runs, size, monkeypatch):
     expected = pattern(doe.fractional_factorial(lettered(size), runs), 7)
-    monkeypatch.setattr(minimum_aberration, "_catalogue", dict)
-    monkeypatch.setattr("expkit.doe.designs.factorial.best_columns", minimum_aberration.best_columns.__wrapped__)
+    monkeypatch.setattr(factorial, "_catalogue", dict)
+    monkeypatch.setattr("expkit.doe.designs.factorial.best_columns", factorial.best_columns.__wrapped__)
     design = doe.fractional_factorial(lettered(size), runs)
     assert pattern(design, 7) == expected
     assert "not proven" in design.caveats[0]

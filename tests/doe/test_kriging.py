@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
 import expkit as ek
-from expkit.doe.metamodels import kriging_core
-from expkit.doe.metamodels.kriging_core import KrigingCore
+from expkit.doe.metamodels import ordinary_kriging
+from expkit.doe.metamodels.ordinary_kriging import OrdinaryKriging
 from tests.support import paths
 
 REFERENCE = paths.REFERENCE / "doe"
@@ -25,7 +25,7 @@ def wave(size, seed=0, noise=0.0):
 
 @pytest.mark.parametrize(("case", "theta", "tolerance"), [("fixed", [7.25], 1e-6), ("mle", None, 1e-3)])
 def test_the_books_example_matches_r(case, theta, tolerance):
-    core = KrigingCore(BOOK[["x"]], BOOK["w"], theta=theta)
+    core = OrdinaryKriging(BOOK[["x"]], BOOK["w"], theta=theta)
     found = {
         "theta": core.theta[0],
         "weights": core.weights([0.57])[0],
@@ -52,7 +52,7 @@ def test_the_books_weights_and_its_quadratic():
 @given(st.integers(0, 999), st.sampled_from([1.0, 2.0]), st.sampled_from([1e-9, 1.0, 1e9]))
 def test_it_interpolates_with_weights_that_sum_to_one(seed, power, scale):
     points, values = wave(8, seed, noise=0.3)
-    core = KrigingCore(points, scale * values, power=power)
+    core = OrdinaryKriging(points, scale * values, power=power)
     assert core.predict(points) / scale == pytest.approx(values, abs=1e-3)
     assert core.prediction_variance(points).max() < 1e-8 * core.variance
     weights = core.weights([0.2, 0.9])[0]
@@ -63,23 +63,23 @@ def test_it_interpolates_with_weights_that_sum_to_one(seed, power, scale):
 def test_the_slopes_of_the_deviance_are_its_derivatives():
     points, values = wave(12)
     gaps, at = ((points[:, None] - points) ** 2).reshape(-1, 2), np.array([3.0, 0.5, 0.05])
-    numeric = approx_fprime(at, lambda each: kriging_core._deviance(gaps, values, each[:2], each[2])[0])
-    assert kriging_core._deviance(gaps, values, at[:2], at[2])[1] == pytest.approx(numeric, rel=1e-4)
+    numeric = approx_fprime(at, lambda each: ordinary_kriging._deviance(gaps, values, each[:2], each[2])[0])
+    assert ordinary_kriging._deviance(gaps, values, at[:2], at[2])[1] == pytest.approx(numeric, rel=1e-4)
 
 
 @pytest.mark.parametrize("nugget", [0.0, 0.1])
 def test_leave_one_out_equals_refitting(nugget):
     points, values = wave(10)
-    core = KrigingCore(points, values, theta=[6, 2], nugget=nugget)
+    core = OrdinaryKriging(points, values, theta=[6, 2], nugget=nugget)
     for place, (prediction, variance) in enumerate(zip(*core.leave_one_out(), strict=True)):
-        rest = KrigingCore(np.delete(points, place, 0), np.delete(values, place), theta=[6, 2], nugget=nugget)
+        rest = OrdinaryKriging(np.delete(points, place, 0), np.delete(values, place), theta=[6, 2], nugget=nugget)
         assert prediction == pytest.approx(rest.predict(points[place])[0])
         share = rest.prediction_variance(points[place])[0] / rest.variance + nugget
         assert variance / core.variance == pytest.approx(share)
 
 
 def test_a_nugget_recovers_the_noise_and_theta_ranks_the_factors():
-    core = KrigingCore(*wave(120, noise=0.1), nugget=None)
+    core = OrdinaryKriging(*wave(120, noise=0.1), nugget=None)
     assert np.sqrt(core.nugget * core.variance) == pytest.approx(0.1, rel=0.2)
     assert core.theta[0] > 10 * core.theta[1]
     points, truth = wave(200, seed=1)
@@ -88,9 +88,9 @@ def test_a_nugget_recovers_the_noise_and_theta_ranks_the_factors():
 
 def test_the_core_survives_twins_and_equal_values():
     points, values = wave(8)
-    twins = KrigingCore(np.vstack([points, points[0] + 1e-12]), np.append(values, values[0]))
+    twins = OrdinaryKriging(np.vstack([points, points[0] + 1e-12]), np.append(values, values[0]))
     assert twins.predict(points) == pytest.approx(values, abs=1e-3)
-    level = KrigingCore(points, np.full(8, 0.1))
+    level = OrdinaryKriging(points, np.full(8, 0.1))
     assert (level.predict([0.5, 0.5]), level.prediction_variance([0.5, 0.5])) == (0.1, 0)
 
 

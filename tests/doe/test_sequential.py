@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import expkit as ek
-from expkit.doe.sequential.constraints import interior_direction, unexplained_slope
+from expkit.doe.sequential.constrained import interior_direction, unexplained_slope
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 

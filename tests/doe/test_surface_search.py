@@ -11,7 +11,6 @@ from pytest import approx
 import expkit as ek
 from expkit.doe import Factor, desirability, response_surface
 from expkit.plots.doe import effects, response_surfaces
-from expkit.plots.doe import response_surfaces as surface_checks
 from tests.support.surface_cases import (
     ANTS,
     BBD,
@@ -217,6 +216,6 @@ def test_diagnostics_of_many_runs_are_thinned_but_keep_the_outlier():
     runs.loc[12_345, "y"] = 9
     surface = response_surface(runs, "y", SQUARE, model="linear")
     np.testing.assert_allclose(surface.coefficients, smf.ols("y ~ a + b", runs).fit().params)
-    traces = surface_checks.surface_diagnostics.spec(surface)["data"]
+    traces = response_surfaces.surface_diagnostics.spec(surface)["data"]
     assert max(len(trace["x"]) for trace in traces) < 2000
     assert next(trace["text"] for trace in traces if trace.get("name") == "outlier") == ["row 12345"]

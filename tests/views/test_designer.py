@@ -6,7 +6,7 @@ import expkit as ek
 from expkit.doe import Factor
 from expkit.export import kernel
 from expkit.views._base.blocks import Figure
-from expkit.views.doe.designer_choosing import FAMILIES
+from expkit.views.doe.designer import FAMILIES
 from expkit.widgets.designer import designer
 
 

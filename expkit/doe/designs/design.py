@@ -1,11 +1,10 @@
-"""A design: the points at which to run, and what they can tell apart."""
+"""A design: the points at which to run and what they can tell apart; and its run sheet, in random order."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,26 +12,30 @@ import pandas as pd
 from expkit._core.arguments import Seed, whole
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit._core.text import count, listing
-from expkit.doe.designs.aliases import (
-    Regular,
+from expkit._core.tables import KEYS, as_list
+from expkit._core.text import count, listing, number
+from expkit.doe.designs.factors import Factors, as_run, coded_table, natural
+from expkit.doe.designs.io import SUFFIX, StoredDesign, design_json, design_path, sheet_content, write_all
+from expkit.doe.designs.power import DesignPower, power_of
+from expkit.doe.designs.terms import (
+    Model,
+    RegularFraction,
+    Term,
     bounded_matrix,
     chain_text,
     column_labels,
-    effects,
+    effects_up_to,
+    label,
+    model_name,
     regular_structure,
+    require_estimable,
     resolution_by_rank,
+    terms_of,
     width,
     word_lengths,
 )
-from expkit.doe.designs.factors import Factors, natural
-from expkit.doe.designs.power import DesignPower, power_of
-from expkit.doe.designs.terms import Term, label, require_estimable, terms_of
+from expkit.readers.sources import as_typed
 
-if TYPE_CHECKING:
-    from expkit.doe.designs.run_sheet import RunSheet
-
-Model = str | Sequence[str | Term]
 HYPERCUBE = "Latin hypercube"
 _MOST_PAIRED_RUNS = 4096
 _MEANINGS = {
@@ -41,6 +44,11 @@ _MEANINGS = {
     4: "main effects are free of two-factor interactions, but those are aliased with each other",
     5: "main effects and two-factor interactions can all be told apart",
 }
+MOST_SHEET_RUNS = 200_000
+_OWN_COLUMNS = tuple(dict.fromkeys(("order", "point", "run", "seed", *KEYS)))
+# Any solver takes such a seed, and a spreadsheet keeps all its digits.
+_SEEDS = 2**31 - 1
+MOST_RUNS = 65_536
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +59,7 @@ class Design(Result):
     coded: pd.DataFrame
     name: str = "design"
     model: Model = "linear"
-    _notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # The caveats that hold whatever the model.
 
     def __len__(self) -> int:
         return len(self.coded)
@@ -62,7 +70,7 @@ class Design(Result):
 
     @property
     def summary(self) -> str:
-        centre = f" ({self.centre_points} at the centre)" * bool(self.centre_points and self._corners is not None)
+        centre = f" ({self.centre_points} at the centre)" if self.centre_points and self._corners is not None else ""
         opening = f"A {self.name} of {count(len(self.factors), 'factor')} in {count(len(self), 'run')}{centre}"
         if self._regular and not self.generators:
             return f"{opening}: no effect is aliased with another."
@@ -70,13 +78,12 @@ class Design(Result):
             return f"{opening}, of resolution {roman(self.resolution)}: {_MEANINGS[min(self.resolution, 5)]}."
         if self.name.endswith(HYPERCUBE):
             return f"{opening}, which covers each range evenly."
-        size = width(self.factors, self._terms(None))
-        return f"{opening}, for the {size} coefficients of {model_name(self.model)}."
+        return f"{opening}, for the {self.coefficients_of()} coefficients of {model_name(self.model)}."
 
     @property
     def caveats(self) -> tuple[str, ...]:
         saturated = "Its model leaves no runs to estimate the error: replicate, or judge by a half-normal plot."
-        return self._notes + (saturated,) * (width(self.factors, self._terms(None)) == len(self))
+        return (*self.notes, saturated) if self.coefficients_of() == len(self) else self.notes
 
     @property
     def centre_points(self) -> int:
@@ -92,7 +99,7 @@ class Design(Result):
         3 if only without them, and else 2.
         """
         if self._regular is None:
-            return resolution_by_rank(self.factors, self._points if self._corners is None else self._corners)
+            return resolution_by_rank(self.factors, self.points if self._corners is None else self._corners)
         lengths = (length for length, words in enumerate(self.word_length_pattern, 1) if words)
         return next(lengths, max(len(self.factors) + 1, 5))
 
@@ -125,8 +132,8 @@ class Design(Result):
         """How much of each interaction that the model omits (columns) enters each of its coefficients (rows)."""
         terms, (fitted, owners) = self._terms(model), self._estimable(model)
         known = set(terms)
-        others = [term for term in effects(list(self.factors), whole("order", order)) if term not in known]
-        omitted, omitted_owners = bounded_matrix(self.factors, self._points, others)
+        others = [term for term in effects_up_to(list(self.factors), whole("order", order)) if term not in known]
+        omitted, omitted_owners = bounded_matrix(self.factors, self.points, others)
         weights = (np.linalg.pinv(fitted) @ omitted[:, 1:]).round(12) + 0.0
         index = pd.Index(column_labels(owners, terms), name="term")
         return pd.DataFrame(weights, index=index, columns=column_labels(omitted_owners, others)[1:])
@@ -142,17 +149,15 @@ class Design(Result):
 
     def fold_over(self, factor: str | None = None) -> "Design":
         """These runs, then their mirror images. That frees all main effects, or one factor and its interactions."""
-        from expkit.doe.designs.building import build, check_runs, with_highest_model
-
         corners = self._two_level("A fold-over")
         if factor is not None and factor not in list(self.factors):
             raise InputError(f"There is no factor {factor!r}. The choices are {listing(self.factors)}.")
         check_runs(len(self) + len(corners))
         mirrored = corners * [-1 if factor in (None, name) else 1 for name in self.factors]
         repeats = {row.tobytes() for row in mirrored} <= {row.tobytes() for row in corners}
-        notes = ("The mirror images are runs that the design already has: they free no effect.",) * repeats
+        notes = ["The mirror images are runs that the design already has: they free no effect."] if repeats else []
         name = f"folded {self.name.removeprefix('folded ')}"
-        return with_highest_model(build(self.factors, np.vstack([self._points, mirrored]), name, notes=notes))
+        return with_highest_model(build(self.factors, np.vstack([self.points, mirrored]), name, notes=notes))
 
     def power(
         self,
@@ -167,8 +172,8 @@ class Design(Result):
 
         With `replicates=None` it takes the fewest that give every term that `power`.
         """
-        options: dict[str, Any] = {"effect": effect, "replicates": replicates, "alpha": alpha, "wanted": power}
-        return power_of(self.factors, self._terms(model), self._estimable(model), **options)
+        terms, columns = self._terms(model), self._estimable(model)
+        return power_of(self.factors, terms, columns, effect=effect, replicates=replicates, alpha=alpha, wanted=power)
 
     def run_sheet(
         self,
@@ -182,18 +187,45 @@ class Design(Result):
 
         With `common_seeds` the points of a replicate share a solver seed; a repeated point gets another.
         """
-        from expkit.doe.designs.run_sheet import run_sheet
-
-        return run_sheet(self, responses, replicates, common_seeds, rng)
+        names = _response_names(responses, self.factors)
+        total = check_runs(len(self) * whole("replicates", replicates), MOST_SHEET_RUNS)
+        is_drawn = rng is None or isinstance(rng, np.random.Generator)
+        seed = int(np.random.default_rng(rng).integers(_SEEDS)) if is_drawn else whole("rng", rng, 0)
+        generator = np.random.default_rng(seed)
+        run, point = np.divmod(generator.permutation(total), len(self))
+        own = pd.DataFrame({"order": np.arange(1, total + 1), "point": point + 1, "run": run + 1})
+        if common_seeds:
+            # With one seed, the copies of a centre point would agree exactly and feign a noise of zero.
+            copy = self.coded.groupby(list(self.factors)).cumcount().to_numpy()
+            own["seed"] = generator.choice(_SEEDS, (replicates, copy.max() + 1), replace=False)[run, copy[point]]
+        settings = self.to_frame().iloc[point].reset_index(drop=True)
+        return RunSheet(self, tuple(names), int(replicates), seed, pd.concat([own, settings], axis=1))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the design as JSON, for `read_design`."""
-        from expkit.doe.designs.io import design_json, write_all
+        write_all({Path(path): self.to_json()}, overwrite=overwrite)
 
-        write_all({Path(path): design_json(self)}, overwrite=overwrite)
+    def to_json(self, sheet: Mapping[str, object] | None = None) -> bytes:
+        """What `save` writes. `sheet` tells how a run sheet was made."""
+        return design_json(StoredDesign(self.factors, self.coded, self.name, self.model, self.notes), sheet)
+
+    def coefficients_of(self, model: Model | None = None) -> int:
+        """How many the model has, with the intercept."""
+        return width(self.factors, self._terms(model))
+
+    def column_correlations(self, model: Model | None = None) -> pd.DataFrame:
+        """Between the columns of the model's terms. A constant column has none."""
+        terms = self._terms(model)
+        matrix, owners = bounded_matrix(self.factors, self.points, terms)
+        centred = matrix[:, 1:] - matrix[:, 1:].mean(axis=0)
+        lengths = np.linalg.norm(centred, axis=0)
+        centred /= np.where(lengths > 1e-9, lengths, np.nan)
+        names = column_labels(owners, terms)[1:]
+        return pd.DataFrame(centred.T @ centred, names, names)
 
     @cached_property
-    def _points(self) -> np.ndarray:
+    def points(self) -> np.ndarray:
+        """`coded` as an array of floats."""
         return self.coded.to_numpy(float)
 
     @cached_property
@@ -201,17 +233,17 @@ class Design(Result):
         ranges = [not factor.levels for factor in self.factors.values()]
         middle = as_run(self.factors, np.zeros((1, len(ranges))))[:, ranges]
         # The middle of a range of two integers is one of its ends.
-        return (self._points[:, ranges] == middle).all(axis=1) & (abs(middle) != 1).any()
+        return (self.points[:, ranges] == middle).all(axis=1) & (abs(middle) != 1).any()
 
     @cached_property
     def _corners(self) -> np.ndarray | None:
         """The runs off the centre, if every factor has two levels in them."""
-        rest = self._points[~self._at_centre]
+        rest = self.points[~self._at_centre]
         two_levels = all(len(factor.levels) <= 2 for factor in self.factors.values())
         return rest if two_levels and len(rest) and (abs(rest) == 1).all() else None
 
     @cached_property
-    def _regular(self) -> Regular | None:
+    def _regular(self) -> RegularFraction | None:
         return None if self._corners is None else regular_structure(list(self.factors), self._corners)
 
     def _two_level(self, what: str) -> np.ndarray:
@@ -224,23 +256,109 @@ class Design(Result):
 
     def _estimable(self, model: Model | None) -> tuple[np.ndarray, np.ndarray]:
         terms = self._terms(model)
-        matrix, owners = bounded_matrix(self.factors, self._points, terms)
+        matrix, owners = bounded_matrix(self.factors, self.points, terms)
         require_estimable(matrix, owners, terms)
         return matrix, owners
-
-
-def model_name(model: Model) -> str:
-    names = {"linear": "a linear model", "interactions": "a model with interactions", "quadratic": "a quadratic model"}
-    return names[model.lower()] if isinstance(model, str) else "the chosen model"
 
 
 def roman(resolution: int) -> str:
     return "X" * (resolution // 10) + ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"][resolution % 10]
 
 
-def as_run(factors: Factors, points: np.ndarray) -> np.ndarray:
-    run = np.array(points, dtype=float) + 0.0
-    for column, factor in zip(run.T, factors.values(), strict=True):
-        if factor.integer:
-            column[:] = np.where(abs(column) == 1, column, factor._code(factor._decode(column)))
-    return run
+@dataclass(frozen=True, eq=False, repr=False)
+class RunSheet(Result):
+    """Made by `Design.run_sheet`. With `rng=seed` that call gives the same sheet again."""
+
+    design: Design
+    responses: tuple[str, ...]
+    replicates: int
+    seed: int
+    _runs: pd.DataFrame
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{count(len(self._runs), 'run')}: {count(self.replicates, 'replicate')} of the {len(self.design):,} "
+            f"points of a {self.design.name}, in the random order of seed {self.seed}."
+        )
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        note = "Common seeds correlate the runs of a replicate, so keep the seed column: it makes them a block."
+        copies = (
+            "The copies of a repeated point have seeds of their own, and so add little to a blocked analysis. "
+            "With common seeds, take one centre point and more replicates."
+        )
+        if "seed" not in self._runs:
+            return ()
+        return (note, copies) if self.design.coded.duplicated().any() else (note,)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`order` counts the rows, `point` the design's points and `run` the replicates, each from 1."""
+        return self._runs.assign(**dict.fromkeys(self.responses, np.nan))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes NAME.csv or NAME.xlsx, and the design as NAME.design.json. Files with other content are kept."""
+        path = Path(path)
+        write_all({path: self.content(path.suffix), design_path(path): self.content(SUFFIX)}, overwrite=overwrite)
+
+    def display_frame(self) -> pd.DataFrame:
+        return self._runs.assign(**dict.fromkeys(self.responses, ""))
+
+    def content(self, suffix: str) -> bytes:
+        """Of the file that ends so: .csv, .xlsx or .design.json."""
+        if suffix == SUFFIX:
+            made = {"responses": self.responses, "replicates": self.replicates, "seed": self.seed}
+            return self.design.to_json(made | {"common_seeds": "seed" in self._runs})
+        table = self.display_frame()
+        for name, factor in self.design.factors.items():
+            if None in factor.levels:
+                table[name] = table[name].astype(object).fillna("None")
+        return sheet_content(table, suffix)
+
+
+def as_read(text: str) -> str:
+    """What the readers make of a name."""
+    return " ".join(as_typed(text).split())
+
+
+def _response_names(responses: str | Sequence[str], factors: Factors) -> list[str]:
+    names = as_list(responses) if np.iterable(responses) else []
+    if not names or not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(f"responses= is a name or a list of names, such as ['error', 'time'], not {responses!r}.")
+    taken = set(_OWN_COLUMNS)
+    for name in map(as_read, [*factors, *names]):
+        if name in taken:
+            raise InputError(
+                f"The name {name!r} is taken. Factors and responses need names of their own, other than "
+                f"{listing(_OWN_COLUMNS)}."
+            )
+        taken.add(name)
+    return names
+
+
+def check_runs(runs: int, most: int = MOST_RUNS) -> int:
+    if runs > most:
+        raise InputError(f"That would be {runs:,} runs, but the limit for this design is {most:,}. Take a smaller one.")
+    return runs
+
+
+def build(
+    factors: Factors, points: np.ndarray, name: str, model: Model = "linear", notes: Sequence[str] = ()
+) -> Design:
+    """The design that is really run at these coded points."""
+    table = coded_table(factors, points)
+    spans = [
+        f"{each} from {' to '.join(map(number, factor.decode([table[each].min(), table[each].max()])))}"
+        for each, factor in factors.items()
+        if abs(table[each].to_numpy()).max() > 1 + 1e-9
+    ]
+    if spans:
+        beyond = f"The design leaves the ranges, with {listing(spans, quote=False)}. Check that these can be run."
+        notes = [*notes, beyond]
+    return Design(factors, table, name, model, tuple(notes))
+
+
+def with_highest_model(design: Design) -> Design:
+    """For a two-level design: interactions if it can estimate them."""
+    return replace(design, model="interactions") if design.resolution >= 5 else design

@@ -1,10 +1,9 @@
-"""A filled-in run sheet, as a runs table."""
+"""Reading a saved design, and a filled-in run sheet as a runs table."""
 
 import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,9 @@ import pandas as pd
 from expkit._core.errors import InputError, InputWarning
 from expkit._core.tables import UNNAMED
 from expkit._core.text import count, listing
-from expkit.doe.designs.design import Design
-from expkit.doe.designs.factors import Factor, natural
+from expkit.doe.designs.design import Design, RunSheet, as_read
+from expkit.doe.designs.factors import Factor, expected, natural
 from expkit.doe.designs.io import read_stored
-from expkit.doe.designs.run_sheet import RunSheet, as_read
 from expkit.readers.options import Options
 from expkit.readers.pipeline import parse
 from expkit.readers.tabular.cells import CellReader
@@ -24,6 +22,11 @@ from expkit.readers.tabular.raw_table import Grid
 # A spreadsheet saves CSV with the digits that it shows, which may be as few as six.
 _SHOWN_DIGITS = 1e-5
 _PLACES = ("order", "point", "run")
+
+
+def read_design(path: str | os.PathLike[str]) -> Design:
+    """The design that `Design.save` wrote, or that of a saved run sheet, given the sheet's path."""
+    return Design(*read_stored(path)[0])
 
 
 def read_sheet(
@@ -48,8 +51,7 @@ def read_sheet(
     grid = _named(parsed.grids[0], [*_PLACES, *plan.factors], [*responses, "seed", "instance", "algorithm"])
     is_run = (grid.cells[[*_PLACES[1:], *plan.factors]] != "").any(axis=1)
     if not is_run.all():
-        rows = _rows(grid, ~is_run)
-        doubts.append(f"{grid.name}: passed over {rows}, without a point or settings.")
+        doubts.append(f"{grid.name}: passed over {_rows(grid, ~is_run)}, without a point or settings.")
         grid = replace(grid, cells=grid.cells[is_run])
     if grid.cells.empty:
         raise InputError(f"{grid.name} has a header, but no runs.")
@@ -71,10 +73,12 @@ def _plan(source: RunSheet | Design | str | os.PathLike[str]) -> tuple[Design, S
     """The design, its responses and its replicates, as far as they are known."""
     if isinstance(source, RunSheet):
         return source.design, source.responses, source.replicates
-    if not isinstance(source, Design | str | os.PathLike):
+    if isinstance(source, Design):
+        return source, (), 0
+    if not isinstance(source, str | os.PathLike):
         raise InputError(f"design= is a design, a run sheet or the path of a saved one, not {type(source).__name__}.")
-    design, made = (source, None) if isinstance(source, Design) else read_stored(source)
-    return (design, made["responses"], made["replicates"]) if made else (design, (), 0)
+    stored, responses, replicates = read_stored(source)
+    return Design(*stored), responses, replicates
 
 
 def _loose(text: str) -> str:
@@ -136,7 +140,9 @@ def _places(grid: Grid, cells: CellReader, points: int, replicates: int, doubts:
     return places
 
 
-def _settings(grid: Grid, cells: CellReader, design: Design, points: pd.Series, doubts: list[str]) -> dict[str, Any]:
+def _settings(
+    grid: Grid, cells: CellReader, design: Design, points: pd.Series, doubts: list[str]
+) -> dict[str, pd.Series]:
     """The factors as they were run."""
     rows = points.to_numpy() - 1
     planned, found, edits = design.to_frame().iloc[rows].set_axis(points.index), {}, []
@@ -148,24 +154,24 @@ def _settings(grid: Grid, cells: CellReader, design: Design, points: pd.Series, 
             values = natural({name: factor}, pd.DataFrame({name: codes}, points.index))[name]
         else:
             values = cells.numbers(name)
-            codes = factor._code(values)
-            wanted = f"expected the number{' above 0' * factor.log} that was run"
+            codes = factor.encode(values)
+            wanted = f"expected {expected(factor, 'the number')} that was run"
             cells.refuse(pd.Series(~np.isfinite(codes), index=points.index), name, wanted)
             is_near = np.isclose(values, plan, rtol=0 if factor.integer else _SHOWN_DIGITS, atol=0)
-            is_edited = ~(is_near & np.isclose(codes, factor._code(plan), rtol=0, atol=1e-3))
+            is_edited = ~(is_near & np.isclose(codes, factor.encode(plan), rtol=0, atol=1e-3))
             values = values.astype(float).where(is_edited, plan)
             values = values.astype(np.int64) if factor.integer and (values % 1 == 0).all() else values
         found[name] = values
         edits += [(row, f"{name} is {values[row]}, not {plan[row]}") for row in points.index[is_edited]]
     if edits:
         shown = "; ".join(f"{grid.locate(row)}: {text}" for row, text in sorted(edits)[:5])
-        more = f"; and {len(edits) - 5:,} more" * (len(edits) > 5)
+        more = f"; and {len(edits) - 5:,} more" if len(edits) > 5 else ""
         doubts.append(f"{grid.name}: kept as really run, {count(len(edits), 'edited setting')} ({shown}{more}).")
     return found
 
 
 def _level_codes(grid: Grid, cells: CellReader, name: str, factor: Factor) -> np.ndarray:
-    codes = dict(zip(map(str, factor.levels), np.linspace(-1, 1, len(factor.levels)), strict=True))
+    codes = dict(zip(map(str, factor.levels), factor.coded_levels, strict=True))
     column = grid.cells[name]
     levels = column.map({text: _match(text, codes, (*_FORMS, _number)) for text in column.unique()})
     cells.refuse(levels.isna(), name, f"expected one of {listing(factor.levels)}")
@@ -195,5 +201,5 @@ def _added(cells: CellReader, name: str) -> pd.Series:
 def _rows(grid: Grid, chosen: pd.Series) -> str:
     """`line 2, 5 and 7`."""
     first, *others = map(grid.locate, chosen.index[chosen][:6])
-    more = [f"{chosen.sum() - 6:,} more"] * int(chosen.sum() > 6)
+    more = [f"{chosen.sum() - 6:,} more"] if chosen.sum() > 6 else []
     return listing([first, *(place.rpartition(" ")[2] for place in others), *more], quote=False)

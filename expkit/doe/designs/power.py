@@ -1,4 +1,4 @@
-"""The chance that a design detects an effect of a given size."""
+"""The power of a design: the chance that the F test of each term detects an effect of a given size."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
@@ -27,7 +27,6 @@ class DesignPower(Result):
     """The power of each term's F test, where the term's effect is `effect` standard deviations of the noise."""
 
     effect: float
-    replicates: int
     alpha: float
     wanted: float
     _terms: tuple[Term, ...]
@@ -35,6 +34,7 @@ class DesignPower(Result):
     _df: np.ndarray
     _noncentrality: np.ndarray
     _points: int
+    replicates: int = 1
     probability_columns: ClassVar = ("power",)
 
     @property
@@ -70,18 +70,18 @@ class DesignPower(Result):
         cost = f"{count(needed, 'replicate')} ({needed * self._points:,} runs)" if needed else "over a million of them"
         return (
             f"With {count(self.replicates, 'replicate')} ({self.runs:,} runs), an effect of {number(self.effect)} "
-            f"standard deviation{'s' * (self.effect != 1)} is detected with a chance of {chance} at alpha = "
-            f"{self.alpha:g}; a power of {percent(self.wanted)} for every term takes {cost}."
+            f"standard deviation{'' if self.effect == 1 else 's'} is detected with a chance of {chance} at "
+            f"alpha = {self.alpha:g}; a power of {percent(self.wanted)} for every term takes {cost}."
         )
 
     @property
     def caveats(self) -> tuple[str, ...]:
         levels = "For a category, two levels differ by the effect and the others lie midway: the hardest case."
-        return (
+        size = (
             "An effect is twice a coded coefficient: for a main effect, the change from low to high. Take the standard "
-            "deviation from a pilot, on the scale of the analysis.",
-            *[levels] * bool((self._df > 1).any()),
+            "deviation from a pilot, on the scale of the analysis."
         )
+        return (size, levels) if (self._df > 1).any() else (size,)
 
     def to_frame(self) -> pd.DataFrame:
         columns = {"df": self._df, "error df": self._error_df(self.replicates), "power": self._at(self.replicates)}
@@ -129,11 +129,13 @@ def power_of(
         precision = np.linalg.inv(covariance[np.ix_(own, own)])
         noncentrality.append(((coefficients @ precision) * coefficients).sum(axis=1).min())
     df = np.bincount(owners[1:])
-    plan = DesignPower(float(effect), 1, alpha, wanted, tuple(terms), df, np.array(noncentrality), len(matrix))
+    plan = DesignPower(
+        float(effect), alpha, wanted, tuple(terms), _df=df, _noncentrality=np.array(noncentrality), _points=len(matrix)
+    )
     if replicates is None:
         if (replicates := plan.replicates_needed) is None:
             raise InputError(f"An effect of {effect:g} takes over {MOST_REPLICATES:,} replicates. Aim at a larger one.")
-    elif whole("replicates", replicates) < plan._fewest:
+    elif whole("replicates", replicates) == 1 and len(matrix) == len(owners):
         raise InputError(
             f"The model has as many coefficients as the design has runs ({len(matrix)}), so with one replicate there "
             "is no estimate of the error and no test. Take 2 or more replicates, or fewer terms."

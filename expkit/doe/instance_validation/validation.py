@@ -2,52 +2,36 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from expkit._core.arguments import check_alpha, finite
 from expkit._core.errors import InputError
-from expkit._core.result import Result
-from expkit._core.text import count, listing
+from expkit._core.text import listing
 from expkit._stats.multitest import adjust
-from expkit.doe.instance_validation import counts
-from expkit.doe.instance_validation import significance as tests
-from expkit.doe.instance_validation.table import Describe, Instances, InstanceTable, instance_table
-
-# Each check, and what it needs.
-CHECKS = {
-    "target": f"target_<measure> for {tests.FEWEST} instances",
-    "drift": f"{tests.FEWEST} instances of a class, in several sizes",
-    "position": f"sequences of elements from {tests.FEWEST} instances",
-    "correlation": f"two measures that vary, for {tests.FEWEST} instances",
-    "coverage": "plan=",
-    "duplicates": "a hash",
-    "infeasible": "a column 'infeasible'",
-    "trivial": "a column 'trivial'",
-    "rejected": "a column 'rejected'",
-    "real": "real=",
-}
+from expkit.doe._result import NarratedResult
+from expkit.doe.instance_validation import _text, checks
+from expkit.doe.instance_validation.checks import CHECKS, Describe, Instances, InstanceTable, instance_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class InstanceValidation(Result):
+class InstanceValidation(NarratedResult):
     """What each check found. `coverage` holds the instances in each cell of the plan, if there was one."""
 
     alpha: float
     coverage: pd.Series | None
-    _findings: tuple[tests.Finding, ...]
-    _table: InstanceTable
-    _real: InstanceTable | None
+    table: InstanceTable  # With the sequences of elements, which `instances` lacks.
+    real: InstanceTable | None
+    _findings: tuple[checks.Finding, ...]
 
     @property
     def flaws(self) -> tuple[str, ...]:
         """The checks that found something, such as `("target", "duplicates")`."""
-        return tuple(dict.fromkeys(each.check for each in self._findings if each.flagged))
+        return checks.flaws(self._findings)
 
     @property
     def instances(self) -> pd.DataFrame:
         """A row for each instance, with its class, measures, targets and hash."""
-        return self._table.rows.copy()
+        return self.table.rows.copy()
 
     @property
     def targets(self) -> pd.DataFrame:
@@ -57,47 +41,13 @@ class InstanceValidation(Result):
     @property
     def correlations(self) -> pd.DataFrame:
         """Pearson's correlations of the measures that vary."""
-        return tests.correlations(self._table)
+        return checks.correlations(self.table)
 
     @property
     def against_real(self) -> pd.DataFrame:
         """By measure: both means, and the Welch and Kolmogorov-Smirnov tests, not adjusted."""
         columns = ["synthetic", "real", "welch pvalue", "ks distance", "ks pvalue"]
         return self._numbers("real", columns).droplevel("class")
-
-    @property
-    def summary(self) -> str:
-        instances, checks = count(len(self._table.rows), "instance"), {each.check for each in self._findings}
-        if not self.flaws:
-            return f"No flaw showed in {count(len(checks), 'check')} of {instances}."
-        worst = "; ".join(self._worst(check).text for check in self.flaws[:3])
-        return f"The {instances} fail {len(self.flaws)} of {count(len(checks), 'check')}: {worst}."
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        table, done = self._table, {each.check for each in self._findings}
-        # A generator that counts its discarded draws has dealt with these.
-        done |= {"infeasible", "trivial"} if "rejected" in done else {"rejected"}
-        skipped = [f"{check} (needs {needs})" for check, needs in CHECKS.items() if check not in done]
-        gaps = {name: np.isnan(table.values(name)).sum() for name in ["size", *table.measures] if name in table.rows}
-        gaps |= {
-            name: table.rows[name].isna().sum() for name in ("hash", "infeasible", "trivial") if name in table.rows
-        }
-        missing = [f"{name} for {count(amount, 'instance')}" for name, amount in gaps.items() if amount]
-        sizes = table.rows["class"].value_counts()
-        small = sizes.index[sizes < tests.FEWEST]
-        outside = 0 if self.coverage is None else len(table.rows) - self.coverage.sum()
-        notes = {
-            f"Not checked: {'; '.join(skipped)}.": skipped,
-            f"Left out as missing or infinite: {listing(missing, quote=False)}.": missing,
-            f"Too small to be tested alone: the class {listing(small, most=4)}.": len(small),
-            f"Outside the plan: {count(outside, 'instance')}.": outside,
-            f"Neither numbers nor sequences, and so not checked: {listing(table.unused)}.": table.unused,
-            "That no test tells synthetic from real instances does not prove that they match.": (
-                "real" in done and "real" not in self.flaws
-            ),
-        }
-        return tuple(note for note, applies in notes.items() if applies)
 
     def to_frame(self) -> pd.DataFrame:
         """Every finding. The p-values are Holm-adjusted over the whole report; a count has none."""
@@ -108,12 +58,10 @@ class InstanceValidation(Result):
         rows = []
         for check, own in self.to_frame().groupby("check", sort=False):
             verdict = f"flawed in {own['flagged'].sum()} of {len(own)}" if len(own) > 1 else "flawed"
-            rows.append((check, verdict if check in self.flaws else "passed", self._worst(str(check)).text))
+            rows.append(
+                (check, verdict if check in self.flaws else "passed", checks.strongest(self._findings, str(check)))
+            )
         return pd.DataFrame(rows, columns=["check", "verdict", "strongest finding"]).set_index("check")
-
-    def _worst(self, check: str) -> tests.Finding:
-        own = [each for each in self._findings if each.check == check]
-        return min(own, key=lambda each: each.numbers["unadjusted"])
 
     def _numbers(self, check: str, columns: list[str]) -> pd.DataFrame:
         own = [each for each in self._findings if each.check == check]
@@ -125,7 +73,7 @@ def validate_instances(
     instances: Instances,
     *,
     describe: Describe | None = None,
-    plan: counts.Plan | None = None,
+    plan: checks.PlannedLevels | None = None,
     real: Instances | None = None,
     alpha: float = 0.05,
     tolerance: float = 0.01,
@@ -148,23 +96,24 @@ def validate_instances(
     others = None if real is None else instance_table(real, describe)
     if others is not None and not set(others.measures) & set(table.measures):
         raise InputError(f"real= has the measures {listing(others.measures)}, but none of {listing(table.measures)}.")
-    cells = None if plan is None else counts.coverage(table, plan)
+    cells = None if plan is None else checks.coverage(table, plan)
     found = [
-        *tests.target_findings(table, alpha, tolerance),
-        *tests.drift_findings(table, tolerance),
-        *tests.position_findings(table),
-        *tests.correlation_findings(table),
-        *([] if cells is None else [counts.coverage_finding(cells)]),
-        *counts.count_findings(table),
-        *([] if others is None else tests.real_findings(table, others)),
+        *checks.target_findings(table, alpha, tolerance),
+        *checks.drift_findings(table, tolerance),
+        *checks.position_findings(table),
+        *checks.correlation_findings(table),
+        *([] if cells is None else [checks.coverage_finding(cells)]),
+        *checks.count_findings(table),
+        *([] if others is None else checks.real_findings(table, others)),
     ]
     if not found:
         needs = "; ".join(f"{check} needs {needs}" for check, needs in CHECKS.items())
         raise InputError(f"No check applies to these instances: {needs}.")
-    judged = (
-        replace(
-            each, pvalue=p, flagged=each.flagged or bool(p <= alpha), numbers=each.numbers | {"unadjusted": each.pvalue}
-        )
-        for each, p in zip(found, adjust([each.pvalue for each in found]), strict=True)
+    judged = tuple(
+        replace(each, pvalue=pvalue, unadjusted=each.pvalue, flagged=each.flagged or bool(pvalue <= alpha))
+        for each, pvalue in zip(found, adjust([each.pvalue for each in found]), strict=True)
     )
-    return InstanceValidation(alpha, cells, tuple(judged), table, others)
+    caveats = tuple(_text.caveats(table, judged, cells))
+    return InstanceValidation(
+        alpha, cells, table, others, judged, summary=_text.summary(table, judged), caveats=caveats
+    )

@@ -10,16 +10,17 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.arguments import Seed, check_alpha, finite
 from expkit._core.errors import InputError
-from expkit._core.result import RoundedResult
-from expkit._core.text import count, listing, number, rough
+from expkit._core.text import listing
+from expkit.doe import _text
+from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import Factors, FactorSpecs, factors_of
-from expkit.doe.sequential.trials import Target, Trials, mean_bounds, untested_caveats
+from expkit.doe.sequential.trials import Target, Trials, mean_bounds
 
-MOST_FACTORS = 2_000
+_MOST_FACTORS = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bifurcation(RoundedResult):
+class Bifurcation(NarratedResult):
     """The factors whose effect, the change in the response from one end of the range to the other, is large.
 
     `groups` has a row for each group in the order of testing: its `first` and `last` factor, `size`, `depth`, summed
@@ -33,50 +34,15 @@ class Bifurcation(RoundedResult):
     groups: pd.DataFrame
     runs: pd.DataFrame
     stopped: str
-    _caveats: tuple[str, ...]
-    _lead: str
+    _important: pd.DataFrame
 
     @property
     def important(self) -> tuple[str, ...]:
         """Largest effect first."""
-        return tuple(self.to_frame().index)
-
-    @property
-    def summary(self) -> str:
-        effects = [f"{name} ({rough(effect)})" for name, effect in self.to_frame()["effect"].items()]
-        return (
-            f"{self._lead}Of {count(len(self.factors), 'factor')}, {len(effects) or 'none'} "
-            f"{'are' if len(effects) > 1 else 'is'} "
-            f"shown to change {self.response} by more than {number(self.threshold)}, with "
-            f"{count(self.runs['algorithm'].nunique(), 'point')} and {count(len(self.runs), 'run')}"
-            + (f": {listing(effects, quote=False)}." if effects else ".")
-        )
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        found = []
-        if len(rest := self._judged("open")):
-            found.append(
-                f"Stopped early: {self.stopped}. If the signs are right, no effect in the groups still open, "
-                f"{_names(rest)}, exceeds {rough(rest['high'].max())}."
-            )
-        if len(unclear := self._judged("unclear")):
-            found.append(f"Dropped although the effect may exceed the threshold: {_names(unclear)}. Raise runs=.")
-        if len(negative := self._judged("negative")):
-            found.append(
-                f"The effect of {_names(negative)} is clearly negative, so a sign is wrong and may hide other "
-                "effects. Correct decreasing=."
-            )
-        if len(failed := self._judged("failed")):
-            found.append(f"Nothing is known of {_names(failed)}, for which too few runs succeeded.")
-        return (*found, *self._caveats)
+        return tuple(self._important.index)
 
     def to_frame(self) -> pd.DataFrame:
-        found = self._judged("important").sort_values("effect", ascending=False, kind="stable")
-        return found.set_index("first").rename_axis("factor")[["effect", "low", "high"]]
-
-    def _judged(self, verdict: str) -> pd.DataFrame:
-        return self.groups[self.groups["verdict"] == verdict]
+        return self._important.copy()
 
 
 def sequential_bifurcation(
@@ -134,14 +100,13 @@ def sequential_bifurcation(
             break
         group["verdict"] = "split"
         groups += [tested(start, cut, depth), tested(cut, start + size, depth)]
-    caveats = (
-        *untested_caveats(trials),
-        f"A wrong sign{'' if mirror else ' or an interaction'} can hide an effect, and the tests have no overall "
-        "error rate. Confirm the list with a factorial design.",
-    )
     table = pd.DataFrame(groups).drop(columns="start")
+    found = table[table["verdict"] == "important"].sort_values("effect", ascending=False, kind="stable")
+    found = found.set_index("first").rename_axis("factor")[["effect", "low", "high"]]
     lead = trials.failures("Each is left out together with the runs that it is compared with.")
-    return Bifurcation(response, known, threshold, table, trials.runs, stopped, caveats, lead)
+    summary = lead + _text.bifurcation_summary(response, len(known), threshold, found["effect"], trials.runs)
+    caveats = (*_text.bifurcation_caveats(table, stopped), *trials.caveats, _text.hidden_effects(mirror))
+    return Bifurcation(response, known, threshold, table, trials.runs, stopped, found, summary=summary, caveats=caveats)
 
 
 def _verdict(low: float, high: float, threshold: float, rounding: float, size: int) -> str:
@@ -153,15 +118,10 @@ def _verdict(low: float, high: float, threshold: float, rounding: float, size: i
 
 
 def _signs(factors: Factors, decreasing: list[str]) -> np.ndarray:
-    if len(factors) > MOST_FACTORS:
-        raise InputError(f"Bifurcation takes up to {MOST_FACTORS:,} factors, not {len(factors):,}.")
+    if len(factors) > _MOST_FACTORS:
+        raise InputError(f"Bifurcation takes up to {_MOST_FACTORS:,} factors, not {len(factors):,}.")
     if unknown := [name for name in decreasing if name not in factors]:
         raise InputError(f"decreasing= names {listing(unknown)}, but the factors are {listing(factors)}.")
     if many := [name for name, factor in factors.items() if len(factor.levels) > 2]:
         raise InputError(f"Bifurcation compares two levels. Choose two for {listing(many)}.")
     return np.array([-1.0 if name in decreasing else 1.0 for name in factors])
-
-
-def _names(groups: pd.DataFrame) -> str:
-    spans = zip(groups["first"], groups["last"], strict=True)
-    return listing((first if first == last else f"{first} to {last}" for first, last in spans), most=6, quote=False)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,7 @@ from expkit._core.errors import InputError
 from expkit._core.outcomes import judged
 from expkit._core.status import Ending, endings
 from expkit._core.text import count
-from expkit.doe import point_runs as grouping
-from expkit.doe.designs.factors import Factors, natural
+from expkit.doe.designs.factors import Factors, natural, require_free_names, snapped
 from expkit.experiment.plans import named_instances
 
 Target = Callable[[dict[str, Any], Any, int], Any]
@@ -41,18 +41,13 @@ class Trials:
         workers: int,
         rng: Seed,
     ) -> None:
-        grouping.require_free_names(factors, "stage", *responses)
+        require_free_names(factors, "stage", *responses)
         self.factors, self.responses, self.rng = factors, list(responses), np.random.default_rng(rng)
-        instances = named_instances(instances)
-        self.replicates = len(instances) * whole("runs", runs)
+        self._instances = named_instances(instances)
+        self.replicates = len(self._instances) * whole("runs", runs)
         self.budget = None if budget is None else whole("budget", budget)
-        self._target, self._instances = target, instances
-        self._options: dict[str, Any] = {
-            "runs": runs,
-            "workers": workers,
-            "rng": int(self.rng.integers(2**53)),
-            "progress": False,
-        }
+        seed = int(self.rng.integers(2**53))
+        self._run = partial(experiment.run, target, runs=runs, workers=workers, rng=seed, progress=False)
         self.points: list[np.ndarray] = []
         self.values: list[np.ndarray] = []
         self._places: dict[tuple[float, ...], int] = {}
@@ -69,6 +64,10 @@ class Trials:
     def spent(self) -> str:
         return f"the budget of {count(self.budget or 0, 'run')} allows no further step"
 
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return ("With one run at each point the target is taken as free of noise.",) if self.replicates == 1 else ()
+
     def affords(self, points: int) -> bool:
         return self.budget is None or (len(self.points) + points) * self.replicates <= self.budget
 
@@ -81,7 +80,7 @@ class Trials:
 
     def snapped(self, points: np.ndarray) -> np.ndarray:
         """Rounded too, so that a point that was run is known again."""
-        return grouping.snapped(self.factors, points).round(12) + 0.0
+        return snapped(self.factors, points).round(12) + 0.0
 
     def fresh(self, points: np.ndarray) -> np.ndarray:
         """The distinct ones among snapped points that have not been run."""
@@ -99,7 +98,7 @@ class Trials:
             with warnings.catch_warnings():
                 # One batch may well fail as a whole. The result counts the failures.
                 warnings.filterwarnings("ignore", "Every run failed")
-                batch = experiment.run(self._target, configurations, self._instances, **self._options)
+                batch = self._run(configurations, self._instances)
             values = self._measures(batch)
             order = batch["order"].astype(int) + len(self.points) * self.replicates
             self._batches.append(batch.assign(order=order, stage=len(self._batches)))
@@ -134,10 +133,8 @@ class Trials:
             for name in self.responses:
                 choose_measure(batch, name)
         measures = batch.reindex(columns=self.responses).apply(pd.to_numeric, errors="coerce")
-        batch, instance = (
-            batch.assign(**{name: measures[name] for name in measures}),
-            pd.factorize(batch["instance"])[0],
-        )
+        batch = batch.assign(**{name: measures[name] for name in measures})
+        instance = pd.factorize(batch["instance"])[0]
         chosen = [*self.factors, *self.responses]
         values = np.array(
             [judged(batch, name, chosen, False).at_common_limits(instance).counted for name in self.responses]
@@ -151,7 +148,3 @@ def mean_bounds(values: np.ndarray, alpha: float) -> tuple[float, float, float]:
     size, mean = len(values), float(values.mean())
     margin = stats.t.isf(alpha, size - 1) * values.std(ddof=1) / np.sqrt(size) if size > 1 else 0
     return mean - margin, mean, mean + margin
-
-
-def untested_caveats(trials: Trials) -> tuple[str, ...]:
-    return ("With one run at each point the target is taken as free of noise.",) if trials.replicates == 1 else ()

@@ -5,9 +5,9 @@ import numpy as np
 from expkit._core.errors import InputError
 from expkit._core.tables import choose
 from expkit._core.text import count, percent
-from expkit.doe.designs.aliases import bounded_matrix, column_labels, width
-from expkit.doe.designs.design import Design, Model
+from expkit.doe.designs.design import Design
 from expkit.doe.designs.power import DesignPower
+from expkit.doe.designs.terms import Model
 from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, colour_bar
 from expkit.plots._base.layouts import figure
@@ -24,7 +24,7 @@ _BARE = {"showgrid": False, "showline": False, "ticks": "", "ticklabelstandoff":
 @plot
 def design_map(design: Design) -> Spec:
     """The level of each factor at each point, in standard order."""
-    points, names = design._points, [theme.label(name, 30) for name in design.factors]
+    points, names = design.points, [theme.label(name, 30) for name in design.factors]
     if points.size > _MOST_MAPPED_CELLS:
         raise InputError(f"This design has {points.size:,} settings; a map shows up to {_MOST_MAPPED_CELLS:,}.")
     reach = max(1.0, float(abs(points).max()))
@@ -63,17 +63,12 @@ def design_points(design: Design, *, x: str | None = None, y: str | None = None)
 @plot
 def alias_map(design: Design, *, model: Model = "interactions") -> Spec:
     """The size of the correlation between the columns of a model: 0 for independent estimates, 1 for aliases."""
-    terms = design._terms(model)
-    if not 1 <= (size := width(design.factors, terms) - 1) <= _MOST_COLUMNS:
+    if not 1 <= (size := design.coefficients_of(model) - 1) <= _MOST_COLUMNS:
         raise InputError(f"The model has {size:,} columns, but the map shows 1 to {_MOST_COLUMNS}. Try model='linear'.")
-    matrix, owners = bounded_matrix(design.factors, design._points, terms)
-    centred = matrix[:, 1:] - matrix[:, 1:].mean(axis=0)
-    # A constant column has no correlation, and stays blank.
-    lengths = np.linalg.norm(centred, axis=0)
-    centred /= np.where(lengths > 1e-9, lengths, np.nan)
-    names = [theme.label(name, 34) for name in column_labels(owners, terms)[1:]]
+    correlations = design.column_correlations(model)
+    names = [theme.label(name, 34) for name in correlations.index]
     heatmap = draw.heatmap(
-        abs(centred.T @ centred).round(4),
+        abs(correlations.to_numpy()).round(4),
         ends=(0, 1),
         scale=[[0, _NEUTRAL], [0.33, theme.translucent(BLUE, 0.45)], [1, BLUE]],
         gaps=(size <= _MOST_NAMED, size <= _MOST_NAMED),

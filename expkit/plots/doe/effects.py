@@ -1,6 +1,6 @@
 """Which factors and terms of a response surface matter, and how."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import stats
@@ -9,7 +9,8 @@ from expkit._core import tables
 from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import listing, number
-from expkit.doe.designs.terms import label, model_matrix, terms_of
+from expkit.doe.designs.terms import label, terms_of
+from expkit.doe.rsm.anova import averaged_predictions
 from expkit.doe.rsm.least_squares import Fit
 from expkit.doe.rsm.surface import ResponseSurface
 from expkit.plots._base import draw, theme
@@ -26,6 +27,7 @@ from expkit.plots.doe.factor_axes import (
     factor_axis,
     positions,
     response_axis,
+    runs_name,
     setting,
     sweep,
 )
@@ -57,7 +59,7 @@ def half_normal(surface: ResponseSurface) -> Spec:
         data.append(dots(sizes[own], quantiles[own], colour, 9, name=name, **labels, **hover))
     unit = "2 × coefficient, at equal precision" if rescaled else "2 × coefficient"
     reach = max(float(sizes.max()), margin) or 1
-    xaxis = axis(f"|effect| on {theme.label(surface._fit.name, 36)} ({unit})", range=[-0.02 * reach, 1.2 * reach])
+    xaxis = axis(f"|effect| on {theme.label(surface.fit.name, 36)} ({unit})", range=[-0.02 * reach, 1.2 * reach])
     return figure(data, xaxis, axis("half-normal quantile", range=[0, top]), 440)
 
 
@@ -78,7 +80,7 @@ def ranked_terms(surface: ResponseSurface, *, most: int = 20) -> Spec:
         for own, colour, name in groups
         if own.any()
     ]
-    title = f"partial sum of squares, as a share of the variation in {theme.label(surface._fit.name, 30)}"
+    title = f"partial sum of squares, as a share of the variation in {theme.label(surface.fit.name, 30)}"
     if len(table) < len(surface.terms):
         title += f"<br>(the largest {len(table)} of {len(surface.terms)} terms)"
     xaxis = axis(title, tickformat=".0%", range=[0, 1.15 * float(shares.max()) or 1])
@@ -89,13 +91,13 @@ def ranked_terms(surface: ResponseSurface, *, most: int = 20) -> Spec:
 @plot
 def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = None) -> Spec:
     """The model along each factor, averaged over the runs' other settings, and the runs adjusted in the same way."""
-    fit, names = surface._fit, list(surface.factors)
+    fit, names = surface.fit, list(surface.factors)
     drawn = []
     chosen = names if factors is None else [tables.choose("factor", each, names) for each in tables.as_list(factors)]
     for name in chosen:
         factor, run = surface.factors[name], fit.seen.points[:, names.index(name)]
         coded, (levels, places) = sweep(factor, run, 25), np.unique(run, return_inverse=True)
-        curve = _averaged(fit, {name: coded})
+        curve = averaged_predictions(fit, {name: coded})
         if len(levels) <= _MOST_LEVELS:
             groups = places[fit.seen.cells]
             offsets, kind = np.bincount(groups, fit.residuals) / np.bincount(groups), "adjusted mean of the runs"
@@ -117,12 +119,11 @@ def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = No
 @plot
 def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None = None) -> Spec:
     """The model along one factor at each end of another, for `terms` such as "a:b"; by default the largest six."""
-    fit, names = surface._fit, list(surface.factors)
+    fit, names = surface.fit, list(surface.factors)
     pairs = {label(term): term for term in fit.terms if len(term) == len(set(term)) == 2}
     if not pairs:
         raise InputError("The model has no interaction of two factors. Fit one with interactions to see them.")
-    ranked = [name for name in surface.anova().index if name in pairs][:_MOST_PANELS]
-    wanted = ranked if terms is None else [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
+    wanted = _wanted(surface, terms, pairs)
     if not wanted or not set(wanted) <= set(pairs):
         raise InputError(f"terms= takes some of the model's interactions, {listing(pairs)}, not {terms!r}.")
     drawn = []
@@ -131,7 +132,7 @@ def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None
         factor, by = surface.factors[name], surface.factors[other]
         coded, traces = sweep(factor, fit.seen.points[:, names.index(name)], 25), []
         for turn, level in enumerate(np.linspace(-1, 1, len(by.levels) or 2)):
-            curve = fit.scale.back(_averaged(fit, {name: coded, other: np.full(len(coded), level)}))
+            curve = fit.scale.back(averaged_predictions(fit, {name: coded, other: np.full(len(coded), level)}))
             colour, dash = theme.PALETTE[turn % len(theme.PALETTE)], "dash" if turn % 2 else "solid"
             key = f"{theme.label(other, 14)} = {theme.label(setting(by, level), 12)}"
             traces.append(draw.line(positions(factor, coded), curve, colour, dash=dash, name=key))
@@ -142,10 +143,9 @@ def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None
 @plot
 def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = None) -> Spec:
     """What the other terms leave of the response, against what they leave of a term. The slope is its coefficient."""
-    fit = surface._fit
+    fit = surface.fit
     single = [label(term) for term in fit.terms if len(fit.columns.places([term])) == 1]
-    ranked = [name for name in surface.anova().index if name in single][:_MOST_PANELS]
-    wanted = ranked if terms is None else [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
+    wanted = _wanted(surface, terms, single)
     if not wanted or not set(wanted) <= set(single):
         raise InputError(f"This figure shows terms with one coefficient. The model's are {listing(single)}.")
     shown, panels = thinned(len(fit.values), MOST_POINTS // 2), []
@@ -156,7 +156,7 @@ def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = No
         x = fit.columns.rows(shown) @ (fit.root @ own) / (own @ own)
         ends = np.array([x.min(), x.max()])
         traces = [
-            dots(x, slope * x + fit.residuals[shown], theme.GREY, 6, name=_runs(len(shown), fit)),
+            dots(x, slope * x + fit.residuals[shown], theme.GREY, 6, name=runs_name(len(shown), len(fit.values))),
             draw.line(ends, slope * ends, BLUE, name="slope = coefficient"),
         ]
         xaxis = axis(f"{theme.label(name, 24)} | others")
@@ -164,8 +164,11 @@ def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = No
     return grid(panels, 360 if len(panels) == 1 else 210, between=0.03, shared="y")
 
 
-def _runs(shown: int, fit: Fit) -> str:
-    return "run" if shown == len(fit.values) else f"{shown:,} of {len(fit.values):,} runs"
+def _wanted(surface: ResponseSurface, terms: Sequence[str] | None, suitable: Collection[str]) -> list[str]:
+    """The labels of `terms`, or else of the largest suitable ones."""
+    if terms is None:
+        return [name for name in surface.anova().index if name in suitable][:_MOST_PANELS]
+    return [label(term) for term in terms_of(surface.factors, tables.as_list(terms))]
 
 
 def _on_one_scale(
@@ -187,21 +190,3 @@ def _on_one_scale(
         yaxis["range"] = [low, high + room * (high - low)]
     panels = [Panel(traces, xaxis, yaxis, has_legend=has_legends) for traces, xaxis in drawn]
     return grid(panels, height, columns=columns, between=0.03, shared="y")
-
-
-def _averaged(fit: Fit, varied: dict[str, np.ndarray]) -> np.ndarray:
-    """The mean prediction over the runs, with some factors set to each of their given values in turn."""
-    seen, amount = fit.seen, len(next(iter(varied.values())))
-    weights = np.bincount(seen.cells).astype(float)
-    # A fixed sample of a large design: every n-th point could keep step with a factor.
-    kept = np.random.default_rng(0).permutation(len(weights))[:MOST_POINTS]
-    points, found = seen.points[kept], np.empty(amount)
-    places = [list(seen.factors).index(name) for name in varied]
-    moved = [term for term in fit.terms if set(term) & set(varied)]
-    columns = fit.columns.places(moved)
-    base = fit.coefficients[0] + np.delete(weights @ fit.columns.matrix * fit.slopes, columns).sum() / weights.sum()
-    for turn, values in enumerate(zip(*varied.values(), strict=True)):
-        points[:, places] = values
-        rows = model_matrix(seen.factors, points, moved)[0][:, 1:]
-        found[turn] = base + np.average(rows @ fit.slopes[columns], weights=weights[kept])
-    return found

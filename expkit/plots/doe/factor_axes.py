@@ -20,18 +20,18 @@ def positions(factor: Factor, coded: np.ndarray) -> np.ndarray:
     """Where coded values lie on `factor_axis`: in natural units, unrounded, and levels by their place."""
     if factor.levels:
         return (coded + 1) * (len(factor.levels) - 1) / 2
-    return replace(factor, integer=False)._decode(coded)
+    return replace(factor, integer=False).decode(coded)
 
 
 def sweep(factor: Factor, run: np.ndarray, amount: int) -> np.ndarray:
     """Coded values across the range and the runs, or the levels."""
     if factor.levels:
-        return np.linspace(-1, 1, len(factor.levels))
+        return factor.coded_levels
     return np.linspace(min(-1, run.min()), max(1, run.max()), amount)
 
 
 def setting(factor: Factor, coded: float) -> str:
-    return str(factor._decode([coded])[0]) if factor.levels else rough(positions(factor, np.array([coded]))[0])
+    return str(factor.decode([coded])[0]) if factor.levels else rough(positions(factor, np.array([coded]))[0])
 
 
 def factor_axis(name: str, factor: Factor, coded: np.ndarray, room: float = 0.06) -> Spec:
@@ -51,3 +51,7 @@ def response_axis(fit: Fit, values: np.ndarray) -> Spec:
 def dots(x: np.ndarray, y: np.ndarray, colour: str, size: int = 7, **more: Any) -> Spec:
     """Markers whose shape goes with their colour."""
     return draw.markers(x, y, colour, size, symbol=series.SYMBOLS.get(colour), **more)
+
+
+def runs_name(shown: int, runs: int) -> str:
+    return "run" if shown == runs else f"{shown:,} of {runs:,} runs"

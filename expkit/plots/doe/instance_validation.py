@@ -8,9 +8,8 @@ import pandas as pd
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit._core.text import number
-from expkit.doe.instance_validation.significance import position_scores
-from expkit.doe.instance_validation.table import TARGET
-from expkit.doe.instance_validation.validation import CHECKS, InstanceValidation
+from expkit.doe.instance_validation.checks import CHECKS, TARGET, position_scores
+from expkit.doe.instance_validation.validation import InstanceValidation
 from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, log_scale, named_ticks
 from expkit.plots._base.draw import thinned
@@ -70,7 +69,7 @@ def _targets(result: InstanceValidation, measure: str, colour: str) -> Panel:
 
 
 def _drift(result: InstanceValidation, measure: str, colour: str) -> Panel:
-    table = result._table
+    table = result.table
     values, has_target = pd.Series(table.values(measure)), TARGET + measure in table.rows
     centres = table.values(TARGET + measure) if has_target else values.groupby(table.rows["class"]).transform("mean")
     points = pd.DataFrame({"x": table.values("size"), "y": values - centres}).dropna().sort_values("x")
@@ -87,7 +86,7 @@ def _drift(result: InstanceValidation, measure: str, colour: str) -> Panel:
 
 def _positions(result: InstanceValidation, name: str, colour: str) -> Panel:
     traces = []
-    for scores, dash in zip(position_scores(result._table.elements[name]), ("solid", "dot"), strict=True):
+    for scores, dash in zip(position_scores(result.table.elements[name]), ("solid", "dot"), strict=True):
         if not scores:
             continue
         # The ends stand alone, since that is where a generator's last touches go.
@@ -131,8 +130,8 @@ def _coverage(result: InstanceValidation, _: str, colour: str) -> Panel:
 def _real(result: InstanceValidation, measure: str, colour: str) -> Panel:
     traces = []
     for table, name, own, dash in (
-        (result._table, "synthetic", colour, None),
-        (result._real, "real", theme.GREY, "dot"),
+        (result.table, "synthetic", colour, None),
+        (result.real, "real", theme.GREY, "dot"),
     ):
         if table is not None:
             values = np.sort(pd.Series(table.values(measure)).dropna())

@@ -1,6 +1,7 @@
-"""Figures of Kriging models, regression trees and robust settings."""
+"""Figures of Kriging models, regression trees, robust settings and sequential procedures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ import pandas as pd
 from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import count, listing, percent, rough
-from expkit.doe.metamodels.kriging import Kriging
-from expkit.doe.metamodels.regression_tree import RegressionTree
-from expkit.doe.robust.settings import RobustSettings
+from expkit.doe.designs.factors import setting_at, setting_text
+from expkit.doe.metamodels.ordinary_kriging import Kriging
+from expkit.doe.metamodels.trees import RegressionTree
+from expkit.doe.robust.dual_response import RobustSettings
 from expkit.doe.robust.taguchi import SignalToNoise
-from expkit.doe.settings import setting_at, setting_text
+from expkit.doe.sequential.bifurcation import Bifurcation
+from expkit.doe.sequential.constrained import ConstrainedSearch
+from expkit.doe.sequential.kriging_design import SequentialKriging
 from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import Panel, figure, grid, row_figure
@@ -23,6 +27,16 @@ from expkit.plots.doe.factor_axes import BLUE, ORANGE, dots, factor_axis, positi
 
 _MOST_FRONTS = 50
 _MOST_SETTINGS = 30
+_VERDICTS = {
+    "split": ("split", theme.PALETTE[5]),
+    "important": ("important", ORANGE),
+    "small": ("below the threshold", "#CCCCCC"),
+    "unclear": ("unclear", theme.PALETTE[4]),
+    "negative": ("wrong sign", theme.PALETTE[3]),
+    "open": ("still open", theme.PALETTE[2]),
+    "failed": ("runs failed", theme.GREY),
+}
+_MOST_NAMED = 24
 
 
 @plot
@@ -33,12 +47,12 @@ def kriging_slices(model: Kriging, *, at: Mapping[str, Any] | None = None) -> Sp
     through = model.best | dict(at or {})
     centre, panels = model.predict(through)["predicted"].to_numpy(), []
     for name, factor in model.factors.items():
-        if name in model._runs.constant:
+        if name in model.point_runs.constant:
             continue
-        values = pd.unique(factor._decode(np.linspace(-1, 1, 101)))
+        values = pd.unique(factor.decode(np.linspace(-1, 1, 101)))
         expected = model.predict(through | {name: values})
         middle, margin = expected["predicted"].to_numpy(), 2 * expected["standard_error"].to_numpy()
-        x, mark = (positions(factor, factor._code(each)) for each in (values, [through[name]]))
+        x, mark = (positions(factor, factor.encode(each)) for each in (values, [through[name]]))
         traces = [
             draw.band(x, middle - margin, middle + margin, BLUE, name="± 2 plug-in standard errors"),
             draw.line(x, middle, BLUE, name="prediction"),
@@ -52,11 +66,13 @@ def kriging_slices(model: Kriging, *, at: Mapping[str, Any] | None = None) -> Sp
 @plot
 def kriging_validation(model: Kriging) -> Spec:
     """Each point's mean against what the other points predict for it."""
-    observed, (predicted, variances) = model._core.values, model._core.leave_one_out()
+    observed, (predicted, variances) = model.process.values, model.process.leave_one_out()
     margin, ends = 2 * np.sqrt(variances), np.array([observed.min(), observed.max()])
     bars = draw.error_bars(predicted, predicted - margin, predicted + margin, theme.translucent(BLUE, 0.4))
     name = "design point, ± 2 standard errors"
-    points = draw.markers(observed, predicted, BLUE, 7, error_y=bars, name=name, **hover_settings(model._runs.points))
+    points = draw.markers(
+        observed, predicted, BLUE, 7, error_y=bars, name=name, **_hover_settings(model.point_runs.seen.as_given)
+    )
     equal = draw.line(ends, ends, theme.GREY, dash="dash", name="perfect prediction")
     return figure([equal, points], axis(f"mean {theme.label(model.response)}"), axis("predicted when left out"))
 
@@ -114,7 +130,7 @@ def robust_front(robust: RobustSettings) -> Spec:
     x, y = (np.concatenate([np.append(own[name], np.nan) for own in fronts]) for name in ("sd", "mean"))
     faint, name = "rgba(128,128,128,0.3)", f"{len(fronts)} simulated refits"
     bundle = draw.line(x, y, faint, 1, marker={"color": faint, "size": 2}, name=name, hoverinfo="skip")
-    marker, hover = {"size": 4 if len(front) > 20 else 9}, hover_settings(front[list(robust.factors)])
+    marker, hover = {"size": 4 if len(front) > 20 else 9}, _hover_settings(front[list(robust.factors)])
     fitted = draw.line(front["sd"], front["mean"], BLUE, 2.5, marker=marker, name="Pareto front", **hover)
     name = theme.label(robust.response, 30)
     xaxis = axis(f"standard deviation of {name} over {theme.label(listing(robust.noise, quote=False))}")
@@ -134,6 +150,76 @@ def signal_to_noise_ratios(ratios: SignalToNoise) -> Spec:
     return row_figure([marks], names, axis(title), longest=60)
 
 
-def hover_settings(points: pd.DataFrame) -> Spec:
+def _hover_settings(points: pd.DataFrame) -> Spec:
     texts = [theme.label(setting_text(setting_at(points, row)), 200) for row in range(len(points))]
     return {"text": texts, "hover": "%{text}<br>%{x:.4g}, %{y:.4g}"}
+
+
+@plot
+def bifurcation_groups(screening: Bifurcation) -> Spec:
+    """Each group as a bar over its factors, labelled with its summed effect, and its halves below it."""
+    names, groups, data = list(screening.factors), screening.groups, []
+    places = {name: place for place, name in enumerate(names)}
+    for verdict, (words, colour) in _VERDICTS.items():
+        if (own := groups[groups["verdict"] == verdict]).empty:
+            continue
+        effects = ["none" if np.isnan(effect) else rough(effect) for effect in own["effect"]]
+        spans = zip(own["first"], own["last"], effects, strict=True)
+        bars = draw.row_bars(
+            own["size"],
+            colour,
+            rows=own["depth"],
+            base=own["first"].map(places).to_numpy() - 0.5,
+            width=0.8,
+            outline={"color": "white", "width": 1 if len(names) < 200 else 0},
+            name=words,
+            text=[text if size >= len(names) / 25 else "" for text, size in zip(effects, own["size"], strict=True)],
+            hovertext=[f"{theme.label(first)} to {theme.label(last)}: {effect}" for first, last, effect in spans],
+            hoverinfo="text",
+            **draw.LABELS_INSIDE,
+        )
+        data.append(bars)
+    named = names if len(names) <= _MOST_NAMED else [names[0], *screening.important[:_MOST_NAMED], names[-1]]
+    ticks = {"tickvals": [places[name] for name in named], "ticktext": [theme.label(name, 20) for name in named]}
+    title = f"factors; a bar gives its group's effect on {theme.label(screening.response)}"
+    depth = groups["depth"].max()
+    xaxis = axis(title, range=[-0.5, len(names) - 0.5], showgrid=False, **ticks)
+    yaxis = axis("splits", range=[depth + 0.6, -0.6], dtick=1, showgrid=False)
+    return figure(data, xaxis, yaxis, int(190 + 38 * depth), barmode="overlay")
+
+
+@plot
+def kriging_steps(design: SequentialKriging) -> Spec:
+    """For each added point, the standard error that chose it, and how far off the prediction then was."""
+    if (steps := design.to_frame()).empty:
+        raise InputError(f"No point was added, because {design.stopped}.")
+    x, hover = steps.index.to_numpy(), _hover_settings(steps[list(design.model.factors)])
+    misses = abs(steps["observed"] - steps["predicted"])
+    data = [
+        draw.line(x, steps["standard_error"], BLUE, mode="lines+markers", name="largest standard error", **hover),
+        draw.markers(x, misses, ORANGE, 8, symbol="diamond", name="actual error there", **hover),
+    ]
+    xaxis = axis("added point", dtick=len(steps) // 15 + 1)
+    yaxis = axis(f"error in {theme.label(design.model.response)}", rangemode="tozero")
+    return figure(data, xaxis, yaxis, 400)
+
+
+@plot
+def constrained_path(search: ConstrainedSearch) -> Spec:
+    """The goal, and below it each limited response, at every point in the order of running."""
+    points, panels = search.points, []
+    kinds: list[tuple[str, pd.Series, Callable[..., Spec]]] = [
+        ("feasible", points["feasible"] & ~points["accepted"], partial(draw.markers, colour=theme.FAINT, size=7)),
+        ("breaks a limit", ~points["feasible"], partial(draw.markers, colour=ORANGE, size=7, symbol="x")),
+        ("best so far", points["accepted"], partial(draw.steps, colour=BLUE, mode="lines+markers")),
+    ]
+    ends = [0.5, len(points) + 0.5]
+    for name in (search.response, *search.limits):
+        traces = []
+        for words, rows, trace in kinds:
+            own = points[rows]
+            traces.append(trace(own.index, own[name], name=words, **_hover_settings(own[list(search.factors)])))
+        for limit in filter(np.isfinite, search.limits.get(name, ())):
+            traces.append(draw.line(ends, [limit] * 2, ORANGE, dash="dash", name="limit"))
+        panels.append(Panel(traces, axis("point", range=ends), axis(f"mean {theme.label(name, 22)}")))
+    return grid(panels, 190, columns=1, gap=24, shared="x")

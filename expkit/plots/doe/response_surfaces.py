@@ -1,8 +1,5 @@
 """A fitted response surface: its contours, paths across it, residuals, Box-Cox profile and confirmation runs."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -10,16 +7,13 @@ from scipy import stats
 from expkit._core import tables
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, count, listing, number, rough
+from expkit.doe.designs.factors import Setting
 from expkit.doe.observations import usable_runs
-from expkit.doe.rsm.box_cox import BoxCox
-from expkit.doe.rsm.canonical import RidgePath
-from expkit.doe.rsm.confirmation import Confirmation
-from expkit.doe.rsm.desirability import Desirability
-from expkit.doe.rsm.diagnostics import outlier_limit
-from expkit.doe.rsm.least_squares import Fit
-from expkit.doe.rsm.scales import Scale
+from expkit.doe.rsm.canonical import RidgePath, runs_by_step
+from expkit.doe.rsm.diagnostics import BoxCox, Confirmation, outlier_limit
+from expkit.doe.rsm.least_squares import Fit, PowerScale
+from expkit.doe.rsm.multiresponse import Desirability
 from expkit.doe.rsm.surface import ResponseSurface
-from expkit.doe.settings import Settings
 from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, colour_bar, value_axis
 from expkit.plots._base.draw import thinned
@@ -34,6 +28,7 @@ from expkit.plots.doe.factor_axes import (
     factor_axis,
     positions,
     response_axis,
+    runs_name,
     setting,
     sweep,
 )
@@ -44,17 +39,14 @@ _OUTLINE = {"color": "#222222", "width": 1.2}
 
 @plot
 def surface_contours(
-    result: ResponseSurface | Desirability, x: str | None = None, y: str | None = None, *, at: Settings | None = None
+    result: ResponseSurface | Desirability, x: str | None = None, y: str | None = None, *, at: Setting | None = None
 ) -> Spec:
     """The predicted response, or the desirability, over two factors. Bright is good.
 
     The other factors are held at `at`, or else at the optimum. The colours mean the same for every `at`.
     """
-    values: Callable[[np.ndarray], np.ndarray]
-    if isinstance(result, Desirability):
-        fit, best, values = result._goals[0].fit, result._points[0], result._at
-    else:
-        fit, best, values = result._fit, result._best, result._fit.at
+    fit, best = result.fit, result.best_point
+    values = result.at if isinstance(result, Desirability) else fit.at
     factors, names = fit.seen.factors, list(fit.seen.factors)
     x, y = _two_factors(fit, x, y)
     held, places = fit.seen.held("at", at), [names.index(x), names.index(y)]
@@ -133,7 +125,7 @@ def ridge_path(result: RidgePath) -> Spec:
 @plot
 def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFrame | None = None) -> Spec:
     """The predicted response at each row of `path`, from `steepest_descent`, and the `runs` made at those settings."""
-    fit, steps = surface._fit, np.arange(len(path), dtype=float)
+    fit, steps = surface.fit, np.arange(len(path), dtype=float)
     predicted, low, high = surface.predict(path)[["predicted", "low", "high"]].to_numpy().T
     data = []
     if np.isfinite(high - low).all():
@@ -141,19 +133,16 @@ def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFram
     data.append(draw.line(steps, predicted, BLUE, name="predicted"))
     xaxis = axis("step", **({"dtick": 1} if len(steps) <= 20 else {}))
     if runs is not None:
-        new = replace(
-            usable_runs(runs, surface.response, list(surface.factors), surface.maximize), factors=surface.factors
-        )
-        # A run sheet may have rounded the settings.
-        gaps = np.array([abs(new.points - point).max(axis=1) for point in fit.seen.code(path).to_numpy()])
-        matches = [np.flatnonzero(own[new.cells]) for own in (gaps < 0.02) & (gaps <= gaps.min(axis=0))]
+        new = usable_runs(runs, surface.response, surface.factors, surface.maximize)
+        points = fit.seen.code(path).to_numpy()
+        matches = runs_by_step(new, points)
         made = np.flatnonzero([len(own) for own in matches])
         if not len(made):
             raise InputError("No run has the settings of a step of this path. Pass the runs made from it.")
         medians = np.array([np.median(new.values[matches[step]]) for step in made])
         rows = np.concatenate(matches)
-        is_failing = new.region.holds(fit.seen.code(path).to_numpy()[made]) if new.region else np.zeros(len(made))
-        shown, best = thinned(len(rows), MOST_POINTS), np.lexsort((fit.sign * medians, is_failing))[:1]
+        is_failing = new.is_failing(points[made])
+        shown, best = thinned(len(rows), MOST_POINTS), np.lexsort((fit.seen.sign * medians, is_failing))[:1]
         x = steps.repeat([len(own) for own in matches])[shown]
         data += [
             dots(x, new.values[rows[shown]], theme.FAINT, 6, name="run"),
@@ -172,16 +161,13 @@ def _two_factors(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:
     chosen = [tables.choose("factor", name, list(factors)) for name in (x, y) if name is not None]
     if len(factors) < 2 or len(set(chosen)) < len(chosen):
         raise InputError(f"Contours need two different factors, of {listing(factors)}. For one, see main_effects.")
-    sizes = {
-        name: sum(size for term, size in zip(fit.terms, fit.partial_squares, strict=True) if name in term)
-        for name in factors
-    }
+    sizes = fit.factor_squares
     free = (name for name in factors if name not in chosen)
     rest = iter(sorted(free, key=lambda name: (bool(factors[name].levels), -sizes[name])))
     return x or next(rest), y or next(rest)
 
 
-def _round_ticks(scale: Scale, low: float, high: float) -> Spec:
+def _round_ticks(scale: PowerScale, low: float, high: float) -> Spec:
     """Round values of the response, about evenly spaced on the model's scale."""
 
     def possible(values: np.ndarray) -> np.ndarray:
@@ -203,8 +189,8 @@ def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spe
         low, high = 0.0, 1.0
         look = {"colorbar": colour_bar("desirability"), "hovertemplate": "desirability %{z:.3f}"}
     else:
-        fit, name = result._fit, theme.label(result.response, 36)
-        fitted = np.append(fit.columns.matrix @ fit.slopes + fit.coefficients[0], fit.at(result._best[None]))
+        fit, name = result.fit, theme.label(result.response, 36)
+        fitted = np.append(fit.columns.matrix @ fit.slopes + fit.coefficients[0], fit.at(result.best_point[None]))
         low, high = float(fitted.min()), float(fitted.max())
         high = high if high > low else low + max(1, abs(low))
         look = {
@@ -223,10 +209,10 @@ def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spe
 @plot
 def surface_diagnostics(surface: ResponseSurface) -> Spec:
     """Normality, spread, drift, fit, leverage and influence. Level dashes mark the usual limits."""
-    table, name = surface.diagnostics()[~surface._fit.seen.alone], theme.label(surface._fit.name, 20)
+    table, name = surface.diagnostics()[~surface.fit.seen.alone], theme.label(surface.fit.name, 20)
     ranks = table["studentised"].rank(method="first").to_numpy()
     table = table.assign(quantile=stats.norm.ppf((ranks - 0.5) / table["studentised"].count()))
-    limit, usual, runs = outlier_limit(surface._fit, surface.alpha), 2 * table["leverage"].mean(), len(table)
+    limit, usual, runs = outlier_limit(surface.fit, surface.alpha), 2 * table["leverage"].mean(), len(table)
     if runs > MOST_POINTS:
         extremes = [np.argsort(-table[column].abs().to_numpy())[:100] for column in ("studentised", "cook", "leverage")]
         table = table.iloc[np.unique(np.concatenate([thinned(runs, MOST_POINTS // 2), *extremes]))]
@@ -235,7 +221,7 @@ def surface_diagnostics(surface: ResponseSurface) -> Spec:
         "studentised": "studentised residual",
         "fitted": f"fitted {name}",
         "observed": f"observed {name}",
-        "order": "run order" if "order" in surface._fit.seen.table else "row",
+        "order": "run order" if "order" in surface.fit.seen.table else "row",
         "leverage": "leverage",
         "cook": "Cook's distance",
     }
@@ -249,10 +235,7 @@ def surface_diagnostics(surface: ResponseSurface) -> Spec:
         ("order", "cook", [1]),
     ]
     flagged, labels = table["outlier"].to_numpy(), np.array([f"row {theme.label(str(row))}" for row in table.index])
-    kinds = [
-        (~flagged, BLUE, "run" if len(table) == runs else f"{len(table):,} of {runs:,} runs"),
-        (flagged, ORANGE, "outlier"),
-    ]
+    kinds = [(~flagged, BLUE, runs_name(len(table), runs)), (flagged, ORANGE, "outlier")]
     panels = []
     for across, upright, levels in views:
         x, y = (table[column].to_numpy(float, na_value=np.nan) for column in (across, upright))
@@ -310,7 +293,7 @@ def confirmation_intervals(result: Confirmation) -> Spec:
         ),
     ]
     xaxis, yaxis = (
-        value_axis(f"{kind} {theme.label(result.response, 36)}", everything, result._logarithmic)
+        value_axis(f"{kind} {theme.label(result.response, 36)}", everything, result.is_logarithmic)
         for kind in ("predicted", "observed")
     )
     return figure(data, xaxis, yaxis, 440)

@@ -1,25 +1,47 @@
-"""The designer: factors and a budget in; a design, its aliases, its power and a run sheet out."""
+"""The designer: factors, a goal and a budget in; a design, its aliases, its power and a run sheet out."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 from expkit import plots
 from expkit._core.errors import InputError
 from expkit._core.tables import as_list
 from expkit._core.text import count, listing, percent
-from expkit.doe.designs.aliases import width
-from expkit.doe.designs.building import design_factors
-from expkit.doe.designs.design import Design
-from expkit.doe.designs.factors import Factor, FactorSpecs
-from expkit.doe.designs.run_sheet import MOST_SHEET_RUNS, RunSheet
+from expkit.doe.designs.composite import COMPOSITE_KINDS, box_behnken, central_composite, minimum_resolution_v
+from expkit.doe.designs.design import HYPERCUBE, MOST_SHEET_RUNS, Design, RunSheet
+from expkit.doe.designs.factorial import (
+    MOST_SEARCHED_RUNS,
+    fractional_factorial,
+    full_factorial,
+    may_hold,
+    plackett_burman,
+)
+from expkit.doe.designs.factors import Factor, Factors, FactorSpecs, design_factors, ranges_of
+from expkit.doe.designs.optimal import MOST_HYPERCUBE_POINTS, d_optimal, latin_hypercube
+from expkit.doe.designs.terms import Order, model_name, terms_of, width
 from expkit.readers.options import split_names
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
 from expkit.views._base.controls import Option, Scale, Slider, Text, Toggle, Whole
 from expkit.views._base.settings import Settings, cached
 from expkit.views._base.shared import ALPHA, SEED
 from expkit.views._base.view import Section, View
-from expkit.views.doe.designer_choosing import FAMILIES, GOALS, RECOMMENDED, SPACE, WITH_CENTRE, Plan, Request
 
+SPACE = "fill the space"
+GOALS: dict[str, Order] = {
+    "main effects": "linear",
+    "interactions": "interactions",
+    "response surface": "quadratic",
+    SPACE: "linear",
+}
+RECOMMENDED = "recommended"
+COMPOSITES = {f"{kind} composite": kind for kind in COMPOSITE_KINDS}
+TWO_LEVEL = ("full factorial", "fractional factorial", "Plackett-Burman")
+WITH_CENTRE = (*TWO_LEVEL, *COMPOSITES, "Box-Behnken")
+FAMILIES = (RECOMMENDED, *WITH_CENTRE, "minimum-run resolution V", "D-optimal", "Latin hypercube")
+# Beyond this, a larger budget goes into replicates.
+_RUNS_PER_COEFFICIENT = 3
 EXAMPLE = {
     "ants": Factor(5, 50, integer=True),
     "beta": Factor(1, 7),
@@ -29,6 +51,110 @@ EXAMPLE = {
 }
 _MOST_MAPPED_FACTORS = 22
 _LONGEST_CHAIN = 400
+
+
+@dataclass(frozen=True)
+class DesignCall:
+    """A design, and the options with which `maker` gives it."""
+
+    design: Design
+    maker: Callable[..., Design]
+    options: dict[str, Any]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class _DesignRequest:
+    factors: Factors
+    goal: str
+    # The most points that the design may have.
+    room: int
+    centre_points: int | None
+    seed: int
+
+    def plan(self, family: str) -> DesignCall:
+        plan = self._recommended() if family == RECOMMENDED else self._made(family)
+        if len(plan.design) > self.room:
+            raise InputError(
+                f"This {plan.design.name} has {len(plan.design):,} points, but the budget has room for {self.room:,}. "
+                "Raise the budget, or take fewer replicates or another design."
+            )
+        return plan
+
+    def _recommended(self) -> DesignCall:
+        """The first of the candidates that fits and leaves runs to estimate the error, or else the first that fits."""
+        model = GOALS[self.goal]
+        size = width(self.factors, terms_of(self.factors, model))
+        if size > self.room and self.goal != SPACE:
+            raise InputError(
+                f"For these factors {model_name(model)} has {size:,} coefficients, but the budget has room for "
+                f"{count(self.room, 'point')}. Raise the budget, take fewer factors, or aim lower."
+            )
+        saturated, refusal = [], None
+        for family, reason in self._candidates():
+            try:
+                made = self.plan(family)
+                if self.goal != SPACE:
+                    made.design.require_estimable(model)
+            except InputError as error:
+                refusal = error
+                continue
+            plan = replace(made, reason=reason)
+            if self.goal == SPACE or len(plan.design) > size or self.room >= 2 * size:
+                return plan
+            saturated.append(plan)
+        if saturated:
+            return saturated[0]
+        raise refusal or InputError("No design fits. Raise the budget.")
+
+    def _candidates(self) -> Iterator[tuple[str, str]]:
+        if self.goal == SPACE:
+            yield "Latin hypercube", "it assumes no model, and suits Kriging, trees and first looks"
+            return
+        if self.goal == "response surface" and ranges_of(self.factors):
+            yield "face-centred composite", "it fits a quadratic and stays within the ranges"
+            yield "Box-Behnken", "it fits a quadratic in fewer runs than a central composite"
+        elif all(len(factor.levels) <= 2 for factor in self.factors.values()):
+            yield "fractional factorial", "it separates main effects and interactions as far as the budget allows"
+            if self.goal == "main effects":
+                yield "Plackett-Burman", "it keeps the main effects orthogonal in a multiple of four runs"
+        else:
+            yield "full factorial", "a category has more than two levels, and every combination fits the budget"
+        yield "D-optimal", "no classical design that fits the budget estimates both the model and the error"
+
+    def _made(self, family: str) -> DesignCall:
+        maker, options = self._call(family)
+        if family in WITH_CENTRE and self.centre_points is not None:
+            options["centre_points"] = self.centre_points
+        return DesignCall(maker(self.factors, **options), maker, options)
+
+    def _call(self, family: str) -> tuple[Callable[..., Design], dict[str, Any]]:
+        model, size = GOALS[self.goal], len(self.factors)
+        room = self.room - (self.centre_points or 0) * prod(len(each.levels) or 1 for each in self.factors.values())
+        if family in COMPOSITES:
+            return central_composite, {"kind": COMPOSITES[family]}
+        if family == "fractional factorial":
+            return fractional_factorial, {"runs": self._fraction_runs(room)}
+        if family == "Plackett-Burman":
+            spare = 4 * ((size + 1) // 4 + 1)
+            return plackett_burman, {"runs": spare} if spare <= min(room, 112) else {}
+        if family == "D-optimal":
+            most = _RUNS_PER_COEFFICIENT * width(self.factors, terms_of(self.factors, model))
+            runs = self.room // -(-self.room // most)
+            return d_optimal, {"runs": runs, "model": model, "rng": self.seed}
+        if family == "Latin hypercube":
+            return latin_hypercube, {"runs": min(self.room, MOST_HYPERCUBE_POINTS), "rng": self.seed}
+        if family == "full factorial":
+            return full_factorial, {"levels": 3} if model == "quadratic" else {}
+        return box_behnken if family == "Box-Behnken" else minimum_resolution_v, {}
+
+    def _fraction_runs(self, room: int) -> int:
+        """The most that fit, but no more than resolution V takes."""
+        size = len(self.factors)
+        runs = 1 << size.bit_length()
+        while 2 * runs <= min(room, MOST_SEARCHED_RUNS, 2**size) and not may_hold(size, runs, 5):
+            runs *= 2
+        return runs
 
 
 class _Count(Whole):
@@ -78,11 +204,13 @@ class DesignerView(View[DesignerSettings]):
         self.factors = design_factors(factors)
 
     @cached
-    def plan(self, settings: DesignerSettings) -> Plan:
+    def plan(self, settings: DesignerSettings) -> DesignCall:
         if settings.replicates == 0 or not 2 <= settings.budget <= MOST_SHEET_RUNS:
             raise InputError(f"The designer takes a budget of 2 to {MOST_SHEET_RUNS:,} runs, and 1 or more replicates.")
         room = settings.budget // (settings.replicates or 1)
-        return Request(self.factors, settings.goal, room, settings.centre_points, settings.seed).plan(settings.design)
+        return _DesignRequest(self.factors, settings.goal, room, settings.centre_points, settings.seed).plan(
+            settings.design
+        )
 
     def result(self, settings: DesignerSettings) -> Design:
         return self.plan(settings).design
@@ -115,15 +243,15 @@ class DesignerView(View[DesignerSettings]):
         notes = [f"Recommended because {plan.reason}."] if plan.reason else []
         notes.append(f"{spent}{settings.budget:,} runs.")
         # The design's own remark on a lack of error runs knows neither the goal nor the replicates.
-        doubts = list(design._notes)
+        doubts = list(design.notes)
         if settings.goal != SPACE:
             try:
                 notes.append(f"Its D-efficiency for the goal is {percent(round(design.d_efficiency(model), 3))}.")
             except InputError as error:
                 doubts.append(str(error))
-            if width(self.factors, design._terms(model)) == len(design) * replicates:
+            if design.coefficients_of(model) == len(design) * replicates:
                 doubts.append("No runs are left to estimate the error: replicate, or judge by a half-normal plot.")
-        is_scattered = design.name.endswith("hypercube") and len(self.factors) > 1
+        is_scattered = design.name.endswith(HYPERCUBE) and len(self.factors) > 1
         points = design.to_frame()
         return [
             Sentence(design.summary),

@@ -12,13 +12,11 @@ from expkit._core.errors import InputError
 from expkit._core.formatting import rounded_to_spread, table_csv, table_latex
 from expkit._core.outcomes import judged
 from expkit._core.result import Result
-from expkit.doe.designs.aliases import width
 from expkit.doe.designs.factors import Factor, is_geometric, log_note
-from expkit.doe.designs.terms import label, terms_of
-from expkit.doe.metamodels.regression_tree import regression_tree
-from expkit.doe.rsm.desirability import Desirability, desirability
-from expkit.doe.rsm.fitting import response_surface
-from expkit.doe.rsm.surface import ResponseSurface
+from expkit.doe.designs.terms import label, terms_of, width
+from expkit.doe.metamodels.trees import regression_tree
+from expkit.doe.rsm.multiresponse import Desirability, desirability
+from expkit.doe.rsm.surface import ResponseSurface, response_surface
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, changed, figure, or_note, table
 from expkit.views._base.filters import FilteredView
@@ -79,7 +77,6 @@ def _diagnostics(view: "SurfaceView", settings: SurfaceSettings) -> list[Block]:
 
 
 def _optimum(view: "SurfaceView", settings: SurfaceSettings) -> list[Block]:
-
     def best() -> list[Block]:
         found, code = view.step(settings, "optimum")
         return [Sentence(found.summary, code=code), table(found, "optimum"), *caveats(found)]
@@ -237,15 +234,11 @@ class SurfaceView(FilteredView[SurfaceSettings]):
     @cached
     def ranked(self, settings: SurfaceSettings) -> list[str]:
         """The factors, by the sums of squares of the terms that they are in."""
-        factors = self.factors(settings)
         try:
-            surface = self.result(settings)
+            squares = self.result(settings).fit.factor_squares
         except InputError:  # The sections say why.
-            return list(factors)
-        shares, totals = surface.anova()["share"].fillna(0), dict.fromkeys(factors, 0.0)
-        for term in terms_of(factors, surface.terms):
-            totals |= {name: totals[name] + shares[label(term)] for name in term}
-        return sorted(surface.factors, key=lambda name: -totals[name])
+            return list(self.factors(settings))
+        return sorted(squares, key=lambda name: -squares[name])
 
     def axes(self, settings: SurfaceSettings) -> list[str]:
         factors = self.factors(settings)

@@ -13,7 +13,7 @@ from expkit._core.errors import InputError
 from expkit._core.text import listing, natural_order
 from expkit.doe.designs.factors import Factor, Factors, factors_of
 from expkit.doe.designs.terms import ORDERS
-from expkit.doe.rsm.scales import POWERS
+from expkit.doe.rsm.least_squares import TRANSFORMATIONS
 from expkit.readers.options import split_names
 from expkit.views._base.controls import Choice, Choices, Control, Number, Option, Scale, Slider, Sliding
 from expkit.views._base.settings import Settings
@@ -45,10 +45,10 @@ class Holds(Sliding[dict[str, Any]]):
         held = self.initial(domain)
         for name in held.keys() & given.keys():
             factor = domain.factors[name]
-            if not np.isfinite(coded := factor._code([given[name]])).all():
+            if not np.isfinite(coded := factor.encode([given[name]])).all():
                 wanted = f"one of {listing(factor.levels)}" if factor.levels else "a number in its range"
                 raise InputError(f"{self.name} sets {name} to {given[name]!r}, but it must be {wanted}.")
-            held[name] = factor._decode(coded).tolist()[0] if factor.levels or factor.integer else float(given[name])
+            held[name] = factor.decode(coded).tolist()[0] if factor.levels or factor.integer else float(given[name])
         return held
 
     def initial(self, domain: Holdable) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class Holds(Sliding[dict[str, Any]]):
         if name is None:
             return [value]
         stops = {value[name], *domain.stops(5)[name]}
-        return [value | {name: each} for each in sorted(stops, key=lambda each: domain.factors[name]._code([each])[0])]
+        return [value | {name: each} for each in sorted(stops, key=lambda each: domain.factors[name].encode([each])[0])]
 
 
 class Ranges(Control[Factors | None]):
@@ -93,7 +93,7 @@ class SurfaceSettings(Settings):
     better = replace(BETTER, resets_with=("response",))
     transformation = replace(
         TRANSFORMATION,
-        domain=(*POWERS, "box-cox"),
+        domain=TRANSFORMATIONS,
         default=lambda view, settings: "box-cox" if view.suits_box_cox(settings.response) else "none",
     )
     model = Option(
@@ -194,7 +194,7 @@ def _as_typed(factor: Factor) -> str:
 def _stops(factor: Factor, amount: int) -> list[Any]:
     if factor.levels:
         return list(factor.levels)
-    values = factor._decode(np.linspace(-1, 1, amount)).tolist()
+    values = factor.decode(np.linspace(-1, 1, amount)).tolist()
     if factor.log and not factor.integer:
         values[1:-1] = [float(f"{each:.3g}") for each in values[1:-1]]
     return list(dict.fromkeys(values))

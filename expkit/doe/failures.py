@@ -1,5 +1,6 @@
 """Where in the region runs failed, so that no such setting is recommended."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,14 +10,17 @@ from scipy import special
 from scipy.spatial import KDTree
 
 from expkit._core import groups
+from expkit._core.errors import InputError
 from expkit._core.text import count
-from expkit.doe.designs.factors import Factors, natural
-from expkit.doe.settings import setting_at, setting_text
+from expkit.doe.designs.factors import Factors, indicator_columns, natural, setting_at, setting_text
 
 # Nearer than this, in coded units, two settings are one.
 _SAME = 0.1
 # Of each of two tests that failures depend on the setting.
 _LEVEL = 0.025
+_STARTS = 6
+# From coded points, one in each row, to a number for each. Smaller is better.
+Loss = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +51,7 @@ class Failures:
         return text
 
     def region(self, factors: Factors, constants: dict[str, object]) -> "FailedRegion":
-        points = np.column_stack([factor._code(self.made[name]) for name, factor in factors.items()])
+        points = np.column_stack([factor.encode(self.made[name]) for name, factor in factors.items()])
         # Other levels and constants are never recommended, and an instance on which all runs fail blames no setting.
         kept = np.isfinite(points).all(axis=1)
         for name, value in constants.items():
@@ -105,11 +109,6 @@ class FailedRegion:
         """The distance to the nearest shunned point."""
         return self._distances(self.shunned, points)
 
-    def detour(self, point: np.ndarray) -> str:
-        """What to say of a better prediction that was passed over."""
-        where = setting_text(setting_at(natural(self.factors, point)), self.factors)
-        return f"The model predicts better at {where}, but runs failed there or close by."
-
     @cached_property
     def _depends_on_setting(self) -> bool:
         """By chi-square tests of the failure rates: that they differ at all, and that they follow the factors."""
@@ -129,8 +128,44 @@ class FailedRegion:
 
     def _spread_out(self, points: np.ndarray) -> np.ndarray:
         """Any two levels of a category lie as far apart as the ends of a range."""
-        columns = []
-        for factor, column in zip(self.factors.values(), points.T, strict=True):
-            places = np.rint((column + 1) / 2 * (len(factor.levels) - 1))
-            columns += [np.sqrt(2) * (places == place) for place in range(len(factor.levels))] or [column]
-        return np.column_stack(columns)
+        return indicator_columns(self.factors, points, np.sqrt(2))
+
+
+def best_first(loss: Loss, points: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    points = np.asarray(points)
+    return points[np.argsort(loss(points), kind="stable")]
+
+
+def clear_of_failures(
+    loss: Loss, found: np.ndarray, regions: Sequence[FailedRegion | None], held: dict[str, float]
+) -> tuple[np.ndarray, list[str]]:
+    """The points that lie clear of failed runs, best first, and what to say if the best of all does not.
+
+    Nothing tells where between a sound design point and a failed one the failures begin. So the search then starts
+    from the sound ones, and moves no nearer to a failure than they are.
+    """
+    known = [region for region in regions if region]
+
+    def clear(points: np.ndarray) -> np.ndarray:
+        for region in known:
+            points = points[~region.holds(points)]
+        return points
+
+    if len(clear(found[:1])):
+        return clear(found), []
+    starts = np.vstack([region.sound for region in known]).clip(-1, 1)
+    for place, name in enumerate(known[0].factors):
+        starts[:, place] = held.get(name, starts[:, place])
+    starts, kept = clear(starts), list(clear(found))
+    for point in best_first(loss, starts)[:_STARTS] if len(starts) else ():
+        room = [region.clearance(point[None])[0] - 1e-9 for region in known]
+        for place in range(len(point)):
+            both = np.array([point, np.where(np.arange(len(point)) == place, found[0], point)])
+            if all(region.clearance(both[1:])[0] >= least for region, least in zip(known, room, strict=True)):
+                both = clear(both)
+                point = both[loss(both).argmin()]
+        kept.append(point)
+    if not kept:
+        raise InputError("Runs failed at or close by every setting that is left to choose. Hold fewer factors still.")
+    where = setting_text(setting_at(natural(known[0].factors, found[0])), known[0].factors)
+    return best_first(loss, kept), [f"The model predicts better at {where}, but runs failed there or close by."]

@@ -1,22 +1,117 @@
-"""Choosing a model: its order, and then its terms, keeping every term that a higher one contains."""
+"""Which terms matter: t tests, analysis of variance, Lenth's method, and backward and stepwise selection."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import linalg, special, stats
 
 from expkit._core.errors import InputError
 from expkit._stats.cluster_errors import ErrorTerm
-from expkit.doe.designs.terms import ORDERS, Term, label, terms_of
+from expkit._stats.intervals import t_critical
+from expkit.doe.designs.terms import INTERCEPT, ORDERS, Term, label, model_matrix, terms_of
 from expkit.doe.observations import Observations
 from expkit.doe.rsm import diagnostics
-from expkit.doe.rsm.error_terms import clusters_of
-from expkit.doe.rsm.least_squares import Fit, columns_of, partial_square
-from expkit.doe.rsm.scales import Scale
+from expkit.doe.rsm.least_squares import Fit, PowerScale, columns_of, partial_square
+
+_MOST_AVERAGED = 2000
 
 
-def fits_by_order(seen: Observations, scale: Scale) -> dict[str, Fit]:
+def coefficient_tests(fit: Fit, alpha: float) -> pd.DataFrame:
+    names = [INTERCEPT, *(name for term in fit.terms for name in _column_names(fit, term))]
+    table = pd.DataFrame({"coefficient": fit.coefficients}, pd.Index(names, name="term"))
+    if fit.exact:
+        return table
+    sizes, centre = fit.seen.block_sizes, np.zeros((1, len(fit.root)))
+    of_intercept = fit.variance * ((1 / sizes).mean() / len(sizes) + fit.spread(centre)[0]), float(fit.df)
+    if fit.disagreement:
+        of_intercept = fit.disagreement.variance(centre)[0], fit.disagreement.df
+    variances, df = np.column_stack([of_intercept, _slope_variances(fit, np.arange(len(fit.root)))])
+    errors = np.sqrt(np.maximum(variances, fit.rounding / len(fit.values)))
+    critical, statistics, lean = t_critical(alpha, df), fit.coefficients / errors, np.zeros(len(df))
+    if fit.disagreement:
+        lean[0] = fit.disagreement.lean(critical[0])
+    below, above = (critical - lean.clip(max=0)) * errors, (critical + lean.clip(0)) * errors
+    table = table.assign(standard_error=errors, **({"df": df} if fit.clusters else {}))
+    table = table.assign(low=fit.coefficients - below, high=fit.coefficients + above)
+    return table.assign(statistic=statistics, pvalue=2 * stats.t.sf(abs(statistics), df))
+
+
+def partial_tests(fit: Fit) -> pd.DataFrame:
+    sizes, squares = np.bincount(fit.columns.owners, minlength=len(fit.terms)), fit.partial_squares
+    columns = {"df": sizes, "sum of squares": squares, "share": squares / (fit.total or 1)}
+    if not fit.exact:
+        errors = [fit.error(fit.columns.owners == place) for place in range(len(fit.terms))]
+        statistics = squares / sizes / [error.mean_square for error in errors]
+        if fit.clusters:
+            columns["den_df"] = np.array([error.df for error in errors])
+        pvalues = [error.pvalue(*test) for error, *test in zip(errors, statistics, sizes, strict=True)]
+        columns |= {"statistic": statistics, "pvalue": np.array(pvalues)}
+    table = pd.DataFrame(columns, pd.Index([label(term) for term in fit.terms], name="term"))
+    return table.sort_values("sum of squares", ascending=False, kind="stable")
+
+
+def lenth_effects(fit: Fit, alpha: float) -> pd.DataFrame:
+    """Lenth (1989). Where the design estimates some effects better than others, each margin follows its precision."""
+    owners, sizes = fit.columns.owners, np.bincount(fit.columns.owners)
+    places = [i for i, own in enumerate(owners) if sizes[own] == 1 and len(set(fit.terms[own])) == len(fit.terms[own])]
+    if len(places) < 3:
+        raise InputError(
+            "Lenth's method judges effects by each other, and needs three or more main effects or interactions of "
+            f"ranges and two-level categories. This model has {len(places)}."
+        )
+    found, errors = 2 * fit.slopes[places], np.linalg.norm(fit.root[places], axis=1)
+    found = np.where(abs(found) > 1e-12 * abs(found).max(), found, 0)
+    scaled = abs(found) / errors
+    small = scaled[scaled < 2.5 * 1.5 * np.median(scaled)]
+    pseudo_errors = errors * (1.5 * np.median(small) if len(small) else 0)
+    levels = {"margin": alpha / 2, "simultaneous margin": (1 - (1 - alpha) ** (1 / len(places))) / 2}
+    margins = {name: stats.t.isf(level, len(places) / 3) * pseudo_errors for name, level in levels.items()}
+    is_active = abs(found) > margins["margin"]
+    if fit.disagreement:  # Other effects do not show how much this one varies between the instances.
+        variances, df = _slope_variances(fit, np.array(places))
+        is_active &= abs(found) > 2 * t_critical(alpha, df) * np.sqrt(variances)
+    index = pd.Index([label(fit.terms[owners[place]]) for place in places], name="term")
+    table = pd.DataFrame({"effect": found, **margins, "active": is_active}, index)
+    return table.iloc[np.argsort(-scaled, kind="stable")]
+
+
+def averaged_predictions(fit: Fit, varied: dict[str, np.ndarray]) -> np.ndarray:
+    """The mean prediction over the runs, with some factors set to each of their given values in turn."""
+    seen, amount = fit.seen, len(next(iter(varied.values())))
+    weights = np.bincount(seen.cells).astype(float)
+    # A fixed sample of a large design: every n-th point could keep step with a factor.
+    kept = np.random.default_rng(0).permutation(len(weights))[:_MOST_AVERAGED]
+    points, found = seen.points[kept], np.empty(amount)
+    places = [list(seen.factors).index(name) for name in varied]
+    moved = [term for term in fit.terms if set(term) & set(varied)]
+    columns = fit.columns.places(moved)
+    base = fit.coefficients[0] + np.delete(weights @ fit.columns.matrix * fit.slopes, columns).sum() / weights.sum()
+    for turn, values in enumerate(zip(*varied.values(), strict=True)):
+        points[:, places] = values
+        rows = model_matrix(seen.factors, points, moved)[0][:, 1:]
+        found[turn] = base + np.average(rows @ fit.slopes[columns], weights=weights[kept])
+    return found
+
+
+def _slope_variances(fit: Fit, places: np.ndarray) -> np.ndarray:
+    """In the first row, and their degrees of freedom in the second."""
+    errors = [fit.error(place) for place in places[:, None]]
+    found = np.array([[error.mean_square for error in errors], [error.df for error in errors]])
+    found[0] *= (fit.root[places] ** 2).sum(axis=1)
+    return found
+
+
+def _column_names(fit: Fit, term: Term) -> list[str]:
+    """A category of three or more levels has a column for each but the first: that level less the mean of all."""
+    names = [label(term)]
+    for factor in term:
+        if len(levels := fit.seen.factors[factor].levels) > 2:
+            names = [f"{name}[{level}]" for name in names for level in levels[1:]]
+    return names
+
+
+def fits_by_order(seen: Observations, scale: PowerScale) -> dict[str, Fit]:
     """The orders that the design can estimate, less those that add no term."""
     columns_of(seen, terms_of(seen.factors, "linear")).require_estimable()
     found: dict[str, Fit] = {}
@@ -60,7 +155,7 @@ def compare_orders(fits: dict[str, Fit], alpha: float) -> pd.DataFrame:
 
 
 def backward(fit: Fit, threshold: float, keep: Sequence[Term]) -> tuple[Fit, pd.DataFrame]:
-    search = _Search(fit, fit.terms)
+    search = _TermSearch(fit, fit.terms)
     while drops := search.drops(keep):
         pvalues = np.array([search.pvalue(term, *move) for term, move in drops.items()])
         if pvalues.max() <= threshold:
@@ -70,7 +165,7 @@ def backward(fit: Fit, threshold: float, keep: Sequence[Term]) -> tuple[Fit, pd.
 
 
 def stepwise(fit: Fit, scope: Sequence[Term], keep: Sequence[Term]) -> tuple[Fit, pd.DataFrame]:
-    search = _Search(fit, list(dict.fromkeys([*fit.terms, *scope])))
+    search = _TermSearch(fit, list(dict.fromkeys([*fit.terms, *scope])))
     while search.rss > fit.rounding:
         moves = {term: search.aic(search.weighed(term, *move), -move[1]) for term, move in search.drops(keep).items()}
         moves |= {term: search.aic(-search.weighed(term, *move), move[1]) for term, move in search.additions().items()}
@@ -82,8 +177,11 @@ def stepwise(fit: Fit, scope: Sequence[Term], keep: Sequence[Term]) -> tuple[Fit
     return search.outcome()
 
 
-class _Search:
-    """Works on the triangle of all candidate columns, so a step's cost does not depend on the number of runs."""
+class _TermSearch:
+    """Adds and drops terms, keeping every term that a higher one contains.
+
+    It works on the triangle of all candidate columns, so a step's cost does not depend on the number of runs.
+    """
 
     def __init__(self, fit: Fit, candidates: Sequence[Term]) -> None:
         if fit.exact:
@@ -97,10 +195,9 @@ class _Search:
         # The response in the triangle's coordinates: the fitted part, and what other candidates see of the residuals.
         products = np.bincount(fit.seen.cells, fit.residuals) @ self.columns.matrix
         triangle = self.columns.triangle
-        self.target = (
-            triangle[:, : len(fit.slopes)] @ fit.slopes + np.linalg.lstsq(triangle.T, products, rcond=1e-10)[0]
-        )
-        self.beyond = fit.rss - float(((self.target - triangle[:, : len(fit.slopes)] @ fit.slopes) ** 2).sum())
+        fitted = triangle[:, : len(fit.slopes)] @ fit.slopes
+        self.target = fitted + np.linalg.lstsq(triangle.T, products, rcond=1e-10)[0]
+        self.beyond = fit.rss - float(((self.target - fitted) ** 2).sum())
         self.log: list[dict[str, object]] = []
         self.visited: set[frozenset[Term]] = set()
         # For each term that could go or come, what it alone spans.
@@ -109,7 +206,7 @@ class _Search:
         if self.clusters and self.columns is not fit.columns:
             inverse = np.linalg.pinv(triangle, rcond=1e-10)
             residuals = fit.seen.within(fit.values - (self.columns.matrix @ (inverse @ self.target))[fit.seen.cells])
-            self.clusters = clusters_of(fit, self.columns, inverse, residuals)
+            self.clusters = fit.clusters_for(self.columns, inverse, residuals)
         self._refit("start")
 
     def _refit(self, change: str) -> None:
@@ -118,7 +215,8 @@ class _Search:
         self.rest = self.target - self.basis @ (self.basis.T @ self.target)
         self.rss = max(self.beyond + float(self.rest @ self.rest), 0)
         # The subtraction in `beyond` leaves this much behind when a model fits perfectly.
-        self.rss *= self.rss > 1e-12 * self.fit.rss
+        if self.rss <= 1e-12 * self.fit.rss:
+            self.rss = 0.0
         self.df = self.fit.df + len(self.fit.root) - len(places)
         self.visited.add(frozenset(self.terms))
         self.log.append({"change": change, "residual df": self.df, "rss": self.rss, "aic": self.aic()})

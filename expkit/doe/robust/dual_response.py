@@ -1,36 +1,153 @@
-"""The mean and standard deviation of a response over noise factors, and the search for their Pareto front."""
+"""Robust settings by dual response surfaces: the Pareto front of a response's mean and its spread over noise factors.
 
+It follows Kleijnen (in Bartz-Beielstein et al. 2010, ch. 3).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import optimize, stats
 
-from expkit._core import groups
+from expkit._core import groups, tables
+from expkit._core.arguments import Seed, check_alpha, finite, whole
 from expkit._core.errors import InputError
-from expkit._core.text import listing
+from expkit._core.formatting import rounded_to_spread
+from expkit._core.text import listing, rough
+from expkit._stats.bootstrap import percentile_interval
 from expkit._stats.cluster_errors import Clusters
-from expkit.doe.designs.factors import Factors
+from expkit.doe import _text
+from expkit.doe._result import NarratedResult
+from expkit.doe.designs.factors import (
+    Factor,
+    Factors,
+    Points,
+    as_table,
+    coded,
+    natural,
+    require_free_names,
+    setting_at,
+    snapped,
+)
 from expkit.doe.designs.terms import model_matrix, require_estimable, terms_of
-from expkit.doe.point_runs import PointRuns, snapped
-from expkit.doe.rsm.failures import FailedRegion
+from expkit.doe.failures import FailedRegion
+from expkit.doe.observations import GivenFactors, PointRuns, given_factors, point_runs
 
+_MOST_DECISION_FACTORS = 12
+_LIMITS = 100
+_SHOWN_ROWS = 8
+_MEASURES = ("mean", "sd", "mean low", "mean high", "sd low", "sd high")
 _POOL = 2048
 _STARTS = 3
 _MOST_FRONT_POINTS = 40
 # As a share of the response's standard deviation: closer values count as equal.
 _TOLERANCE = 1e-7
-
 # Coefficients, a column for each fit, and the residual variance of each.
-Fits = tuple[np.ndarray, np.ndarray]
+_Fits = tuple[np.ndarray, np.ndarray]
 
 
-def noise_moments(noises: Factors, mean: ArrayLike | None, covariance: ArrayLike | None) -> tuple[np.ndarray, ...]:
+@dataclass(frozen=True, eq=False, repr=False)
+class RobustSettings(NarratedResult):
+    """The trade-off between the mean of a response and its standard deviation over the noise.
+
+    `front` holds the settings that no other beats in both, steadiest first, with `mean`, `sd` and their intervals.
+    `simulated_fronts` holds the `mean` and `sd` along the front of each `simulation` from the fitted model.
+    """
+
+    response: str
+    factors: Factors  # The decision factors.
+    noise: tuple[str, ...]
+    maximize: bool
+    alpha: float
+    front: pd.DataFrame
+    simulated_fronts: pd.DataFrame
+    _search: "_FrontSearch"
+
+    def setting(self, max_sd: float) -> dict[str, Any]:
+        """The setting with the best mean among those whose standard deviation is at most `max_sd`."""
+        if (point := self._search.best(finite("max_sd", max_sd, 0))) is None:
+            least = rough(self.front["sd"].iloc[0], 4)
+            raise InputError(f"No setting has a standard deviation of {max_sd} or less. The least is {least}.")
+        return setting_at(natural(self.factors, point), 0)
+
+    def predict(self, points: Points) -> pd.DataFrame:
+        """The `mean` and `sd` over the noise, for a table or a dict of the decision factors."""
+        table = as_table(points)
+        means, sds = self._search.model.moments(coded(self.factors, table).to_numpy())
+        return pd.DataFrame({"mean": means[:, 0], "sd": sds[:, 0]}, table.index)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.front.copy()
+
+    def display_frame(self) -> pd.DataFrame:
+        return rounded_to_spread(self.front.iloc[_evenly(len(self.front), _SHOWN_ROWS)])
+
+
+def robust_settings(
+    data: pd.DataFrame,
+    response: str,
+    factors: GivenFactors,
+    *,
+    noise: str | Sequence[str],
+    noise_mean: ArrayLike | None = None,
+    noise_covariance: ArrayLike | None = None,
+    maximize: tables.Maximize = None,
+    simulations: int = 200,
+    alpha: float = 0.05,
+    rng: Seed = None,
+) -> RobustSettings:
+    """The Pareto front of mean and standard deviation. `noise` names those of `factors` that cannot be chosen.
+
+    The model is quadratic in the others, linear in the noise, and has their products. The noise factors are
+    independent and uniform on their ranges, unless `noise_mean` and `noise_covariance`, in coded units, say otherwise.
+    """
+    check_alpha(alpha)
+    known = given_factors(data, response, factors)
+    names, generator = tuple(tables.as_list(noise)), np.random.default_rng(rng)
+    decisions = {name: factor for name, factor in known.items() if name not in names}
+    if not names or not decisions or len(decisions) + len(names) != len(known):
+        raise InputError(f"noise= names some but not all of {listing(known)}, once each, not {listing(names)}.")
+    if len(decisions) > _MOST_DECISION_FACTORS:
+        raise InputError(f"There are {len(decisions)} decision factors. Screen them to {_MOST_DECISION_FACTORS} first.")
+    require_free_names(decisions, *_MEASURES)
+    noises = {name: known[name] for name in names}
+    runs = point_runs(data, response, decisions | noises, maximize, factors)
+    runs.require_variation()
+    model = _NoiseModel(decisions, noises, runs, *_noise_moments(noises, noise_mean, noise_covariance))
+    # A setting that fails under any noise is not robust.
+    region = runs.seen.failures.region(decisions, {}) if runs.seen.failures else None
+    search = _FrontSearch(model, runs.seen.sign, generator, region)
+    points = search.front(_LIMITS)
+
+    refits = model.simulated(whole("simulations", simulations, 20), generator)
+    fitted, simulated = model.moments(points), model.moments(points, refits)
+    bounds = [end for each in simulated for end in percentile_interval(each.T, alpha)]
+    columns = dict(zip(_MEASURES, [fitted[0][:, 0], fitted[1][:, 0], *bounds], strict=True))
+    front = natural(decisions, points).assign(**columns)
+    doubts = _text.robust_caveats(response, model.r_squared, model.residual_sd, model.interaction_pvalue(), alpha)
+    return RobustSettings(
+        response,
+        decisions,
+        names,
+        runs.seen.maximize,
+        alpha,
+        front,
+        simulated_fronts=search.simulated_fronts(points, refits),
+        _search=search,
+        summary=_text.robust_summary(runs.seen, front, names),
+        caveats=(*runs.caveats, *doubts),
+    )
+
+
+def _noise_moments(noises: Factors, mean: ArrayLike | None, covariance: ArrayLike | None) -> tuple[np.ndarray, ...]:
     if unordered := [name for name, factor in noises.items() if len(factor.levels) > 2]:
         raise InputError(f"A noise factor is a range or has two levels, unlike {listing(unordered)}.")
     size = len(noises)
-    uniform = np.diag([_uniform_variance(name, noises) for name in noises])
+    uniform = np.diag([_uniform_variance(factor) for factor in noises.values()])
     try:
         centre = np.asarray(np.zeros(size) if mean is None else mean, float).reshape(size)
         spread = np.asarray(uniform if covariance is None else covariance, float).reshape(size, size)
@@ -45,14 +162,17 @@ def noise_moments(noises: Factors, mean: ArrayLike | None, covariance: ArrayLike
     )
 
 
-def _uniform_variance(name: str, noises: Factors) -> float:
-    factor = noises[name]
+def _uniform_variance(factor: Factor) -> float:
     if factor.integer and not factor.log:
         return (1 + 2 / (factor.high - factor.low)) / 3
     return 1 if factor.levels else 1 / 3
 
 
-class NoiseModel:
+def _evenly(length: int, most: int) -> np.ndarray:
+    return np.unique(np.linspace(0, length - 1, most).round().astype(int))
+
+
+class _NoiseModel:
     """y = β₀ + β'd + d'Bd + γ'e + d'Δe + ε, for coded decisions d and noise e."""
 
     def __init__(
@@ -61,7 +181,7 @@ class NoiseModel:
         self.decisions, self._factors, self._covariance = decisions, decisions | noises, covariance
         products = [(decision, noise) for decision in decisions for noise in noises]
         self._terms = [*terms_of(decisions, "quadratic"), *((noise,) for noise in noises), *products]
-        self._matrix, owners = model_matrix(self._factors, runs.coded[runs.point], self._terms)
+        self._matrix, owners = model_matrix(self._factors, runs.seen.points[runs.point], self._terms)
         require_estimable(self._matrix, owners, self._terms, runs.seen.lead)
         self._is_product = owners >= len(self._terms) - len(products)
         self._values, self._df = runs.values, len(self._matrix) - len(owners)
@@ -73,13 +193,13 @@ class NoiseModel:
         if (instances := runs.seen.instances) is not None:
             rows = self._matrix[groups.members(runs.point)] @ self._root
             self._clusters = Clusters(rows, runs.point, None, instances, self._values - self._matrix @ coefficients)
-        self.fit: Fits = coefficients[:, None], np.array([variance])
+        self.fit: _Fits = coefficients[:, None], np.array([variance])
         self.scale, self.residual_sd = float(runs.values.std()), float(np.sqrt(variance))
         self.r_squared = 1 - variance * self._df / len(runs.values) / self.scale**2
         # The response is linear in the noise, so a unit step from the mean along each factor gives its slope.
         self._probes = mean + np.vstack([np.zeros(len(mean)), np.eye(len(mean))])
 
-    def moments(self, points: np.ndarray, fits: Fits | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self, points: np.ndarray, fits: _Fits | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Means and standard deviations, with a row for each point and a column for each fit."""
         coefficients, variances = fits or self.fit
         probed = np.hstack([np.tile(points, (len(self._probes), 1)), np.repeat(self._probes, len(points), axis=0)])
@@ -89,7 +209,7 @@ class NoiseModel:
         passed_on = (slopes * np.tensordot(self._covariance, slopes, 1)).sum(axis=0)
         return values[0], np.sqrt(passed_on.clip(0) + variances)
 
-    def simulated(self, amount: int, rng: np.random.Generator) -> Fits:
+    def simulated(self, amount: int, rng: np.random.Generator) -> _Fits:
         """Refits with new normal errors, or on new instances, drawn straight from the distribution that these have."""
         draws = self.residual_sd * rng.standard_normal((self._matrix.shape[1], amount))
         if self._clusters and (error := self._clusters.error(np.eye(len(draws)))):
@@ -116,10 +236,10 @@ class NoiseModel:
         return coefficients, ((self._values - matrix @ coefficients) ** 2).sum() / (len(matrix) - matrix.shape[1])
 
 
-class Tradeoff:
+class _FrontSearch:
     """Minimises `sign` times the mean under a limit on the standard deviation, from the best points of a sample."""
 
-    def __init__(self, model: NoiseModel, sign: int, rng: np.random.Generator, region: FailedRegion | None) -> None:
+    def __init__(self, model: _NoiseModel, sign: int, rng: np.random.Generator, region: FailedRegion | None) -> None:
         self.model, self._sign, self._region = model, sign, region if region and region.shunned.any() else None
         factors = model.decisions.values()
         self._is_level = np.array([bool(factor.levels) for factor in factors])
@@ -152,13 +272,13 @@ class Tradeoff:
         points = np.array([self.best(step * self.model.scale, 1) for step in steps])
         return points[_undominated(*self._scores(points).T)]
 
-    def simulated_fronts(self, front: np.ndarray, fits: Fits) -> pd.DataFrame:
+    def simulated_fronts(self, front: np.ndarray, fits: _Fits) -> pd.DataFrame:
         """The front of each refit among the sample and the points of the fitted front."""
         means, sds = self.model.moments(np.vstack([self._pool, front]), fits)
         parts = []
         for place, (mean, sd) in enumerate(zip(means.T, sds.T, strict=True)):
             rows = _undominated(self._sign * mean / self.model.scale, sd / self.model.scale)
-            rows = rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_FRONT_POINTS).round().astype(int))]
+            rows = rows[_evenly(len(rows), _MOST_FRONT_POINTS)]
             parts.append(pd.DataFrame({"simulation": place + 1, "mean": mean[rows], "sd": sd[rows]}))
         return pd.concat(parts, ignore_index=True)
 

@@ -1,4 +1,4 @@
-"""A design that grows where the Kriging prediction is least sure."""
+"""Sequential Kriging: a design that grows where the prediction is least sure."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,47 +7,26 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
-from expkit._core.arguments import Seed, flag, whole
+from expkit._core.arguments import Seed, optional_flag, whole
 from expkit._core.errors import InputError
-from expkit._core.result import RoundedResult
-from expkit._core.text import count, percent, rough
-from expkit.doe import point_runs as grouping
-from expkit.doe.designs.factors import FactorSpecs, coded, natural
-from expkit.doe.designs.latin_hypercube import latin_hypercube
-from expkit.doe.metamodels.kriging import Kriging, kriging, kriging_factors
-from expkit.doe.metamodels.kriging_core import MOST_POINTS
+from expkit.doe import _text
+from expkit.doe._result import NarratedResult
+from expkit.doe.designs.factors import FactorSpecs, coded, natural, require_free_names, setting_at
+from expkit.doe.designs.optimal import latin_hypercube
+from expkit.doe.metamodels.ordinary_kriging import MOST_KRIGING_POINTS, Kriging, kriging, kriging_factors
 from expkit.doe.sequential.trials import Target, Trials
-from expkit.doe.settings import setting_at
 
 _CANDIDATES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SequentialKriging(RoundedResult):
+class SequentialKriging(NarratedResult):
     """`model` is fitted to all `runs`. The table has each added point, with what was expected there and what came."""
 
     model: Kriging
     runs: pd.DataFrame
     stopped: str
     _steps: pd.DataFrame
-    _caveats: tuple[str, ...]
-
-    @property
-    def summary(self) -> str:
-        errors, share = self._steps["standard_error"], self.model.predicted_r_squared
-        course = ""
-        if len(errors) > 1:
-            course = f", whose largest standard error went from {rough(errors.iloc[0])} to {rough(errors.iloc[-1])}"
-        return (
-            f"{self.model._runs.seen.lead}After {count(len(errors), 'added point')} and "
-            f"{count(len(self.runs), 'run')} in all, the model of "
-            f"{self.model.response}{course}{',' * bool(course)} explains {percent(share) if share > 0 else 'none'} "
-            "of the variance on points left out."
-        )
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return (f"Stopped because {self.stopped}.", *self._caveats, *self.model.caveats[:-1])
 
     def to_frame(self) -> pd.DataFrame:
         return self._steps.copy()
@@ -74,38 +53,40 @@ def sequential_kriging(
     replicates do not differ, the plug-in variance stands in.
     """
     known, resamples = kriging_factors(factors), whole("resamples", resamples, 2)
-    if nugget is not None:
-        flag("nugget", nugget)  # Before any run is spent.
+    optional_flag("nugget", nugget)  # Before any run is spent.
     own = ["predicted", "standard_error", "observed"]
-    grouping.require_free_names(known, *own)
+    require_free_names(known, *own)
     trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
     run_first_design(trials, initial_points)
-    steps, caveats = [], set()
+    steps, notes = [], set()
     while True:
         model = kriging(trials.runs, response, known, nugget=nugget, maximize=maximize)
         candidates = trials.fresh(space_filling(trials, _CANDIDATES))
         if stopped := reason_to_stop(trials, candidates):
             break
         # The model never learns of a point without a value, and so would stay least sure there.
-        if (region := model._runs.region) and not (is_failing := region.holds(candidates)).all():
+        if not (is_failing := model.point_runs.seen.is_failing(candidates)).all():
             candidates = candidates[~is_failing]
         table = natural(known, candidates)
         expected = model.predict(table)
-        if model._runs.is_noisy:
+        if model.point_runs.is_noisy:
             expected["standard_error"] = model.bootstrap_variance(table, resamples=resamples, rng=trials.rng) ** 0.5
         else:
-            caveats.add("No replicates differed, so points were chosen by the plug-in variance, not the bootstrap.")
+            notes.add("No replicates differed, so points were chosen by the plug-in variance, not the bootstrap.")
         row = int(expected["standard_error"].to_numpy().argmax())
         observed = pd.Series(trials.run(candidates[row])[0, 0]).mean()
         steps.append(setting_at(table, row) | setting_at(expected, row) | {"observed": observed})
     added = pd.DataFrame(steps, pd.RangeIndex(1, len(steps) + 1, name="step"), [*known, *own])
-    return SequentialKriging(model, trials.runs, stopped, added, tuple(caveats))
+    summary = _text.sequential_summary(model.point_runs.seen, added, len(trials.runs), model.predicted_r_squared)
+    # The model's last caveat is of its best setting, which is not the aim here.
+    caveats = (f"Stopped because {stopped}.", *notes, *model.caveats[:-1])
+    return SequentialKriging(model, trials.runs, stopped, added, summary=summary, caveats=caveats)
 
 
 def run_first_design(trials: Trials, size: int | None) -> None:
     size = 2 * len(trials.factors) + 4 if size is None else whole("initial_points", size, 3)
-    if size > MOST_POINTS:
-        raise InputError(f"Kriging takes up to {MOST_POINTS} points, but initial_points= is {size:,}.")
+    if size > MOST_KRIGING_POINTS:
+        raise InputError(f"Kriging takes up to {MOST_KRIGING_POINTS} points, but initial_points= is {size:,}.")
     trials.require(size)
     trials.run(coded(trials.factors, latin_hypercube(trials.factors, size, rng=trials.rng).to_frame()).to_numpy())
 
@@ -117,6 +98,6 @@ def space_filling(trials: Trials, size: int) -> np.ndarray:
 def reason_to_stop(trials: Trials, candidates: np.ndarray) -> str:
     if not trials.affords(1):
         return trials.spent
-    if len(trials.points) >= MOST_POINTS:
-        return f"Kriging takes no more than {MOST_POINTS} points"
+    if len(trials.points) >= MOST_KRIGING_POINTS:
+        return f"Kriging takes no more than {MOST_KRIGING_POINTS} points"
     return "" if len(candidates) else "every candidate has been run"

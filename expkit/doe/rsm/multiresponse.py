@@ -1,4 +1,4 @@
-"""Settings that do well on several responses at once (Derringer and Suich 1980)."""
+"""Desirability functions: settings that do well on several responses at once (Derringer and Suich 1980)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,19 +9,20 @@ import pandas as pd
 
 from expkit._core.arguments import finite
 from expkit._core.errors import InputError
-from expkit._core.result import RoundedResult
-from expkit._core.text import count, listing, number, rough
-from expkit.doe.designs.factors import Factors
-from expkit.doe.rsm import optimize
+from expkit._core.text import listing, number
+from expkit.doe._result import NarratedResult
+from expkit.doe.designs.factors import Factors, Points, Setting, setting_at
+from expkit.doe.failures import clear_of_failures
+from expkit.doe.rsm import _text
 from expkit.doe.rsm.least_squares import Fit
+from expkit.doe.rsm.optimize import distinct, local_optima
 from expkit.doe.rsm.surface import ResponseSurface
-from expkit.doe.settings import Points, Settings, setting_at, setting_text
 
 _MOST_TIES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class _Goal:
+class _ResponseGoal:
     """The target and the limits are on the fit's scale."""
 
     fit: Fit
@@ -36,20 +37,31 @@ class _Goal:
         return np.min([(values - limit) / (self.target - limit) for limit in self.limits], axis=0)
 
 
+def _predictions(goals: Sequence[_ResponseGoal], points: np.ndarray) -> pd.DataFrame:
+    columns = [goal.fit.scale.back(goal.fit.at(points)) for goal in goals]
+    names = [*(goal.fit.seen.response for goal in goals), "desirability"]
+    return pd.DataFrame(np.column_stack([*columns, _score(goals, points).clip(0)]), columns=names)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Desirability(RoundedResult):
+class Desirability(NarratedResult):
     best: dict[str, Any]
     value: float  # The overall desirability there, from 0 to 1.
     configurations: pd.DataFrame  # The best settings, then their near-ties.
-    _goals: tuple[_Goal, ...]
-    _points: np.ndarray
-    _caveats: tuple[str, ...]
+    best_point: np.ndarray  # Coded.
+    _goals: tuple[_ResponseGoal, ...]
+    _predictions: pd.DataFrame
 
     probability_columns = ("desirability",)
 
     @property
+    def fit(self) -> Fit:
+        """That of the first response."""
+        return self._goals[0].fit
+
+    @property
     def factors(self) -> Factors:
-        return dict(self._goals[0].fit.seen.factors)
+        return dict(self.fit.seen.factors)
 
     @property
     def goals(self) -> pd.DataFrame:
@@ -57,42 +69,23 @@ class Desirability(RoundedResult):
         rows = {}
         for goal in self._goals:
             target, *limits = goal.fit.scale.back(np.array([goal.target, *goal.limits]))
-            low, high = (
-                (min(limits) if min(limits) < target else -np.inf),
-                (max(limits) if max(limits) > target else np.inf),
-            )
+            low = min(limits) if min(limits) < target else -np.inf
+            high = max(limits) if max(limits) > target else np.inf
             rows[goal.fit.seen.response] = (target, low, high, goal.weight, goal.exponent)
         columns = ["target", "lower limit", "upper limit", "weight", "exponent"]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("response")
 
-    @property
-    def summary(self) -> str:
-        predicted = self._table(self._points[:1]).iloc[0, :-1]
-        outcome = f"{setting_text(self.best, self.factors)}, with a predicted {setting_text(predicted.to_dict())}"
-        lead = "".join(dict.fromkeys(goal.fit.seen.lead for goal in self._goals))
-        if self.value == 0:
-            return f"{lead}No settings are predicted to keep within all limits; the nearest miss is at {outcome}."
-        return f"{lead}The overall desirability is highest, {rough(self.value)}, at {outcome}."
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return self._caveats
-
     def to_frame(self) -> pd.DataFrame:
         """The best settings and their near-ties, with the predicted responses and the overall desirability."""
-        return pd.concat([self.configurations, self._table(self._points)], axis=1)
+        return pd.concat([self.configurations, self._predictions], axis=1)
 
     def predict(self, points: Points) -> pd.DataFrame:
         """The predicted responses and the overall desirability of any settings."""
-        coded = self._goals[0].fit.seen.code(points)
-        return self._table(coded.to_numpy()).set_axis(coded.index)
+        coded = self.fit.seen.code(points)
+        return _predictions(self._goals, coded.to_numpy()).set_axis(coded.index)
 
-    def _table(self, points: np.ndarray) -> pd.DataFrame:
-        columns = [goal.fit.scale.back(goal.fit.at(points)) for goal in self._goals]
-        names = [*(goal.fit.seen.response for goal in self._goals), "desirability"]
-        return pd.DataFrame(np.column_stack([*columns, self._at(points)]), columns=names)
-
-    def _at(self, points: np.ndarray) -> np.ndarray:
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """The overall desirability of coded points."""
         return _score(self._goals, points).clip(0)
 
 
@@ -103,7 +96,7 @@ def desirability(
     limits: Mapping[str, float | tuple[float, float]] | None = None,
     weights: Mapping[str, float] | None = None,
     exponents: Mapping[str, float] | None = None,
-    fixed: Settings | None = None,
+    fixed: Setting | None = None,
     tie: float = 0.01,
 ) -> Desirability:
     """The settings with the highest weighted geometric mean of the responses' desirabilities.
@@ -113,11 +106,10 @@ def desirability(
     limits asks for a value near the target. The options map responses to numbers in their own units. `fixed` holds
     factors, such as features of instances. Other local optima, levels and roundings within `tie` are listed too.
     """
-    fits = _fits(surfaces)
-    responses, options = (
-        [fit.seen.response for fit in fits],
-        {"targets": targets, "limits": limits, "weights": weights, "exponents": exponents},
-    )
+    surfaces = _alike(surfaces)
+    fits = [surface.fit for surface in surfaces]
+    responses = [fit.seen.response for fit in fits]
+    options = {"targets": targets, "limits": limits, "weights": weights, "exponents": exponents}
     for option, given in options.items():
         if given is not None and (not isinstance(given, Mapping) or not set(given) <= set(responses)):
             raise InputError(f"{option}= maps some of the responses, {listing(responses)}, to numbers, not {given!r}.")
@@ -128,65 +120,64 @@ def desirability(
     def loss(points: np.ndarray) -> np.ndarray:
         return -_score(goals, points)
 
-    points = optimize.local_optima(loss, fits, held, smooth=False)
-    points, detour = optimize.clear_of_failures(loss, points, [fit.seen.region for fit in fits], held)
+    points = local_optima(loss, fits, held, smooth=False)
+    points, detour = clear_of_failures(loss, points, [fit.seen.region for fit in fits], held)
     scores = _score(goals, points)
     gaps = np.array([1e-9 if factor.levels or factor.integer else 0.25 for factor in seen.factors.values()])
-    points = optimize.distinct(points[scores >= scores[0] - tie * (scores[0] > 0)], gaps, _MOST_TIES)
-    settings = optimize.whole_integers(seen.settings(points, rounded=False), seen.factors)
-    caveats = [*detour, *optimize.point_caveats(fits, points[0], held)]
-    if len(points) > 1:
-        caveats.insert(0, f"Within {number(tie)} of the best: {count(len(points) - 1, 'other setting')} in the table.")
-    if scores[0] >= 1:
-        caveats.insert(0, "Every target is met, and probably at many settings. Stricter targets would tell them apart.")
-    elif met := [goal.fit.seen.response for goal in goals if goal.progress(points[:1])[0] > 1 - 1e-3]:
-        caveats.insert(0, f"The target of {listing(met, quote=False)} is met, and to do better counts for nothing.")
-    for surface in [surfaces] if isinstance(surfaces, ResponseSurface) else surfaces:
-        caveats += [f"{surface.response}: {caveat}" for caveat in surface.caveats]
-    return Desirability(setting_at(settings), max(float(scores[0]), 0), settings, goals, points, tuple(caveats))
+    points = distinct(points[scores >= scores[0] - tie * (scores[0] > 0)], gaps, _MOST_TIES)
+    settings, predictions = seen.exact_settings(points), _predictions(goals, points)
+    best, value = setting_at(settings), max(float(scores[0]), 0)
+    met = [goal.fit.seen.response for goal in goals if goal.progress(points[:1])[0] > 1 - 1e-3]
+    caveats = (
+        *_text.desirability_caveats(value, met, len(points) - 1, tie),
+        *detour,
+        *_text.point_caveats(fits, points[0], held),
+        *(f"{surface.response}: {caveat}" for surface in surfaces for caveat in surface.caveats),
+    )
+    summary = _text.desirability_summary(fits, best, predictions.iloc[0, :-1], value)
+    return Desirability(best, value, settings, points[0], goals, predictions, summary=summary, caveats=caveats)
 
 
-def _score(goals: Sequence[_Goal], points: np.ndarray) -> np.ndarray:
+def _score(goals: Sequence[_ResponseGoal], points: np.ndarray) -> np.ndarray:
     """The overall desirability; but where that is 0, minus the distance to the limits, which leads a search back."""
     progress = np.array([goal.progress(points) for goal in goals])
     powers = np.array([goal.weight * goal.exponent for goal in goals]) / sum(goal.weight for goal in goals)
     return (progress.clip(0, 1) ** powers[:, None]).prod(axis=0) + progress.clip(max=0).sum(axis=0)
 
 
-def _fits(surfaces: Sequence[ResponseSurface] | ResponseSurface) -> list[Fit]:
+def _alike(surfaces: Sequence[ResponseSurface] | ResponseSurface) -> list[ResponseSurface]:
     given = list(surfaces) if isinstance(surfaces, list | tuple) else [surfaces]
-    fits = [each._fit for each in given if isinstance(each, ResponseSurface)]
-    if not fits or len(fits) < len(given):
+    found = [each for each in given if isinstance(each, ResponseSurface)]
+    if not found or len(found) < len(given):
         raise InputError("desirability takes a list of results of response_surface, one for each response.")
-    if len({fit.seen.response for fit in fits}) < len(fits):
-        raise InputError(f"Give one surface for each response, not {listing(fit.seen.response for fit in fits)}.")
-    for fit in fits[1:]:
-        if list(fit.seen.factors.items()) != list(fits[0].seen.factors.items()):
+    if len({each.response for each in found}) < len(found):
+        raise InputError(f"Give one surface for each response, not {listing(each.response for each in found)}.")
+    for other in found[1:]:
+        if list(other.factors.items()) != list(found[0].factors.items()):
             raise InputError(
-                f"The surfaces of {fits[0].seen.response} and {fit.seen.response} differ in their factors or ranges. "
+                f"The surfaces of {found[0].response} and {other.response} differ in their factors or ranges. "
                 "Fit them with the same factors."
             )
-    return fits
+    return found
 
 
-def _goal(fit: Fit, target: Any, limit: Any, weight: Any, exponent: Any) -> _Goal:
+def _goal(fit: Fit, target: object, limit: Any, weight: object, exponent: object) -> _ResponseGoal:
     name, values = fit.seen.response, fit.seen.values
-    best, worst = (values.min(), values.max())[:: fit.sign]
+    best, worst = (values.min(), values.max())[:: fit.seen.sign]
     paired = isinstance(limit, tuple | list)
     if paired and (len(limit) != 2 or target is None):
         raise InputError(f"For {name}, give one limit, or a pair (low, high) and a target between them.")
     target = finite("targets", best if target is None else target)
     limits = [finite("limits", each) for each in (limit if paired else [worst if limit is None else limit])]
-    if not (limits[0] < target < limits[1] if paired else fit.sign * (limits[0] - target) > 0):
+    if not (limits[0] < target < limits[1] if paired else fit.seen.sign * (limits[0] - target) > 0):
         side = "between the limits" if paired else "above the limit" if fit.seen.maximize else "below the limit"
         raise InputError(
             f"For {name}, the target ({number(target)}) must lie {side} ({listing(map(number, limits), quote=False)}). "
             "Set targets= and limits=; the direction is the surface's maximize=."
         )
-    powers = [
-        finite(option, 1 if each is None else each) for option, each in (("weights", weight), ("exponents", exponent))
-    ]
-    if min(powers) <= 0:
+    weight = finite("weights", 1 if weight is None else weight)
+    exponent = finite("exponents", 1 if exponent is None else exponent)
+    if min(weight, exponent) <= 0:
         raise InputError(f"The weight and the exponent of {name} must be above 0.")
     aim, *ends = map(float, fit.scale.forward([target, *limits], name))
-    return _Goal(fit, aim, tuple(ends), *powers)
+    return _ResponseGoal(fit, aim, tuple(ends), weight, exponent)
