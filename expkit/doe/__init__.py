@@ -10,12 +10,10 @@ from expkit.doe.designs.power import DesignPower
 from expkit.doe.instance_validation.validation import InstanceValidation, validate_instances
 from expkit.doe.metamodels.ordinary_kriging import Kriging, kriging
 from expkit.doe.metamodels.trees import RegressionTree, regression_tree
-from expkit.doe.robust.dual_response import RobustSettings, robust_settings
-from expkit.doe.robust.taguchi import SignalToNoise, crossed_design, signal_to_noise
-from expkit.doe.rsm.canonical import CanonicalAnalysis, RidgePath
+from expkit.doe.robust import RobustSettings, SignalToNoise, crossed_design, robust_settings, signal_to_noise
 from expkit.doe.rsm.diagnostics import BoxCox, Confirmation, FitTest
 from expkit.doe.rsm.multiresponse import Desirability, desirability
-from expkit.doe.rsm.optimize import SurfaceOptimum
+from expkit.doe.rsm.optimize import CanonicalAnalysis, RidgePath, SurfaceOptimum
 from expkit.doe.rsm.surface import ResponseSurface, response_surface
 from expkit.doe.sequential.bifurcation import Bifurcation, sequential_bifurcation
 from expkit.doe.sequential.constrained import ConstrainedSearch, constrained_kriging, constrained_search

@@ -7,7 +7,7 @@ import pandas as pd
 
 from expkit._core.text import count, listing, number, p_value, percent, rough
 from expkit.doe.designs.factors import Factors, Setting, setting_at, setting_text
-from expkit.doe.observations import Observations, PointRuns
+from expkit.doe.observations import Observations
 
 _RATIO_GOALS = {"smaller": "smaller is better", "larger": "larger is better", "target": "on target"}
 
@@ -19,12 +19,12 @@ def kriging_summary(seen: Observations, best: Setting, value: float, r_squared: 
     )
 
 
-def kriging_caveats(runs: PointRuns, r_squared: float, misfit: int | None, interpolates: bool) -> Iterator[str]:
+def kriging_caveats(runs: Observations, r_squared: float, misfit: int | None, interpolates: bool) -> Iterator[str]:
     yield from _data_caveats(runs)
     if r_squared < 0.5:
         yield "The model predicts poorly. Add points, or transform the response."
     if misfit is not None:
-        where = setting_text(setting_at(runs.seen.as_given, misfit))
+        where = setting_text(setting_at(runs.as_given, misfit))
         yield f"The other points miss the one at {where} by more than the standard error allows."
     if runs.is_noisy and interpolates:
         yield "The surface passes through every mean, noise included. nugget=True smooths it."
@@ -47,7 +47,7 @@ def tree_summary(seen: Observations, nodes: pd.DataFrame, leaves: pd.DataFrame, 
     )
 
 
-def tree_caveats(runs: PointRuns, nodes: pd.DataFrame, r_squared: float) -> tuple[str, ...]:
+def tree_caveats(runs: Observations, nodes: pd.DataFrame, r_squared: float) -> tuple[str, ...]:
     if len(nodes) == 1:
         return (*_data_caveats(runs), f"That does not show that no factor matters: there are {len(runs.means)} points.")
     return (
@@ -82,15 +82,15 @@ def robust_caveats(response: str, r_squared: float, residual_sd: float, pvalue: 
         )
 
 
-def signal_to_noise(runs: PointRuns, ranked: pd.DataFrame, goal: str) -> tuple[str, tuple[str, ...]]:
-    seen, ratios = runs.seen, ranked["ratio"]
+def signal_to_noise(seen: Observations, ranked: pd.DataFrame, goal: str) -> tuple[str, tuple[str, ...]]:
+    ratios = ranked["ratio"]
     where = setting_text(setting_at(ranked[list(seen.factors)]), seen.factors)
     summary = (
         f"{seen.lead}{'Away from those runs, the' if ratios.iloc[0] < ratios.max() else 'The'} signal-to-noise ratio "
         f"of {seen.response} ({_RATIO_GOALS[goal]}) is highest at {where}: {rough(ratios.iloc[0])} dB, against "
         f"{rough(ratios.min())} dB at the worst setting."
     )
-    caveats = list(runs.caveats)
+    caveats = []
     if np.isinf(ratios).any():
         cause = "the runs are all equal" if goal == "target" else f"{seen.response} is 0"
         caveats.append(f"The ratio is infinite where {cause}.")
@@ -166,10 +166,10 @@ def kkt_caveats(residual: float | None) -> Iterator[str]:
         )
 
 
-def _data_caveats(runs: PointRuns) -> Iterator[str]:
-    yield from runs.caveats
-    if runs.constant:
-        yield f"Constant in these runs, so of unknown effect: {listing(runs.constant, quote=False)}."
+def _data_caveats(runs: Observations) -> Iterator[str]:
+    yield from runs.notes
+    if runs.unvaried:
+        yield f"Constant in these runs, so of unknown effect: {listing(runs.unvaried, quote=False)}."
 
 
 def _share(r_squared: float) -> str:

@@ -39,7 +39,8 @@ class Failures:
             "failed{}, and only valid runs count. ": self.failed & ~self.censored,
             "did not finish{}. Each counts as its limit. ": self.censored,
         }
-        point, text = groups.partition(self.made, [name for name in {*factors, *self.varied} if name in self.made]), ""
+        point = groups.partition(self.made, [name for name in {*factors, *self.varied} if name in self.made])
+        text = ""
         for fate, rows in fates.items():
             if not rows.any():
                 continue
@@ -156,7 +157,8 @@ def clear_of_failures(
     starts = np.vstack([region.sound for region in known]).clip(-1, 1)
     for place, name in enumerate(known[0].factors):
         starts[:, place] = held.get(name, starts[:, place])
-    starts, kept = clear(starts), list(clear(found))
+    starts = clear(starts)
+    kept = list(clear(found))
     for point in best_first(loss, starts)[:_STARTS] if len(starts) else ():
         room = [region.clearance(point[None])[0] - 1e-9 for region in known]
         for place in range(len(point)):

@@ -12,7 +12,6 @@ from expkit._core import groups, tables
 from expkit._core.errors import InputError
 from expkit._core.outcomes import judged
 from expkit._core.text import count, listing, rough
-from expkit._stats.bootstrap import resample_counts
 from expkit.doe.designs.design import Design
 from expkit.doe.designs.factors import (
     Factor,
@@ -42,8 +41,8 @@ class Observations:
     table: pd.DataFrame
     response: str
     maximize: bool
-    factors: Factors  # Only those that vary.
-    constants: dict[str, Any] = field(default_factory=dict)
+    factors: Factors
+    constants: dict[str, Any] = field(default_factory=dict)  # The factors that `observe` set apart.
     notes: tuple[str, ...] = ()
     block: tuple[str, ...] = ()
     failures: Failures | None = None
@@ -99,6 +98,25 @@ class Observations:
         """The distinct design points, coded."""
         return coded(self.factors, self._firsts).to_numpy()
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The runs at each design point."""
+        return np.bincount(self.cells)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return groups.means(self.cells, self.values)
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the runs of some design point differ."""
+        return bool(groups.varies(self.cells, self.values).any())
+
+    @property
+    def unvaried(self) -> list[str]:
+        """The factors that are constant, where these were not set apart."""
+        return [name for name, span in zip(self.factors, np.ptp(self.points, axis=0), strict=True) if not span]
+
     @property
     def as_given(self) -> pd.DataFrame:
         """The distinct design points, as the table has them."""
@@ -142,7 +160,7 @@ class Observations:
     def changed(self, **fields: Any) -> "Observations":
         """The same runs and factors, whose design points are not found anew."""
         new = replace(self, **fields)
-        vars(new).update({name: vars(self)[name] for name in ("cells", "points") if name in vars(self)})
+        vars(new).update({name: vars(self)[name] for name in ("cells", "points", "shared") if name in vars(self)})
         return new
 
     def code(self, points: Points) -> pd.DataFrame:
@@ -268,7 +286,9 @@ def usable_runs(data: pd.DataFrame, response: str, factors: Factors, maximize: t
     if not (kept := np.isfinite(values)).any() or not outcomes.valid.any():
         failed = f": {outcomes.failed.sum():,} of {count(len(data), 'run')} failed" if outcomes.failed.any() else ""
         raise InputError(f"No run has a valid value of {response!r}{failed}.")
-    made, failures, notes = kept | outcomes.failed, None, []
+    made = kept | outcomes.failed
+    failures = None
+    notes = []
     if outcomes.failed.any():
         failures = Failures(data[made], outcomes.failed[made], (outcomes.failed & kept)[made], tuple(factors))
     if not made.all():
@@ -305,72 +325,34 @@ def _spanning(column: pd.Series, planned: pd.Series) -> Factor | list[Any]:
     return Factor(values.min(), values.max(), log=is_geometric(levels))
 
 
-@dataclass(frozen=True, eq=False)
-class PointRuns:
-    """For models of the mean at each design point. A constant factor stays among the factors."""
-
-    seen: Observations
-    point: np.ndarray  # Of each run.
-    values: np.ndarray  # As on the average instance, where the points met different ones.
-    replicate: np.ndarray | None  # Of each run, if the points share their seeds or instances.
-    caveats: tuple[str, ...]
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self.point)
-
-    @cached_property
-    def means(self) -> np.ndarray:
-        return np.bincount(self.point, self.values) / self.sizes
-
-    @property
-    def is_noisy(self) -> bool:
-        return bool(pd.Series(self.values).groupby(self.point).nunique().max() > 1)
-
-    @property
-    def constant(self) -> tuple[str, ...]:
-        return tuple(
-            name for name, span in zip(self.seen.factors, np.ptp(self.seen.points, axis=0), strict=True) if not span
-        )
-
-    def require_variation(self) -> None:
-        response = self.seen.response
-        if not np.ptp(self.values):
-            raise InputError(f"{response} is {rough(self.values[0])} in every run, so there is nothing to model.")
-        if abs(self.values).max() > 1e150:
-            raise InputError(f"{response} is too large to square. Rescale it, or take its logarithm.")
-
-    def resampled_means(self, rng: np.random.Generator) -> np.ndarray:
-        """Means of runs drawn within each point. Runs that share a seed or instance are drawn together."""
-        if self.replicate is None:
-            order = np.argsort(self.point, kind="stable")
-            point = self.point[order]
-            drawn = order[(self.sizes.cumsum() - self.sizes)[point] + rng.integers(self.sizes[point])]
-            return np.bincount(point, self.values[drawn]) / self.sizes
-        weights = next(resample_counts(groups.count_of(self.replicate), 1, rng))[0, self.replicate]
-        totals = np.bincount(self.point, weights)
-        return np.divide(np.bincount(self.point, weights * self.values), totals, self.means.copy(), where=totals > 0)
-
-
 def point_runs(
     data: pd.DataFrame, response: str, factors: Factors, maximize: tables.Maximize, given: GivenFactors
-) -> PointRuns:
-    """`given` are the factors as the caller named them."""
-    seen = usable_runs(data, response, factors, maximize)
-    if response in factors:
-        raise InputError(f"{response!r} is both the response and a factor.")
-    kept, values = seen.table, seen.values
-    caveats = list(seen.notes)
+) -> Observations:
+    """For a model of the mean at each design point. `given` are the factors as the caller named them."""
+    seen = pooled_by_point(usable_runs(data, response, factors, maximize), given)
+    if not np.ptp(seen.values):
+        raise InputError(f"{response} is {rough(seen.values[0])} in every run, so there is nothing to model.")
+    if abs(seen.values).max() > 1e150:
+        raise InputError(f"{response} is too large to square. Rescale it, or take its logarithm.")
+    return seen
+
+
+def pooled_by_point(seen: Observations, given: GivenFactors) -> Observations:
+    """With the values as on the average instance, where the points met different ones."""
+    table, factors = seen.table, seen.factors
+    if seen.response in factors:
+        raise InputError(f"{seen.response!r} is both the response and a factor.")
+    notes = list(seen.notes)
     if _column_names(given) and (scaled := [name for name in factors if factors[name].log]):
-        caveats.append(log_note(scaled))
+        notes.append(log_note(scaled))
     for key in ("algorithm", "instance"):
-        if key in kept and key not in factors and (most := kept[key].groupby(seen.cells).nunique().max()) > 1:
-            caveats.append(f"The runs at a point are pooled over up to {count(most, key)}.")
-    replicate = groups.partition(kept, seen.shared) if seen.shared else None
-    if "instance" in seen.shared and not _is_balanced(seen.cells, instance := groups.partition(kept, ["instance"])):
-        values = _on_average_instance(values, seen.cells, instance)
-        caveats.append("The points did not all meet the same instances. Their means are adjusted to the average one.")
-    return PointRuns(seen, seen.cells, values, replicate, tuple(caveats))
+        if key in table and key not in factors and (most := table[key].groupby(seen.cells).nunique().max()) > 1:
+            notes.append(f"The runs at a point are pooled over up to {count(most, key)}.")
+    if "instance" in seen.shared and not _is_balanced(seen.cells, instance := groups.partition(table, ["instance"])):
+        table = table.copy(deep=False)
+        table[seen.response] = _on_average_instance(seen.values, seen.cells, instance)
+        notes.append("The points did not all meet the same instances. Their means are adjusted to the average one.")
+    return seen.changed(table=table, notes=tuple(notes))
 
 
 def _is_balanced(point: np.ndarray, instance: np.ndarray) -> bool:

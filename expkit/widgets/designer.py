@@ -39,7 +39,9 @@ class Designer(Guarded):
         self._view = DesignerView(factors)
         self._editor = FactorEditor(self._view.factors, self._edited)
         self._board = Board(self._view, settings, self._guard_factors, lambda: None)
-        self._python, self._outcome, self._downloader = text_area(), text_area(), Downloader()
+        self._python = text_area()
+        self._outcome = text_area()
+        self._downloader = Downloader()
         self._shows_python = ipywidgets.ToggleButton(description="Show the Python", layout={"width": "auto"})
         self._shows_python.observe(lambda _: self._show_python(), "value")
         self._path = styled(ipywidgets.Text("runs.csv", tooltip="A name that ends in .csv or .xlsx"), "ek-sheet-path")
@@ -139,7 +141,8 @@ class Designer(Guarded):
     def _download_button(self, text: str, suffix: str) -> ipywidgets.Button:
         def send() -> None:
             with self._guard():
-                sheet, name = self._checked_sheet(), Path(self._path.value.strip()).stem or "runs"
+                sheet = self._checked_sheet()
+                name = Path(self._path.value.strip()).stem or "runs"
                 self._downloader.deliver(name + suffix, sheet.content(suffix))
             self._report(_KEEP_BOTH)
 

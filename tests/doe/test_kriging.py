@@ -23,17 +23,26 @@ def wave(size, seed=0, noise=0.0):
     return points, np.sin(5 * points[:, 0]) + 0.3 * points[:, 1] + noise * rng.standard_normal(size)
 
 
+def weights_at(core, point):
+    """A prediction is linear in the values, so each one's weight is the prediction from it alone."""
+    models = (
+        OrdinaryKriging(core.points, unit, theta=core.theta, power=core.power) for unit in np.eye(len(core.points))
+    )
+    return np.array([model.predict(point)[0] for model in models])
+
+
 @pytest.mark.parametrize(("case", "theta", "tolerance"), [("fixed", [7.25], 1e-6), ("mle", None, 1e-3)])
 def test_the_books_example_matches_r(case, theta, tolerance):
     core = OrdinaryKriging(BOOK[["x"]], BOOK["w"], theta=theta)
+    gaps = ((core.points - core.points.T) ** 2).reshape(-1, 1)
     found = {
         "theta": core.theta[0],
-        "weights": core.weights([0.57])[0],
+        "weights": weights_at(core, [0.57]),
         "prediction": core.predict([0.57])[0],
         "mu": core.mean,
         "sigma2": core.variance,
         "variance": core.prediction_variance([0.57])[0],
-        "deviance": core.deviance,
+        "deviance": ordinary_kriging._deviance(gaps, core.values, core.theta, core.nugget)[0],
     }
     for name, value in EXPECTED[case].items():
         assert found[name] == pytest.approx(value, rel=tolerance), name
@@ -42,7 +51,7 @@ def test_the_books_example_matches_r(case, theta, tolerance):
 def test_the_books_weights_and_its_quadratic():
     model = ek.doe.kriging(BOOK, "w", {"x": (0.3, 0.7)}, theta={"x": 7.25 * 0.4**2})
     assert model.predict({"x": 0.57})["predicted"][0] == pytest.approx(1.32085, abs=1e-5)
-    assert model._core.weights([0.27 / 0.4])[0] == pytest.approx(BOOK["weight"], abs=1e-3)
+    assert weights_at(model.process, [0.27 / 0.4]) == pytest.approx(BOOK["weight"], abs=1e-3)
     quadratic = ek.doe.response_surface(BOOK, "w", {"x": (0.3, 0.7)}).predict({"x": 0.57})
     assert np.ravel(quadratic)[0] == pytest.approx(np.polyval(EXPECTED["quadratic_ols"][::-1], 0.57))
     assert np.ravel(quadratic)[0] == pytest.approx(1.36434, abs=1e-5)
@@ -55,7 +64,7 @@ def test_it_interpolates_with_weights_that_sum_to_one(seed, power, scale):
     core = OrdinaryKriging(points, scale * values, power=power)
     assert core.predict(points) / scale == pytest.approx(values, abs=1e-3)
     assert core.prediction_variance(points).max() < 1e-8 * core.variance
-    weights = core.weights([0.2, 0.9])[0]
+    weights = weights_at(core, [0.2, 0.9])
     assert weights.sum() == pytest.approx(1)
     assert weights @ values == pytest.approx(core.predict([0.2, 0.9])[0] / scale, abs=1e-5)
 

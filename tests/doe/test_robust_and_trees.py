@@ -42,7 +42,7 @@ def test_moments_and_intervals_match_a_regression():
     assert row["sd"] ** 2 == pytest.approx((fit.params["e"] + fit.params["d:e"] * row["d"]) ** 2 / 3 + fit.scale)
     assert row["mean high"] - row["mean low"] == pytest.approx(3.92 * expected["mean_se"], rel=0.15)
     assert row["sd low"] < row["sd"] < row["sd high"]
-    assert robust._tradeoff.model.interaction_pvalue() == pytest.approx(fit.pvalues["d:e"], rel=1e-6, abs=0)
+    assert robust._search.model.interaction_pvalue() == pytest.approx(fit.pvalues["d:e"], rel=1e-6, abs=0)
     least = robust.simulated_fronts.groupby("simulation")["sd"].min()
     assert least.std() == pytest.approx(np.sqrt(fit.scale / 2 / fit.df_resid), rel=0.15)
     with pytest.raises(ek.InputError, match=r"The least is 0\.2"):

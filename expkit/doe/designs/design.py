@@ -37,6 +37,8 @@ from expkit.doe.designs.terms import (
 from expkit.readers.sources import as_typed
 
 HYPERCUBE = "Latin hypercube"
+MOST_RUNS = 65_536
+MOST_SHEET_RUNS = 200_000
 _MOST_PAIRED_RUNS = 4096
 _MEANINGS = {
     2: "some main effects cannot be told apart",
@@ -44,11 +46,9 @@ _MEANINGS = {
     4: "main effects are free of two-factor interactions, but those are aliased with each other",
     5: "main effects and two-factor interactions can all be told apart",
 }
-MOST_SHEET_RUNS = 200_000
 _OWN_COLUMNS = tuple(dict.fromkeys(("order", "point", "run", "seed", *KEYS)))
 # Any solver takes such a seed, and a spreadsheet keeps all its digits.
 _SEEDS = 2**31 - 1
-MOST_RUNS = 65_536
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,10 +15,10 @@ from expkit._core.text import listing, number, rough
 
 # What users write: each name with `(low, high)`, a list of levels, or a `Factor`.
 FactorSpecs = Mapping[str, Any]
-MOST_FACTORS = 127
 # A value for each factor, in natural units.
 Setting = Mapping[str, Any]
 Points: TypeAlias = pd.DataFrame | pd.Series | Setting | Result
+_MOST_FACTORS = 127
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,8 @@ def factors_of(factors: object) -> Factors:
 
 def design_factors(factors: FactorSpecs) -> Factors:
     found = factors_of(factors)
-    if len(found) > MOST_FACTORS:
-        raise InputError(f"A design takes at most {MOST_FACTORS} factors, not {len(found):,}.")
+    if len(found) > _MOST_FACTORS:
+        raise InputError(f"A design takes at most {_MOST_FACTORS} factors, not {len(found):,}.")
     return found
 
 

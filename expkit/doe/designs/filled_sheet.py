@@ -145,7 +145,9 @@ def _settings(
 ) -> dict[str, pd.Series]:
     """The factors as they were run."""
     rows = points.to_numpy() - 1
-    planned, found, edits = design.to_frame().iloc[rows].set_axis(points.index), {}, []
+    planned = design.to_frame().iloc[rows].set_axis(points.index)
+    found = {}
+    edits = []
     for name, factor in design.factors.items():
         plan = planned[name]
         if factor.levels:

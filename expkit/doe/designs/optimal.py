@@ -49,7 +49,8 @@ def d_optimal(
     if runs < size:
         raise InputError(f"The model has {size} coefficients, so it needs at least {size} runs, not {runs}.")
     starts = min(20, max(2, 100_000 // (runs * size))) if starts is None else whole("starts", starts)
-    exchange, rng = _Exchange(found, terms), np.random.default_rng(rng)
+    exchange = _Exchange(found, terms)
+    rng = np.random.default_rng(rng)
     _, best = max((exchange.climb(runs, rng) for _ in range(starts)), key=lambda result: result[0])
     points = exchange.values[best[np.lexsort(best.T)]]
     note = f"This is the best of {count(starts, 'random start')}, and not proven optimal."
@@ -87,7 +88,8 @@ class _Exchange:
         matrix = self._rows(self._features[design].sum(axis=1))
         ridge = _RIDGE * np.eye(matrix.shape[1])
         for _ in range(_MOST_PASSES):
-            inverse, gain = np.linalg.inv(matrix.T @ matrix + ridge), 0.0
+            inverse = np.linalg.inv(matrix.T @ matrix + ridge)
+            gain = 0.0
             for run, old in zip(design, matrix, strict=True):
                 held = self._features[run]
                 rows = self._rows(held.sum(axis=0) - held[self._owners] + self._features)
@@ -156,7 +158,8 @@ def _spread(points: np.ndarray, is_category: list[bool], rng: np.random.Generato
     crowded = crowding(squares)
     for step in range(min(_MOST_SWAPS, 10 * runs * size)):
         row = int(crowded.argmax() if step % 2 else rng.integers(runs))
-        column, others = int(rng.integers(size)), rng.integers(runs, size=min(_PARTNERS, runs))
+        column = int(rng.integers(size))
+        others = rng.integers(runs, size=min(_PARTNERS, runs))
         change = gaps(column, others) - gaps(column, np.array([row]))
         # The two points of a swap stay as far apart as they were.
         change[:, row] = change[np.arange(len(others)), others] = 0

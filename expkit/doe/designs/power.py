@@ -64,7 +64,8 @@ class DesignPower(Result):
 
     @property
     def summary(self) -> str:
-        powers, needed = self._at(self.replicates), self.replicates_needed
+        powers = self._at(self.replicates)
+        needed = self.replicates_needed
         low, high = ("over 99%" if value > 0.995 else percent(value) for value in (powers.min(), powers.max()))
         chance = low if low == high else f"{low} (for {label(self._terms[powers.argmin()])}) to {high}"
         cost = f"{count(needed, 'replicate')} ({needed * self._points:,} runs)" if needed else "over a million of them"
@@ -120,12 +121,14 @@ def power_of(
     if not terms:
         raise InputError("The model has no terms, so there is nothing to detect.")
     matrix, owners = columns
-    covariance, noncentrality = np.linalg.inv(matrix.T @ matrix), []
+    covariance = np.linalg.inv(matrix.T @ matrix)
+    noncentrality = []
     for place, term in enumerate(terms):
         patterns = [_patterns(factors[name]) for name in term]
         if np.prod([len(each) for each in patterns], dtype=float) > _MOST_LEVEL_PAIRS:
             raise InputError(f"The term {label(term)} has too many levels for its power to be computed. Leave it out.")
-        coefficients, own = reduce(np.kron, patterns) / 2, np.flatnonzero(owners == place)
+        coefficients = reduce(np.kron, patterns) / 2
+        own = np.flatnonzero(owners == place)
         precision = np.linalg.inv(covariance[np.ix_(own, own)])
         noncentrality.append(((coefficients @ precision) * coefficients).sum(axis=1).min())
     df = np.bincount(owners[1:])

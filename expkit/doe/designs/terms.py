@@ -86,7 +86,9 @@ def aliased_terms(matrix: np.ndarray, owners: np.ndarray, terms: Sequence[Term])
     # The triangle has the columns' geometry, whatever the number of runs.
     triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     lengths = np.linalg.norm(triangle, axis=0)
-    basis, kept, named = np.empty((len(triangle), 0)), [], [*terms, ()]
+    basis = np.empty((len(triangle), 0))
+    kept = []
+    named = [*terms, ()]
     found: dict[Term, list[Term]] = {}
     for place, column in enumerate(triangle.T):
         rest = column - basis @ (basis.T @ column)
@@ -230,7 +232,8 @@ def word_lengths(corners: np.ndarray, *, regular: bool) -> list[float]:
 def resolution_by_rank(factors: Factors, points: np.ndarray) -> int:
     """5 if interactions can be estimated, 4 if main effects can despite them, 3 if only without them, else 2."""
     matrix, owners = bounded_matrix(factors, points, terms_of(factors, "interactions"))
-    main, rank = (owners >= 0) & (owners < len(factors)), np.linalg.matrix_rank
+    main = (owners >= 0) & (owners < len(factors))
+    rank = np.linalg.matrix_rank
     if (whole := rank(matrix)) == matrix.shape[1]:
         return 5
     if whole == main.sum() + rank(matrix[:, ~main]):

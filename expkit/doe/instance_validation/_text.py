@@ -13,7 +13,7 @@ def summary(table: InstanceTable, findings: Sequence[Finding]) -> str:
     instances, done = count(len(table.rows), "instance"), count(len({each.check for each in findings}), "check")
     if not (failed := flaws(findings)):
         return f"No flaw showed in {done} of {instances}."
-    worst = "; ".join(strongest(findings, check) for check in failed[:3])
+    worst = "; ".join(strongest(findings, check).text for check in failed[:3])
     return f"The {instances} fail {len(failed)} of {done}: {worst}."
 
 

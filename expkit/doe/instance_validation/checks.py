@@ -156,15 +156,14 @@ class Finding:
     flagged: bool = False
     group: str = ALL
     numbers: dict[str, float] = field(default_factory=dict)
-    unadjusted: float = np.nan  # The p-value before Holm's correction.
 
 
 def flaws(findings: Sequence[Finding]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.check for each in findings if each.flagged))
 
 
-def strongest(findings: Sequence[Finding], check: str) -> str:
-    return min((each for each in findings if each.check == check), key=lambda each: each.unadjusted).text
+def strongest(findings: Sequence[Finding], check: str) -> Finding:
+    return min((each for each in findings if each.check == check), key=lambda each: each.numbers["unadjusted"])
 
 
 def target_findings(table: InstanceTable, alpha: float, tolerance: float) -> Iterator[Finding]:
@@ -254,7 +253,8 @@ def real_findings(table: InstanceTable, real: InstanceTable) -> Iterator[Finding
         ours, theirs = (values[~np.isnan(values)] for values in (table.values(measure), real.values(measure)))
         if min(len(ours), len(theirs)) < 2:
             continue
-        ks, means = stats.ks_2samp(ours, theirs), (ours.mean(), theirs.mean())
+        ks = stats.ks_2samp(ours, theirs)
+        means = (ours.mean(), theirs.mean())
         parts = np.array([each.var(ddof=1) / len(each) for each in (ours, theirs)])
         df = float(welch_df(parts, [len(ours) - 1, len(theirs) - 1]))
         welch = _beyond(means[0] - means[1], 1e-12 * abs(means[0]), np.sqrt(parts.sum()), df)
@@ -288,7 +288,8 @@ def _beyond(estimate: float, margin: float, error: float, df: float) -> float:
 def _end_bound(scores: list[np.ndarray], total: float) -> float:
     """Chernoff's bound on the chance of such a sum of one score from each instance. It holds under heavy ties too."""
     flat, lengths = np.concatenate(scores) * np.sign(total), np.array([len(each) for each in scores])
-    starts, least = lengths.cumsum() - lengths, 0.0
+    starts = lengths.cumsum() - lengths
+    least = 0.0
     for tilt in abs(total) / len(scores) * np.array([0.25, 0.5, 1, 2]):
         with np.errstate(over="ignore"):
             moments = np.add.reduceat(np.exp(tilt * flat), starts) / lengths
@@ -324,7 +325,8 @@ def coverage_finding(cells: pd.Series) -> Finding:
 def count_findings(table: InstanceTable) -> Iterator[Finding]:
     known = {name: table.rows[name].dropna() for name in table.rows if table.rows[name].notna().any()}
     if (hashes := known.get("hash")) is not None:
-        repeats, text = hashes[hashes.duplicated()], f"all {len(hashes):,} hashes differ"
+        repeats = hashes[hashes.duplicated()]
+        text = f"all {len(hashes):,} hashes differ"
         if len(repeats):
             twins = listing(table.rows.loc[hashes.index[hashes == repeats.iloc[0]], "instance"], most=3)
             text = f"{len(repeats):,} of {len(hashes):,} instances repeat an earlier one; {twins} are the same"

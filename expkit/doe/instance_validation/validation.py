@@ -21,7 +21,7 @@ class InstanceValidation(NarratedResult):
     coverage: pd.Series | None
     table: InstanceTable  # With the sequences of elements, which `instances` lacks.
     real: InstanceTable | None
-    _findings: tuple[checks.Finding, ...]
+    _findings: list[checks.Finding]
 
     @property
     def flaws(self) -> tuple[str, ...]:
@@ -58,10 +58,11 @@ class InstanceValidation(NarratedResult):
         rows = []
         for check, own in self.to_frame().groupby("check", sort=False):
             verdict = f"flawed in {own['flagged'].sum()} of {len(own)}" if len(own) > 1 else "flawed"
-            rows.append(
-                (check, verdict if check in self.flaws else "passed", checks.strongest(self._findings, str(check)))
-            )
+            rows.append((check, verdict if check in self.flaws else "passed", self._worst(str(check)).text))
         return pd.DataFrame(rows, columns=["check", "verdict", "strongest finding"]).set_index("check")
+
+    def _worst(self, check: str) -> checks.Finding:
+        return checks.strongest(self._findings, check)
 
     def _numbers(self, check: str, columns: list[str]) -> pd.DataFrame:
         own = [each for each in self._findings if each.check == check]
@@ -92,7 +93,8 @@ def validate_instances(
     check_alpha(alpha)
     if describe is not None and all(each is None or isinstance(each, pd.DataFrame) for each in (instances, real)):
         raise InputError("describe= is for a list of instances. A table already holds their measures.")
-    tolerance, table = finite("tolerance", tolerance, 0), instance_table(instances, describe)
+    tolerance = finite("tolerance", tolerance, 0)
+    table = instance_table(instances, describe)
     others = None if real is None else instance_table(real, describe)
     if others is not None and not set(others.measures) & set(table.measures):
         raise InputError(f"real= has the measures {listing(others.measures)}, but none of {listing(table.measures)}.")
@@ -109,11 +111,9 @@ def validate_instances(
     if not found:
         needs = "; ".join(f"{check} needs {needs}" for check, needs in CHECKS.items())
         raise InputError(f"No check applies to these instances: {needs}.")
-    judged = tuple(
-        replace(each, pvalue=pvalue, unadjusted=each.pvalue, flagged=each.flagged or bool(pvalue <= alpha))
-        for each, pvalue in zip(found, adjust([each.pvalue for each in found]), strict=True)
-    )
-    caveats = tuple(_text.caveats(table, judged, cells))
-    return InstanceValidation(
-        alpha, cells, table, others, judged, summary=_text.summary(table, judged), caveats=caveats
-    )
+    judged = []
+    for each, pvalue in zip(found, adjust([each.pvalue for each in found]), strict=True):
+        numbers = each.numbers | {"unadjusted": each.pvalue}
+        judged.append(replace(each, pvalue=pvalue, flagged=each.flagged or bool(pvalue <= alpha), numbers=numbers))
+    summary, caveats = _text.summary(table, judged), tuple(_text.caveats(table, judged, cells))
+    return InstanceValidation(alpha, cells, table, others, judged, summary=summary, caveats=caveats)

@@ -4,7 +4,7 @@ It follows Kleijnen (in Bartz-Beielstein et al. 2010, ch. 3). scikit-learn's Gau
 mean nor leave-one-out in closed form.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -15,16 +15,17 @@ from numpy.typing import ArrayLike
 from scipy import linalg, optimize, stats
 from scipy.spatial.distance import cdist
 
-from expkit._core import tables
+from expkit._core import groups, tables
 from expkit._core.arguments import Seed, finite, flag, one_of, whole
 from expkit._core.errors import InputError
 from expkit._core.formatting import rounded_to_spread
 from expkit._core.result import Result
 from expkit._core.text import listing
+from expkit._stats.bootstrap import resample_counts
 from expkit.doe import _text
 from expkit.doe.designs.factors import Factors, FactorSpecs, Points, as_table, coded, factors_of, natural, setting_at
 from expkit.doe.failures import best_first, clear_of_failures
-from expkit.doe.observations import GivenFactors, PointRuns, given_factors, point_runs
+from expkit.doe.observations import GivenFactors, Observations, given_factors, point_runs
 
 # A step of the likelihood search costs n³ for n points.
 MOST_KRIGING_POINTS = 500
@@ -73,12 +74,6 @@ class OrdinaryKriging:
         self._of_residuals = self._solve(centred - shift)
         self.variance = float((centred - shift) @ self._of_residuals / size)
 
-    @property
-    def deviance(self) -> float:
-        """n ln σ² + ln det R, which maximum likelihood minimises."""
-        with np.errstate(divide="ignore"):
-            return float(len(self.values) * np.log(self.variance) + 2 * np.log(np.diag(self._lower)).sum())
-
     def predict(self, points: ArrayLike) -> np.ndarray:
         return self.mean + self._correlations(points) @ self._of_residuals
 
@@ -87,11 +82,6 @@ class OrdinaryKriging:
         near = self._correlations(points)
         explained = (linalg.solve_triangular(self._lower, near.T, lower=True) ** 2).sum(axis=0)
         return self.variance * (1 - explained + (1 - near @ self._of_ones) ** 2 / self._of_ones.sum()).clip(0)
-
-    def weights(self, points: ArrayLike) -> np.ndarray:
-        """For each new point, the weights of the values in its prediction. They sum to 1."""
-        near = self._correlations(points)
-        return self._solve(near.T).T + np.outer(1 - near @ self._of_ones, self._of_ones / self._of_ones.sum())
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each value as the others predict it with the same θ, and the variance of that error."""
@@ -146,9 +136,10 @@ class OrdinaryKriging:
 def _deviance(
     gaps: np.ndarray, values: np.ndarray, theta: np.ndarray, nugget: float, noise: np.ndarray | float = 1.0
 ) -> tuple[float, np.ndarray]:
-    """The deviance with mean and variance profiled out, and its slopes in θ and then the nugget."""
+    """The deviance n ln σ² + ln det R, with mean and variance profiled out, and its slopes in θ and then the nugget."""
     size = len(values)
-    correlations, identity = np.exp(-gaps @ theta).reshape(size, size), np.eye(size)
+    correlations = np.exp(-gaps @ theta).reshape(size, size)
+    identity = np.eye(size)
     lower = np.linalg.cholesky(correlations + (nugget * noise + _JITTER) * identity)
     root = linalg.solve_triangular(lower, identity, lower=True, check_finite=False)
     ones, whitened = root.sum(axis=1), root @ values
@@ -166,7 +157,7 @@ class Kriging(Result):
     response: str
     factors: Factors
     maximize: bool
-    point_runs: PointRuns
+    seen: Observations
     process: OrdinaryKriging  # Through the points' means, in the unit cube.
     _options: dict[str, Any]  # What a refit keeps fixed.
 
@@ -189,26 +180,23 @@ class Kriging(Result):
 
     def bootstrap_variance(self, points: Points, *, resamples: int = 100, rng: Seed = None) -> pd.Series:
         """The variance of the prediction when the replicates are resampled and θ is estimated anew."""
-        if not self.point_runs.is_noisy:
+        if not self.seen.is_noisy:
             raise InputError(
                 "The bootstrap needs replicates that differ, but no point has any. "
                 "Run each point several times, or use the standard_error of predict()."
             )
-        table, generator = as_table(points), np.random.default_rng(rng)
-        unit, process = _in_unit_cube(self.factors, table), self.process
-        predictions = [
-            OrdinaryKriging(
-                process.points, self.point_runs.resampled_means(generator), start=process, **self._options
-            ).predict(unit)
-            for _ in range(whole("resamples", resamples, 2))
-        ]
+        table = as_table(points)
+        unit = _in_unit_cube(self.factors, table)
+        means = _resampled_means(self.seen, whole("resamples", resamples, 2), np.random.default_rng(rng))
+        refits = (OrdinaryKriging(self.process.points, own, start=self.process, **self._options) for own in means)
+        predictions = [refit.predict(unit) for refit in refits]
         return pd.Series(np.var(predictions, axis=0, ddof=1), table.index, name="variance")
 
     def cross_validation(self) -> pd.DataFrame:
         """Each point's `observed` mean, and its `predicted` value and `standard_error` from the other points."""
         predictions, variances = self.process.leave_one_out()
         columns = {"observed": self.process.values, "predicted": predictions, "standard_error": np.sqrt(variances)}
-        return pd.concat([self.point_runs.seen.as_given, pd.DataFrame(columns)], axis=1)
+        return pd.concat([self.seen.as_given, pd.DataFrame(columns)], axis=1)
 
     @property
     def predicted_r_squared(self) -> float:
@@ -220,17 +208,17 @@ class Kriging(Result):
     def best(self) -> dict[str, Any]:
         """The setting with the best prediction that a search from the best design points finds, clear of failures."""
         # On demand, since a sequential design refits after each point and never asks.
-        return _best_setting(self.process, self.point_runs)
+        return _best_setting(self.process, self.seen)
 
     @property
     def summary(self) -> str:
         value = self.predict(self.best)["predicted"].iloc[0]
-        return _text.kriging_summary(self.point_runs.seen, self.best, value, self.predicted_r_squared)
+        return _text.kriging_summary(self.seen, self.best, value, self.predicted_r_squared)
 
     @property
     def caveats(self) -> tuple[str, ...]:
         misfit, interpolates = self.process.misfit(), self._options["nugget"] == 0
-        return tuple(_text.kriging_caveats(self.point_runs, self.predicted_r_squared, misfit, interpolates))
+        return tuple(_text.kriging_caveats(self.seen, self.predicted_r_squared, misfit, interpolates))
 
     def to_frame(self) -> pd.DataFrame:
         return self.theta.to_frame().assign(best=pd.Series(self.best, dtype=object))
@@ -258,7 +246,6 @@ def kriging(
     """
     known = kriging_factors(given_factors(data, response, factors))
     runs = point_runs(data, response, known, maximize, factors)
-    runs.require_variation()
     if not np.ptp(runs.means):
         raise InputError(f"Every point has the same mean {response}, so there is nothing to model.")
     if theta is not None and (not isinstance(theta, Mapping) or set(theta) != set(known)):
@@ -271,8 +258,8 @@ def kriging(
         "power": _POWERS[one_of("correlation", correlation, get_args(Correlation))],
         "noise": runs.sizes.mean() / runs.sizes,
     }
-    process = OrdinaryKriging((runs.seen.points + 1) / 2, runs.means, **options)
-    return Kriging(response, known, runs.seen.maximize, runs, process, options)
+    process = OrdinaryKriging((runs.points + 1) / 2, runs.means, **options)
+    return Kriging(response, known, runs.maximize, runs, process, options)
 
 
 def kriging_factors(factors: FactorSpecs) -> Factors:
@@ -289,8 +276,23 @@ def _in_unit_cube(factors: Factors, table: pd.DataFrame) -> np.ndarray:
     return (coded(factors, table).to_numpy() + 1) / 2
 
 
-def _best_setting(process: OrdinaryKriging, runs: PointRuns) -> dict[str, Any]:
-    factors, sign = runs.seen.factors, runs.seen.sign
+def _resampled_means(seen: Observations, resamples: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Means of runs drawn within each point. Runs that share a seed or instance are drawn together."""
+    replicate = groups.partition(seen.table, seen.shared)
+    order = np.argsort(seen.cells, kind="stable")
+    point = seen.cells[order]
+    for _ in range(resamples):
+        if seen.shared:
+            weights = next(resample_counts(groups.count_of(replicate), 1, rng))[0, replicate]
+            totals = np.bincount(seen.cells, weights)
+            yield np.divide(np.bincount(seen.cells, weights * seen.values), totals, seen.means.copy(), where=totals > 0)
+        else:
+            drawn = order[(seen.sizes.cumsum() - seen.sizes)[point] + rng.integers(seen.sizes[point])]
+            yield groups.means(point, seen.values[drawn])
+
+
+def _best_setting(process: OrdinaryKriging, runs: Observations) -> dict[str, Any]:
+    factors, sign = runs.factors, runs.sign
 
     def scaled(unit: np.ndarray) -> float:
         return sign * (process.predict(unit)[0] - process.mean) / np.ptp(process.values)
@@ -299,11 +301,11 @@ def _best_setting(process: OrdinaryKriging, runs: PointRuns) -> dict[str, Any]:
         return sign * process.predict((points + 1) / 2)
 
     starts = process.points[np.argsort(sign * process.predict(process.points))[:_SEARCHES]]
-    fixed = [bool(factor.levels) or name in runs.constant for name, factor in factors.items()]
+    fixed = [bool(factor.levels) or name in runs.unvaried for name, factor in factors.items()]
     found = list(starts.clip(0, 1))
     for start in starts:
         bounds = [(value, value) if stays else (0, 1) for value, stays in zip(start, fixed, strict=True)]
         found.append(optimize.minimize(scaled, start, bounds=bounds).x)
     points = 2 * _in_unit_cube(factors, natural(factors, 2 * np.array(found) - 1)) - 1
-    points = clear_of_failures(loss, best_first(loss, points), [runs.seen.region], {})[0]
+    points = clear_of_failures(loss, best_first(loss, points), [runs.region], {})[0]
     return setting_at(natural(factors, points[:1]))

@@ -13,7 +13,7 @@ from expkit._core.text import count, number
 from expkit.doe import _text
 from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import Factor, Factors, Points, as_table, coded, indicator_columns
-from expkit.doe.observations import GivenFactors, Observations, PointRuns, given_factors, point_runs
+from expkit.doe.observations import GivenFactors, Observations, given_factors, point_runs
 
 _MOST_POINTS = 5_000
 _MOST_PENALTIES = 20
@@ -91,26 +91,27 @@ def regression_tree(
     """
     known = given_factors(data, response, factors)
     runs = point_runs(data, response, known, maximize, factors)
-    runs.require_variation()
-    min_runs, folds, generator = whole("min_runs", min_runs), whole("folds", folds, 2), np.random.default_rng(rng)
+    min_runs = whole("min_runs", min_runs)
+    folds = whole("folds", folds, 2)
+    generator = np.random.default_rng(rng)
     if not 4 <= (size := len(runs.means)) <= _MOST_POINTS:
         raise InputError(f"A tree takes 4 to {_MOST_POINTS:,} distinct points, but there are {count(size, 'point')}.")
     pruning = _CrossValidation(runs, min_runs, folds, generator)
     rises = {name: pruning.rise_if_shuffled(name, generator) for name in known}
-    importance = pd.DataFrame({"importance": rises, "constant": {name: name in runs.constant for name in known}})
+    importance = pd.DataFrame({"importance": rises, "constant": {name: name in runs.unvaried for name in known}})
     tree = pruning.grown(np.full(size, True), pruning.penalty)
     nodes = _nodes(tree.tree_, runs)
-    leaves, is_failing = _leaves(tree, nodes, runs.seen)
+    leaves, is_failing = _leaves(tree, nodes, runs)
     return RegressionTree(
         response,
         known,
-        runs.seen.maximize,
+        runs.maximize,
         nodes,
         importance.sort_values("importance", ascending=False, kind="stable").rename_axis("factor"),
         pruning.r_squared,
         _leaves=leaves,
         _tree=tree,
-        summary=runs.seen.lead + _text.tree_summary(runs.seen, nodes, leaves, is_failing),
+        summary=runs.lead + _text.tree_summary(runs, nodes, leaves, is_failing),
         caveats=_text.tree_caveats(runs, nodes, pruning.r_squared),
     )
 
@@ -118,9 +119,9 @@ def regression_tree(
 class _CrossValidation:
     """Finds the `penalty` on a tree's size with which held-out points are predicted best."""
 
-    def __init__(self, runs: PointRuns, min_runs: int, folds: int, rng: np.random.Generator) -> None:
-        self._columns = indicator_columns(runs.seen.factors, runs.seen.points)
-        self._owners = [name for name, _ in _meanings(runs.seen.factors)]
+    def __init__(self, runs: Observations, min_runs: int, folds: int, rng: np.random.Generator) -> None:
+        self._columns = indicator_columns(runs.factors, runs.points)
+        self._owners = [name for name, _ in _meanings(runs.factors)]
         # Weighted means give the same splits as the runs. scikit-learn's tolerances suit a variance of 1.
         self._means = (runs.means - runs.values.mean()) / runs.values.std()
         self._sizes, self._min_runs = runs.sizes, min_runs
@@ -176,14 +177,14 @@ def _penalties(steps: np.ndarray) -> np.ndarray:
     return inside[np.unique(np.geomspace(1, len(inside), _MOST_PENALTIES).round().astype(int)) - 1]
 
 
-def _nodes(tree: Any, runs: PointRuns) -> pd.DataFrame:
-    meanings = _meanings(runs.seen.factors)
+def _nodes(tree: Any, runs: Observations) -> pd.DataFrame:
+    meanings = _meanings(runs.factors)
     parents, rules = np.full(tree.node_count, -1), ["all runs"] * tree.node_count
     for node in np.flatnonzero(tree.children_left >= 0):
         left, right = tree.children_left[node], tree.children_right[node]
         name, place = meanings[tree.feature[node]]
         parents[[left, right]] = node
-        rules[left], rules[right] = _rules(name, runs.seen.factors[name], place, tree.threshold[node])
+        rules[left], rules[right] = _rules(name, runs.factors[name], place, tree.threshold[node])
     columns = {
         "parent": parents,
         "depth": tree.compute_node_depths() - 1,

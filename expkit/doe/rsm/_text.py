@@ -197,7 +197,8 @@ def optimum_summary(
 
 
 def point_caveats(fits: list[Fit], point: np.ndarray, held: dict[str, float]) -> Iterator[str]:
-    factors, unused = fits[0].seen.factors, unused_factors(fits)
+    factors = fits[0].seen.factors
+    unused = unused_factors(fits)
     ranged = {name: abs(value) for name, value in zip(factors, point, strict=True) if not factors[name].levels}
     if edge := [name for name, value in ranged.items() if name not in (*held, *unused) and value > 1 - 1e-6]:
         yield f"At the end of the range: {listing(edge)}. Better settings may lie beyond it."
@@ -206,11 +207,6 @@ def point_caveats(fits: list[Fit], point: np.ndarray, held: dict[str, float]) ->
     if any(fit.extrapolated(point[None])[0] for fit in fits):
         yield "The point lies outside the region that the runs cover, so the prediction is an extrapolation."
     yield "This is a prediction. Confirm it with new runs."
-
-
-def negative_prediction(fit: Fit, predicted: float) -> Iterator[str]:
-    if fit.scale.power == 1 and predicted < 0 <= fit.seen.values.min():
-        yield f"No run has a negative {fit.seen.response}. If none can, fit its logarithm."
 
 
 def desirability_summary(fits: list[Fit], best: Setting, predicted: pd.Series, value: float) -> str:

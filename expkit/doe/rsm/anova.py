@@ -22,13 +22,16 @@ def coefficient_tests(fit: Fit, alpha: float) -> pd.DataFrame:
     table = pd.DataFrame({"coefficient": fit.coefficients}, pd.Index(names, name="term"))
     if fit.exact:
         return table
-    sizes, centre = fit.seen.block_sizes, np.zeros((1, len(fit.root)))
+    sizes = fit.seen.block_sizes
+    centre = np.zeros((1, len(fit.root)))
     of_intercept = fit.variance * ((1 / sizes).mean() / len(sizes) + fit.spread(centre)[0]), float(fit.df)
     if fit.disagreement:
         of_intercept = fit.disagreement.variance(centre)[0], fit.disagreement.df
     variances, df = np.column_stack([of_intercept, _slope_variances(fit, np.arange(len(fit.root)))])
     errors = np.sqrt(np.maximum(variances, fit.rounding / len(fit.values)))
-    critical, statistics, lean = t_critical(alpha, df), fit.coefficients / errors, np.zeros(len(df))
+    critical = t_critical(alpha, df)
+    statistics = fit.coefficients / errors
+    lean = np.zeros(len(df))
     if fit.disagreement:
         lean[0] = fit.disagreement.lean(critical[0])
     below, above = (critical - lean.clip(max=0)) * errors, (critical + lean.clip(0)) * errors
@@ -79,10 +82,11 @@ def lenth_effects(fit: Fit, alpha: float) -> pd.DataFrame:
 def averaged_predictions(fit: Fit, varied: dict[str, np.ndarray]) -> np.ndarray:
     """The mean prediction over the runs, with some factors set to each of their given values in turn."""
     seen, amount = fit.seen, len(next(iter(varied.values())))
-    weights = np.bincount(seen.cells).astype(float)
+    weights = seen.sizes.astype(float)
     # A fixed sample of a large design: every n-th point could keep step with a factor.
     kept = np.random.default_rng(0).permutation(len(weights))[:_MOST_AVERAGED]
-    points, found = seen.points[kept], np.empty(amount)
+    points = seen.points[kept]
+    found = np.empty(amount)
     places = [list(seen.factors).index(name) for name in varied]
     moved = [term for term in fit.terms if set(term) & set(varied)]
     columns = fit.columns.places(moved)
@@ -128,7 +132,9 @@ def compare_orders(fits: dict[str, Fit], alpha: float) -> pd.DataFrame:
     """As in a sequential analysis of variance, each F test uses the error of the largest model that has one."""
     first = fits["linear"]
     largest = next((fit for fit in reversed(fits.values()) if fit.df), first)
-    pure, rows, chosen = diagnostics.pure_error(first), {}, "linear"
+    pure = diagnostics.pure_error(first)
+    rows = {}
+    chosen = "linear"
     rss, df = first.total, first.df + len(first.root)
     for order, fit in fits.items():
         gain, added = max(rss - fit.rss, 0), df - fit.df
@@ -189,7 +195,8 @@ class _TermSearch:
                 "Terms are selected against the residual error, and this fit has none. Start from a smaller model, or "
                 "choose terms from a half-normal plot."
             )
-        self.fit, self.terms = fit, list(fit.terms)
+        self.fit = fit
+        self.terms = list(fit.terms)
         self.columns = fit.columns if tuple(candidates) == fit.terms else columns_of(fit.seen, candidates)
         self.places = {term: self.columns.places([term]) for term in candidates}
         # The response in the triangle's coordinates: the fitted part, and what other candidates see of the residuals.
@@ -254,7 +261,9 @@ class _TermSearch:
         return {term: (partial_square(slopes[own[term]], root[own[term]]), len(self.places[term])) for term in free}
 
     def additions(self) -> dict[Term, tuple[float, int]]:
-        found, present, shortest = {}, set(self.terms), 1e-7 * np.sqrt(len(self.fit.values))
+        found = {}
+        present = set(self.terms)
+        shortest = 1e-7 * np.sqrt(len(self.fit.values))
         for term, places in self.places.items():
             if term in present or len(places) >= self.df or not (_parts(term) & set(self.places)) <= present:
                 continue
@@ -285,7 +294,8 @@ def _gaps(order: str, fits: dict[str, Fit], pure: tuple[float, int]) -> str:
     if order not in fits:
         terms = tuple(terms_of(fits["linear"].seen.factors, order))
         return "adds no term" if any(fit.terms == terms for fit in fits.values()) else "cannot be estimated"
-    fit, (pure_error, pure_df) = fits[order], pure
+    fit = fits[order]
+    pure_error, pure_df = pure
     if fit.exact:
         return "fits perfectly" if fit.df else "saturated"
     reasons = {

@@ -72,7 +72,8 @@ def lack_of_fit(fit: Fit, alpha: float, pure: tuple[float, int] | None = None) -
 
 def curvature(fit: Fit, alpha: float) -> FitTest:
     """The centre against the other points, allowing for the slopes, which matter if the design is lopsided."""
-    seen, (error, den_df) = fit.seen, pure_error(fit)
+    seen = fit.seen
+    error, den_df = pure_error(fit)
     numeric = [not factor.levels for factor in seen.factors.values()]
     # The middle of an integer range may have been rounded either way.
     slack = [
@@ -115,7 +116,7 @@ def press(fit: Fit) -> float | None:
 
 def press_by_point(fit: Fit) -> float | None:
     """PRESS when all runs of a design point are left out together."""
-    seen, sizes = fit.seen, np.bincount(fit.seen.cells)
+    seen, sizes = fit.seen, fit.seen.sizes
     if press(fit) is None:
         return None
     if len(seen.block_sizes) == 1:
@@ -138,7 +139,8 @@ def press_by_point(fit: Fit) -> float | None:
         rows = fit.columns.rows(runs) @ fit.root
         if len(runs) < rows.shape[1]:
             rows = np.asarray(np.linalg.qr(rows.T, mode="r")).T
-        both, sums = np.column_stack([rows, fit.residuals[runs]]), np.zeros((len(blocks), rows.shape[1] + 1))
+        both = np.column_stack([rows, fit.residuals[runs]])
+        sums = np.zeros((len(blocks), rows.shape[1] + 1))
         np.add.at(sums, places, both)
         both += (sums / left[:, None])[places]
         core = np.eye(rows.shape[1]) - rows.T @ both[:, :-1]
@@ -168,7 +170,8 @@ def influence(fit: Fit, alpha: float) -> pd.DataFrame:
             "Diagnostics need residuals with two or more degrees of freedom, but this fit "
             f"{'passes through every run' if fit.exact else 'leaves one'}. Add runs, or fit fewer terms."
         )
-    table, free = fit.seen.table, np.where(fit.leverage < 1, 1 - fit.leverage, np.nan)
+    table = fit.seen.table
+    free = np.where(fit.leverage < 1, 1 - fit.leverage, np.nan)
     standardised = fit.residuals / np.sqrt(fit.variance * free)
     # Where one run holds all the error, the remainder is rounding.
     studentised = standardised * np.sqrt((fit.df - 1) / np.maximum(fit.df - standardised**2, 1e-12))
@@ -200,7 +203,7 @@ def _lack_of_fit_error(fit: Fit, num_df: int) -> ErrorTerm | None:
     seen = fit.seen
     if seen.instances is None or not seen.block or groups.count_of(seen.instances) * len(seen.points) > _MOST_ENTRIES:
         return None
-    sizes = np.bincount(seen.cells)
+    sizes = seen.sizes
     rest = fit.residuals - (np.bincount(seen.cells, fit.residuals) / sizes)[seen.cells]
     scores = sparse.csr_array((rest / np.sqrt(sizes)[seen.cells], (seen.instances, seen.cells))).toarray()
     model = np.linalg.qr(np.column_stack([np.ones(len(sizes)), fit.columns.matrix]) * np.sqrt(sizes)[:, None])[0]
@@ -247,7 +250,8 @@ def box_cox(fit: Fit, alpha: float) -> BoxCox:
     best = optimize.minimize_scalar(lambda power: -likelihood(power), bounds=around, method="bounded")
     profile.loc[float(best.x)] = -best.fun
     profile = profile.sort_index()
-    cut, power = profile.max() - stats.chi2.isf(alpha, 1) / 2, float(profile.idxmax())
+    cut = profile.max() - stats.chi2.isf(alpha, 1) / 2
+    power = float(profile.idxmax())
 
     def end(inside: int, outside: int) -> float:
         if not 0 <= outside < len(profile):
@@ -285,7 +289,7 @@ def confirm(fit: Fit, alpha: float, new_runs: pd.DataFrame) -> Confirmation:
         raise InputError("This fit has no error estimate, and so no prediction intervals. Compare with predict().")
     old = fit.seen
     new = usable_runs(new_runs, old.response, old.factors, old.maximize)
-    values, sizes = fit.scale.forward(new.values, old.response), np.bincount(new.cells)
+    values, sizes = fit.scale.forward(new.values, old.response), new.sizes
     centres, means = fit.at(new.points), np.bincount(new.cells, values) / sizes
     covered = abs(means - centres) <= fit.margin(new.points, alpha, sizes)
     single = abs(values - centres[new.cells]) <= fit.margin(new.points, alpha)[new.cells]

@@ -1,8 +1,8 @@
 """Least squares with blocks on a transformed response, its error terms, and its prediction intervals.
 
 Block means are subtracted, so blocks cost no columns. The matrix has a row for each design point, and the runs pass
-through a QR decomposition in chunks. statsmodels' `OLS` on the centred runs gives the same slopes, but keeps four
-copies of a row for each run: on 500,000 runs and 65 terms it takes 6.2 s and 960 MB, against 0.6 s and under 10 MB.
+through a QR decomposition in chunks. statsmodels' `OLS` on the centred runs gives the same slopes, but keeps several
+copies of a row for each run: on 500,000 runs and 65 terms it takes over 6 s and about 1 GB, against 0.7 s and 32 MB.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,9 @@ _CHUNK = 4096
 _MOST_COLUMNS = 1000
 _MOST_ENTRIES = 150_000_000
 # The spread is uneven if a test shows it, and the fitted sd at one design point is so many times that at another.
-_SPREAD_LEVEL, _UNEVEN_SPREAD, _LEAST_SPREAD_DF = 0.01, 1.5, 10
+_SPREAD_LEVEL = 0.01
+_UNEVEN_SPREAD = 1.5
+_LEAST_SPREAD_DF = 10
 
 
 @dataclass(frozen=True)
@@ -332,7 +334,8 @@ class Fit:
         margin = self._pooled_margin(rows, alpha, runs)
         if (found := self.disagreement) is None:
             return margin
-        of_mean, amount = found.variance(rows), len(found.clusters.scores)
+        of_mean = found.variance(rows)
+        amount = len(found.clusters.scores)
         between, inside = of_mean, self.variance / runs
         if self.seen.block:
             # A new instance has a surface of its own. Those of the fitted ones vary by their runs' errors too.
@@ -343,7 +346,9 @@ class Fit:
 
     def _pooled_margin(self, rows: np.ndarray, alpha: float, runs: int | np.ndarray) -> np.ndarray:
         """As if all blocks had one surface. Where runs vary more than on average, it is their variance that counts."""
-        spread, sizes, variance = self.spread(rows), self.seen.block_sizes, np.full(len(rows), self.variance)
+        spread = self.spread(rows)
+        sizes = self.seen.block_sizes
+        variance = np.full(len(rows), self.variance)
         if self.spread_model:
             variance = np.maximum(variance, (self.spread_model[0] + rows @ self.spread_model[1]).clip(0) ** 2)
         plain = variance * (1 / runs + (1 / sizes).mean() / len(sizes) + spread)

@@ -114,7 +114,8 @@ def desirability(
         if given is not None and (not isinstance(given, Mapping) or not set(given) <= set(responses)):
             raise InputError(f"{option}= maps some of the responses, {listing(responses)}, to numbers, not {given!r}.")
     goals = tuple(_goal(fit, *((given or {}).get(fit.seen.response) for given in options.values())) for fit in fits)
-    seen, tie = fits[0].seen, finite("tie", tie, 0)
+    seen = fits[0].seen
+    tie = finite("tie", tie, 0)
     held = seen.held("fixed", fixed)
 
     def loss(points: np.ndarray) -> np.ndarray:

@@ -18,8 +18,7 @@ from expkit._core.text import listing
 from expkit.doe.designs.factors import Factor, Factors, Points, Setting
 from expkit.doe.designs.terms import Model, Term, label, require_distinct_labels, terms_of
 from expkit.doe.observations import GivenFactors, Observations, observe
-from expkit.doe.rsm import _text, anova, canonical, diagnostics, optimize
-from expkit.doe.rsm.canonical import CanonicalAnalysis, LegalRanges, RidgePath
+from expkit.doe.rsm import _text, anova, diagnostics, optimize
 from expkit.doe.rsm.diagnostics import BoxCox, Confirmation, FitTest
 from expkit.doe.rsm.least_squares import (
     Fit,
@@ -29,7 +28,7 @@ from expkit.doe.rsm.least_squares import (
     columns_of,
     transformation_power,
 )
-from expkit.doe.rsm.optimize import SurfaceOptimum
+from expkit.doe.rsm.optimize import CanonicalAnalysis, LegalRanges, RidgePath, SurfaceOptimum
 
 Block = str | Sequence[str] | Literal[False] | None
 
@@ -230,11 +229,11 @@ class ResponseSurface(Result):
 
     def canonical(self, *, fixed: Setting | None = None) -> CanonicalAnalysis:
         """The stationary point, its kind and the surface's axes. Categories not `fixed` are at their best levels."""
-        return canonical.canonical_analysis(self.fit, fixed)
+        return optimize.canonical_analysis(self.fit, fixed)
 
     def ridge(self, radii: Sequence[float] | None = None, *, fixed: Setting | None = None) -> RidgePath:
         """The best point at each coded distance from the centre."""
-        return canonical.ridge(self.fit, self.alpha, radii, fixed)
+        return optimize.ridge(self.fit, self.alpha, radii, fixed)
 
     def steepest_descent(
         self,
@@ -250,7 +249,7 @@ class ResponseSurface(Result):
         `adapted` weighs the slopes by their precision (Kleijnen) and starts at the runs' mean. `limits` clips factors
         to their legal ranges.
         """
-        return canonical.steepest_path(self.fit, steps, adapted=adapted, reach=reach, limits=limits, fixed=fixed)
+        return optimize.steepest_path(self.fit, steps, adapted=adapted, reach=reach, limits=limits, fixed=fixed)
 
     @cached_property
     def best_point(self) -> np.ndarray:
@@ -290,8 +289,10 @@ def response_surface(
     Failed runs are left out, times that met a limit count as that limit, and the optimum avoids both.
     """
     check_alpha(alpha)
-    power, automatic = transformation_power(transformation), isinstance(model, str) and model.lower() == "auto"
-    scale, notes = PowerScale(1 if power is None else power, finite("shift", shift)), []
+    power = transformation_power(transformation)
+    automatic = isinstance(model, str) and model.lower() == "auto"
+    scale = PowerScale(1 if power is None else power, finite("shift", shift))
+    notes = []
     seen = observe(data, response, factors, maximize)
     if flag("pooled", pooled) or block is False:
         seen = seen.changed(is_pooled=True)

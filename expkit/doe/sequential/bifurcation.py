@@ -66,8 +66,10 @@ def sequential_bifurcation(
     it. `mirror` doubles the points so that two-factor interactions cancel. `budget` is a number of runs.
     """
     check_alpha(alpha)
-    known, threshold = factors_of(factors), finite("threshold", threshold, 0)
-    names, signs = list(known), _signs(known, tables.as_list(decreasing))
+    known = factors_of(factors)
+    threshold = finite("threshold", threshold, 0)
+    names = list(known)
+    signs = _signs(known, tables.as_list(decreasing))
     trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
     trials.require(2)
 
@@ -90,7 +92,8 @@ def sequential_bifurcation(
         place = {"start": start, "first": names[start], "last": names[end - 1], "size": end - start, "depth": depth}
         return place | {"effect": effect, "low": low, "high": high, "verdict": verdict}
 
-    groups, stopped = [tested(0, len(names), 0)], "no group is left to split"
+    groups = [tested(0, len(names), 0)]
+    stopped = "no group is left to split"
     while waiting := [group for group in groups if group["verdict"] == "open"]:
         group = max(waiting, key=lambda group: group["effect"])
         start, size, depth = group["start"], group["size"], group["depth"] + 1

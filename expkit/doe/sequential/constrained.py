@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -174,7 +174,8 @@ def constrained_search(
     """
     check_alpha(alpha)
     known = factors_of(factors)
-    here, goal = _start(known, start), _LimitedGoal(response, limits, maximize, known)
+    here = _start(known, start)
+    goal = _LimitedGoal(response, limits, maximize, known)
     if not 0 < finite("width", width) <= 1:
         raise InputError(f"width= is a share of each range, above 0 and at most 1, not {width!r}.")
     trials = Trials(
@@ -188,7 +189,10 @@ def constrained_search(
         cause = "runs failed there" if np.isnan(means).any() else f"it gives {seen}"
         raise InputError(f"The start must lie strictly inside the limits, but {cause}. Give another start=.")
 
-    accepted, steepest, shrinkings, bounds = [0], 0.0, 0, np.vstack([-np.eye(len(known)), np.eye(len(known))])
+    accepted = [0]
+    steepest = 0.0
+    shrinkings = 0
+    bounds = np.vstack([-np.eye(len(known)), np.eye(len(known))])
     while True:
         slopes = _slopes(trials, here.clip(width - 1, 1 - width) + width * design)
         if slopes is None:
@@ -202,27 +206,37 @@ def constrained_search(
         direction = interior_direction(slope, normals, slacks)
         nearness = (normals @ direction / slacks).max()
 
-        steps, moved = [_REACH / nearness / 2**step * direction for step in range(_STEPS) if nearness > 0], False
-        origin, before = here, values
-        for step in steps:
-            # Keep enough for the slopes at the new point, and so for its KKT residual.
-            if not trials.affords(1 + len(design)):
-                break
-            known_points, new = len(trials.points), trials.run(origin + step)[0]
-            inside = len(trials.points) > known_points and (goal.slacks(new.mean(axis=1)) > 0).all()
-            is_best = goal.sign * (new[0].mean() - values[0].mean()) < 0
-            if inside and is_best and goal.is_better(trials, new, before, alpha / _STEPS):
-                here, values, moved = origin + step, new, True
-                accepted.append(known_points)
-            elif moved:
-                break
-        if moved:
+        line = [here + _REACH / nearness / 2**step * direction for step in range(_STEPS) if nearness > 0]
+        if moves := dict(_line_search(trials, goal, line, values, alpha / _STEPS, reserve=1 + len(design))):
+            accepted += moves
+            here, values = moves[accepted[-1]], trials.values[accepted[-1]]
             continue
         if not trials.affords(1 + len(design)):
             return goal.result(trials, accepted, trials.spent, alpha, residual)
         if shrinkings == _SHRINKINGS:
             return goal.result(trials, accepted, "no step was both feasible and significantly better", alpha, residual)
-        width, shrinkings = width / 2, shrinkings + 1
+        width = width / 2
+        shrinkings = shrinkings + 1
+
+
+def _line_search(
+    trials: Trials, goal: _LimitedGoal, line: list[np.ndarray], before: np.ndarray, alpha: float, *, reserve: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """The feasible points that significantly beat the values `before`, each better than the last, with their places."""
+    best = before
+    for point in line:
+        # Keep enough for the slopes at the new point, and so for its KKT residual.
+        if not trials.affords(reserve):
+            return
+        place = len(trials.points)
+        new = trials.run(point)[0]
+        inside = len(trials.points) > place and (goal.slacks(new.mean(axis=1)) > 0).all()
+        is_best = goal.sign * (new[0].mean() - best[0].mean()) < 0
+        if inside and is_best and goal.is_better(trials, new, before, alpha):
+            best = new
+            yield place, point
+        elif best is not before:
+            return
 
 
 def _start(factors: Factors, start: Mapping[str, float] | None) -> np.ndarray:
@@ -266,13 +280,16 @@ def constrained_kriging(
     significant gain, or after `budget` runs.
     """
     check_alpha(alpha)
-    known, patience = kriging_factors(factors), whole("patience", patience)
+    known = kriging_factors(factors)
+    patience = whole("patience", patience)
     goal = _LimitedGoal(response, limits, maximize, known)
     trials = Trials(
         target, known, goal.responses, instances=instances, runs=runs, budget=budget, workers=workers, rng=rng
     )
     run_first_design(trials, initial_points)
-    grid, idle, repaired = _grid(trials), 0, False
+    grid = _grid(trials)
+    idle = 0
+    repaired = False
     accepted = _records(trials, goal)
     reference = accepted[-1] if accepted else None
     while idle < patience:
@@ -296,7 +313,8 @@ def constrained_kriging(
             choice = cdist([(points[missed[0]] + neighbour) / 2], candidates).argmin()
         else:
             # Every other round gives the limits the benefit of the doubt, or a point right on one could be missed.
-            choice, idle = _most_promising(models, goal, candidates, 2 * (idle % 2)), idle + 1
+            choice = _most_promising(models, goal, candidates, 2 * (idle % 2))
+            idle = idle + 1
         trials.run(candidates[choice])
         accepted = _records(trials, goal)
         if accepted and (

@@ -52,24 +52,26 @@ def sequential_kriging(
     That serves a model of the whole region, not the search for its optimum. `budget` is a number of runs. Where the
     replicates do not differ, the plug-in variance stands in.
     """
-    known, resamples = kriging_factors(factors), whole("resamples", resamples, 2)
+    known = kriging_factors(factors)
+    resamples = whole("resamples", resamples, 2)
     optional_flag("nugget", nugget)  # Before any run is spent.
     own = ["predicted", "standard_error", "observed"]
     require_free_names(known, *own)
     trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
     run_first_design(trials, initial_points)
-    steps, notes = [], set()
+    steps = []
+    notes = set()
     while True:
         model = kriging(trials.runs, response, known, nugget=nugget, maximize=maximize)
         candidates = trials.fresh(space_filling(trials, _CANDIDATES))
         if stopped := reason_to_stop(trials, candidates):
             break
         # The model never learns of a point without a value, and so would stay least sure there.
-        if not (is_failing := model.point_runs.seen.is_failing(candidates)).all():
+        if not (is_failing := model.seen.is_failing(candidates)).all():
             candidates = candidates[~is_failing]
         table = natural(known, candidates)
         expected = model.predict(table)
-        if model.point_runs.is_noisy:
+        if model.seen.is_noisy:
             expected["standard_error"] = model.bootstrap_variance(table, resamples=resamples, rng=trials.rng) ** 0.5
         else:
             notes.add("No replicates differed, so points were chosen by the plug-in variance, not the bootstrap.")
@@ -77,7 +79,7 @@ def sequential_kriging(
         observed = pd.Series(trials.run(candidates[row])[0, 0]).mean()
         steps.append(setting_at(table, row) | setting_at(expected, row) | {"observed": observed})
     added = pd.DataFrame(steps, pd.RangeIndex(1, len(steps) + 1, name="step"), [*known, *own])
-    summary = _text.sequential_summary(model.point_runs.seen, added, len(trials.runs), model.predicted_r_squared)
+    summary = _text.sequential_summary(model.seen, added, len(trials.runs), model.predicted_r_squared)
     # The model's last caveat is of its best setting, which is not the aim here.
     caveats = (f"Stopped because {stopped}.", *notes, *model.caveats[:-1])
     return SequentialKriging(model, trials.runs, stopped, added, summary=summary, caveats=caveats)

@@ -42,7 +42,9 @@ class Trials:
         rng: Seed,
     ) -> None:
         require_free_names(factors, "stage", *responses)
-        self.factors, self.responses, self.rng = factors, list(responses), np.random.default_rng(rng)
+        self.factors = factors
+        self.responses = list(responses)
+        self.rng = np.random.default_rng(rng)
         self._instances = named_instances(instances)
         self.replicates = len(self._instances) * whole("runs", runs)
         self.budget = None if budget is None else whole("budget", budget)

@@ -24,7 +24,8 @@ _BARE = {"showgrid": False, "showline": False, "ticks": "", "ticklabelstandoff":
 @plot
 def design_map(design: Design) -> Spec:
     """The level of each factor at each point, in standard order."""
-    points, names = design.points, [theme.label(name, 30) for name in design.factors]
+    points = design.points
+    names = [theme.label(name, 30) for name in design.factors]
     if points.size > _MOST_MAPPED_CELLS:
         raise InputError(f"This design has {points.size:,} settings; a map shows up to {_MOST_MAPPED_CELLS:,}.")
     reach = max(1.0, float(abs(points).max()))

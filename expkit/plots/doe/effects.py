@@ -44,7 +44,8 @@ def half_normal(surface: ResponseSurface) -> Spec:
     rescaled = margins.max() > margin * (1 + 1e-6)
     sizes = sizes * margin / margins if rescaled else sizes
     quantiles = stats.halfnorm.ppf((np.arange(len(table)) + 0.5) / len(table))
-    names, top = np.array([theme.label(name, 28) for name in table.index]), float(quantiles[-1]) * 1.08
+    names = np.array([theme.label(name, 28) for name in table.index])
+    top = float(quantiles[-1]) * 1.08
     pseudo_error = margin / stats.t.isf(surface.alpha / 2, len(table) / 3)
     data = [
         draw.line([0, top * pseudo_error], [0, top], theme.FAINT, name="noise alone", hoverinfo="skip"),
@@ -69,7 +70,8 @@ def ranked_terms(surface: ResponseSurface, *, most: int = 20) -> Spec:
     table = surface.anova().head(whole("most", most))
     if table.empty:
         raise InputError("The model has no terms to rank.")
-    shares, level = table["share"].to_numpy(), number(surface.alpha)
+    shares = table["share"].to_numpy()
+    level = number(surface.alpha)
     groups = [(np.ones(len(table), dtype=bool), BLUE, "no p-values")]
     if "pvalue" in table:
         clear = table["pvalue"].to_numpy() < surface.alpha
@@ -96,7 +98,8 @@ def main_effects(surface: ResponseSurface, *, factors: Sequence[str] | None = No
     chosen = names if factors is None else [tables.choose("factor", each, names) for each in tables.as_list(factors)]
     for name in chosen:
         factor, run = surface.factors[name], fit.seen.points[:, names.index(name)]
-        coded, (levels, places) = sweep(factor, run, 25), np.unique(run, return_inverse=True)
+        coded = sweep(factor, run, 25)
+        levels, places = np.unique(run, return_inverse=True)
         curve = averaged_predictions(fit, {name: coded})
         if len(levels) <= _MOST_LEVELS:
             groups = places[fit.seen.cells]
@@ -130,7 +133,8 @@ def factor_interactions(surface: ResponseSurface, *, terms: Sequence[str] | None
     for term in wanted:
         name, other = sorted(pairs[term], key=lambda each: bool(surface.factors[each].levels))
         factor, by = surface.factors[name], surface.factors[other]
-        coded, traces = sweep(factor, fit.seen.points[:, names.index(name)], 25), []
+        coded = sweep(factor, fit.seen.points[:, names.index(name)], 25)
+        traces = []
         for turn, level in enumerate(np.linspace(-1, 1, len(by.levels) or 2)):
             curve = fit.scale.back(averaged_predictions(fit, {name: coded, other: np.full(len(coded), level)}))
             colour, dash = theme.PALETTE[turn % len(theme.PALETTE)], "dash" if turn % 2 else "solid"
@@ -148,7 +152,8 @@ def added_variable(surface: ResponseSurface, *, terms: Sequence[str] | None = No
     wanted = _wanted(surface, terms, single)
     if not wanted or not set(wanted) <= set(single):
         raise InputError(f"This figure shows terms with one coefficient. The model's are {listing(single)}.")
-    shown, panels = thinned(len(fit.values), MOST_POINTS // 2), []
+    shown = thinned(len(fit.values), MOST_POINTS // 2)
+    panels = []
     for name in wanted:
         (place,) = fit.columns.places([fit.terms[surface.terms.index(name)]])
         # A row of (X'X)⁻¹X' is the column's own remainder, divided by its squared length.

@@ -35,7 +35,8 @@ def setting(factor: Factor, coded: float) -> str:
 
 
 def factor_axis(name: str, factor: Factor, coded: np.ndarray, room: float = 0.06) -> Spec:
-    title, (low, high) = theme.label(name, 36), map(float, positions(factor, coded[[0, -1]]))
+    title = theme.label(name, 36)
+    low, high = map(float, positions(factor, coded[[0, -1]]))
     if factor.levels:
         ticks = named_ticks([str(level) for level in factor.levels], 16)
         return axis(title, range=[low - 0.5, high + 0.5], showgrid=False, **ticks)

@@ -70,7 +70,8 @@ def _targets(result: InstanceValidation, measure: str, colour: str) -> Panel:
 
 def _drift(result: InstanceValidation, measure: str, colour: str) -> Panel:
     table = result.table
-    values, has_target = pd.Series(table.values(measure)), TARGET + measure in table.rows
+    values = pd.Series(table.values(measure))
+    has_target = TARGET + measure in table.rows
     centres = table.values(TARGET + measure) if has_target else values.groupby(table.rows["class"]).transform("mean")
     points = pd.DataFrame({"x": table.values("size"), "y": values - centres}).dropna().sort_values("x")
     means = points.groupby(points["x"].rank(pct=True).mul(_BINS * 2).round()).mean()

@@ -13,8 +13,7 @@ from expkit._core.text import count, listing, percent, rough
 from expkit.doe.designs.factors import setting_at, setting_text
 from expkit.doe.metamodels.ordinary_kriging import Kriging
 from expkit.doe.metamodels.trees import RegressionTree
-from expkit.doe.robust.dual_response import RobustSettings
-from expkit.doe.robust.taguchi import SignalToNoise
+from expkit.doe.robust import RobustSettings, SignalToNoise
 from expkit.doe.sequential.bifurcation import Bifurcation
 from expkit.doe.sequential.constrained import ConstrainedSearch
 from expkit.doe.sequential.kriging_design import SequentialKriging
@@ -45,9 +44,10 @@ def kriging_slices(model: Kriging, *, at: Mapping[str, Any] | None = None) -> Sp
     if unknown := [name for name in at or {} if name not in model.factors]:
         raise InputError(f"at= names {listing(unknown)}, but the factors are {listing(model.factors)}.")
     through = model.best | dict(at or {})
-    centre, panels = model.predict(through)["predicted"].to_numpy(), []
+    centre = model.predict(through)["predicted"].to_numpy()
+    panels = []
     for name, factor in model.factors.items():
-        if name in model.point_runs.constant:
+        if name in model.seen.unvaried:
             continue
         values = pd.unique(factor.decode(np.linspace(-1, 1, 101)))
         expected = model.predict(through | {name: values})
@@ -67,12 +67,11 @@ def kriging_slices(model: Kriging, *, at: Mapping[str, Any] | None = None) -> Sp
 def kriging_validation(model: Kriging) -> Spec:
     """Each point's mean against what the other points predict for it."""
     observed, (predicted, variances) = model.process.values, model.process.leave_one_out()
-    margin, ends = 2 * np.sqrt(variances), np.array([observed.min(), observed.max()])
+    margin = 2 * np.sqrt(variances)
+    ends = np.array([observed.min(), observed.max()])
     bars = draw.error_bars(predicted, predicted - margin, predicted + margin, theme.translucent(BLUE, 0.4))
     name = "design point, ± 2 standard errors"
-    points = draw.markers(
-        observed, predicted, BLUE, 7, error_y=bars, name=name, **_hover_settings(model.point_runs.seen.as_given)
-    )
+    points = draw.markers(observed, predicted, BLUE, 7, error_y=bars, name=name, **_hover_settings(model.seen.as_given))
     equal = draw.line(ends, ends, theme.GREY, dash="dash", name="perfect prediction")
     return figure([equal, points], axis(f"mean {theme.label(model.response)}"), axis("predicted when left out"))
 
@@ -128,9 +127,11 @@ def robust_front(robust: RobustSettings) -> Spec:
     front, simulated = robust.front, robust.simulated_fronts
     fronts = [own for _, own in simulated[simulated["simulation"] <= _MOST_FRONTS].groupby("simulation")]
     x, y = (np.concatenate([np.append(own[name], np.nan) for own in fronts]) for name in ("sd", "mean"))
-    faint, name = "rgba(128,128,128,0.3)", f"{len(fronts)} simulated refits"
+    faint = "rgba(128,128,128,0.3)"
+    name = f"{len(fronts)} simulated refits"
     bundle = draw.line(x, y, faint, 1, marker={"color": faint, "size": 2}, name=name, hoverinfo="skip")
-    marker, hover = {"size": 4 if len(front) > 20 else 9}, _hover_settings(front[list(robust.factors)])
+    marker = {"size": 4 if len(front) > 20 else 9}
+    hover = _hover_settings(front[list(robust.factors)])
     fitted = draw.line(front["sd"], front["mean"], BLUE, 2.5, marker=marker, name="Pareto front", **hover)
     name = theme.label(robust.response, 30)
     xaxis = axis(f"standard deviation of {name} over {theme.label(listing(robust.noise, quote=False))}")
@@ -158,7 +159,9 @@ def _hover_settings(points: pd.DataFrame) -> Spec:
 @plot
 def bifurcation_groups(screening: Bifurcation) -> Spec:
     """Each group as a bar over its factors, labelled with its summed effect, and its halves below it."""
-    names, groups, data = list(screening.factors), screening.groups, []
+    names = list(screening.factors)
+    groups = screening.groups
+    data = []
     places = {name: place for place, name in enumerate(names)}
     for verdict, (words, colour) in _VERDICTS.items():
         if (own := groups[groups["verdict"] == verdict]).empty:
@@ -193,7 +196,8 @@ def kriging_steps(design: SequentialKriging) -> Spec:
     """For each added point, the standard error that chose it, and how far off the prediction then was."""
     if (steps := design.to_frame()).empty:
         raise InputError(f"No point was added, because {design.stopped}.")
-    x, hover = steps.index.to_numpy(), _hover_settings(steps[list(design.model.factors)])
+    x = steps.index.to_numpy()
+    hover = _hover_settings(steps[list(design.model.factors)])
     misses = abs(steps["observed"] - steps["predicted"])
     data = [
         draw.line(x, steps["standard_error"], BLUE, mode="lines+markers", name="largest standard error", **hover),
@@ -207,7 +211,8 @@ def kriging_steps(design: SequentialKriging) -> Spec:
 @plot
 def constrained_path(search: ConstrainedSearch) -> Spec:
     """The goal, and below it each limited response, at every point in the order of running."""
-    points, panels = search.points, []
+    points = search.points
+    panels = []
     kinds: list[tuple[str, pd.Series, Callable[..., Spec]]] = [
         ("feasible", points["feasible"] & ~points["accepted"], partial(draw.markers, colour=theme.FAINT, size=7)),
         ("breaks a limit", ~points["feasible"], partial(draw.markers, colour=ORANGE, size=7, symbol="x")),

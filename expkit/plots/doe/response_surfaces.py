@@ -9,10 +9,10 @@ from expkit._core.errors import InputError
 from expkit._core.text import confidence, count, listing, number, rough
 from expkit.doe.designs.factors import Setting
 from expkit.doe.observations import usable_runs
-from expkit.doe.rsm.canonical import RidgePath, runs_by_step
 from expkit.doe.rsm.diagnostics import BoxCox, Confirmation, outlier_limit
 from expkit.doe.rsm.least_squares import Fit, PowerScale
 from expkit.doe.rsm.multiresponse import Desirability
+from expkit.doe.rsm.optimize import RidgePath, runs_by_step
 from expkit.doe.rsm.surface import ResponseSurface
 from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis, colour_bar, value_axis
@@ -49,7 +49,8 @@ def surface_contours(
     values = result.at if isinstance(result, Desirability) else fit.at
     factors, names = fit.seen.factors, list(fit.seen.factors)
     x, y = _two_factors(fit, x, y)
-    held, places = fit.seen.held("at", at), [names.index(x), names.index(y)]
+    held = fit.seen.held("at", at)
+    places = [names.index(x), names.index(y)]
     point = np.array([held.get(name, value) for name, value in zip(names, best, strict=True)])
     across, upright = (sweep(factors[names[place]], fit.seen.points[:, place], _GRID) for place in places)
     points = np.tile(point, (len(across) * len(upright), 1))
@@ -125,7 +126,8 @@ def ridge_path(result: RidgePath) -> Spec:
 @plot
 def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFrame | None = None) -> Spec:
     """The predicted response at each row of `path`, from `steepest_descent`, and the `runs` made at those settings."""
-    fit, steps = surface.fit, np.arange(len(path), dtype=float)
+    fit = surface.fit
+    steps = np.arange(len(path), dtype=float)
     predicted, low, high = surface.predict(path)[["predicted", "low", "high"]].to_numpy().T
     data = []
     if np.isfinite(high - low).all():
@@ -142,7 +144,8 @@ def descent_path(surface: ResponseSurface, path: pd.DataFrame, runs: pd.DataFram
         medians = np.array([np.median(new.values[matches[step]]) for step in made])
         rows = np.concatenate(matches)
         is_failing = new.is_failing(points[made])
-        shown, best = thinned(len(rows), MOST_POINTS), np.lexsort((fit.seen.sign * medians, is_failing))[:1]
+        shown = thinned(len(rows), MOST_POINTS)
+        best = np.lexsort((fit.seen.sign * medians, is_failing))[:1]
         x = steps.repeat([len(own) for own in matches])[shown]
         data += [
             dots(x, new.values[rows[shown]], theme.FAINT, 6, name="run"),
@@ -189,7 +192,8 @@ def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spe
         low, high = 0.0, 1.0
         look = {"colorbar": colour_bar("desirability"), "hovertemplate": "desirability %{z:.3f}"}
     else:
-        fit, name = result.fit, theme.label(result.response, 36)
+        fit = result.fit
+        name = theme.label(result.response, 36)
         fitted = np.append(fit.columns.matrix @ fit.slopes + fit.coefficients[0], fit.at(result.best_point[None]))
         low, high = float(fitted.min()), float(fitted.max())
         high = high if high > low else low + max(1, abs(low))
@@ -209,10 +213,13 @@ def _colours(result: ResponseSurface | Desirability, heights: np.ndarray) -> Spe
 @plot
 def surface_diagnostics(surface: ResponseSurface) -> Spec:
     """Normality, spread, drift, fit, leverage and influence. Level dashes mark the usual limits."""
-    table, name = surface.diagnostics()[~surface.fit.seen.alone], theme.label(surface.fit.name, 20)
+    table = surface.diagnostics()[~surface.fit.seen.alone]
+    name = theme.label(surface.fit.name, 20)
     ranks = table["studentised"].rank(method="first").to_numpy()
     table = table.assign(quantile=stats.norm.ppf((ranks - 0.5) / table["studentised"].count()))
-    limit, usual, runs = outlier_limit(surface.fit, surface.alpha), 2 * table["leverage"].mean(), len(table)
+    limit = outlier_limit(surface.fit, surface.alpha)
+    usual = 2 * table["leverage"].mean()
+    runs = len(table)
     if runs > MOST_POINTS:
         extremes = [np.argsort(-table[column].abs().to_numpy())[:100] for column in ("studentised", "cook", "leverage")]
         table = table.iloc[np.unique(np.concatenate([thinned(runs, MOST_POINTS // 2), *extremes]))]
@@ -256,9 +263,11 @@ def box_cox_profile(result: BoxCox) -> Spec:
     """The likelihood of each power of the response, with the interval and the recommended power."""
     profile = result.to_frame()["log likelihood"]
     powers, values = profile.index.to_numpy(), profile.to_numpy()
-    cut, advised = -stats.chi2.isf(result.alpha, 1) / 2, np.array([result.recommended])
+    cut = -stats.chi2.isf(result.alpha, 1) / 2
+    advised = np.array([result.recommended])
     floor = float(min(values.min(), 2 * cut))
-    (low, high), top = result.interval, -0.06 * floor
+    low, high = result.interval
+    top = -0.06 * floor
     name = f"recommended: {number(result.recommended)}"
     data = [
         draw.band([low, high], [floor] * 2, [top] * 2, BLUE, name=f"{confidence(result.alpha)} interval"),
@@ -280,9 +289,11 @@ def confirmation_intervals(result: Confirmation) -> Spec:
     """Each new setting's observed response against its prediction, with the prediction interval as a bar."""
     table = result.predictions.iloc[thinned(len(result.predictions), MOST_POINTS)]
     predicted, observed, low, high = (table[name].to_numpy() for name in ("predicted", "observed", "low", "high"))
-    everything, covered = np.concatenate([observed, low, high]), table["covered"].to_numpy()
+    everything = np.concatenate([observed, low, high])
+    covered = table["covered"].to_numpy()
     ends = [function(everything[np.isfinite(everything)]) for function in (np.min, np.max)]
-    bars, name = draw.segments(low, np.minimum(high, ends[1])), f"{confidence(result.alpha)} prediction interval"
+    bars = draw.segments(low, np.minimum(high, ends[1]))
+    name = f"{confidence(result.alpha)} prediction interval"
     data = [
         draw.guide(ends, ends, name="as predicted"),
         draw.line(predicted.repeat(3), bars, theme.translucent(BLUE, 0.35), 4, name=name, hoverinfo="skip"),

@@ -73,7 +73,12 @@ class _DesignRequest:
     seed: int
 
     def plan(self, family: str) -> DesignCall:
-        plan = self._recommended() if family == RECOMMENDED else self._made(family)
+        if family == RECOMMENDED:
+            return self._recommended()
+        maker, options = self._call(family)
+        if family in WITH_CENTRE and self.centre_points is not None:
+            options["centre_points"] = self.centre_points
+        plan = DesignCall(maker(self.factors, **options), maker, options)
         if len(plan.design) > self.room:
             raise InputError(
                 f"This {plan.design.name} has {len(plan.design):,} points, but the budget has room for {self.room:,}. "
@@ -90,7 +95,8 @@ class _DesignRequest:
                 f"For these factors {model_name(model)} has {size:,} coefficients, but the budget has room for "
                 f"{count(self.room, 'point')}. Raise the budget, take fewer factors, or aim lower."
             )
-        saturated, refusal = [], None
+        saturated = []
+        refusal = None
         for family, reason in self._candidates():
             try:
                 made = self.plan(family)
@@ -121,12 +127,6 @@ class _DesignRequest:
         else:
             yield "full factorial", "a category has more than two levels, and every combination fits the budget"
         yield "D-optimal", "no classical design that fits the budget estimates both the model and the error"
-
-    def _made(self, family: str) -> DesignCall:
-        maker, options = self._call(family)
-        if family in WITH_CENTRE and self.centre_points is not None:
-            options["centre_points"] = self.centre_points
-        return DesignCall(maker(self.factors, **options), maker, options)
 
     def _call(self, family: str) -> tuple[Callable[..., Design], dict[str, Any]]:
         model, size = GOALS[self.goal], len(self.factors)

@@ -179,7 +179,8 @@ class SurfaceView(FilteredView[SurfaceSettings]):
 
     def suits_box_cox(self, response: str) -> bool:
         """It compares residuals, so the response must vary, in more runs than a plane takes."""
-        factors, values = {name: self.roles.candidates[name] for name in self.roles.factors}, self._valid(response)
+        factors = {name: self.roles.candidates[name] for name in self.roles.factors}
+        values = self._valid(response)
         plane = width(factors, terms_of(factors, "linear"))
         return self.is_positive(response) and bool(values.count() > plane and values.max() > values.min())
 

@@ -1,12 +1,13 @@
-"""Robust settings by dual response surfaces: the Pareto front of a response's mean and its spread over noise factors.
+"""Robust design: crossed designs, Taguchi's signal-to-noise ratios, and the Pareto front of mean and spread.
 
-It follows Kleijnen (in Bartz-Beielstein et al. 2010, ch. 3).
+The front comes from dual response surfaces, as in Kleijnen (in Bartz-Beielstein et al. 2010, ch. 3). statsmodels' `OLS`
+would replace only three lines of their fit, and its other rounding moves the front by 2e-8.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,12 @@ from numpy.typing import ArrayLike
 from scipy import optimize, stats
 
 from expkit._core import groups, tables
-from expkit._core.arguments import Seed, check_alpha, finite, whole
+from expkit._core.arguments import Seed, check_alpha, finite, one_of, whole
 from expkit._core.errors import InputError
 from expkit._core.formatting import rounded_to_spread
-from expkit._core.text import listing, rough
+from expkit._core.text import count, listing, rough
 from expkit._stats.bootstrap import percentile_interval
-from expkit._stats.cluster_errors import Clusters
+from expkit._stats.cluster_errors import Clusters, ErrorTerm
 from expkit.doe import _text
 from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import (
@@ -35,8 +36,11 @@ from expkit.doe.designs.factors import (
 )
 from expkit.doe.designs.terms import model_matrix, require_estimable, terms_of
 from expkit.doe.failures import FailedRegion
-from expkit.doe.observations import GivenFactors, PointRuns, given_factors, point_runs
+from expkit.doe.observations import GivenFactors, Observations, given_factors, point_runs, pooled_by_point, usable_runs
+from expkit.doe.rsm.least_squares import partial_square
 
+_MOST_CROSSED_POINTS = 1_000_000
+RatioGoal = Literal["smaller", "larger", "target"]
 _MOST_DECISION_FACTORS = 12
 _LIMITS = 100
 _SHOWN_ROWS = 8
@@ -48,6 +52,96 @@ _MOST_FRONT_POINTS = 40
 _TOLERANCE = 1e-7
 # Coefficients, a column for each fit, and the residual variance of each.
 _Fits = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SignalToNoise(NarratedResult):
+    """A ratio in decibels for each setting of the decision factors. Higher is better, whatever the goal."""
+
+    response: str
+    factors: Factors
+    goal: RatioGoal
+    _table: pd.DataFrame
+
+    @property
+    def best(self) -> dict[str, Any]:
+        return setting_at(self._table[list(self.factors)], 0)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each setting with its `runs`, `mean` and `ratio`, best first. Those with `failed` runs come last."""
+        return self._table.copy()
+
+
+def crossed_design(decisions: Points, noise: Points) -> pd.DataFrame:
+    """Every point of one design with every point of the other. Each is a design or a table in natural units."""
+    inner, outer = (_factor_table(design) for design in (decisions, noise))
+    if shared := [name for name in inner if name in outer]:
+        raise InputError(f"Both designs have {listing(shared)}. A factor is either a decision or noise.")
+    if not 0 < (size := len(inner) * len(outer)) <= _MOST_CROSSED_POINTS:
+        raise InputError(f"A crossed design has 1 to {_MOST_CROSSED_POINTS:,} points, not {size:,}.")
+    return inner.merge(outer, how="cross")
+
+
+def signal_to_noise(
+    data: pd.DataFrame, response: str, factors: GivenFactors, *, goal: RatioGoal | None = None
+) -> SignalToNoise:
+    """The ratio over all runs at each setting of `factors`, the decision factors.
+
+    "smaller" is -10 log₁₀ mean(y²), "larger" is -10 log₁₀ mean(y⁻²), and "target" is 10 log₁₀ (mean² / variance).
+    The default is "smaller", unless the table or its name says that the response is maximised.
+    """
+    known = given_factors(data, response, factors)
+    require_free_names(known, "runs", "mean", "ratio", "failed")
+    maximize = None if goal is None else goal == "larger"
+    runs = usable_runs(data, response, known, maximize)
+    point, values, notes = _on_shared_instances(runs, pooled_by_point(runs, factors))
+    if goal is None:
+        goal = "larger" if runs.maximize else "smaller"
+    goal = one_of("goal", goal, get_args(RatioGoal))
+    if values.min() < 0:
+        raise InputError(
+            f"The ratios square the response, so it must be 0 or more, but {response} goes down to "
+            f"{rough(values.min())}. Use it on its own scale, not as a logarithm."
+        )
+    sizes, means = np.bincount(point), groups.means(point, values)
+    lost, is_shunned = runs.region.at(runs.points) if runs.region else np.zeros((2, len(sizes)), dtype=bool)
+    is_single = sizes < 2
+    if goal == "target" and (is_single[lost == 0].any() or is_single[~is_shunned].all() or not means.all()):
+        raise InputError("The ratio for a target needs two or more runs at every setting, and a mean above 0.")
+    with np.errstate(divide="ignore", over="ignore"):
+        if goal == "target":
+            loss = pd.Series(values).groupby(point).var().to_numpy() / means**2
+        else:
+            loss = groups.means(point, values ** (2 if goal == "smaller" else -2))
+        ratios = -10 * np.log10(loss)
+    table = runs.as_given.assign(runs=sizes, mean=means, ratio=ratios)
+    if runs.region:
+        table["failed"] = lost.astype(int)
+    ranked = table.iloc[np.lexsort((-ratios, is_shunned))].reset_index(drop=True)
+    summary, caveats = _text.signal_to_noise(runs, ranked, goal)
+    return SignalToNoise(response, known, goal, ranked, summary=summary, caveats=(*notes, *caveats))
+
+
+def _on_shared_instances(raw: Observations, pooled: Observations) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+    """The design point and the value of each run that counts, and what to say of them.
+
+    Ratios are set against each other, so all come from the instances that every setting met, if there are any.
+    """
+    if (instances := raw.instances) is None:
+        return raw.cells, pooled.values, pooled.notes
+    is_rival = ~raw.region.at(raw.points)[1] if raw.region else np.ones(len(raw.points), dtype=bool)
+    met = groups.members(groups.crossed([raw.cells, instances], len(instances)))
+    is_shared = np.bincount(instances[met], is_rival[raw.cells[met]]) == is_rival.sum()
+    if is_shared.all() or not is_shared.any():
+        return raw.cells, pooled.values if pooled.values.min() >= 0 else raw.values, pooled.notes
+    kept = is_shared[instances] | ~is_rival[raw.cells]
+    note = f"The ratios are of the {is_shared.sum():,} of {count(len(is_shared), 'instance')} that all settings met."
+    return raw.cells[kept], raw.values[kept], (*raw.notes, note)
+
+
+def _factor_table(design: Points) -> pd.DataFrame:
+    table = as_table(design)
+    return table if isinstance(design, pd.DataFrame) else table[list(getattr(design, "factors", table))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,7 +201,8 @@ def robust_settings(
     """
     check_alpha(alpha)
     known = given_factors(data, response, factors)
-    names, generator = tuple(tables.as_list(noise)), np.random.default_rng(rng)
+    names = tuple(tables.as_list(noise))
+    generator = np.random.default_rng(rng)
     decisions = {name: factor for name, factor in known.items() if name not in names}
     if not names or not decisions or len(decisions) + len(names) != len(known):
         raise InputError(f"noise= names some but not all of {listing(known)}, once each, not {listing(names)}.")
@@ -116,11 +211,10 @@ def robust_settings(
     require_free_names(decisions, *_MEASURES)
     noises = {name: known[name] for name in names}
     runs = point_runs(data, response, decisions | noises, maximize, factors)
-    runs.require_variation()
     model = _NoiseModel(decisions, noises, runs, *_noise_moments(noises, noise_mean, noise_covariance))
     # A setting that fails under any noise is not robust.
-    region = runs.seen.failures.region(decisions, {}) if runs.seen.failures else None
-    search = _FrontSearch(model, runs.seen.sign, generator, region)
+    region = runs.failures.region(decisions, {}) if runs.failures else None
+    search = _FrontSearch(model, runs.sign, generator, region)
     points = search.front(_LIMITS)
 
     refits = model.simulated(whole("simulations", simulations, 20), generator)
@@ -133,13 +227,13 @@ def robust_settings(
         response,
         decisions,
         names,
-        runs.seen.maximize,
+        runs.maximize,
         alpha,
         front,
         simulated_fronts=search.simulated_fronts(points, refits),
         _search=search,
-        summary=_text.robust_summary(runs.seen, front, names),
-        caveats=(*runs.caveats, *doubts),
+        summary=_text.robust_summary(runs, front, names),
+        caveats=(*runs.notes, *doubts),
     )
 
 
@@ -176,23 +270,27 @@ class _NoiseModel:
     """y = β₀ + β'd + d'Bd + γ'e + d'Δe + ε, for coded decisions d and noise e."""
 
     def __init__(
-        self, decisions: Factors, noises: Factors, runs: PointRuns, mean: np.ndarray, covariance: np.ndarray
+        self, decisions: Factors, noises: Factors, runs: Observations, mean: np.ndarray, covariance: np.ndarray
     ) -> None:
-        self.decisions, self._factors, self._covariance = decisions, decisions | noises, covariance
+        self.decisions = decisions
+        self._factors = decisions | noises
+        self._covariance = covariance
         products = [(decision, noise) for decision in decisions for noise in noises]
         self._terms = [*terms_of(decisions, "quadratic"), *((noise,) for noise in noises), *products]
-        self._matrix, owners = model_matrix(self._factors, runs.seen.points[runs.point], self._terms)
-        require_estimable(self._matrix, owners, self._terms, runs.seen.lead)
+        matrix, owners = model_matrix(self._factors, runs.points[runs.cells], self._terms)
+        require_estimable(matrix, owners, self._terms, runs.lead)
         self._is_product = owners >= len(self._terms) - len(products)
-        self._values, self._df = runs.values, len(self._matrix) - len(owners)
+        self._df = len(matrix) - len(owners)
         if not self._df:
             raise InputError(f"The model has {len(owners)} coefficients and as many runs. Add runs, to show the error.")
-        coefficients, variance = self._least_squares(self._matrix)
-        self._root = np.linalg.inv(np.asarray(np.linalg.qr(self._matrix, mode="r")))
+        coefficients = np.linalg.lstsq(matrix, runs.values)[0]
+        residuals = runs.values - matrix @ coefficients
+        variance = (residuals**2).sum() / self._df
+        self._root = np.linalg.inv(np.asarray(np.linalg.qr(matrix, mode="r")))
         self._clusters = None
-        if (instances := runs.seen.instances) is not None:
-            rows = self._matrix[groups.members(runs.point)] @ self._root
-            self._clusters = Clusters(rows, runs.point, None, instances, self._values - self._matrix @ coefficients)
+        if runs.instances is not None:
+            rows = matrix[groups.members(runs.cells)] @ self._root
+            self._clusters = Clusters(rows, runs.cells, None, runs.instances, residuals)
         self.fit: _Fits = coefficients[:, None], np.array([variance])
         self.scale, self.residual_sd = float(runs.values.std()), float(np.sqrt(variance))
         self.r_squared = 1 - variance * self._df / len(runs.values) / self.scale**2
@@ -211,7 +309,7 @@ class _NoiseModel:
 
     def simulated(self, amount: int, rng: np.random.Generator) -> _Fits:
         """Refits with new normal errors, or on new instances, drawn straight from the distribution that these have."""
-        draws = self.residual_sd * rng.standard_normal((self._matrix.shape[1], amount))
+        draws = self.residual_sd * rng.standard_normal((len(self._root), amount))
         if self._clusters and (error := self._clusters.error(np.eye(len(draws)))):
             scores = self._clusters.scores
             df = max(1.0, error.df / error.epsilon / len(draws))
@@ -223,24 +321,20 @@ class _NoiseModel:
 
     def interaction_pvalue(self) -> float:
         """The F test of Δ = 0, under which no setting changes the variance."""
-        extra = self._is_product.sum()
-        gain = self._least_squares(self._matrix[:, ~self._is_product])[1] * (self._df + extra)
-        variance = self.residual_sd**2
-        if self._clusters and (error := self._clusters.error(self._root[self._is_product])):
-            return error.pvalue(max(gain - variance * self._df, 0) / extra / error.mean_square, extra)
-        statistic = (gain - variance * self._df) / extra / max(variance, (_TOLERANCE * self.scale) ** 2)
-        return float(stats.f.sf(statistic, extra, self._df))
-
-    def _least_squares(self, matrix: np.ndarray) -> tuple[np.ndarray, float]:
-        coefficients = np.linalg.lstsq(matrix, self._values)[0]
-        return coefficients, ((self._values - matrix @ coefficients) ** 2).sum() / (len(matrix) - matrix.shape[1])
+        root = self._root[self._is_product]
+        pooled = ErrorTerm(max(self.residual_sd, _TOLERANCE * self.scale) ** 2, self._df)
+        error = (self._clusters and self._clusters.error(root)) or pooled
+        squares = partial_square(self.fit[0][self._is_product, 0], root)
+        return error.pvalue(squares / len(root) / error.mean_square, len(root))
 
 
 class _FrontSearch:
     """Minimises `sign` times the mean under a limit on the standard deviation, from the best points of a sample."""
 
     def __init__(self, model: _NoiseModel, sign: int, rng: np.random.Generator, region: FailedRegion | None) -> None:
-        self.model, self._sign, self._region = model, sign, region if region and region.shunned.any() else None
+        self.model = model
+        self._sign = sign
+        self._region = region if region and region.shunned.any() else None
         factors = model.decisions.values()
         self._is_level = np.array([bool(factor.levels) for factor in factors])
         self._is_integer = np.array([factor.integer for factor in factors])
@@ -303,7 +397,8 @@ class _FrontSearch:
     def _descended(self, start: np.ndarray, fixed: np.ndarray, goal: int, limit: float | None) -> np.ndarray:
         if fixed.all():
             return start
-        axes, step = np.eye(len(start))[~fixed], 1e-5
+        axes = np.eye(len(start))[~fixed]
+        step = 1e-5
 
         @lru_cache(1)
         def local(free: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:

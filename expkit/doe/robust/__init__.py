@@ -1,1 +1,0 @@
-"""Settings that do well whatever the noise factors are."""
