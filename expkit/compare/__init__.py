@@ -3,12 +3,11 @@
 from expkit._stats.multitest import adjust
 from expkit.compare.analysis import analyze, transform
 from expkit.compare.comparison import Comparison
-from expkit.compare.effect_size import EffectSizes
-from expkit.compare.hypothesis.assumptions import Assumptions
+from expkit.compare.effect_size import EffectSizes, effect_sizes
+from expkit.compare.hypothesis.anova_tukey import Assumptions
 from expkit.compare.hypothesis.samples import (
     HypothesisTest,
     binomial_test,
-    effect_sizes,
     f_test,
     friedman,
     goodness_of_fit,
@@ -20,13 +19,10 @@ from expkit.compare.hypothesis.samples import (
     signed_rank,
     t_test,
 )
-from expkit.compare.measures.best_of import best_of
-from expkit.compare.measures.floor_and_ceiling import FloorAndCeiling, floor_and_ceiling
-from expkit.compare.measures.performance import Performance, performance
+from expkit.compare.measures.performance import Performance, best_of, performance
 from expkit.compare.measures.scaling import Scaling, scaling
-from expkit.compare.measures.success_curves import SuccessCurves, success_curves
-from expkit.compare.planning.budget_split import BudgetSplit, split_budget
-from expkit.compare.planning.power import Power, power, sample_size
+from expkit.compare.measures.success import FloorAndCeiling, SuccessCurves, floor_and_ceiling, success_curves
+from expkit.compare.planning.power import BudgetSplit, Power, power, sample_size, split_budget
 from expkit.compare.planning.severity import Severity, severity
 from expkit.compare.results_table import ResultsTable
 from expkit.compare.slices import SlicedComparison

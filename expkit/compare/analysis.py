@@ -1,4 +1,4 @@
-"""The calls that take a runs table."""
+"""`analyze` and `transform`: from a table of runs to a comparison, or to one scale for all instances."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,11 +16,11 @@ from expkit._core.outcomes import Outcomes
 from expkit._core.status import Ending, endings, with_statuses
 from expkit._core.text import listing
 from expkit._stats.ranks import TOLERANCE, settle
-from expkit._stats.transforms import Reference
-from expkit.compare.comparison import Comparison
-from expkit.compare.hypothesis.dispatch import Method
-from expkit.compare.hypothesis.samples import sampling
-from expkit.compare.preparation import Measure, prepare, scaled
+from expkit._stats.transforms import Reference, Transformation
+from expkit.compare.comparison import Comparison, compare_costs
+from expkit.compare.hypothesis.dispatch import Correction, Family, Method, PairTest, Question
+from expkit.compare.hypothesis.permutation import Sampling
+from expkit.compare.preparation import Failures, Measure, Missing, prepare, scaled
 from expkit.compare.slices import SlicedComparison, slices_of
 from expkit.readers.options import Options
 from expkit.readers.pipeline import Source, with_instances
@@ -33,22 +33,22 @@ def analyze(
     runs: pd.DataFrame,
     value: str | None = None,
     *,
-    family: str = "rank",
+    family: Family = "rank",
     maximize: tables.Maximize = None,
     by: str | Sequence[str] | None = None,
     alpha: float = 0.05,
     algorithms: Sequence[str] | None = None,
     control: str | None = None,
-    correction: str = "holm",
-    pair_test: str | None = None,
-    question: str = "class",
-    transformation: str = "none",
+    correction: Correction = "holm",
+    pair_test: PairTest | None = None,
+    question: Question = "class",
+    transformation: Transformation = "none",
     best: Reference = None,
     worst: Reference = None,
     instances: Source | None = None,
     statuses: Mapping[str, str] | None = None,
-    missing: str = "drop",
-    failures: str = "worst",
+    missing: Missing = "drop",
+    failures: Failures = "worst",
     tolerance: float = TOLERANCE,
     permutations: int = 10_000,
     rng: Seed = None,
@@ -73,33 +73,35 @@ def analyze(
     check_alpha(alpha)
     runs, value, notes = _joined(runs, value, instances)
     runs = with_statuses(runs, statuses)
-    measure = Measure(value, maximize, transformation, best, worst, missing, failures, tolerance)
-    roster, outcomes = tuple(tables.names(runs, "algorithm")), measure.outcomes(runs)
-    chosen, unchosen = list(roster), tuple[str, ...]()
+    measure = Measure(
+        value, maximize, transformation, best=best, worst=worst, missing=missing, failures=failures, tolerance=tolerance
+    )
+    outcomes = measure.outcomes(runs)
+    chosen = roster = tuple(tables.names(runs, "algorithm"))
     if algorithms is not None:
-        chosen = [tables.choose("algorithm", name, roster) for name in dict.fromkeys(tables.as_list(algorithms))]
+        chosen = tuple(tables.choose("algorithm", name, roster) for name in dict.fromkeys(tables.as_list(algorithms)))
         kept = runs["algorithm"].astype("str").isin(chosen).to_numpy()
         runs, outcomes = runs[kept], outcomes.take(kept)
-        if others := [name for name in roster if name not in chosen]:
-            unchosen = (not_compared(others),)
+    others = [name for name in roster if name not in chosen]
+    unchosen = (not_compared(others),) if others else ()
     if not 2 <= len(chosen) <= MOST_ALGORITHMS:
         found = f"there are {len(chosen):,}. Choose some with algorithms=" if chosen[1:] else f"got {listing(chosen)}"
         raise InputError(f"A comparison takes from 2 to {MOST_ALGORITHMS} algorithms, but {found}.")
     control = None if control is None else tables.choose("control", control, chosen)
-    method = Method(family, correction, pair_test, question, control, sampling(permutations, rng))
+    pair_test = "auto" if pair_test is None else pair_test
+    method = Method(family, correction, pair_test, question, control, Sampling.of(permutations, rng))
 
-    def compare(rows: pd.DataFrame, outcomes: Outcomes, method: Method) -> Comparison:
+    def compare(rows: pd.DataFrame, outcomes: Outcomes) -> Comparison:
         costs = prepare(rows, outcomes, measure, needs_all=method.needs_all)
         if len(costs.algorithms) < 2 or control not in (None, *costs.algorithms):
             raise InputError(f"There are runs of only {listing(costs.algorithms)}.")
-        if len(costs.instances) == 1 and by is not None:
-            method = method.for_one_instance()
-        omissions = (*costs.omissions, *(unchosen if by is None else ()))
-        costs = replace(costs, caveats=(*notes, *costs.caveats), omissions=omissions)
-        return Comparison._of(costs, method, alpha, roster)
+        costs = replace(costs, caveats=(*notes, *costs.caveats))
+        if by is None:
+            return compare_costs(replace(costs, omissions=(*costs.omissions, *unchosen)), method, alpha, roster)
+        return compare_costs(costs, method.for_one_instance() if len(costs.instances) == 1 else method, alpha, roster)
 
     if by is None:
-        return compare(runs, outcomes, method)
+        return compare(runs, outcomes)
     cells_of(runs)  # Names that may be one are a question, which no slice must hide.
     slices = slices_of(runs, tables.as_list(by))
     if len(slices) > MOST_SLICES:
@@ -107,7 +109,7 @@ def analyze(
     done, skipped = {}, {}
     for name, rows in slices.items():
         try:
-            done[name] = compare(runs.iloc[rows], outcomes.take(rows), method)
+            done[name] = compare(runs.iloc[rows], outcomes.take(rows))
         except InputError as error:
             skipped[name] = str(error)
     if not done:
@@ -118,7 +120,7 @@ def analyze(
 def transform(
     runs: pd.DataFrame,
     value: str | None,
-    transformation: str,
+    transformation: Transformation,
     *,
     maximize: tables.Maximize = None,
     best: Reference = None,
@@ -134,11 +136,12 @@ def transform(
         `best_known` or `optimum`, else the best and the worst run. The column `reference` says which.
     """
     runs, value, notes = _joined(runs, value, instances)
-    return transformed(runs, Measure(value, maximize, transformation, best, worst), notes)
+    return transformed(runs, Measure(value, maximize, transformation, best=best, worst=worst), notes)
 
 
 def transformed(runs: pd.DataFrame, measure: Measure, notes: Sequence[str] = ()) -> pd.DataFrame:
-    outcomes, method = measure.outcomes(runs).at_common_limits(partition(runs, ["instance"])), measure.transformation
+    outcomes = measure.outcomes(runs).at_common_limits(partition(runs, ["instance"]))
+    method = measure.transformation
     costs = scaled(runs, outcomes, measure)
     up = outcomes.maximised & (method in ("none", "log", "standard score"))
     new = pd.Series(np.where(costs.failed, np.nan, costs.cost))

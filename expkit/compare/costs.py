@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from expkit._core.cells import Cells
 from expkit._core.outcomes import cut_to_common_limits
 from expkit._core.text import count
-from expkit._stats import ranks as ties
 from expkit._stats.arrays import grouped_order, ratio_or
+from expkit._stats.ranks import midranks, settle, tie_starts
 
+Design = Literal["one instance", "one run on each instance", "several runs on each instance"]
+ONE_INSTANCE: Design = "one instance"
+ONE_RUN: Design = "one run on each instance"
+REPLICATED: Design = "several runs on each instance"
 _ROWS = ("algorithm", "instance", "run", "cost", "scale", "counted")
 
 
@@ -43,27 +47,24 @@ class Costs(Cells):
     uncut: "Costs | None" = None
 
     @classmethod
-    def of_samples(cls, samples: Sequence[np.ndarray], tolerance: float) -> "Costs":
+    def of_samples(cls, samples: Sequence[np.ndarray], tolerance: float, *, paired: bool = False) -> "Costs":
+        """On one instance; or, if `paired`, on an instance for each position in the samples."""
+        cost = np.concatenate(samples)
         algorithm = np.repeat(np.arange(len(samples)), list(map(len, samples)))
-        cost, zeros = np.concatenate(samples), np.zeros(len(algorithm), dtype=int)
-        names = tuple(map(str, range(len(samples))))
-        return cls(names, ("",), algorithm, zeros, zeros, cost, abs(cost), cost, tolerance).settled()
-
-    @classmethod
-    def of_blocks(cls, blocks: "Blocks") -> "Costs":
-        instance, algorithm, run = np.indices(blocks.cost.shape).reshape(3, -1)
-        instances, algorithms = (tuple(map(str, range(size))) for size in blocks.cost.shape[:2])
-        rows = (algorithm, instance, run, blocks.cost.ravel(), blocks.scale.ravel(), blocks.cost.ravel())
-        return cls(algorithms, instances, *rows, blocks.tolerance).settled()
+        instance = np.arange(len(cost)) % (len(samples[0]) if paired else 1)
+        algorithms, instances = (tuple(map(str, range(codes[-1] + 1))) for codes in (algorithm, instance))
+        rows: dict[str, Any] = {"run": np.zeros_like(algorithm), "cost": cost, "scale": abs(cost), "counted": cost}
+        return cls(algorithms, instances, algorithm, instance, tolerance=tolerance, **rows).settled()
 
     def settled(self) -> "Costs":
         """Puts the runs in order, and makes costs within the tolerance equal."""
         order = grouped_order(self.instance)
-        grouped, ends = self.cost[order], np.cumsum(np.bincount(self.instance)).tolist()
+        grouped = self.cost[order]
+        ends = np.cumsum(np.bincount(self.instance)).tolist()
         for start, end in pairwise([0, *ends]):  # Short sorts stay in the cache.
             order[start:end] = order[start:end][grouped[start:end].argsort()]
         runs = self.take(order)
-        is_first = ties.tie_starts(runs.cost, runs.scale * self.tolerance)
+        is_first = tie_starts(runs.cost, runs.scale * self.tolerance)
         is_first[1:] |= runs.instance[1:] != runs.instance[:-1]
         if (is_first[1:] | (runs.cost[1:] == runs.cost[:-1])).all():
             return runs
@@ -105,10 +106,24 @@ class Costs(Cells):
     def without_sparse(self) -> "Costs":
         return self.only(~self.sparse[self.algorithm]) if self.sparse.any() else self
 
+    def on_shared_instances(self, requested: Sequence[str]) -> "Costs":
+        """On the instances that all ran, once the sparse algorithms that are not `requested` are left out."""
+        if self.ran.all():
+            return self
+        is_kept = ~self.sparse | np.isin(self.algorithms, requested)
+        runs = self.only(is_kept[self.algorithm])
+        return runs.only(runs.require_shared()[runs.instance])
+
     def of_pair(self, a: int, b: int) -> "Costs":
         """Two algorithms, in this order. Every instance stays, even if neither ran it."""
         runs = self.take((self.algorithm == a) | (self.algorithm == b))
         return replace(runs, algorithms=(self.algorithms[a], self.algorithms[b]), algorithm=(runs.algorithm == b) * 1)
+
+    @property
+    def design(self) -> Design:
+        if len(self.instances) == 1:
+            return ONE_INSTANCE
+        return ONE_RUN if self.sizes.max() == 1 else REPLICATED
 
     @cached_property
     def failed(self) -> np.ndarray:
@@ -117,7 +132,20 @@ class Costs(Cells):
     @cached_property
     def failures(self) -> np.ndarray:
         """The failed runs in each cell."""
-        return np.bincount(self.cell[self.failed], minlength=self.sizes.size).reshape(self.shape)
+        return self._in_each_cell(self.failed)
+
+    @property
+    def best_runs(self) -> np.ndarray:
+        """The runs in each cell that tie with the best on their instance."""
+        return self._in_each_cell(self.cost == self.cost[self.instance_starts[:-1]][self.instance])
+
+    def _in_each_cell(self, chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(self.cell[chosen], minlength=self.sizes.size).reshape(self.shape)
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """For each instance, from its best run to the worst that counts."""
+        return np.fmax.reduceat(self.counted, self.instance_starts[:-1]) - self.counted[self.instance_starts[:-1]]
 
     @cached_property
     def numbers(self) -> "Costs":
@@ -152,10 +180,20 @@ class Costs(Cells):
         is_new[1:] = (self.cost[1:] != self.cost[:-1]) | (self.instance[1:] != self.instance[:-1])
         return np.cumsum(is_new)
 
+    @property
+    def is_all_tied(self) -> bool:
+        """Whether the runs tie on every instance, even before they were cut to common limits."""
+        return bool((self.uncut or self).tie_group[-1] + 1 == len(self.instances))
+
     @cached_property
     def ranks(self) -> np.ndarray:
         """Among all runs on the instance."""
-        return ties.midranks(np.diff(self.tie_group, prepend=-1) > 0) - self.instance_starts[self.instance]
+        return midranks(np.diff(self.tie_group, prepend=-1) > 0) - self.instance_starts[self.instance]
+
+    @property
+    def mean_ranks(self) -> np.ndarray:
+        """Of each algorithm, where there is one instance."""
+        return self.cell_means(self.ranks)[0]
 
     @cached_property
     def samples(self) -> list[np.ndarray]:
@@ -164,7 +202,8 @@ class Costs(Cells):
 
     def cell_means(self, values: np.ndarray) -> np.ndarray:
         """Of the values that are not NaN; NaN for a cell without any."""
-        cell, sizes = self.cell, self.sizes.ravel()
+        cell = self.cell
+        sizes = self.sizes.ravel()
         if (is_blank := np.isnan(values)).any():
             sizes = sizes - np.bincount(cell[is_blank], minlength=len(sizes))
             cell, values = cell[~is_blank], values[~is_blank]
@@ -183,27 +222,32 @@ class Costs(Cells):
     @cached_property
     def counted_sizes(self) -> np.ndarray:
         """The runs in each cell that means count."""
-        return self.sizes - np.bincount(self.cell[np.isnan(self.counted)], minlength=self.sizes.size).reshape(
-            self.shape
-        )
+        return self.sizes - self._in_each_cell(np.isnan(self.counted))
 
     @cached_property
     def _counted_means(self) -> np.ndarray:
         return self.cell_means(self.counted)
 
     @cached_property
-    def means(self) -> "Blocks":
+    def means(self) -> "BlockedCosts":
         """One value for each instance and algorithm; NaN where no run counts."""
-        return Blocks.of(self._counted_means, self.total(self.scale) / np.maximum(self.sizes, 1), self.tolerance)
+        return BlockedCosts.of(self._counted_means, self.total(self.scale) / np.maximum(self.sizes, 1), self.tolerance)
+
+    @property
+    def shared_means(self) -> np.ndarray:
+        """The cell means on the instances where all algorithms have one, but for sparse ones and those with none."""
+        table = np.where(self.sparse, np.nan, self.means.table)
+        has_mean = ~np.isnan(table)
+        return table[has_mean[:, has_mean.any(axis=0)].all(axis=1) & has_mean.any(axis=1)]
 
     @cached_property
-    def standings(self) -> "Blocks":
+    def standings(self) -> "BlockedCosts":
         """The means, with the ranks within each instance: of those where it is even, else of the runs' mean ranks."""
         is_even = self.has_equal_runs & (self.failures.sum(axis=1) == 0)
         if is_even.all():
             return self.means
         mean_ranks = ratio_or(self.total(self.ranks), self.sizes)
-        ranks = ties.settle(mean_ranks, np.full(self.shape, 1e-9))[1]
+        ranks = settle(mean_ranks, np.full(self.shape, 1e-9))[1]
         # Among ties a single run mostly loses to the mean of many, or mostly wins. Its expected rank is fair.
         distinct = self.tie_group[self.instance_starts[1:] - 1] - self.tie_group[self.instance_starts[:-1]] + 1
         if (is_lopsided := ~self.has_equal_runs & (distinct < np.diff(self.instance_starts))).any():
@@ -218,14 +262,14 @@ class Costs(Cells):
         return (ahead - (np.cumsum(present, axis=0) - present) + 0.5).round(8)
 
     @cached_property
-    def replicates(self) -> "Blocks":
+    def replicates(self) -> "BlockedCosts":
         """All runs of a balanced design, in the order of their labels."""
         order = np.lexsort((self.run, self.cell)).reshape(*self.shape, -1)
-        return Blocks(self.counted[order], self.ranks[order], self.scale[order], self.tolerance)
+        return BlockedCosts(self.counted[order], self.ranks[order], self.scale[order], self.tolerance)
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
+class BlockedCosts:
     """Arrays of instances by algorithms by runs. Cost and rank are NaN where there is none."""
 
     cost: np.ndarray
@@ -234,20 +278,42 @@ class Blocks:
     tolerance: float
 
     @classmethod
-    def of(cls, table: np.ndarray, scale: np.ndarray, tolerance: float) -> "Blocks":
-        cost, ranks = ties.settle(table, scale * tolerance)
+    def of(cls, table: np.ndarray, scale: np.ndarray, tolerance: float) -> "BlockedCosts":
+        cost, ranks = settle(table, scale * tolerance)
         return cls(cost[..., None], ranks[..., None], scale[..., None], tolerance)
 
     @property
-    def means(self) -> "Blocks":
-        return Blocks.of(self.cost.mean(axis=2), self.scale.mean(axis=2), self.tolerance)
+    def means(self) -> "BlockedCosts":
+        return BlockedCosts.of(self.cost.mean(axis=2), self.scale.mean(axis=2), self.tolerance)
+
+    @property
+    def runs(self) -> int:
+        return self.cost.shape[2]
+
+    @property
+    def table(self) -> np.ndarray:
+        """The costs as instances by algorithms, where each cell has one."""
+        return self.cost[..., 0]
+
+    @property
+    def mean_ranks(self) -> np.ndarray:
+        return self.ranks.mean(axis=(0, 2))
+
+    @cached_property
+    def wins(self) -> np.ndarray:
+        """On how many instances each row's algorithm has a smaller cost than each column's."""
+        return np.array([(column[:, None] < self.table).sum(axis=0) for column in self.table.T])
 
     @property
     def has_holes(self) -> bool:
         return bool(np.isnan(self.cost).any())
 
-    def complete(self, algorithms: Sequence[int] | np.ndarray | slice = slice(None)) -> "Blocks":
+    def complete(self, algorithms: Sequence[int] | np.ndarray | slice = slice(None)) -> "BlockedCosts":
         """Of these algorithms, on the instances where each has a cost."""
         rows = ~np.isnan(self.cost[:, algorithms]).any(axis=(1, 2))
         cost, ranks, scale = (each[rows][:, algorithms] for each in (self.cost, self.ranks, self.scale))
-        return Blocks(cost, ranks, scale, self.tolerance)
+        return BlockedCosts(cost, ranks, scale, self.tolerance)
+
+
+# What a test takes: the runs on one instance, or blocks.
+AnyCosts = Costs | BlockedCosts

@@ -1,7 +1,7 @@
 """A runs table -> costs: direction, transformation, failed runs and missing cells, each accounted for."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,10 @@ from expkit._stats.ranks import TOLERANCE
 from expkit._stats.transforms import ERRORS, TRANSFORMATIONS, Reference, best_known_column, divisors, per_instance
 from expkit.compare.costs import Costs
 
-MISSING = ("drop", "worst", "raise")
-FAILURES = ("worst", "recorded")
+Missing = Literal["drop", "worst", "raise"]
+Failures = Literal["worst", "recorded"]
+MISSING: tuple[Missing, ...] = get_args(Missing)
+FAILURES: tuple[Failures, ...] = get_args(Failures)
 # The columns that `transform` adds.
 _TRANSFORMED = [name.replace(" ", "_") for name in TRANSFORMATIONS[1:]]
 
@@ -32,8 +34,8 @@ class Measure:
     transformation: str = "none"
     best: Reference = None
     worst: Reference = None
-    missing: str = "drop"
-    failures: str = "worst"
+    missing: Missing = "drop"
+    failures: Failures = "worst"
     tolerance: float = TOLERANCE
 
     def __post_init__(self) -> None:
@@ -51,10 +53,8 @@ class Measure:
         if self.failures == "worst":
             found = outcomes_of(runs, self.value, self.maximize)
         else:
-            up, values = (
-                maximised_rows(runs, self.value, self.maximize),
-                runs[self.value].to_numpy(float, na_value=np.nan),
-            )
+            up = maximised_rows(runs, self.value, self.maximize)
+            values = runs[self.value].to_numpy(float, na_value=np.nan)
             failed = np.where(up, -values, values) == np.inf
             found = Outcomes(np.where(failed, np.nan, values), failed, np.full(len(runs), np.nan), failed, up)
         return replace(found, failed=~found.valid) if self.missing == "worst" else found
@@ -79,10 +79,15 @@ def prepare(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure, *, needs_a
 
 def scaled(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure) -> Costs:
     """The rows as they stand, on the scale of any transformation that takes them one by one."""
-    value, method, cells = measure.value, measure.transformation, cells_of(runs)
-    up, failed, caveats = outcomes.maximised, outcomes.failed, list[str]()
+    value = measure.value
+    method = measure.transformation
+    cells = cells_of(runs)
+    up = outcomes.maximised
+    failed = outcomes.failed
+    caveats: list[str] = []
     values = outcomes.counted if failed.any() else outcomes.values
-    signs, scale = np.where(up, -1.0, 1.0), abs(values)
+    signs = np.where(up, -1.0, 1.0)
+    scale = abs(values)
     if (wild := scale > 1e150).any():
         advice = "Give a failed run the status 'error', or leave its value empty."
         raise InputError(f"{_run_at(runs, wild)} has {value} = {values[wild][0]:g}, which is out of range. {advice}")
@@ -93,10 +98,7 @@ def scaled(runs: pd.DataFrame, outcomes: Outcomes, measure: Measure) -> Costs:
         counted = np.log(values) * signs
         scale = 1 + abs(counted)
     elif method in ERRORS:
-        best, unit = (
-            each[cells.instance]
-            for each in _best_and_unit(runs, measure, outcomes.values * signs, signs, cells, caveats)
-        )
+        best, unit, caveats = _best_and_unit(runs, measure, outcomes.values * signs, signs, cells)
         counted, scale = (counted - best) / unit, (scale + abs(best)) / unit
     sign = -1.0 if up.all() and method not in (*ERRORS, "rank") else 1.0
     name = value if method == "none" else f"{method} of {value}"
@@ -150,15 +152,14 @@ def _run_at(runs: pd.DataFrame, rows: np.ndarray) -> str:
 
 
 def _best_and_unit(
-    runs: pd.DataFrame,
-    measure: Measure,
-    cost: np.ndarray,
-    signs: np.ndarray,
-    cells: Cells,
-    caveats: list[str],
-) -> tuple[np.ndarray, np.ndarray]:
-    instance, instances = cells.instance, list(cells.instances)
-    by_instance, sign = pd.Series(cost).groupby(instance), pd.Series(signs).groupby(instance).first().to_numpy()
+    runs: pd.DataFrame, measure: Measure, cost: np.ndarray, signs: np.ndarray, cells: Cells
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """For each run, what its error is measured from and divided by; and where these come from."""
+    caveats = []
+    instance = cells.instance
+    instances = list(cells.instances)
+    by_instance = pd.Series(cost).groupby(instance)
+    sign = pd.Series(signs).groupby(instance).first().to_numpy()
     lowest, highest = by_instance.min().to_numpy(), by_instance.max().to_numpy()
 
     def reference(option: str, given: Reference, found: np.ndarray) -> np.ndarray:
@@ -178,12 +179,14 @@ def _best_and_unit(
         where = listing(np.array(instances)[beaten], most=4)
         caveats.append(f"Runs beat the best value on {where}, so errors are negative there. Check the direction.")
     has_errors = np.maximum(abs(highest - best), abs(lowest - best)) > abs(best) * measure.tolerance
-    return best, divisors(measure.transformation, best, np.where(has_errors, worst, best), has_errors, instances)
+    unit = divisors(measure.transformation, best, np.where(has_errors, worst, best), has_errors, instances)
+    return best[instance], unit[instance], caveats
 
 
-def _comparable(costs: Costs, missing: str, needs_all: bool) -> Costs:
+def _comparable(costs: Costs, missing: Missing, needs_all: bool) -> Costs:
     """Without the runs that were not made, and the instances on which nothing can be compared."""
-    omissions, algorithms = [], costs.algorithms
+    omissions = []
+    algorithms = costs.algorithms
     if (is_blank := np.isnan(costs.cost)).any():
         blank = f"{is_blank.sum():,} of {count(len(is_blank), 'run')} without a value"
         if missing == "raise":
@@ -213,9 +216,8 @@ def _comparable(costs: Costs, missing: str, needs_all: bool) -> Costs:
     if not (kept.all() and costs.ran.any(axis=0).all()):
         costs = costs.only(kept[costs.instance])
     if absent := [name for name in algorithms if name not in costs.algorithms]:
-        omissions.append(
-            f"Left out: {listing(absent, most=4, quote=False)}, with no result beside another algorithm's."
-        )
+        whom = listing(absent, most=4, quote=False)
+        omissions.append(f"Left out: {whom}, with no result beside another algorithm's.")
     if holes := costs.holes():
         omissions.append(f"{holes}; each pair is compared on those that both ran.")
     return replace(costs, omissions=tuple(omissions))

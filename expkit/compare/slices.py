@@ -10,16 +10,13 @@ import pandas as pd
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.tables import is_number_column
-from expkit._core.text import count, exact_name, listing, natural_order
+from expkit._core.text import exact_name, listing, natural_order
 from expkit._stats.multitest import adjust
-from expkit.compare import _caveats, _text
-from expkit.compare.comparison import Comparison, corrected
+from expkit.compare import _text
+from expkit.compare.comparison import Comparison, corrected_together
 
 # A numeric column with more values than this is cut at its quartiles.
 MOST_LEVELS = 20
-MISSING_LEVEL = "(missing)"
-_FAILED = "Some runs failed or timed out. They tie for the worst rank."
-_ABSENT = "Not every algorithm has runs there."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,9 +29,9 @@ class SlicedComparison(Result):
     slices: dict[str, Comparison]
     by: str
     # Why the other slices have no verdict.
-    _skipped: dict[str, str]
+    skipped: dict[str, str]
     # The summary's sentences on what no slice holds.
-    _omissions: tuple[str, ...] = ()
+    omissions: tuple[str, ...] = ()
     probability_columns = ("pvalue", "adjusted pvalue")
 
     def __getitem__(self, name: object) -> Comparison:
@@ -44,8 +41,9 @@ class SlicedComparison(Result):
         raise InputError(f"There is no slice {name!r}. The choices are {listing(self.slices)}.")
 
     @cached_property
-    def _corrected(self) -> dict[str, Comparison]:
-        return corrected(self.slices)
+    def corrected(self) -> dict[str, Comparison]:
+        """The slices, with all their pairs corrected together."""
+        return corrected_together(self.slices)
 
     @property
     def alpha(self) -> float:
@@ -61,66 +59,20 @@ class SlicedComparison(Result):
 
     @property
     def ranking(self) -> pd.DataFrame:
-        return pd.concat({name: each.ranking for name, each in self._corrected.items()}, names=[self.by])
+        return pd.concat({name: each.ranking for name, each in self.corrected.items()}, names=[self.by])
 
     @property
     def pairs(self) -> pd.DataFrame:
-        return pd.concat({name: each.pairs for name, each in self._corrected.items()}, names=[self.by]).droplevel(1)
+        return pd.concat({name: each.pairs for name, each in self.corrected.items()}, names=[self.by]).droplevel(1)
 
     @property
     def summary(self) -> str:
-        first = next(iter(self.slices.values()))
-        word = "on" if self.by == "instance" else "for"
-        where: dict[str, list[str]] = {}
-        for name, each in self.slices.items():
-            where.setdefault(each.costs.context, []).append(name)
-        contexts = [
-            context if len(where) == 1 else f"{context} {word} {listing(names, most=3, quote=False)}"
-            for context, names in where.items()
-        ]
-        level = f"level {first.alpha:g}"
-        if len(self.slices) > 1 and first._method.correction != "none":
-            level += f" for all {len(self.slices):,} together"
-        sentences = [
-            f"{_text.by_finding(self._corrected, word)} ({level}; {'; '.join(contexts)}).",
-            *self._omissions,
-        ]
-        if lossy := [name for name, each in self.slices.items() if _text.lost_runs(each)]:
-            sentences.insert(
-                0, f"Runs failed {word} {listing(lossy, most=4, quote=False)}, and the means leave them out."
-            )
-        if all(each._is_hopeless.all() for each in self._corrected.values()):
-            sentences.append(
-                "No slice is large enough for a significant pair. It takes more results, fewer slices or a control."
-            )
-        if self._skipped:
-            sentences.append(f"There is no verdict {word} {listing(self._skipped, most=4, quote=False)}.")
-        return " ".join(sentences)
+        return _text.sliced_summary(self.corrected, self.by, self.skipped, self.omissions)
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        where: dict[str, list[str]] = {}
-        everyone = {algorithm for each in self.slices.values() for algorithm in each.ranked}
-        for name, reason in self._skipped.items():
-            where.setdefault(f"No verdict. {reason}", []).append(name)
-        for name, each in self.slices.items():
-            counts = _caveats.of_failures(each.costs)
-            for caveat in (*each.costs.omissions, *each.caveats):
-                where.setdefault(_FAILED if caveat in counts else caveat, []).append(name)
-            if len(each.ranked) < len(everyone):
-                where.setdefault(_ABSENT, []).append(name)
-        texts = [
-            text
-            if len(names) == len(self.slices) and not self._skipped
-            else f"{listing(names, most=4, quote=False)}: {text}"
-            for text, names in where.items()
-        ]
-        if len(texts) > 6:
-            texts[6:] = [f"The single comparisons, in .slices, have {count(len(texts) - 6, 'more caveat')}."]
-        exploratory = "Slices chosen after looking at the results are exploratory: confirm what they show on new runs."
-        if (control := next(iter(self.slices.values()))._method.control) is not None:
-            texts.append(f"Only pairs with {control} were tested, so others cannot be significantly behind each other.")
-        return (exploratory, *texts) if len(self.slices) > 1 else tuple(texts)
+        own = {name: each.caveats for name, each in self.slices.items()}
+        return _text.sliced_caveats(self.slices, own, self.skipped)
 
     def at_level(self, alpha: float) -> "SlicedComparison":
         """The same tests, read at another level."""
@@ -129,22 +81,16 @@ class SlicedComparison(Result):
     def to_frame(self) -> pd.DataFrame:
         """A row for each slice: its global p-value, the first algorithm, and those that it does not beat."""
         rows = [
-            (
-                len(each.costs.instances),
-                each.pvalue,
-                each.best[0],
-                listing(each.best[1:], most=4, quote=False),
-            )
-            for each in self._corrected.values()
+            (len(each.costs.instances), each.pvalue, each.best[0], listing(each.best[1:], most=4, quote=False))
+            for each in self.corrected.values()
         ]
         table = pd.DataFrame(rows, self.pvalue.index, ["instances", "pvalue", "first", "not significantly behind"])
         table.insert(2, "adjusted pvalue", adjust(table["pvalue"]))
         return table.drop(columns="instances") if self.by == "instance" else table
 
     def _series(self, name: str) -> pd.Series:
-        return pd.Series({key: getattr(each, name) for key, each in self.slices.items()}, name=name).rename_axis(
-            self.by
-        )
+        values = {key: getattr(each, name) for key, each in self.slices.items()}
+        return pd.Series(values, name=name).rename_axis(self.by)
 
 
 def slices_of(runs: pd.DataFrame, by: Sequence[str]) -> dict[str, np.ndarray]:
@@ -164,13 +110,13 @@ def _levels(runs: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
     codes, found = pd.factorize(runs[name])
     values = pd.Series(list(found))
     if name != "instance" and is_number_column(values):
-        keys, each = values.to_numpy(), values.to_numpy()
+        keys = values.to_numpy()
         if len(values) > MOST_LEVELS:
-            keys = np.searchsorted(np.quantile(each[codes[codes >= 0]], [0.25, 0.5, 0.75], method="lower"), each)
+            keys = np.searchsorted(np.quantile(keys[codes[codes >= 0]], [0.25, 0.5, 0.75], method="lower"), keys)
         places = np.unique(keys, return_inverse=True)[1]
         spans = [dict.fromkeys((part.min(), part.max())) for _, part in values.groupby(places)]
         labels = [f"{name} " + " to ".join(map(exact_name, span)) for span in spans]
     else:
         labels = sorted(set(map(str, found)), key=natural_order)
         places = pd.Index(labels).get_indexer(list(map(str, found)))
-    return np.append(places, len(labels))[codes], [*labels, MISSING_LEVEL]
+    return np.append(places, len(labels))[codes], [*labels, "(missing)"]

@@ -11,10 +11,16 @@ from expkit.plots.attainment.surfaces import (
     parallel_coordinates,
 )
 from expkit.plots.compare.distributions import ecdfs, instance_distributions, performance_profiles, residuals
-from expkit.plots.compare.pairs import pair_differences, pair_matrix, win_tie_loss
 from expkit.plots.compare.performance import local_slopes, scaling_fits, success_over_time, success_rates
 from expkit.plots.compare.planning import power_curve, severity_curve
-from expkit.plots.compare.rankings import critical_difference, msd_intervals, ranking_by_slice
+from expkit.plots.compare.rankings import (
+    critical_difference,
+    msd_intervals,
+    pair_differences,
+    pair_matrix,
+    ranking_by_slice,
+    win_tie_loss,
+)
 from expkit.plots.doe.designs import alias_map, design_map, design_points, design_power
 from expkit.plots.doe.effects import added_variable, factor_interactions, half_normal, main_effects, ranked_terms
 from expkit.plots.doe.instance_validation import instance_checks

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from expkit import compare
+from expkit.compare.comparison import compare_costs
 from tests.support.comparing import runs_of
 
 REPEATS = 400
@@ -25,10 +26,9 @@ def rejections(shape, interaction=0.0, **options):
     for _ in range(REPEATS):
         noise = rng.normal(size=shape) + rng.normal(0, 5, (shape[0], 1, 1))
         cost = (noise + rng.normal(0, interaction, (*shape[:2], 1)))[runs.instance, runs.algorithm, runs.run - 1]
-        result = first._of(
-            replace(runs, cost=cost, scale=abs(cost), counted=cost).settled(), first._method, ALPHA, first._roster
-        )
-        found.append((result.pvalue <= ALPHA, bool(result._beats.any())))
+        costs = replace(runs, cost=cost, scale=abs(cost), counted=cost).settled()
+        result = compare_costs(costs, first.method, ALPHA, first.roster)
+        found.append((result.pvalue <= ALPHA, bool(result.beats.any())))
     return np.sum(found, axis=0)
 
 

@@ -13,14 +13,10 @@ from scipy import stats
 
 import expkit as ek
 from expkit._core.errors import InputError
-from expkit.compare.measures.best_of import best_of
-from expkit.compare.measures.floor_and_ceiling import floor_and_ceiling
-from expkit.compare.measures.performance import performance
-from expkit.compare.measures.scaling import scaling
-from expkit.compare.measures.success_curves import success_curves
+from expkit.compare import best_of, floor_and_ceiling, performance, scaling, success_curves
+from expkit.plots import local_slopes, scaling_fits, success_over_time, success_rates
 from expkit.plots._base import theme
 from expkit.plots._base.series import assign_colours
-from expkit.plots.compare.performance import local_slopes, scaling_fits, success_over_time, success_rates
 from tests.support.comparing import warns_of
 
 SIZES = np.array([10, 20, 40, 80, 160])

@@ -10,10 +10,8 @@ from pytest import approx
 from scipy import stats
 
 from expkit._core.errors import InputError
-from expkit.compare.planning.budget_split import split_budget
-from expkit.compare.planning.power import power, sample_size
-from expkit.compare.planning.severity import severity
-from expkit.plots.compare.planning import power_curve, severity_curve
+from expkit.compare import power, sample_size, severity, split_budget
+from expkit.plots import power_curve, severity_curve
 from tests.support import paths
 
 R = json.loads((paths.REFERENCE / "comparison/expected.json").read_text())["scalar"]["power"]

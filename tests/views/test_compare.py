@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from html import escape
 
 import numpy as np
@@ -37,8 +38,8 @@ def bars(figure):
 def test_interleaved_groups_get_separate_bars():
     # d beats c narrowly, and so on, but each of a, b and c is alike to the other two.
     result = analyze(runs_of(np.tile(np.array([1, 2, 4, 3, 5, 6])[:, None], (8, 1, 1))))
-    group = np.array([0, 0, 0, 1, 1, 1])[result._tests.pairs]
-    vars(result)["_adjusted"] = np.where(group[:, 0] == group[:, 1], 0.5, 0.001)
+    group = np.array([0, 0, 0, 1, 1, 1])[result.tests.pairs]
+    result = replace(result, adjusted=np.where(group[:, 0] == group[:, 1], 0.5, 0.001))
     assert list(result.ranking.index) == list("abdcef")
     first, second = bars(ek.plots.critical_difference(result))
     assert [list(bar.meta["group"]) for bar in (first, second)] == [list("abc"), list("def")]

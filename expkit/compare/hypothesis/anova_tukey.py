@@ -1,18 +1,28 @@
-"""F, t and Tukey tests, with the error term of the design."""
+"""The analysis of variance (ANOVA): F tests, t tests, Tukey's test, and checks of their assumptions.
+
+The error term is that of the design. statsmodels would need a dense column for each of thousands of instances, and
+SciPy's t tests give p = 0 or none without error variance, where these give the chance of so clean a split.
+"""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
+import pandas as pd
+from scipy import special, stats
 
 from expkit._core.errors import InputError
+from expkit._core.text import listing
 from expkit._stats import studentized_range
 from expkit._stats.arrays import batches, ratio, ratio_or
 from expkit._stats.intervals import welch_df
 from expkit._stats.pvalues import Alternative, log_labellings, t_pvalues
-from expkit.compare.costs import Blocks, Costs
-from expkit.compare.hypothesis.outcomes import NO_VARIANCE, Overall, Pairs, Pairwise
+from expkit.compare._result import StoredResult
+from expkit.compare.costs import AnyCosts, Costs
+from expkit.compare.hypothesis import NO_VARIANCE, GlobalTest, Pairs, PairTests
+
+# Shapiro and Wilk's p-value is unreliable beyond this many values.
+_MOST_FOR_SHAPIRO = 5000
 
 
 @dataclass(frozen=True)
@@ -20,26 +30,23 @@ class Anova:
     """The linear model of a design."""
 
     name: str
-    # For each algorithm: its mean, less a common constant, and its number of values.
+    # Each algorithm's mean, less a common constant.
     effects: np.ndarray
-    sizes: np.ndarray
     fitted: np.ndarray
     residuals: np.ndarray
-    # Of each residual.
-    algorithm: np.ndarray
-    instance: np.ndarray
+    # The instance and the algorithm of each residual.
+    labels: np.ndarray
     df: int
-    # The values in each cell of a pair, and the number of instances.
+    # The values in each cell, as instances by algorithms. All rows are alike.
     cell_sizes: np.ndarray
-    instances: int
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.cell_sizes.sum(axis=0)
 
     @property
     def error_variance(self) -> float:
         return float(self.residuals @ self.residuals) / self.df
-
-    def chance(self, cell_sizes: np.ndarray) -> np.ndarray:
-        """Of one given labelling of the runs."""
-        return np.exp(-self.instances * log_labellings(cell_sizes))
 
 
 @dataclass(frozen=True)
@@ -50,20 +57,18 @@ class Differences:
     mean: np.ndarray
     standard_error: np.ndarray
     df: np.ndarray
+    # Of one given labelling of the runs.
     chance: np.ndarray
     # For Tukey's intervals, the number of algorithms.
     groups: int = 0
 
     def margin(self, alpha: float) -> np.ndarray:
         if self.groups:
-            return (
-                studentized_range.critical_value(alpha, self.groups, float(self.df[0]))
-                * self.standard_error
-                / np.sqrt(2)
-            )
+            critical = studentized_range.critical_value(alpha, self.groups, float(self.df[0]))
+            return critical * self.standard_error / np.sqrt(2)
         return np.where(self.df > 0, special.stdtrit(self.df, 1 - alpha / 2) * self.standard_error, np.inf)
 
-    def test(self, alternative: Alternative = "two-sided") -> Pairwise:
+    def test(self, alternative: Alternative = "two-sided") -> PairTests:
         t = np.where(self.df > 0, ratio(self.mean, self.standard_error), 0)
         pvalues = t_pvalues(t, np.maximum(self.df, 1), self.chance, alternative)
         statistic = t
@@ -71,67 +76,68 @@ class Differences:
             statistic = abs(t) * np.sqrt(2)
             ranged = studentized_range.survival(statistic, self.groups, self.df[0])
             pvalues = np.where(np.isinf(t), np.minimum(1, pvalues * math.comb(self.groups, 2)), ranged)
-        caveats = (NO_VARIANCE,) * bool(np.isinf(t).any())
-        return Pairwise(self.name, statistic, np.where(self.df > 0, pvalues, 1), t, df=self.df, caveats=caveats)
+        caveats = (NO_VARIANCE,) if np.isinf(t).any() else ()
+        return PairTests(self.name, statistic, np.where(self.df > 0, pvalues, 1), t, df=self.df, caveats=caveats)
 
 
-def anova(data: Costs | Blocks) -> Anova:
+def anova(data: AnyCosts) -> Anova:
     if isinstance(data, Costs):
-        means, sizes = data.means.cost[0, :, 0], data.sizes[0]
-        df = len(data.cost) - len(sizes)
-        if not df:
+        means = data.means.table[0]
+        if not (df := len(data.cost) - len(means)):
             raise InputError("Each algorithm has one run, so a parametric test has no error variance to go by.")
         fitted = data.cell_means(data.cost)[0][data.algorithm]
-        residuals, labels = data.cost - fitted, (data.algorithm, data.instance)
-        return Anova("one-way F test", means - means[0], sizes, fitted, residuals, *labels, df, sizes, 1)
+        labels = np.array([data.instance, data.algorithm])
+        return Anova("one-way F test", means - means[0], fitted, data.cost - fitted, labels, df, data.sizes)
     b, k, r = data.cost.shape
     within = data.cost - data.cost.mean(axis=(1, 2), keepdims=True)
     effects = (data.cost - data.cost[:, :1, :1]).mean(axis=(0, 2))
-    residuals = within - within.mean(axis=2 if r > 1 else 0, keepdims=True)
+    residuals = (within - within.mean(axis=2 if r > 1 else 0, keepdims=True)).ravel()
     if abs(residuals).max() <= 1e-15 * data.scale.max():
         residuals = residuals * 0
     name, df = ("two-way F test", b * k * (r - 1)) if r > 1 else ("blocked F test", (b - 1) * (k - 1))
-    instance, algorithm, _ = np.indices((b, k, r)).reshape(3, -1)
-    fitted, sizes = (data.cost - residuals).ravel(), np.full(k, b * r)
-    return Anova(name, effects, sizes, fitted, residuals.ravel(), algorithm, instance, df, np.full(k, r), b)
+    labels = np.indices((b, k, r))[:2].reshape(2, -1)
+    return Anova(name, effects, data.cost.ravel() - residuals, residuals, labels, df, np.full((b, k), r))
 
 
-def f_test(model: Anova) -> Overall:
+def f_test(model: Anova) -> GlobalTest:
     k = len(model.sizes)
     between = model.sizes @ (model.effects - np.average(model.effects, weights=model.sizes)) ** 2
     statistic = float(ratio(between / (k - 1), model.error_variance))
     effect = ("partial eta squared", float(ratio(between, between + model.error_variance * model.df)))
     if math.isinf(statistic):
         # Algorithms with equally many runs can trade places.
-        orders = math.prod(map(math.factorial, np.unique(model.cell_sizes, return_counts=True)[1]))
-        pvalue = min(1.0, math.exp(math.log(orders) - model.instances * log_labellings(model.cell_sizes)))
-        return Overall(model.name, statistic, pvalue, (k - 1, model.df), effect, (NO_VARIANCE,))
-    return Overall(model.name, statistic, special.fdtrc(k - 1, model.df, statistic), (k - 1, model.df), effect)
+        orders = math.prod(map(math.factorial, np.unique(model.sizes, return_counts=True)[1]))
+        pvalue = min(1.0, math.exp(math.log(orders) - len(model.cell_sizes) * log_labellings(model.cell_sizes[0])))
+        return GlobalTest(model.name, statistic, pvalue, (k - 1, model.df), effect, (NO_VARIANCE,))
+    return GlobalTest(model.name, statistic, special.fdtrc(k - 1, model.df, statistic), (k - 1, model.df), effect)
 
 
-def welch_f_test(costs: Costs) -> Overall:
-    sizes, means, k = costs.sizes[0], costs.means.cost[0, :, 0], len(costs.algorithms)
+def welch_f_test(costs: Costs) -> GlobalTest:
+    from statsmodels.stats.oneway import anova_generic  # Slow to load, and only this test needs it.
+
     if not costs.cell_variances.all():
         raise InputError("Welch's F test weighs by variances, so every sample must vary. Try kruskal_wallis.")
-    weights = sizes / costs.cell_variances[0]
-    spread = ((1 - weights / weights.sum()) ** 2 / (sizes - 1)).sum() / (k**2 - 1)
-    between = weights @ (means - np.average(means, weights=weights)) ** 2
-    statistic, df = between / (k - 1) / (1 + 2 * (k - 2) * spread), (k - 1, 1 / (3 * spread))
-    return Overall("Welch F test", statistic, special.fdtrc(*df, statistic), df)
+    means = costs.means.table[0]
+    # Measured from one of them, equal means give exactly 0.
+    test = anova_generic(means - means[0], costs.cell_variances[0], costs.sizes[0], use_var="unequal")
+    return GlobalTest("Welch F test", test.statistic, test.pvalue, (int(test.df_num), test.df_denom))
 
 
 def tukey(model: Anova, pairs: Pairs) -> Differences:
     error = np.sqrt(model.error_variance * (1 / model.sizes[pairs]).sum(axis=1))
-    mean, df = model.effects[pairs[:, 0]] - model.effects[pairs[:, 1]], np.full(len(pairs), model.df)
-    return Differences("Tukey test", mean, error, df, model.chance(model.cell_sizes[pairs]), len(model.sizes))
+    mean = model.effects[pairs[:, 0]] - model.effects[pairs[:, 1]]
+    df = np.full(len(pairs), model.df)
+    chance = np.exp(-len(model.cell_sizes) * log_labellings(model.cell_sizes[0][pairs]))
+    return Differences("Tukey test", mean, error, df, chance, groups=len(model.effects))
 
 
-def differences(data: Costs | Blocks, pairs: Pairs, *, pooled: bool = False) -> Differences:
+def differences(data: AnyCosts, pairs: Pairs, *, pooled: bool = False) -> Differences:
     """Each pair's difference, judged by the runs of those two alone, on the instances where both have a mean."""
     if isinstance(data, Costs):
         return _independent(data, pairs, pooled)
     b, _, r = data.cost.shape
-    means, scale = data.cost.mean(axis=2).T, data.scale.max(axis=(0, 2))
+    means = data.cost.mean(axis=2).T
+    scale = data.scale.max(axis=(0, 2))
     mean, error, n = np.empty((3, len(pairs)))
     for rows in batches(len(pairs), b):
         each = means[pairs[rows, 0]] - means[pairs[rows, 1]]
@@ -156,10 +162,12 @@ def widened(found: Differences, costs: Costs, pairs: Pairs) -> Differences:
     """
     if costs.has_equal_runs.all():
         return found
-    sizes, pooled = np.ascontiguousarray(costs.counted_sizes.T, dtype=float), np.zeros(len(pairs))
+    sizes = np.ascontiguousarray(costs.counted_sizes.T, dtype=float)
+    pooled = np.zeros(len(pairs))
     squares = np.ascontiguousarray(costs.cell_variances.T * (sizes - 1))
     for rows in batches(len(pairs), len(costs.instances)):
-        (n, m), spread = sizes[pairs[rows].T], squares[pairs[rows].T].sum(axis=0)
+        n, m = sizes[pairs[rows].T]
+        spread = squares[pairs[rows].T].sum(axis=0)
         each = ratio_or(spread * (n + m), (n + m - 2) * n * m, 0)
         is_unequal = ((n != m) & (n * m > 0)).any(axis=1)
         pooled[rows] = ratio_or(each.sum(axis=1) * is_unequal, (n * m > 0).sum(axis=1) ** 2, 0)
@@ -168,7 +176,9 @@ def widened(found: Differences, costs: Costs, pairs: Pairs) -> Differences:
 
 
 def _independent(costs: Costs, pairs: Pairs, pooled: bool) -> Differences:
-    means, n, variances = costs.means.cost[0, :, 0][pairs], costs.sizes[0][pairs], costs.cell_variances[0][pairs]
+    means = costs.means.table[0][pairs]
+    n = costs.sizes[0][pairs]
+    variances = costs.cell_variances[0][pairs]
     df = np.where(n.min(axis=1) > 0, n.sum(axis=1) - 2.0, 0)
     n = np.maximum(n, 1)
     if pooled:
@@ -179,3 +189,47 @@ def _independent(costs: Costs, pairs: Pairs, pooled: bool) -> Differences:
         df = np.where(df > 0, welch_df(parts.T, np.maximum(n - 1, 1).T, otherwise=df), df)
     name = "pooled t test" if pooled else "Welch t test"
     return Differences(name, means[:, 0] - means[:, 1], np.sqrt(variance), df, np.exp(-log_labellings(n)))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Assumptions(StoredResult):
+    """Whether the errors are normal and equally spread. Made by `Comparison.assumptions`."""
+
+    residuals: np.ndarray
+    fitted: np.ndarray
+    measure: str
+    # The assumptions that a test rejects.
+    doubted: list[str]
+    alpha: float
+    probability_columns = ("pvalue",)
+
+
+def check_assumptions(model: Anova, costs: Costs, alpha: float) -> Assumptions:
+    table = _residual_tests(model)
+    doubted = list(table.index[table["pvalue"] <= alpha])
+    if table.empty:
+        summary = "The residuals are too few, or all zero, so the assumptions cannot be checked."
+    elif doubted:
+        summary = f"The residuals of the {model.name} speak against {listing(doubted, quote=False)}."
+    else:
+        summary = f"The residuals of the {model.name} fit its assumptions at level {alpha:g}."
+    caveats = ("These tests miss much in few runs and find trifles in many, so judge by the plots too.",)
+    residuals, fitted = model.residuals * costs.sign, model.fitted * costs.sign
+    return Assumptions(residuals, fitted, costs.measure, doubted, alpha, table=table, summary=summary, caveats=caveats)
+
+
+def _residual_tests(model: Anova) -> pd.DataFrame:
+    rows = {}
+    if len(model.residuals) > 3 and model.residuals.any():
+        residuals = model.residuals / abs(model.residuals).max()
+        is_small = len(residuals) <= _MOST_FOR_SHAPIRO
+        name, test = ("Shapiro-Wilk", stats.shapiro) if is_small else ("D'Agostino-Pearson", stats.normaltest)
+        rows["normal errors"] = (name, *test(residuals))
+        instance, algorithm = model.labels
+        for what, labels in (("algorithms", algorithm), ("instances", instance)):
+            groups = [each.to_numpy() for _, each in pd.Series(residuals).groupby(labels) if len(each) > 2]
+            if len(groups) > 1:
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    rows[f"equal spread across {what}"] = ("Fligner-Killeen", *stats.fligner(*groups))
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=["test", "statistic", "pvalue"])
+    return table.dropna().rename_axis("assumption")

@@ -1,31 +1,32 @@
-"""Performance measures: quality at a fixed budget, and success and effort at a fixed target."""
+"""Performance measures: mean best fitness, success rate, AES, SP1, SP2 and ERT; the best of n runs; profiles."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from expkit._core import tables
-from expkit._core.arguments import check_alpha
-from expkit._core.cells import MOST_NAMED
+from expkit._core.arguments import check_alpha, whole
 from expkit._core.columns import choose_measure, found_measures
 from expkit._core.directions import direction_words
 from expkit._core.errors import InputError
 from expkit._core.outcomes import Outcomes, cut_to_common_limits, failure_counts
-from expkit._core.result import Result
-from expkit._core.status import Ending, endings
-from expkit._core.text import confidence, count, listing, number, percent
+from expkit._core.status import Ending, endings, flags_of
+from expkit._core.text import count, number
 from expkit._stats.arrays import order_within, ratio_or
 from expkit._stats.intervals import wilson
 from expkit._stats.ranks import TOLERANCE
-from expkit.compare.grid import Grid, PerInstance, made_runs, successes
+from expkit.compare._result import StoredResult
+from expkit.compare.costs import Costs
+from expkit.compare.measures import Grid, PerInstance, _text, made_runs, successes
 
 _QUANTILES = {"min": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1.0}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Performance(Result):
-    """The usual measures for each algorithm. Made by `performance`."""
+class Performance(StoredResult):
+    """The usual measures by algorithm, best first; with `per_instance`, by instance too. Made by `performance`."""
 
     value: str | None
     effort: str | None
@@ -33,24 +34,9 @@ class Performance(Result):
     success: str | None
     alpha: float
     per_instance: bool
-    _table: pd.DataFrame
-    _summary: str
-    _caveats: tuple[str, ...]
     # All algorithms of the table, which fix the colours, where some were left out.
-    _roster: tuple[str, ...] = ()
+    roster: tuple[str, ...] = ()
     probability_columns = ("SR", "SR low", "SR high")
-
-    @property
-    def summary(self) -> str:
-        return self._summary
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return self._caveats
-
-    def to_frame(self) -> pd.DataFrame:
-        """By algorithm, best first; with `per_instance`, by instance and algorithm."""
-        return self._table.copy()
 
 
 @dataclass(frozen=True)
@@ -60,11 +46,21 @@ class _Pool:
     grid: Grid
     instances: np.ndarray | None
 
+    @property
+    def size(self) -> int:
+        """The instances behind each row."""
+        return 1 if self.instances is None else int(self.instances.sum())
+
+    @property
+    def rows(self) -> np.ndarray | slice:
+        """The runs that count."""
+        return slice(None) if self.instances is None else self.instances[self.grid.instance]
+
     def total(self, cells: np.ndarray) -> np.ndarray:
         return cells.ravel() if self.instances is None else cells[self.instances].sum(axis=0)
 
     def average(self, cells: np.ndarray) -> np.ndarray:
-        return self.total(cells) / (1 if self.instances is None else self.instances.sum())
+        return self.total(cells) / self.size
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return self.average(self.grid.mean(values))
@@ -90,22 +86,7 @@ def performance(
     """
     tables.require_keys(runs, "read_runs")
     check_alpha(alpha)
-    by_solved = target is None and "solved" in runs
-    if effort is None and by_solved and "time" in runs:
-        effort = "time"
-    if effort is not None:
-        effort = choose_measure(runs, effort)
-    elif budget is not None:
-        raise InputError("budget= limits the effort of a run. Name the column that holds it with effort=.")
-    if value is not None:
-        value = choose_measure(runs, value)
-    elif not by_solved:
-        value = choose_measure(
-            runs.drop(columns=[name for name in (effort, target, budget) if isinstance(name, str) and name in runs]),
-            None,
-        )
-    elif len(found := found_measures(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
-        value = found[0]  # A reader adds `solved` to such tables, which must not cost them their measure.
+    value, effort = _measured_columns(runs, value, effort, target, budget)
     grid, outcomes, omissions = (Grid.of(runs), None, []) if value is None else made_runs(runs, value, maximize)
     if not per_instance and (sparse := grid.sparse).any():
         omissions.append(grid.sparse_words(sparse))
@@ -115,27 +96,18 @@ def performance(
     reached, rule = successes(grid, value, outcomes, target) or (None, None)
     if reached is None and effort is not None:
         raise InputError(f"effort={effort!r} is measured up to a success. Say what that is with target=.")
+    pool = _Pool(grid, None if per_instance else grid.require_shared("Use per_instance=True."))
+    if not per_instance and not grid.shared.all():
+        omissions.insert(0, f"This is of the {count(pool.size, 'instance')} that all ran: {grid.holes()}.")
 
-    shared, holes = (None, []) if per_instance else grid.shared_instances("Use per_instance=True.")
-    pool, caveats = _Pool(grid, shared), list[str]()
+    caveats: list[str] = []
     columns = {"runs": pool.total(grid.sizes)}
-    maximised = np.zeros(1, dtype=bool) if outcomes is None else outcomes.maximised
     if value is not None and outcomes is not None:
         if outcomes.failed.any():
             columns["failed"] = pool.total(grid.total(outcomes.failed)).astype(int)
         columns |= _quality(pool, value, outcomes, caveats)
     if reached is not None and effort is not None:
-        reached, spent, limit = _efforts(grid, reached, effort, budget, caveats)
-        common, late = cut_to_common_limits(grid.instance, spent, np.where(reached, np.nan, limit))
-        in_time = reached & ~late
-        if (in_time != reached).any():
-            omissions.append(
-                "The algorithms had different budgets, so they are compared at the least on each instance."
-            )
-            # On one instance the ERT allows for the budget. Over several, a longer one also takes on the harder ones.
-            if shared is not None and shared.sum() > 1:
-                reached, spent, limit = in_time, np.minimum(spent, common), np.minimum(limit, common)
-        columns |= _success_rate(pool, in_time, alpha) | _effort_measures(pool, reached, spent, limit)
+        columns |= _at_target(pool, *_efforts(grid, reached, effort, budget, caveats), alpha, omissions)
         if value is not None and target is not None and value != effort:
             caveats.append(
                 f"A success is charged all its {effort}. If runs went on after they reached the target, that is too "
@@ -146,27 +118,52 @@ def performance(
     elif "MBF" not in columns:
         raise InputError(f"{caveats[-1]} Use per_instance=True.")
 
+    maximised = np.zeros(1, dtype=bool) if outcomes is None else outcomes.maximised
     table = _table(grid, columns, per_instance, bool(maximised.any()))
-    caveats += _table_caveats(table, 1 if shared is None else int(shared.sum()))
+    caveats += _text.performance_caveats(table, pool.size)
+    finding = _finding_by_instance(table, grid, maximised) if per_instance else _text.pooled_finding(table, alpha)
     context = f"success is {rule}" if rule else direction_words(str(value), maximised)
-    sentences = [_summary(table, grid, maximised, context, alpha), *holes, *omissions]
-    shown = slice(None) if shared is None else shared[grid.instance]
-    if outcomes is not None and "MBF" in table and (lost := np.isnan(outcomes.counted[shown])).any():
-        failures = f"{failure_counts(grid.algorithms, grid.algorithm[shown], lost)} failed, and MBF leaves them out."
+    sentences = [f"{finding} ({context}).", *omissions]
+    if outcomes is not None and "MBF" in table and (lost := np.isnan(outcomes.counted[pool.rows])).any():
+        whose = failure_counts(grid.algorithms, grid.algorithm[pool.rows], lost)
+        failures = f"{whose} failed, and MBF leaves them out."
         if "SR" in table:  # A success rate counts them, so it needs no warning first.
             caveats.append(failures)
         else:
             sentences.insert(0, failures)
-    return Performance(value, effort, rule, alpha, bool(per_instance), table, " ".join(sentences), tuple(caveats))
+    return Performance(
+        value, effort, rule, alpha, bool(per_instance), table=table, summary=" ".join(sentences), caveats=tuple(caveats)
+    )
+
+
+def _measured_columns(
+    runs: pd.DataFrame, value: str | None, effort: str | None, target: PerInstance | None, budget: PerInstance | None
+) -> tuple[str | None, str | None]:
+    """The columns of value and of effort, where there are such."""
+    by_solved = target is None and "solved" in runs
+    if effort is None and by_solved and "time" in runs:
+        effort = "time"
+    if effort is not None:
+        effort = choose_measure(runs, effort)
+    elif budget is not None:
+        raise InputError("budget= limits the effort of a run. Name the column that holds it with effort=.")
+    if value is not None:
+        value = choose_measure(runs, value)
+    elif not by_solved:
+        taken = [name for name in (effort, target, budget) if isinstance(name, str) and name in runs]
+        value = choose_measure(runs.drop(columns=taken), None)
+    elif len(found := found_measures(runs)) == 1 and (found != ["time"] or "status" in runs or "cutoff" in runs):
+        value = found[0]  # A reader adds `solved` to such tables, which must not cost them their measure.
+    return value, effort
 
 
 def _quality(pool: _Pool, value: str, outcomes: Outcomes, caveats: list[str]) -> dict[str, np.ndarray]:
-    grid, maximised = pool.grid, outcomes.maximised
+    grid = pool.grid
+    maximised = outcomes.maximised
     values = outcomes.counted
     known = np.isfinite(values)
     counts = grid.total(known)
-    is_pooled = True if pool.instances is None else pool.instances[grid.instance]
-    if unfinished := int((outcomes.failed & known & is_pooled).sum()):
+    if unfinished := int((outcomes.failed & known)[pool.rows].sum()):
         caveats.append(f"MBF is a lower bound: it takes {count(unfinished, 'unfinished run')} at the limit.")
     group = grid.cell
     if pool.instances is not None:
@@ -179,7 +176,9 @@ def _quality(pool: _Pool, value: str, outcomes: Outcomes, caveats: list[str]) ->
             caveats.append(
                 f"MBF covers only the {count(int(kept.sum()), 'instance')} where all algorithms have values."
             )
-        pool, group, known = _Pool(grid, kept), grid.algorithm, known & kept[grid.instance]
+        pool = _Pool(grid, kept)
+        group = grid.algorithm
+        known = known & kept[grid.instance]
     means = pool.average(ratio_or(grid.total(np.where(known, values, 0)), counts))
     weights = counts.max() / counts.ravel()[grid.cell[known]]
     return {"MBF": means, **_quantiles(group[known], values[known], weights, len(means))}
@@ -188,7 +187,8 @@ def _quality(pool: _Pool, value: str, outcomes: Outcomes, caveats: list[str]) ->
 def _quantiles(group: np.ndarray, values: np.ndarray, weights: np.ndarray, groups: int) -> dict[str, np.ndarray]:
     """Of weights that are 1 or more. Where the distribution function is flat at the level, the middle of that step."""
     order = order_within(group, values)
-    values, reached = values[order], np.concatenate([[0], np.cumsum(weights[order])])
+    values = values[order]
+    reached = np.concatenate([[0], np.cumsum(weights[order])])
     edges = np.searchsorted(group[order], np.arange(groups + 1))
     filled = np.diff(edges) > 0
     first, end = edges[:-1][filled], edges[1:][filled]
@@ -202,7 +202,8 @@ def _quantiles(group: np.ndarray, values: np.ndarray, weights: np.ndarray, group
 
 
 def _success_rate(pool: _Pool, reached: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
-    counts, rate = pool.grid.sizes, pool.mean(reached)
+    counts = pool.grid.sizes
+    rate = pool.mean(reached)
     # Kish's effective number of runs, which is the actual number if all instances have equally many.
     n = pool.total(np.ones(counts.shape)) / pool.average(ratio_or(np.ones(counts.shape), counts))
     low, high = wilson(rate, n, alpha)
@@ -213,7 +214,8 @@ def _efforts(
     grid: Grid, reached: np.ndarray, effort: str, budget: PerInstance | None, caveats: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each run: whether it succeeded within the budget, what it spent, and its budget."""
-    runs, ending = grid.runs, endings(grid.runs)
+    runs = grid.runs
+    ending = endings(grid.runs)
     # A crash must not look like a cheap failure, whatever it recorded.
     spent = np.where((ending >= Ending.MEMOUT) & ~reached, np.nan, grid.values(effort))
     if (bad := (spent < 0) | (reached & ~np.isfinite(spent))).any():
@@ -228,7 +230,8 @@ def _efforts(
             raise InputError(f"budget= is {number(limit[bad][0])}, but must be finite and above 0.")
         if late := int((reached & (spent > limit)).sum()):
             caveats.append(f"Not counted as successes: {count(late, 'run')} whose {effort} exceeds the budget.")
-        reached, spent = reached & (spent <= limit), np.minimum(spent, limit)
+        reached = reached & (spent <= limit)
+        spent = np.minimum(spent, limit)
     elif effort == "time" and "cutoff" in runs and np.isfinite(grid.values("cutoff")).all():
         limit = grid.values("cutoff")
     else:
@@ -246,9 +249,21 @@ def _efforts(
     return reached, np.where(unknown, limit, spent), limit
 
 
-def _effort_measures(pool: _Pool, reached: np.ndarray, spent: np.ndarray, limit: np.ndarray) -> dict[str, np.ndarray]:
-    rate, on_successes = pool.mean(reached), pool.mean(spent * reached)
-    return {
+def _at_target(
+    pool: _Pool, reached: np.ndarray, spent: np.ndarray, limit: np.ndarray, alpha: float, omissions: list[str]
+) -> dict[str, np.ndarray]:
+    """The success rate and the measures of effort."""
+    common, late = cut_to_common_limits(pool.grid.instance, spent, np.where(reached, np.nan, limit))
+    in_time = reached & ~late
+    if (in_time != reached).any():
+        omissions.append("The algorithms had different budgets, so they are compared at the least on each instance.")
+        # On one instance the ERT allows for the budget. Over several, a longer one also takes on the harder ones.
+        if pool.size > 1:
+            reached = in_time
+            spent, limit = np.minimum(spent, common), np.minimum(limit, common)
+    rate = pool.mean(reached)
+    on_successes = pool.mean(spent * reached)
+    return _success_rate(pool, in_time, alpha) | {
         "AES": ratio_or(on_successes, rate),
         "SP1": ratio_or(on_successes, rate**2, np.inf),
         "SP2": ratio_or(on_successes + pool.mean(limit * ~reached), rate, np.inf),
@@ -267,59 +282,78 @@ def _table(grid: Grid, columns: dict[str, np.ndarray], per_instance: bool, maxim
     return table.iloc[np.lexsort(keys)]
 
 
-def _table_caveats(table: pd.DataFrame, pooled: int) -> list[str]:
-    found = []
-    if pooled > 1:
-        found.append(f"Each of the {pooled:,} instances has the same weight, whatever its number of runs.")
-        if "MBF" in table:
-            found.append("MBF averages raw values, so instances with large values dominate it. See per_instance=True.")
-        if "SR" in table:
-            found.append("The interval of SR speaks of new runs on these instances, not of other instances.")
-    if "AES" in table:
-        if never := [
-            name if isinstance(name, str) else " on ".join(name[::-1]) for name in table.index[table["SR"] == 0]
-        ]:
-            found.append(
-                f"There is no success of {listing(never, most=MOST_NAMED, quote=False)}: AES does not exist, and SP1, "
-                "SP2 and ERT are infinite."
-            )
-        if ((table["SR"] > 0) & (table["SR"] < 1)).any():
-            found.append("AES ignores failures and so flatters an unreliable algorithm; ERT counts them.")
-    return found
-
-
-def _summary(table: pd.DataFrame, grid: Grid, maximised: np.ndarray, context: str, alpha: float) -> str:
+def _finding_by_instance(table: pd.DataFrame, grid: Grid, maximised: np.ndarray) -> str:
     measure = "SR" if "SR" in table else "MBF"
-    if table.index.nlevels > 1:
-        scores = table[measure].unstack("algorithm").reindex(index=list(grid.instances), columns=list(grid.algorithms))
-        larger = np.full(len(grid.instances), measure == "SR")
-        larger[grid.instance[np.broadcast_to(maximised, grid.instance.shape)]] = True
-        scores = scores.mul(np.where(larger, 1, -1), axis=0)
-        if len(grid.algorithms) > 1:  # Being alone on an instance is no win.
-            if not grid.contested.any():
-                return f"No instance has runs of two algorithms, so none can be called better ({context})."
-            scores = scores[grid.contested]
-        top = scores.max(axis=1)
-        leads = scores.ge(top - TOLERANCE * top.abs(), axis=0).sum().sort_values(ascending=False, kind="stable")
-        ran = dict(zip(grid.algorithms, grid.ran[grid.contested].sum(axis=0), strict=True))
-        parts = [
-            f"{name} on {amount:,}" if ran[name] in (0, len(scores)) else f"{name} on {amount:,} of its {ran[name]:,}"
-            for name, amount in leads.items()
-            if amount or ran[name]
-        ]
-        return (
-            f"Of {count(len(scores), 'instance')}, the best {measure}, alone or tied, is that of "
-            f"{listing(parts, most=MOST_NAMED, quote=False)} ({context})."
+    scores = table[measure].unstack("algorithm").reindex(index=list(grid.instances), columns=list(grid.algorithms))
+    larger = np.full(len(grid.instances), measure == "SR")
+    larger[grid.instance[np.broadcast_to(maximised, grid.instance.shape)]] = True
+    scores = scores.mul(np.where(larger, 1, -1), axis=0)
+    if len(grid.algorithms) > 1:  # Being alone on an instance is no win.
+        scores = scores[grid.contested]
+    top = scores.max(axis=1)
+    return _text.finding_by_instance(scores.ge(top - TOLERANCE * top.abs(), axis=0), measure, grid)
+
+
+def best_of(runs: pd.DataFrame, value: str | None = None, *, n: int, maximize: tables.Maximize = None) -> pd.DataFrame:
+    """A runs table with one row for each algorithm and instance: the expected best `value` of `n` runs.
+
+    It is the mean over all subsets of n runs, and so unbiased. It is of the valid runs, or of all of them where
+    fewer than n are valid; an unsolved time counts at its limit. Where runs failed, `failures` says how many, and
+    the status is `error` if n runs more often than not hold no valid one.
+    Columns that are constant on each instance are carried over.
+    """
+    tables.require_keys(runs, "read_runs")
+    value = choose_measure(runs, value)
+    n = whole("n", n)
+    grid, outcomes, _ = made_runs(runs, value, maximize)
+    outcomes = outcomes.at_common_limits(grid.instance)
+    runs = grid.runs
+    values = outcomes.counted
+    if (short := grid.ran & (grid.sizes < n)).any():
+        raise InputError(
+            f"n={n} is more than the runs of {grid.name_cells(short)}. Take n={grid.sizes[short].min()} or less."
         )
-    if measure == "MBF":
-        parts = [f"{'none' if np.isnan(mean) else number(mean)} for {name}" for name, mean in table["MBF"].items()]
-        return f"The mean best value is {listing(parts, most=MOST_NAMED, quote=False)} ({context})."
-    if not table["SR"].any():
-        return f"No run succeeds ({context})."
-    parts = [f"{percent(rate)} for {name}" for name, rate in table["SR"].items()]
-    best = table.iloc[0]
-    parts[0] += f" ({confidence(alpha)} interval {percent(best['SR low'])} to {percent(best['SR high'])})"
-    sentence = f"The success rate is {listing(parts, most=MOST_NAMED, quote=False)}"
-    if "ERT" in table:
-        sentence += f"; the lowest ERT is {number(table['ERT'].min())}, for {table['ERT'].idxmin()}"
-    return f"{sentence} ({context})."
+    by_algorithm = grid.algorithm * len(grid.instances) + grid.instance
+    order = order_within(by_algorithm, np.where(outcomes.maximised, -values, values))
+    sizes, counted, valid = (
+        grid.total(rows).T[grid.ran.T].astype(int) for rows in (np.ones(len(runs)), ~np.isnan(values), outcomes.valid)
+    )
+    starts = np.cumsum(sizes) - sizes
+    chances = {size: _chance_of_best(size, min(n, size)) for size in set(counted.tolist()) - {0}}
+    weights = np.zeros(len(order))
+    weights[~np.isnan(values[order])] = np.concatenate([[], *(chances[size] for size in counted if size)])
+    first = order[starts]
+    values = values[order]
+    # Measured from the best run, equal values stay exactly equal.
+    excess = np.where(weights > 0, values - np.repeat(values[starts], sizes), 0)
+    expected = values[starts] + np.add.reduceat(weights * excess, starts) + 0.0
+    others = [name for name in runs if name not in (*tables.KEYS, *tables.RESERVED, value, *flags_of(runs))]
+    others = [name for name in others if runs[name].dtype != object or runs[name].map(pd.api.types.is_hashable).all()]
+    constant = runs[others].groupby(grid.instance).nunique(dropna=False).max() <= 1
+    table = runs.iloc[first][["algorithm", "instance", *constant.index[constant]]].reset_index(drop=True)
+    table.insert(2, "run", 1)
+    table = table.assign(**{value: expected, tables.DIRECTION_PREFIX + value: outcomes.maximised[first]})
+    if not outcomes.failed.any():
+        return table
+    failures = [f"{size - own} of {size}" for own, size in zip(valid, sizes, strict=True)]
+    all_fail = stats.hypergeom.pmf(0, sizes, valid, n).round(9)
+    return table.assign(status=np.where(all_fail > 0.5, "error", "ok"), failures=failures)
+
+
+def _chance_of_best(size: int, n: int) -> np.ndarray:
+    """C(size - i, n - 1) / C(size, n) for the i-th best run, as a product that cannot overflow."""
+    worse = np.arange(size - 1, 0, -1)
+    return np.cumprod(np.concatenate([[n / size], np.maximum(worse - n + 1, 0) / worse]))
+
+
+def profile_gaps(costs: Costs) -> tuple[np.ndarray, np.ndarray, bool]:
+    """For Dolan and Moré's performance profiles: how far each cell's mean is from the best on its instance.
+
+    Also the share of valid runs in each cell, and whether the gaps are ratios or else differences.
+    """
+    valid = costs.take(~costs.failed)
+    means = valid.means.table
+    best = np.fmin.reduce(means, axis=1, keepdims=True)
+    is_ratio = not costs.is_transformed and bool((means * costs.sign > 0)[valid.ran].all())
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (means / best) ** costs.sign if is_ratio else means - best, valid.sizes / costs.sizes, is_ratio

@@ -1,8 +1,9 @@
-"""Empirical scaling: how the median effort grows with the size of the instance, over the sizes measured."""
+"""Empirical scaling: power laws and exponentials for the median effort against the size of the instance."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,14 @@ from numpy.typing import ArrayLike
 
 from expkit._core import tables
 from expkit._core.arguments import Seed, check_alpha, one_of, whole
-from expkit._core.cells import MOST_NAMED
 from expkit._core.columns import choose_measure
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit._core.text import confidence, count, listing, number, rough
-from expkit._stats.arrays import order_within
-from expkit.compare.grid import Grid, made_runs
+from expkit._core.text import count, number
+from expkit.compare.measures import Grid, _text, made_runs
 
-MODELS = ("power law", "exponential")
+Model = Literal["power law", "exponential"]
+MODELS: tuple[Model, ...] = get_args(Model)
 _ENOUGH_SIZES = 5
 _ENOUGH_INSTANCES = 5
 # With two instances of each size, a 95% interval covers the truth only about 70% of the time.
@@ -51,11 +51,12 @@ class Scaling(Result):
     medians: pd.DataFrame
     # By algorithm, between neighbouring sizes.
     local_slopes: pd.DataFrame
-    _failures: tuple[str, ...]
+    # The caveats on runs that were left out or did not finish.
+    run_caveats: tuple[str, ...]
     # All algorithms of the table, which fix the colours, where some were left out.
-    _roster: tuple[str, ...] = ()
+    roster: tuple[str, ...] = ()
 
-    def predict(self, sizes: ArrayLike, algorithm: str | None = None, *, model: str = "power law") -> np.ndarray:
+    def predict(self, sizes: ArrayLike, algorithm: str | None = None, *, model: Model = "power law") -> np.ndarray:
         """The fitted median at these sizes."""
         name = tables.choose("algorithm", algorithm, list(self.fits.index))
         if name not in self._fitted.index:
@@ -72,7 +73,8 @@ class Scaling(Result):
         A crossing is doubtful if the intervals of the two exponents overlap.
         """
         fits = self._fitted
-        exponents, points = fits["exponent"].to_numpy(), [self._points[name] for name in fits.index]
+        exponents = fits["exponent"].to_numpy()
+        points = [self._points[name] for name in fits.index]
         sizes = np.array([measured[[0, -1]] for measured, _ in points])
         # Not from the coefficients: that of a very steep law underflows.
         levels = np.array([_line(np.log(measured), logs, 0.0) for measured, logs in points])
@@ -83,79 +85,33 @@ class Scaling(Result):
         inside = (low * (1 - _ROUNDING) <= at) & (at <= high * (1 + _ROUNDING))
         pairs = {"smaller before": fits.index[steep], "smaller after": fits.index[flat]}
         doubtful = fits["exponent low"].to_numpy()[steep] <= fits["exponent high"].to_numpy()[flat]
-        return pd.DataFrame({**pairs, "size": at, "within range": inside, "doubtful": doubtful}).sort_values(
-            "size", ignore_index=True
-        )
+        table = pd.DataFrame({**pairs, "size": at, "within range": inside, "doubtful": doubtful})
+        return table.sort_values("size", ignore_index=True)
 
     @property
     def summary(self) -> str:
-        parts = []
-        for name, fit in self._fitted.iterrows():
-            is_exponential = fit["better fit"] == "exponential"
-            term, digits = ("rate", ".3g") if is_exponential else ("exponent", ".2f")
-            estimate, low, high = (f"{fit[term + end]:z{digits}}" for end in _ENDS)
-            law = f"exp({estimate} n)" if is_exponential else f"n^{estimate}"
-            interval = "" if low == "nan" else f" ({confidence(self.alpha)} interval {low} to {high})"
-            parts.append(f"{law}{interval} for {name}")
         sizes = self._used.index.get_level_values("size")
         return (
             f"For n = {self.size} from {number(sizes.min())} to {number(sizes.max())}, the median of {self.value} "
-            f"grows like {listing(parts, most=MOST_NAMED, quote=False)}."
+            f"grows like {_text.growth_laws(self._fitted, self.alpha)}."
         )
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        fits, medians = self.fits, self.medians
-        fitted = fits["sizes"] >= 2
-        fewest = self._used["instances"].groupby("algorithm").min().reindex(fits.index)
-        unbounded = np.isinf(fits[["exponent low", "exponent high"]]).any(axis=1)
-        findings = [
-            (~fitted, "There is no fit for {}, with fewer than two usable sizes."),
-            (fits["sizes"] == 2, "Both laws pass through the two sizes of {}, so there is no error and no trend."),
-            (fits["sizes"].between(3, _ENOUGH_SIZES - 1), "The fits of {} rest on fewer than five sizes; add some."),
-            (
-                fitted & (fewest < _LEAST_INSTANCES),
-                "There are no intervals for {}: they need three instances of every size.",
-            ),
-            (
-                fitted & fewest.between(_LEAST_INSTANCES, _ENOUGH_INSTANCES - 1),
-                "The intervals of {} may be too narrow, as some size has fewer than five instances.",
-            ),
-            (unbounded, "The intervals of {} are unbounded: in many resamples a median is unfinished or 0."),
-            (fits["better fit"] == "unclear", "For {}, the residuals and the held-out size favour different laws."),
-            (fits["trend low"] > _ROUNDING, "The local slopes of {} rise with size, so the exponent may be too low."),
-            (
-                fits["trend high"] < -_ROUNDING,
-                "The local slopes of {} fall with size, so the exponent may be too high.",
-            ),
-        ]
-        found = ["The fits describe the measured sizes and prove nothing about complexity."]
-        if not medians["used"].all():
-            cells = [f"{name} at {number(size)}" for name, size in medians.index[~medians["used"]]]
-            found.append(
-                "Sizes are left out where the median is 0, or unknown because too few runs finished: "
-                f"{listing(cells, most=MOST_NAMED, quote=False)}."
-            )
-        found += [
-            text.format(listing(fits.index[chosen], most=MOST_NAMED, quote=False))
-            for chosen, text in findings
-            if chosen.any()
-        ]
-        return (*found, *self._crossover_caveats(), *self._failures)
-
-    def _crossover_caveats(self) -> list[str]:
-        crossovers, found = self.crossovers, []
-        for inside, where in ((True, "within the measured sizes"), (False, "by extrapolation only")):
-            rows = crossovers[(crossovers["within range"] == inside) & ~crossovers["doubtful"]]
-            # A crossing below the first size is no news.
-            rows = rows[inside | (rows["size"] > self._used.index.get_level_values("size").min())]
-            pairs = [
-                f"{after} falls below {before} at {rough(size)}"
-                for before, after, size, *_ in rows[np.isfinite(rows["size"])].itertuples(index=False)
-            ]
-            if pairs:
-                found.append(f"The power laws cross {where}: {listing(pairs, most=MOST_NAMED, quote=False)}.")
-        return found
+        fits = self.fits
+        fewest = self._used["instances"].groupby("algorithm").min().reindex(fits.index).where(fits["sizes"] >= 2)
+        doubts = {
+            "no fit": fits["sizes"] < 2,
+            "two sizes": fits["sizes"] == 2,
+            "few sizes": fits["sizes"].between(3, _ENOUGH_SIZES - 1),
+            "no intervals": fewest < _LEAST_INSTANCES,
+            "few instances": fewest.between(_LEAST_INSTANCES, _ENOUGH_INSTANCES - 1),
+            "unbounded": np.isinf(fits[["exponent low", "exponent high"]]).any(axis=1),
+            "unclear": fits["better fit"] == "unclear",
+            "rising": fits["trend low"] > _ROUNDING,
+            "falling": fits["trend high"] < -_ROUNDING,
+        }
+        return (*_text.scaling_caveats(self.medians, doubts, self.crossovers), *self.run_caveats)
 
     def to_frame(self) -> pd.DataFrame:
         """The main columns of `fits`, by rising exponent."""
@@ -193,12 +149,14 @@ def scaling(
     """
     tables.require_keys(runs, "read_runs")
     check_alpha(alpha)
-    resamples, generator = whole("resamples", resamples, 100), np.random.default_rng(rng)
+    resamples = whole("resamples", resamples, 100)
+    generator = np.random.default_rng(rng)
     if not isinstance(size, str):
         raise InputError(f"size= names a column, such as 'vertices', not {size!r}.")
     value = choose_measure(runs.drop(columns=size, errors="ignore") if value is None else runs, value)
     grid, outcomes, caveats = made_runs(runs, value, False)
-    sizes, values = grid.per_row("size", size), outcomes.values
+    sizes = grid.per_row("size", size)
+    values = outcomes.values
     for name, cells, bad in ((size, sizes, (sizes <= 0) | np.isinf(sizes)), (value, values, values < 0)):
         if bad.any():
             raise InputError(
@@ -210,12 +168,12 @@ def scaling(
     unfinished = outcomes.failed | outcomes.stopped
     instances = _instance_medians(grid, sizes, np.where(unfinished, np.inf, values))
     by_size = instances.groupby(["algorithm", "size"])
-    medians = by_size.agg(instances=("median", "size"), finished=("finished", "mean"))
-    ordered, counts = instances["median"].to_numpy(), medians["instances"].to_numpy()
-    starts = np.cumsum(counts) - counts
-    medians["median"] = _middle(ordered, starts, counts)
+    medians = by_size.agg(instances=("median", "size"), finished=("finished", "mean"), median=("median", "median"))
     medians["used"] = (medians["finished"] > 0.5 + _ROUNDING) & medians["median"].between(0, np.inf, "neither")
 
+    ordered = instances["median"].to_numpy()
+    counts = medians["instances"].to_numpy()
+    starts = np.cumsum(counts) - counts
     rows, slopes = {}, {}
     codes, levels = (medians.index.get_level_values(level).to_numpy() for level in (0, 1))
     for code, name in enumerate(grid.algorithms):
@@ -241,21 +199,10 @@ def scaling(
 
 def _instance_medians(grid: Grid, sizes: np.ndarray, values: np.ndarray) -> pd.DataFrame:
     """In order of algorithm, size and median. One instance name at two sizes is two instances."""
-    size_codes, levels = pd.factorize(sizes)
-    cell = pd.factorize(grid.cell * len(levels) + size_codes)[0]
-    order, counts = order_within(cell, values), np.bincount(cell)
-    starts = np.cumsum(counts) - counts
-    columns = {
-        "algorithm": grid.algorithm[order[starts]],
-        "size": sizes[order[starts]],
-        "median": _middle(values[order], starts, counts),
-        "finished": np.bincount(cell, np.isfinite(values)) / counts,
-    }
-    return pd.DataFrame(columns).sort_values(list(columns))
-
-
-def _middle(ordered: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+    columns = {"algorithm": grid.algorithm, "size": sizes, "instance": grid.instance}
+    runs = pd.DataFrame({**columns, "value": values, "finished": np.isfinite(values)})
+    instances = runs.groupby(list(columns)).agg(median=("value", "median"), finished=("finished", "mean"))
+    return instances.reset_index().sort_values(["algorithm", "size", "median", "finished"])
 
 
 def _resampled_medians(
@@ -267,7 +214,8 @@ def _resampled_medians(
     """
     if counts.min() < _LEAST_INSTANCES:
         return None
-    rank, shape = (counts + 1) // 2, (resamples, len(counts))
+    rank = (counts + 1) // 2
+    shape = (resamples, len(counts))
     lower = rng.beta(rank, counts - rank + 1, shape)
     upper = np.where(counts % 2, lower, lower + (1 - lower) * rng.beta(1, counts - rank, shape))
     first, second = (ordered[starts + np.minimum((place * counts).astype(int), counts - 1)] for place in (lower, upper))

@@ -1,6 +1,7 @@
-"""After a test: how large a difference the data warrant, and how large a one they rule out."""
+"""Mayo's severity: after a test, how large a difference the data warrant, and how large a one they rule out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,11 +74,8 @@ class Severity(Result):
         observed = f"The observed difference of {rough(self.difference)} (positive favours the claim)"
         if self.standard_error == 0:
             return f"{observed} has a standard error of 0, so its severity cannot be judged."
-        verdict, claim = (
-            ("significant", f"exceeds {rough(self.lower_bound)}")
-            if self.is_significant
-            else ("not significant", f"is at most {rough(self.upper_bound)}")
-        )
+        verdict = "significant" if self.is_significant else "not significant"
+        claim = f"exceeds {rough(self.lower_bound)}" if self.is_significant else f"is at most {rough(self.upper_bound)}"
         sentence = (
             f"{observed} is {verdict} (one-sided {p_value(self.pvalue)}); with severity {1 - self.alpha:g}, "
             f"the true difference {claim}"
@@ -107,12 +105,10 @@ class Severity(Result):
         marks = {"no difference": 0.0, "lower bound": self.lower_bound, "observed": self.difference}
         marks |= {"upper bound": self.upper_bound} | ({} if self.relevant is None else {"relevant": self.relevant})
         deltas = pd.Series(marks, name="delta").rename_axis("mark").sort_values(kind="stable")
-        columns = dict(
-            zip(self.probability_columns, (self.at(deltas), self.observed_significance(deltas)), strict=True)
-        )
+        columns = {"severity of more": self.at(deltas), "severity of at most": self.observed_significance(deltas)}
         return deltas.to_frame().assign(**columns)
 
-    def _probability(self, tail: Any, delta: ArrayLike) -> Any:
+    def _probability(self, tail: Callable[[ArrayLike, float], np.ndarray], delta: ArrayLike) -> Any:
         deltas = np.asarray(delta)
         if deltas.dtype.kind not in "iuf" or np.isnan(deltas).any():
             raise InputError(f"delta is a number or an array of numbers, not {delta!r}.")

@@ -1,4 +1,4 @@
-"""The runs themselves, and what a linear model leaves of them."""
+"""The runs themselves: box plots, distribution functions and performance profiles; and plots of residuals."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from expkit._core import tables
 from expkit._core.errors import InputError
 from expkit.compare import Assumptions, Comparison
 from expkit.compare.costs import Costs
+from expkit.compare.measures.performance import profile_gaps
 from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import SHARE, ZERO_LINE, axis, log_scale
 from expkit.plots._base.draw import thinned
@@ -21,22 +22,17 @@ MOST_PANELS = 12
 _MOST_POINTS, _MOST_DOTTED = 1500, 40
 
 
-def panels_of(result: Comparison) -> list[str]:
-    """The instances that get a panel by default: all, or an even spread of them."""
-    instances = result.costs.instances
-    return [instances[i] for i in thinned(len(instances), MOST_PANELS)]
-
-
 @plot
 def instance_distributions(
     result: Comparison, *, instances: Sequence[str] | None = None, algorithms: Sequence[str] | None = None
 ) -> Spec:
     """Box plots of the valid runs, in a panel for each of up to 12 instances. By default the best eight algorithms."""
     costs = result.costs
-    shown = panels_of(result) if instances is None else tables.as_list(instances)
+    spread = [costs.instances[i] for i in thinned(len(costs.instances), MOST_PANELS)]
+    shown = spread if instances is None else tables.as_list(instances)
     if not 0 < len(shown) <= MOST_PANELS:
         raise InputError(f"instances= takes from 1 to {MOST_PANELS} names, not {len(shown):,}.")
-    colours = series.colours(result._roster, result.ranked, algorithms)
+    colours = series.colours(result.roster, result.ranked, algorithms)
     names = [name for name in result.ranked if name in colours]
 
     def box(instance: str, name: str) -> Spec:
@@ -64,7 +60,7 @@ def ecdfs(result: Comparison, *, algorithms: Sequence[str] | None = None) -> Spe
     pad = 0.03 * (high - low or abs(high) or 1)
     ends = np.array([low / 1.3, high * 1.3] if is_log else [low - pad, high + pad])
     traces = []
-    for name, colour, key in series.drawn(result._roster, names, algorithms):
+    for name, colour, key in series.drawn(result.roster, names, algorithms):
         own = (costs.algorithm == costs.algorithms.index(name)) & ~costs.failed
         x, y = _steps(costs.cost[own], weights[own], *ends)
         hover = f"{theme.label(name)}: %{{y:.0%}} of runs reach %{{x:,.6~r}}"
@@ -81,21 +77,17 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
     valid runs, and a cell counts with their share. It is of the instances that all algorithms ran.
     """
     costs, names = _on_shared_instances(result, algorithms)
-    valid = costs.take(~costs.failed)
-    means, shares = valid.means.cost[..., 0], valid.sizes / costs.sizes
-    best, is_finished = np.fmin.reduce(means, axis=1, keepdims=True), shares > 0
-    is_ratio = not costs.is_transformed and bool((means * costs.sign > 0)[is_finished].all())
-    with np.errstate(divide="ignore", invalid="ignore"):
-        gaps = (means / best) ** costs.sign if is_ratio else means - best
+    gaps, shares, is_ratio = profile_gaps(costs)
+    is_finished = shares > 0
     start = float(is_ratio)
     widest = gaps[is_finished].max(initial=start)
     is_log = is_ratio and widest > 10
     end = widest * 1.2 if is_log else widest + 0.04 * (widest - start or 1)
     traces = []
-    for name, colour, key in series.drawn(result._roster, names, algorithms):
+    for name, colour, key in series.drawn(result.roster, names, algorithms):
         j = costs.algorithms.index(name)
         own = gaps[is_finished[:, j], j]
-        x, y = _steps(own, shares[is_finished[:, j], j] / len(means), start, end)
+        x, y = _steps(own, shares[is_finished[:, j], j] / len(gaps), start, end)
         y[0] = y[x == start].max()
         hover = f"{theme.label(name)}: within %{{x:,.4~r}} on %{{y:.0%}} of the instances"
         traces.append(draw.steps(x, y, colour, series.width(colour), hover=hover, **key))
@@ -107,23 +99,20 @@ def performance_profiles(result: Comparison, *, algorithms: Sequence[str] | None
 
 def _on_shared_instances(result: Comparison, algorithms: Sequence[str] | None) -> tuple[Costs, list[str]]:
     """And the algorithms that get a curve, best first. One with very few instances gets one only on request."""
-    costs = result.costs
-    is_idle = costs.sparse & ~np.isin(costs.algorithms, tables.as_list(algorithms or []))
-    if not costs.ran.all():
-        costs = costs.only(~is_idle[costs.algorithm])
-        costs = costs.only(costs.require_shared()[costs.instance])
+    costs = result.costs.on_shared_instances(tables.as_list(algorithms or []))
     return costs, [name for name in result.ranked if name in costs.algorithms]
 
 
 @plot
 def residuals(checks: Assumptions) -> Spec:
     """The residuals against normal quantiles, and against the fitted values."""
-    return residual_panels(checks.residuals, checks.fitted, checks._measure)
+    return residual_panels(checks.residuals, checks.fitted, checks.measure)
 
 
 def residual_panels(residual: np.ndarray, fitted: np.ndarray, measure: str, kind: str = "residual") -> Spec:
     """Many residuals are thinned, but not the extremes."""
-    order, n = np.argsort(residual), len(residual)
+    order = np.argsort(residual)
+    n = len(residual)
     tails = np.flatnonzero(np.minimum(np.arange(n), np.arange(n)[::-1]) < 50)
     kept = np.union1d(thinned(n, _MOST_POINTS), tails)
     y, x = residual[order[kept]], special.ndtri((kept + 0.625) / (n + 0.25))

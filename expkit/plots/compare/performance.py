@@ -10,8 +10,8 @@ from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit._core.text import confidence, natural_order, number
 from expkit.compare.measures.performance import Performance
-from expkit.compare.measures.scaling import MODELS, Scaling
-from expkit.compare.measures.success_curves import SuccessCurves
+from expkit.compare.measures.scaling import MODELS, Model, Scaling
+from expkit.compare.measures.success import SuccessCurves
 from expkit.plots._base import draw, series, theme
 from expkit.plots._base.axes import SHARE, UPRIGHT_LABELS, axis, colour_bar, log_scale, named_ticks
 from expkit.plots._base.layouts import BESIDE, figure, row_figure
@@ -34,15 +34,13 @@ def success_rates(result: Performance, *, algorithms: Sequence[str] | None = Non
             return _rate_map(table["SR"], algorithms)
         table = table.droplevel("instance").sort_values("SR", ascending=False, kind="stable")
     names = list(table.index)
-    colours = series.colours(result._roster, names, algorithms)
+    colours = series.colours(result.roster, names, algorithms)
     traces = []
     for place, (name, row) in enumerate(table.iterrows()):
         rate, low, high = row["SR"], row["SR low"], row["SR high"]
-        hover = {
-            "name": theme.label(name),
-            "hovertemplate": f"%{{x:.1%}} ({low:.1%} to {high:.1%}) of {row['runs']:,.0f} runs",
-        }
-        traces.append(draw.estimate(place, rate, low, high, colours.get(name, theme.GREY), 10, **hover))
+        hover = f"%{{x:.1%}} ({low:.1%} to {high:.1%}) of {row['runs']:,.0f} runs"
+        colour = colours.get(name, theme.GREY)
+        traces.append(draw.estimate(place, rate, low, high, colour, 10, name=theme.label(name), hovertemplate=hover))
     return row_figure(traces, names, axis(f"success rate, with {confidence(result.alpha)} Wilson interval", **SHARE))
 
 
@@ -78,7 +76,7 @@ def success_over_time(curves: SuccessCurves, *, algorithms: Sequence[str] | None
     log_time = log_time and first > 0
     start, end = first / 1.5 if log_time else min(first, 0), curves.end or 1
     traces = []
-    for name, colour, key in series.drawn(curves._roster, curves.algorithms, algorithms):
+    for name, colour, key in series.drawn(curves.roster, curves.algorithms, algorithms):
         times, rates = steps[name].index.to_numpy(float), steps[name].to_numpy(float)
         if len(times) > _MOST_STEPS:  # Steps of a fraction of a pixel are merged.
             kept = np.diff(np.floor(rates * _MOST_STEPS), append=np.inf) > 0
@@ -98,7 +96,7 @@ def scaling_fits(
     result: Scaling,
     *,
     algorithms: Sequence[str] | None = None,
-    model: Literal["better", "power law", "exponential"] = "better",
+    model: Literal["better"] | Model = "better",
 ) -> Spec:
     """The medians against size, with the "power law", the "exponential", or for each algorithm the "better" fit.
 
@@ -107,17 +105,16 @@ def scaling_fits(
     one_of("model", model, ("better", *MODELS))
     used = result.medians[result.medians["used"]].reset_index()
     traces = []
-    for name, colour, key in series.drawn(result._roster, list(result.fits.index), algorithms):
-        points, fit = used[used["algorithm"] == name], result.fits.loc[name]
+    for name, colour, key in series.drawn(result.roster, list(result.fits.index), algorithms):
+        points = used[used["algorithm"] == name]
+        fit = result.fits.loc[name]
         sizes = points["size"].to_numpy(float)
         if len(points) >= 2:
-            law = model if model in MODELS else fit["better fit"] if fit["better fit"] in MODELS else MODELS[0]
+            better: Model = "exponential" if fit["better fit"] == "exponential" else "power law"
+            law = model if model in MODELS else better
             between = np.geomspace(sizes[0], sizes[-1], 50)
-            look: Spec = key | {
-                "dash": "solid" if law == "power law" else "dash",
-                "showlegend": False,
-                "hoverinfo": "skip",
-            }
+            look: Spec = key | {"showlegend": False, "hoverinfo": "skip"}
+            look["dash"] = "solid" if law == "power law" else "dash"
             traces.append(draw.line(between, result.predict(between, name, model=law), colour, 1.6, **look))
             formula = (
                 f"n<sup>{fit['exponent']:z.2f}</sup>" if law == "power law" else f"e<sup>{fit['rate']:.3g} n</sup>"
@@ -138,7 +135,7 @@ def local_slopes(result: Scaling, *, algorithms: Sequence[str] | None = None) ->
     slopes = result.local_slopes
     sizes = np.union1d(slopes["from"], slopes["to"])
     drawn = [
-        entry for entry in series.drawn(result._roster, list(result.fits.index), algorithms) if entry[0] in slopes.index
+        entry for entry in series.drawn(result.roster, list(result.fits.index), algorithms) if entry[0] in slopes.index
     ]
     coloured = [name for name, colour, _ in drawn if colour != theme.FAINT]
     # Side by side, so that intervals do not hide each other.

@@ -26,7 +26,8 @@ def power_curve(plan: Power) -> Spec:
     curve = plan.curve()
     sizes = curve.index.to_numpy(float)
     is_jagged = plan.test == "sign" and len(curve) <= _MOST_MARKED
-    width, marker = 1.2 if plan.test == "sign" else 2.5, {"size": 4} if is_jagged else None
+    width = 1.2 if plan.test == "sign" else 2.5
+    marker = {"size": 4} if is_jagged else None
     span = [0, 1.02 * float(sizes[-1])]
     traces = [
         draw.line(sizes, curve, theme.PALETTE[0], width, marker=marker, hover="n = %{x:,}: power %{y:.3f}"),
@@ -36,7 +37,9 @@ def power_curve(plan: Power) -> Spec:
         traces.insert(1, draw.threshold(f"wanted: {plan.wanted:g}", span, [plan.wanted] * 2))
         if (steady := plan.holds_from) is not None and steady > plan.n:
             traces.append(draw.landmark(f"holds from {steady:,}", steady, plan.at(steady), "square"))
-    return figure(traces, axis(plan.unit, range=span), axis(f"power of the {plan._test_name}", range=_SHARES), _HEIGHT)
+    return figure(
+        traces, axis(plan.unit, range=span), axis(f"power of the {plan.model.test_name}", range=_SHARES), _HEIGHT
+    )
 
 
 @plot

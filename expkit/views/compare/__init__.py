@@ -16,10 +16,9 @@ from expkit.views._base.filters import LARGER, SMALLER, FilteredReport, FilterSe
 from expkit.views._base.report import ReportPolicy
 from expkit.views._base.settings import Settings, cached
 from expkit.views.attainment.base import indicator_runs
-from expkit.views.compare.base import ComparisonView
+from expkit.views.compare.base import CompareSettings, ComparisonView, IndicatorSettings
 from expkit.views.compare.budget import BudgetView
 from expkit.views.compare.sections import sections
-from expkit.views.compare.settings import CompareSettings, IndicatorSettings
 
 __all__ = ["BudgetView", "IndicatorView", "ReducedReport", "RunsReport", "RunsView"]
 

@@ -19,9 +19,8 @@ from expkit.traces.conversions import at_budget, time_to_target
 from expkit.traces.steps import steps_of
 from expkit.views._base.blocks import Block, Code, Sentence, call, caveats, figure
 from expkit.views._base.settings import Given, cached
-from expkit.views.compare.base import ComparisonView
+from expkit.views.compare.base import BudgetSettings, ComparisonView
 from expkit.views.compare.sections import sections
-from expkit.views.compare.settings import BudgetSettings
 
 
 class BudgetView(ComparisonView[BudgetSettings]):
@@ -51,7 +50,8 @@ class BudgetView(ComparisonView[BudgetSettings]):
     def runs(self, settings: BudgetSettings) -> tuple[pd.DataFrame, str]:
         if settings.value == "best":
             return self._at(self._common(settings) if settings.budget is None else settings.budget)
-        target, budget = self._target(settings), self._common(settings)
+        target = self._target(settings)
+        budget = self._common(settings)
         if budget is None and self._budgets.differ.any():
             budget = _by_instance(self._budgets)
         code = "runs = " + call("ek.time_to_target", "traces", repr(target), **({"budget": budget} if budget else {}))
@@ -64,10 +64,11 @@ class BudgetView(ComparisonView[BudgetSettings]):
         # An algorithm that meets no other would leave no instance that all ran.
         rivals = list(compress(cells.algorithms, (cells.meetings > 0).sum(axis=0) > 1)) or list(cells.algorithms)
         kept = {"algorithm": rivals, "instance": list(cells.instances)}
-        rows, target = self.table[self.table[list(kept)].isin(kept).all(axis=1)], self._target(settings)
+        rows = self.table[self.table[list(kept)].isin(kept).all(axis=1)]
+        target = self._target(settings)
         source = "traces" if len(rows) == len(self.table) else f"traces[traces[{list(kept)}].isin({kept}).all(axis=1)]"
         try:
-            curves = replace(success_curves(rows, target), _roster=tuple(self.algorithms))
+            curves = replace(success_curves(rows, target), roster=tuple(self.algorithms))
         except InputError as error:
             return [Sentence(str(error), "note")]
         code = "curves = " + call("ek.compare.success_curves", Code(source), repr(target))
@@ -78,8 +79,10 @@ class BudgetView(ComparisonView[BudgetSettings]):
         ]
 
     def doubts(self, settings: BudgetSettings) -> list[str]:
-        budgets, instances = self._chosen_budgets(settings), tables.names(self.rows(settings)[0], "instance")
-        shown, remarks = np.isin(budgets.cells.instances, instances), budgets.remarks(instances)
+        budgets = self._chosen_budgets(settings)
+        instances = tables.names(self.rows(settings)[0], "instance")
+        shown = np.isin(budgets.cells.instances, instances)
+        remarks = budgets.remarks(instances)
         if settings.value == "time":
             target = "the median final value on their instance" if settings.target is None else settings.target
             own = f"Runs count with their time to reach {target}. Another target may rank them otherwise."
@@ -91,7 +94,8 @@ class BudgetView(ComparisonView[BudgetSettings]):
         times = budgets.common[shown]
         when = f"by time {number(times.max())}"
         if (budget := settings.budget) is not None:
-            when, remarks = f"by time {number(budget)}", []
+            when = f"by time {number(budget)}"
+            remarks = []
             if (spent := times[budgets.differ[shown] & (times < budget)]).size:
                 remarks = [f"Not all algorithms had this budget: some stopped at {number(spent.min())}."]
         elif times.min() < times.max():

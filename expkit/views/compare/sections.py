@@ -12,15 +12,14 @@ from expkit._core.tables import is_number_column
 from expkit._core.text import count
 from expkit._stats.transforms import best_known_column
 from expkit.compare import _text, floor_and_ceiling, performance, scaling
-from expkit.compare.hypothesis import dispatch
+from expkit.compare.costs import ONE_INSTANCE, ONE_RUN
 from expkit.plots._base import theme
 from expkit.plots.compare.distributions import MOST_PANELS
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, or_note, table
 from expkit.views._base.settings import cached
 from expkit.views._base.shared import NONE
 from expkit.views._base.view import Section
-from expkit.views.compare.base import ComparisonView
-from expkit.views.compare.settings import CompareSettings
+from expkit.views.compare.base import CompareSettings, ComparisonView
 
 _RESULT = "comparison"
 _FILLED = "A filled mark is not significantly behind the first in its column."
@@ -30,7 +29,7 @@ _PAIR_COLUMNS = ["a", "b", "difference", "a12", "wins", "ties", "losses", "pvalu
 def ranking(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     result = view.result(settings)
     blocks: list[Block] = [Sentence(result.summary, code=f"print({_RESULT}.summary)")]
-    if result._has_few_instances:
+    if result.has_few_instances:
         each = view.sliced(settings, "instance")
         code = "on_each = " + view.analysis_code(settings, by="instance")
         blocks += [
@@ -55,7 +54,7 @@ def pairs(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     listed = Table(shown, "pairs", result.probability_columns, code=f"{_RESULT}.pairs", picks=picks)
     text = f"Significant at level {result.alpha:g}: {frame['significant'].sum():,} of {count(len(frame), 'pair')}."
     drawn = [figure(plots.pair_matrix, result, _RESULT, numbers=settings.numbers)]
-    if result.design != dispatch.ONE_INSTANCE:
+    if result.design != ONE_INSTANCE:
         drawn.append(figure(plots.win_tie_loss, result, _RESULT))
     hint = Sentence("A click on a cell or a row opens that pair, if One pair offers it.", "note")
     return [Sentence(text), hint, *drawn, listed]
@@ -64,7 +63,7 @@ def pairs(view: ComparisonView, settings: CompareSettings) -> list[Block]:
 def one_pair(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     result = view.result(settings)
     a, b, seed = settings.a, settings.b, settings.seed
-    if result.design == dispatch.ONE_INSTANCE:
+    if result.design == ONE_INSTANCE:
         drawn = or_note(figure, plots.ecdfs, result, _RESULT, algorithms=[a, b])
     else:
         drawn = or_note(figure, plots.pair_differences, result, _RESULT, a=a, b=b)
@@ -112,7 +111,7 @@ def distributions(view: ComparisonView, settings: CompareSettings) -> list[Block
     blocks: list[Block] = []
     if len(result.ranked) > len(theme.PALETTE):
         blocks.append(Sentence(f"The best {len(theme.PALETTE)} are in colour. Choose fewer to see others.", "note"))
-    if result.design != dispatch.ONE_RUN:
+    if result.design != ONE_RUN:
         text = f"Quartiles of the {'valid runs' if result.costs.failed.any() else 'runs'}"
         if total > MOST_PANELS:
             text += f" on each instance, for {MOST_PANELS} of the {total:,}. Filter to see others"
@@ -136,11 +135,11 @@ def distributions(view: ComparisonView, settings: CompareSettings) -> list[Block
 
 @cached
 def paper_table(view: ComparisonView, settings: CompareSettings) -> list[Block]:
-    printed = view.result(settings).results_table()
-    downloads = {"csv": table_csv(printed.to_frame()), "tex": printed.to_latex()}
+    result = view.result(settings).results_table()
+    downloads = {"csv": table_csv(result.to_frame()), "tex": result.to_latex()}
     code = f"print({_RESULT}.results_table().to_latex())"
-    listed = Table(printed._text, "results", code=code, marks=printed._marks, downloads=downloads)
-    return [Sentence(printed.summary, "note"), listed]
+    listed = Table(result.printed, "results", code=code, marks=result.printed_marks, downloads=downloads)
+    return [Sentence(result.summary, "note"), listed]
 
 
 def checks(view: ComparisonView, settings: CompareSettings) -> list[Block]:
@@ -157,7 +156,9 @@ def checks(view: ComparisonView, settings: CompareSettings) -> list[Block]:
 
 
 def measures(view: ComparisonView, settings: CompareSettings) -> list[Block]:
-    (rows, source), value, options = view.chosen(settings), settings.value, view.direction(settings)
+    rows, source = view.chosen(settings)
+    value = settings.value
+    options = view.direction(settings)
     if view.kind != "traces":
         target = _known_everywhere(rows, value) if settings.target is None else settings.target
         options |= {} if target is None else {"target": target}
@@ -167,7 +168,7 @@ def measures(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     except InputError:  # Directions differ, or no instance has all algorithms.
         more["per_instance"] = True
         result = performance(rows, value, **more, **options)
-    result = replace(result, _roster=tuple(view.algorithms))
+    result = replace(result, roster=tuple(view.algorithms))
     code = "measures = " + call("ek.compare.performance", source, repr(value), **more, **options)
     blocks: list[Block] = [Sentence(result.summary, code=code), table(result, "performance"), *caveats(result)]
     if result.success is not None:
@@ -180,10 +181,10 @@ def measures(view: ComparisonView, settings: CompareSettings) -> list[Block]:
 def growth(view: ComparisonView, settings: CompareSettings) -> list[Block]:
     if settings.size == NONE:
         return []
-    (rows, source), value = view.chosen(settings), settings.value
+    rows, source = view.chosen(settings)
     options: dict[str, Any] = {"size": settings.size, "alpha": settings.alpha, "rng": settings.seed}
-    result = replace(scaling(rows, value, **options), _roster=tuple(view.algorithms))
-    code = "growth = " + call("ek.compare.scaling", source, repr(value), **options)
+    result = replace(scaling(rows, settings.value, **options), roster=tuple(view.algorithms))
+    code = "growth = " + call("ek.compare.scaling", source, repr(settings.value), **options)
     drawn = [figure(plot, result, "growth") for plot in (plots.scaling_fits, plots.local_slopes)]
     return [Sentence(result.summary, code=code), *drawn, table(result, "scaling"), *caveats(result)]
 
@@ -206,12 +207,7 @@ def sections(*of_performance: str) -> tuple[Section, ...]:
         ),
         Section("One pair", one_pair, ("a", "b", "relevant"), offline=("a", "b")),
         Section(
-            "Slices",
-            slices,
-            ("by",),
-            offline=("value", "by"),
-            applies=lambda view: bool(view.slicers),
-            concludes=True,
+            "Slices", slices, ("by",), offline=("value", "by"), applies=lambda view: bool(view.slicers), concludes=True
         ),
         Section("Distributions", distributions),
         Section("Table", paper_table, offline=("value",)),
