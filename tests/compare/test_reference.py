@@ -194,3 +194,9 @@ def test_random_geometric_graphs(shared, name, wide):
     assert by_pair(default, "pvalue")[pair] == approx(1.9e-9, rel=0.03)
     assert by_pair(compare.analyze(runs, correction="nemenyi"), "adjusted pvalue")[pair] == approx(0.66, abs=0.005)
     assert by_pair(compare.analyze(runs, pair_test="conover"), "adjusted pvalue")[pair] == approx(0.063, abs=5e-4)
+
+
+def test_equal_samples_give_a_statistic_of_exactly_zero():
+    values = np.arange(22) / 7
+    for test in (compare.kruskal_wallis(*[values] * 3), compare.f_test(*[values] * 3, equal_variances=False)):
+        assert (test.statistic, test.pvalue) == (0, 1)
