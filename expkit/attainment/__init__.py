@@ -1,10 +1,9 @@
 """Empirical attainment functions: how often an algorithm's runs reach each goal in objective space."""
 
 from expkit.attainment.difference import Difference
-from expkit.attainment.empirical import EAF, eaf
-from expkit.attainment.goals import GoalAttainment, Slice
+from expkit.attainment.empirical import EAF, GoalAttainment, Slice, eaf
 from expkit.attainment.moments import Bias, SecondOrder, Vorobev
-from expkit.attainment.multistage import MultistageTest, PairwiseTests, multistage_test, pairwise_tests
+from expkit.attainment.multiple_tests import MultistageTest, PairwiseTests, multistage_test, pairwise_tests
 from expkit.attainment.permutation import PermutationTest, permutation_test
 from expkit.attainment.quality_indicators import indicators
 

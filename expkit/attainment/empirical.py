@@ -1,9 +1,7 @@
-"""The empirical attainment function (EAF) of each algorithm on one instance."""
+"""The empirical attainment function (EAF) of each algorithm on one instance, and the rows of a table that make it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,121 +10,189 @@ from expkit._core import tables
 from expkit._core.cells import cells_of
 from expkit._core.directions import directions_of
 from expkit._core.errors import InputError
-from expkit._core.outcomes import failure_remarks, stated_limits, without_unmade
+from expkit._core.groups import partition
+from expkit._core.outcomes import outcomes_of, stated_limits, void_rows, without_unmade
 from expkit._core.result import Result
-from expkit._core.status import SLACK
+from expkit._core.status import SLACK, Ending, endings
 from expkit._core.text import count, listing, number
-from expkit.attainment.difference import Difference
-from expkit.attainment.goals import GoalAttainment, Slice
+from expkit._core.vocabulary import COUNTERS, without_unit
+from expkit.attainment import _text
+from expkit.attainment.difference import Difference, difference_of
 from expkit.attainment.moments import Bias, SecondOrder, Vorobev
-from expkit.attainment.points import counted_rows, last_stage, objectives_of
-from expkit.attainment.run_arrays import Goal, Points, Runs, Space, level_of
+from expkit.attainment.run_arrays import Goal, InstanceRuns, Label, ObjectiveSpace, Points, RunSet, level_of, quantile
+
+_GENERATIONS = ("generation", "generations", "gen", "ngen", "snapshot", "epoch")
+_EVALUATIONS = ("evaluations", "evaluation", "evals", "fevals", "nfe", "neval", "nevals")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GoalAttainment(Result):
+    """Who attains one goal. Made by `EAF.at`."""
+
+    goal: tuple[float, ...]
+    # By algorithm, the labels of the runs that attain it.
+    runs: Mapping[str, list[Label]]
+    data: InstanceRuns
+    probability_columns = ("probability",)
+
+    @property
+    def summary(self) -> str:
+        return _text.goal_summary(self.data.space, self.goal, self.to_frame())
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        time = dict(zip(self.data.space.objectives, self.goal, strict=True)).get("time", 0)
+        return _text.caveats_at_time(self.data, list(self.runs), time)
+
+    def to_frame(self) -> pd.DataFrame:
+        rows = {}
+        for name, labels in self.runs.items():
+            total = len(self.data.run_sets[name])
+            rows[name] = [len(labels) / total, len(labels), total, _text.label_ranges(labels)]
+        return _by_algorithm(rows, ["probability", "attained", "runs", "attaining runs"])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Slice(Result):
+    """What runs reach in one objective while they hold the other to a value. Made by `EAF.slice`."""
+
+    objective: str
+    value: float
+    # The position of `objective`.
+    axis: int
+    # By algorithm and run, the best of the other objective, minimised; inf where a run has no point inside the limit.
+    reached: Mapping[str, np.ndarray]
+    data: InstanceRuns
+
+    @property
+    def other(self) -> str:
+        """The objective whose distribution this is."""
+        return self.data.space.objectives[1 - self.axis]
+
+    @property
+    def values(self) -> pd.DataFrame:
+        """Each run's best value of the other objective; missing if it has no point inside the limit."""
+        parts = [
+            pd.DataFrame({"algorithm": name, "run": self.data.run_sets[name].labels, self.other: self._shown(best)})
+            for name, best in self.reached.items()
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    @property
+    def summary(self) -> str:
+        medians = {name: quantile(best, 50) for name, best in self.reached.items()}
+        return _text.slice_summary(self.data.space, self.axis, self.value, medians)
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        outside = _text.outside_slice(self.data.space.bound(self.axis, self.value), self.reached)
+        if self.objective == "time":
+            return outside + _text.caveats_at_time(self.data, list(self.reached), self.value)
+        return outside + _text.run_caveats(self.data, list(self.reached))
+
+    def to_frame(self) -> pd.DataFrame:
+        """By algorithm, the quantiles of the other objective. They lie on the attainment surfaces."""
+        levels = {"best": 0, "25%": 25, "median": 50, "75%": 75, "worst": 100}
+        rows = {}
+        for name, best in self.reached.items():
+            quantiles = np.array([quantile(best, level) for level in levels.values()])
+            rows[name] = [len(best), int(np.isfinite(best).sum()), *self._shown(quantiles)]
+        return _by_algorithm(rows, ["runs", "within limit", *levels])
+
+    def _shown(self, best: np.ndarray) -> np.ndarray:
+        return np.where(np.isinf(best), np.nan, best * self.data.space.signs[1 - self.axis] + 0.0)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class EAF(Result):
     """How often each algorithm's runs attain each goal. Made by `eaf`; all values are in the user's units."""
 
-    _space: Space
-    _runs: Mapping[str, Runs]
-    # The algorithms of the whole table, so that each keeps its colour from instance to instance.
-    _roster: tuple[str, ...]
-    # By algorithm, whether each run failed. A failed run has no points.
-    _failed: Mapping[str, np.ndarray]
-    # Of traces: each algorithm's budget, where they differ.
-    _budgets: Mapping[str, float] = field(default_factory=dict)
-    # For a slice, the extent of the whole, so that figures keep their axes as the slice moves.
-    _outer_extent: np.ndarray | None = None
+    data: InstanceRuns
 
     @property
     def instance(self) -> str:
-        return self._space.instance
+        return self.data.space.instance
 
     @property
     def objectives(self) -> tuple[str, ...]:
-        return self._space.objectives
+        return self.data.space.objectives
 
     @property
     def maximize(self) -> tuple[bool, ...]:
-        return self._space.maximize
+        return self.data.space.maximize
 
     @property
     def algorithms(self) -> tuple[str, ...]:
-        return tuple(self._runs)
+        return tuple(self.data.run_sets)
 
     @property
     def n_runs(self) -> dict[str, int]:
         """By algorithm, empty runs included."""
-        return {name: len(runs) for name, runs in self._runs.items()}
+        return {name: len(runs) for name, runs in self.data.run_sets.items()}
 
     def surface(self, percentile: float = 50, *, algorithm: str | None = None) -> pd.DataFrame:
         """The corners of the region that at least `percentile` percent of the runs attain.
 
         0 is the best surface (one run suffices) and 100 the worst. The first objective goes from good to bad.
         """
-        runs = self._runs[self._one(algorithm)]
-        corners = runs.surface(level_of(percentile, len(runs)))
-        return pd.DataFrame(self._space.flip(corners), columns=list(self.objectives))
+        runs = self._run_set(algorithm)
+        return self.data.space.frame(runs.surface(level_of(percentile, len(runs))))
 
     def probability(self, goal: Goal, *, algorithm: str | None = None) -> float:
         """The share of runs with a point at least as good as `goal` in every objective."""
-        return float(self._runs[self._one(algorithm)].attains(self._space.goal(goal)).mean())
+        return self.joint_probability([goal], algorithm=algorithm)
 
-    def attaining_runs(self, goal: Goal, *, algorithm: str | None = None) -> list[Any]:
+    def attaining_runs(self, goal: Goal, *, algorithm: str | None = None) -> list[Label]:
         """The labels of the runs that attain `goal`."""
-        runs = self._runs[self._one(algorithm)]
-        return [runs.labels[i] for i in np.flatnonzero(runs.attains(self._space.goal(goal)))]
+        runs = self._run_set(algorithm)
+        return [runs.labels[i] for i in np.flatnonzero(runs.attains(self.data.space.goal(goal)))]
 
     def at(self, goal: Goal, *, algorithms: Sequence[str] | None = None) -> GoalAttainment:
         """Each algorithm's probability of attaining `goal`, and the runs that do."""
-        chosen = self._some(algorithms)
-        return GoalAttainment(
-            goal=tuple(self._space.flip(self._space.goal(goal)).tolist()),
-            runs={name: self.attaining_runs(goal, algorithm=name) for name in chosen},
-            _eaf=self,
-        )
+        runs = {name: self.attaining_runs(goal, algorithm=name) for name in self.data.choose_some(algorithms)}
+        return GoalAttainment(self.data.space.shown(self.data.space.goal(goal)), runs, self.data)
 
     def slice(self, objective: str, value: float, *, algorithms: Sequence[str] | None = None) -> Slice:
         """The distribution over runs of the other objective, with `objective` at least as good as `value`."""
-        self._space.require_plane("A slice")
-        axis = self.objectives.index(tables.choose("objective", objective, self.objectives))
+        self.data.space.require_plane("A slice")
+        axis = self._axis(objective)
         if not isinstance(value, int | float | np.number) or np.isnan(value):
             raise InputError(f"A slice is taken at a number, not at {value!r}.")
-        signs = self._space.signs
-        chosen = self._some(algorithms)
-        compared = self if objective == "time" else self._at_common_budget(chosen)
-        best = {name: compared._runs[name].best_within(axis, value * signs[axis]) for name in chosen}
-        return Slice(objective, float(value), _best=best, _eaf=compared)
+        chosen = self.data.choose_some(algorithms)
+        data = self.data if objective == "time" else self.data.at_common_budget(chosen)
+        reached = {}
+        for name in chosen:
+            runs = data.run_sets[name]
+            reached[name] = runs.only(runs.points[:, axis] <= value * data.space.signs[axis]).best(1 - axis)
+        return Slice(objective, float(value), axis, reached, data)
 
     def difference(self, a: str | None = None, b: str | None = None) -> Difference:
         """The EAF of `a` minus that of `b`. With two algorithms, the names may be left out."""
-        self._space.require_plane("A difference")
-        pair = self._pair(a, b)
-        return Difference._between(self._at_common_budget(pair), *pair)
+        return difference_of(self.data, a, b)
 
     def within(self, limits: Mapping[str, float]) -> "EAF":
         """A slice: the EAF of the other objectives, over the points at least as good as each limit."""
-        space = self._space
-        held = [self.objectives.index(tables.choose("objective", name, self.objectives)) for name in limits]
+        data, space = self.data, self.data.space
+        held = [self._axis(name) for name in limits]
         free = [axis for axis in range(len(self.objectives)) if axis not in held]
         if not free:
             raise InputError("A slice leaves at least one objective free. For a limit on each, use .probability().")
         goal = space.goal(dict(zip(self.objectives, space.signs * np.inf, strict=True)) | dict(limits))
         sliced = {}
-        for name, runs in self._runs.items():
+        for name, runs in data.run_sets.items():
             inside = (runs.points <= goal).all(axis=1)
-            sliced[name] = Runs.of(runs.points[inside][:, free], runs.run[inside], runs.labels)
-        words = tuple(space.bound(axis, value) for axis, value in zip(held, limits.values(), strict=True))
+            sliced[name] = RunSet.of(runs.points[inside][:, free], runs.run[inside], runs.labels)
+        words = tuple(map(space.bound, held, limits.values()))
         objectives, maximize = zip(*((space.objectives[axis], space.maximize[axis]) for axis in free), strict=True)
         plane = replace(space, objectives=objectives, maximize=maximize, limits=space.limits + words)
-        budgets = {} if "time" in limits else self._budgets
-        return replace(self, _space=plane, _runs=sliced, _budgets=budgets, _outer_extent=self._extent[:, free])
+        budgets = {} if "time" in limits else data.budgets
+        return EAF(replace(data, space=plane, run_sets=sliced, budgets=budgets, outer_extent=data.extent[:, free]))
 
     def joint_probability(self, goals: Sequence[Goal], *, algorithm: str | None = None) -> float:
         """The share of runs that attain all k goals: the attainment function of order k."""
-        runs = self._runs[self._one(algorithm)]
+        runs = self._run_set(algorithm)
         rows = goals.to_dict("records") if isinstance(goals, pd.DataFrame) else goals
-        return float(np.mean(np.all([runs.attains(self._space.goal(goal)) for goal in rows], axis=0)))
+        return float(np.mean(np.all([runs.attains(self.data.space.goal(goal)) for goal in rows], axis=0)))
 
     def covariance(self, first: Goal, second: Goal, *, algorithm: str | None = None) -> float:
         """Positive if the runs that attain one goal tend to attain the other. Between -1/4 and 1/4."""
@@ -139,129 +205,53 @@ class EAF(Result):
 
     def second_order(self, goal: Goal, *, algorithm: str | None = None) -> SecondOrder:
         """One goal's joint probability and covariance with all others."""
-        self._space.require_plane("A second-order map")
-        return SecondOrder(self._one(algorithm), self, tuple(self._space.flip(self._space.goal(goal)).tolist()))
+        self.data.space.require_plane("A second-order map")
+        name = self.data.choose_one(algorithm)
+        point = self.data.space.goal(goal)
+        return SecondOrder(name, self.data, self.data.space.shown(point), self.data.run_sets[name].attains(point))
 
     def bias(self, front: Points, *, reference_point: Goal | None = None, algorithm: str | None = None) -> Bias:
         """What a known front attains, minus the EAF. The default reference point is that of `indicators`."""
-        points = self._space.flip(self._space.points(front))
-        reference = tuple(self._space.flip(self._reference_point(reference_point)).tolist())
-        return Bias(self._one(algorithm), self, reference, Runs.of(points, np.zeros(len(points)), ["front"]))
+        space = self.data.space
+        known = RunSet.single(space.flip(space.points(front)))
+        reference = space.shown(self.data.reference_point(reference_point))
+        return Bias(self.data.choose_one(algorithm), self.data, reference, known)
 
     def vorobev(self, *, reference_point: Goal | None = None, algorithm: str | None = None) -> Vorobev:
         """The Vorob'ev median, expectation and deviation. The default reference point is that of `indicators`."""
-        reference = tuple(self._space.flip(self._reference_point(reference_point)).tolist())
-        return Vorobev(self._one(algorithm), self, reference)
+        reference = self.data.space.shown(self.data.reference_point(reference_point))
+        return Vorobev(self.data.choose_one(algorithm), self.data, reference)
 
     @property
     def summary(self) -> str:
-        runs = sum(self.n_runs.values())
-        return f"{count(len(self._runs), 'algorithm')} with {count(runs, 'run')} in all ({self._space.context})."
+        runs = count(sum(self.n_runs.values()), "run")
+        return f"{count(len(self.algorithms), 'algorithm')} with {runs} in all ({self.data.space.context})."
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return self._caveats(self.algorithms)
+        return self.caveats_of(self.algorithms)
+
+    def caveats_of(self, algorithms: Sequence[str]) -> tuple[str, ...]:
+        """The caveats that concern these algorithms."""
+        return _text.run_caveats(self.data, algorithms)
 
     def to_frame(self) -> pd.DataFrame:
         """By algorithm: runs, points, and the best value of each objective that half of the runs reach."""
         rows = {}
-        for name, runs in self._runs.items():
-            best = np.full((len(runs), len(self.objectives)), np.inf)
-            for axis in range(best.shape[1]):
-                np.minimum.at(best[:, axis], runs.run, runs.points[:, axis])
-            median = np.sort(best, axis=0)[level_of(50, len(runs)) - 1]
-            rows[name] = [
-                len(runs),
-                len(runs.points),
-                *self._space.flip(np.where(median < np.inf, median, np.nan)),
-            ]
-        columns = ["runs", "points", *(f"median best {name}" for name in self.objectives)]
-        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("algorithm")
+        for name, runs in self.data.run_sets.items():
+            median = np.array([quantile(runs.best(axis), 50) for axis in range(len(self.objectives))])
+            rows[name] = [len(runs), len(runs.points), *self.data.space.flip(np.where(median < np.inf, median, np.nan))]
+        return _by_algorithm(rows, ["runs", "points", *(f"median best {name}" for name in self.objectives)])
 
-    @cached_property
-    def _extent(self) -> np.ndarray:
-        """The least and the greatest of each minimised objective, for each algorithm that has points."""
-        if self._outer_extent is not None:
-            return self._outer_extent
-        filled = [runs.points for runs in self._runs.values() if len(runs.points)]
-        ends = [[[end(column) for column in points.T] for end in (np.min, np.max)] for points in filled]
-        return np.reshape(ends, (-1, len(self.objectives)))
+    def _run_set(self, algorithm: str | None) -> RunSet:
+        return self.data.run_sets[self.data.choose_one(algorithm)]
 
-    @cached_property
-    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """The best and the worst of each minimised objective among the runs' own nondominated points."""
-        points = np.concatenate([front for runs in self._runs.values() for front in runs.fronts])
-        if not len(points):
-            raise InputError("No run has a point, so there is no default reference. Give a reference_point.")
-        return points.min(axis=0), points.max(axis=0)
+    def _axis(self, objective: str) -> int:
+        return self.objectives.index(tables.choose("objective", objective, self.objectives))
 
-    def _reference_point(self, given: Goal | None) -> np.ndarray:
-        if given is not None:
-            if not np.isfinite(point := self._space.goal(given)).all():
-                raise InputError(f"A reference point must be finite, not {given!r}.")
-            return point
-        low, high = self._bounds
-        return high + 0.1 * np.where(high > low, high - low, 1.0)
 
-    def _common_budget(self, algorithms: Sequence[str]) -> float:
-        """Infinite unless their budgets differ."""
-        budgets = [self._budgets[name] for name in algorithms if name in self._budgets]
-        return min(budgets) if budgets and min(budgets) < (1 - SLACK) * max(budgets) else np.inf
-
-    def _at_common_budget(self, algorithms: Sequence[str]) -> "EAF":
-        """What is compared of these algorithms. A third one's budget does not shorten theirs."""
-        if (common := self._common_budget(algorithms)) == np.inf:
-            return self
-        axis = self.objectives.index("time")
-        runs = {name: own.only(own.points[:, axis] <= common) for name, own in self._runs.items()}
-        space = replace(self._space, scope=(*self._space.scope, f"up to the common budget of {number(common)}"))
-        return replace(self, _space=space, _runs=runs, _budgets={}, _outer_extent=self._extent)
-
-    def _spent(self, algorithms: Sequence[str], time: float) -> tuple[str, ...]:
-        """A caveat where a time that the user chose lies beyond the budget of some."""
-        if time <= (common := self._common_budget(algorithms)):
-            return ()
-        short = listing((name for name in algorithms if self._budgets[name] < time), quote=False)
-        return (f"The budget of {short} ends before this time. Only up to {number(common)} did all have the same.",)
-
-    def _one(self, algorithm: str | None) -> str:
-        return tables.choose("algorithm", algorithm, self.algorithms)
-
-    def _some(self, algorithms: Sequence[str] | None) -> list[str]:
-        if algorithms is None:
-            return list(self.algorithms)
-        if not len(algorithms):
-            raise InputError(f"No algorithm is chosen. The choices are {listing(self.algorithms)}.")
-        return [self._one(name) for name in dict.fromkeys(tables.as_list(algorithms))]
-
-    def _pair(self, a: str | None, b: str | None) -> tuple[str, str]:
-        if a is not None and b is not None:
-            if self._one(a) == self._one(b):
-                raise InputError(f"A difference takes two algorithms, not {a!r} twice.")
-            return str(a), str(b)
-        if len(self.algorithms) != 2:
-            raise InputError(f"Name two algorithms to compare. The choices are {listing(self.algorithms)}.")
-        first, second = self.algorithms
-        is_swapped = (a is not None and self._one(a) == second) or (b is not None and self._one(b) == first)
-        return (second, first) if is_swapped else (first, second)
-
-    def _caveats(self, algorithms: Sequence[str]) -> tuple[str, ...]:
-        failed = [self._failed[name] for name in algorithms]
-        owner = np.repeat(np.arange(len(failed)), list(map(len, failed)))
-        caveats = failure_remarks(algorithms, owner, np.concatenate(failed))
-        where = " in this slice" if self._space.limits else ""
-        for name in algorithms:
-            runs = self._runs[name]
-            if empty := int(((np.bincount(runs.run, minlength=len(runs)) == 0) & ~self._failed[name]).sum()):
-                caveats.append(
-                    f"{name}: {empty} of {count(len(runs), 'run')} without points{where}, attaining nothing."
-                )
-        if (common := self._common_budget(algorithms)) < np.inf:
-            short = min(algorithms, key=self._budgets.__getitem__)
-            caveats.append(f"The budget of {short} ends at time {number(common)}. Comparisons with it stop there.")
-        if single := [name for name in algorithms if len(self._runs[name]) == 1]:
-            caveats.append(f"There is only one run of {listing(single, quote=False)}, so all its levels coincide.")
-        return tuple(caveats)
+def _by_algorithm(rows: Mapping[str, Sequence[object]], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("algorithm")
 
 
 def eaf(
@@ -292,7 +282,7 @@ def eaf(
     instance, rows = tables.one_instance(fronts, instance)
     objectives = objectives_of(rows, objectives)
     rows = without_unmade(rows, objectives)
-    space = Space(instance, objectives, directions_of(rows, objectives, maximize))
+    space = ObjectiveSpace(instance, objectives, directions_of(rows, objectives, maximize))
     points = space.flip(rows[list(objectives)].to_numpy(dtype=float, na_value=np.nan))
     algorithm, names = _codes(rows, "algorithm", sort=False)
     label, labels = _codes(rows, "run", sort=True)
@@ -301,19 +291,35 @@ def eaf(
     place = algorithm * len(labels) + label
     present = np.bincount(place, minlength=len(names) * len(labels)) > 0
     run = (np.cumsum(present) - 1)[place]
-    counted, failed = counted_rows(rows, run, objectives, points)
-    counted, stage = last_stage(rows, run, algorithm, objectives, counted)
-    by_algorithm, failures, first = {}, {}, 0
+    counted, failed = _counted_rows(rows, run, objectives, points)
+    counted, scope = _last_stage(rows, run, algorithm, objectives, counted)
+    run_sets, failures = {}, {}
+    first = 0
     for code, (name, made) in enumerate(zip(map(str, names), present.reshape(len(names), -1), strict=True)):
         own = (algorithm == code) & counted
-        by_algorithm[name] = Runs.of(points.compress(own, axis=0), run[own] - first, labels[made].tolist())
+        run_sets[name] = RunSet.of(points.compress(own, axis=0), run[own] - first, labels[made].tolist())
         failures[name] = failed[first : first + made.sum()]
         first += made.sum()
-    roster = tuple(by_algorithm) if rows is fronts else tuple(tables.names(fronts, "algorithm"))
+    roster = tuple(run_sets) if rows is fronts else tuple(tables.names(fronts, "algorithm"))
     budgets = {}
     if set(objectives) == {"time", "best"} and not np.isnan(limits := stated_limits(rows)).any():
-        budgets = dict(zip(by_algorithm, pd.Series(limits).groupby(algorithm).max().tolist(), strict=True))
-    return EAF(replace(space, scope=(stage,) if stage else ()), by_algorithm, roster, failures, budgets)
+        budgets = dict(zip(run_sets, pd.Series(limits).groupby(algorithm).max().tolist(), strict=True))
+    return EAF(InstanceRuns(replace(space, scope=scope), run_sets, roster, failures, budgets))
+
+
+def objectives_of(fronts: pd.DataFrame, wanted: Sequence[str] | None = None) -> tuple[str, ...]:
+    """By default the numeric columns, but for one that numbers the stages of a run."""
+    available = tables.measures(fronts)
+    if wanted is not None:
+        chosen = tables.as_list(wanted)
+    elif len(chosen := [name for name in available if not _is_stage(fronts, name)]) < 2:
+        chosen = available
+    for name in chosen:
+        if name not in fronts or not tables.is_number_column(fronts[name]):
+            raise InputError(f"There is no numeric column {name!r}. The objectives are {listing(available)}.")
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise InputError(f"Expected one or more distinct numeric columns as objectives, not {listing(chosen)}.")
+    return tuple(chosen)
 
 
 def _codes(rows: pd.DataFrame, key: str, *, sort: bool) -> tuple[np.ndarray, pd.Index]:
@@ -321,3 +327,75 @@ def _codes(rows: pd.DataFrame, key: str, *, sort: bool) -> tuple[np.ndarray, pd.
     if (codes < 0).any():
         raise InputError(f"Row {rows.index[codes.argmin()]} has no {key}. Fill it in, or remove the row.")
     return codes, labels
+
+
+def _counted_rows(
+    rows: pd.DataFrame, run: np.ndarray, objectives: Sequence[str], points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of one instance: the rows that hold a point which counts, and by run whether it failed."""
+    ending = endings(rows)
+    void, failed = void_rows(ending, run)
+    if (alone := (ending >= Ending.UNSOLVED) & ~void).any():
+        # Only a run's single point can be a placeholder.
+        alone &= np.bincount(run)[run] == 1
+        for name in objectives:
+            if alone.any():
+                alone &= outcomes_of(rows, name, False).failed
+        void = void | alone
+        failed[run[alone]] = True
+    finite = np.isfinite(points)
+    if finite.all():
+        return ~void, failed
+    wrong = ~finite & ~(void | tables.empty_runs(rows, points))[:, None]
+    if wrong.any():
+        row, axis = np.argwhere(wrong)[0]
+        algorithm, label = rows["algorithm"].iloc[row], rows["run"].iloc[row]
+        fault = tables.bad_objective(objectives[axis], points[row, axis])
+        raise InputError(f"Row {rows.index[row]} (run {label} of {algorithm!r}): {fault}")
+    return finite[:, 0] & ~void, failed
+
+
+def _last_stage(
+    rows: pd.DataFrame, run: np.ndarray, algorithm: np.ndarray, objectives: Sequence[str], counted: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Of a history, the rows of each run's last generation, and that choice in words. Other tables keep all rows."""
+    names = [name for name in rows if name not in objectives and _is_counter(name)]
+    # Evaluations are the same effort in every algorithm, and generations are not.
+    for name in sorted(names, key=lambda name: without_unit(name) not in _EVALUATIONS):
+        stage = _numbers(rows[name]).where(counted)
+        if not _is_history(name, run, stage):
+            continue
+        words = f"each run's last {name}"
+        if without_unit(name) in _EVALUATIONS:
+            reached = stage.groupby(algorithm).max()
+            common = reached.min()
+            if stage.groupby(run).min().max() <= common < (1 - SLACK) * reached.max():
+                stage = stage.where(stage <= common)
+                words = f"each run at the common budget of {number(common)} {name}"
+        latest = stage.groupby(run).transform("max")
+        # A run without any stage has a final front only.
+        return counted & ((stage == latest) | latest.isna()).to_numpy(), (words,)
+    return counted, ()
+
+
+def _is_counter(name: str) -> bool:
+    return without_unit(str(name)) in (*_GENERATIONS, *_EVALUATIONS, *COUNTERS.split())
+
+
+def _is_stage(fronts: pd.DataFrame, name: str) -> bool:
+    if without_unit(str(name)) in _GENERATIONS:
+        return True
+    return _is_counter(name) and _is_history(name, partition(fronts, tables.KEYS), _numbers(fronts[name]))
+
+
+def _is_history(name: str, run: np.ndarray, stage: pd.Series) -> bool:
+    """A counter with a value of its own for nearly every point says when that was found: the rows are an archive."""
+    stages = stage.groupby(run).nunique()
+    is_grouped = without_unit(name) in _GENERATIONS or 2 * stages.sum() <= stage.count()
+    return bool(is_grouped and (stages > 1).any())
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    codes, found = pd.factorize(column)
+    numbers = pd.to_numeric(pd.Series(np.asarray(found, dtype=object)), errors="coerce")
+    return pd.Series(np.append(numbers.to_numpy(float, na_value=np.nan), np.nan)[codes])

@@ -1,96 +1,92 @@
-"""Beyond the EAF itself: how goals go together, the bias against a known front, and a mean set."""
+"""Second-order attainment, the bias against a known front, and the Vorob'ev expectation and deviation.
+
+The Vorob'ev threshold is one of the runs' own levels. `moocore.vorob_t` bisects the percentile, and so ends between
+two: at 53.9 where the level is 53.3.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from expkit._core.result import Result
 from expkit._core.text import count, number, percent
-from expkit.attainment.run_arrays import Goal, Runs, hypervolume, level_of
-
-if TYPE_CHECKING:
-    from expkit.attainment.empirical import EAF
+from expkit.attainment import _text
+from expkit.attainment.difference import goal_columns
+from expkit.attainment.run_arrays import Goal, InstanceRuns, RunSet, hypervolume, level_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class _OfOneAlgorithm(Result):
+class AlgorithmResult(Result):
+    """A result on the runs of one algorithm."""
+
     algorithm: str
-    _eaf: "EAF"
+    data: InstanceRuns
+
+    @property
+    def run_set(self) -> RunSet:
+        return self.data.run_sets[self.algorithm]
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return self._eaf._caveats([self.algorithm])
+        return _text.run_caveats(self.data, [self.algorithm])
 
-    @property
-    def _runs(self) -> Runs:
-        return self._eaf._runs[self.algorithm]
-
-    def _row(self, values: dict[str, object]) -> pd.DataFrame:
+    def _row(self, values: dict[str, float]) -> pd.DataFrame:
         return pd.DataFrame([values], index=pd.Index([self.algorithm], name="algorithm"))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SecondOrder(_OfOneAlgorithm):
+class SecondOrder(AlgorithmResult):
     """How attaining one goal goes with attaining the others. Made by `EAF.second_order`."""
 
     goal: tuple[float, ...]
+    # For each run, whether it attains the goal.
+    attained: np.ndarray
     probability_columns = ("covariance",)
 
-    @cached_property
-    def _attained(self) -> np.ndarray:
-        return self._runs.attains(self._eaf._space.goal(self.goal))
-
     @property
-    def _covariance_weights(self) -> np.ndarray:
+    def covariance_weights(self) -> np.ndarray:
         """Summed over the runs that attain another goal, they give the covariance times n squared."""
-        return len(self._runs) * self._attained.astype(np.int64) - self._attained.sum()
+        return len(self.attained) * self.attained.astype(np.int64) - self.attained.sum()
 
     @property
     def summary(self) -> str:
-        space, attained = self._eaf._space, int(self._attained.sum())
-        runs = count(len(self._runs), "run")
-        start = f"{self.algorithm} attains {space.describe_goal(self.goal)} in {attained} of {runs}"
-        if attained in (0, len(self._runs)):
-            return f"{start}, so its covariance with every other goal is 0; choose a goal that only some runs attain."
-        most, least = self.to_frame()["covariance"]
-        return f"{start}; the covariance with other goals ranges from {least:.3f} to {most:.3f} ({space.context})."
+        return _text.second_order_summary(self.data.space, self.algorithm, self.goal, self.attained, self.to_frame())
 
     def to_frame(self) -> pd.DataFrame:
         """The goals of the highest and the lowest covariance, which lies between -1/4 and 1/4."""
-        from expkit.attainment.sweep_kernels import extreme_sums
+        from expkit.attainment._kernels import extreme_sums
 
-        runs, space = self._runs, self._eaf._space
-        extremes = extreme_sums(runs.points, runs.run, self._covariance_weights)
-        goals = np.where(extremes[:, :1] != 0, space.flip(extremes[:, 1:]), np.nan)
-        frame = pd.DataFrame(goals, columns=[f"at {name}" for name in space.objectives])
-        frame.insert(0, "covariance", extremes[:, 0] / len(runs) ** 2)
-        return frame.set_axis(pd.Index(["highest", "lowest"], name="extreme"))
+        extremes = extreme_sums(self.run_set.points, self.run_set.run, self.covariance_weights)
+        columns = {"covariance": extremes[:, 0] / len(self.run_set) ** 2, **goal_columns(self.data.space, extremes)}
+        return pd.DataFrame(columns, index=pd.Index(["highest", "lowest"], name="extreme"))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Bias(_OfOneAlgorithm):
+class Bias(AlgorithmResult):
     """How far the runs fall short of a known front. Made by `EAF.bias`."""
 
     reference_point: tuple[float, ...]
-    _front: Runs
+    known_front: RunSet
 
     def at(self, goal: Goal) -> float:
         """1 if the front attains the goal, else 0; minus the share of runs that attain it."""
-        point = self._eaf._space.goal(goal)
-        return float(self._front.attains(point)[0] - self._runs.attains(point).mean())
+        point = self.data.space.goal(goal)
+        return float(self.known_front.attains(point)[0] - self.run_set.attains(point).mean())
 
     @property
     def integral(self) -> float:
         """Up to the reference point: the front's hypervolume minus the runs' mean."""
-        return self._volumes[0] - self._volumes[1]
+        front, mean = self._volumes
+        return front - mean
 
     @cached_property
     def _volumes(self) -> tuple[float, float]:
-        reference = self._eaf._space.flip(self.reference_point)
-        return hypervolume(self._front.points, reference), self._runs.mean_hypervolume(reference)
+        """Made on demand, since with many objectives they take hours and `at` needs neither."""
+        reference = self.data.space.flip(self.reference_point)
+        mean = np.mean([hypervolume(front, reference) for front in self.run_set.fronts])
+        return hypervolume(self.known_front.points, reference), float(mean)
 
     @property
     def summary(self) -> str:
@@ -98,7 +94,7 @@ class Bias(_OfOneAlgorithm):
         share = f"{percent(self.integral / whole)} of" if whole else "although it is 0,"
         return (
             f"On average a run of {self.algorithm} misses {number(self.integral)}, {share} the front's hypervolume "
-            f"up to {describe_point(self.reference_point)} ({self._eaf._space.context})."
+            f"{_text.up_to(self.data.space, self.reference_point)}."
         )
 
     @property
@@ -106,10 +102,11 @@ class Bias(_OfOneAlgorithm):
         import moocore
 
         # A point of the front comes first, so that a run's copy of it counts as dominated.
-        pooled = np.concatenate([self._front.points, self._runs.points])
-        beyond = int(moocore.is_nondominated(pooled)[len(self._front.points) :].sum())
-        wrong = [f"The front does not attain {count(beyond, 'point')} of the runs, so it is not the true one."]
-        return (*wrong[: bool(beyond)], *super().caveats)
+        pooled = np.concatenate([self.known_front.points, self.run_set.points])
+        if beyond := int(moocore.is_nondominated(pooled)[len(self.known_front.points) :].sum()):
+            wrong = f"The front does not attain {count(beyond, 'point')} of the runs, so it is not the true one."
+            return (wrong, *super().caveats)
+        return super().caveats
 
     def to_frame(self) -> pd.DataFrame:
         front, mean = self._volumes
@@ -117,7 +114,7 @@ class Bias(_OfOneAlgorithm):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Vorobev(_OfOneAlgorithm):
+class Vorobev(AlgorithmResult):
     """A typical attained set, and the spread round it. Made by `EAF.vorobev`."""
 
     reference_point: tuple[float, ...]
@@ -125,17 +122,23 @@ class Vorobev(_OfOneAlgorithm):
     @property
     def median(self) -> pd.DataFrame:
         """The corners of the region that at least half of the runs attain."""
-        return self._eaf.surface(50, algorithm=self.algorithm)
+        return self.data.space.frame(self.run_set.surface(level_of(50, len(self.run_set))))
 
     @property
     def expectation(self) -> pd.DataFrame:
         """The corners of the highest level whose hypervolume is at least the runs' mean."""
-        return self._eaf.surface(self.threshold, algorithm=self.algorithm)
+        return self.data.space.frame(self.run_set.surface(self.level))
+
+    @property
+    def level(self) -> int:
+        """The number of runs that attain the expectation."""
+        # The tolerance keeps equal levels from falling below their own rounded mean.
+        return int((self._volumes >= self.mean_hypervolume * (1 - 1e-12)).sum())
 
     @property
     def threshold(self) -> float:
         """The expectation's level, in percent."""
-        return 100 * self._level / len(self._runs)
+        return 100 * self.level / len(self.run_set)
 
     @property
     def mean_hypervolume(self) -> float:
@@ -145,34 +148,21 @@ class Vorobev(_OfOneAlgorithm):
     def deviation(self) -> float:
         """The mean volume of the symmetric difference between a run's attained set and the expectation."""
         # The levels are nested, and a goal that k runs attain lies in k of them.
-        return float(np.abs(self._volumes - self._volumes[self._level - 1]).mean())
+        return float(np.abs(self._volumes - self._volumes[self.level - 1]).mean())
 
     @cached_property
     def _volumes(self) -> np.ndarray:
-        reference = self._eaf._space.flip(self.reference_point)
-        return np.array([hypervolume(self._runs.surface(level + 1), reference) for level in range(len(self._runs))])
-
-    @property
-    def _level(self) -> int:
-        # The tolerance keeps equal levels from falling below their own rounded mean.
-        return int((self._volumes >= self.mean_hypervolume * (1 - 1e-12)).sum())
+        """Of each level. Made on demand, since they take every surface and `median` needs only one."""
+        reference = self.data.space.flip(self.reference_point)
+        surfaces = map(self.run_set.surface, range(1, len(self.run_set) + 1))
+        return np.array([hypervolume(corners, reference) for corners in surfaces])
 
     @property
     def summary(self) -> str:
-        reference = f"up to {describe_point(self.reference_point)} ({self._eaf._space.context})"
-        if not self.mean_hypervolume:
-            return f"No run of {self.algorithm} attains any volume {reference}; choose a worse reference point."
-        return (
-            f"The Vorob'ev expectation of {self.algorithm} is what {self._level} of {count(len(self._runs), 'run')} "
-            f"attain; a run deviates from it by {percent(self.deviation / self.mean_hypervolume)} of the mean "
-            f"hypervolume {reference}."
-        )
+        reference = _text.up_to(self.data.space, self.reference_point)
+        return _text.vorobev_summary(self.to_frame().iloc[0], self.level, len(self.run_set), reference)
 
     def to_frame(self) -> pd.DataFrame:
-        median = self._volumes[level_of(50, len(self._runs)) - 1]
+        median = self._volumes[level_of(50, len(self.run_set)) - 1]
         volumes = {"mean hypervolume": self.mean_hypervolume, "hypervolume of the median": median}
         return self._row({"threshold (%)": self.threshold, **volumes, "deviation": self.deviation})
-
-
-def describe_point(point: tuple[float, ...] | np.ndarray) -> str:
-    return f"({'; '.join(map(number, point))})"

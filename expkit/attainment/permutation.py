@@ -1,26 +1,50 @@
-"""Is the difference between two attainment functions real?"""
+"""The permutation test of two attainment functions, of first and second order: a Kolmogorov-Smirnov test on goals.
+
+Its statistic is a maximum over attainment patterns: the sets of runs that attain some goal. Where they are too many,
+a subset is drawn by the goals' positions alone. It is then the same for every labelling of the runs, so the test keeps
+its level and loses only power.
+"""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from itertools import combinations, islice
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from expkit._core import tables
 from expkit._core.arguments import Seed, check_alpha
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit._core.text import p_value
-from expkit.attainment.difference import Difference, points_of
+from expkit._core.text import count, p_value
+from expkit._stats.pvalues import Alternative
+from expkit.attainment import _text
+from expkit.attainment.difference import Difference, Regions, difference_of, regions_beyond, whole_weights
 from expkit.attainment.empirical import EAF, eaf
-from expkit.attainment.regions import Regions
-from expkit.attainment.relabel import Relabelled, relabel
+from expkit.attainment.run_arrays import InstanceRuns, RunSet
 
-Alternative = Literal["two-sided", "greater", "less"]
+Order = Literal[1, 2]
+ORDERS: tuple[Order, ...] = get_args(Order)
+# Takes a block of labellings, and the two arrays of extremes to update.
+Task = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+
 PERMUTATIONS, MOST_PERMUTATIONS = 10_000, 10**8
+MOST_PATTERNS = 500_000
+MOST_ANCHORS = 2_000
+# Bounds on the work: cells of a full grid, steps of a search, and pairs of patterns.
+_MOST_CELLS = 2_000_000
+_MOST_SWEEP_STEPS = 10**10
+_MOST_DIAGONAL_STEPS = 10**9
+_MOST_PAIRS = 2_000_000
+# The size of one job: labellings, and anchors or patterns.
+_BLOCK = 1024
+_ANCHORS_PER_TASK, _PATTERNS_PER_TASK = 50, 50_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,143 +53,111 @@ class PermutationTest(Result):
 
     a: str
     b: str
-    order: int
+    order: Order
     alternative: Alternative
     alpha: float
-    _eaf: EAF
-    # Its rows are in the order of the names, so that swapping `a` and `b` changes no number.
-    _relabelled: Relabelled
+    data: InstanceRuns
+    # Of each side that the alternative looks at: its largest lead under each labelling, the true one first.
+    # They are whole numbers, in units of 1 / `scale`.
+    leads: Mapping[str, np.ndarray]
+    scale: int
+    # Whether every labelling was tried, so that the p-value has no sampling error.
+    is_enumerated: bool
+    # What stood in for all goals, if anything did.
+    subset: str | None
     probability_columns = ("statistic", "pvalue", "critical value")
-
-    def __post_init__(self) -> None:
-        check_alpha(self.alpha)
 
     @property
     def statistic(self) -> float:
         """The largest difference in the share of runs that attain a goal, or for order 2 a pair of goals."""
-        return int(self._statistics[0]) / self._relabelled.scale
+        return int(self.whole_statistics[0]) / self.scale
 
     @property
     def pvalue(self) -> float:
-        return float(np.mean(self._statistics >= self._statistics[0]))
+        return float(np.mean(self.whole_statistics >= self.whole_statistics[0]))
 
     @property
     def critical_value(self) -> float:
         """The 1 - alpha quantile of the null distribution. Larger differences are significant."""
-        return self._threshold / self._relabelled.scale
+        return self._threshold / self.scale
 
     @property
     def null_distribution(self) -> np.ndarray:
         """The statistic under each labelling, the observed one first."""
-        return self._statistics / self._relabelled.scale
-
-    @property
-    def is_enumerated(self) -> bool:
-        """Whether every labelling was tried, so that the p-value has no sampling error."""
-        return self._relabelled.is_enumerated
+        return self.whole_statistics / self.scale
 
     @property
     def uses_all_goals(self) -> bool:
         """If not, the statistic is a lower bound. The level holds either way."""
-        return self._relabelled.subset is None
+        return self.subset is None
 
     @property
     def winners(self) -> dict[str, float]:
         """The algorithms that are significantly ahead somewhere, each with its largest lead; largest first."""
-        leads = sorted(self._leads.items(), key=lambda item: -int(item[1][0]))
-        return {name: int(lead[0]) / self._relabelled.scale for name, lead in leads if lead[0] > self._threshold}
+        observed = {name: int(self.leads[name][0]) for name in (self.a, self.b) if name in self.leads}
+        ranked = sorted(observed.items(), key=lambda item: -item[1])
+        return {name: lead / self.scale for name, lead in ranked if lead > self._threshold}
 
     @property
     def regions(self) -> pd.DataFrame:
         """The connected regions of significant goals, each side's strongest first. For order 1 and two objectives."""
-        found, space = self._regions.table, self._eaf._space
-        frame = pd.DataFrame({"in favour of": found["leader"], "largest lead": found["lead"]})
-        frame[[f"at {name}" for name in space.objectives]] = space.flip(found[["x", "y"]])
-        for name, sign, ends in zip(space.objectives, space.signs, (["left", "right"], ["bottom", "top"]), strict=True):
-            frame[[f"{name} from", f"{name} to"]] = np.sort(found[ends].to_numpy() * sign + 0.0, axis=1)
-        return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="region"))
+        return self.significant_goals.table.copy()
 
     def at_level(self, alpha: float) -> "PermutationTest":
         """The same test read at another level. Nothing is computed again."""
+        check_alpha(alpha)
         return replace(self, alpha=alpha)
 
     @property
     def summary(self) -> str:
-        goals = "goals" if self.order == 1 else "pairs of goals"
-        evidence = f"({p_value(self.pvalue)}, level {self.alpha:g}; {self._eaf._space.context})"
-        winners = list(self.winners.items())
-        if not winners and self._least_pvalue > self.alpha:
-            lacking = "runs" if self.is_enumerated else "permutations"
-            return (
-                f"No difference between {self.a} and {self.b} can be significant with so few {lacking}. "
-                f"The largest is {points_of(self.statistic)} {evidence}."
-            )
-        if not winners:
-            claim = f"difference between {self.a} and {self.b}"
-            if self.alternative != "two-sided":
-                claim = f"lead of {' over '.join((self.a, self.b)[:: 1 if self.alternative == 'greater' else -1])}"
-            within = "in attaining pairs of goals" if self.order == 2 else "at any goal"
-            return f"There is no significant {claim} {within}: the largest is {points_of(self.statistic)} {evidence}."
-        (leader, lead), other = winners[0], self.b if winners[0][0] == self.a else self.a
-        if len(winners) == 2:
-            return (
-                f"Each wins somewhere: {leader} attains some {goals} more often by up to {points_of(lead)}, "
-                f"and {other} others by up to {points_of(winners[1][1])} {evidence}."
-            )
-        rest = ", and is nowhere significantly behind" if self.alternative == "two-sided" else ""
-        return f"{leader} attains some {goals} more often than {other}, by up to {points_of(lead)}{rest} {evidence}."
+        pair = self.a, self.b
+        if winners := self.winners:
+            verdict = _text.significant_leads(pair, winners, self.order, self.alternative)
+        elif self._least_pvalue > self.alpha:
+            verdict = _text.too_few_labellings(pair, self.statistic, self.is_enumerated)
+        else:
+            verdict = _text.no_significant_lead(pair, self.statistic, self.order, self.alternative)
+        return f"{verdict} ({p_value(self.pvalue)}, level {self.alpha:g}; {self.data.space.context})."
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        caveats = list(self._eaf._caveats([self.a, self.b]))
-        if subset := self._relabelled.subset:
-            caveats.append(
-                f"The goals are too many, so the test uses a subset, drawn without looking at the labels: {subset}. "
-                "The level still holds, but a larger difference may have been missed."
-            )
-        if (least := self._least_pvalue) > self.alpha:
-            lacking = "runs" if self.is_enumerated else "permutations"
-            caveats.append(f"With so few {lacking}, p cannot fall below {least:.3g}, so nothing can be significant.")
-        return tuple(caveats)
+        own = _text.permutation_caveats(self.subset, self._least_pvalue, self.alpha, self.is_enumerated)
+        return (*_text.run_caveats(self.data, [self.a, self.b]), *own)
 
     def to_frame(self) -> pd.DataFrame:
-        labellings = f"all {len(self._statistics):,}" if self.is_enumerated else f"{len(self._statistics) - 1:,} random"
+        total = len(self.whole_statistics)
+        labellings = f"all {total:,}" if self.is_enumerated else f"{total - 1:,} random"
         row = {"a": self.a, "b": self.b, "order": self.order, "statistic": self.statistic, "pvalue": self.pvalue}
         return pd.DataFrame([row | {"critical value": self.critical_value, "labellings": labellings}])
 
-    @property
-    def _least_pvalue(self) -> float:
-        # With equal groups, a labelling and its opposite have the same two-sided statistic.
-        sizes = self._eaf.n_runs
-        is_mirrored = self.is_enumerated and self.alternative == "two-sided" and sizes[self.a] == sizes[self.b]
-        return (1 + is_mirrored) / len(self._statistics)
-
-    @property
-    def _leads(self) -> dict[str, np.ndarray]:
-        """Under each labelling, the leads that the alternative looks for."""
-        leads = dict(zip(sorted([self.a, self.b]), self._relabelled.leads, strict=True))
-        sides = {"two-sided": [self.a, self.b], "greater": [self.a], "less": [self.b]}[self.alternative]
-        return {name: leads[name] for name in sides}
+    @cached_property
+    def whole_statistics(self) -> np.ndarray:
+        """The null distribution times `scale`, in which ties are exact."""
+        return np.max(list(self.leads.values()), axis=0)
 
     @cached_property
-    def _statistics(self) -> np.ndarray:
-        return np.max(list(self._leads.values()), axis=0)
+    def observed_difference(self) -> Difference:
+        return difference_of(self.data, self.a, self.b)
+
+    @cached_property
+    def significant_goals(self) -> Regions:
+        """The shapes behind `regions`."""
+        if self.order != 1:
+            raise InputError("Regions of goals belong to the test of order 1; order 2 is about pairs of goals.")
+        return regions_beyond(self.observed_difference, self._threshold, list(self.leads))
 
     @cached_property
     def _threshold(self) -> int:
         """The observed statistic exceeds it exactly when p <= alpha."""
-        allowed = math.floor(self.alpha * len(self._statistics) + 1e-9)
-        return int(np.sort(self._statistics)[::-1][min(allowed, len(self._statistics) - 1)])
+        falling = np.sort(self.whole_statistics)[::-1]
+        return int(falling[min(math.floor(self.alpha * len(falling) + 1e-9), len(falling) - 1)])
 
-    @cached_property
-    def _difference(self) -> Difference:
-        return self._eaf.difference(self.a, self.b)
-
-    @cached_property
-    def _regions(self) -> Regions:
-        if self.order != 1:
-            raise InputError("Regions of goals belong to the test of order 1; order 2 is about pairs of goals.")
-        return Regions.beyond(self._difference, self._threshold, list(self._leads))
+    @property
+    def _least_pvalue(self) -> float:
+        # With equal groups, a labelling and its opposite have the same two-sided statistic.
+        are_equal = len(self.data.run_sets[self.a]) == len(self.data.run_sets[self.b])
+        is_mirrored = self.is_enumerated and self.alternative == "two-sided" and are_equal
+        return (2 if is_mirrored else 1) / len(self.whole_statistics)
 
 
 def as_eaf(
@@ -185,7 +177,7 @@ def permutation_test(
     a: str | None = None,
     b: str | None = None,
     *,
-    order: int = 1,
+    order: Order = 1,
     alternative: Alternative = "two-sided",
     permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
@@ -205,15 +197,164 @@ def permutation_test(
     alternative: "greater" if `a` attains some goal more often than `b`, "less" for the reverse.
     permutations: the number of random labellings. If no more exist, all are tried and p is exact.
     """
-    result = as_eaf(fronts, instance, objectives, maximize)
-    a, b = result._pair(a, b)
-    result = result._at_common_budget([a, b])
-    tables.choose("alternative", alternative, ["two-sided", "greater", "less"])
+    data = as_eaf(fronts, instance, objectives, maximize).data
+    a, b = data.choose_pair(a, b)
+    data = data.at_common_budget([a, b])
+    sides = {"two-sided": [a, b], "greater": [a], "less": [b]}
+    chosen = sides[tables.choose("alternative", alternative, list(sides))]
     check_alpha(alpha)
-    if order not in (1, 2):
+    if order not in ORDERS:
         raise InputError(f"order is 1 or 2, not {order!r}.")
     if not isinstance(permutations, int | np.integer) or not 1 <= permutations <= MOST_PERMUTATIONS:
         raise InputError(f"permutations is a whole number from 1 to {MOST_PERMUTATIONS:,}, not {permutations!r}.")
-    first, second = (result._runs[name] for name in sorted([a, b]))
-    relabelled = relabel(first, second, order, int(permutations), np.random.default_rng(rng))
-    return PermutationTest(a, b, order, alternative, alpha, result, relabelled)
+    names = sorted([a, b])  # So that swapping the two changes no number.
+    first, second = (data.run_sets[name] for name in names)
+    generator = np.random.default_rng(rng)
+    tasks, subset = _tasks(first.pooled_with(second), order, generator)
+    leads, scale, is_enumerated = relabel(tasks, len(first), len(second), int(permutations), generator)
+    by_name = {name: leads[names.index(name)] for name in chosen}
+    return PermutationTest(
+        a, b, order, alternative, alpha, data, leads=by_name, scale=scale, is_enumerated=is_enumerated, subset=subset
+    )
+
+
+def relabel(
+    tasks: list[Task], n: int, m: int, permutations: int, rng: np.random.Generator
+) -> tuple[np.ndarray, int, bool]:
+    """The leads of n and of m runs, a row for each; their scale; and whether the columns are all labellings."""
+    weights, scale = whole_weights(n, m)
+    # No sum exceeds the scale, and narrower integers fit more labellings into one instruction.
+    kind = next(kind for kind in (np.int8, np.int16, np.int32, np.int64) if scale <= np.iinfo(kind).max)
+    weights = weights.astype(kind)
+    is_enumerated = math.comb(n + m, n) <= permutations
+    total = math.comb(n + m, n) if is_enumerated else permutations + 1
+    blocks = _every_labelling(weights, n) if is_enumerated else _random_labellings(weights, total, rng)
+    leads = np.zeros((2, total), dtype=kind)
+
+    def perform(job: tuple[int, np.ndarray, Task]) -> tuple[int, np.ndarray]:
+        start, block, task = job
+        high, low = np.zeros((2, block.shape[1]), dtype=kind)
+        task(block, high, low)
+        return start, np.stack([high, -low])
+
+    # Labellings are drawn here, in one order, so the result does not depend on the number of workers.
+    numbered = zip(range(0, total, _BLOCK), blocks, strict=True)
+    workers = worker_count()
+    steps = math.ceil(total / _BLOCK) * len(tasks)
+    bar = tqdm(total=steps, desc="Relabelling runs", delay=2, leave=False, bar_format="{l_bar}{bar}| {remaining} left")
+    with ThreadPoolExecutor(workers) as pool, bar:
+        while batch := list(islice(numbered, 2 * workers)):
+            for start, found in pool.map(perform, [(*each, task) for each in batch for task in tasks]):
+                part = leads[:, start : start + found.shape[1]]
+                np.maximum(part, found, out=part)
+                bar.update()
+    return leads, scale, is_enumerated
+
+
+def worker_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _random_labellings(weights: np.ndarray, total: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    for start in range(0, total, _BLOCK):
+        block = rng.permuted(np.tile(weights, (min(_BLOCK, total - start), 1)), axis=1)
+        if start == 0:
+            block[0] = weights
+        yield np.ascontiguousarray(block.T)
+
+
+def _every_labelling(weights: np.ndarray, n: int) -> Iterator[np.ndarray]:
+    choices = combinations(range(len(weights)), n)
+    while chosen := list(islice(choices, _BLOCK)):
+        block = np.full((len(weights), len(chosen)), weights[-1])
+        np.put_along_axis(block, np.transpose(chosen), weights[0], axis=0)
+        yield block
+
+
+def _tasks(pooled: RunSet, order: Order, rng: np.random.Generator) -> tuple[list[Task], str | None]:
+    """The searches that together cover the goals; and, in words, the subset that they cover if not all."""
+    from expkit.attainment._kernels import listed_extremes, swept_extremes
+
+    if not len(pooled.points):
+        return [], None
+    is_plane = pooled.points.shape[1] <= 2
+    sweep = partial(swept_extremes, _padded(pooled.points, 2), pooled.run) if is_plane else None
+    if sweep and order == 1:
+        return [partial(sweep, np.ones((1, len(pooled)), dtype=bool))], None
+    found, is_complete = _patterns(pooled, rng)
+    subset = None if is_complete else f"{count(len(found), 'goal')} with distinct sets of attaining runs"
+    if order == 2:
+        anchors = _anchors(found, rng)
+        if not is_complete or len(found) > MOST_ANCHORS:
+            subset = f"{'every goal' if sweep else 'a sample of goals'} paired with {len(anchors) - 1:,} anchor goals"
+        if sweep:
+            bits = np.unpackbits(_as_bytes(anchors, len(pooled)), axis=1, count=len(pooled), bitorder="little")
+            return [partial(sweep, part) for part in _parts(bits.astype(bool), _ANCHORS_PER_TASK)], subset
+        found = _joint_patterns(found, anchors, rng)
+    listed = _as_bytes(found, len(pooled))
+    listed = listed[np.lexsort(listed.T[::-1])]
+    return [partial(listed_extremes, part) for part in _parts(listed, _PATTERNS_PER_TASK)], subset
+
+
+def _patterns(runs: RunSet, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+    """Distinct patterns as rows of 64-bit words, in an order blind to labels; and whether those are all."""
+    from expkit.attainment._kernels import diagonal_patterns, swept_patterns
+
+    size, objectives = runs.points.shape
+    values, ranks = zip(*(np.unique(column, return_inverse=True) for column in runs.points.T), strict=True)
+    shape = tuple(map(len, values))
+    if objectives <= 3 and size * math.prod(shape[2:]) <= _MOST_SWEEP_STEPS:
+        found = swept_patterns(_padded(runs.points, 3), runs.run, len(runs), MOST_PATTERNS)
+        if len(found) <= MOST_PATTERNS:
+            return found, True
+    elif math.prod(shape) <= _MOST_CELLS:
+        grid = np.zeros((*shape, (len(runs) + 63) // 64), dtype=np.uint64)
+        np.bitwise_or.at(grid, (*ranks, runs.run // 64), np.uint64(1) << (runs.run % 64).astype(np.uint64))
+        for axis in range(objectives):
+            np.bitwise_or.accumulate(grid, axis=axis, out=grid)
+        return _distinct(grid.reshape(math.prod(shape), grid.shape[-1])), True
+    # Ranks, so that no increasing map of an axis changes the subset. Diagonals start at the points, and
+    # between two points, since few goals that many runs attain lie on a point's own diagonal.
+    ranked = np.column_stack(ranks)
+    own = np.unique(ranked, axis=0)
+    amount = max(1, min(MOST_PATTERNS // len(runs), _MOST_DIAGONAL_STEPS // ranked.size))
+    between = np.maximum(own[rng.integers(len(own), size=amount)], own[rng.integers(len(own), size=amount)])
+    starts = np.concatenate([own[rng.permutation(len(own))[: (amount + 1) // 2]], between])[:amount]
+    return _distinct(diagonal_patterns(ranked, runs.run, len(runs), starts)), False
+
+
+def _anchors(found: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The patterns to pair with all others. The first holds every run, so order 2 includes order 1."""
+    everyone = np.full((1, found.shape[1]), np.iinfo(np.uint64).max, dtype=np.uint64)
+    return np.concatenate([everyone, _some(found, MOST_ANCHORS, rng)])
+
+
+def _joint_patterns(found: np.ndarray, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The runs that attain both an anchor and another goal."""
+    partners = found if len(found) <= MOST_ANCHORS else _some(found, _MOST_PAIRS // len(anchors), rng)
+    both = (anchors[:, None] & partners[None]).reshape(-1, found.shape[1])
+    return _distinct(np.concatenate([found, both]))
+
+
+def _as_bytes(words: np.ndarray, n_runs: int) -> np.ndarray:
+    return np.ascontiguousarray(words.astype("<u8").view(np.uint8)[:, : (n_runs + 7) // 8])
+
+
+def _padded(points: np.ndarray, objectives: int) -> np.ndarray:
+    """Constant objectives change no pattern."""
+    return np.pad(points, ((0, 0), (0, objectives - points.shape[1])))
+
+
+def _some(rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    return rows if len(rows) <= most else rows[rng.choice(len(rows), most, replace=False)]
+
+
+def _distinct(words: np.ndarray) -> np.ndarray:
+    """Each row once, in order of first appearance."""
+    order = np.lexsort(words.T)
+    is_first = np.r_[True, (words[order[1:]] != words[order[:-1]]).any(axis=1)][: len(words)]
+    return words[np.sort(order[is_first])]
+
+
+def _parts(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -1,8 +1,8 @@
-"""Fronts -> runs: one number per run and quality indicator."""
+"""Quality indicators of each run: hypervolume, IGD, IGD+ and additive epsilon, from moocore."""
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,8 @@ from expkit._core.groups import partition
 from expkit._core.outcomes import void_rows, without_unmade
 from expkit._core.status import Ending, endings
 from expkit._core.text import count
-from expkit.attainment.empirical import EAF, eaf
-from expkit.attainment.points import objectives_of
-from expkit.attainment.run_arrays import Goal, Points, hypervolume
+from expkit.attainment.empirical import eaf, objectives_of
+from expkit.attainment.run_arrays import Goal, InstanceRuns, Points, hypervolume
 
 # Whether larger is better.
 _INDICATORS = {"hypervolume": True, "igd": False, "igd_plus": False, "epsilon": False}
@@ -46,22 +45,24 @@ def indicators(
     chosen = [tables.choose("indicator", name, list(_INDICATORS)) for name in tables.as_list(names)]
     if normalize is None:
         normalize = reference_point is None and reference_set is None
-    parts, measured = [], objectives_of(fronts, objectives)
+    measured = objectives_of(fronts, objectives)
     fronts = without_unmade(fronts, measured)
+    parts = []
     for _, rows in fronts.groupby("instance", sort=False, observed=True, dropna=False):
         result = eaf(rows, objectives=measured, maximize=maximize)
-        result = result._at_common_budget(result.algorithms)
-        point, front = reference_point, reference_set
-        if isinstance(point, Mapping) and not set(result.objectives) <= set(point):
+        point = reference_point
+        if isinstance(point, Mapping) and not set(measured) <= set(point):  # A dict by objective is one point.
             point = tables.for_instance("reference_point", point, result.instance)
-        front = tables.for_instance("reference_set", front, result.instance)
-        parts.append(_of_instance(result, chosen, point, front, normalize))
+        front = tables.for_instance("reference_set", reference_set, result.instance)
+        data = result.data.at_common_budget(result.algorithms)
+        parts.append(_of_instance(data, chosen, cast(Goal | None, point), front, normalize))
     table = pd.concat(parts, ignore_index=True)
     table = table.assign(**{tables.DIRECTION_PREFIX + name: _INDICATORS[name] for name in chosen})
     if not table["found"].any():
         raise InputError("No run has a point, so there is nothing to measure.")
     ending = endings(fronts)
-    table = table if (ending >= Ending.UNSOLVED).any() else table.drop(columns="found")
+    if not (ending >= Ending.UNSOLVED).any():
+        table = table.drop(columns="found")
     if (ending >= Ending.MEMOUT).any():
         # The runs table takes its status from a row that speaks for the run, not from one infeasible point.
         run = partition(fronts, tables.KEYS)
@@ -79,46 +80,46 @@ def quick_indicators(fronts: pd.DataFrame) -> list[str]:
     return list(_INDICATORS)
 
 
-def _of_instance(result: EAF, chosen: list[str], point: Any, front: Any, normalize: bool) -> pd.DataFrame:
+def _of_instance(
+    data: InstanceRuns, chosen: list[str], point: Goal | None, front: Points | None, normalize: bool
+) -> pd.DataFrame:
     import moocore
 
-    space = result._space
-    keys = [(name, result.instance, label) for name, runs in result._runs.items() for label in runs.labels]
-    sets = [points for runs in result._runs.values() for points in runs.fronts]
-    pooled = np.concatenate(sets)
+    space = data.space
+    keys = [(name, space.instance, label) for name, runs in data.run_sets.items() for label in runs.labels]
     table = pd.DataFrame(keys, columns=list(tables.KEYS))
-    if not len(pooled):
+    sets = [points for runs in data.run_sets.values() for points in runs.fronts]
+    found = np.array([len(points) > 0 for points in sets])
+    if not found.any():
         worst = {name: 0.0 if _INDICATORS[name] else np.inf for name in chosen}
         return table.assign(**worst, reference="none, as no run has a point", found=False)
-    best = moocore.filter_dominated(pooled) if front is None and pooled.shape[1] > 1 else pooled.min(axis=0)[None]
+    low, high = data.bounds
     if front is not None:
         best = space.flip(space.points(front))
-    low, high = result._bounds
-    reference = result._reference_point(point)
+    else:
+        best = moocore.filter_dominated(np.concatenate(sets)) if len(low) > 1 else low[None]
+    reference = data.reference_point(point)
     origin, unit = (low, np.where(high > low, high - low, 1.0)) if normalize else (0.0, 1.0)
-    sets, best = [(points - origin) / unit for points in sets], (best - origin) / unit
+    sets = [(points - origin) / unit for points in sets]
+    best = (best - origin) / unit
     distances = {"igd": moocore.igd, "igd_plus": moocore.igd_plus, "epsilon": moocore.epsilon_additive}
     for name in chosen:
         if name == "hypervolume":
             table[name] = [hypervolume(points, (reference - origin) / unit) for points in sets]
         else:
             table[name] = [distances[name](points, ref=best) if len(points) else np.inf for points in sets]
-    shown = _exactly(space.flip(reference))
-    if outside := sum(
-        len(points) > 0 and volume == 0 for points, volume in zip(sets, table.get("hypervolume", []), strict=False)
-    ):
+    shown, start, end = map(_exactly, space.flip([reference, low, high]))
+    if "hypervolume" in chosen and (outside := (found & (table["hypervolume"] == 0)).sum()):
         warnings.warn(
             f"The hypervolume is 0 for {outside} of {count(len(sets), 'run')}: none of their points is better than the "
             f"reference point {shown} in every objective ({space.context}). Choose a worse reference_point.",
             InputWarning,
             stacklevel=3,
         )
-    scale = (
-        f"{_exactly(space.flip(low))} to {_exactly(space.flip(high))} scaled to 0 to 1" if normalize else "not scaled"
-    )
+    scale = f"{start} to {end} scaled to 0 to 1" if normalize else "not scaled"
     source = "nondominated among all runs" if front is None else "given"
     words = [f"point {shown}", f"set of {count(len(best), 'point')}, {source}", scale, *space.scope]
-    return table.assign(reference="; ".join(words), found=[len(points) > 0 for points in sets])
+    return table.assign(reference="; ".join(words), found=found)
 
 
 def _exactly(point: np.ndarray) -> str:

@@ -18,8 +18,8 @@ from scipy import ndimage, stats
 
 import expkit as ek
 from expkit._core.jit import compiled
-from expkit.attainment import eaf, multistage_test, pairwise_tests, patterns, permutation_test, relabel
-from expkit.attainment.relabel_kernels import swept_extremes
+from expkit.attainment import eaf, multistage_test, pairwise_tests, permutation, permutation_test
+from expkit.attainment._kernels import swept_extremes
 from expkit.export import notebook
 from tests.support import brute_force as brute
 
@@ -117,8 +117,8 @@ def test_second_order_of_the_wrots_pair_uses_anchors_and_says_so(shared):
 
 @pytest.mark.parametrize(("objectives", "order"), [(2, 1), (2, 2), (3, 1), (3, 2), (5, 1)])
 def test_the_level_is_held(objectives, order, monkeypatch):
-    monkeypatch.setattr(patterns, "MOST_ANCHORS", 10)
-    monkeypatch.setattr(patterns, "MOST_PATTERNS", 600)
+    monkeypatch.setattr(permutation, "MOST_ANCHORS", 10)
+    monkeypatch.setattr(permutation, "MOST_PATTERNS", 600)
     rng = np.random.default_rng(objectives + order)
     tests = [
         permutation_test(random_fronts(rng, (9, 11), 4, objectives), order=order, permutations=99, alpha=0.1, rng=rng)
@@ -131,8 +131,8 @@ def test_the_level_is_held(objectives, order, monkeypatch):
 
 @pytest.mark.parametrize(("objectives", "order"), [(2, 2), (3, 1), (3, 2), (5, 1)])
 def test_subsets_are_blind_to_the_labels(objectives, order, monkeypatch):
-    monkeypatch.setattr(patterns, "MOST_ANCHORS", 3)
-    monkeypatch.setattr(patterns, "MOST_PATTERNS", 40)
+    monkeypatch.setattr(permutation, "MOST_ANCHORS", 3)
+    monkeypatch.setattr(permutation, "MOST_PATTERNS", 40)
     table = random_fronts(np.random.default_rng(0), (5, 5), 6, objectives)
     swapped = table.assign(
         algorithm=table["algorithm"].mask(table["run"] <= 2, table["algorithm"].map({"a": "b", "b": "a"}))
@@ -145,7 +145,7 @@ def test_subsets_are_blind_to_the_labels(objectives, order, monkeypatch):
 def test_results_depend_on_neither_cores_nor_row_order_nor_an_increasing_map(monkeypatch):
     table = random_fronts(np.random.default_rng(0), (12, 13), 8)
     expected = permutation_test(table, "a", "b", order=2, permutations=5000, rng=7).null_distribution
-    monkeypatch.setattr(relabel, "worker_count", lambda: 1)
+    monkeypatch.setattr(permutation, "worker_count", lambda: 1)
     other = table.sample(frac=1, random_state=1).assign(f2=lambda rows: np.exp(rows["f2"]))
     assert (permutation_test(other, "b", "a", order=2, permutations=5000, rng=7).null_distribution == expected).all()
 
@@ -167,7 +167,7 @@ def test_regions_and_outlines_equal_brute_force(a, b, alternative):
         assert all(sign * grid[int(y), int(x)] == lead for lead, x, y in regions.iloc[:, 1:4].to_numpy())
         # A cell is inside if a ray from it crosses the outline's horizontal edges an odd number of times.
         inside = np.zeros((7, 6), dtype=bool)
-        path = test._regions.outline(name, np.array([6, 6]))
+        path = test.significant_goals.outline(name, np.array([6, 6]))
         for (x, y), (next_x, _) in zip(path, path[1:], strict=False):  # noqa: RUF007
             if not np.isnan([x, next_x]).any():
                 inside[int(y) :, int(min(x, next_x)) : int(max(x, next_x))] ^= True

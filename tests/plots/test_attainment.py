@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import expkit as ek
 from expkit.attainment import eaf
-from expkit.plots._base import raster, theme
+from expkit.plots._base import theme
+from expkit.plots.attainment.difference import bands
 from expkit.plots.attainment.surfaces import visible_faces
 from tests.support import brute_force as brute
 
@@ -75,7 +76,7 @@ def test_every_style_of_map_holds_the_attainment_at_its_cells(a, b, maximize, lo
 
 @pytest.mark.parametrize(("value", "band"), [(0, 0), (0.199, 0), (0.2, 1), (0.399, 1), (0.6, 3), (0.8, 4), (0.999, 4)])
 def test_five_bands_with_small_differences_blank(value, band):
-    scale = raster.bands("#0000ff", "#ff0000")
+    scale = bands("#0000ff", "#ff0000")
     for sign, colour in ((1, "0,0,255"), (-1, "255,0,0")):
         shade = [shade for at, shade in scale if at <= (1 + sign * float(np.float32(value))) / 2][-1]
         assert shade.endswith(f",{(0.0, 0.2, 0.38, 0.57, 0.78)[band]})")

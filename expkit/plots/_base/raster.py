@@ -9,48 +9,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from expkit.attainment.run_arrays import Runs, Space, weighted_counts
-from expkit.plots._base.theme import Spec, translucent
+from expkit.attainment.run_arrays import ObjectiveSpace, RunSet, weighted_counts
+from expkit.plots._base.theme import Spec
 
+# Sets of runs, each with a whole weight for every run.
+Groups = Sequence[tuple[RunSet, np.ndarray]]
 _COLUMNS, _ROWS = 600, 360
-_BAND_OPACITIES = (0.0, 0.2, 0.38, 0.57, 0.78)
-# A value on the edge between two bands, such as 18/90, belongs to the stronger one.
-_EDGE = 1e-7
 
 
-def heatmap(space: Space, groups: Sequence[tuple[Runs, np.ndarray]], scale: int, **style: object) -> Spec:
-    """The map of (total weight of the attaining runs) / scale, given whole weights for each group of runs."""
-    field = {
-        "signs": space.signs.tolist(),
-        "scale": scale,
-        "groups": [
-            {
-                "x": runs.points[:, 0],
-                "y": runs.points[:, 1],
-                "run": runs.run,
-                "weights": weights.astype(float),
-            }
-            for runs, weights in groups
-        ],
-    }
+def heatmap(space: ObjectiveSpace, groups: Groups, scale: int, **style: object) -> Spec:
+    """The map of (total weight of the attaining runs) / scale."""
+    packed = [
+        {"x": runs.points[:, 0], "y": runs.points[:, 1], "run": runs.run, "weights": weights.astype(float)}
+        for runs, weights in groups
+    ]
+    field = {"signs": space.signs.tolist(), "scale": scale, "groups": packed}
     return {"type": "heatmap", "zsmooth": False, "meta": {"field": field}, **style}
-
-
-def bands(colour: str, opposite: str | None = None) -> list[list[object]]:
-    """A colour scale of five bands from 0 to 1, the first blank; mirrored down to -1 in `opposite`."""
-
-    def half(colour: str) -> list[tuple[float, str]]:
-        edges = [0.0, *(step / 5 - _EDGE for step in range(1, 5)), 1.0]
-        return [
-            (edges[i + end], translucent(colour, opacity))
-            for i, opacity in enumerate(_BAND_OPACITIES)
-            for end in (0, 1)
-        ]
-
-    if opposite is None:
-        return [list(stop) for stop in half(colour)]
-    lower = [[(1 - at) / 2, shade] for at, shade in reversed(half(opposite))]
-    return [*lower, *([(1 + at) / 2, shade] for at, shade in half(colour))]
 
 
 def rasterised(spec: Spec) -> Spec:
@@ -62,7 +36,8 @@ def _sampled(trace: Spec, layout: Spec) -> Spec:
     field = trace.get("meta", {}).get("field")
     if field is None:
         return trace
-    edges, centres, steps = [], [], [int(sign) for sign in field["signs"]]
+    steps = [int(sign) for sign in field["signs"]]
+    edges, centres = [], []
     for name, cells, step in zip("xy", (_COLUMNS, _ROWS), steps, strict=True):
         axis = layout[f"{name}axis{trace.get(f'{name}axis', name)[1:]}"]
         halves = np.linspace(axis["range"][0], axis["range"][1], 2 * cells + 1)

@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 import numpy as np
+import pandas as pd
 
 from expkit._core.tables import choose
 from expkit.attainment import Difference, PermutationTest
@@ -18,7 +19,11 @@ from expkit.plots.attainment.plane import PICKS_GOALS, Plane, Range, Reference
 Style = Literal["map", "panels", "full"]
 STYLES = get_args(Style)
 _TICKS = np.linspace(0, 1, 6)
-_MOST_LISTED = 6
+_BAND_OPACITIES = (0.0, 0.2, 0.38, 0.57, 0.78)
+# A value on the edge between two bands, such as 18/90, belongs to the stronger one.
+_EDGE = 1e-7
+# The regions that get a number: the strongest of each side.
+MOST_NUMBERED = 6
 _MOST_BARS = 120
 _SIDES = {"top right": (1, 1), "bottom right": (1, -1), "top left": (-1, 1), "bottom left": (-1, -1)}
 # The room that a region's number takes, as a share of the window's width and height.
@@ -48,54 +53,65 @@ def attainment_difference(
     The other options are those of `attainment_surfaces`.
     """
     choose("style", style, STYLES)
-    test = difference if isinstance(difference, PermutationTest) else None
+    test = None
     if isinstance(difference, PermutationTest):
-        difference = difference._difference
-    eaf, pair = difference._eaf, (difference.a, difference.b)
-    plane = Plane.of(eaf, reference, (log_x, log_y), (range_x, range_y))
-    colours = assign_colours(eaf._roster, pair)
+        test, difference = difference, difference.observed_difference
+    data, pair = difference.data, (difference.a, difference.b)
+    plane = Plane.of(data, reference, (log_x, log_y), (range_x, range_y))
+    colours = assign_colours(data.roster, pair)
     overlay = [
-        plane.median(eaf._runs[name], name, colours[name], 1.6, f"{theme.label(name)}: median")
+        plane.median(data.run_sets[name], name, colours[name], 1.6, f"{theme.label(name)}: median")
         | {"legendgroup": f"median {i}"}
         for i, name in enumerate(pair)
     ]
-    overlay += plane.envelope(difference._pooled, "best and worst of all runs")
+    overlay += plane.envelope(difference.pooled, "best and worst of all runs")
     if test:
-        overlay += region_traces(test, plane, colours)
+        overlay += _region_traces(test, plane, colours)
     overlay += plane.marks(goal)
     if style != "map":
         return _side_by_side(difference, style, plane, colours, overlay)
     a, b = (theme.labels(pair, 24)[name] for name in pair)
     bar = _colour_bar(f"← {b} leads   |   {a} leads →", np.r_[-_TICKS[:0:-1], _TICKS[1:]])
-    scale = raster.bands(*(colours[name] for name in pair))
+    scale = bands(*(colours[name] for name in pair))
     return plane.figure([_lead(difference, plane, 1, zmin=-1, colorscale=scale, colorbar=bar), *overlay], 520)
+
+
+def bands(colour: str, opposite: str | None = None) -> list[list[object]]:
+    """A colour scale of five bands from 0 to 1, the first blank; mirrored down to -1 in `opposite`."""
+    edges = [0.0, *(step / 5 - _EDGE for step in range(1, 5)), 1.0]
+    stops = [(edges[i + end], opacity) for i, opacity in enumerate(_BAND_OPACITIES) for end in (0, 1)]
+    if opposite is None:
+        return [[at, theme.translucent(colour, opacity)] for at, opacity in stops]
+    lower = [[(1 - at) / 2, theme.translucent(opposite, opacity)] for at, opacity in reversed(stops)]
+    return [*lower, *([(1 + at) / 2, theme.translucent(colour, opacity)] for at, opacity in stops)]
 
 
 def _lead(difference: Difference, plane: Plane, sign: int, **look: object) -> Spec:
     """The map of the first algorithm's lead, or with a `sign` of -1 of the second's."""
     pair = difference.a, difference.b
-    runs = [difference._eaf._runs[name] for name in pair]
-    groups = list(zip(runs, np.split(sign * difference._weights, [len(runs[0])]), strict=True))
+    runs = [difference.data.run_sets[name] for name in pair]
+    groups = list(zip(runs, np.split(sign * difference.weights, [len(runs[0])]), strict=True))
     labels = theme.labels(pair, 24)
     hover = plane.hover(f"{' − '.join(labels[name] for name in pair[::sign])}: %{{z:+.2f}}")
-    return raster.heatmap(plane.space, groups, difference._scale, hovertemplate=hover, zmax=1, **look)
+    return raster.heatmap(plane.space, groups, difference.scale, hovertemplate=hover, zmax=1, **look)
 
 
 def _side_by_side(
     difference: Difference, style: Style, plane: Plane, colours: dict[str, str], overlay: list[Spec]
 ) -> Spec:
-    pair, panels = (difference.a, difference.b), []
+    pair = difference.a, difference.b
+    panels = []
     quantity = "share of runs that attain the goal" if style == "full" else "lead in attainment probability"
     for side, name in enumerate(pair):
         bar = _colour_bar(quantity if side else None, _TICKS)
         bar |= {"x": 1.01, "xpad": 6 + 14 * side, "showticklabels": bool(side)}
-        look = {"zmin": 0, "colorscale": raster.bands(colours[name]), "colorbar": bar}
+        look = {"zmin": 0, "colorscale": bands(colours[name]), "colorbar": bar}
         title = theme.labels(pair, 32)[name]
         if style == "panels":
             shading = _lead(difference, plane, 1 - 2 * side, **look)
             title = f"in favour of {title}"
         else:
-            runs = difference._eaf._runs[name]
+            runs = difference.data.run_sets[name]
             look |= {"hovertemplate": plane.hover(f"{theme.label(name)}: %{{z:.0%}}"), "zmax": 1}
             shading = raster.heatmap(plane.space, [(runs, np.ones(len(runs)))], len(runs), **look)
         xaxis = plane.axis(0) | {"nticks": 4} | ({"matches": "x"} if side else {})
@@ -107,29 +123,24 @@ def _colour_bar(title: str | None, ticks: np.ndarray) -> Spec:
     return colour_bar(title, tickvals=ticks.tolist(), ticktext=[f"{abs(tick):.1f}\u2002" for tick in ticks])
 
 
-def listed_regions(test: PermutationTest) -> list[int]:
-    """The positions of the regions that get a number: the strongest of each side."""
-    return list(test._regions.table.index[:_MOST_LISTED])
-
-
-def region_traces(test: PermutationTest, plane: Plane, colours: dict[str, str]) -> list[Spec]:
+def _region_traces(test: PermutationTest, plane: Plane, colours: dict[str, str]) -> list[Spec]:
     """Outlines, and a numbered mark for the strongest regions, since some are thinner than a pixel."""
-    regions, space = test._regions, plane.space
-    edge = np.maximum(plane.worst_corner, test._eaf._extent.max(axis=0, initial=-np.inf))
-    listed = regions.table.loc[listed_regions(test)]
-    listed = listed.assign(side=_sides(space.flip(listed[["x", "y"]]), plane))
+    edge = np.maximum(plane.worst_corner, test.data.extent.max(axis=0, initial=-np.inf))
+    listed = test.regions.head(MOST_NUMBERED)
+    peaks = listed.iloc[:, 2:4].to_numpy()
+    sides = np.array(_sides(peaks, plane))
     traces = []
     for i, name in enumerate(test.winners):
         key = {"name": f"{theme.label(name)}, significant", "legendgroup": f"significant {i}"}
-        path = space.flip(regions.outline(name, edge))
+        path = plane.space.flip(test.significant_goals.outline(name, edge))
         outline = plane.line(path, None, colours[name], 1.3, meta={"significant": name}, **key)
         outline["line"]["simplify"] = False
-        own = listed[listed["leader"] == name]
-        x, y = space.flip(own[["x", "y"]]).T
+        own = (listed["in favour of"] == name).to_numpy()
+        x, y = peaks[own].T
         numbers: Spec = {
             "mode": "markers+text",
-            "text": [f"<b>{position + 1}</b>" for position in own.index],
-            "textposition": list(own["side"]),
+            "text": [f"<b>{region}</b>" for region in listed.index[own]],
+            "textposition": sides[own].tolist(),
             "legendgroup": key["legendgroup"],
             "hovertemplate": plane.hover("region %{text}"),
         }
@@ -160,24 +171,23 @@ def _sides(marks: np.ndarray, plane: Plane) -> list[str]:
     return sides
 
 
-def region_windows(test: PermutationTest, plane: Plane) -> list[Spec]:
-    """For each listed region, the axis ranges that show it with some room around."""
-    boxes = test.regions.iloc[listed_regions(test), 4:].to_numpy().reshape(-1, 2, 2)
-    windows: list[Spec] = [{} for _ in boxes]
-    for i, letter in enumerate("xy"):
-        for window, box in zip(windows, boxes, strict=True):
-            ends = np.clip(box[i], *plane.ranges[i])
-            low, high = np.log10(ends) if plane.logs[i] else ends
-            window[letter] = [low - (high - low) * 0.3, high + (high - low) * 0.3]
-    return windows
+def region_windows(regions: pd.DataFrame, plane: Plane) -> list[Spec]:
+    """For each row of a test's regions, the axis ranges that show it with some room around."""
+
+    def window(i: int, box: np.ndarray) -> list[float]:
+        ends = np.clip(box, *plane.ranges[i])
+        low, high = np.log10(ends) if plane.logs[i] else ends
+        return [low - (high - low) * 0.3, high + (high - low) * 0.3]
+
+    return [{"x": window(0, box[:2]), "y": window(1, box[2:])} for box in regions.iloc[:, 4:].to_numpy()]
 
 
 @plot
 def attainment_null(test: PermutationTest) -> Spec:
     """The statistic under relabelled runs, with the critical value and the observed one."""
-    scale = test._relabelled.scale
+    scale = test.scale
     merged = -(-scale // _MOST_BARS)  # Each bar holds equally many of the possible values.
-    bars, counts = np.unique(test._statistics.astype(np.int64) // merged, return_counts=True)
+    bars, counts = np.unique(test.whole_statistics.astype(np.int64) // merged, return_counts=True)
     shares = counts / counts.sum()
     histogram = draw.bars(
         (bars * merged + (merged - 1) / 2) / scale,

@@ -5,8 +5,9 @@ from typing import Literal, get_args
 import numpy as np
 
 from expkit._core.tables import choose
-from expkit.attainment import EAF, Bias, SecondOrder, Vorobev
-from expkit.attainment.run_arrays import Runs
+from expkit.attainment import Bias, SecondOrder, Vorobev
+from expkit.attainment.moments import AlgorithmResult
+from expkit.attainment.run_arrays import RunSet
 from expkit.plots._base import raster, theme
 from expkit.plots._base.axes import colour_bar
 from expkit.plots._base.registry import plot
@@ -37,19 +38,19 @@ def attainment_second_order(
 ) -> Spec:
     """Every goal's covariance with the chosen one, the probability of attaining both, or its own variance."""
     choose("quantity", quantity, QUANTITIES)
-    eaf, name, runs = second_order._eaf, second_order.algorithm, second_order._runs
-    plane = Plane.of(eaf, None, (log_x, log_y), (range_x, range_y))
+    plane = Plane.of(second_order.data, None, (log_x, log_y), (range_x, range_y))
+    runs, n = second_order.run_set, len(second_order.run_set)
     if quantity == "covariance":
-        groups = [(runs, second_order._covariance_weights)]
-        shading = _shading(plane, groups, len(runs) ** 2, "covariance with the goal", (-0.25, 0.25), _SIGNED)
+        look = _look(plane, "covariance with the goal", (-0.25, 0.25), _SIGNED)
+        shading = raster.heatmap(plane.space, [(runs, second_order.covariance_weights)], n**2, **look)
     elif quantity == "joint probability":
-        shading = _shading(
-            plane, [(runs, second_order._attained)], len(runs), "both attained", (0, 1), _ramp(eaf, name)
-        )
+        look = _look(plane, "both attained", (0, 1), _ramp(second_order))
+        shading = raster.heatmap(plane.space, [(runs, second_order.attained)], n, **look)
     else:
-        shading = _shading(plane, [(runs, np.ones(len(runs)))], len(runs), "variance", (0, 0.25), _ramp(eaf, name))
+        look = _look(plane, "variance", (0, 0.25), _ramp(second_order))
+        shading = raster.heatmap(plane.space, [(runs, np.ones(n))], n, **look)
         shading["meta"]["field"]["variance"] = True
-    return plane.figure([shading, *_outline(plane, eaf, name), *plane.marks(second_order.goal)])
+    return plane.figure([shading, *_outline(plane, second_order), *plane.marks(second_order.goal)])
 
 
 @plot
@@ -57,12 +58,10 @@ def attainment_bias(
     bias: Bias, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:
     """The share of runs that miss each goal that the known front attains."""
-    eaf, runs = bias._eaf, bias._runs
-    plane = Plane.of(eaf, eaf._space.flip(bias._front.points), (log_x, log_y), (range_x, range_y))
-    groups = [(bias._front, np.array([len(runs)])), (runs, -np.ones(len(runs)))]
-    shading = _shading(plane, groups, len(runs), "bias", (0, 1), _ramp(eaf, bias.algorithm))
-    front = plane.line(plane.path(bias._front.surface(1)), "known front", theme.ACCENT, 2, name="known front")
-    return plane.figure([shading, *_outline(plane, eaf, bias.algorithm), front])
+    plane = Plane.of(bias.data, bias.data.space.flip(bias.known_front.points), (log_x, log_y), (range_x, range_y))
+    shading = _shortfall(plane, bias.known_front, bias.run_set, _look(plane, "bias", (0, 1), _ramp(bias)))
+    front = plane.line(plane.path(bias.known_front.surface(1)), "known front", theme.ACCENT, 2, name="known front")
+    return plane.figure([shading, *_outline(plane, bias), front])
 
 
 @plot
@@ -70,35 +69,33 @@ def attainment_vorobev(
     vorobev: Vorobev, *, log_x: bool = False, log_y: bool = False, range_x: Range = None, range_y: Range = None
 ) -> Spec:
     """The Vorob'ev expectation, on the probability that a run differs from it at each goal."""
-    eaf, runs = vorobev._eaf, vorobev._runs
-    plane = Plane.of(eaf, None, (log_x, log_y), (range_x, range_y))
-    corners = runs.surface(vorobev._level)
-    groups = [
-        (Runs.of(corners, np.zeros(len(corners)), ["expectation"]), np.array([len(runs)])),
-        (runs, -np.ones(len(runs))),
-    ]
-    shading = _shading(plane, groups, len(runs), "← runs that exceed it   |   runs that miss it →", (-1, 1), _SIGNED)
+    plane = Plane.of(vorobev.data, None, (log_x, log_y), (range_x, range_y))
+    corners = vorobev.run_set.surface(vorobev.level)
+    look = _look(plane, "← runs that exceed it   |   runs that miss it →", (-1, 1), _SIGNED)
+    shading = _shortfall(plane, RunSet.single(corners), vorobev.run_set, look)
     expectation = plane.line(plane.path(corners), "expectation", theme.ACCENT, 2, name="Vorob'ev expectation")
-    return plane.figure([shading, *_outline(plane, eaf, vorobev.algorithm), expectation])
+    return plane.figure([shading, *_outline(plane, vorobev), expectation])
 
 
-def _ramp(eaf: EAF, name: str) -> list[list[object]]:
-    colour = assign_colours(eaf._roster, [name])[name]
-    return [[0, theme.translucent(colour, 0)], [1, theme.translucent(colour, 0.8)]]
+def _shortfall(plane: Plane, target: RunSet, runs: RunSet, look: Spec) -> Spec:
+    """What one set attains, minus the EAF."""
+    groups = [(target, np.array([len(runs)])), (runs, -np.ones(len(runs)))]
+    return raster.heatmap(plane.space, groups, len(runs), **look)
 
 
-def _shading(
-    plane: Plane,
-    groups: list[tuple[Runs, np.ndarray]],
-    scale: int,
-    title: str,
-    ends: tuple[float, float],
-    colours: object,
-) -> Spec:
-    look = {"zmin": ends[0], "zmax": ends[1], "colorscale": colours, "colorbar": colour_bar(title)}
-    return raster.heatmap(plane.space, groups, scale, hovertemplate=plane.hover("%{z:.3f}"), **look)
+def _look(plane: Plane, title: str, ends: tuple[float, float], colours: object) -> Spec:
+    scale = {"zmin": ends[0], "zmax": ends[1], "colorscale": colours, "colorbar": colour_bar(title)}
+    return {"hovertemplate": plane.hover("%{z:.3f}"), **scale}
 
 
-def _outline(plane: Plane, eaf: EAF, name: str) -> list[Spec]:
-    runs, colour = eaf._runs[name], assign_colours(eaf._roster, [name])[name]
-    return [*plane.envelope(runs, "best and worst"), plane.median(runs, name, colour, 1.4, "median")]
+def _colour(result: AlgorithmResult) -> str:
+    return assign_colours(result.data.roster, [result.algorithm])[result.algorithm]
+
+
+def _ramp(result: AlgorithmResult) -> list[list[object]]:
+    return [[0, theme.translucent(_colour(result), 0)], [1, theme.translucent(_colour(result), 0.8)]]
+
+
+def _outline(plane: Plane, result: AlgorithmResult) -> list[Spec]:
+    median = plane.median(result.run_set, result.algorithm, _colour(result), 1.4, "median")
+    return [*plane.envelope(result.run_set, "best and worst"), median]

@@ -8,8 +8,7 @@ import numpy as np
 
 from expkit._core.errors import InputError
 from expkit._core.text import number
-from expkit.attainment import EAF
-from expkit.attainment.run_arrays import Goal, Points, Runs, Space, level_of
+from expkit.attainment.run_arrays import Goal, InstanceRuns, ObjectiveSpace, Points, RunSet, level_of
 from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import figure
@@ -23,9 +22,9 @@ PICKS_GOALS = {"goals": True}
 _PADDING = 0.04
 
 
-def in_colour(eaf: EAF, algorithms: Sequence[str] | None) -> list[str]:
+def in_colour(data: InstanceRuns, algorithms: Sequence[str] | None) -> list[str]:
     """The algorithms asked for; by default as many as there are colours."""
-    return eaf._some(eaf.algorithms[: len(theme.PALETTE)] if algorithms is None else algorithms)
+    return data.choose_some(list(data.run_sets)[: len(theme.PALETTE)] if algorithms is None else algorithms)
 
 
 def padded_range(name: str, values: np.ndarray, log: bool, wanted: Range = None) -> tuple[float, float]:
@@ -59,21 +58,23 @@ def objective_axis(name: str, maximize: bool, limits: tuple[float, float], log: 
 
 @dataclass(frozen=True)
 class Plane:
-    space: Space
+    """A window on two objectives, in the user's units."""
+
+    space: ObjectiveSpace
     ranges: tuple[tuple[float, float], ...]
     logs: tuple[bool, bool]
     reference: np.ndarray | None
 
     @classmethod
-    def of(cls, eaf: EAF, reference: Reference, logs: tuple[bool, bool], ranges: tuple[Range, Range]) -> "Plane":
+    def of(cls, data: InstanceRuns, reference: Reference, logs: tuple[bool, bool], ranges: Sequence[Range]) -> "Plane":
         """Frame the points of all algorithms, so that figures of one EAF share their axes."""
-        eaf._space.require_plane("This figure")
-        points = None if reference is None else eaf._space.points(reference)
-        extent = eaf._space.flip(eaf._extent)
+        space = data.space
+        space.require_plane("This figure")
+        points = None if reference is None else space.points(reference)
+        extent = space.flip(data.extent)
         if points is not None:
             extent = np.concatenate([extent, points])
-        limits = (padded_range(eaf.objectives[i], extent[:, i], logs[i], ranges[i]) for i in range(2))
-        return cls(eaf._space, tuple(limits), logs, points)
+        return cls(space, tuple(map(padded_range, space.objectives, extent.T, logs, ranges)), logs, points)
 
     def axis(self, i: int) -> Spec:
         return objective_axis(self.space.objectives[i], self.space.maximize[i], self.ranges[i], self.logs[i])
@@ -86,7 +87,7 @@ class Plane:
         """Of the window, minimised."""
         return self.space.flip(np.transpose(self.ranges)).max(axis=0)
 
-    def envelope(self, runs: Runs, name: str) -> list[Spec]:
+    def envelope(self, runs: RunSet, name: str) -> list[Spec]:
         """The best and the worst surface, in grey."""
         key = {"name": name, "legendgroup": "envelope"}
         return [
@@ -94,7 +95,7 @@ class Plane:
             for level, title in ((1, "best"), (len(runs), "worst"))
         ]
 
-    def median(self, runs: Runs, algorithm: str, colour: str, width: float, hover: str) -> Spec:
+    def median(self, runs: RunSet, algorithm: str, colour: str, width: float, hover: str) -> Spec:
         path = self.path(runs.surface(level_of(50, len(runs))))
         return self.line(path, hover, colour, width, dash="dash", name=f"{theme.label(algorithm)}, median")
 
@@ -123,8 +124,10 @@ class Plane:
         if self.reference is not None:
             marks.append(self._points("reference", self.reference, theme.GREY, 6, symbol="diamond-open"))
         if goal is not None:
-            point, outline = self.space.flip([self.space.goal(goal)]), {"color": "white", "width": 1.5}
-            marks.append(self._points("goal", point, "#222222", 13, symbol="x", outline=outline))
+            point = self.space.flip([self.space.goal(goal)])
+            marks.append(
+                self._points("goal", point, "#222222", 13, symbol="x", outline={"color": "white", "width": 1.5})
+            )
         return marks
 
     def _points(self, name: str, points: np.ndarray, colour: str, size: int, **more: Any) -> Spec:

@@ -2,13 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
+from itertools import cycle
 
 import numpy as np
 
 from expkit._core.errors import InputError
 from expkit._core.text import listing, number
 from expkit.attainment import EAF, Slice
-from expkit.attainment.run_arrays import Goal, Runs, level_of
+from expkit.attainment.run_arrays import Goal, InstanceRuns, level_of
 from expkit.plots._base import draw, theme
 from expkit.plots._base.axes import axis
 from expkit.plots._base.layouts import figure, spec
@@ -18,11 +20,8 @@ from expkit.plots._base.theme import Spec
 from expkit.plots.attainment.plane import Plane, Range, Reference, in_colour, objective_axis, padded_range
 
 _DASHES = ("dot", "dash", "dashdot", "longdash", "longdashdot")
+_LEVEL_NAMES: dict[float, str] = {0: "best", 50: "median", 100: "worst"}
 _MOST_LINES = 1500
-
-
-def level_name(percentile: float) -> str:
-    return {0: "best", 50: "median", 100: "worst"}.get(percentile, f"{percentile:g}%")  # type: ignore[call-overload]
 
 
 def default_band(eaf: EAF, algorithms: Sequence[str]) -> tuple[int, int]:
@@ -56,28 +55,17 @@ def attainment_surfaces(
     goal: one goal to mark.
     range_x, range_y: the window; by default it holds the points of all algorithms.
     """
-    plane = Plane.of(eaf, reference, (log_x, log_y), (range_x, range_y))
-    chosen = in_colour(eaf, algorithms)
+    plane = Plane.of(eaf.data, reference, (log_x, log_y), (range_x, range_y))
+    chosen = in_colour(eaf.data, algorithms)
     if percentiles is None:
         low, high = default_band(eaf, chosen)
         percentiles = (low, 50, high)
     levels = np.atleast_1d(percentiles).tolist()
     if not levels or (band is not None and np.shape(band) != (2,)):
         raise InputError(f"Expected at least one percentile and a band of two, got {percentiles!r} and {band!r}.")
-    colours = assign_colours(eaf._roster, chosen)
-    for level in levels:
-        level_of(level, 1)
-    main = min(levels, key=lambda level: abs(level - 50))
-    dashes = {level: _DASHES[i % len(_DASHES)] for i, level in enumerate(level for level in levels if level != main)}
-    dashes[main] = "solid"
-
-    def surface(name: str, percentile: float, colour: str, width: float, /, **more: object) -> Spec:
-        runs = eaf._runs[name]
-        needed = level_of(percentile, len(runs))
-        hover = f"{theme.label(name)}: at least {needed} of {len(runs)} runs"
-        meta = {"algorithm": name, "percentile": percentile}
-        return plane.line(plane.path(runs.surface(needed), _end(eaf, name)), hover, colour, width, meta=meta, **more)
-
+    main, dashes = _dashes(levels)
+    colours = assign_colours(eaf.data.roster, chosen)
+    surface = partial(_surface, plane, eaf.data)
     others = [name for name in eaf.algorithms if name not in chosen]
     behind = [surface(name, main, theme.FAINT, 1, legendgroup="others") for name in others]
     lines = []
@@ -89,13 +77,13 @@ def attainment_surfaces(
             behind.append(surface(name, min(band), edge, 0.8, legendgroup=group))
             behind.append(surface(name, max(band), edge, 0.8, legendgroup=group, **shade))
         if raw_runs:
-            behind.append(_raw_runs(plane, eaf._runs[name], _end(eaf, name), colour, group))
+            behind.append(_raw_runs(plane, eaf.data, name, colour, group))
         for level in levels:
             key = {"name": theme.label(name), "legendgroup": group, "showlegend": level == main}
             lines.append(surface(name, level, colour, 2.2 if level == main else 1.3, dash=dashes[level], **key))
-    keys = [draw.key(level_name(level), width=1.5, dash=dashes[level]) for level in levels]
+    keys = [draw.key(_level_name(level), width=1.5, dash=dashes[level]) for level in levels]
     if band is not None:
-        keys.append(draw.key(f"{level_name(min(band))} to {level_name(max(band))}", "rgba(128,128,128,0.25)", 10))
+        keys.append(draw.key(f"{_level_name(min(band))} to {_level_name(max(band))}", "rgba(128,128,128,0.25)", 10))
     if others:
         keys.append(draw.key("other algorithms", theme.FAINT, 1, legendgroup="others"))
     return plane.figure([*behind, *lines, *keys, *plane.marks(goal)])
@@ -114,17 +102,40 @@ def convergence(
     return attainment_surfaces.spec(eaf, percentiles=50, band=band, algorithms=algorithms, log_x=log_x, log_y=log_y)
 
 
-def _end(eaf: EAF, algorithm: str) -> float:
-    """A line ends at its algorithm's budget, if others went on."""
-    budget = eaf._budgets.get(algorithm, np.inf)
-    return budget if budget < max(eaf._budgets.values(), default=0) else np.inf
+def _level_name(percentile: float) -> str:
+    return _LEVEL_NAMES.get(percentile, f"{percentile:g}%")
 
 
-def _raw_runs(plane: Plane, runs: Runs, end: float, colour: str, group: str) -> Spec:
+def _dashes(levels: list[float]) -> tuple[float, dict[float, str]]:
+    """The level nearest to the median, which is solid, and each level's dash."""
+    for level in levels:
+        level_of(level, 1)  # Refuses what is no percentile.
+    main = min(levels, key=lambda level: abs(level - 50))
+    return main, dict(zip((level for level in levels if level != main), cycle(_DASHES))) | {main: "solid"}
+
+
+def _surface(
+    plane: Plane, data: InstanceRuns, name: str, percentile: float, colour: str, width: float, /, **more: object
+) -> Spec:
+    runs = data.run_sets[name]
+    needed = level_of(percentile, len(runs))
+    hover = f"{theme.label(name)}: at least {needed} of {len(runs)} runs"
+    meta = {"algorithm": name, "percentile": percentile}
+    return plane.line(plane.path(runs.surface(needed), _end(data, name)), hover, colour, width, meta=meta, **more)
+
+
+def _raw_runs(plane: Plane, data: InstanceRuns, name: str, colour: str, group: str) -> Spec:
     """All runs in one trace, with gaps between them."""
+    runs = data.run_sets[name]
     gap = np.full((1, 2), np.nan)
-    path = np.concatenate([part for front in runs.fronts for part in (plane.path(front, end), gap)])
+    path = np.concatenate([part for front in runs.fronts for part in (plane.path(front, _end(data, name)), gap)])
     return plane.line(path, None, theme.translucent(colour, 0.3), 0.6, legendgroup=group, meta={"raw_runs": len(runs)})
+
+
+def _end(data: InstanceRuns, algorithm: str) -> float:
+    """A line ends at its algorithm's budget, if others went on."""
+    budget = data.budgets.get(algorithm, np.inf)
+    return budget if budget < max(data.budgets.values(), default=0) else np.inf
 
 
 @plot
@@ -133,24 +144,24 @@ def attainment_slice(slice: Slice, *, log_x: bool = False, range_x: Range = None
 
     A curve that stays below 100% has runs without any point inside the limit.
     """
-    eaf, free = slice._eaf, 1 - slice._axis
-    sign = eaf._space.signs[free]
-    reached = np.concatenate(list(slice._best.values()))
+    data, free = slice.data, 1 - slice.axis
+    sign = data.space.signs[free]
+    reached = np.concatenate(list(slice.reached.values()))
     reached = reached[np.isfinite(reached)]
-    limits = padded_range(slice.other, (reached if len(reached) else eaf._extent[:, free]) * sign, log_x, range_x)
+    limits = padded_range(slice.other, (reached if len(reached) else data.extent[:, free]) * sign, log_x, range_x)
     start, end = sorted(sign * limit for limit in limits)
-    colours = assign_colours(eaf._roster, list(slice._best))
+    colours = assign_colours(data.roster, list(slice.reached))
     traces = []
-    for name, best in slice._best.items():
+    for name, best in slice.reached.items():
         values, counts = np.unique(best[np.isfinite(best)], return_counts=True)
         shares = np.r_[0, counts.cumsum(), counts.sum()] / len(best)
         x = np.r_[values.min(initial=start), values, values.max(initial=end)] * sign
         label = theme.label(name)
         hover = f"{label}<br>%{{y:.0%}} of runs reach %{{x:,.8~r}}"
         traces.append(draw.steps(x, shares, colours[name], 2.2, name=label, meta={"algorithm": name}, hover=hover))
-    held = theme.label(eaf._space.bound(slice._axis, slice.value), 40)
+    held = theme.label(data.space.bound(slice.axis, slice.value), 40)
     yaxis = axis(f"runs that reach it with {held}", range=[-0.03, 1.03], tickformat=".0%")
-    return figure(traces, objective_axis(slice.other, eaf.maximize[free], limits, log_x), yaxis, 400)
+    return figure(traces, objective_axis(slice.other, data.space.maximize[free], limits, log_x), yaxis, 400)
 
 
 @plot
@@ -158,15 +169,14 @@ def attainment_surface_3d(eaf: EAF, *, percentile: float = 50, algorithms: Seque
     """Each algorithm's surface of three objectives, seen from the good side. The one in front attains more."""
     if len(eaf.objectives) != 3:
         raise InputError(f"A 3-D surface takes three objectives, not {listing(eaf.objectives)}. See objectives=.")
-    space, chosen = eaf._space, in_colour(eaf, algorithms)
-    ranges = [
-        padded_range(name, values, False)
-        for name, values in zip(eaf.objectives, space.flip(eaf._extent).T, strict=True)
-    ]
+    space = eaf.data.space
+    chosen = in_colour(eaf.data, algorithms)
+    extent = space.flip(eaf.data.extent)
+    ranges = [padded_range(name, extent[:, i], False) for i, name in enumerate(eaf.objectives)]
     edge = space.flip(np.transpose(ranges)).max(axis=0)
     traces = []
-    for name, colour in assign_colours(eaf._roster, chosen).items():
-        runs = eaf._runs[name]
+    for name, colour in assign_colours(eaf.data.roster, chosen).items():
+        runs = eaf.data.run_sets[name]
         vertices = space.flip(visible_faces(runs.surface(level_of(percentile, len(runs))), edge).reshape(-1, 3))
         first = np.repeat(np.arange(0, len(vertices), 4, dtype=np.int32), 2)
         half = np.tile(np.array([1, 2], dtype=np.int32), len(first) // 2)
@@ -174,15 +184,10 @@ def attainment_surface_3d(eaf: EAF, *, percentile: float = 50, algorithms: Seque
         lighting = {"ambient": 0.6, "diffuse": 0.6, "specular": 0, "facenormalsepsilon": 0, "vertexnormalsepsilon": 0}
         look = {"color": colour, "flatshading": True, "lighting": lighting, "showlegend": True, "hoverinfo": "x+y+z"}
         traces.append({"type": "mesh3d", "name": theme.label(name), **mesh, **look})
-    scene: Spec = {
-        f"{letter}axis": {
-            "title": {"text": theme.label(name, 24)},
-            "range": limits,
-            "nticks": 5,
-            "gridcolor": theme.FAINT,
-        }
-        for letter, name, limits in zip("xyz", eaf.objectives, ranges, strict=True)
-    }
+    scene: Spec = {}
+    for letter, name, limits in zip("xyz", eaf.objectives, ranges, strict=True):
+        title = {"text": theme.label(name, 24)}
+        scene[f"{letter}axis"] = {"title": title, "range": limits, "nticks": 5, "gridcolor": theme.FAINT}
     # The good end of the vertical axis is up, so that the surface is seen from above.
     scene["zaxis"]["range"] = ranges[2][:: -int(space.signs[2])]
     eye = {"x": -1.5 * space.signs[0], "y": -1.3 * space.signs[1], "z": 0.9}
@@ -222,10 +227,11 @@ def parallel_coordinates(eaf: EAF, *, algorithms: Sequence[str] | None = None) -
 
     Of very many points, evenly spaced ones are drawn, and the legend says how many.
     """
-    chosen, (low, high) = in_colour(eaf, algorithms), eaf._bounds
+    chosen = in_colour(eaf.data, algorithms)
+    low, high = eaf.data.bounds
     traces = []
-    for name, colour in assign_colours(eaf._roster, chosen).items():
-        points = np.concatenate(eaf._runs[name].fronts)
+    for name, colour in assign_colours(eaf.data.roster, chosen).items():
+        points = np.concatenate(eaf.data.run_sets[name].fronts)
         shown = points[:: max(1, -(-len(points) * len(chosen) // _MOST_LINES))]
         heights = (shown - low) / np.where(high > low, high - low, 1)
         faded = theme.translucent(colour, float(np.clip(60 / max(1, len(shown)), 0.15, 0.7)))
@@ -235,7 +241,7 @@ def parallel_coordinates(eaf: EAF, *, algorithms: Sequence[str] | None = None) -
         traces.append(draw.key(theme.label(name) + part, colour, legendgroup=group))
     ends = [
         draw.note(number(value), place, height, xanchor="left", yshift=20 * height - 10, font={"size": 11})
-        for height, values in enumerate(eaf._space.flip([low, high]))
+        for height, values in enumerate(eaf.data.space.flip([low, high]))
         for place, value in enumerate(values)
     ]
     ticks = {"tickvals": list(range(len(low))), "ticktext": [theme.label(name, 16) for name in eaf.objectives]}

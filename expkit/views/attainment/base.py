@@ -1,7 +1,7 @@
 """What the controls and sections of attainment ask of the data."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, compress
 from typing import Any
@@ -15,8 +15,8 @@ from expkit._core.errors import InputError
 from expkit._core.text import listing
 from expkit._core.vocabulary import is_objective_name
 from expkit.attainment import EAF, PairwiseTests, PermutationTest, eaf, indicators, permutation_test
+from expkit.attainment.empirical import objectives_of
 from expkit.attainment.permutation import PERMUTATIONS
-from expkit.attainment.points import objectives_of
 from expkit.plots._base import theme
 from expkit.plots._base.series import assign_colours
 from expkit.readers.options import Options
@@ -85,7 +85,7 @@ class FrontsView(View[FrontSettings]):
         return self._reference(settings).inputs if settings.reference else ()
 
     def colours(self, settings: FrontSettings) -> dict[str, str]:
-        return assign_colours(self.whole(settings)._roster, settings.algorithms)
+        return assign_colours(self.whole(settings).data.roster, settings.algorithms)
 
     def axes(self, settings: FrontSettings) -> list[str]:
         return [settings[axis] for axis in "xyz" if settings[axis] is not None]
@@ -119,19 +119,21 @@ class FrontsView(View[FrontSettings]):
     @cached
     def test(self, settings: FrontSettings) -> PermutationTest:
         """The first-order test of the pair in the plane, at its share of alpha."""
-        a, b, pairs = settings.a, settings.b, list(combinations(self.comparable(settings), 2))
-        done, level = self._test(settings, _Pair(a, b)), self.level(settings, len(pairs))
+        pairs = list(combinations(self.comparable(settings), 2))
+        level = self.level(settings, len(pairs))
+        done = self._test(settings, sorted([settings.a, settings.b]))
         if level < done.pvalue <= self.level(settings) and settings.all_pairs:
             # Only here can Holm's procedure, which the table of all pairs follows, give another verdict.
-            family = PairwiseTests(tuple(self._test(settings, _Pair(*pair)) for pair in pairs), self.level(settings))
-            level = max(level, float(family._levels()[[*map(set, pairs)].index({a, b})]))
-        return replace(done, a=a, b=b, alpha=level)
+            family = PairwiseTests(tuple(self._test(settings, sorted(pair)) for pair in pairs), self.level(settings))
+            level = max(level, family.level_of_pair(settings.a, settings.b))
+        return replace(done, a=settings.a, b=settings.b).at_level(level)
 
     @cached
-    def _test(self, settings: FrontSettings, pair: "_Pair") -> PermutationTest:
+    def _test(self, settings: FrontSettings, pair: list[str]) -> PermutationTest:
         """Neither alpha nor the pair's order relabels again."""
+        a, b = pair
         amount = self.permutations(settings)
-        return permutation_test(self.result(settings), pair.a, pair.b, rng=settings.seed, permutations=amount)
+        return permutation_test(self.result(settings), a, b, rng=settings.seed, permutations=amount)
 
     def plane_options(self, settings: FrontSettings) -> dict[str, Any]:
         """The options that the figures of the plane share."""
@@ -154,7 +156,7 @@ class FrontsView(View[FrontSettings]):
     def are_pairs_quick(self, settings: FrontSettings) -> bool:
         """Whether all pairs say more than the one on show, and need no button."""
         chosen = self.comparable(settings)
-        points = sum(len(self.whole(settings)._runs[name].points) for name in chosen) * (len(chosen) - 1)
+        points = sum(len(self.whole(settings).data.run_sets[name].points) for name in chosen) * (len(chosen) - 1)
         if self.has_third:
             return 1 < len(chosen) <= 4 and points <= _QUICK_POINTS_BEYOND_THE_PLANE
         return 2 < len(chosen) <= len(theme.PALETTE) and points <= _QUICK_POINTS
@@ -169,17 +171,17 @@ class FrontsView(View[FrontSettings]):
         stop = self.scale(settings, objective).nearest(median)
         # Of evaluations that span decades, the nearest stop may be 0, before any run has begun.
         middle = median if stop <= low < median or stop < low else stop
-        common = self.whole(settings)._common_budget(self.present(settings))
+        common = self.whole(settings).data.common_budget(self.present(settings))
         return min(middle, common) if objective == "time" else middle
 
     @cached
     def quantiles(self, settings: FrontSettings, objective: str | None) -> list[float]:
         """The least, the median and the largest value of an objective."""
-        whole = self.whole(settings)
+        data = self.whole(settings).data
         if not objective:
             return [0.0, 0.0, 1.0]
         axis = self.objectives.index(objective)
-        values = np.concatenate([runs.points[:, axis] for runs in whole._runs.values()]) * whole._space.signs[axis]
+        values = np.concatenate([runs.points[:, axis] for runs in data.run_sets.values()]) * data.space.signs[axis]
         return np.quantile(values, [0, 0.5, 1], method="lower").tolist() if len(values) else [0.0, 0.0, 1.0]
 
     @cached
@@ -193,7 +195,8 @@ class FrontsView(View[FrontSettings]):
     def _reference_columns(self, settings: FrontSettings) -> list[str]:
         """The reference file's columns for the two axes: by name, or else by position."""
         axes = [settings.x, settings.y]
-        own, theirs = list(objectives_of(self.table)), tables.measures(self._reference(settings).table)
+        own = list(objectives_of(self.table))
+        theirs = tables.measures(self._reference(settings).table)
         if set(axes) <= set(theirs):
             return axes
         if len(own) != len(theirs):
@@ -201,14 +204,3 @@ class FrontsView(View[FrontSettings]):
                 f"The reference set has the columns {listing(theirs)}, but the objectives are {listing(own)}."
             )
         return [theirs[own.index(name)] for name in axes]
-
-
-@dataclass(frozen=True, eq=False)
-class _Pair:
-    """Two algorithms. It equals the same two in the other order."""
-
-    a: str
-    b: str
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Pair) and {self.a, self.b} == {other.a, other.b}

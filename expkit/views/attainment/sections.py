@@ -1,14 +1,18 @@
 """What each section of the attainment views shows."""
 
 import math
+from copy import deepcopy
 from typing import Any
+
+import numpy as np
 
 from expkit import plots
 from expkit._core.text import count, listing
-from expkit.attainment import MultistageTest, PairwiseTests, multistage_test, pairwise_tests
-from expkit.attainment.permutation import PERMUTATIONS
+from expkit.attainment import PairwiseTests, PermutationTest, pairwise_tests, permutation_test
+from expkit.attainment.multiple_tests import in_stages
+from expkit.attainment.permutation import PERMUTATIONS, Order
 from expkit.attainment.run_arrays import level_of
-from expkit.plots.attainment.difference import listed_regions, region_windows
+from expkit.plots.attainment.difference import MOST_NUMBERED, region_windows
 from expkit.plots.attainment.plane import Plane, in_colour
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, figure, table
 from expkit.views._base.settings import cached
@@ -21,19 +25,18 @@ _MULTISTAGE_PERMUTATIONS = 1000
 
 
 def surfaces(view: FrontsView, settings: FrontSettings) -> list[Block]:
-    result, level, (low, high) = view.result(settings), settings.level, settings.band
-    chosen = settings.algorithms
+    result, chosen = view.result(settings), settings.algorithms
+    low, high = settings.band
     sizes = sorted({result.n_runs[name] for name in chosen})
-    needed = listing((f"{level_of(level, size)} of {size}" for size in sizes), most=4, quote=False)
-    text = f"Each line bounds the goals that at least {needed} runs attain ({result._space.context})."
-    if sizes == [1]:
-        text = f"Each line bounds the goals that a single run attains ({result._space.context})."
+    needed = listing((f"{level_of(settings.level, size)} of {size}" for size in sizes), most=4, quote=False)
+    who = "a single run attains" if sizes == [1] else f"at least {needed} runs attain"
+    text = f"Each line bounds the goals that {who} ({result.data.space.context})."
     plot = figure(
         plots.attainment_surfaces,
         result,
         "eaf",
-        percentiles=level,
-        algorithms=None if chosen == in_colour(result, None) else chosen,
+        percentiles=settings.level,
+        algorithms=None if chosen == in_colour(result.data, None) else chosen,
         band=(low, high) if low < high else None,
         raw_runs=settings.raw_runs,
         **view.plane_options(settings),
@@ -46,7 +49,7 @@ def surfaces(view: FrontsView, settings: FrontSettings) -> list[Block]:
 
 @cached
 def _doubts(view: FrontsView, settings: FrontSettings) -> tuple[str, ...]:
-    return view.result(settings)._caveats(settings.algorithms)
+    return view.result(settings).caveats_of(settings.algorithms)
 
 
 def all_objectives(view: FrontsView, settings: FrontSettings) -> list[Block]:
@@ -95,15 +98,15 @@ def _evidence(view: FrontsView, settings: FrontSettings) -> list[Block]:
     """No style changes it, and a report draws every style."""
     test, options = view.test(settings), view.plane_options(settings)
     blocks: list[Block] = []
-    if listed := listed_regions(test):
-        plane = Plane.of(test._eaf, options["reference"], (options["log_x"], options["log_y"]), (None, None))
-        regions = test.regions
+    if len(regions := test.regions):
+        plane = Plane.of(test.data, options["reference"], (settings.log_x, settings.log_y), (None, None))
+        listed = regions.head(MOST_NUMBERED)
         shown = "" if len(listed) == len(regions) else ", of which the strongest are listed"
         text = f"{count(len(regions), 'significant region')}{shown}. Click a row to zoom to it."
-        windows = region_windows(test, plane)
-        blocks += [Sentence(text, "note"), Table(regions.iloc[listed, :4], "regions", ("largest lead",), windows)]
+        windows = region_windows(listed, plane)
+        blocks += [Sentence(text, "note"), Table(listed.iloc[:, :4], "regions", ("largest lead",), windows)]
     else:
-        blocks.append(table(test._difference, "largest_differences"))
+        blocks.append(table(test.observed_difference, "largest_differences"))
     doubts = []
     if settings.z:
         doubts.append("One slice, chosen after looking, is exploratory. Testing all pairs uses all objectives.")
@@ -124,15 +127,11 @@ def more_tests(view: FrontsView, settings: FrontSettings) -> list[Block]:
         blocks += [Sentence(pairs.summary, code=f"pairs = {code}"), table(pairs, "pairs"), *caveats(pairs)]
         blocks += _shared_level(view, settings, 1)
     if settings.multistage:
-        a, b, alpha = settings.a, settings.b, view.level(settings, _pairs(view, settings))
+        alpha = view.level(settings, _pairs(view, settings))
         amount = min(max(_MULTISTAGE_PERMUTATIONS, 200 * len(view.contested) * _pairs(view, settings)), PERMUTATIONS)
-        options = {"permutations": amount, "rng": settings.seed}
-        # Stages that were run for one alpha serve every higher one, so only a lower alpha may need more.
-        done = _stages_by_level(view, settings.instance, a, b, **options)
-        if not any(level <= alpha or len(each.stages) == 2 for level, each in done.items()):
-            done[alpha] = multistage_test(view.whole(settings), a, b, alpha=alpha, **options)
-        stages = done[min(done)]._at_level(alpha)
-        code = call("ek.attainment.multistage_test", source, repr(a), repr(b), alpha=alpha, **options)
+        stages = in_stages(lambda order: _stage(view, settings, order, amount)[0], alpha)
+        options = {"alpha": alpha, "permutations": amount, "rng": settings.seed}
+        code = call("ek.attainment.multistage_test", source, repr(settings.a), repr(settings.b), **options)
         blocks += [Sentence(stages.summary, code=f"stages = {code}"), table(stages, "stages"), *caveats(stages)]
         blocks += _shared_level(view, settings, _pairs(view, settings))
     return blocks
@@ -144,9 +143,13 @@ def _all_pairs(view: FrontsView, settings: FrontSettings) -> PairwiseTests:
 
 
 @cached
-def _stages_by_level(view: FrontsView, *test: str, **options: int) -> dict[float, MultistageTest]:
-    """A place for the runs of one test, which its caller fills."""
-    return {}
+def _stage(
+    view: FrontsView, settings: FrontSettings, order: Order, permutations: int
+) -> tuple[PermutationTest, np.random.Generator]:
+    """One stage serves every alpha. As in `multistage_test`, order 2 draws on from where order 1 stopped."""
+    rng = np.random.default_rng(settings.seed) if order == 1 else deepcopy(_stage(view, settings, 1, permutations)[1])
+    whole = view.whole(settings)
+    return permutation_test(whole, settings.a, settings.b, order=order, permutations=permutations, rng=rng), rng
 
 
 def second_order(view: FrontsView, settings: FrontSettings) -> list[Block]:
@@ -161,7 +164,7 @@ def second_order(view: FrontsView, settings: FrontSettings) -> list[Block]:
         "A positive covariance means that runs are good or bad at both goals together; "
         "a negative one, that each run settles on one of them."
     )
-    logs = {name: settings[name] for name in ("log_x", "log_y")}
+    logs = {"log_x": settings.log_x, "log_y": settings.log_y}
     return [
         Sentence(second.summary, code="second = " + call("eaf.second_order", repr(point), algorithm=name)),
         figure(plots.attainment_second_order, second, "second", quantity=settings.map, **logs),
@@ -173,7 +176,7 @@ def second_order(view: FrontsView, settings: FrontSettings) -> list[Block]:
 def slice_(view: FrontsView, settings: FrontSettings) -> list[Block]:
     objective, value, chosen = settings.slice, settings.slice_at, settings.algorithms
     cut = view.result(settings).slice(objective, value, algorithms=chosen)
-    log = settings["log_y" if objective == settings.x else "log_x"]
+    log = settings.log_y if objective == settings.x else settings.log_x
     return [
         Sentence(cut.summary, code="cut = " + call("eaf.slice", repr(objective), repr(value), algorithms=chosen)),
         figure(plots.attainment_slice, cut, "cut", log_x=log),

@@ -22,7 +22,8 @@ _TARGETS = {"10": 10.0, "0.1": 0.1, "1e-4": 1e-4, "1e-8": 1e-8}
 
 
 def by_instance(traces: pd.DataFrame, *, are_distances: bool) -> list[Block]:
-    runs, budgets = at_budget(traces), budgets_of(steps_of(traces))
+    runs = at_budget(traces)
+    budgets = budgets_of(steps_of(traces))
     worst = np.where(runs[tables.DIRECTION_PREFIX + "best"], -np.inf, np.inf)
     cells = runs.assign(ranked=runs["best"].where(runs["found"], worst)).groupby(_CELL, sort=False, observed=True)
     frame = pd.DataFrame({"runs": cells.size(), "median": cells["ranked"].median().replace([np.inf, -np.inf], np.nan)})
@@ -57,8 +58,10 @@ def targets_reached(traces: pd.DataFrame, dimension: int) -> list[Block]:
 
     Algorithms that have no function in common, as those of two suites, are never set against each other.
     """
-    own, source = traces[traces["dimension"] == dimension], f"own = traces[traces['dimension'] == {dimension}]"
-    cells, blocks = cells_of(own), list[Block]()
+    own = traces[traces["dimension"] == dimension]
+    source = f"own = traces[traces['dimension'] == {dimension}]"
+    cells = cells_of(own)
+    blocks: list[Block] = []
     amount, group = connected_components(cells.meetings)
     for names in (np.array(cells.algorithms)[group == each].tolist() for each in range(amount)):
         code = source if amount == 1 else f"{source}\nown = own[own['algorithm'].isin({names!r})]"
@@ -70,11 +73,12 @@ def targets_reached(traces: pd.DataFrame, dimension: int) -> list[Block]:
 
 
 def _curves(own: pd.DataFrame, dimension: int, source: str) -> list[Block]:
-    curves, shared = success_curves(own, _LADDER), cells_of(own).shared
+    curves = success_curves(own, _LADDER)
+    functions = count(int(cells_of(own).shared.sum()), "function")
     code = f"{source}\ncurves = ek.compare.success_curves(own, {_LADDER})"
     shares = (f"{percent(share)} for {name}" for name, share in curves.at(curves.end).items())
     text = (
-        f"In {dimension}-D, on {count(int(shared.sum()), 'function')} with the {len(_LADDER)} targets 100, 10, ..., "
+        f"In {dimension}-D, on {functions} with the {len(_LADDER)} targets 100, 10, ..., "
         f"1e-8, the share that runs reach is in the end {listing(shares, quote=False)}. "
         "Runs that stopped are not restarted."
     )

@@ -1,6 +1,6 @@
-"""Several permutation tests at one overall level: order by order, or pair by pair."""
+"""Families of permutation tests at one overall level: the multistage test, and all pairs with Holm's correction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -13,11 +13,11 @@ from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import count, listing
 from expkit._stats.multitest import adjust
-from expkit.attainment.difference import points_of
+from expkit.attainment import _text
 from expkit.attainment.empirical import EAF
-from expkit.attainment.permutation import PermutationTest, as_eaf, permutation_test
+from expkit.attainment.permutation import ORDERS, PERMUTATIONS, Order, PermutationTest, as_eaf, permutation_test
 
-_ORDERS = (1, 2)
+_MOST_CAVEATS = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,25 +34,20 @@ class MultistageTest(Result):
         """The order at which the algorithms were found to differ, if any."""
         return self.stages[-1].order if self.stages[-1].winners else None
 
-    def _at_level(self, alpha: float) -> "MultistageTest":
-        """The procedure at a higher level; or at any, if both stages were run."""
-        stages = [stage.at_level(alpha / len(_ORDERS)) for stage in self.stages]
-        return MultistageTest(tuple(stages[:1] if stages[0].winners else stages), alpha)
-
     @property
     def summary(self) -> str:
         last = self.stages[-1]
         if self.rejected_order is None:
             return (
                 f"Neither order shows a difference between {last.a} and {last.b} at the overall level {self.alpha:g}: "
-                f"the largest is {points_of(last.statistic)} ({last._eaf._space.context})."
+                f"the largest is {_text.percentage_points(last.statistic)} ({last.data.space.context})."
             )
         stage = "Order 1 decides" if self.rejected_order == 1 else "Order 1 shows no difference, but order 2 does"
         return f"{stage}. {last.summary}"
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        return _all_caveats(self.stages)
+        return _distinct_caveats(self.stages)
 
     def to_frame(self) -> pd.DataFrame:
         return pd.concat([stage.to_frame().assign(alpha=stage.alpha) for stage in self.stages], ignore_index=True)
@@ -71,40 +66,40 @@ class PairwiseTests(Result):
         check_alpha(alpha)
         return replace(self, alpha=alpha)
 
+    def level_of_pair(self, a: str, b: str) -> float:
+        """The level that Holm's procedure gives this pair."""
+        pairs = [{test.a, test.b} for test in self.tests]
+        return float(self._holm()[1][pairs.index({a, b})])
+
     @property
     def summary(self) -> str:
-        frame = self.to_frame()
-        largest = frame.loc[frame["statistic"].idxmax()]
-        context = self.tests[int(frame["statistic"].argmax())]._eaf._space.context
-        return (
-            f"A difference is significant for {(frame['adjusted pvalue'] <= self.alpha).sum()} of "
-            f"{count(len(frame), 'pair')}, at the overall level {self.alpha:g} with Holm's correction; the largest is "
-            f"{points_of(largest['statistic'])}, between {largest['a']} and {largest['b']} "
-            f"({context})."
-        )
+        return _text.pairwise_summary(self.to_frame(), self.alpha, [test.data.space.context for test in self.tests])
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        caveats = _all_caveats([test.at_level(self.alpha / len(self.tests)) for test in self.tests], most=6)
-        if len({test._eaf._space.scope for test in self.tests}) > 1:
+        caveats = _distinct_caveats(test.at_level(self.alpha / len(self.tests)) for test in self.tests)
+        if (more := len(caveats) - _MOST_CAVEATS) > 0:
+            caveats = (*caveats[:_MOST_CAVEATS], f"The single tests, in .tests, have {count(more, 'more caveat')}.")
+        if len({test.data.space.scope for test in self.tests}) > 1:
             return ("Budgets differ, so each pair is tested up to the one that it had in common.", *caveats)
         return caveats
 
-    def _levels(self) -> np.ndarray:
-        """For each pair, the level that Holm's procedure gives it. One that it does not reject has the strictest."""
-        pvalues = np.array([test.pvalue for test in self.tests])
-        remaining = np.empty(len(pvalues))
-        remaining[np.argsort(pvalues, kind="stable")] = np.arange(len(pvalues), 0, -1)
-        return self.alpha / np.where(adjust(pvalues) <= self.alpha, remaining, len(pvalues))
-
     def to_frame(self) -> pd.DataFrame:
         """A row for each pair. Who is ahead is judged at the level that Holm's procedure gave the pair."""
-        adjusted, rows = adjust(np.array([test.pvalue for test in self.tests])), []
-        for test, level, pvalue in zip(self.tests, self._levels(), adjusted, strict=True):
-            winners = list(test.at_level(level).winners) if pvalue <= self.alpha else []
+        rows = []
+        for test, adjusted, level in zip(self.tests, *self._holm(), strict=True):
+            winners = list(test.at_level(level).winners) if adjusted <= self.alpha else []
             ahead = "each somewhere" if len(winners) == 2 else "".join(winners) or "neither"
-            rows.append((test.a, test.b, test.statistic, test.pvalue, pvalue, ahead))
+            rows.append((test.a, test.b, test.statistic, test.pvalue, adjusted, ahead))
         return pd.DataFrame(rows, columns=["a", "b", "statistic", "pvalue", "adjusted pvalue", "significantly ahead"])
+
+    def _holm(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's adjusted p-value and level. One that is not rejected has the strictest level."""
+        pvalues = np.array([test.pvalue for test in self.tests])
+        adjusted = adjust(pvalues)
+        remaining = np.empty(len(pvalues))
+        remaining[np.argsort(pvalues, kind="stable")] = np.arange(len(pvalues), 0, -1)
+        return adjusted, self.alpha / np.where(adjusted <= self.alpha, remaining, len(pvalues))
 
 
 def multistage_test(
@@ -112,7 +107,7 @@ def multistage_test(
     a: str | None = None,
     b: str | None = None,
     *,
-    permutations: int = 10_000,
+    permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     rng: Seed = None,
     instance: str | None = None,
@@ -120,14 +115,19 @@ def multistage_test(
     maximize: tables.Maximize = None,
 ) -> MultistageTest:
     """Test order 1 and then order 2, each at alpha / 2, and stop at the first rejection."""
-    result, generator = as_eaf(fronts, instance, objectives, maximize), np.random.default_rng(rng)
+    result = as_eaf(fronts, instance, objectives, maximize)
+    generator = np.random.default_rng(rng)
     check_alpha(alpha)
+    return in_stages(
+        lambda order: permutation_test(result, a, b, order=order, permutations=permutations, rng=generator), alpha
+    )
+
+
+def in_stages(test_of: Callable[[Order], PermutationTest], alpha: float) -> MultistageTest:
+    """The multistage procedure. It asks for the test of an order only if the one before found nothing."""
     stages = []
-    for order in _ORDERS:
-        level = alpha / len(_ORDERS)
-        stages.append(
-            permutation_test(result, a, b, order=order, permutations=permutations, alpha=level, rng=generator)
-        )
+    for order in ORDERS:
+        stages.append(test_of(order).at_level(alpha / len(ORDERS)))
         if stages[-1].winners:
             break
     return MultistageTest(tuple(stages), alpha)
@@ -137,8 +137,8 @@ def pairwise_tests(
     fronts: pd.DataFrame | EAF,
     *,
     algorithms: Sequence[str] | None = None,
-    order: int = 1,
-    permutations: int = 10_000,
+    order: Order = 1,
+    permutations: int = PERMUTATIONS,
     alpha: float = 0.05,
     rng: Seed = None,
     instance: str | None = None,
@@ -150,7 +150,7 @@ def pairwise_tests(
     With a whole number for `rng`, each pair gets the p-value that `permutation_test` gives it alone.
     """
     result = as_eaf(fronts, instance, objectives, maximize)
-    chosen = result._some(algorithms)
+    chosen = result.data.choose_some(algorithms)
     if len(chosen) < 2:
         raise InputError(f"Pairs take at least two algorithms, but there is only {listing(chosen)}.")
     tests = (
@@ -160,8 +160,5 @@ def pairwise_tests(
     return PairwiseTests(tuple(tests), alpha)
 
 
-def _all_caveats(tests: Sequence[PermutationTest], most: int | None = None) -> tuple[str, ...]:
-    caveats = list(dict.fromkeys(caveat for test in tests for caveat in test.caveats))
-    if most and len(caveats) > most:
-        return (*caveats[:most], f"The single tests, in .tests, have {count(len(caveats) - most, 'more caveat')}.")
-    return tuple(caveats)
+def _distinct_caveats(tests: Iterable[PermutationTest]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(caveat for test in tests for caveat in test.caveats))
