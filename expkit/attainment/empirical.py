@@ -367,6 +367,7 @@ def _last_stage(
             continue
         words = f"each run's last {name}"
         if without_unit(name) in _EVALUATIONS:
+            words = f"each run's last snapshot by {name}"
             reached = stage.groupby(algorithm).max()
             common = reached.min()
             if stage.groupby(run).min().max() <= common < (1 - SLACK) * reached.max():

@@ -329,3 +329,10 @@ def test_bfgs_wins_the_one_instance_of_coco_that_it_ran(shared):
 def test_ioh_logs_state_a_precision_for_bbob_only(shared):
     assert set(ek.read_traces(shared / "ioh-json/SO_Data")["tie_below"]) == {1e-8}
     assert "tie_below" not in ek.read_traces(shared / "ioh-info/ONE_PLUS_LAMDA_EA")
+
+
+def test_snapshots_by_evaluations_are_named_where_budgets_are_equal():
+    table = pd.DataFrame({"algorithm": "a", "instance": "i", "run": 1, "nfe": [10, 10, 20, 20]})
+    result = eaf(table.assign(f1=[1, 2, 3, 4], f2=[2, 1, 4, 3]))
+    assert result.surface().to_numpy().tolist() == [[3, 4], [4, 3]]
+    assert "each run's last snapshot by nfe" in result.summary
