@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +14,10 @@ from expkit._core.errors import InputError, InputWarning
 from expkit._core.tables import UNNAMED
 from expkit._core.text import count
 from expkit.cli.flags import plain_errors, say
+
+_Seed = Annotated[int | None, typer.Option(min=0, help="The master seed; by default the log's, or new.")]
+_Timeout = Annotated[float | None, typer.Option(help="The seconds after which a run is stopped.")]
+_AcceptEdits = Annotated[bool, typer.Option("--accept-edits", help="Resume though the target changed.")]
 
 
 class WithCommand(TyperCommand):
@@ -32,10 +38,10 @@ def run(
     function: Annotated[str | None, typer.Option(help="module:function, in place of a command.")] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The log to write or resume.")] = Path("runs.jsonl"),
     runs: Annotated[int, typer.Option(min=1, help="Runs of each configuration on each instance.")] = 1,
-    timeout: Annotated[float | None, typer.Option(help="The seconds after which a run is stopped.")] = None,
+    timeout: _Timeout = None,
     workers: Annotated[int | None, typer.Option(min=0, help="Runs at once; by default one for each core.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="The master seed; by default the log's, or new.")] = None,
-    accept_edits: Annotated[bool, typer.Option("--accept-edits", help="Resume though the target changed.")] = False,
+    seed: _Seed = None,
+    accept_edits: _AcceptEdits = False,
 ) -> None:
     """Run a command on configurations and instances, and log each run. The same call resumes.
 
@@ -55,23 +61,21 @@ def run(
         plan = files.read_configurations(configurations, flags=not command) if configurations else {UNNAMED: {}}
         paths = files.instance_paths(instances) if instances else None
         try:
-            table = run_all.run(
-                target,
-                plan,
-                paths,
-                runs,
-                out=output,
-                workers=workers,
-                timeout=timeout,
-                rng=seed,
-                accept_edits=accept_edits,
-            )
+            with _resumable(output):
+                table = run_all.run(
+                    target,
+                    plan,
+                    paths,
+                    runs,
+                    out=output,
+                    workers=workers,
+                    timeout=timeout,
+                    rng=seed,
+                    accept_edits=accept_edits,
+                )
         except InputError as error:
-            text = str(error).replace("accept_edits=True", "--accept-edits")
-            raise InputError(re.sub(r"\b(workers|timeout|runs)=(\d?)", r"--\1 \2", text).replace("  ", " ")) from None
-        except KeyboardInterrupt:
-            typer.echo(f"Interrupted. The finished runs are in {output}; the same command resumes.", err=True)
-            raise typer.Exit(130) from None
+            text = re.sub(r"\b(workers|timeout|runs)=(\d?)", r"--\1 \2", str(error))
+            raise InputError(text.replace("  ", " ")) from None
     for doubt in doubts:
         say("Warning", str(doubt.message))
     statuses = table["status"].value_counts()
@@ -85,8 +89,8 @@ def tune(
     method: Annotated[str | None, typer.Option(help="Such as guided, or iterated for irace's own.")] = None,
     budget: Annotated[int | None, typer.Option("--budget", "--max-experiments", min=1, help="The most runs.")] = None,
     workers: Annotated[int | None, typer.Option("--workers", "--parallel", min=0, help="Runs at once.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="The master seed; by default the log's, or new.")] = None,
-    timeout: Annotated[float | None, typer.Option(help="The seconds after which a run is stopped.")] = None,
+    seed: _Seed = None,
+    timeout: _Timeout = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The log to write or resume; by default beside the scenario.")
     ] = None,
@@ -94,14 +98,14 @@ def tune(
         list[str] | None, typer.Option("--set", metavar="OPTION=VALUE", help="A scenario option. May be repeated.")
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Read the files and show one call, but run nothing.")] = False,
-    accept_edits: Annotated[bool, typer.Option("--accept-edits", help="Resume though the target changed.")] = False,
+    accept_edits: _AcceptEdits = False,
 ) -> None:
     """Tune with irace's scenario file, parameters, instances and target-runner. The same call resumes.
 
     Flags replace what the scenario says. Each of its options that is not supported is named.
     """
-    from expkit.tuning import tuners
-    from expkit.tuning.irace import scenario as scenarios
+    from expkit import tuning
+    from expkit.tuning.irace.scenario import plan, scenario_arguments
 
     given = {"method": method, "budget": budget, "workers": workers, "rng": seed, "timeout": timeout, "out": output}
     with plain_errors(), warnings.catch_warnings():
@@ -109,18 +113,13 @@ def tune(
         warnings.showwarning = lambda message, *_, **__: say("Warning", str(message))
         if not all("=" in each for each in settings or []):
             raise InputError("--set takes an option and its value, as in --set maxTime=3600.")
-        arguments = scenarios.scenario_arguments(scenario, dict(each.split("=", 1) for each in settings or []), given)
+        arguments = scenario_arguments(scenario, dict(each.split("=", 1) for each in settings or []), given)
         log = arguments["out"] = arguments["out"] or scenario.with_name(f"{scenario.stem}.jsonl")
-        typer.echo(scenarios.plan(arguments))
+        typer.echo(plan(arguments))
         if check:
             return
-        try:
-            result = tuners.tune(**arguments, accept_edits=accept_edits)
-        except InputError as error:
-            raise InputError(str(error).replace("accept_edits=True", "--accept-edits")) from None
-        except KeyboardInterrupt:
-            typer.echo(f"Interrupted. The finished runs are in {log}; the same command resumes.", err=True)
-            raise typer.Exit(130) from None
+        with _resumable(log):
+            result = tuning.tune(**arguments, accept_edits=accept_edits)
     typer.echo("\n".join([result.summary, *result.caveats]).replace("held_out= gives", "Test instances give"))
     if not result.best:
         raise typer.Exit(1)
@@ -128,3 +127,15 @@ def tune(
     elites.columns = [*result.space.parameters, "runs", "mean"]
     typer.echo(f"\n{elites.to_string()}\n\nThe winner as switches:")
     typer.echo(result.space.switches(result.best))
+
+
+@contextmanager
+def _resumable(log: Path) -> Iterator[None]:
+    """Say how to resume, in the command line's words."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace("accept_edits=True", "--accept-edits")) from None
+    except KeyboardInterrupt:
+        typer.echo(f"Interrupted. The finished runs are in {log}; the same command resumes.", err=True)
+        raise typer.Exit(130) from None

@@ -3,17 +3,14 @@
 from expkit.tuning.analysis.entropy import Entropy, entropy
 from expkit.tuning.analysis.importance import Importance, importance
 from expkit.tuning.analysis.replay import replay
-from expkit.tuning.held_out import HeldOut
+from expkit.tuning.irace.parameter_file import read_space
 from expkit.tuning.irace.scenario import tune_scenario
-from expkit.tuning.irace.space_files import read_space
-from expkit.tuning.racing.replay import race
-from expkit.tuning.racing.result import Race
-from expkit.tuning.result import Tuning
+from expkit.tuning.racing.frace import Race, race
+from expkit.tuning.result import HeldOut, Tuning
 from expkit.tuning.space.parameters import Categorical, Integer, Ordinal, Real
 from expkit.tuning.space.space import Space
-from expkit.tuning.stepwise import Tuner
-from expkit.tuning.surrogates.expected_improvement import expected_improvement
-from expkit.tuning.tuners import tune
+from expkit.tuning.surrogates.acquisition import expected_improvement
+from expkit.tuning.tuners import Tuner, tune
 
 __all__ = [
     "Categorical",

@@ -1,4 +1,4 @@
-"""Drives a method: hands out the runs that it wants, within the budget, and keeps their records."""
+"""The driver: it checks what users ask for, hands out the runs that a method wants, and keeps their records."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -9,20 +9,31 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from expkit._core.text import count, number
+from expkit._core.arguments import finite, one_of, whole
+from expkit._core.errors import InputError
+from expkit._core.text import count, listing, number
 from expkit.experiment import plans
 from expkit.experiment.calls import Outcome
+from expkit.experiment.digests import digest
 from expkit.experiment.plans import Task
 from expkit.experiment.session import Experiment
 from expkit.experiment.target_runners import TargetRunner
 from expkit.readers.formats.experiment_log import Records, runs_table
-from expkit.tuning.trials import Request, Search, Trials, name_of
+from expkit.tuning._cost_scale import early_standing
+from expkit.tuning.methods import METHODS, options_of
+from expkit.tuning.space.encoding import Cube
+from expkit.tuning.space.space import SpaceLike, space_of
+from expkit.tuning.trials import Request, Search, Trials, TuningGoal, name_of
 
 # A target that never works is broken, but much of a space may be.
 _MOST_FAILURES_AT_FIRST = 100
+MOST_RUNS = 1_000_000
+_USUAL_BUDGET = 1000
 
 
-class Campaign:
+class Driver:
+    """Runs one method within the budget. `stopped` says why it has ended."""
+
     def __init__(self, trials: Trials, search: Search, instances: Mapping[str, Any], seed: int) -> None:
         self.trials, self.instances = trials, instances
         self.records = Records(seed, None, instances={name: {} for name in instances})
@@ -42,7 +53,8 @@ class Campaign:
         if trials.time_budget is None:
             return batch
         if trials.goal.cutoff is None:  # Nothing bounds a run, so approach the end in ever smaller batches.
-            return batch[: max(trials.left // 4, 1) if trials.used else 1] * (trials.used_time < trials.time_budget)
+            size = max(trials.left // 4, 1) if trials.used else 1
+            return batch[:size] if trials.used_time < trials.time_budget else []
         longest = np.cumsum([self._cutoff(each) for each in batch])
         return batch[: np.searchsorted(longest, trials.time_budget - trials.used_time, side="right")]
 
@@ -74,7 +86,7 @@ class Campaign:
         self.records.timeout = experiment.records.timeout
         self._runner = target if isinstance(target, TargetRunner) else None
         given = {} if trials.goal.cutoff is None else {"cutoff": trials.goal.cutoff}
-        experiment.expect(trials.cube.space.parameters, trials.cube.names, given)
+        experiment.expect(trials.cube.parameters, trials.cube.names, given)
         experiment.declare({}, self.instances)
         offset = trials.used  # The experiment numbers its own runs from 1.
 
@@ -107,13 +119,12 @@ class Campaign:
         return [run.get("message") or f"{goal.name} = {run.get('measures', {}).get(goal.name)}" for run in failed]
 
     def elites(self) -> list[int]:
-        """The method's choice; before it has made one, those with the fewest failures, most runs and least mean."""
-        costs = self.trials.costs
-        if chosen := [each for each in self.trials.elites if any(map(math.isfinite, costs[each].values()))]:
+        """The method's choice, or the best guess before it has made one. None that has only failed."""
+        trials = self.trials
+        if chosen := list(filter(trials.has_worked, trials.elites)):
             return chosen
-        finite = {each: [cost for cost in known.values() if math.isfinite(cost)] for each, known in enumerate(costs)}
-        order = {each: (len(costs[each]) - len(ok), -len(ok), np.mean(ok)) for each, ok in finite.items() if ok}
-        return sorted(order, key=order.__getitem__)[:1]
+        working = filter(trials.has_worked, range(len(trials.costs)))
+        return sorted(working, key=lambda each: early_standing(trials.costs[each].values()))[:1]
 
     def _cutoff(self, request: Request) -> float:
         """The limit as the target will get it, so that a budget of time counts what can really be spent."""
@@ -130,8 +141,10 @@ class Campaign:
                 except StopIteration as end:
                     self.stopped = end.value
         if self.stopped is None and not self.wanted():
-            spent = count(trials.budget, "run") if trials.used >= trials.budget else number(trials.time_budget or 0)
-            self.stopped = f"the {'time ' * (trials.used < trials.budget)}budget of {spent} is spent"
+            if trials.used >= trials.budget:
+                self.stopped = f"the budget of {count(trials.budget, 'run')} is spent"
+            else:
+                self.stopped = f"the time budget of {number(trials.time_budget or 0)} is spent"
         if not self._has_worked and trials.used and (self.stopped or trials.used >= _MOST_FAILURES_AT_FIRST):
             self.stopped = f"none of {count(trials.used, 'run')} gave a cost"
         if self.stopped is not None:
@@ -140,3 +153,80 @@ class Campaign:
             self._leader = elites[0]
             leader = {"record": "incumbent", "runs": trials.used, "algorithm": name_of(elites[0])}
             self.records.add(leader | {"value": trials.goal.name, "maximize": bool(trials.goal.maximize)})
+
+
+class Setup:
+    """The arguments of a tuning, checked before any run."""
+
+    def __init__(
+        self,
+        space: SpaceLike,
+        instances: Any,
+        budget: int | None,
+        method: str,
+        goal: TuningGoal,
+        options: Mapping[str, Any],
+        *,
+        initial: Any = None,
+        deterministic: bool = False,
+        shuffle: bool = True,
+        time_budget: float | None = None,
+    ) -> None:
+        self.method = one_of("method", method, list(METHODS))
+        known = options_of(method)
+        if unknown := [each for each in options if each not in known]:
+            raise InputError(
+                f"The method {method!r} has no option {unknown[0]}=. Its options are {listing(known, most=20)}."
+            )
+        self.goal, self._options = goal, dict(options)
+        self.space = space_of(space)
+        self.cube = Cube(self.space.rules)
+        if not self.cube.size:
+            raise InputError("Every parameter is fixed, so there is nothing to tune.")
+        if goal.cutoff is not None and "cutoff" in self.cube.parameters:
+            raise InputError("With cutoff= the target finds its limit under 'cutoff', so rename that parameter.")
+        self.instances = plans.named_instances(instances)
+        self.time_budget = None if time_budget is None else finite("time_budget", time_budget, goal.cutoff or 1e-9)
+        usual = _USUAL_BUDGET if time_budget is None else MOST_RUNS
+        self.budget = usual if budget is None else whole("budget", budget)
+        if self.budget > MOST_RUNS:
+            raise InputError(f"budget= is {self.budget:,} runs, and the limit is {MOST_RUNS:,}.")
+        rows = enumerate(_rows(initial), 1)
+        self._initial = [self.space.rules.checked(row, f"Initial configuration {place}") for place, row in rows]
+        self._deterministic, self._shuffle = bool(deterministic), bool(shuffle)
+        # A method checks its options as it chooses its first runs. That must come before a log is opened.
+        self.start(0)
+
+    def settings(self) -> dict[str, str]:
+        """All that decides which runs are made, as a log keeps it."""
+        goal = self.goal
+        plain = {"method": self.method, "budget": self.budget, "time_budget": self.time_budget, **self._options}
+        plain |= {"maximize": goal.maximize, "cutoff": goal.cutoff, "penalty": goal.penalty}
+        plain |= {"deterministic": self._deterministic, "shuffle": self._shuffle}
+        long = {"space": repr(self.space), "list of instances": list(self.instances), "initial": self._initial}
+        return {name: repr(plans.plain(each)) for name, each in plain.items() if each is not None} | {
+            name: f"#{digest(each)[:12]}" for name, each in long.items()
+        }
+
+    def start(self, seed: int) -> Driver:
+        rng = np.random.default_rng(seed)
+        names = list(self.instances)
+        if self._shuffle:
+            names = [names[place] for place in rng.permutation(len(names))]
+        goal = replace(self.goal)  # A run settles it.
+        trials = Trials(
+            self.cube, goal, names, self.budget, rng, deterministic=self._deterministic, time_budget=self.time_budget
+        )
+        numbers = (trials.number(each, self.cube.encode([each])[0]) for each in self._initial)
+        trials.initial = list(dict.fromkeys(numbers))
+        return Driver(trials, METHODS[self.method](trials, **self._options), self.instances, seed)
+
+
+def _rows(initial: Any) -> list[Mapping[str, Any]]:
+    if initial is None or isinstance(initial, Mapping):
+        return [] if initial is None else [initial]
+    if isinstance(initial, pd.DataFrame) or hasattr(initial, "to_frame"):
+        return (initial if isinstance(initial, pd.DataFrame) else initial.to_frame()).to_dict("records")
+    if not isinstance(initial, list | tuple) or not all(isinstance(each, Mapping) for each in initial):
+        raise InputError("initial= is a configuration as a dict, a list of them, or a table with a row for each.")
+    return list(initial)

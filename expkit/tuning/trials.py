@@ -6,15 +6,120 @@ is resumed, and returns why it stopped. It never calls a target, so the same cod
 
 import math
 from collections.abc import Generator, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from expkit.tuning.goals import Goal
+from expkit._core.arguments import finite, optional_flag
+from expkit._core.directions import says_gain
+from expkit._core.errors import InputError
+from expkit._core.outcomes import is_effort, is_sentinel
+from expkit._core.tables import DIRECTION_PREFIX
+from expkit._core.text import listing
+from expkit.experiment.session import has_result
+from expkit.tuning.racing.frace import Race
 from expkit.tuning.space.encoding import Cube
 
+NO_NEW_POINT = "it found no configuration that has not been tried"
 # What a method may plan for while nothing shows how far a budget of time will go.
 _UNTIMED_RUNS = 100
+_T = TypeVar("_T")
+# Solvers mark a failure with the largest float, whose sums and squares would overflow.
+LARGEST_COST = 1e150
+
+
+@dataclass
+class TuningGoal:
+    """What a tuner minimises: it turns the record of a run into a cost, which `_cost_scale` weighs.
+
+    With a `cutoff` the measure is a runtime. `value` and `maximize` are settled by the first run that works.
+    """
+
+    value: str | None = None
+    maximize: bool | None = None
+    cutoff: float | None = None
+    penalty: float = 1
+    _is_settled: bool = False
+
+    def __post_init__(self) -> None:
+        self.penalty = finite("penalty", self.penalty, 1)
+        self.maximize = optional_flag("maximize", self.maximize)
+        if self.cutoff is not None:
+            self.cutoff = finite("cutoff", self.cutoff, 0)
+            if not self.cutoff:
+                raise InputError("cutoff= is a time above 0, or None.")
+            if self.maximize:
+                raise InputError("With cutoff= the goal is a short runtime, so leave out maximize=.")
+
+    @property
+    def name(self) -> str:
+        return self.value or "cost"
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.maximize else 1
+
+    def cost(self, record: dict[str, Any]) -> float:
+        """Smaller is better, and a failure is infinite."""
+        measures = record.get("measures", {})
+        if not has_result(record) or (record["status"] != "ok" and not self._has_incumbent(measures)):
+            return self.penalty * self.cutoff if self.cutoff and record["status"] == "timeout" else math.inf
+        value = measures.get(self._measure(measures))
+        is_number = isinstance(value, int | float) and abs(value) <= LARGEST_COST
+        if self.cutoff is not None and self.is_cut(record):
+            return self.cutoff * (self.penalty if measures["cutoff"] >= self.cutoff else 1)
+        if not is_number:
+            return math.inf
+        if measures.get("solved") is False and self.value == "time":
+            return self.penalty * (measures.get("cutoff") or value)
+        return self.sign * float(value)
+
+    def time(self, record: dict[str, Any]) -> float:
+        """What the run took, by the target's own clock if it has one."""
+        measures = record.get("measures", {})
+        stated = measures.get("time", measures.get(self.value) if self.cutoff else None)
+        if not isinstance(stated, int | float) or not 0 <= stated < math.inf:
+            stated = measures["cutoff"] if self.cutoff and record["status"] != "error" else record.get("wall_time", 0)
+        return min(stated, measures["cutoff"]) if self.cutoff else stated
+
+    def overrun(self, record: dict[str, Any]) -> float:
+        """By how much the target's `time` lies past the cutoff that it was given."""
+        measures = record.get("measures", {})
+        stated = measures.get("time")
+        is_late = self.cutoff and isinstance(stated, int | float) and measures["cutoff"] < stated < math.inf
+        return stated - measures["cutoff"] if is_late else 0
+
+    def is_cut(self, record: dict[str, Any]) -> bool:
+        """Whether the run was stopped by its cutoff, and so its time is a lower bound."""
+        if self.cutoff is None or record["status"] != "ok":
+            return record["status"] == "timeout"
+        measures = record["measures"]
+        return not measures.get("solved", self.time(record) < measures["cutoff"])
+
+    def _has_incumbent(self, measures: dict[str, Any]) -> bool:
+        """Whether a run that met its limit has a quality, and no mere placeholder such as 0."""
+        found = [name for name, each in measures.items() if type(each) in (int, float) and not is_sentinel(each)]
+        found = [name for name in found if name != "cutoff" and not is_effort(pd.DataFrame(), name)]
+        if self.cutoff is not None or not found or (self.value is not None and self.value not in found):
+            return False
+        return self._measure(measures) in found
+
+    def _measure(self, measures: dict[str, Any]) -> str:
+        if self.value is None:
+            numbers = [name for name, each in measures.items() if type(each) in (int, float) and name != "cutoff"]
+            named = [name for name in ("cost", "time") if name in measures] or numbers
+            if not named or (len(named) > 1 and named[0] != "cost"):
+                raise InputError(f"The target returns {listing(measures)}. Name the one to tune with value=.")
+            self.value = named[0]
+        elif self.value not in measures and not self._is_settled:
+            raise InputError(f"value= is {self.value!r}, but the target returns {listing(measures)}.")
+        if self.maximize is None:
+            self.maximize = bool(measures.get(DIRECTION_PREFIX + self.value, not self.cutoff and says_gain(self.value)))
+        self._is_settled = True
+        return self.value
 
 
 class Request(NamedTuple):
@@ -24,8 +129,9 @@ class Request(NamedTuple):
     cutoff: float | None = None
 
 
-Runs = Generator[list[Request], None, None]
-Search = Generator[list[Request], None, str]
+# A part of a method: it yields batches of runs, and returns a value. A whole method returns why it stopped.
+Asking = Generator[list[Request], None, _T]
+Search = Asking[str]
 
 
 class Trials:
@@ -34,7 +140,7 @@ class Trials:
     def __init__(
         self,
         cube: Cube,
-        goal: Goal,
+        goal: TuningGoal,
         instances: Sequence[str],
         budget: int,
         rng: np.random.Generator,
@@ -59,7 +165,7 @@ class Trials:
         # A method keeps these up to date before it yields, since the budget may end at any run.
         self.elites: list[int] = []
         self.iteration = 1
-        self.races: list[Any] = []
+        self.races: list[Race] = []
         self.caveats: list[str] = []
         self._numbers: dict[tuple[tuple[str, Any], ...], int] = {}
 
@@ -75,9 +181,30 @@ class Trials:
         spare = self.time_budget - self.used_time - max((self.goal.cutoff or 0) - each, 0)
         return max(min(runs, int(spare / each)), 0)
 
+    @property
+    def planned(self) -> int:
+        """The budget in runs; under a budget of time, an estimate that grows as the configurations get faster."""
+        return self.used + self.left
+
+    def plan(self) -> Asking[int]:
+        """`planned`, before a method's first runs. For a budget of time, it takes a run to tell."""
+        if self.time_budget is not None and not self.used:
+            first = self.initial or self.add(self.cube.uniform(1, self.rng))
+            yield from self.run([(first[0], 0)])
+        return self.planned
+
     def add(self, points: np.ndarray) -> list[int]:
         """The number of each snapped point. One that was added before keeps its number."""
         return [self.number(*each) for each in zip(self.cube.decode(points), points, strict=True)]
+
+    def add_new(self, points: np.ndarray, most: int) -> dict[int, int]:
+        """Add the first `most` points that were not added before. The result maps their numbers to their rows."""
+        found: dict[int, int] = {}
+        for row, configuration in enumerate(self.cube.decode(points)):
+            known = len(self.configurations)
+            if len(found) < most and self.number(configuration, points[row]) == known:
+                found[known] = row
+        return found
 
     def number(self, configuration: dict[str, Any], point: np.ndarray) -> int:
         number = self._numbers.setdefault(tuple(sorted(configuration.items())), len(self.configurations))
@@ -88,11 +215,15 @@ class Trials:
             self.times.append({})
         return number
 
-    def run(self, requests: Iterable[Request | tuple[int, int]]) -> Runs:
+    def run(self, requests: Iterable[Request | tuple[int, int]]) -> Asking[None]:
         """Afterwards each has a cost. What was run before is free; if the budget ends, the method is not resumed."""
         wanted = {each[:2]: Request(*each) for each in requests if each[1] not in self.costs[each[0]]}
         if wanted:
             yield list(wanted.values())
+
+    def run_grid(self, configurations: Sequence[int], blocks: Iterable[int]) -> Asking[None]:
+        """Each configuration on each block, a block at a time."""
+        return self.run((each, block) for block in blocks for each in configurations)
 
     def affordable(self, configurations: Sequence[int], blocks: Sequence[int], runs: float) -> dict[int, int]:
         """The first of these distinct blocks that so many `runs` complete for all, each with the runs that it takes."""
@@ -107,6 +238,27 @@ class Trials:
         """Costs, with a row for each block and NaN where there was no run."""
         rows = [[self.costs[each].get(block, math.nan) for each in configurations] for block in blocks]
         return np.array(rows, dtype=float).reshape(len(blocks), len(configurations))
+
+    def observations(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The configuration, block and cost of every run."""
+        configurations = np.repeat(np.arange(len(self.costs)), list(map(len, self.costs)))
+        blocks = np.fromiter(chain.from_iterable(self.costs), int)
+        return configurations, blocks, np.fromiter(chain.from_iterable(map(dict.values, self.costs)), float)
+
+    def has_worked(self, configuration: int) -> bool:
+        return any(map(math.isfinite, self.costs[configuration].values()))
+
+    def can_run(self, configuration: int) -> bool:
+        """Whether it has a block left, which is always so unless the target is deterministic."""
+        return len(self.costs[configuration]) < self.most_blocks
+
+    def was_capped(self, configuration: int, block: int) -> bool:
+        """Then its cost is the cutoff, which stands for a runtime that nobody knows."""
+        return (configuration, block) in self.censored and self.times[configuration][block] < (self.goal.cutoff or 0)
+
+    def add_caveat(self, caveat: str) -> None:
+        if caveat not in self.caveats:
+            self.caveats.append(caveat)
 
     def record(self, request: Request, run: dict[str, Any]) -> None:
         configuration, block, _ = request

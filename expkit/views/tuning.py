@@ -18,11 +18,11 @@ from expkit.plots._base.registry import Plot
 from expkit.plots.tuning.history import MOST_AXES
 from expkit.readers.pipeline import Reading
 from expkit.tuning.analysis import layouts
-from expkit.tuning.analysis.history import History, history_of, known_settings
+from expkit.tuning.analysis.history import History, history_of, log_columns, parameter_columns
 from expkit.tuning.analysis.importance import Importance, importance_of
-from expkit.tuning.analysis.replay import Heats
-from expkit.tuning.racing.elimination_tests import TESTS, Referee
-from expkit.tuning.racing.result import Race
+from expkit.tuning.analysis.replay import RecordedRaces
+from expkit.tuning.racing.elimination_tests import TESTS, EliminationRule
+from expkit.tuning.racing.frace import Race
 from expkit.tuning.result import Tuning
 from expkit.views._base.blocks import Block, Figure, Sentence, Table, call, caveats, figure
 from expkit.views._base.controls import Choice, Choices, Option, Scale, Slider, Whole
@@ -136,7 +136,7 @@ def _progress(view: "TuningView", settings: TuningSettings) -> list[Block]:
 
 def _race(view: "TuningView", settings: TuningSettings) -> list[Block]:
     result = view.race(settings)
-    step = min(round(settings.stage), len(result._steps))
+    step = min(round(settings.stage), len(result.stages))
     options = {
         own: settings[name] for name, own in _RACE_OPTIONS.items() if settings[name] != view.controls()[name].default
     }
@@ -147,17 +147,15 @@ def _race(view: "TuningView", settings: TuningSettings) -> list[Block]:
         figure(plots.race_course, result, "race", step=step),
         figure(plots.race_standings, result, "race", step=step),
     ]
-    left = (
-        result.eliminations[result.eliminations["step"] <= step][::-1]
-        .set_index("candidate")
-        .rename(columns={"step": "block"})
-    )
+    left = result.eliminations.set_index("candidate").rename(columns={"step": "block"})
+    left = left[left["block"] <= step][::-1]
     if len(left):
         blocks.append(Table(left.head(_MOST_REASONS), "eliminations", downloads=_whole(left)))
     if len(left) > _MOST_REASONS:
         text = f"The last of {len(left):,} to leave. For the others, point at their marks or see the CSV."
         blocks.append(Sentence(text, "note"))
-    doubts = caveats(view.history(settings).doubts)
+    history = view.history(settings)
+    doubts = caveats([*history.unsolved, *history.doubts])
     return [*blocks, Sentence(f"In the end, {result.summary}", "note"), *caveats(result), *doubts]
 
 
@@ -209,19 +207,19 @@ def _figure(
 
 
 def _stage(result: Race, step: int) -> str:
-    stage = result._steps[step - 1]
+    stage = result.stages[step - 1]
     verdict, alive = stage.verdict, len(stage.alive)
-    text = f"Block {step} of {len(result._steps)} ({stage.block}): {count(alive, 'candidate')} ran"
-    text += f", and {result._names[stage.alive[verdict.best]]} leads. "
-    dropped = int(verdict.worse.sum()) - len(stage.others)
+    text = f"Block {step} of {len(result.stages)} ({stage.block}): {count(alive, 'candidate')} ran"
+    text += f", and {result.candidates[stage.alive[verdict.best]]} leads. "
+    dropped = int(verdict.worse.sum()) - len(stage.dismissed)
     if verdict.test == "none":
         text += "No test is due."
     else:
         name = {"friedman": "Friedman's test", "wilcoxon": "Wilcoxon's test", "dominance": "Dominance"}
         evidence = f" ({p_value(verdict.pvalue)})" if verdict.test in ("friedman", "wilcoxon") else ""
         text += f"{name.get(verdict.test, 'The t-test')}{evidence} drops {dropped or 'nobody'}."
-    if stage.others:
-        text += f" Dropped without a test: {len(stage.others):,}."
+    if stage.dismissed:
+        text += f" Dropped without a test: {len(stage.dismissed):,}."
     return text
 
 
@@ -320,12 +318,12 @@ class TuningView(FilteredView[TuningSettings]):
         return history_of(self.table, value, **options)
 
     @cached
-    def heats(self, settings: TuningSettings) -> Heats:
-        return Heats(self.history(settings))
+    def races(self, settings: TuningSettings) -> RecordedRaces:
+        return RecordedRaces(self.history(settings))
 
     @or_else(list)
     def iterations(self, settings: TuningSettings) -> list[str]:
-        return list(map(str, self.heats(settings).iterations))
+        return list(map(str, self.races(settings).iterations))
 
     @cached_property
     def has_races(self) -> bool:
@@ -337,12 +335,12 @@ class TuningView(FilteredView[TuningSettings]):
 
     @cached
     def race(self, settings: TuningSettings) -> Race:
-        referee = Referee(settings.race_test, settings.alpha, settings.first_test)
-        return self.heats(settings).race(int(settings.iteration) if settings.iteration else None, referee)
+        rule = EliminationRule(settings.race_test, settings.alpha, settings.first_test)
+        return self.races(settings).race(int(settings.iteration) if settings.iteration else None, rule)
 
     def stages(self, settings: TuningSettings) -> Stages:
         try:
-            steps = self.race(settings)._steps
+            steps = self.race(settings).stages
         except InputError:
             return Stages(1, 2, 1)
         stops = [at for at, step in enumerate(steps, 1) if step.verdict.worse.any() or at == len(steps)]
@@ -375,14 +373,15 @@ class TuningReport(ReportPolicy[TuningView]):
 
 def settings_of(tuning: Tuning, given: Given) -> dict[str, Any]:
     """What a tuning knows of itself and its table does not say, unless it is `given`."""
-    known = known_settings(tuning)
-    found: dict[str, Any] = {"value": tuning.value, "parameters": known["parameters"]}
-    found["logarithmic"] = [name for name in known["log"] if name in tables.as_list(given.get("parameters", [name]))]
+    found: dict[str, Any] = {"value": tuning.value, "parameters": list(parameter_columns(tuning))}
+    found["logarithmic"] = [
+        name for name in log_columns(tuning) if name in tables.as_list(given.get("parameters", [name]))
+    ]
     if tuning.races:
-        referee = tuning.races[0]._referee
+        rule = tuning.races[0].rule
         found |= {
-            "race_test": referee.test,
-            "alpha": min(max(referee.alpha, 0.001), 0.5),
-            "first_test": referee.first_test,
+            "race_test": rule.test,
+            "alpha": min(max(rule.alpha, 0.001), 0.5),
+            "first_test": rule.first_test,
         }
     return found | dict(given)

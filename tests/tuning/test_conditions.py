@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import expkit as ek
-from expkit.tuning.irace.r_expressions import Expression
-from expkit.tuning.irace.r_values import Vector
+from expkit.tuning.space.r_expressions import Expression, Vector
 
 COLUMNS = {
     "s": Vector.of(["B", "a", None], np.array([1, 0, -1])),

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import expkit as ek
-from expkit.tuning import stepwise, tuners
-from expkit.tuning.methods import registry
+from expkit.tuning import methods
+from expkit.tuning import tuners as stepwise
 from tests.support.tuning_problems import INSTANCES, P10, smooth
 
-METHODS = list(registry.METHODS)
+METHODS = list(methods.METHODS)
 LINE = {"x": (0, 1)}
 
 
@@ -34,12 +34,12 @@ def endless(trials, size=4):
 @pytest.fixture(autouse=True, scope="module")
 def _method():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(registry.METHODS, "endless", endless)
+        patch.setitem(methods.METHODS, "endless", endless)
         yield
 
 
 def tune(target=smooth, space=P10, instances=INSTANCES, budget=60, **options):
-    return tuners.tune(target, space, instances, budget, **{"method": "endless", "workers": 0, "rng": 1} | options)
+    return ek.tuning.tune(target, space, instances, budget, **{"method": "endless", "workers": 0, "rng": 1} | options)
 
 
 def made(runs):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from expkit.tuning.surrogates.gaussian_process import Process
+from expkit.tuning.surrogates.gaussian_process import GaussianProcess
 
 CATEGORICAL = np.array([False, False, False, True])
 
@@ -19,7 +19,7 @@ def sample(rng, size):
 def test_it_finds_the_function_and_the_noise():
     rng = np.random.default_rng(0)
     (points, values), (new, truth) = sample(rng, 150), sample(rng, 300)
-    process = Process(CATEGORICAL).fit(points, values + rng.normal(0, 0.1, 150), np.full(150, 4))
+    process = GaussianProcess(CATEGORICAL).fit(points, values + rng.normal(0, 0.1, 150), np.full(150, 4))
     mean, std = process.predict(new)
     assert np.sqrt(np.mean((mean - truth) ** 2)) < 0.07
     assert np.mean(np.abs(mean - truth) < 2 * std) > 0.85
@@ -31,7 +31,7 @@ def test_it_finds_the_function_and_the_noise():
 
 def test_without_noise_it_interpolates():
     points, values = sample(np.random.default_rng(1), 40)
-    assert Process(CATEGORICAL).fit(points, values, noisy=False).fitted() == pytest.approx(values, abs=0.01)
+    assert GaussianProcess(CATEGORICAL).fit(points, values, noisy=False).fitted() == pytest.approx(values, abs=0.01)
 
 
 def test_the_gradient_is_that_of_the_likelihood(monkeypatch):
@@ -42,5 +42,5 @@ def test_the_gradient_is_that_of_the_likelihood(monkeypatch):
         return minimize(loss, start, **options)
 
     monkeypatch.setattr(optimize, "minimize", checked)
-    Process(CATEGORICAL).fit(*sample(np.random.default_rng(2), 40), pure_error=(0.1, 10))
+    GaussianProcess(CATEGORICAL).fit(*sample(np.random.default_rng(2), 40), pure_error=(0.1, 10))
     assert errors[0] < 1e-3

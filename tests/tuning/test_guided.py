@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from expkit._stats.linear import treatment_effects
 from expkit.tuning import Categorical, Integer, Real, Space, tune
-from expkit.tuning.surrogates import cost_model, gaussian_process
+from expkit.tuning._cost_scale import symmetrized
+from expkit.tuning.surrogates import gaussian_process, models
 from tests.support.tuning_problems import INSTANCES, P5, own_rng, smooth, smooth_regret
 
 LINE = Space({"x": Real(0, 1)})
@@ -55,8 +56,8 @@ def test_it_finds_an_optimum_at_the_edge_of_failure_and_ignores_an_instance_that
 
 
 def test_the_last_race_overrules_a_model_that_is_wrong(monkeypatch):
-    fitted = gaussian_process.Process.fitted
-    monkeypatch.setattr(gaussian_process.Process, "fitted", lambda self: -fitted(self))
+    fitted = gaussian_process.GaussianProcess.fitted
+    monkeypatch.setattr(gaussian_process.GaussianProcess, "fitted", lambda self: -fitted(self))
     levels = Space({"k": Categorical(list("abcd"))})
     result = guided(lambda c, i, s: "cabd".index(c["k"]) + 0.1 * own_rng(c, i, s).normal(), levels, budget=400)
     assert result.best == {"k": "c"}
@@ -86,7 +87,7 @@ def test_block_levels_are_taken_out_as_by_least_squares(seed):
     rows, blocks = np.nonzero((rng.random((7, 5)) < 0.5) | (np.arange(7) == 0)[:, None] | (np.arange(5) == 0))
     values = rng.normal(size=len(rows))
     own, where = (np.unique(each, return_inverse=True)[1] for each in (rows, blocks))
-    estimates, _, (squares, freedom) = treatment_effects(values, own, where, cost_model._LEVEL_PRECISION)
+    estimates, _, (squares, freedom) = treatment_effects(values, own, where, models._LEVEL_PRECISION)
     design = np.column_stack([np.eye(7)[rows], np.eye(5)[blocks]])
     solution = np.linalg.lstsq(design, values)[0]
     assert estimates - estimates[0] == pytest.approx(solution[:7] - solution[0], abs=0.02)
@@ -102,7 +103,7 @@ def test_a_space_with_one_allowed_point_does_not_take_the_budget():
 def test_mirroring_sharpens_lopsided_noise_and_leaves_even_noise_alone():
     rng = np.random.default_rng(1)
     even, lopsided = rng.standard_t(3, 500), rng.pareto(1.5, 500)
-    assert (cost_model._mirrored(even) == even).all()
-    mirrored = cost_model._mirrored(lopsided)
+    assert (symmetrized(even) == even).all()
+    mirrored = symmetrized(lopsided)
     assert (mirrored.argsort() == lopsided.argsort()).all()
     assert mirrored.max() - np.median(mirrored) == pytest.approx(np.median(lopsided) - lopsided.min())

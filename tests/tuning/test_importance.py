@@ -9,7 +9,7 @@ from pytest import approx
 
 import expkit as ek
 from expkit.tuning import importance
-from expkit.tuning.analysis.conditions import switched, switches_of
+from expkit.tuning.analysis.importance import switched, switches_of
 from tests.support.tuning_problems import INSTANCES, P5, P10, smooth, smooth_regret, timed
 
 

@@ -7,20 +7,19 @@ import pytest
 from scipy import stats
 
 from expkit.tuning import Integer, Ordinal, Real, Space
-from expkit.tuning.goals import Goal
-from expkit.tuning.methods.offspring import Lineage, Model
+from expkit.tuning.methods.iterated_frace import Sampler, SamplingModel
 from expkit.tuning.space.encoding import Cube
-from expkit.tuning.trials import Trials
+from expkit.tuning.trials import Trials, TuningGoal
 
 
 def around(space, parent, spread, n=4000):
-    cube = Cube(Space(space))
-    model = replace(Model.uniform(cube), centre=cube.encode([parent])[0], spread=np.full(cube.size, spread))
+    cube = Cube(Space(space).rules)
+    model = replace(SamplingModel.uniform(cube), centre=cube.encode([parent])[0], spread=np.full(cube.size, spread))
     return cube.frame(cube.decode(cube.snap(model.draw(cube, n, np.random.default_rng(1)))[0]))
 
 
 def trials_on(space):
-    return Trials(Cube(Space(space)), Goal(), ["one"], 1000, np.random.default_rng(1))
+    return Trials(Cube(Space(space).rules), TuningGoal(), ["one"], 1000, np.random.default_rng(1))
 
 
 def test_a_real_follows_the_truncated_normal_and_does_not_pile_up_on_a_bound():
@@ -38,9 +37,9 @@ def test_both_end_levels_are_as_likely_and_stay_within_reach(parameter):
 
 
 def test_a_model_narrows_only_where_its_configuration_is_active():
-    cube = Cube(Space({"kind": ["a", "b", "c"], "x": Real(0, 1, when="kind == 'a'")}))
+    cube = Cube(Space({"kind": ["a", "b", "c"], "x": Real(0, 1, when="kind == 'a'")}).rules)
     with_x, without = cube.encode([{"kind": "a", "x": 0.2}, {"kind": "b"}])
-    first = Model.uniform(cube).focused(with_x, children=16, rate=0.25, most=1)
+    first = SamplingModel.uniform(cube).focused(with_x, children=16, rate=0.25, most=1)
     assert (first.centre[1], first.spread[1], *first.chances[0]) == pytest.approx((0.2, 0.125, 0.5, 0.25, 0.25))
     second = first.focused(without, children=16, rate=0.5, most=0.5)
     assert (second.centre[1], second.spread[1]) == (first.centre[1], first.spread[1])
@@ -50,7 +49,7 @@ def test_a_model_narrows_only_where_its_configuration_is_active():
 def test_parents_are_chosen_by_rank():
     trials = trials_on({"x": (0, 1), "y": (0, 1)})
     elites = trials.add(np.array([[0.1, 0.5], [0.5, 0.5], [0.9, 0.5]]))
-    children = Lineage(trials, soft_restart=False).children(elites, 1000, 0.5)
+    children = Sampler(trials, soft_restart=False).children(elites, 1000, 0.5)
     counts = np.histogram([trials.configurations[each]["x"] for each in children], 3, (0, 1))[0]
     assert stats.chisquare(counts, 1000 * np.array([3, 2, 1]) / 6).pvalue > 0.01
 
@@ -58,7 +57,7 @@ def test_parents_are_chosen_by_rank():
 @pytest.mark.parametrize("soft_restart", [True, False])
 def test_a_soft_restart_keeps_the_search_from_collapsing(soft_restart):
     trials = trials_on({"x": (0, 1), "y": (0, 1)})
-    elites, lineage = trials.add(np.array([[0.5, 0.5]])), Lineage(trials, soft_restart=soft_restart)
+    elites, sampler = trials.add(np.array([[0.5, 0.5]])), Sampler(trials, soft_restart=soft_restart)
     for _ in range(12):
-        lineage.children(elites, 25, 0.5)
-    assert (lineage.models[elites[0]].spread[0] > 1e-4) == soft_restart
+        sampler.children(elites, 25, 0.5)
+    assert (sampler.models[elites[0]].spread[0] > 1e-4) == soft_restart

@@ -13,7 +13,7 @@ from scipy import stats
 import expkit as ek
 from expkit._stats.ranks import ranked
 from expkit.tuning import race
-from expkit.tuning.racing.elimination_tests import TESTS, Referee
+from expkit.tuning.racing.elimination_tests import TESTS, EliminationRule
 from tests.support import paths
 
 REFERENCE = paths.REFERENCE / "racing"
@@ -68,7 +68,7 @@ def test_t_tests_agree_with_scipy(test, scale):
     raw = np.array([1 if j == best else stats.ttest_rel(costs[:, j], costs[:, best]).pvalue for j in range(5)])
     holm = [max(min(1, q * (raw >= q).sum()) for q in raw[raw <= p]) for p in raw]
     wanted = {"t": raw, "t-bonferroni": np.minimum(5 * raw, 1), "t-holm": np.array(holm)}[test]
-    verdict = Referee(test).judge(costs * scale)
+    verdict = EliminationRule(test).judge(costs * scale)
     np.testing.assert_allclose(verdict.pvalues, wanted)
     assert verdict.worse.tolist() == (wanted < 0.05).tolist()
     assert 0 < verdict.worse.sum() < 4
@@ -78,7 +78,9 @@ def test_t_tests_agree_with_scipy(test, scale):
 def test_wilcoxon_agrees_with_scipy(blocks, digits):
     costs = np.random.default_rng(blocks).normal([0.5, 0], 1, (blocks, 2)).round(digits)
     method = "exact" if blocks < 50 and digits else "asymptotic"
-    assert Referee().judge(costs).pvalue == pytest.approx(stats.wilcoxon(*costs.T, method=method, correction=True)[1])
+    assert EliminationRule().judge(costs).pvalue == pytest.approx(
+        stats.wilcoxon(*costs.T, method=method, correction=True)[1]
+    )
 
 
 def test_ranks_favour_the_usual_winner_and_t_tests_the_best_mean():
@@ -92,7 +94,9 @@ def test_ranks_favour_the_usual_winner_and_t_tests_the_best_mean():
 def test_ranks_and_friedman_agree_with_scipy(costs):
     np.testing.assert_array_equal(ranked(costs), stats.rankdata(costs, axis=1))
     if costs.shape[1] > 2 and len(costs) > 1 and np.ptp(costs, axis=1).any():
-        assert Referee(first_test=2).judge(costs).pvalue == pytest.approx(stats.friedmanchisquare(*costs.T).pvalue)
+        assert EliminationRule(first_test=2).judge(costs).pvalue == pytest.approx(
+            stats.friedmanchisquare(*costs.T).pvalue
+        )
 
 
 @settings(max_examples=40)

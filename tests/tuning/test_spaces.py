@@ -12,8 +12,10 @@ from scipy import stats
 
 import expkit as ek
 from expkit._core.errors import InputWarning
+from expkit.experiment.digests import digest
 from expkit.tuning import Categorical, Integer, Ordinal, Real, Space
 from expkit.tuning.space.encoding import Cube
+from tests.support.tuning_problems import P10
 
 MIXED = Space(
     {
@@ -58,7 +60,7 @@ def ranges(draw):
 
 @pytest.mark.parametrize("design", ["uniform", "sobol", "latin"])
 def test_drawn_configurations_are_valid(design):
-    cube = Cube(MIXED)
+    cube = Cube(MIXED.rules)
     points = getattr(cube, design)(500, np.random.default_rng(1))
     configurations = cube.decode(points)
     assert len(configurations) == 500
@@ -69,7 +71,7 @@ def test_drawn_configurations_are_valid(design):
 
 
 def test_snapping_allows_exactly_the_valid_points():
-    cube = Cube(MIXED)
+    cube = Cube(MIXED.rules)
     snapped, allowed = cube.snap(np.random.default_rng(2).uniform(-0.2, 1.2, (2000, cube.size)))
     assert allowed.tolist() == list(map(is_valid, cube.decode(snapped)))
     assert 0.5 < allowed.mean() < 0.9
@@ -77,7 +79,7 @@ def test_snapping_allows_exactly_the_valid_points():
 
 @given(ranges(), st.lists(st.floats(0, 1), min_size=1, max_size=5))
 def test_a_value_survives_the_way_to_the_cube_and_back(parameter, coordinates):
-    cube = Cube(Space({"x": parameter}))
+    cube = Cube(Space({"x": parameter}).rules)
     snapped, allowed = cube.snap(np.array([0, 1, *coordinates])[:, None])
     found = cube.decode(snapped)
     assert allowed.all()
@@ -91,7 +93,7 @@ def test_a_value_survives_the_way_to_the_cube_and_back(parameter, coordinates):
 @given(st.integers(1, 15), st.floats(-50, 50), st.floats(1, 100), st.floats(0, 1))
 @pytest.mark.filterwarnings("ignore::expkit.InputWarning")
 def test_reals_keep_to_their_digits_and_their_range(digits, low, width, coordinate):
-    cube = Cube(Space({"x": Real(low, low + width)}, digits=digits))
+    cube = Cube(Space({"x": Real(low, low + width)}, digits=digits).rules)
     snapped, allowed = cube.snap(np.array([[coordinate]]))
     value = cube.decode(snapped)[0]["x"]
     assert allowed[0]
@@ -131,7 +133,7 @@ def test_little_may_be_allowed_but_not_nothing():
 
 
 def test_a_narrowed_cube_keeps_its_coordinates():
-    cube = Cube(MIXED)
+    cube = Cube(MIXED.rules)
     narrow = cube.narrowed({"method": ["tabu", "greedy"], "size": (10, 12), "cool": (0.01, 0.02), "tenure": (2, 3)})
     points = narrow.uniform(300, np.random.default_rng(1))
     drawn = cube.frame(cube.decode(points))
@@ -160,7 +162,7 @@ def test_a_narrowed_cube_keeps_its_coordinates():
 )
 def test_a_configuration_outside_the_space_is_explained(change, message):
     with pytest.raises(ek.InputError, match=f"Here: .*{message}"):
-        Cube(MIXED).checked({"method": "greedy", "effort": 1, "size": 5, "restart": False} | change, "Here")
+        MIXED.rules.checked({"method": "greedy", "effort": 1, "size": 5, "restart": False} | change, "Here")
 
 
 @pytest.mark.parametrize(
@@ -219,3 +221,8 @@ def test_switches_are_in_order_and_have_no_exponent():
     )
     assert space.switches({"c": "-v", "a": 1.5e-7}) == "-a=0.00000015 -v"
     assert space.switches({"c": "", "b": 2, "a": 1e18}) == "-a=1000000000000000000 --b 2"
+
+
+def test_a_space_has_the_hash_that_earlier_logs_hold():
+    """A log hashes what its target holds, which may be the space."""
+    assert digest(Space(P10.parameters, forbidden="a > 4 & n < 30")) == "3efe82f1727f72d0"

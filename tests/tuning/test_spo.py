@@ -11,13 +11,12 @@ from scipy import integrate, stats
 
 import expkit as ek
 from expkit.tuning import Integer, Space, Tuner, expected_improvement
-from expkit.tuning.evidence import Evidence, standing
-from expkit.tuning.goals import Goal
-from expkit.tuning.methods.intensifiers import Intensifier
+from expkit.tuning._cost_scale import standing
+from expkit.tuning.methods.spo import Intensifier
 from expkit.tuning.space.encoding import Cube
-from expkit.tuning.surrogates.expected_improvement import log_improvement
-from expkit.tuning.surrogates.models import MODELS, surrogate
-from expkit.tuning.trials import Trials
+from expkit.tuning.surrogates.acquisition import log_improvement
+from expkit.tuning.surrogates.models import MODELS, TrainingData, surrogate
+from expkit.tuning.trials import Trials, TuningGoal
 from tests.support.tuning_problems import INSTANCES, P5, P10, smooth, smooth_regret
 
 SQUARE = {"x": (0, 1), "y": (0, 1)}
@@ -62,10 +61,10 @@ def test_the_criteria_match_quadrature_far_into_the_tail(u, std):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_surrogate_learns_categories_and_conditions(model):
-    cube, rng = Cube(P10), np.random.default_rng(0)
+    cube, rng = Cube(P10.rules), np.random.default_rng(0)
     points = cube.uniform(400, rng)
     truth = np.array([smooth_regret(each) for each in cube.decode(points)])
-    fitted = surrogate(model, cube, rng).fit(points[:150], truth[:150], np.ones(150), True, True)
+    fitted = surrogate(model, cube, rng).fit(points[:150], truth[:150], np.ones(150), True)
     means, stds = fitted.predict(points[150:])
     assert np.corrcoef(means, truth[150:])[0, 1] > {"kriging": 0.95, "linear": 0.85, "forest": 0.7}[model]
     assert np.mean(np.abs(means - truth[150:]) < 3 * stds) > 0.7
@@ -74,7 +73,7 @@ def test_a_surrogate_learns_categories_and_conditions(model):
 def test_hard_instances_are_not_held_against_a_configuration():
     configurations, instances = np.array([0, 0, 0, 1, 2]), np.array([0, 1, 2, 2, 0])
     costs = np.array([2.0, 1.0, 3.0])[configurations] * np.array([1, 10, 1000])[instances]
-    levelled = Evidence(configurations, instances, costs, log=True).level().costs("mean")
+    levelled = TrainingData(configurations, instances, costs, log=True).level().costs("mean")
     assert levelled / levelled[1] == pytest.approx([2, 1, 3], rel=1e-3)
 
 
@@ -91,7 +90,7 @@ class Script:
 
     def __init__(self, costs, known, runs=2, most=100):
         self.costs = costs
-        self.trials = Trials(Cube(Space(SQUARE)), Goal(), ["only"], 1000, np.random.default_rng(0))
+        self.trials = Trials(Cube(Space(SQUARE).rules), TuningGoal(), ["only"], 1000, np.random.default_rng(0))
         self.trials.add(self.trials.cube.uniform(len(costs), self.trials.rng))
         self.play(self.trials.run((each, block) for each, size in enumerate(known) for block in range(size)))
         self.rule = Intensifier(self.trials, "mean", runs, most, [0])

@@ -14,19 +14,19 @@ from expkit.plots._base.layouts import ABOVE, Panel, columns_for, figure, grid, 
 from expkit.plots._base.registry import plot
 from expkit.plots._base.series import assign_colours
 from expkit.plots._base.theme import Spec
-from expkit.tuning.analysis.dimensions import Dimension
 from expkit.tuning.analysis.entropy import Entropy
-from expkit.tuning.analysis.history import History, Names, Source, history_of
+from expkit.tuning.analysis.history import Dimension, History, Names, Source, history_of
 from expkit.tuning.analysis.importance import Importance
+
+Against = Literal["runs", "performance"]
 
 BLUE, RED = theme.PALETTE[:2]
 LIGHT_BLUE = theme.PALETTE[5]
 MOST_AXES = 16
-MOST_LEVEL_TICKS = 14
+_MOST_LEVEL_TICKS = 14
 _MOST_DOTS = 3000
 _MOST_SHADED = 36
 _MOST_BARS = 30
-Against = Literal["runs", "performance"]
 _MOST_LINES = 400
 _INACTIVE = -0.13
 _MOST_DRAWS = 750
@@ -53,11 +53,13 @@ def tuning_incumbents(
             sizes = 3.5 + 9 * np.sqrt((history.counts[own] - history.counts.min()) / (np.ptp(history.counts) or 1))
             if len(shown) < 200 or symbol:
                 sizes += 2
-            look = {"symbol": symbol, "outline": {"width": 0}, "opacity": 0.55, **hover_texts(history, own)}
+            look = {"symbol": symbol, "outline": {"width": 0}, "opacity": 0.55, **_hover_texts(history, own)}
             data.append(draw.markers(history.first_runs[own] + 1.0, estimates[own], colour, sizes, name=words, **look))
     x, held = np.append(times, len(history.costs)).astype(float), np.append(leaders, leaders[-1])
     words = "best so far" if history.stated_incumbents is None else "incumbent"
-    data.append(draw.steps(x, estimates[held], BLUE, 2.5, marker={"size": 6}, name=words, **hover_texts(history, held)))
+    data.append(
+        draw.steps(x, estimates[held], BLUE, 2.5, marker={"size": 6}, name=words, **_hover_texts(history, held))
+    )
     xaxis = axis("runs made", range=[-0.015 * len(history.costs), 1.015 * len(history.costs) + 1], showgrid=False)
     is_wide = estimates.min() > 0 and estimates.max() > 10 * estimates.min()
     yaxis = value_axis(_title(history), estimates, is_wide)
@@ -75,22 +77,22 @@ def parameter_importance(importance: Importance) -> Spec:
         draw.row_bars(alone, BLUE, name="alone", hovertemplate="%{x:.1%}"),
         draw.row_bars(total - alone, LIGHT_BLUE, name="with other parameters", hovertemplate="%{x:.1%}", **labels),
     ]
-    title = f"share of the variance of {theme.label(importance._measure, 30)}"
+    title = f"share of the variance of {theme.label(importance.measure, 30)}"
     if total.any():
         title += f" (model R² = {max(importance.r_squared, 0):.2f})"
     xaxis = axis(title, tickformat=".0%", range=[0, 1.12 * max(total.max(), 0.1)])
-    return stacked_rows(data, [short_name(name) for name in table.index], xaxis)
+    return stacked_rows(data, [_short_name(name) for name in table.index], xaxis)
 
 
 def _share(share: float) -> str:
     return "< 1%" if 0 < share < 0.01 else percent(round(share, 2))
 
 
-def winner_name(history: History) -> str:
+def _winner_name(history: History) -> str:
     return "the best" if history.stated_incumbents is None else "the tuner's choice"
 
 
-def short_name(name: str) -> str:
+def _short_name(name: str) -> str:
     return name.removeprefix("params_").removesuffix("_parameter") or name
 
 
@@ -99,7 +101,7 @@ def _title(history: History) -> str:
     return f"{name} on an average instance" if history.runs["instance"].nunique() > 1 else name
 
 
-def hover_texts(history: History, configurations: np.ndarray) -> Spec:
+def _hover_texts(history: History, configurations: np.ndarray) -> Spec:
     def text(each: int) -> str:
         value = "no result" if np.isnan(history.means[each]) else rough(history.estimates[each], 4)
         head = f"<b>{theme.label(history.names[each])}</b>: {value}"
@@ -137,7 +139,7 @@ def entropy_curves(entropy: Entropy, *, against: Against = "runs", operators: bo
     names = list(table.index[table["kind"] == ("operator" if operators else "parameter")])
     if not names:
         raise InputError("There are no operators. Name them in entropy(..., operators=).")
-    record = np.minimum.accumulate(-performance if entropy._maximize else performance)
+    record = np.minimum.accumulate(entropy.sign * performance)
     stages = by_runs | (np.diff(record, prepend=np.inf) < 0)
     x = (entropy.course.index.to_numpy() if by_runs else performance)[stages]
     colours = assign_colours(names, names[: len(theme.PALETTE)])
@@ -145,11 +147,11 @@ def entropy_curves(entropy: Entropy, *, against: Against = "runs", operators: bo
     for name in names:
         y, colour = entropy.course[name].to_numpy()[stages], colours.get(name, theme.FAINT)
         data.append(draw.line(x, y, colour, mode=mode, name=theme.label(name, 30), showlegend=name in colours))
-    if entropy._drift is not None and not operators:
+    if entropy.drift_limits is not None and not operators:
         name = "1 in 20 idle parameters drifts below"
-        data.append(draw.line(x, entropy._drift[stages], theme.GREY, dash="dash", name=name))
+        data.append(draw.line(x, entropy.drift_limits[stages], theme.GREY, dash="dash", name=name))
     title = "runs" if by_runs else f"{theme.label(str(entropy.performance.name))} of the worst parent (better →)"
-    xaxis = axis(title, autorange=True if by_runs or entropy._maximize else "reversed")
+    xaxis = axis(title, autorange=True if by_runs or entropy.sign < 0 else "reversed")
     return figure(data, xaxis, axis("entropy (bits)"), 420)
 
 
@@ -180,13 +182,13 @@ def tuning_configurations(
             data.append(draw.key(words + part, colour, legendgroup=words, legendrank=9 - rank))
     if len(named := ranking[1:top][:_MOST_LINES]):
         x = np.full(len(named), len(axes) - 1.0)
-        data.append(draw.markers(x, heights[named, -1], BLUE, 5, **hover_texts(history, named)))
-    name = f"{winner_name(history)}, {theme.label(history.names[ranking[0]], 30)}"
-    hover = {"hovertext": hover_texts(history, ranking[:1])["hovertext"][0], "hoverinfo": "text"}
+        data.append(draw.markers(x, heights[named, -1], BLUE, 5, **_hover_texts(history, named)))
+    name = f"{_winner_name(history)}, {theme.label(history.names[ranking[0]], 30)}"
+    hover = {"hovertext": _hover_texts(history, ranking[:1])["hovertext"][0], "hoverinfo": "text"}
     data.append(draw.profiles(heights[ranking[:1]], RED, 2.5, mode="lines+markers", name=name, legendrank=1, **hover))
     look = {"xanchor": "right", "xshift": -2, "borderpad": 1, "bgcolor": "rgba(255,255,255,0.8)", "font": {"size": 11}}
     notes = [draw.note(text, place, height, **look) for place, each in enumerate(axes) for height, text in _ticks(each)]
-    ticks = named_ticks([short_name(each.name) for each in axes], 20) | {"showline": False, "ticks": ""}
+    ticks = named_ticks([_short_name(each.name) for each in axes], 20) | {"showline": False, "ticks": ""}
     xaxis = axis(None, range=[-0.55, len(axes) - 0.8], gridcolor=theme.GREY, fixedrange=True, **ticks)
     low = 0 if all(each.active.all() for each in axes) else _INACTIVE
     yaxis = axis(None, range=[low - 0.06, 1.05], visible=False, fixedrange=True)
@@ -204,12 +206,12 @@ def _heights(dimension: Dimension, ranking: np.ndarray) -> np.ndarray:
     """Lines through one level are fanned out a little around the best, so that its share shows."""
     places = dimension.places()
     fan = ((np.argsort(ranking) * 0.618 + 0.5) % 1 - 0.5) * min(0.05, 0.4 / max(len(dimension.levels), 1))
-    return np.where(dimension.active, places + fan * bool(dimension.levels), _INACTIVE + fan)
+    return np.where(dimension.active, places + fan if dimension.levels else places, _INACTIVE + fan)
 
 
 def _ticks(dimension: Dimension) -> list[tuple[float, str]]:
     if dimension.levels:
-        values = thinned(len(dimension.levels), MOST_LEVEL_TICKS)
+        values = thinned(len(dimension.levels), _MOST_LEVEL_TICKS)
         texts = [theme.label(dimension.levels[each], 14) for each in values]
     else:
         values = _round_values(np.nanmin(dimension.values), np.nanmax(dimension.values), dimension.is_log)
@@ -247,16 +249,16 @@ def tuning_samples(
         below = title if place >= len(varied) - columns_for(len(varied)) else None
         xaxis = axis(below, range=across, showgrid=False, fixedrange=True, **ticks)
         if each.levels:
-            levels = named_ticks(each.levels, 14) if len(each.levels) <= MOST_LEVEL_TICKS else {}
+            levels = named_ticks(each.levels, 14) if len(each.levels) <= _MOST_LEVEL_TICKS else {}
             yaxis = axis(None, range=[-0.6, len(each.levels) - 0.4], showticklabels=bool(levels), **levels)
         else:
             yaxis = value_axis("", each.values, each.is_log)
         traces = _bubbles(each, period) if each.levels else _spread(each, period)
         if not np.isnan(chosen := each.values[history.ranking[0]]):
-            name = winner_name(history)
+            name = _winner_name(history)
             traces.append(draw.line(across, [chosen] * 2, RED, 1.4, dash="dash", name=name, hoverinfo="y"))
         yaxis |= {"fixedrange": True, "tickfont": {"size": 11}}
-        panels.append(Panel(traces, xaxis, yaxis, theme.label(short_name(each.name), 30), title_look=title_look))
+        panels.append(Panel(traces, xaxis, yaxis, theme.label(_short_name(each.name), 30), title_look=title_look))
     return grid(panels, 140)
 
 

@@ -13,7 +13,8 @@ from expkit.plots._base.axes import axis, named_ticks
 from expkit.plots._base.layouts import figure
 from expkit.plots._base.registry import plot
 from expkit.plots._base.theme import Spec
-from expkit.tuning.racing.result import Race, Step
+from expkit.tuning.racing.elimination_tests import Stage
+from expkit.tuning.racing.frace import Race
 
 BLUE, RED, GREEN, _, AMBER = theme.PALETTE[:5]
 _MOST_NAMED = 45
@@ -30,16 +31,18 @@ _TESTS = {"friedman": "Friedman", "wilcoxon": "Wilcoxon"}
 @plot
 def race_course(race: Race, *, step: int | None = None) -> Spec:
     """A lane for each candidate, along the blocks that it ran on, up to `step`. Its end tells why it left."""
-    step, steps = _step(race, step), race._steps
-    ends = {int(each): (at, s, place) for at, s in enumerate(steps[:step], 1) for place, each in enumerate(s.alive)}
-    final = {name: place for place, name in enumerate(race.to_frame().index)}
-    lanes = sorted(ends, key=lambda each: final[race._names[each]])
-    names, is_named = [race._names[each] for each in lanes], len(lanes) <= _MOST_NAMED
-    x, y = np.array([ends[each][0] for each in lanes], float), np.arange(len(lanes), dtype=float)
-    fates = np.array([_fate(*ends[each][1:]) for each in lanes])
+    shown = enumerate(race.stages[: _step(race, step)], 1)
+    ends = {
+        race.candidates[each]: (at, stage.fate(place)) for at, stage in shown for place, each in enumerate(stage.alive)
+    }
+    names = [name for name in race.to_frame().index if name in ends]
+    is_named = len(names) <= _MOST_NAMED
+    x = np.array([ends[name][0] for name in names], float)
+    y = np.arange(len(names), dtype=float)
+    fates = np.array([ends[name][1] for name in names])
     reasons = dict(race.eliminations[["candidate", "reason"]].to_numpy().tolist())
-    height = len(lanes) * (26 if len(lanes) <= 12 else 15 if len(lanes) <= 24 else 12) if is_named else 520
-    width = float(np.clip(0.45 * height / len(lanes), 0.6, 7))
+    height = len(names) * (26 if len(names) <= 12 else 15 if len(names) <= 24 else 12) if is_named else 520
+    width = float(np.clip(0.45 * height / len(names), 0.6, 7))
     data = []
     for fate, (words, colour, symbol) in _FATES.items():
         if not (own := np.flatnonzero(fates == fate)).size:
@@ -53,38 +56,38 @@ def race_course(race: Race, *, step: int | None = None) -> Spec:
     notes = []
     for at in np.unique(x[fates == "test"]) if is_named or len(np.unique(x)) <= 12 else ():
         own = y[(x == at) & (fates == "test")]
-        words = (f"{len(own)} leave: " if len(own) > 1 else "") + _evidence(steps[int(at) - 1])
-        if is_named or len(own) * height / len(lanes) >= 10:
+        words = (f"{len(own)} leave: " if len(own) > 1 else "") + _evidence(race.stages[int(at) - 1])
+        if is_named or len(own) * height / len(names) >= 10:
             notes.append(draw.note(words, at, own.mean(), xanchor="left", xshift=8, font={"size": 11}))
     rows = named_ticks(names, 28) if is_named else {"showticklabels": False}
     rows |= {"showgrid": False, "ticks": "", "ticklabelstandoff": 4, "tickfont": {"size": 11}}
-    title = None if is_named else f"{len(lanes):,} candidates, by how long they lasted"
-    yaxis = axis(title, range=[len(lanes) - 0.3 + len(lanes) / 80, -0.7 - len(lanes) / 80], **rows)
-    return figure(data, _block_axis(steps), yaxis, max(height, 110) + 130, annotations=notes)
+    title = None if is_named else f"{len(names):,} candidates, by how long they lasted"
+    yaxis = axis(title, range=[len(names) - 0.3 + len(names) / 80, -0.7 - len(names) / 80], **rows)
+    return figure(data, _block_axis(race.stages), yaxis, max(height, 110) + 130, annotations=notes)
 
 
-def _block_axis(steps: Sequence[Step]) -> Spec:
+def _block_axis(stages: Sequence[Stage]) -> Spec:
     # Room for the last note, and the same at every step.
-    end = max([1.02 * len(steps) + 0.3, *(1.27 * at for at, s in enumerate(steps, 1) if s.verdict.worse.any())])
+    end = max([1.02 * len(stages) + 0.3, *(1.27 * at for at, s in enumerate(stages, 1) if s.verdict.worse.any())])
     span = {"range": [0.5, end], "showgrid": True}
-    if len(steps) <= _MOST_TICKS:
-        blocks = [f"{at} ({theme.label(s.block, 16)})" for at, s in enumerate(steps, 1)]
-        span |= {"tickvals": list(range(1, len(steps) + 1)), "ticktext": blocks}
+    if len(stages) <= _MOST_TICKS:
+        blocks = [f"{at} ({theme.label(s.block, 16)})" for at, s in enumerate(stages, 1)]
+        span |= {"tickvals": list(range(1, len(stages) + 1)), "ticktext": blocks}
         span["tickangle"] = 0 if max(map(len, blocks)) * len(blocks) <= 100 else -40
     else:
-        span["tickvals"] = list(range(0, len(steps) + 1, 5 * (len(steps) // 80 + 1)))
-    return axis("block (instance)" if len(steps) <= _MOST_TICKS else "block", tickfont={"size": 11}, **span)
+        span["tickvals"] = list(range(0, len(stages) + 1, 5 * (len(stages) // 80 + 1)))
+    return axis("block (instance)" if len(stages) <= _MOST_TICKS else "block", tickfont={"size": 11}, **span)
 
 
 @plot
 def race_standings(race: Race, *, step: int | None = None) -> Spec:
     """The rank sums or means of those that ran on block `step`, and the line past which the test drops them."""
     step = _step(race, step)
-    stage, by_rank = race._steps[step - 1], race._referee.by_rank
+    stage, by_rank = race.stages[step - 1], race.rule.by_rank
     verdict, order = stage.verdict, stage.verdict.order
-    scores = verdict.scores[order] * (1 if by_rank else race._sign)
-    names = np.array([theme.label(race._names[each], 20) for each in stage.alive[order]])
-    fates, x = np.array([_fate(stage, place) for place in order]), np.arange(len(order), dtype=float)
+    scores = verdict.scores[order] * (1 if by_rank else race.sign)
+    names = np.array([theme.label(race.candidates[each], 20) for each in stage.alive[order]])
+    fates, x = np.array([stage.fate(place) for place in order]), np.arange(len(order), dtype=float)
     limit = verdict.scores.min() + verdict.critical_difference
     if np.isfinite(limit):
         fates = np.where((fates == "in") & (scores > limit), "elite", fates)
@@ -105,20 +108,13 @@ def race_standings(race: Race, *, step: int | None = None) -> Spec:
 
 
 def _step(race: Race, step: int | None) -> int:
-    if step is not None and whole("step", step) > len(race._steps):
-        raise InputError(f"step= is {step}, but the race has {len(race._steps)}.")
-    return step or len(race._steps)
+    if step is not None and whole("step", step) > len(race.stages):
+        raise InputError(f"step= is {step}, but the race has {len(race.stages)}.")
+    return step or len(race.stages)
 
 
-def _fate(step: Step, place: int) -> str:
-    if not step.verdict.worse[place]:
-        return "in"
-    reason = step.others.get(step.alive[place])
-    return "test" if reason is None else "missing" if reason.startswith("It has no result") else "slow"
-
-
-def _evidence(step: Step) -> str:
-    verdict = step.verdict
+def _evidence(stage: Stage) -> str:
+    verdict = stage.verdict
     if verdict.test == "dominance":
         return "never better"
     return f"{_TESTS[verdict.test]}, {p_value(verdict.pvalue)}" if verdict.test in _TESTS else "t-test"

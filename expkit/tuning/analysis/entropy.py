@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,14 @@ from expkit._core.arguments import Seed
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.tables import as_list, parameter_column
-from expkit._core.text import count, listing
+from expkit._core.text import listing
+from expkit.tuning.analysis import _text
 from expkit.tuning.analysis.history import History, history_of
 from expkit.tuning.methods.revac import Sizes, children, mirrored, sizes_for
 from expkit.tuning.result import Tuning
-from expkit.tuning.space.axes import Axis
 from expkit.tuning.space.encoding import Cube
-from expkit.tuning.space.parameters import Integer
-from expkit.tuning.space.space import space_of
+from expkit.tuning.space.parameters import Axis, Integer
+from expkit.tuning.space.space import SpaceLike, space_of
 
 _MOST_STAGES = 100
 _DUMMIES, _DRIFT_SHARE = 400, 0.05
@@ -37,29 +36,13 @@ class Entropy(Result):
 
     course: pd.DataFrame
     performance: pd.Series
+    # After REVAC, the entropy at each stage below which 1 in 20 idle parameters drifts.
+    drift_limits: np.ndarray | None
+    # -1 where a larger `performance` is better.
+    sign: int
     _table: pd.DataFrame
-    _drift: np.ndarray | None
-    _maximize: bool
-    _caveats: tuple[str, ...]
-
-    @property
-    def summary(self) -> str:
-        table = self._table[self._table["kind"] == "parameter"].dropna(subset="entropy")
-        if table.empty:
-            return "No parameter was active often enough to have an entropy."
-        bits = table["entropy"].iloc[0]
-        text = (
-            f"{table.index[0]!r} has the lowest entropy, {bits:.2f} bits on average: the better configurations keep to "
-            f"about {2**bits:.0%} of its range."
-        )
-        if self._drift is None:
-            return text
-        found = table.index[table["relevant"].astype(bool)]
-        return f"{text} Narrower than drift explains: {listing(found)}."
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return self._caveats
+    summary: str = ""
+    caveats: tuple[str, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """Parameters, then operators, each from the lowest mean entropy. `drift` is what 1 in 20 idle ones reach."""
@@ -68,7 +51,7 @@ class Entropy(Result):
 
 def entropy(
     runs: Tuning | pd.DataFrame,
-    space: Any = None,
+    space: SpaceLike | None = None,
     *,
     operators: Mapping[str, str | Sequence[str]] | None = None,
     value: str | None = None,
@@ -88,9 +71,11 @@ def entropy(
         any `parents` and `width` that it was given.
     rng: for the idle parameters that show REVAC's drift.
     """
-    if space is None and not isinstance(runs, Tuning):
+    if space is None and isinstance(runs, Tuning):
+        space = runs.space
+    if space is None:
         raise InputError("Entropy depends on the ranges, so give the result of tune, or a runs table and its space.")
-    cube = Cube(runs.space if space is None else space_of(space))
+    cube = Cube(space_of(space).rules)
     groups = _groups(operators, cube.names)
     history, points = _configurations(runs, cube, value, maximize)
     is_revac, total = isinstance(runs, Tuning) and runs.method == "revac", len(points)
@@ -114,19 +99,14 @@ def entropy(
     table = pd.DataFrame({"kind": kinds, "entropy": course.mean(), "final": course.iloc[-1]}).rename_axis("name")
     drift = None
     if is_revac:
-        generator = np.random.default_rng(rng)
-        idle = _idle_entropies(history, ends, sizes, generator)
-        drift = np.quantile(idle, _DRIFT_SHARE, axis=1)
-        limits = {
-            size: np.quantile(generator.choice(idle.mean(axis=0), (20 * _DUMMIES, size)).sum(axis=1), _DRIFT_SHARE)
-            for size in sorted(set(map(len, members.values())))
-        }
+        drift, limits = _drift(history, ends, sizes, set(map(len, members.values())), np.random.default_rng(rng))
         table["drift"] = [limits[len(own)] for own in members.values()]
         table["relevant"] = table["entropy"] < table["drift"]
     table = table.sort_values(["kind", "entropy"], ascending=[False, True])
     performance = pd.Series([history.estimates[rows[-1]] for rows in chosen], index=index, name=history.value)
-    caveats = (*history.caveats, *_caveats(course[cube.names], np.isnan(points).any(axis=0), sizes, total, is_revac))
-    return Entropy(course, performance, table, drift, history.sign < 0, caveats)
+    conditional = [name for name, values in zip(cube.names, points.T, strict=True) if np.isnan(values).any()]
+    caveats = (*history.caveats, *_text.entropy_caveats(sizes, total, conditional, is_revac))
+    return Entropy(course, performance, drift, history.sign, table, _text.entropy_summary(table), caveats)
 
 
 def smoothed_entropy(values: np.ndarray, width: int) -> np.ndarray:
@@ -154,7 +134,7 @@ def _bits(values: np.ndarray, cells: np.ndarray, is_category: bool, width: int) 
 def _cell_widths(cube: Cube, points: np.ndarray) -> np.ndarray:
     widths = np.tile(np.where(cube.cells > 0, 1 / np.maximum(cube.cells, 1), _RESOLUTION), (len(points), 1))
     for j, name in enumerate(cube.names):
-        if isinstance(parameter := cube.space.parameters[name], Integer) and cube.cells[j]:
+        if isinstance(parameter := cube.parameters[name], Integer) and cube.cells[j]:
             axis = Axis(parameter, parameter.low, parameter.high, None)
             values = axis.values(points[:, j])
             widths[:, j] = axis.share(values + 1) - axis.share(values)
@@ -167,15 +147,26 @@ def _parents(history: History, end: int, sizes: Sizes) -> np.ndarray:
     return start + np.argsort(history.fit.scores[start:end], kind="stable")[: sizes.parents]
 
 
-def _idle_entropies(history: History, ends: np.ndarray, sizes: Sizes, rng: np.random.Generator) -> np.ndarray:
-    """By stage, of parameters without effect. They change no choice of parents, so they can be bred afterwards."""
-    genes, found, stages = rng.random((sizes.population, _DUMMIES)), [], set(ends.tolist())
+def _drift(
+    history: History, ends: np.ndarray, sizes: Sizes, group_sizes: set[int], rng: np.random.Generator
+) -> tuple[np.ndarray, dict[int, float]]:
+    """The entropy that 1 in 20 parameters without effect reaches: by stage, and on average for groups of each size.
+
+    Such parameters change no choice of parents, so they can be bred afterwards.
+    """
+    genes = rng.random((sizes.population, _DUMMIES))
+    stages = set(ends.tolist())
+    idle = []
     for end in range(sizes.population, ends[-1] + 1):
         best = genes[_parents(history, end, sizes) % sizes.population]
         if end in stages:
-            found.append(smoothed_entropy(best, sizes.width))
+            idle.append(smoothed_entropy(best, sizes.width))
         genes[end % sizes.population] = children(best, sizes.width, 1, rng)[0]
-    return np.array(found)
+    totals = {
+        size: rng.choice(np.mean(idle, axis=0), (20 * _DUMMIES, size)).sum(axis=1) for size in sorted(group_sizes)
+    }
+    limits = {size: float(np.quantile(each, _DRIFT_SHARE)) for size, each in totals.items()}
+    return np.quantile(idle, _DRIFT_SHARE, axis=1), limits
 
 
 def _configurations(
@@ -186,7 +177,7 @@ def _configurations(
     if not isinstance(runs, pd.DataFrame):
         raise InputError(f"Expected a runs table or the result of tune, got {type(source).__name__}.")
     columns = {}
-    for name, parameter in cube.space.parameters.items():
+    for name, parameter in cube.parameters.items():
         if found := [each for each in (parameter_column(name, [name]), name) if each in runs]:
             columns[found[0]] = name
         elif name in cube.names and parameter.when is None:
@@ -200,7 +191,7 @@ def _configurations(
     return history, points
 
 
-def _groups(operators: Any, names: list[str]) -> dict[str, list[str]]:
+def _groups(operators: object, names: list[str]) -> dict[str, list[str]]:
     if not isinstance(operators, Mapping | None):
         raise InputError(f"operators= maps a name to a list of parameters, not {operators!r}.")
     groups = {}
@@ -212,20 +203,3 @@ def _groups(operators: Any, names: list[str]) -> dict[str, list[str]]:
             raise InputError(f"The operator {name!r} is {given!r}, but the tuned parameters are {listing(names)}.")
         groups[str(name)] = list(dict.fromkeys(members))
     return groups
-
-
-def _caveats(course: pd.DataFrame, has_gaps: np.ndarray, sizes: Sizes, total: int, is_revac: bool) -> list[str]:
-    found = [
-        f"Each stage takes the best {sizes.parents} of the latest {count(sizes.population, 'configuration')}, smoothed "
-        f"over {count(sizes.width, 'neighbour')}. Compare only entropies with the same sizes, ranges and scales."
-    ]
-    if not is_revac:
-        found.append("A tuner narrows idle parameters too. Tune a dummy parameter alongside, to see by how much.")
-    if total < 3 * sizes.population:
-        found.append("There are fewer than three generations, so a relevant parameter may not have narrowed yet.")
-    if has_gaps.any():
-        found.append(
-            f"Not always active, and so estimated from fewer values: {listing(course.columns[has_gaps])}. A stage with "
-            "too few has no entropy, and adds nothing to an operator."
-        )
-    return found

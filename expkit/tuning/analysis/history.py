@@ -1,29 +1,118 @@
-"""Any table of runs with parameter columns, as the story of a tuning: which configurations, when, and how good."""
+"""Any table of runs with parameter columns, as the history of a tuning: which configurations, when, and how good.
+
+Configurations that ran on different instances are estimated by least squares, with an effect for each instance.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from expkit._core import tables
+from expkit._core import groups, tables
 from expkit._core.arguments import optional_flag
 from expkit._core.columns import runtime_columns
 from expkit._core.directions import maximised_rows
 from expkit._core.errors import InputError
 from expkit._core.outcomes import outcomes_of
-from expkit._core.text import count, listing
-from expkit.tuning.analysis import layouts
-from expkit.tuning.analysis.dimensions import Dimension
-from expkit.tuning.estimates import Estimates, estimate
-from expkit.tuning.racing.replay import run_costs
+from expkit._core.text import listing, natural_order, number
+from expkit._stats import linear
+from expkit.tuning._cost_scale import CostScale, additive_scores, failures_as_worst
+from expkit.tuning.analysis import _text, layouts
+from expkit.tuning.racing.frace import run_costs
 from expkit.tuning.result import Tuning
-from expkit.tuning.space.parameters import Choice, Range
+from expkit.tuning.space.parameters import Choice, Parameter, Range
 from expkit.tuning.trials import name_of
 
 Names = str | Sequence[str] | None
+# An instance's effect is taken to be within some ten times the noise of a run, where the runs do not say.
+_VAGUE = 0.01
+_MOST_INSTANCES = 2000
+# So few numbers are the levels of a design, and equally far apart.
+_MOST_NUMERIC_LEVELS = 6
+_LEAST_LOG_RATIO = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Dimension:
+    """A parameter as a table shows it: the values that configurations had, and their places on an axis."""
+
+    name: str
+    # For each configuration: a number, the place of a level, or NaN where the parameter is inactive.
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+    is_ordered: bool = True
+    is_log: bool = False
+
+    @classmethod
+    def of(cls, column: pd.Series, log: bool | None, order: Sequence[object] = ()) -> "Dimension":
+        """`column` has a row for each configuration, the earliest first. `order` is that of a space's levels."""
+        name, column = str(column.name), column.reset_index(drop=True)
+        numbers = _numbers(column)
+        if numbers is None or order:
+            texts = column.astype(object).map(_level_name, na_action="ignore")
+            stated = [_level_name(level) for level in order]
+            levels = sorted(set(texts.dropna()), key=natural_order)
+            levels.sort(key=lambda level: stated.index(level) if level in stated else len(stated))
+            places = texts.map({level: place for place, level in enumerate(levels)})
+            return cls(name, places.to_numpy(float, na_value=np.nan), tuple(levels), is_ordered=False)
+        distinct = np.unique(numbers[~np.isnan(numbers)])
+        if len(distinct) <= _MOST_NUMERIC_LEVELS or np.isinf(distinct).any():
+            places = np.where(np.isnan(numbers), np.nan, np.searchsorted(distinct, numbers))
+            return cls(name, places, tuple(map(_level_name, distinct.tolist())))
+        if log and distinct[0] <= 0:
+            raise InputError(f"{name!r} has the value {number(distinct[0])}, so its scale cannot be logarithmic.")
+        return cls(name, numbers, is_log=_looks_logarithmic(numbers[~np.isnan(numbers)]) if log is None else log)
+
+    @property
+    def active(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @property
+    def is_constant(self) -> bool:
+        """One that has a single value or none is so too: whatever switches it on has the effect."""
+        return len(self.levels) < 2 and not (self.active.any() and np.nanmax(self.values) > np.nanmin(self.values))
+
+    def places(self, values: np.ndarray | None = None) -> np.ndarray:
+        """From 0 to 1. Each level has the middle of an equal part."""
+        values = self.values if values is None else values
+        if self.levels:
+            return (values + 0.5) / len(self.levels)
+        scale = np.log if self.is_log else lambda x: x / 2  # Halves cannot overflow.
+        low, high = scale(np.nanmin(self.values)), scale(np.nanmax(self.values))
+        return (scale(values) - low) / (high - low)
+
+    def text(self, configuration: int) -> str | None:
+        if np.isnan(value := self.values[configuration]):
+            return None
+        return self.levels[int(value)] if self.levels else number(value)
+
+
+class ConfigurationEffects(NamedTuple):
+    # For each configuration, on the `scale`. Smaller is better.
+    scores: np.ndarray
+    scale: CostScale
+    # The standard deviation of one run about its configuration's score; 0 where none ran twice.
+    noise: float
+    # The number of sets of configurations that share no instance with each other.
+    islands: int
+    # The number of runs of each configuration on each instance.
+    incidence: sparse.csr_array
+
+    def covariance(self, configurations: np.ndarray) -> np.ndarray:
+        """Of their scores, in units of one run's variance. An instance's misjudged effect is shared by all on it."""
+        runs, visits = self.incidence.sum(axis=1), self.incidence.sum(axis=0)
+        own = np.diag(1 / runs[configurations])
+        if not 1 < len(visits) <= _MOST_INSTANCES:
+            return own
+        shares = sparse.diags_array(1 / runs) @ self.incidence
+        normal = linear.information(self.incidence.T) + _VAGUE * np.eye(len(visits))
+        weights = shares[configurations].toarray()
+        weights -= weights.mean(axis=0)  # What all share is no error in a comparison.
+        return own + weights @ np.linalg.solve(normal, weights.T)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +128,9 @@ class History:
     configuration: np.ndarray
     names: list[str]
     dimensions: list[Dimension]
+    # Caveats on how the table was read, and on its unsolved runs.
     doubts: tuple[str, ...]
+    unsolved: tuple[str, ...]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -72,11 +163,11 @@ class History:
         return self.caps == self.counts
 
     @cached_property
-    def fit(self) -> Estimates:
+    def fit(self) -> ConfigurationEffects:
         """A cap is what was left of an allowance. Taken for a runtime, it would drown the effects of parameters."""
         kept = ~self.capped | self.only_capped[self.configuration]
         instance = pd.factorize(self.runs["instance"][kept], use_na_sentinel=False)[0]
-        return estimate(np.where(self.capped, np.inf, self.costs)[kept], self.configuration[kept], instance)
+        return _estimate(np.where(self.capped, np.inf, self.costs)[kept], self.configuration[kept], instance)
 
     @cached_property
     def means(self) -> np.ndarray:
@@ -87,7 +178,7 @@ class History:
     @cached_property
     def estimates(self) -> np.ndarray:
         """In the units of the measure, on an average instance."""
-        return self.sign * self.fit.gauge.costs(self.fit.scores)
+        return self.sign * self.fit.scale.costs(self.fit.scores)
 
     @cached_property
     def failures(self) -> np.ndarray:
@@ -125,21 +216,10 @@ class History:
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        found = list(self.doubts)
-        if capped := int(self.capped.sum()):
-            found = [text for text in found if not text.startswith("Unsolved")]
-            found.append(
-                f"Capped runs ({capped:,}) are left out of the estimates, which flatters the slow. Configurations with "
-                f"no other run ({self.only_capped.sum():,}) have no estimate. Other unsolved runs count as the cutoff."
-            )
-        if failed := int(self.failures.sum()):
-            found.append(f"Failed runs ({failed:,} of {len(self.costs):,}) count as the worst run that worked.")
-        if self.fit.islands > 1:
-            found.append(
-                f"The configurations fall into {self.fit.islands:,} sets that share no instance. The sets are taken to "
-                "be equally good, which hides any progress from one to the next."
-            )
-        return tuple(found)
+        """Of the estimates. The one on capped runs speaks of the unsolved ones too."""
+        unsolved = () if self.capped.any() else self.unsolved
+        of_estimates = _text.estimate_caveats(self.costs, self.capped, self.only_capped, self.fit.islands)
+        return (*unsolved, *self.doubts, *of_estimates)
 
     def settings(self, configuration: int) -> list[str]:
         texts = ((each.name, each.text(configuration)) for each in self.dimensions)
@@ -163,10 +243,13 @@ def history_of(
         return source
     maximize = optional_flag("maximize", maximize)
     names, logs = (None if given is None else tables.as_list(given) for given in (parameters, log))
-    orders: dict[str, Sequence[object]] = {}
+    levels = {}
     if isinstance(source, Tuning):
-        known, orders, value = known_settings(source), _levels(source), value or source.value
-        names, logs = (known[key] if own is None else own for key, own in (("parameters", names), ("log", logs)))
+        known = parameter_columns(source)
+        value = value or source.value
+        names = list(known) if names is None else names
+        logs = log_columns(source) if logs is None else logs
+        levels = {name: each.levels for name, each in known.items() if isinstance(each, Choice)}
         source = source.runs
     if not isinstance(source, pd.DataFrame):
         raise InputError(f"Expected a runs table or the result of tune, got {type(source).__name__}.")
@@ -181,49 +264,56 @@ def history_of(
     if "incumbent" in runs and (upwards != _tuners_direction(runs, value)).any():  # The tuner had another goal.
         runs = runs.drop(columns="incumbent")
     # A parameter may be called like a flag or a status.
-    costs, doubts = _costs(runs.drop(columns=[name for name in names if name not in tables.KEYS]), value, maximize)
-    is_undirected = maximize is None and tables.DIRECTION_PREFIX + value not in runs and not upwards.any()
-    if layouts.is_study(runs) and is_undirected:
-        doubts.append("Optuna's table has no direction, so smaller is taken as better. If not, say maximize=True.")
-    if layouts.is_study(runs) and runs["number"].duplicated().any():
-        doubts.append("The table holds several studies, and their trials are pooled. To see one, read its file alone.")
-    if layouts.is_study(runs) and logs is None:  # The pruned trials show how the values were drawn, too.
-        logs = [name for name in names if Dimension.of(runs[name], None).is_log]
-    runs, costs = runs[~np.isnan(costs)].reset_index(drop=True), costs[~np.isnan(costs)]
-    if all(layouts.is_constant_within(runs, "algorithm", name) for name in names):
-        configuration, labels = pd.factorize(runs["algorithm"].astype(str), use_na_sentinel=False)
-    else:
-        configuration = runs.groupby(names, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-        configuration = pd.factorize(configuration)[0]
-        labels = [name_of(each) for each in range(configuration.max() + 1)]
-        runs = runs.drop(columns="incumbent", errors="ignore")
-        runs["run"] = runs.groupby([configuration, "instance"], dropna=False, observed=True).cumcount() + 1
+    measured = runs.drop(columns=[name for name in names if name not in tables.KEYS])
+    costs, doubts, unsolved = _costs(measured, value, maximize)
+    if layouts.is_study(runs):
+        if maximize is None and tables.DIRECTION_PREFIX + value not in runs and not upwards.any():
+            doubts.append("Optuna's table has no direction, so smaller is taken as better. If not, say maximize=True.")
+        if runs["number"].duplicated().any():
+            doubts.append(
+                "The table holds several studies, and their trials are pooled. To see one, read its file alone."
+            )
+        if logs is None:  # The pruned trials show how the values were drawn, too.
+            logs = [name for name in names if Dimension.of(runs[name], None).is_log]
+    kept = ~np.isnan(costs)
+    runs, configuration, labels = _configurations(runs[kept].reset_index(drop=True), names)
     firsts = runs.iloc[np.unique(configuration, return_index=True)[1]]
-    dimensions = [Dimension.of(firsts[n], None if logs is None else n in logs, orders.get(n, ())) for n in names]
-    sign = -1 if upwards.all() else 1
-    return History(runs, value, sign, costs, configuration, list(map(str, labels)), dimensions, tuple(doubts))
+    return History(
+        runs=runs,
+        value=value,
+        sign=-1 if upwards.all() else 1,
+        costs=costs[kept],
+        configuration=configuration,
+        names=labels,
+        dimensions=[Dimension.of(firsts[n], None if logs is None else n in logs, levels.get(n, ())) for n in names],
+        doubts=tuple(doubts),
+        unsolved=tuple(unsolved),
+    )
 
 
-def known_settings(tuning: Tuning) -> dict[str, list[str]]:
-    """The columns of its parameters, and of the logarithmic ones."""
-    own = _columns(tuning)
-    return {
-        "parameters": list(own),
-        "log": [name for name, each in own.items() if isinstance(each, Range) and each.log],
-    }
+def parameter_columns(tuning: Tuning) -> dict[str, Parameter]:
+    """The parameters by their column in its runs. One that was never active has none."""
+    found = {}
+    for name, each in tuning.space.parameters.items():
+        column = tables.parameter_column(name, [name] if f"{name}_parameter" in tuning.runs else [])
+        if column in tuning.runs:
+            found[column] = each
+    return found
 
 
-def _columns(tuning: Tuning) -> dict[str, object]:
-    """A parameter that was never active has no column."""
-    columns = tuning.runs.columns
-    named = {
-        tables.parameter_column(n, [n] * (f"{n}_parameter" in columns)): p for n, p in tuning.space.parameters.items()
-    }
-    return {name: each for name, each in named.items() if name in columns}
+def log_columns(tuning: Tuning) -> list[str]:
+    return [name for name, each in parameter_columns(tuning).items() if isinstance(each, Range) and each.log]
 
 
-def _levels(tuning: Tuning) -> dict[str, Sequence[object]]:
-    return {name: each.levels for name, each in _columns(tuning).items() if isinstance(each, Choice)}
+def _configurations(runs: pd.DataFrame, parameters: list[str]) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """The runs, the configuration of each, and their names: the algorithms, unless the parameters vary within those."""
+    if all(layouts.is_constant_within(runs, "algorithm", name) for name in parameters):
+        configuration, labels = pd.factorize(runs["algorithm"].astype(str), use_na_sentinel=False)
+        return runs, configuration, list(map(str, labels))
+    configuration = groups.partition(runs, parameters)
+    runs = runs.drop(columns="incumbent", errors="ignore")
+    runs["run"] = runs.groupby([configuration, "instance"], dropna=False, observed=True).cumcount() + 1
+    return runs, configuration, [name_of(each) for each in range(configuration.max() + 1)]
 
 
 def _tuners_direction(runs: pd.DataFrame, value: str) -> np.ndarray | bool:
@@ -231,24 +321,18 @@ def _tuners_direction(runs: pd.DataFrame, value: str) -> np.ndarray | bool:
     return tables.DIRECTION_PREFIX + value in runs and maximised_rows(runs, value, None)
 
 
-def _costs(runs: pd.DataFrame, value: str, maximize: bool | None) -> tuple[np.ndarray, list[str]]:
-    """NaN for a run to leave out."""
+def _costs(runs: pd.DataFrame, value: str, maximize: bool | None) -> tuple[np.ndarray, list[str], list[str]]:
+    """NaN for a run to leave out; with the caveats on those, and on unsolved runs."""
     if not np.isfinite(runs[value].to_numpy(float, na_value=np.nan)).any():
         raise InputError(f"No run has a value of {value!r}.")
     # Optuna's. A pruned trial holds the value at which it was stopped.
     states = runs.get("state", pd.Series("", runs.index)).astype(str).str.removeprefix("TrialState.")
-    costs, doubts = run_costs(runs, value, outcomes_of(runs.drop(columns="state", errors="ignore"), value, maximize))
+    costs, unsolved = run_costs(runs, value, outcomes_of(runs.drop(columns="state", errors="ignore"), value, maximize))
     is_open = states.isin(["PRUNED", "FAIL", "RUNNING", "WAITING"]).to_numpy()
     costs = np.where(is_open, np.nan, costs)
     if not np.isfinite(costs).any():
         raise InputError("Every run failed, or is unfinished.")
-    doubts = [text for text in doubts if not text.startswith("Failed")]
-    if missing := int(np.isnan(costs).sum()):
-        why = ", ".join(f"{amount:,} {state}" for state, amount in states[is_open].value_counts().items())
-        doubts.append(f"Left out for lack of a final value: {count(missing, 'run')}{f' ({why})' * bool(why)}.")
-    if (states == "PRUNED").any():
-        doubts.append("Pruning stops the poor trials, so the others understate how bad a setting can be.")
-    return costs, doubts
+    return costs, list(_text.left_out_caveats(np.isnan(costs).sum(), states[is_open])), unsolved
 
 
 def _whole_numbers(runs: pd.DataFrame, name: str) -> np.ndarray | None:
@@ -257,3 +341,37 @@ def _whole_numbers(runs: pd.DataFrame, name: str) -> np.ndarray | None:
         return None
     numbers = pd.to_numeric(runs[name].astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
     return numbers.astype(int) if np.isfinite(numbers).all() and not (numbers % 1).any() else None
+
+
+def _estimate(costs: np.ndarray, configuration: np.ndarray, instance: np.ndarray) -> ConfigurationEffects:
+    worked = np.isfinite(costs)
+    own, where = (np.unique(codes[worked], return_inverse=True)[1] for codes in (configuration, instance))
+    scores, scale = additive_scores(costs[worked], where)
+    hardness = linear.block_effects(scores, own, where)
+    islands = linear.islands(linear.incidence(own, where))
+    adjusted = failures_as_worst(scores - hardness[where], worked)
+    means = groups.means(configuration, adjusted)
+    freedom = len(costs) - len(means) - len(hardness) + islands
+    noise = np.linalg.norm(adjusted - means[configuration]) / np.sqrt(freedom) if freedom > 0 else 0.0
+    return ConfigurationEffects(means, scale, float(noise), islands, linear.incidence(configuration, instance))
+
+
+def _numbers(column: pd.Series) -> np.ndarray | None:
+    """Also of a column of objects or categories, if all are numbers."""
+    plain = column.astype(object).where(column.notna(), np.nan).infer_objects()
+    return plain.to_numpy(float) if tables.is_number_column(plain) else None
+
+
+def _level_name(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _looks_logarithmic(values: np.ndarray) -> bool:
+    """Whether the first values, drawn before the tuner knew anything, spread more evenly in logarithms."""
+    low, high = values.min(), values.max()
+    if low <= 0 or high < _LEAST_LOG_RATIO * low:
+        return False
+    first = np.sort(values[: max(20, len(values) // 8)])
+    even = (np.arange(len(first)) + 0.5) / len(first)
+    linear, logarithmic = (first - low) / (high - low), np.log(first / low) / np.log(high / low)
+    return bool(np.abs(logarithmic - even).mean() < np.abs(linear - even).mean())

@@ -3,9 +3,10 @@
 Not of a forest: on a tuner's clustered runs, that credits whichever parameter happens to mark the good cluster.
 """
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,11 @@ from threadpoolctl import threadpool_limits
 from expkit._core.arguments import Seed
 from expkit._core.errors import InputError
 from expkit._core.result import Result
-from expkit._core.text import count, listing, percent
-from expkit.tuning.analysis.conditions import Switch, switched, switches_of
-from expkit.tuning.analysis.dimensions import Dimension
-from expkit.tuning.analysis.history import History, Names, history_of
+from expkit._core.text import count
+from expkit.tuning.analysis import _text
+from expkit.tuning.analysis.history import Dimension, History, Names, history_of
 from expkit.tuning.result import Tuning
-from expkit.tuning.surrogates.gaussian_process import Process
+from expkit.tuning.surrogates.gaussian_process import GaussianProcess
 
 _FEWEST_CONFIGURATIONS = 8
 _MOST_PARAMETERS = 100
@@ -29,8 +29,6 @@ _MOST_FITTED = 300
 _FOLDS = 5
 # Predictions times parameters.
 _EFFORT = 2**17
-_POOR_FIT, _NO_FIT = 0.5, 0.1
-_NEGLIGIBLE = 0.02
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,43 +41,23 @@ class Importance(Result):
     probability_columns: ClassVar[tuple[str, ...]] = ("alone", "total")
     value: str
     r_squared: float
+    # What the shares are of: the value, or its logarithm.
+    measure: str
     _table: pd.DataFrame
-    _measure: str
-    _caveats: tuple[str, ...]
-
-    @property
-    def summary(self) -> str:
-        totals = self._table.loc[~self._table["constant"], "total"]
-        if not totals.any():
-            return f"All configurations have the same {self.value}, so no parameter matters."
-        if self.r_squared < _NO_FIT:
-            return f"The parameters do not predict {self.value} in these runs, so their shares may be noise."
-        shares = [
-            f"{name} ({percent(round(share, 2))})" for name, share in totals.head(3).items() if share >= _NEGLIGIBLE
-        ]
-        text = f"The variation of {self._measure} is owed most to {listing(shares or totals.index[:1], quote=False)}"
-        if idle := list(totals.index[totals < _NEGLIGIBLE]):
-            return (
-                f"{text}; under {_NEGLIGIBLE:.0%} {'each ' * (len(idle) > 1)}to {listing(idle, most=6, quote=False)}."
-            )
-        return f"{text}."
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        found = list(self._caveats)
-        if constant := list(self._table.index[self._table["constant"]]):
-            found.append(f"Constant in these runs, so of unknown importance: {listing(constant, quote=False)}.")
-        if not self._table["total"].any():
-            return tuple(found)
-        fit = f"The model predicts {max(self.r_squared, 0):.0%} of the variance between configurations it has not seen."
-        advice = " That is poor: trust only large differences, or make more runs." * (self.r_squared < _POOR_FIT)
-        ranges = (
-            "The shares are of what it predicts over the ranges tried. Totals overlap, so they may exceed 100% in sum."
-        )
-        return (f"{fit}{advice} {ranges}", *found)
+    summary: str = ""
+    caveats: tuple[str, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         return self._table.copy()
+
+
+class Switch(NamedTuple):
+    """A condition, told from a table: `child` is active where the nearest `seen` value of `parent` had it active."""
+
+    child: int
+    parent: int
+    seen: np.ndarray
+    is_on: np.ndarray
 
 
 def importance(
@@ -113,14 +91,15 @@ def importance_of(history: History, rng: Seed) -> Importance:
             shares = _shares(model, varied, switches, generator)
         if len(scores) > _MOST_FITTED:
             caveats.append(f"The model is of the {_MOST_FITTED} most different of {len(scores):,} configurations.")
-    if conditional := [each.name for each in varied if not each.active.all()]:
-        caveats.append(f"Not always active, and credited only where they are: {listing(conditional, quote=False)}.")
     everyone = pd.Index([each.name for each in history.dimensions], name="parameter")
     table = pd.DataFrame(shares, [each.name for each in varied], ["alone", "total"]).reindex(everyone, fill_value=0.0)
     table["constant"] = [each.is_constant for each in history.dimensions]
     table = table.sort_values(["constant", "total"], ascending=[True, False], kind="stable")
-    measure = f"log {history.value}" if history.fit.gauge.side else history.value
-    return Importance(history.value, r_squared, table, measure, tuple(caveats))
+    measure = f"log {history.value}" if history.fit.scale.is_log else history.value
+    conditional = [each.name for each in varied if not each.active.all()]
+    summary = _text.importance_summary(table, r_squared, history.value, measure)
+    caveats = list(_text.importance_caveats(table, r_squared, conditional, caveats))
+    return Importance(history.value, r_squared, measure, table, summary, tuple(caveats))
 
 
 def _check_size(history: History, varied: list[Dimension]) -> None:
@@ -164,13 +143,13 @@ def _far_apart(places: np.ndarray) -> np.ndarray:
 
 def _model(
     history: History, varied: list[Dimension], places: np.ndarray, rng: np.random.Generator
-) -> tuple[Process, float]:
+) -> tuple[GaussianProcess, float]:
     """With the share of the variance that it predicts in cross-validation."""
     known = np.flatnonzero(~history.only_capped)
     kept = known[_far_apart(np.nan_to_num(places[known], nan=0.5))]
     scores = history.fit.scores - history.fit.scores[known].mean()
     points, values, errors = places[kept], scores[kept] / np.abs(scores).max(), history.fit.covariance(kept)
-    model = Process(np.array([not each.is_ordered for each in varied])).fit(points, values, errors=errors)
+    model = GaussianProcess(np.array([not each.is_ordered for each in varied])).fit(points, values, errors=errors)
     misses, folds = np.empty(len(kept)), rng.permutation(len(kept)) % _FOLDS
     for held in folds == np.arange(_FOLDS)[:, None]:
         partial = copy(model).fit(points[~held], values[~held], refit=False, errors=errors[np.ix_(~held, ~held)])
@@ -178,7 +157,9 @@ def _model(
     return model, float(1 - misses.var() / values.var()) if values.var() else 0.0
 
 
-def _shares(model: Process, varied: list[Dimension], switches: list[Switch], rng: np.random.Generator) -> np.ndarray:
+def _shares(
+    model: GaussianProcess, varied: list[Dimension], switches: list[Switch], rng: np.random.Generator
+) -> np.ndarray:
     """Sobol's first-order and total indices, by the estimators of Saltelli et al. (2010)."""
     size = len(varied)
     power = int(np.clip(np.log2(_EFFORT / (size * (size + 2))), 7, 11))
@@ -191,3 +172,33 @@ def _shares(model: Process, varied: list[Dimension], switches: list[Switch], rng
     changes, variance = predicted[2:] - predicted[0], predicted[:2].var() or 1.0
     total = np.minimum((changes**2).mean(axis=1) / 2 / variance, 1)
     return np.column_stack([np.clip((predicted[1] * changes).mean(axis=1) / variance, 0, total), total])
+
+
+def switches_of(places: np.ndarray, is_ordered: Sequence[bool]) -> list[Switch]:
+    """Of the columns with NaN, those that one other column explains. Parents come before their children."""
+    active = ~np.isnan(places)
+    order, found = np.argsort(-active.sum(axis=0), kind="stable").tolist(), []
+    for rank, child in enumerate(order):
+        if not active[:, child].all():
+            candidates = (_switch(places, child, parent, is_ordered[parent]) for parent in order[:rank])
+            found += sorted(filter(None, candidates), key=lambda each: len(each.seen))[:1]
+    return found
+
+
+def switched(points: np.ndarray, switches: Sequence[Switch]) -> np.ndarray:
+    """With NaN for the parameters that are inactive."""
+    points = points.copy()
+    for child, parent, seen, is_on in switches:
+        nearest = np.searchsorted((seen[1:] + seen[:-1]) / 2, points[:, parent])
+        points[~is_on[nearest] | np.isnan(points[:, parent]), child] = np.nan
+    return points
+
+
+def _switch(places: np.ndarray, child: int, parent: int, is_ordered: bool) -> Switch | None:
+    known, active = ~np.isnan(places[:, parent]), ~np.isnan(places[:, child])
+    seen, level = np.unique(places[known, parent], return_inverse=True)
+    is_on = np.bincount(level, active[known]) > 0
+    # A number that is new in each configuration would explain anything, so it has to be on in one range or two.
+    is_simple = not is_ordered or np.count_nonzero(np.diff(is_on)) <= 2
+    is_exact = not active[~known].any() and np.array_equal(is_on[level], active[known])
+    return Switch(child, parent, seen, is_on) if is_simple and is_exact else None

@@ -1,18 +1,14 @@
 """Replay one iteration of a tuner from its runs, perhaps with another test."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
 from expkit._core.errors import InputError
 from expkit._core.text import count, listing
+from expkit.tuning.analysis import _text
 from expkit.tuning.analysis.history import History, Names, history_of
-from expkit.tuning.racing.elimination_tests import Referee
-from expkit.tuning.racing.frace import Course, block_name, few_left
-from expkit.tuning.racing.replay import MOST_CELLS, race
-from expkit.tuning.racing.result import Race
+from expkit.tuning.racing.elimination_tests import EliminationRule, RaceTest
+from expkit.tuning.racing.frace import MOST_CELLS, Race, RaceState, block_name, race
 from expkit.tuning.result import Tuning
 
 # An iteration with fewer blocks is a round of sampling.
@@ -26,7 +22,7 @@ def replay(
     iteration: int | None = None,
     parameters: Names = None,
     maximize: bool | None = None,
-    test: str = "friedman",
+    test: RaceTest = "friedman",
     alpha: float = 0.05,
     first_test: int = 5,
 ) -> Race:
@@ -34,23 +30,26 @@ def replay(
 
     A candidate that would need a run that was never made leaves the race, and the caveats say so.
     """
-    referee = Referee(test, alpha, first_test)
-    return Heats(history_of(runs, value, parameters, maximize)).race(iteration, referee)
+    rule = EliminationRule(test, alpha, first_test)
+    return RecordedRaces(history_of(runs, value, parameters, maximize)).race(iteration, rule)
 
 
-@dataclass(frozen=True, eq=False)
-class Heats:
-    """The races in a history."""
+class RecordedRaces:
+    """The races in a history. `iterations` are those in which all candidates started on one block."""
 
-    history: History
+    def __init__(self, history: History) -> None:
+        self.history = history
+        # For each run. A table without iterations is the first.
+        self._iteration = np.ones(len(history.costs), int) if history.iterations is None else history.iterations
+        self._block, self._pairs = pd.MultiIndex.from_frame(
+            history.runs[["instance", "run"]].astype(object)
+        ).factorize()
+        self._rows = {int(each): rows for each, rows in history.runs.groupby(self._iteration).indices.items()}
+        self._is_single = len(self._rows) == 1
+        self._is_elitist = not self._is_single and self._revisits_blocks()
+        self.iterations = [each for each in self._rows if self._is_race(each, with_older=self._is_elitist)]
 
-    @cached_property
-    def iterations(self) -> list[int]:
-        """Those in which all candidates started on one block. A table without iterations is the first."""
-        fewest = 2 if self._is_single else _FEWEST_BLOCKS
-        return [each for each in self._rows if self._is_race(each, fewest, with_older=self._is_elitist)]
-
-    def race(self, iteration: int | None, referee: Referee) -> Race:
+    def race(self, iteration: int | None, rule: EliminationRule) -> Race:
         if not self.iterations:
             raise InputError("These runs hold no race: the configurations did not start on the same instances.")
         if iteration is None and len(self.iterations) == 1:
@@ -61,66 +60,48 @@ class Heats:
         field, blocks = self._line_up(iteration, with_older=self._is_elitist)
         if len(field) * len(blocks) > MOST_CELLS:
             raise InputError(f"{count(len(field), 'candidate')} on {count(len(blocks), 'block')} are too many to race.")
-        names, sign = [self.history.names[each] for each in field], self.history.sign
-        labels, costs = [self._blocks[1][each] for each in blocks], self._matrix(self.history.costs, field, blocks)
+        sign = self.history.sign
+        names = [self.history.names[each] for each in field]
+        labels = [block_name(*pair) for pair in self._pairs[blocks]]
+        costs = self._matrix(self.history.costs, field, blocks)
         capped = self._matrix(self.history.capped, field, blocks) == 1
         if self._is_single and not capped.any():
-            options = {"test": referee.test, "alpha": referee.alpha, "first_test": referee.first_test}
             table = pd.DataFrame(sign * costs, labels, names)
-            return race(table, maximize=sign < 0, **options)  # type: ignore[arg-type]
+            return race(table, maximize=sign < 0, test=rule.test, alpha=rule.alpha, first_test=rule.first_test)
         is_older = self._matrix(self._iteration, field, blocks) < iteration
         is_elitist = self._is_elitist and iteration > min(self._rows)
-        return _run(Course(names, referee), labels, costs, is_older, capped, sign, is_elitist=is_elitist)
+        state = RaceState(names, rule)
+        why, lacking = _advance(state, labels, costs, is_older, capped, is_elitist=is_elitist)
+        elites = [names[each] for each in np.flatnonzero(is_older.any(axis=0))]
+        return state.result(why, sign, list(_text.replay_caveats(elites, lacking, is_elitist)))
 
-    @cached_property
-    def _iteration(self) -> np.ndarray:
-        found = self.history.iterations
-        return np.ones(len(self.history.costs), int) if found is None else found
-
-    @cached_property
-    def _rows(self) -> dict[int, np.ndarray]:
-        return {int(each): rows for each, rows in pd.Series(self._iteration).groupby(self._iteration).indices.items()}
-
-    @property
-    def _is_single(self) -> bool:
-        return len(self._rows) == 1
-
-    @cached_property
-    def _blocks(self) -> tuple[np.ndarray, list[str]]:
-        codes, pairs = pd.MultiIndex.from_frame(self.history.runs[["instance", "run"]].astype(object)).factorize()
-        return codes, [block_name(*pair) for pair in pairs]
-
-    @cached_property
-    def _is_elitist(self) -> bool:
+    def _revisits_blocks(self) -> bool:
         """Whether the second race went back to the blocks of the first."""
-        if self._is_single:
-            return False
         (first, earlier), (_, later) = list(self._rows.items())[:2]
-        block = self._blocks[0]
-        return self._is_race(first, _FEWEST_BLOCKS) and bool(np.isin(block[later], block[earlier]).any())
+        return self._is_race(first, with_older=False) and bool(np.isin(self._block[later], self._block[earlier]).any())
 
-    def _is_race(self, iteration: int, fewest: int, *, with_older: bool = False) -> bool:
-        (field, blocks), rows = self._line_up(iteration, with_older=with_older), self._rows[iteration]
-        if len(field) < 2 or len(blocks) < fewest:
+    def _is_race(self, iteration: int, *, with_older: bool) -> bool:
+        field, blocks = self._line_up(iteration, with_older=with_older)
+        if len(field) < 2 or len(blocks) < (2 if self._is_single else _FEWEST_BLOCKS):
             return False
         if self._is_single:
-            return bool(np.bincount(self._blocks[0]).max() >= len(field))
-        rows = np.flatnonzero(self._iteration <= iteration) if with_older else rows
-        return bool(np.isin(field, self.history.configuration[rows[self._blocks[0][rows] == blocks[0]]]).all())
+            return bool(np.bincount(self._block).max() >= len(field))
+        rows = np.flatnonzero(self._iteration <= iteration) if with_older else self._rows[iteration]
+        return bool(np.isin(field, self.history.configuration[rows[self._block[rows] == blocks[0]]]).all())
 
     def _line_up(self, iteration: int, *, with_older: bool) -> tuple[np.ndarray, np.ndarray]:
         """The candidates, and the blocks in the order of racing."""
-        rows, block, configuration = self._rows[iteration], self._blocks[0], self.history.configuration
-        field, blocks = pd.unique(configuration[rows]), pd.unique(block[rows])
+        field = pd.unique(self.history.configuration[self._rows[iteration]])
+        blocks = pd.unique(self._block[self._rows[iteration]])
         if not with_older:
             return field, blocks
-        older = pd.unique(block[(self._iteration < iteration) & np.isin(configuration, field)])
+        older = pd.unique(self._block[(self._iteration < iteration) & np.isin(self.history.configuration, field)])
         # Old blocks follow the first new one. Those that needed no run left no trace of their order.
         is_early = np.isin(blocks, older) | (np.arange(len(blocks)) == 0)
         return field, np.concatenate([blocks[is_early], older[~np.isin(older, blocks)], blocks[~is_early]])
 
     def _matrix(self, values: np.ndarray, field: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-        row = pd.Index(blocks).get_indexer(self._blocks[0])
+        row = pd.Index(blocks).get_indexer(self._block)
         column = pd.Index(field).get_indexer(self.history.configuration)
         inside, matrix = (row >= 0) & (column >= 0), np.full((len(blocks), len(field)), np.nan)
         if len(np.unique(row[inside] * len(field) + column[inside])) < inside.sum():
@@ -129,45 +110,29 @@ class Heats:
         return matrix
 
 
-def _run(
-    course: Course,
+def _advance(
+    state: RaceState,
     blocks: list[str],
     costs: np.ndarray,
     is_older: np.ndarray,
     capped: np.ndarray,
-    sign: int,
     *,
     is_elitist: bool,
-) -> Race:
-    why, gone = "the iteration has no more blocks", []
+) -> tuple[str, list[str]]:
+    """Race over the blocks. Returns why it ended, and the candidates that lacked a run."""
+    gone: list[str] = []
     for place, (block, row) in enumerate(zip(blocks, costs, strict=True)):
-        lacking = course.alive[np.isnan(row[course.alive])].tolist()
+        lacking = state.alive[np.isnan(row[state.alive])].tolist()
+        gone += [state.names[each] for each in lacking]
         # Capping may leave a single candidate before the first test.
-        if len(course.alive) - len(lacking) < min(2, len(course.alive)):
-            why = "no further block has results for two of the survivors"
-            gone += lacking
-            break
-        course.dismiss(dict.fromkeys(lacking, f"It has no result on the block {block!r}; no test rejected it."))
-        gone += lacking
-        protected = np.asarray(is_older[place + 1 :, course.alive].any(axis=0)) & is_elitist
-        course.advance(block, row[course.alive], int((~is_older[place, course.alive]).sum()), protected)
-        slow = course.alive[capped[place, course.alive] & ~is_older[place, course.alive]].tolist()
-        if len(slow) < len(course.alive):
-            course.dismiss(dict.fromkeys(slow, f"Its run on the block {block!r} was capped."))
-        if course.is_decided(1):
-            why = few_left(1)
-            break
-    caveats = []
-    if elites := [course.names[each] for each in np.flatnonzero(is_older.any(axis=0)).tolist() if is_elitist]:
-        caveats.append(
-            f"Elites ({listing(elites, most=6, quote=False)}) bring older results, and cannot leave before the race "
-            "has passed all their blocks."
-        )
-    if gone:
-        caveats.append(
-            f"This replay needs runs that were never made, of {count(len(gone), 'candidate')} "
-            f"({listing([course.names[each] for each in gone], most=4, quote=False)}). It might end otherwise."
-        )
-    if is_elitist and not elites:
-        caveats.append("The elites needed no new run in this iteration, so the table does not show who they were.")
-    return course.result(why, sign, caveats)
+        if len(state.alive) - len(lacking) < min(2, len(state.alive)):
+            return "no further block has results for two of the survivors", gone
+        state.dismiss_lacking(lacking, block)
+        protected = np.asarray(is_older[place + 1 :, state.alive].any(axis=0)) & is_elitist
+        state.advance(block, row[state.alive], int((~is_older[place, state.alive]).sum()), protected)
+        slow = state.alive[capped[place, state.alive] & ~is_older[place, state.alive]].tolist()
+        if len(slow) < len(state.alive):
+            state.dismiss(dict.fromkeys(slow, f"Its run on the block {block!r} was capped."), "slow")
+        if why := state.decision(1):
+            return why, gone
+    return "the iteration has no more blocks", gone

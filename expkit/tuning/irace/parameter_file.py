@@ -1,12 +1,16 @@
-"""The parameter files of irace 3 and 4, and irace 3's file of forbidden combinations."""
+"""A space from a parameter file of irace 3 or 4, and irace 3's file of forbidden combinations."""
 
 import math
 import re
-from dataclasses import dataclass, field
+import warnings
+from typing import NamedTuple
 
-from expkit._core.errors import InputError
-from expkit.tuning.irace.lines import FilePath, Line, lines_of, located, shown, statements
-from expkit.tuning.irace.r_values import number_of
+from expkit._core.errors import InputError, InputWarning
+from expkit.tuning.irace.text_files import FilePath, Line, lines_of, shown, statements
+from expkit.tuning.space.conditions import RuleError, Subject, located
+from expkit.tuning.space.parameters import Categorical, Integer, Ordinal, Parameter, Real
+from expkit.tuning.space.r_expressions import number_of
+from expkit.tuning.space.space import MOST_PARAMETERS, Space
 
 _FORM = 'A line is like: ants "--ants " i (5, 100) | algorithm == "as"'
 _BEFORE_COMMENT = re.compile(r'(?:"[^"]*"|[^#])*+')
@@ -19,31 +23,60 @@ _FIELDS = (
     (re.compile(r"(\()"), "the values in parentheses"),
 )
 _PIECE = re.compile(r'"[^"]*"|[^"(),|]+|.')
+_IRACE_DIGITS = 4
 
 
-@dataclass(frozen=True)
-class Declaration:
+class _Declaration(NamedTuple):
     """One parameter. `values` are its levels, or two ends, each a number or an expression."""
 
     where: str
     name: str
     label: str
+    # Such as "c" or "r,log".
     kind: str
-    log: bool
     values: list[str | float]
     condition: str | None
 
+    def parameter(self) -> Parameter:
+        with located(self.where):
+            if self.kind in ("c", "o"):
+                choice = Categorical if self.kind == "c" else Ordinal
+                return choice(self.values, when=self.condition, label=self.label)
+            ranged = Integer if self.kind.startswith("i") else Real
+            return ranged(*self.values, log=self.kind.endswith("log"), when=self.condition, label=self.label)
 
-@dataclass
-class ParameterFile:
-    parameters: dict[str, Declaration] = field(default_factory=dict)
-    forbidden: list[Line] = field(default_factory=list)
-    digits: int | None = None
-    doubts: list[str] = field(default_factory=list)
+
+def read_space(path: FilePath, *, forbidden: FilePath | None = None, digits: int | None = None) -> Space:
+    """The space in a parameter file of irace 3 or 4. Levels are text, as they are in irace. See docs/tuning.md.
+
+    forbidden: irace 3's separate file of forbidden combinations.
+    digits: the decimal places of reals; by default those of the file's [global] section, or else 4.
+    """
+    sections = _sections(path)
+    doubts: list[str] = []
+    declared = _declarations(sections[""], doubts)
+    lines = list(statements(sections["forbidden"]))
+    stated_digits = _digits(sections["global"])
+    if forbidden is not None:
+        lines += statements(lines_of(forbidden, "file of forbidden combinations"))
+    parameters = {name: each.parameter() for name, each in declared.items()}
+
+    def where(subject: Subject) -> str:
+        return lines[subject].where if isinstance(subject, int) else declared[subject].where
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # They follow, each with its line.
+            texts = [line.text for line in lines]
+            space = Space(parameters, forbidden=texts, digits=stated_digits if digits is None else digits)
+    except RuleError as error:
+        raise InputError(f"{where(error.subject)}: {error}") from None
+    for doubt in [*doubts, *(f"{where(subject)}: {text}" for subject, text in space.rules.doubts)]:
+        warnings.warn(doubt, InputWarning, stacklevel=2)
+    return space
 
 
-def read_parameters(path: FilePath, most: int) -> ParameterFile:
-    found = ParameterFile()
+def _sections(path: FilePath) -> dict[str, list[Line]]:
+    """The lines under each heading, without comments. The parameters come before any heading."""
     sections: dict[str, list[Line]] = {"": [], "forbidden": [], "global": []}
     section = sections[""]
     for line in lines_of(path, "parameter file"):
@@ -56,27 +89,31 @@ def read_parameters(path: FilePath, most: int) -> ParameterFile:
             section.append(Line(line.where, text))
     if not sections[""]:
         raise InputError(f"{path} declares no parameter. {_FORM}")
-    for where, text in sections[""]:
-        with located(where):
-            declared = _declaration(where, text, found.doubts)
-            if (first := found.parameters.setdefault(declared.name, declared)) is not declared:
-                raise InputError(f"{declared.name!r} was declared before, in {first.where.rpartition(', ')[2]}.")
-            if len(found.parameters) > most:
-                raise InputError(f"a space has at most {most:,} parameters.")
-    found.forbidden = list(statements(sections["forbidden"]))
-    for where, text in statements(sections["global"]):
-        setting = re.fullmatch(r"digits\s*(?:=|<-)\s*(1[0-5]|[1-9])L?", text)
-        if not setting:
+    return sections
+
+
+def _digits(lines: list[Line]) -> int:
+    digits = _IRACE_DIGITS
+    for where, text in statements(lines):
+        if not (setting := re.fullmatch(r"digits\s*(?:=|<-)\s*(1[0-5]|[1-9])L?", text)):
             raise InputError(f"{where}: [global] holds only digits = 1 to 15, not {shown(text)}.")
-        found.digits = int(setting[1])
+        digits = int(setting[1])
+    return digits
+
+
+def _declarations(lines: list[Line], doubts: list[str]) -> dict[str, _Declaration]:
+    found: dict[str, _Declaration] = {}
+    for where, text in lines:
+        with located(where):
+            declared = _declaration(where, text, doubts)
+            if (first := found.setdefault(declared.name, declared)) is not declared:
+                raise InputError(f"{declared.name!r} was declared before, in {first.where.rpartition(', ')[2]}.")
+            if len(found) > MOST_PARAMETERS:
+                raise InputError(f"a space has at most {MOST_PARAMETERS:,} parameters.")
     return found
 
 
-def read_forbidden(path: FilePath) -> list[Line]:
-    return list(statements(lines_of(path, "file of forbidden combinations")))
-
-
-def _declaration(where: str, text: str, doubts: list[str]) -> Declaration:
+def _declaration(where: str, text: str, doubts: list[str]) -> _Declaration:
     fields = []
     for pattern, wanted in _FIELDS:
         if not (match := pattern.match(text)):
@@ -95,7 +132,7 @@ def _declaration(where: str, text: str, doubts: list[str]) -> Declaration:
     if len(items) == 1 and re.search(r"[\s;]", items[0]) and '"' not in items[0]:
         doubts.append(f"{where}: {name!r} is fixed at the one level {shown(items[0])}. Commas separate levels.")
     values: list[str | float] = [_end(each) if is_range else _value(each) for each in items]
-    return Declaration(where, name, label, kind[0], kind.endswith("log"), values, rest[1:].strip() or None)
+    return _Declaration(where, name, label, kind, values, rest[1:].strip() or None)
 
 
 def _items(text: str, is_range: bool) -> tuple[list[str], str]:

@@ -1,25 +1,31 @@
-"""Tune what an irace scenario describes."""
+"""Tune what an irace scenario describes: its space, instances, target-runner, budget and method."""
 
 import inspect
+import math
 import os
 import shlex
+import shutil
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from expkit._core.errors import InputError, InputWarning
 from expkit._core.text import count, listing, number
-from expkit.experiment.target_runners import Instance
-from expkit.tuning.irace import scenario_files
-from expkit.tuning.irace.lines import FilePath
+from expkit.experiment.target_runners import USUAL_LAYOUT, Instance, Protocol, TargetRunner, shell_sign, words
+from expkit.tuning.irace.parameter_file import read_space
 from expkit.tuning.irace.scenario_options import ScenarioOptions
-from expkit.tuning.irace.space_files import read_space
-from expkit.tuning.methods.registry import method_named
+from expkit.tuning.irace.text_files import FilePath, instance_files, read_configurations, read_instance_lines
+from expkit.tuning.methods import options_of
 from expkit.tuning.result import Tuning
+from expkit.tuning.space.conditions import located
 from expkit.tuning.space.encoding import Cube
+from expkit.tuning.space.parameters import Choice, Parameter
+from expkit.tuning.space.r_expressions import number_of
+from expkit.tuning.space.space import Space
 from expkit.tuning.tuners import tune
 
 _USUAL_METHOD = inspect.signature(tune).parameters["method"].default
@@ -53,6 +59,8 @@ _SCENARIO_ONLY = {
     "cutoff": "boundMax",
     "time_budget": "maxTime",
 }
+_MOST_INITIAL = 2_000
+_MOST_BOUND_DIGITS = 15
 
 
 def tune_scenario(path: FilePath, overrides: Mapping[str, Any] | None = None, **arguments: Any) -> Tuning:
@@ -80,15 +88,15 @@ def scenario_arguments(path: FilePath, overrides: Mapping[str, Any], given: Mapp
     capping = options.get("capping", is_timed)
     if capping and not options["boundMax"]:
         raise InputError(f"{options.where('capping')} needs boundMax, the longest time that a run may take.")
-    if not (training := scenario_files.instances(options, "train")):
+    if not (training := _instances(options, "train")):
         raise InputError(f"{options.file} names no instances. Set trainInstancesDir or trainInstancesFile.")
     found = {
-        "target": scenario_files.target_runner(options, space, capping),
+        "target": _target_runner(options, space, capping),
         "space": space,
         "instances": training,
         "budget": given.get("budget") or _budget(options),
         "value": "cost",
-        "initial": scenario_files.initial_configurations(options, space),
+        "initial": _initial_configurations(options, space),
         "held_out": _held_out(options, training),
         "deterministic": options["deterministic"],
         "shuffle": options["sampleInstances"],
@@ -112,7 +120,7 @@ def scenario_arguments(path: FilePath, overrides: Mapping[str, Any], given: Mapp
 
 def plan(arguments: Mapping[str, Any]) -> str:
     """What is about to happen, with the call for one configuration."""
-    cube, instances = Cube(arguments["space"]), arguments["instances"]
+    cube, instances = Cube(arguments["space"].rules), arguments["instances"]
     limits = [count(arguments["budget"], "run")] if arguments["budget"] else []
     limits += [f"a time of {number(arguments['time_budget'])}"] if arguments["time_budget"] else []
     example = [*arguments["initial"], *cube.decode(cube.uniform(1, np.random.default_rng(0)))][0]
@@ -141,7 +149,7 @@ def _log(options: ScenarioOptions) -> Path | None:
 
 
 def _held_out(options: ScenarioOptions, training: dict[str, Instance]) -> dict[str, Instance] | int | None:
-    tests = scenario_files.instances(options, "test")
+    tests = _instances(options, "test")
     trained = {each.words for each in training.values()}
     new = {name: each for name, each in tests.items() if each.words not in trained}
     if seen := [name for name in tests if name not in new]:
@@ -154,14 +162,19 @@ def _method(options: ScenarioOptions, chosen: str | None, capping: bool) -> dict
     """irace's own method if the scenario sets what only that has, and the options that the method takes."""
     asked = {name: options[name] for name in _RACING if options.is_changed(name)}
     if "testType" in asked:
-        asked["testType"] = options.choice("testType", _TESTS)
+        if (test := asked["testType"].lower()) not in _TESTS:
+            raise InputError(
+                f"{options.where('testType')} is {asked['testType']!r}. The choices are {listing(_TESTS)}."
+            )
+        asked["testType"] = _TESTS[test]
     if "confidence" in asked:
         if not 0 < asked["confidence"] < 1:
             raise InputError(f"{options.where('confidence')} lies between 0 and 1, not at {asked['confidence']}.")
         asked["confidence"] = round(1 - asked["confidence"], 12)
     if chosen is None:
-        chosen = _USUAL_METHOD if {_RACING[name] for name in asked} <= _taken_by(_USUAL_METHOD) else _IRACE_METHOD
-    taken = _taken_by(chosen)
+        usual = options_of(_USUAL_METHOD)
+        chosen = _USUAL_METHOD if all(_RACING[name] in usual for name in asked) else _IRACE_METHOD
+    taken = options_of(chosen)
     for name in asked:
         if _RACING[name] not in taken:
             options.doubts.append(f"{options.where(name)} is ignored, since the method {chosen!r} has no such option.")
@@ -170,5 +183,88 @@ def _method(options: ScenarioOptions, chosen: str | None, capping: bool) -> dict
     return {"method": chosen} | {name: value for name, value in wanted.items() if name in taken}
 
 
-def _taken_by(method: str) -> set[str]:
-    return set(inspect.signature(method_named(method, {})).parameters)
+def _instances(options: ScenarioOptions, kind: Literal["train", "test"]) -> dict[str, Instance]:
+    """By name, numbered as irace numbers them."""
+    option = f"{kind}InstancesDir"
+    folder, file = options.path(option), options.path(f"{kind}InstancesFile")
+    lines = read_instance_lines(file) if file else []
+    rows = []
+    for where, text in lines:
+        with located(where):
+            rows.append((text, words(text)))
+    if kind == "train" and option not in options:
+        # irace 3 looks in ./Instances unless told otherwise; irace 4 takes the lines as they are.
+        usual = options.file.parent / "Instances"
+        folder = usual if not rows or os.path.lexists(usual / rows[0][1][0]) else None
+    if folder is not None and not os.path.isdir(folder):  # noqa: PTH112 - a name may be too long to ask for
+        raise InputError(f"{options.where(option)}: there is no folder {folder}. Name one, or a {kind}InstancesFile.")
+    if folder is not None:
+        rows = [(name, [f"{folder}/{first}", *rest]) for name, (first, *rest) in rows]
+        rows = rows or [(each.relative_to(folder).as_posix(), [str(each)]) for each in instance_files(folder)]
+    if line := next((line for line in lines if shell_sign(line.text)), None):
+        options.doubts.append(f"{line.where}: {shell_sign(line.text)} is passed on as it is, since no shell is used.")
+    found = {}
+    seen = Counter[str]()
+    for place, (name, parts) in enumerate(rows, 1):
+        seen[name] += 1
+        unique = name if seen[name] == 1 else f"{name} #{seen[name]}"
+        found[unique] = Instance(f"{place}t" if kind == "test" else str(place), tuple(parts))
+    return found
+
+
+def _initial_configurations(options: ScenarioOptions, space: Space) -> list[dict[str, Any]]:
+    path, parameters = options.path("configurationsFile"), space.parameters
+    rows = read_configurations(path) if path else []
+    if len(rows) > _MOST_INITIAL:
+        raise InputError(f"{path} holds {len(rows):,} configurations, and the limit is {_MOST_INITIAL:,}.")
+    found, dropped = [], {}
+    for where, cells in rows:
+        given = {name: _value(parameters.get(name), cell) for name, cell in cells.items()}
+        found.append(space.rules.checked(given, where, lenient=True))
+        if idle := [name for name, value in given.items() if value is not None and name not in found[-1]]:
+            dropped[where] = idle
+    for where, idle in list(dropped.items())[:3]:
+        options.doubts.append(f"{where}: the value of {listing(idle)} is ignored, since the parameter is inactive.")
+    return found
+
+
+def _value(parameter: Parameter | None, cell: str) -> Any:
+    if isinstance(parameter, Choice) and cell in parameter.levels:
+        return cell
+    if cell in ("NA", "<NA>"):
+        return None
+    return cell if isinstance(parameter, Choice) or math.isnan(value := number_of(cell)) else value
+
+
+def _target_runner(options: ScenarioOptions, space: Space, capping: bool) -> TargetRunner:
+    folder, script, launcher = (options.path(name) for name in ("execDir", "targetRunner", "targetRunnerLauncher"))
+    if not os.path.isdir(str(folder)):  # noqa: PTH112
+        raise InputError(f"{options.where('execDir')}: there is no folder {folder}. Create it.")
+    if not os.path.isfile(str(script)):  # noqa: PTH113
+        raise InputError(f"{options.where('targetRunner')}: there is no file {script}.")
+    program = None
+    if launcher is not None:
+        if not (program := shutil.which(launcher) or shutil.which(options["targetRunnerLauncher"])):
+            raise InputError(f"{options.where('targetRunnerLauncher')} was not found, or is not executable.")
+        program = str(Path(program).absolute())
+    elif not shutil.which(str(script)):
+        raise InputError(f"{script} is not executable. Run chmod +x on it, or name a targetRunnerLauncher.")
+    option, layout = "targetCmdline", options["targetCmdline"]
+    if launcher is not None and option not in options:
+        option = "targetRunnerLauncherArgs"
+        layout = options[option].replace("{targetRunnerArgs}", USUAL_LAYOUT)
+    for name, each in space.parameters.items():
+        levels = each.levels if isinstance(each, Choice) else [""]
+        if sign := next(filter(None, (shell_sign(f"{each.label}{level}") for level in levels)), None):
+            options.doubts.append(f"In the switch of {name!r}, {sign} is passed on as it is, since no shell is used.")
+    protocol = Protocol(
+        folder=str(folder),
+        labels={name: each.label or "" for name, each in space.parameters.items()},
+        bound=options["boundMax"] or None,
+        bound_digits=min(options["boundDigits"], _MOST_BOUND_DIGITS) if capping else None,
+        needs_time=capping or options["maxTime"] > 0,
+        least_time=options["minMeasurableTime"],
+        retries=options["targetRunnerRetries"],
+    )
+    with located(options.where(option)):
+        return TargetRunner(str(script), program, layout, protocol)

@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from expkit._core.errors import InputError
-from expkit._core.text import listing
 from expkit.experiment.target_runners import USUAL_LAYOUT
-from expkit.tuning.irace.lines import FilePath
-from expkit.tuning.irace.r_values import number_of, text_of
-from expkit.tuning.irace.scenario_file import Setting, read_settings
+from expkit.tuning.irace.text_files import FilePath, Setting, read_settings
+from expkit.tuning.space.r_expressions import number_of, text_of
 
 _PATHS = (
     "forbiddenFile configurationsFile trainInstancesDir trainInstancesFile testInstancesDir testInstancesFile logFile "
@@ -136,11 +134,6 @@ class ScenarioOptions:
         """As in irace, a relative path starts at the scenario's folder."""
         # Not Path.expanduser, which raises if there is no such user.
         return self.file.parent / os.path.expanduser(self[name]) if self[name] else None  # noqa: PTH111
-
-    def choice(self, name: str, choices: Mapping[str, str]) -> str:
-        if (chosen := self[name].lower()) not in choices:
-            raise InputError(f"{self.where(name)} is {self[name]!r}. The choices are {listing(choices)}.")
-        return choices[chosen]
 
 
 def _plain(value: object) -> object:

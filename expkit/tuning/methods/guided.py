@@ -1,108 +1,109 @@
-"""The default method: a race whose entrants a model proposes.
+"""The default method, "guided": a race whose challengers a Gaussian process proposes by Thompson sampling.
 
-Rounds of newcomers run beside the elites, each round on fresh blocks, and the model learns from every run. A last race
-decides among the best by their own runs, so that a wrong model costs runs, but does not choose the winner alone.
+Rounds of challengers run beside the elites, each round on fresh blocks, and the model learns from every run. A last
+race decides among the best by their own runs, so that a wrong model costs runs, but does not choose the winner alone.
 """
 
 import math
-from collections.abc import Generator
 
 import numpy as np
 
-from expkit.tuning.methods import entrants
-from expkit.tuning.racing.capping import wants_capping
-from expkit.tuning.racing.elimination_tests import Referee
-from expkit.tuning.racing.frace import Course, block_name, few_left
-from expkit.tuning.surrogates.cost_model import Beliefs
-from expkit.tuning.trials import Request, Runs, Search, Trials, name_of
+from expkit.tuning.methods.frace import LiveRace, wants_capping
+from expkit.tuning.racing.elimination_tests import EliminationRule, RaceTest
+from expkit.tuning.space.encoding import Cube
+from expkit.tuning.surrogates.gaussian_process import GaussianProcess
+from expkit.tuning.surrogates.models import CostModel
+from expkit.tuning.trials import Asking, Request, Search, Trials
 
 # Shares of the budget.
 _START, _ROUND, _FINAL = 0.15, 0.05, 0.15
 # Each block's level costs one run's worth of knowledge, while more blocks cover the instances better.
 _BLOCK_SIZE = 12
 _ELITES, _PARENTS, _FINALISTS = 3, 8, 8
-# A newcomer is stopped at this many times the time of the slowest elite.
+# A challenger is stopped at this many times the time of the slowest elite.
 _SLACK = 3
+# Shares of the proposals.
+_UNGUIDED, _UNIFORM = 0.25, 0.05
+_GENERATIONS = 4
+_OFFSPRING = 200
+_LEADERS = 5
+# A step is this share of a range, or between the two on a log scale.
+_LEAST_STEP, _LONGEST_STEP = 0.02, 0.5
 
 
-def search(trials: Trials, test: str = "friedman", alpha: float = 0.05, capping: bool | None = None) -> Search:
+def guided(trials: Trials, test: RaceTest = "friedman", alpha: float = 0.05, capping: bool | None = None) -> Search:
+    """The options are listed in docs/tuning.md."""
     # Unasked, only where the time that it saves buys more runs.
     capping = wants_capping(trials, capping) and (capping is not None or trials.time_budget is not None)
-    return _Guided(trials, Referee(test, alpha), capping).search()
+    return _Guided(trials, EliminationRule(test, alpha), capping).search()
 
 
 class _Guided:
-    def __init__(self, trials: Trials, referee: Referee, capping: bool) -> None:
-        self.trials, self.referee, self.capping = trials, referee, capping
-        self.beliefs = Beliefs(trials, by_ranks=referee.by_rank)
+    def __init__(self, trials: Trials, rule: EliminationRule, capping: bool) -> None:
+        self.trials, self.rule, self.capping = trials, rule, capping
+        self.model = CostModel(trials, by_rank=rule.by_rank)
         self.blocks_used = 0
 
     @property
-    def budget(self) -> int:
-        """In runs; under a budget of time, an estimate that grows as the configurations get faster."""
-        return self.trials.used + self.trials.left
-
-    @property
     def repeats(self) -> int:
-        """A newcomer's runs. A larger budget buys both more newcomers and more runs of each."""
-        return int(min(max(round(math.sqrt(self.budget / 250)), 1), self.trials.most_blocks))
+        """A challenger's runs. A larger budget buys both more challengers and more runs of each."""
+        return int(min(max(round(math.sqrt(self.trials.planned / 250)), 1), self.trials.most_blocks))
 
     def search(self) -> Search:
         trials = self.trials
-        size = max(round(_START * self.budget / self.repeats), min(trials.cube.size + 4, self.budget // 2), 2)
+        size = max(round(_START * trials.planned / self.repeats), min(trials.cube.size + 4, trials.planned // 2), 2)
         yield from self._round([*trials.initial, *trials.add(trials.cube.sobol(size, trials.rng))], [])
         if len(trials.configurations) == 1 and set(trials.add(trials.cube.uniform(1000, trials.rng))) == {0}:
             return "no second configuration was found in the space"
         while True:
-            reserve = min(_FINAL * self.budget, _FINALISTS * (trials.most_blocks - 1))
-            while (spare := trials.left - reserve) >= 1 and (newcomers := self._newcomers(spare)):
-                yield from self._round(newcomers, self.beliefs.ranking[: self._elites()])
+            reserve = min(_FINAL * trials.planned, _FINALISTS * (trials.most_blocks - 1))
+            while (spare := trials.left - reserve) >= 1 and (challengers := self._challengers(spare)):
+                yield from self._round(challengers, self.model.ranking[: self._elites()])
             used = trials.used
-            why = yield from self._final()
+            why = yield from self._final_race()
             if trials.left >= 1 and not self._open(1):
                 return "every configuration has run on every instance"
-            if trials.left < _ROUND * self.budget or trials.used == used:
+            if trials.left < _ROUND * trials.planned or trials.used == used:
                 return why
 
     def _elites(self) -> int:
-        return min(_ELITES, max(round(_ROUND * self.budget / 8), 1))
+        return min(_ELITES, max(round(_ROUND * self.trials.planned / 8), 1))
 
-    def _newcomers(self, most_runs: float) -> list[int]:
+    def _challengers(self, most_runs: float) -> list[int]:
         trials = self.trials
-        runs = min(max(_ROUND * self.budget, _BLOCK_SIZE / 2), most_runs)
+        runs = min(max(_ROUND * trials.planned, _BLOCK_SIZE / 2), most_runs)
         wanted = math.ceil(runs * (1 - self._elites() / _BLOCK_SIZE) / self.repeats)
-        points = entrants.newcomers(trials.cube, self.beliefs.model, self._best(), wanted, trials.rng)
+        points = _proposals(trials.cube, self.model.process, self._best(), wanted, trials.rng)
         numbers = list(dict.fromkeys(trials.add(points)))
         # One that is known runs again: in a small space, all soon are.
-        return [each for each in numbers if len(trials.costs[each]) < trials.most_blocks] or self._open(wanted)
+        return list(filter(trials.can_run, numbers)) or self._open(wanted)
 
     def _open(self, wanted: int) -> list[int]:
         """Configurations from anywhere that have a block left to run on."""
         trials = self.trials
         anywhere = dict.fromkeys(trials.add(trials.cube.uniform(50 * wanted + 200, trials.rng)))
-        return [each for each in anywhere if len(trials.costs[each]) < trials.most_blocks][:wanted]
+        return list(filter(trials.can_run, anywhere))[:wanted]
 
     def _best(self) -> np.ndarray:
-        return np.array([self.trials.points[each] for each in self.beliefs.ranking[:_PARENTS]])
+        return np.array([self.trials.points[each] for each in self.model.ranking[:_PARENTS]])
 
-    def _round(self, newcomers: list[int], elites: list[int]) -> Runs:
-        """Elites run on every block of the round, and newcomers on overlapping stretches of them."""
+    def _round(self, challengers: list[int], elites: list[int]) -> Asking[None]:
+        """Elites run on every block of the round, and challengers on overlapping stretches of them."""
         trials, repeats = self.trials, self.repeats
-        newcomers = [each for each in dict.fromkeys(newcomers) if each not in elites]
-        size = max(round(len(newcomers) * repeats / (_BLOCK_SIZE - len(elites))), repeats)
+        challengers = [each for each in dict.fromkeys(challengers) if each not in elites]
+        size = max(round(len(challengers) * repeats / (_BLOCK_SIZE - len(elites))), repeats)
         blocks = [self._fresh_block() for _ in range(int(min(size, trials.most_blocks)))]
         requests = [Request(each, block) for block in blocks for each in elites]
         if self.capping:
             yield from trials.run(requests)
-        for each, first in zip(newcomers, trials.rng.permutation(len(newcomers)), strict=True):
+        for each, first in zip(challengers, trials.rng.permutation(len(challengers)), strict=True):
             own = [block for block in np.roll(blocks, -first).tolist() if block not in trials.costs[each]]
-            requests += [
-                Request(each, block, self._cap(elites, block)) for block in own[:repeats] or self._unseen(each)
-            ]
+            own = own[:repeats] or self._unseen(each)
+            requests += [Request(each, block, self._cap(elites, block)) for block in own]
         yield from trials.run(requests)
-        self.beliefs.update()
+        self.model.update()
         # One that has been an elite has shown more than luck.
-        ranking = self.beliefs.ranking[:_FINALISTS]
+        ranking = self.model.ranking[:_FINALISTS]
         proven = [each for each in ranking if len(trials.costs[each]) >= min(repeats + 1, trials.most_blocks)]
         trials.elites = (proven or ranking)[:_ELITES]
         trials.iteration += 1
@@ -122,31 +123,86 @@ class _Guided:
             return None
         return min(_SLACK * max(trials.times[each][block] for each in elites), trials.goal.cutoff) or None
 
-    def _final(self) -> Generator[list[Request], None, str]:
-        trials, referee = self.trials, self.referee
-        size = min(max(trials.left // (3 * referee.first_test), 2), _FINALISTS)
-        predicted = trials.add(entrants.optimum(trials.cube, self.beliefs.model, self._best(), trials.rng))
-        given = [each for each in self.beliefs.ranking if each in trials.initial][: size > 2]
-        field = list(dict.fromkeys([*trials.elites[:1], *predicted, *given, *self.beliefs.ranking]))[:size]
-        course = Course([name_of(each) for each in field], referee)
+    def _final_race(self) -> Search:
+        """Unlike in `live_race`, the model orders the survivors, and the elites stand until the race has ended."""
+        trials, rule = self.trials, self.rule
+        size = min(max(trials.left // (3 * rule.first_test), 2), _FINALISTS)
+        predicted = trials.add(_predicted_optimum(trials.cube, self.model.process, self._best(), trials.rng))
+        given = [each for each in self.model.ranking if each in trials.initial][:1] if size > 2 else []
+        field = list(dict.fromkeys([*trials.elites[:1], *predicted, *given, *self.model.ranking]))[:size]
+        race = LiveRace(trials, field, rule)
         why = None
         while why is None:
-            alive = [field[each] for each in course.alive]
-            done = len(course.steps)
-            ahead = min(referee.next_test(done), trials.most_blocks) - done
-            blocks = trials.affordable(alive, [self._fresh_block() for _ in range(int(ahead))], trials.left)
-            yield from trials.run((each, block) for block in blocks for each in alive)
+            done = len(race.stages)
+            ahead = min(rule.next_test(done), trials.most_blocks) - done
+            blocks = trials.affordable(race.living, [self._fresh_block() for _ in range(int(ahead))], trials.left)
+            yield from trials.run_grid(race.living, blocks)
             for block, runs in blocks.items():
-                course.advance(block_name(*trials.block(block)), trials.matrix(alive, [block])[0], runs)
-            if course.is_decided(1):
-                why = few_left(1)
-            elif not blocks:
+                race.take(block, runs)
+            why = race.decision(1)
+            if not why and not blocks:
                 why = "the budget allows no further block" if ahead else "every instance has been used"
-        if course.steps:
-            self.beliefs.update()
-            places = {each: place for place, each in enumerate(self.beliefs.ranking)}
-            order = sorted(course.alive.tolist(), key=lambda each: places.get(field[each], math.inf))
-            trials.races.append(course.result(why, trials.goal.sign, order=order))
-            trials.elites = [field[each] for each in order]
+        if race.stages:
+            self.model.update()
+            places = {each: place for place, each in enumerate(self.model.ranking)}
+            order = sorted(race.alive.tolist(), key=lambda each: places.get(field[each], math.inf))
+            trials.races.append(race.result(why, trials.goal.sign, order=order))
+            trials.elites = race.configurations(order)
             trials.iteration += 1
-        return f"{why} in the last race" if len(course.alive) == 1 else why
+        return f"{why} in the last race" if len(race.alive) == 1 else why
+
+
+def _proposals(cube: Cube, process: GaussianProcess, best: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """`n` points near the best: most chosen by the model, and some not, in case it is wrong. Some may be known."""
+    _, uniform, guided = rng.multinomial(n, [_UNGUIDED, _UNIFORM, 1 - _UNGUIDED - _UNIFORM])
+    pool = _promising(cube, process, best, rng)
+    chosen: list[int] = []
+    # Thompson sampling: each is the best of the pool under one function that the runs allow.
+    for function in process.draw(pool, min(guided, len(pool)), rng):
+        function[chosen] = np.inf
+        chosen.append(int(function.argmin()))
+    unguided = _children(cube, best, n - uniform - len(chosen), rng)
+    return np.concatenate([pool[chosen], unguided, cube.uniform(uniform, rng)])
+
+
+def _predicted_optimum(cube: Cube, process: GaussianProcess, best: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The point with the least predicted cost that a local search from the best finds."""
+    points = _children(cube, best, _OFFSPRING, rng)
+    for _ in range(2 * _GENERATIONS):
+        points = points[np.argsort(process.mean(points))[:3]]
+        points = np.concatenate([points, _children(cube, points, _OFFSPRING, rng)])
+    return points[[process.mean(points).argmin()]]
+
+
+def _children(cube: Cube, parents: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Each differs from a parent in anything from one parameter to all, by a step of any size."""
+
+    def propose(k: int) -> np.ndarray:
+        shape = (k, cube.size)
+        # The earlier a parent, the likelier.
+        points = parents[np.minimum(*rng.integers(len(parents), size=(2, k)))]
+        fresh = cube.scaled(rng.random(shape))
+        steps = _LEAST_STEP * (_LONGEST_STEP / _LEAST_STEP) ** rng.random((k, 1))
+        # A step shorter than a cell would leave a whole number as it is.
+        widths = np.maximum(steps * (cube.high - cube.low), 0.7 / np.where(cube.cells, cube.cells, np.inf))
+        moved = np.where(cube.categorical, fresh, points + widths * rng.standard_normal(shape))
+        turns = np.where(np.isnan(points), 2, rng.random(shape))
+        is_first = turns == turns.min(axis=1, keepdims=True)
+        share = cube.size ** -rng.random((k, 1)) * np.where(cube.categorical, 0.3, 1)
+        return np.where(np.isnan(points), fresh, np.where(is_first | (turns < share), moved, points))
+
+    return cube.draw(n, propose)
+
+
+def _promising(cube: Cube, process: GaussianProcess, best: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Points that could be best, bred from the best and from anywhere, by scores of varying optimism."""
+    pool = np.concatenate([_children(cube, best, _OFFSPRING, rng), cube.uniform(_OFFSPRING, rng)])
+    mean, std = process.predict(pool)
+    for _ in range(_GENERATIONS - 1):
+        leaders = np.column_stack([np.argsort(mean - optimism * std)[:_LEADERS] for optimism in (0.5, 2)]).ravel()
+        offspring = _children(cube, pool[leaders], _OFFSPRING, rng)
+        more = process.predict(offspring)
+        pool, mean, std = np.concatenate([pool, offspring]), np.append(mean, more[0]), np.append(std, more[1])
+    distinct = np.unique(np.nan_to_num(pool, nan=-1), axis=0, return_index=True)[1]
+    chances = (mean.min() - mean[distinct]) / (std[distinct] + std[mean.argmin()] + 1e-300)
+    return pool[distinct[np.argsort(-chances)[: 2 * _OFFSPRING]]]

@@ -1,4 +1,7 @@
-"""REVAC: each parameter's next value is drawn from a smoothed density of its values in the better configurations."""
+"""REVAC, relevance estimation and value calibration (Nannen and Eiben 2007).
+
+Each parameter's next value is drawn from a smoothed density of its values in the better configurations.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,10 +13,9 @@ import numpy as np
 from expkit._core.arguments import whole
 from expkit._core.errors import InputError
 from expkit._core.text import count, listing
-from expkit.tuning.evidence import standing
+from expkit.tuning._cost_scale import standing
 from expkit.tuning.space.encoding import MOST_ROUNDS
-from expkit.tuning.surrogates.acquisition import NO_NEW_POINT, planned_runs
-from expkit.tuning.trials import Runs, Search, Trials
+from expkit.tuning.trials import NO_NEW_POINT, Asking, Search, Trials
 
 _FINAL_SHARE = 0.1
 # So many generations without a new configuration end the search.
@@ -60,17 +62,18 @@ def revac(
     batch: int = 1,
 ) -> Search:
     """The options are listed in docs/model-based-tuning.md."""
-    cube, rng, batch = trials.cube, trials.rng, whole("batch", batch)
+    cube = trials.cube
+    batch = whole("batch", batch)
     if others := [name for name, each in zip(cube.names, cube.categorical | cube.ordinal, strict=True) if each]:
         raise InputError(
             f"REVAC tunes only real and integer parameters, not {listing(others)}. Fix each to one level, or choose "
             "another method, such as 'spo'."
         )
-    planned = yield from planned_runs(trials)
+    planned = yield from trials.plan()
     repeats = min(max(math.isqrt(planned) // 10, 1), 10) if repeats is None else whole("repeats", repeats)
     repeats = int(min(repeats, trials.most_blocks))
     sizes = sizes_for(planned // repeats, population, parents, width)
-    final = int(planned * _FINAL_SHARE) * (repeats < trials.most_blocks)
+    final = int(planned * _FINAL_SHARE) if repeats < trials.most_blocks else 0
     if repeats < len(trials.instances):
         trials.caveats.append(
             f"The search saw {repeats} of the {count(len(trials.instances), 'instance')}, and only the finalists ran "
@@ -78,11 +81,18 @@ def revac(
         )
     if parents is not None or width is not None:
         trials.caveats.append(f"For its relevance, call entropy with parents={sizes.parents}, width={sizes.width}.")
+    return (yield from _evolve(trials, sizes, repeats, batch, final))
+
+
+def _evolve(trials: Trials, sizes: Sizes, repeats: int, batch: int, final: int) -> Search:
+    """Each `batch` of children replaces the oldest members, until only the `final` runs are left."""
+    cube = trials.cube
+    rng = trials.rng
     standings: dict[int, tuple[float, float]] = {}
 
-    def evaluate(numbers: list[int]) -> Runs:
+    def evaluate(numbers: list[int]) -> Asking[None]:
         yield from trials.run((each, block) for each in numbers for block in range(repeats))
-        standings.update({each: standing(trials.costs[each].values(), "mean") for each in numbers})
+        standings.update({each: standing(trials.costs[each].values()) for each in numbers})
         trials.elites = [min([*trials.elites, *numbers], key=standings.__getitem__)]
 
     # Genes are coordinates before rounding, since ties among whole numbers would leave no room between neighbours.
@@ -105,9 +115,12 @@ def revac(
         drawn, numbers = _allowed(trials, size, partial(children, shares, sizes.width, rng=rng))
         yield from evaluate(numbers)
         genes, members = np.concatenate([genes, drawn])[-sizes.population :], [*members, *numbers][-sizes.population :]
-        born, idle = born + size, (idle + size) * (trials.used == used)
+        born += size
+        idle = idle + size if trials.used == used else 0
     trials.iteration += 1
-    yield from _play_off(trials, sorted(standings, key=standings.__getitem__), repeats, min(final, trials.left))
+    yield from _successive_halving(
+        trials, sorted(standings, key=standings.__getitem__), repeats, min(final, trials.left)
+    )
     return NO_NEW_POINT if idle else "the budget allows no further round"
 
 
@@ -117,22 +130,22 @@ def _allowed(trials: Trials, size: int, propose: Callable[[int], np.ndarray]) ->
     genes = points = np.empty((0, cube.size))
     for attempt in range(MOST_ROUNDS):
         if missing := size - len(genes):
-            drawn = cube.low + (cube.high - cube.low) * propose(missing * (1 + attempt))
+            drawn = cube.scaled(propose(missing * (1 + attempt)))
             snapped, allowed = cube.snap(drawn)
             genes = np.concatenate([genes, drawn[allowed][:missing]])
             points = np.concatenate([points, snapped[allowed][:missing]])
     if missing := size - len(genes):
         drawn = cube.uniform(missing, trials.rng)
         genes, points = np.concatenate([genes, np.nan_to_num(drawn, nan=0.5)]), np.concatenate([points, drawn])
-    return genes, trials.add(points) if size else []
+    return genes, trials.add(points)
 
 
-def _play_off(trials: Trials, ranking: list[int], blocks: int, runs: int) -> Runs:
+def _successive_halving(trials: Trials, ranking: list[int], blocks: int, runs: int) -> Asking[None]:
     """The best of many short trials was lucky. So the leaders run on, and the worse half leaves after each round."""
     alive, end = ranking[: max(math.isqrt(runs), 2)], trials.used + runs
     while len(alive) > 1:
         more = (end - trials.used) // math.ceil(math.log2(len(alive))) // len(alive)
         blocks = int(min(blocks + more, trials.most_blocks))
-        yield from trials.run((each, block) for block in range(blocks) for each in alive)
-        trials.elites = sorted(alive, key=lambda each: standing(trials.costs[each].values(), "mean"))
+        yield from trials.run_grid(alive, range(blocks))
+        trials.elites = sorted(alive, key=lambda each: standing(trials.costs[each].values()))
         alive = trials.elites[: math.ceil(len(alive) / 2)]

@@ -1,8 +1,12 @@
-"""One test of a race (Birattari et al. 2010): which candidates the costs so far show to be worse than the best."""
+"""The tests by which a race drops candidates (Birattari et al. 2010): Friedman and Conover, Wilcoxon, paired t.
+
+They follow irace in ties, dominance and the size of the family, where SciPy's do not, and are fast enough to run after
+every block.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy import special
@@ -11,8 +15,12 @@ from expkit._core.arguments import check_alpha, one_of, whole
 from expkit._stats.intervals import t_critical
 from expkit._stats.multitest import adjust
 from expkit._stats.ranks import EXACT_BELOW, conover_error, friedman_statistic, normal_tails, ranked, signed_rank_cdf
+from expkit.tuning._cost_scale import race_values
 
-TESTS = ("friedman", "t", "t-holm", "t-bonferroni")
+RaceTest = Literal["friedman", "t", "t-holm", "t-bonferroni"]
+TESTS: tuple[RaceTest, ...] = get_args(RaceTest)
+# After a block, a candidate is still in, or has left: by the test, as too slow, or for a missing run.
+Fate = Literal["in", "test", "slow", "missing"]
 # Means that differ by less than this share of the costs differ by rounding.
 _ROUNDING = 1e-13
 
@@ -20,8 +28,7 @@ _ROUNDING = 1e-13
 class Verdict(NamedTuple):
     """The arrays have an entry for each candidate. What the test does not have is NaN."""
 
-    # "none", "friedman", "wilcoxon", "dominance", or one of the t-tests.
-    test: str
+    test: RaceTest | Literal["none", "wilcoxon", "dominance"]
     # Rank sums, or means with a t-test.
     scores: np.ndarray
     best: int
@@ -37,11 +44,34 @@ class Verdict(NamedTuple):
         return np.lexsort((self.scores, np.arange(len(self.scores)) != self.best))
 
 
+class Dismissal(NamedTuple):
+    fate: Fate
+    reason: str
+
+
+class Stage(NamedTuple):
+    """A block of a race and what followed from it. Candidates are places in the race's list of names."""
+
+    block: str
+    alive: np.ndarray
+    # Its `worse` are those that leave, which in an elitist race are not all that the test found worse.
+    verdict: Verdict
+    runs: int
+    # Those that leave for another cause than the test.
+    dismissed: dict[int, Dismissal]
+
+    def fate(self, place: int) -> Fate:
+        """Of the candidate at this place in `alive`."""
+        if dismissal := self.dismissed.get(self.alive[place]):
+            return dismissal.fate
+        return "test" if self.verdict.worse[place] else "in"
+
+
 @dataclass(frozen=True)
-class Referee:
+class EliminationRule:
     """When a race tests, and how."""
 
-    test: str = "friedman"
+    test: RaceTest = "friedman"
     alpha: float = 0.05
     first_test: int = 5
     each_test: int = 1
@@ -60,9 +90,9 @@ class Referee:
         """After how many blocks the first test comes that has more than `blocks`."""
         return self.first_test + max((blocks - self.first_test) // self.each_test + 1, 0) * self.each_test
 
-    def standings(self, costs: np.ndarray, ranks: np.ndarray | None = None) -> Verdict:
-        """The scores without a test. `ranks` are `ranked(costs)`, if the caller has them."""
-        scores = (ranked(costs) if ranks is None else ranks).sum(axis=0) if self.by_rank else bounded(costs).mean(0)
+    def standings(self, costs: np.ndarray, ranks: np.ndarray | None) -> Verdict:
+        """The scores without a test. `ranks` are `ranked(costs)`, and None under a t-test."""
+        scores = race_values(costs).mean(axis=0) if ranks is None else ranks.sum(axis=0)
         return Verdict("none", scores, int(scores.argmin()), np.zeros(len(scores), bool))
 
     def judge(self, costs: np.ndarray, ranks: np.ndarray | None = None) -> Verdict:
@@ -73,25 +103,15 @@ class Referee:
         verdict = self.standings(costs, ranks)
         if alive < 2 or self.next_test(blocks - 1) != blocks:
             return verdict
-        if ranks is None or not self.by_rank:
-            return _t_tests(bounded(costs), verdict._replace(test=self.test), self.alpha)
+        if ranks is None:
+            return _t_tests(race_values(costs), verdict._replace(test=self.test), self.alpha)
         return _friedman(ranks, verdict, self.alpha) if alive > 2 else _wilcoxon(costs, verdict, self.alpha)
-
-
-def bounded(costs: np.ndarray) -> np.ndarray:
-    """Costs that have a mean: a failed run trails the worst of its block by twice the widest gap within any block."""
-    if (worked := np.isfinite(costs)).all():
-        return costs
-    if not (some := worked.any(axis=1)).any():
-        return np.zeros(costs.shape)
-    worst = costs.max(axis=1, where=worked, initial=-np.inf)
-    gap = (worst[some] - costs[some].min(axis=1)).max() or np.abs(worst[some]).max() or 1.0
-    return np.where(worked, costs, np.where(some, worst, worst.max())[:, None] + 2 * gap)
 
 
 def _friedman(ranks: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     """Then Conover's comparisons with the best."""
-    (blocks, alive), sums = ranks.shape, verdict.scores
+    blocks, alive = ranks.shape
+    sums = verdict.scores
     statistic = friedman_statistic(ranks[..., None])
     verdict = verdict._replace(test="friedman", statistic=statistic, pvalue=special.chdtrc(alive - 1, statistic))
     if verdict.pvalue >= alpha:

@@ -1,31 +1,37 @@
 """What ties a space's parameters together: conditions, bounds that depend on others, and forbidden combinations."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from expkit._core.errors import InputError
 from expkit._core.text import listing
-from expkit.tuning.irace.r_expressions import Expression
-from expkit.tuning.irace.r_values import Kind, Vector, comparable
-from expkit.tuning.space.axes import Axis, vector
-from expkit.tuning.space.parameters import Choice, Integer, Ordinal, Parameter
+from expkit.tuning.space.parameters import Axis, Choice, Integer, Ordinal, Parameter, scalars, value_of, vector
+from expkit.tuning.space.r_expressions import Expression, Kind, Vector, comparable
 
 MOST_FORBIDDEN = 5_000
 MOST_TERMS = 100_000
 Columns = Mapping[str, Vector]
+Subject = str | int
 
 
 class RuleError(InputError):
     """A fault in a parameter (`subject` is its name) or in a forbidden line (`subject` is its place)."""
 
-    subject: str | int = ""
+    subject: Subject = ""
 
 
 class Rules:
-    """`order` has each parameter after those that it depends on. `doubts` have a subject, as errors do."""
+    """`order` has each parameter after those that it depends on. `doubts` have a subject, as errors do.
+
+    The log of a target that holds a space hashes the names of this class, of `Expression` and of their public
+    attributes, so they must stay.
+    """
 
     def __init__(self, parameters: Mapping[str, Parameter], forbidden: Sequence[str], digits: int | None) -> None:
         self.parameters, self.digits = parameters, digits
@@ -33,7 +39,7 @@ class Rules:
         self._levels = {name: (set(each.texts()), set(each.as_numeric())) for name, each in self._blank.items()}
         self._terms = 0
         self._axes: dict[str, Axis] = {}
-        self.doubts: list[tuple[str | int, str]] = []
+        self.doubts: list[tuple[Subject, str]] = []
         self.conditions: dict[str, Expression] = {}
         self._bounds: dict[str, list[Expression | float]] = {}
         for name, each in parameters.items():
@@ -49,16 +55,15 @@ class Rules:
             with _blaming(MOST_FORBIDDEN, "Too many forbidden combinations"):
                 raise InputError(f"the limit is {MOST_FORBIDDEN:,}.")
         self.forbidden = [self._expression(text, i, "The forbidden combination") for i, text in enumerate(forbidden)]
+        switching = {name: each.names for name, each in self.conditions.items()}
+        parents = {name: [*switching.get(name, ()), *self.bounding(name)] for name in parameters}
         try:
-            self.order = list(TopologicalSorter({name: self.parents(name) for name in parameters}).static_order())
+            self.order = list(TopologicalSorter(parents).static_order())
         except CycleError as error:
             first, *others = error.args[1][::-1]
             chain = ", which depends on ".join(map(repr, others))
             with _blaming(first, "The parameters form a cycle"):
                 raise InputError(f"{first!r} depends on {chain}.") from None
-
-    def parents(self, name: str) -> list[str]:
-        return [*(self.conditions[name].names if name in self.conditions else ()), *self.bounding(name)]
 
     def bounding(self, name: str) -> list[str]:
         """The parameters that the bounds of this one use."""
@@ -81,7 +86,56 @@ class Rules:
             active = active & ~columns[used].expanded().missing
         return active
 
-    def _expression(self, text: str, subject: str | int, what: str) -> Expression:
+    def checked(self, configuration: Mapping[str, Any], where: str, *, lenient: bool = False) -> dict[str, Any]:
+        """A user's configuration as a tuner would write it. `where` begins the message if it is not in the space.
+
+        `lenient` drops the values of inactive parameters, which are otherwise a fault.
+        """
+        with located(where):
+            return self._checked(configuration, lenient)
+
+    @np.errstate(all="ignore")
+    def _checked(self, configuration: Mapping[str, Any], lenient: bool) -> dict[str, Any]:
+        if not isinstance(configuration, Mapping | pd.Series):
+            raise InputError(f"a configuration maps names to values, as in {{'ants': 25}}, not {configuration!r}.")
+        if unknown := [name for name in dict(configuration) if name not in self.parameters]:
+            raise InputError(
+                f"there is no parameter {listing(unknown)}. The parameters are {listing(self.parameters)}."
+            )
+        columns: dict[str, Vector] = {}
+        found = {}
+        for name in self.order:
+            values = self._values(name, configuration.get(name), columns, lenient)
+            columns[name] = vector(self.parameters[name], values)
+            found[name] = scalars(self.parameters[name], values)[0]
+        for rule in self.forbidden:
+            if rule.holds(columns)[0]:
+                raise InputError(f"it is forbidden by {rule.text}.")
+        return {name: found[name] for name in self.parameters if found[name] is not None}
+
+    def _values(self, name: str, given: Any, columns: Columns, lenient: bool) -> np.ndarray:
+        parameter = self.parameters[name]
+        is_active = self.active(name, columns)[0]
+        value = value_of(name, parameter, given if is_active or not lenient else None)
+        is_fixed = isinstance(parameter, Choice) and len(parameter.levels) == 1
+        if not is_active:
+            if math.isnan(value) or is_fixed:
+                return np.array([np.nan])
+            needs = [parameter.when] if parameter.when else []
+            needs += [f"{used} has a value" for used in self.bounding(name)]
+            raise InputError(
+                f"{name} is {given!r}, but exists only when {listing(needs, quote=False)}. Give it no value."
+            )
+        if is_fixed:
+            return np.zeros(1)
+        if math.isnan(value):
+            raise InputError(f"{name} has no value.")
+        axis = self.axis(name, columns)
+        if not (axis.is_usable[0] and axis.low[0] <= value <= axis.high[0]):
+            raise InputError(f"{name} is {given!r}, outside its range of {axis.low[0]:.15g} to {axis.high[0]:.15g}.")
+        return axis.kept(np.array([value])) if axis.is_real else np.array([value])
+
+    def _expression(self, text: str, subject: Subject, what: str) -> Expression:
         what = f"{what}, {text if len(text) <= 200 else text[:200] + '...'}"
         with _blaming(subject, what):
             expression = Expression(text, self.parameters)
@@ -106,7 +160,7 @@ class Rules:
             texts, numbers = self._levels[name]
             if text in texts if Kind.TEXT in (constant.kind, self._blank[name].kind) else number in numbers:
                 return None
-            hint = " Levels are text, so write it in quotes." * (number in numbers)
+            hint = " Levels are text, so write it in quotes." if number in numbers else ""
             return f"{name!r} has no level {text!r}, only {listing(parameter.levels)}.{hint}"
         levels, wanted = comparable(self._blank[name], constant)
         if self._blank[name].kind is not Kind.TEXT:
@@ -115,9 +169,9 @@ class Rules:
             is_odd = isinstance(parameter, Ordinal) and (np.diff(np.sign(levels[:-1] - wanted)) < 0).any()
             return f"the levels of {name!r} compare in alphabetical order. Use %in%." if is_odd else None
         is_odd = (np.abs(np.sign(levels - wanted) - np.sign(self._blank[name].as_numeric() - number)) > 0).any()
-        return (
-            f"the levels of {name!r} compare as text, where '10' < '5'. Write as.numeric({name})." if is_odd else None
-        )
+        if is_odd:
+            return f"the levels of {name!r} compare as text, where '10' < '5'. Write as.numeric({name})."
+        return None
 
     def _check_range(self, name: str) -> None:
         if self.bounding(name):
@@ -138,7 +192,16 @@ class Rules:
 
 
 @contextmanager
-def _blaming(subject: str | int, what: str) -> Iterator[None]:
+def located(where: str) -> Iterator[None]:
+    """Begin the message of a fault with its place."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+@contextmanager
+def _blaming(subject: Subject, what: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,9 @@ from scipy.stats import qmc
 
 from expkit._core.errors import InputError
 from expkit._core.text import listing
-from expkit.tuning.irace.r_values import Vector
-from expkit.tuning.space.axes import scalars, vector
-from expkit.tuning.space.configurations import checked, value_of
-from expkit.tuning.space.parameters import Categorical, Choice, Integer, Ordinal, Real
-
-if TYPE_CHECKING:
-    from expkit.tuning.space.space import Space
+from expkit.tuning.space.conditions import Rules
+from expkit.tuning.space.parameters import Categorical, Choice, Integer, Ordinal, scalars, value_of, vector
+from expkit.tuning.space.r_expressions import Vector
 
 MOST_ROUNDS = 100
 _MOST_SPARE_DRAWS = 2_000
@@ -26,15 +22,15 @@ _MOST_SPARE_DRAWS = 2_000
 class Cube:
     """Whole numbers and levels own cells, and stand at their centres. `low` and `high` are the present region."""
 
-    def __init__(self, space: "Space") -> None:
-        self.space = space
-        self._rules = rules = space._rules
-        self._parameters = space.parameters
-        tuned = {name: p for name, p in self._parameters.items() if not isinstance(p, Choice) or len(p.levels) > 1}
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self.parameters = rules.parameters
+        tuned = {name: p for name, p in self.parameters.items() if not isinstance(p, Choice) or len(p.levels) > 1}
         self.names = list(tuned)
         self.size = len(tuned)
         self.categorical = np.array([isinstance(each, Categorical) for each in tuned.values()], bool)
         self.ordinal = np.array([isinstance(each, Ordinal) for each in tuned.values()], bool)
+        # The number of values, and 0 for a real or where the bounds depend on other parameters.
         self.cells = np.zeros(self.size, np.int64)
         self.low, self.high = np.zeros(self.size), np.ones(self.size)
         self._places = {name: j for j, name in enumerate(tuned)}
@@ -68,16 +64,18 @@ class Cube:
     @np.errstate(all="ignore")
     def decode(self, snapped: np.ndarray) -> list[dict[str, Any]]:
         """The active parameters of each point, fixed ones included."""
+        if not len(snapped):
+            return []
         snapped = np.atleast_2d(np.asarray(snapped, float))
         columns: dict[str, Vector] = {}
         found = {}
         for name in self._rules.order:
             values = self._rules.axis(name, columns).values(self._coordinates(snapped, name))
             values = np.where(self._rules.active(name, columns), values, np.nan)
-            columns[name] = vector(self._parameters[name], values)
-            found[name] = scalars(self._parameters[name], values)
-        rows = zip(*(found[name] for name in self._parameters), strict=True)
-        return [{name: v for name, v in zip(self._parameters, row, strict=True) if v is not None} for row in rows]
+            columns[name] = vector(self.parameters[name], values)
+            found[name] = scalars(self.parameters[name], values)
+        rows = zip(*(found[name] for name in self.parameters), strict=True)
+        return [{name: v for name, v in zip(self.parameters, row, strict=True) if v is not None} for row in rows]
 
     @np.errstate(all="ignore")
     def encode(self, configurations: Iterable[Mapping[str, Any]]) -> np.ndarray:
@@ -85,25 +83,18 @@ class Cube:
         points = np.empty((len(configurations), self.size))
         columns: dict[str, Vector] = {}
         for name in self._rules.order:
-            parameter = self._parameters[name]
+            parameter = self.parameters[name]
             values = np.array([value_of(name, parameter, each.get(name)) for each in configurations], float)
             if name in self._places:
                 points[:, self._places[name]] = self._rules.axis(name, columns).coordinates(values)
             columns[name] = vector(parameter, values)
         return points
 
-    def checked(self, configuration: Mapping[str, Any], where: str) -> dict[str, Any]:
-        """A user's configuration as `decode` would give it. `where` begins the message if it is not in the space."""
-        try:
-            return checked(self._rules, configuration)
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from None
-
     def frame(self, configurations: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         """A column for each parameter. Whole numbers stay whole beside the gaps of inactive ones."""
         rows = list(configurations)
         columns = {}
-        for name, parameter in self._parameters.items():
+        for name, parameter in self.parameters.items():
             values = [row.get(name) for row in rows]
             if isinstance(parameter, Choice):
                 column = pd.Series(values, dtype=object)
@@ -114,7 +105,11 @@ class Cube:
                 columns[name] = pd.Series(values, dtype=whole if isinstance(parameter, Integer) else "float64")
         return pd.DataFrame(columns)
 
-    def draw(self, n: int, rng: np.random.Generator, propose: Callable[[int], np.ndarray]) -> np.ndarray:
+    def scaled(self, shares: np.ndarray) -> np.ndarray:
+        """The points that lie at these shares of the region's sides."""
+        return self.low + shares * (self.high - self.low)
+
+    def draw(self, n: int, propose: Callable[[int], np.ndarray]) -> np.ndarray:
         """`n` allowed points, snapped from those that `propose(k)` gives."""
         found = np.empty((0, self.size))
         for attempt in range(MOST_ROUNDS):
@@ -130,16 +125,16 @@ class Cube:
         return found
 
     def uniform(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        return self.draw(n, rng, lambda k: self._in_region(rng.random((k, self.size))))
+        return self.draw(n, lambda k: self._in_region(rng.random((k, self.size))))
 
     def sobol(self, n: int, rng: np.random.Generator) -> np.ndarray:
         sequence = qmc.Sobol(self.size, rng=rng)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The balance properties")
-            return self.draw(n, rng, lambda k: self._in_region(sequence.random(k)))
+            return self.draw(n, lambda k: self._in_region(sequence.random(k)))
 
     def latin(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        return self.draw(n, rng, lambda k: self._in_region(qmc.LatinHypercube(self.size, rng=rng).random(k)))
+        return self.draw(n, lambda k: self._in_region(qmc.LatinHypercube(self.size, rng=rng).random(k)))
 
     def narrowed(self, ranges: Mapping[str, Any]) -> "Cube":
         """The same coordinates with new ranges, `(low, high)` or a list of levels, for the parameters named."""
@@ -155,7 +150,7 @@ class Cube:
         return cube
 
     def _narrow(self, name: str, given: Any) -> None:
-        parameter, j = self._parameters[name], self._places[name]
+        parameter, j = self.parameters[name], self._places[name]
         is_list = isinstance(given, list | tuple | range | np.ndarray)
         values = np.array([value_of(name, parameter, each) for each in (given if is_list else [given])], float)
         is_pair = isinstance(parameter, Ordinal) and isinstance(given, tuple) and len(values) == 2
@@ -172,13 +167,13 @@ class Cube:
                 raise InputError(
                     f"The region of {name!r}, {given!r}, leaves its range, {axis.low[0]:g} to {axis.high[0]:g}."
                 )
-            self.low[j], self.high[j] = axis.share(np.array([least, most + (not isinstance(parameter, Real))]))
+            self.low[j], self.high[j] = axis.share(np.array([least, most if axis.is_real else most + 1]))
 
     def _coordinates(self, points: np.ndarray, name: str) -> np.ndarray:
         return points[:, self._places[name]] if name in self._places else np.full(len(points), 0.5)
 
     def _in_region(self, shares: np.ndarray) -> np.ndarray:
-        points = self.low + shares * (self.high - self.low)
+        points = self.scaled(shares)
         for name, kept in self._levels.items():
             j = self._places[name]
             points[:, j] = (kept[np.minimum(shares[:, j] * len(kept), len(kept) - 1).astype(int)] + 0.5) / self.cells[j]

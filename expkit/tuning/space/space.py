@@ -10,10 +10,10 @@ import pandas as pd
 
 from expkit._core.arguments import Seed, whole
 from expkit._core.errors import InputError, InputWarning
-from expkit._core.result import NO_MATH, table_html
+from expkit._core.formatting import NO_MATH, table_html
 from expkit.doe.designs.factors import Factor
 from expkit.experiment.target_runners import switches
-from expkit.tuning.space.conditions import Rules
+from expkit.tuning.space.conditions import Rules, located
 from expkit.tuning.space.encoding import Cube
 from expkit.tuning.space.parameters import Categorical, Choice, Integer, Parameter, Real
 
@@ -47,6 +47,11 @@ class Space:
             warnings.warn(doubt, InputWarning, stacklevel=2)
 
     @property
+    def rules(self) -> Rules:
+        """Its conditions, bounds and forbidden combinations, parsed. A property, since logs hash the attributes."""
+        return self._rules
+
+    @property
     def parameters(self) -> dict[str, Parameter]:
         return dict(self._rules.parameters)
 
@@ -60,13 +65,13 @@ class Space:
 
     def sample(self, n: int, *, rng: Seed = None) -> pd.DataFrame:
         """`n` random configurations, one a row. An inactive parameter has a missing value."""
-        cube = Cube(self)
+        cube = Cube(self._rules)
         return cube.frame(cube.decode(cube.uniform(whole("n", n), np.random.default_rng(rng))))
 
     def switches(self, configuration: Mapping[str, Any]) -> str:
         """The configuration as a command line, such as "--ants 25 --rho 0.5". Without a label, `--name ` is taken."""
         labels = {name: f"--{name} " if each.label is None else each.label for name, each in self.parameters.items()}
-        return switches(labels, Cube(self).checked(configuration, "This configuration"))
+        return switches(labels, self._rules.checked(configuration, "This configuration"))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each parameter."""
@@ -96,7 +101,10 @@ class Space:
         return f'<div class="{NO_MATH}">{table_html(table.loc[:, (table != "").any()])}{paragraphs}</div>'
 
 
-def space_of(given: Space | Mapping[str, Any]) -> Space:
+SpaceLike = Space | Mapping[str, Any]
+
+
+def space_of(given: SpaceLike) -> Space:
     return given if isinstance(given, Space) else Space(given)
 
 
@@ -105,29 +113,26 @@ def _parameter(name: object, given: Any) -> Parameter:
         raise InputError(f"A parameter's name is text, not {name!r}.")
     if isinstance(given, Parameter):
         return given
-    try:
+    with located(f"Parameter {name!r}"):
         if isinstance(given, Factor):
             ranged = Integer if given.integer else Real
             return Categorical(given.levels) if given.levels else ranged(given.low, given.high, log=given.log)
         if not isinstance(given, list | tuple | range | np.ndarray):
             raise InputError(f"give a Real, Integer, Ordinal or Categorical, (low, high) or a list, not {given!r}.")
-        if len(given) != 2 or any(
-            isinstance(each, bool) or not isinstance(each, int | float | np.number) for each in given
-        ):
+        are_numbers = all(isinstance(each, int | float | np.number) and not isinstance(each, bool) for each in given)
+        if len(given) != 2 or not are_numbers:
             return Categorical(list(given))
         if not isinstance(given, tuple):
             pair = f"{given[0]}, {given[1]}"
             raise InputError(f"[{pair}] may be a range or two levels. Write Real({pair}) or Categorical([{pair}]).")
         return Real(*given)
-    except InputError as error:
-        raise InputError(f"Parameter {name!r}: {error}") from None
 
 
 def _kind(parameter: Parameter) -> str:
     kind = type(parameter).__name__.lower()
     if isinstance(parameter, Choice):
         return kind if len(parameter.levels) > 1 else "fixed"
-    return kind + ", log" * parameter.log
+    return f"{kind}, log" if parameter.log else kind
 
 
 def _domain(parameter: Parameter) -> str:

@@ -1,72 +1,118 @@
-"""Where SPO and SKO run next: the first design, and the points that a fitted model favours."""
+"""Expected improvement and its variants (Jones et al. 1998; Huang et al. 2006), and the search for its maximum."""
 
 import math
-from collections.abc import Callable, Collection, Generator
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
 
-from expkit.tuning.evidence import Evidence
+from expkit._core.arguments import finite, one_of
+from expkit._core.errors import InputError
 from expkit.tuning.space.encoding import Cube
-from expkit.tuning.surrogates.expected_improvement import log_improvement
-from expkit.tuning.surrogates.models import surrogate
-from expkit.tuning.trials import Request, Trials
+from expkit.tuning.surrogates.gaussian_process import REFIT_GROWTH, GaussianProcess
+from expkit.tuning.surrogates.models import ModelName, TrainingData, surrogate
+from expkit.tuning.trials import Trials
 
-NO_NEW_POINT = "it found no configuration that has not been tried"
-_POINTS_PER_PARAMETER = 10
 # One more new point for each fit per so many old ones, so that the fits grow with the logarithm of the budget.
 _POINTS_PER_PROPOSAL = 25
-_GROWTH_BETWEEN_REFITS = 1.4
 _CANDIDATES, _LEAST_CANDIDATES, _CLIMBS = 200, 12, 2
 _LAST_RESORT = 5000
 _LEADERS = 5
-# A worst value that lies so many times the range of all others above them is a penalty, not a measurement.
-_PENALTY_GAP = 100
+Criterion = Literal["ei", "ei2", "exp", "augmented"]
+CRITERIA: tuple[Criterion, ...] = get_args(Criterion)
+# Beyond so many deviations the closed forms cancel, and a continued fraction of this depth is exact.
+_TAIL, _DEPTH = 4.0, 40
+# Below this gain in logs, two terms of the series of 1 - exp(-gain) lose less than the closed form.
+_SMALL_GAIN = 1e-5
 
 
-def planned_runs(trials: Trials) -> Generator[list[Request], None, int]:
-    """The budget in runs. For a budget of time, it takes a run to tell."""
-    if trials.time_budget is not None and not trials.used:
-        yield from trials.run([((trials.initial or trials.add(trials.cube.uniform(1, trials.rng)))[0], 0)])
-    return trials.used + trials.left
+def expected_improvement(
+    mean: ArrayLike, sd: ArrayLike, best: float, *, criterion: Criterion = "ei", noise: float = 0.0
+) -> np.ndarray | float:
+    """The expectation of I = max(best - cost, 0), for a cost predicted as `mean` with standard deviation `sd`.
+
+    criterion: "ei"; "ei2" for the expectation of I squared; "exp" if `mean` and `sd` are of the cost's natural
+        logarithm, while `best` is a cost; "augmented" for "ei" times 1 - noise / sqrt(sd² + noise²).
+    noise: the standard deviation of one run, for "augmented".
+    """
+    criterion, best, noise = one_of("criterion", criterion, CRITERIA), finite("best", best), finite("noise", noise, 0)
+    try:
+        means, sds = np.broadcast_arrays(np.asarray(mean, float), np.asarray(sd, float))
+    except (TypeError, ValueError):
+        raise InputError("mean and sd are numbers, or arrays of numbers of the same shape.") from None
+    if not (np.isfinite(means) & np.isfinite(sds) & (sds >= 0)).all():
+        raise InputError("Every mean is a finite number, and every sd a finite number, 0 or more.")
+    if noise and criterion != "augmented":
+        raise InputError(f"noise= belongs to the criterion 'augmented', not to {criterion!r}.")
+    if criterion == "exp" and best <= 0:
+        raise InputError(f"The criterion 'exp' is for positive costs, but best is {best}.")
+    gains = np.exp(log_improvement(means, sds, np.log(best) if criterion == "exp" else best, criterion, noise))
+    return gains if gains.ndim else float(gains)
 
 
-def first_design(trials: Trials, size: int | None, runs: int) -> Generator[list[Request], None, list[int]]:
-    """The user's configurations, and a Latin hypercube that by default takes at most half of the budget."""
-    planned = yield from planned_runs(trials)
-    size = size or max(min(_POINTS_PER_PARAMETER * trials.cube.size, planned // (2 * runs) - len(trials.initial)), 2)
-    trials.add(trials.cube.latin(min(size, trials.budget), trials.rng))
-    return list(range(len(trials.points)))
+@np.errstate(all="ignore")
+def log_improvement(mean: np.ndarray, sd: np.ndarray, best: float, criterion: Criterion, noise: float) -> np.ndarray:
+    """The logarithm, which still ranks points where the criterion underflows. `best` is on the model's scale."""
+    first, second = _log_moments(best - mean, sd)
+    if criterion == "ei2":
+        return second
+    if criterion == "augmented" and noise:
+        total = np.hypot(sd, noise)
+        return first + 2 * np.log(sd) - np.log(total) - np.log(total + noise)
+    if criterion != "exp":
+        return first
+    u = (best - mean) / sd
+    in_tail = np.log(special.erfcx((sd - u) / np.sqrt(2)) / special.erfcx(-u / np.sqrt(2)))
+    # The logarithm of the expected cost / best, given that the cost is below best.
+    share = np.where(u < 0, in_tail, sd**2 / 2 + mean - best + special.log_ndtr(u - sd) - special.log_ndtr(u))
+    typical = np.exp(second - first)
+    gain = np.where(
+        typical < _SMALL_GAIN, first + np.log1p(-typical / 2), special.log_ndtr(u) + np.log(-np.expm1(share))
+    )
+    return np.where(first == -np.inf, first, best + gain)
 
 
-def evidence_of(trials: Trials, log: bool) -> Evidence:
-    """A penalty such as 1e9 is drawn in, or the model would see no difference between the other runs."""
-    evidence = Evidence.of(trials, log)
-    real = np.unique(evidence.values[evidence.worked])
-    if len(real) > 2 and real[-1] - real[-2] > _PENALTY_GAP * (span := real[-2] - real[0]):
-        evidence.values = np.minimum(evidence.values, real[-2] + span)
-    return evidence
+def _log_moments(gap: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of I and of I squared."""
+    u = np.where(sd > 0, gap / sd, np.where(gap > 0, np.inf, -np.inf))
+    below, density = special.ndtr(u), sd * np.exp(-u * u / 2) / np.sqrt(2 * np.pi)
+    first = gap * below + density
+    second = gap * first + sd**2 * below
+    # The ratio of the k-th moment to the one before is k / (-u + the next such ratio).
+    ratio = np.zeros_like(u)
+    for k in range(_DEPTH, 1, -1):
+        ratio = k / (ratio - u)
+    far = special.log_ndtr(u) + np.log(sd / (ratio - u))
+    return np.where(u < -_TAIL, far, np.log(first)), np.where(u < -_TAIL, far + np.log(sd * ratio), np.log(second))
 
 
-class Adviser:
-    def __init__(self, trials: Trials, model: str, criterion: str, batch: int | None) -> None:
+class Acquisition:
+    """Fits a surrogate, and proposes the points at which a criterion of improvement is largest."""
+
+    def __init__(self, trials: Trials, model: ModelName, criterion: Criterion, batch: int | None) -> None:
         self._trials, self._criterion, self._batch = trials, criterion, batch
         self.model = surrogate(model, trials.cube, trials.rng)
         self._refit_at = 0.0
 
-    def fit(self, evidence: Evidence, values: np.ndarray, noisy: bool, **options: Any) -> None:
-        trials = self._trials
-        if refit := trials.used >= self._refit_at:
-            self._refit_at = trials.used * _GROWTH_BETWEEN_REFITS
-        self.model.fit(self.points(evidence), values, evidence.counts, noisy, refit, **options)
+    def fit(
+        self, data: TrainingData, values: np.ndarray, noisy: bool, pure_error: tuple[float, float] = (0, 0)
+    ) -> None:
+        if not isinstance(self.model, GaussianProcess):
+            self.model.fit(self.points(data), values, data.counts, noisy)
+            return
+        if refit := self._trials.used >= self._refit_at:
+            self._refit_at = REFIT_GROWTH * self._trials.used
+        self.model.fit(self.points(data), values, data.counts, noisy, refit=refit, pure_error=pure_error)
 
-    def points(self, evidence: Evidence) -> np.ndarray:
-        return np.array(self._trials.points)[evidence.numbers]
+    def points(self, data: TrainingData) -> np.ndarray:
+        return np.array(self._trials.points)[data.numbers]
 
-    def propose(self, evidence: Evidence, values: np.ndarray, best: float, taken: Collection[int]) -> np.ndarray:
+    def propose(self, data: TrainingData, values: np.ndarray, best: float, taken: Collection[int]) -> np.ndarray:
         """Promising points in the region, none of them `taken`. The search starts near those of least `values`."""
         trials = self._trials
-        criterion = "ei" if self._criterion == "exp" and not evidence.is_log else self._criterion
+        criterion = "ei" if self._criterion == "exp" and not data.scale.is_log else self._criterion
         closed = set(_keys(np.array(trials.points)[list(taken)]))
 
         def score(points: np.ndarray) -> np.ndarray:
@@ -74,15 +120,15 @@ class Adviser:
             return np.where([key in closed for key in _keys(points)], -np.inf, np.maximum(gains, -1e300))
 
         size = min(self._batch or 1 + len(values) // _POINTS_PER_PROPOSAL, max(trials.left, 1))
-        leaders = self.points(evidence)[np.argsort(values, kind="stable")[:_LEADERS]]
-        found = _climb(trials.cube, trials.rng, score, leaders, size)
+        leaders = self.points(data)[np.argsort(values, kind="stable")[:_LEADERS]]
+        found = _local_searches(trials.cube, trials.rng, score, leaders, size)
         if not len(found):
             found = trials.cube.uniform(_LAST_RESORT, trials.rng)
         fresh = {key: point for key, point in zip(_keys(found), found, strict=True) if key not in closed}
         return np.array(list(fresh.values())[:size]).reshape(-1, trials.cube.size)
 
 
-def _climb(
+def _local_searches(
     cube: Cube, rng: np.random.Generator, score: Callable[[np.ndarray], np.ndarray], leaders: np.ndarray, size: int
 ) -> np.ndarray:
     """The ends of `size` short searches. Being independent, they spread a batch over the promising places."""
@@ -91,7 +137,7 @@ def _climb(
     centres = leaders[rng.integers(len(leaders), size=size * each)]
     for climb in range(1 + _CLIMBS):
         anywhere = cube.uniform(size * each, rng)
-        points, allowed = cube.snap(_near(cube, rng, centres, anywhere))
+        points, allowed = cube.snap(_neighbours(cube, rng, centres, anywhere))
         is_uniform = ~allowed | (np.arange(len(points)) % 2 == 0) & (climb == 0)
         points[is_uniform] = anywhere[is_uniform]
         found = score(points).reshape(size, each)
@@ -102,12 +148,11 @@ def _climb(
     return best[scores > -np.inf]
 
 
-def _near(cube: Cube, rng: np.random.Generator, centres: np.ndarray, anywhere: np.ndarray) -> np.ndarray:
+def _neighbours(cube: Cube, rng: np.random.Generator, centres: np.ndarray, anywhere: np.ndarray) -> np.ndarray:
     """Steps of many lengths, with a coordinate drawn anew now and then, and wherever the centre has none."""
-    width = cube.high - cube.low
     lengths = np.exp(rng.uniform(math.log(0.01), math.log(0.3), (len(centres), 1)))
-    moved = centres + lengths * width * ~cube.categorical * rng.standard_normal(centres.shape)
-    drawn = np.where(np.isnan(anywhere), cube.low + width * rng.random(centres.shape), anywhere)
+    moved = centres + lengths * (cube.high - cube.low) * ~cube.categorical * rng.standard_normal(centres.shape)
+    drawn = np.where(np.isnan(anywhere), cube.scaled(rng.random(centres.shape)), anywhere)
     return np.where(np.isnan(centres) | (rng.random(centres.shape) < 0.5 / cube.size), drawn, moved)
 
 

@@ -2,6 +2,10 @@
 
 The function is a sum of one curve for each parameter, a joint surface, and a deviation of each point's own. Curves are
 learnt from few runs, the surface holds the interactions, and the deviations take what neither can follow.
+
+It is not scikit-learn's, whose kernels know neither categories nor inactive parameters, and whose noise is independent
+from point to point. Here the errors are correlated, since configurations share blocks, and the scatter between
+repeated runs enters the likelihood. The formulas are those of Rasmussen and Williams (2006), chapters 2 and 5.
 """
 
 from typing import Self
@@ -10,6 +14,8 @@ import numpy as np
 from scipy import linalg, optimize
 
 MOST_POINTS = 400
+# A tuner has the hyperparameters learnt again when its runs have grown by this factor.
+REFIT_GROWTH = 1.4
 # Pairs of points times parameters, which is what a step of the fit costs.
 _MOST_FITTED_CELLS = 1_000_000
 _FIT_STEPS = 25
@@ -17,7 +23,9 @@ _JITTER = 1e-6
 _BATCH = 1000
 
 
-class Process:
+class GaussianProcess:
+    """`noise` is the standard deviation of one run, once it is fitted."""
+
     def __init__(self, categorical: np.ndarray) -> None:
         self._categorical, size = np.asarray(categorical, dtype=bool), len(categorical)
         # In logs, for values of variance 1: the surface's squared rates, the curves' rates and variances, and the
@@ -34,8 +42,8 @@ class Process:
         values: np.ndarray,
         counts: np.ndarray | None = None,
         noisy: bool = True,
-        refit: bool = True,
         *,
+        refit: bool = True,
         errors: np.ndarray | None = None,
         pure_error: tuple[float, float] = (0, 0),
     ) -> Self:
@@ -44,14 +52,14 @@ class Process:
         `pure_error` is a sum of squares between runs, with its degrees of freedom.
         """
         counts = np.ones(len(values)) if counts is None else np.asarray(counts, dtype=float)
-        kept = most_telling(values, counts, MOST_POINTS)
+        kept = most_informative(values, counts, MOST_POINTS)
         errors = np.diag(1 / counts[kept]) if errors is None else errors[np.ix_(kept, kept)]
         errors = errors * noisy
         self._points, values = points[kept], values[kept]
         self._centre, self._scale = values.mean(), values.std() or 1.0
         values = (values - self._centre) / self._scale
         if refit or not self._is_fitted:
-            few = most_telling(values, counts[kept], int(np.sqrt(2 * _MOST_FITTED_CELLS / points.shape[1])))
+            few = most_informative(values, counts[kept], int(np.sqrt(2 * _MOST_FITTED_CELLS / points.shape[1])))
             squares = (pure_error[0] / self._scale**2, pure_error[1])
             self._learn(self._points[few], values[few], errors[np.ix_(few, few)], squares)
         deviation, noise = np.exp(self._logs[-2:])
@@ -137,9 +145,9 @@ class Process:
                 deviation * trace,
                 noise * np.vdot(pull, errors) + (squares[1] - squares[0] / noise) / 2,
             ]
-            surprise = (logs - self._prior) / self._prior_std
-            value = values @ weights + surprise @ surprise + squares[0] / noise + squares[1] * logs[-1]
-            return value / 2 + np.log(np.diag(factor)).sum(), np.array(gradient) + surprise / self._prior_std
+            departure = (logs - self._prior) / self._prior_std
+            value = values @ weights + departure @ departure + squares[0] / noise + squares[1] * logs[-1]
+            return value / 2 + np.log(np.diag(factor)).sum(), np.array(gradient) + departure / self._prior_std
 
         bounds = optimize.Bounds(self._prior - 10, self._prior + 6)
         options = {"maxfun": _FIT_STEPS * (2 - self._is_fitted), "ftol": 1e-4}
@@ -147,7 +155,7 @@ class Process:
         self._is_fitted = True
 
 
-def most_telling(values: np.ndarray, counts: np.ndarray, most: int) -> np.ndarray:
+def most_informative(values: np.ndarray, counts: np.ndarray, most: int) -> np.ndarray:
     """The places of at most so many points: those with the most runs, the best, and an even share of the others."""
     if len(values) <= most:
         return np.arange(len(values))
