@@ -25,10 +25,10 @@ from expkit.tuning.space.encoding import Cube
 from expkit.tuning.space.space import SpaceLike, space_of
 from expkit.tuning.trials import Request, Search, Trials, TuningGoal, name_of
 
-# A target that never works is broken, but much of a space may be.
-_MOST_FAILURES_AT_FIRST = 100
 MOST_RUNS = 1_000_000
 _USUAL_BUDGET = 1000
+# A target that never works is broken, but much of a space may be.
+_MOST_FAILURES_AT_FIRST = 100
 
 
 class Driver:
@@ -82,7 +82,8 @@ class Driver:
         self, experiment: Experiment, target: object, advance: Callable[[Outcome], object], until: float = math.inf
     ) -> None:
         """Run the target until the tuning stops or has used `until` runs."""
-        trials, declared = self.trials, set[int]()
+        trials = self.trials
+        declared = set[int]()
         self.records.timeout = experiment.records.timeout
         self._runner = target if isinstance(target, TargetRunner) else None
         given = {} if trials.goal.cutoff is None else {"cutoff": trials.goal.cutoff}

@@ -23,12 +23,12 @@ from expkit.experiment.session import has_result
 from expkit.tuning.racing.frace import Race
 from expkit.tuning.space.encoding import Cube
 
+# Solvers mark a failure with the largest float, whose sums and squares would overflow.
+LARGEST_COST = 1e150
 NO_NEW_POINT = "it found no configuration that has not been tried"
 # What a method may plan for while nothing shows how far a budget of time will go.
 _UNTIMED_RUNS = 100
 _T = TypeVar("_T")
-# Solvers mark a failure with the largest float, whose sums and squares would overflow.
-LARGEST_COST = 1e150
 
 
 @dataclass

@@ -183,7 +183,8 @@ class Tuner:
     def ask(self) -> pd.DataFrame:
         """The runs to make next, a row each; none once the tuner is done. An inactive parameter is missing."""
         driver = self._driver
-        batch, self._asked_at = driver.wanted(), driver.trials.used
+        batch = driver.wanted()
+        self._asked_at = driver.trials.used
         tasks = [driver.task(each) for each in batch]
         keys = [(*task[:3], self._seed(task)) for task in tasks]
         values = self._setup.cube.frame(driver.trials.configurations[each.configuration] for each in batch)
@@ -209,7 +210,8 @@ class Tuner:
         results = list(results)
         if len(results) != len(batch):
             raise InputError(f"ask() gave {count(len(batch), 'run')}, but tell() got {count(len(results), 'result')}.")
-        runs, goal = [], replace(driver.trials.goal)
+        runs = []
+        goal = replace(driver.trials.goal)
         for place, (request, result) in enumerate(zip(batch, results, strict=True)):
             task = driver.task(request)
             runs.append(run_record(task, self._seed(task), driver.trials.used + place + 1, _outcome(result, place)))

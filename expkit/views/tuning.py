@@ -107,7 +107,8 @@ class TuningSettings(Settings):
 
 def _progress(view: "TuningView", settings: TuningSettings) -> list[Block]:
     history = view.history(settings)
-    best, is_stated = history.ranking[0], history.stated_incumbents is not None
+    best = history.ranking[0]
+    is_stated = history.stated_incumbents is not None
     values = listing(history.settings(best), most=MOST_AXES, quote=False)
     goal = f"{'largest' if history.sign < 0 else 'smallest'} {history.value}"
     verdict = (
@@ -189,7 +190,8 @@ def _sampling(view: "TuningView", settings: TuningSettings) -> list[Block]:
 
 
 def _importance(view: "TuningView", settings: TuningSettings) -> list[Block]:
-    result, options = view.importance(settings), view.options(settings, with_scales=True)
+    result = view.importance(settings)
+    options = view.options(settings, with_scales=True)
     options |= {} if settings.seed == 1 else {"rng": settings.seed}
     code = "importance = " + call("ek.tuning.importance", "runs", repr(settings.value), **options)
     drawn = figure(plots.parameter_importance, result, "importance")
@@ -208,7 +210,8 @@ def _figure(
 
 def _stage(result: Race, step: int) -> str:
     stage = result.stages[step - 1]
-    verdict, alive = stage.verdict, len(stage.alive)
+    verdict = stage.verdict
+    alive = len(stage.alive)
     text = f"Block {step} of {len(result.stages)} ({stage.block}): {count(alive, 'candidate')} ran"
     text += f", and {result.candidates[stage.alive[verdict.best]]} leads. "
     dropped = int(verdict.worse.sum()) - len(stage.dismissed)
@@ -279,7 +282,8 @@ class TuningView(FilteredView[TuningSettings]):
 
     @cached
     def measures(self) -> list[str]:
-        found, usable = layouts.measures(self._keyed), layouts.possible_parameters(self._keyed, "")
+        found = layouts.measures(self._keyed)
+        usable = layouts.possible_parameters(self._keyed, "")
         others = [name for name in tables.measures(self.table) if name in usable]
         if layouts.is_tuners(self.table):  # In other tables, what looks like a parameter may be a measure.
             others = [name for name in others if name not in self.found(found[0]) or is_measure_name(name)]

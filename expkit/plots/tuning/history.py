@@ -39,8 +39,10 @@ def tuning_incumbents(
 ) -> Spec:
     """Each configuration's estimate at the time of its first run, and that of the incumbent as the runs go on."""
     history = history_of(runs, value, parameters, maximize)
-    estimates, (times, leaders) = history.estimates, history.incumbents
-    shown, failed = thinned(len(estimates), _MOST_DOTS), history.failures == history.counts
+    estimates = history.estimates
+    (times, leaders) = history.incumbents
+    shown = thinned(len(estimates), _MOST_DOTS)
+    failed = history.failures == history.counts
     capped = history.caps > 0
     part = f" ({len(shown):,} of {len(estimates):,})" if len(shown) < len(estimates) else ""
     data = []
@@ -55,7 +57,8 @@ def tuning_incumbents(
                 sizes += 2
             look = {"symbol": symbol, "outline": {"width": 0}, "opacity": 0.55, **_hover_texts(history, own)}
             data.append(draw.markers(history.first_runs[own] + 1.0, estimates[own], colour, sizes, name=words, **look))
-    x, held = np.append(times, len(history.costs)).astype(float), np.append(leaders, leaders[-1])
+    x = np.append(times, len(history.costs)).astype(float)
+    held = np.append(leaders, leaders[-1])
     words = "best so far" if history.stated_incumbents is None else "incumbent"
     data.append(
         draw.steps(x, estimates[held], BLUE, 2.5, marker={"size": 6}, name=words, **_hover_texts(history, held))
@@ -135,7 +138,8 @@ def _iteration_marks(history: History) -> Spec:
 def entropy_curves(entropy: Entropy, *, against: Against = "runs", operators: bool = False) -> Spec:
     """The entropy of each parameter, or operator, over the "runs" or at the first stage to reach each "performance"."""
     by_runs = one_of("against", against, get_args(Against)) == "runs"
-    table, performance = entropy.to_frame(), entropy.performance.to_numpy()
+    table = entropy.to_frame()
+    performance = entropy.performance.to_numpy()
     names = list(table.index[table["kind"] == ("operator" if operators else "parameter")])
     if not names:
         raise InputError("There are no operators. Name them in entropy(..., operators=).")
@@ -143,9 +147,11 @@ def entropy_curves(entropy: Entropy, *, against: Against = "runs", operators: bo
     stages = by_runs | (np.diff(record, prepend=np.inf) < 0)
     x = (entropy.course.index.to_numpy() if by_runs else performance)[stages]
     colours = assign_colours(names, names[: len(theme.PALETTE)])
-    mode, data = "lines" if by_runs and len(x) > 1 else "lines+markers", []
+    mode = "lines" if by_runs and len(x) > 1 else "lines+markers"
+    data = []
     for name in names:
-        y, colour = entropy.course[name].to_numpy()[stages], colours.get(name, theme.FAINT)
+        y = entropy.course[name].to_numpy()[stages]
+        colour = colours.get(name, theme.FAINT)
         data.append(draw.line(x, y, colour, mode=mode, name=theme.label(name, 30), showlegend=name in colours))
     if entropy.drift_limits is not None and not operators:
         name = "1 in 20 idle parameters drifts below"
@@ -167,7 +173,8 @@ def tuning_configurations(
 ) -> Spec:
     """Parallel coordinates: a line for each configuration, with the `best` percent in colour."""
     history = history_of(runs, value, parameters, maximize, log)
-    axes, ranking = [*history.varied[:MOST_AXES], _outcome(history)], history.ranking
+    axes = [*history.varied[:MOST_AXES], _outcome(history)]
+    ranking = history.ranking
     top = int(np.clip(np.ceil(len(ranking) * finite("best", best, 0) / 100), 1, len(ranking)))
     heights = np.column_stack([_heights(each, ranking) for each in axes])
     data = []
@@ -241,7 +248,8 @@ def tuning_samples(
     history = history_of(runs, value, parameters, maximize, log)
     period, labels, title = _periods(history)
     ticks = {"tickvals": list(range(len(labels))), "ticktext": labels, "tickfont": {"size": 11}}
-    varied, panels = history.varied[:MOST_AXES], []
+    varied = history.varied[:MOST_AXES]
+    panels = []
     across = [-0.6, len(labels) - 0.4]
     # Beside the axis, a name would be pushed into the next panel by long levels.
     title_look = {"x": 0, "xanchor": "left", "font": {"size": 14}}
@@ -268,7 +276,9 @@ def _periods(history: History) -> tuple[np.ndarray, list[str], str]:
         born, title = np.arange(1, len(history.names) + 1), "configuration"
         most = int(np.clip(len(born) // 10, 1, 4))
     else:
-        born, title, most = history.iterations[history.first_runs], "iteration", _MOST_PERIODS
+        born = history.iterations[history.first_runs]
+        title = "iteration"
+        most = _MOST_PERIODS
     steps, place = np.unique(born, return_inverse=True)
     if len(steps) > most:
         most = min(most, 6)
@@ -283,7 +293,8 @@ def _periods(history: History) -> tuple[np.ndarray, list[str], str]:
 
 def _spread(dimension: Dimension, period: np.ndarray) -> list[Spec]:
     values, period = dimension.values[dimension.active], period[dimension.active]
-    present, shown = np.unique(period), thinned(len(values), _MOST_DRAWS)
+    present = np.unique(period)
+    shown = thinned(len(values), _MOST_DRAWS)
     low, middle, high = np.transpose([np.percentile(values[period == each], [25, 50, 75]) for each in present])
     across = period[shown] + (shown * 0.618 % 1 - 0.5) * 0.5
     return [

@@ -83,18 +83,22 @@ def _block_axis(stages: Sequence[Stage]) -> Spec:
 def race_standings(race: Race, *, step: int | None = None) -> Spec:
     """The rank sums or means of those that ran on block `step`, and the line past which the test drops them."""
     step = _step(race, step)
-    stage, by_rank = race.stages[step - 1], race.rule.by_rank
-    verdict, order = stage.verdict, stage.verdict.order
+    stage = race.stages[step - 1]
+    by_rank = race.rule.by_rank
+    verdict = stage.verdict
+    order = stage.verdict.order
     scores = verdict.scores[order] * (1 if by_rank else race.sign)
     names = np.array([theme.label(race.candidates[each], 20) for each in stage.alive[order]])
-    fates, x = np.array([stage.fate(place) for place in order]), np.arange(len(order), dtype=float)
+    fates = np.array([stage.fate(place) for place in order])
+    x = np.arange(len(order), dtype=float)
     limit = verdict.scores.min() + verdict.critical_difference
     if np.isfinite(limit):
         fates = np.where((fates == "in") & (scores > limit), "elite", fates)
     data = []
     for fate, (words, colour, symbol) in (_FATES | {"elite": ("protected elite", GREEN, "star")}).items():
         if (own := fates == fate).any():
-            size, symbol = 9 if len(x) < 60 else 5, "circle" if fate == "in" else symbol
+            size = 9 if len(x) < 60 else 5
+            symbol = "circle" if fate == "in" else symbol
             hover = {"hovertext": names[own].tolist(), "hoverinfo": "text+y"}
             data.append(draw.markers(x[own], scores[own], colour, size, symbol=symbol, name=words, **hover))
     span = np.array([-0.6 - len(x) / 100, len(x) - 0.4 + len(x) / 100])

@@ -21,7 +21,8 @@ from expkit.tuning.space.parameters import Axis, Integer
 from expkit.tuning.space.space import SpaceLike, space_of
 
 _MOST_STAGES = 100
-_DUMMIES, _DRIFT_SHARE = 400, 0.05
+_DUMMIES = 400
+_DRIFT_SHARE = 0.05
 # Equal reals, as at a bound, are taken to be known to this share of the range.
 _RESOLUTION = 1e-4
 
@@ -78,7 +79,8 @@ def entropy(
     cube = Cube(space_of(space).rules)
     groups = _groups(operators, cube.names)
     history, points = _configurations(runs, cube, value, maximize)
-    is_revac, total = isinstance(runs, Tuning) and runs.method == "revac", len(points)
+    is_revac = isinstance(runs, Tuning) and runs.method == "revac"
+    total = len(points)
     if is_revac and population is None and history.iterations is not None:
         population = max(int((history.iterations[history.first_runs] == 1).sum()), 2)
     sizes = sizes_for(total, population, parents, width)

@@ -50,7 +50,8 @@ class Dimension:
     @classmethod
     def of(cls, column: pd.Series, log: bool | None, order: Sequence[object] = ()) -> "Dimension":
         """`column` has a row for each configuration, the earliest first. `order` is that of a space's levels."""
-        name, column = str(column.name), column.reset_index(drop=True)
+        name = str(column.name)
+        column = column.reset_index(drop=True)
         numbers = _numbers(column)
         if numbers is None or order:
             texts = column.astype(object).map(_level_name, na_action="ignore")

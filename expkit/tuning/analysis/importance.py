@@ -79,9 +79,12 @@ def importance(
 
 
 def importance_of(history: History, rng: Seed) -> Importance:
-    varied, generator = history.varied, np.random.default_rng(rng)
+    varied = history.varied
+    generator = np.random.default_rng(rng)
     _check_size(history, varied)
-    scores, shares, r_squared = history.fit.scores[~history.only_capped], np.zeros((len(varied), 2)), 0.0
+    scores = history.fit.scores[~history.only_capped]
+    shares = np.zeros((len(varied), 2))
+    r_squared = 0.0
     caveats = list(history.caveats)
     if np.ptp(scores) > 1e-12 * np.abs(scores).max():
         with threadpool_limits(1):  # So that sums are repeatable.
@@ -133,7 +136,8 @@ def _far_apart(places: np.ndarray) -> np.ndarray:
     """Each next one is the farthest from those so far, since a tuner's late configurations tell much the same."""
     if len(places) <= _MOST_FITTED:
         return np.arange(len(places))
-    kept, gaps = [0], np.full(len(places), np.inf)
+    kept = [0]
+    gaps = np.full(len(places), np.inf)
     while len(kept) < _MOST_FITTED:
         gaps = np.minimum(gaps, np.abs(places - places[kept[-1]]).sum(axis=1))
         gaps[kept[-1]] = -1
@@ -148,9 +152,12 @@ def _model(
     known = np.flatnonzero(~history.only_capped)
     kept = known[_far_apart(np.nan_to_num(places[known], nan=0.5))]
     scores = history.fit.scores - history.fit.scores[known].mean()
-    points, values, errors = places[kept], scores[kept] / np.abs(scores).max(), history.fit.covariance(kept)
+    points = places[kept]
+    values = scores[kept] / np.abs(scores).max()
+    errors = history.fit.covariance(kept)
     model = GaussianProcess(np.array([not each.is_ordered for each in varied])).fit(points, values, errors=errors)
-    misses, folds = np.empty(len(kept)), rng.permutation(len(kept)) % _FOLDS
+    misses = np.empty(len(kept))
+    folds = rng.permutation(len(kept)) % _FOLDS
     for held in folds == np.arange(_FOLDS)[:, None]:
         partial = copy(model).fit(points[~held], values[~held], refit=False, errors=errors[np.ix_(~held, ~held)])
         misses[held] = values[held] - partial.mean(points[held])
@@ -169,7 +176,8 @@ def _shares(
     points = [first, second, *(np.where(np.arange(size) == each, second, first) for each in range(size))]
     predicted = np.array([model.mean(switched(each, switches)) for each in points])
     predicted -= predicted[:2].mean()
-    changes, variance = predicted[2:] - predicted[0], predicted[:2].var() or 1.0
+    changes = predicted[2:] - predicted[0]
+    variance = predicted[:2].var() or 1.0
     total = np.minimum((changes**2).mean(axis=1) / 2 / variance, 1)
     return np.column_stack([np.clip((predicted[1] * changes).mean(axis=1) / variance, 0, total), total])
 
@@ -177,7 +185,8 @@ def _shares(
 def switches_of(places: np.ndarray, is_ordered: Sequence[bool]) -> list[Switch]:
     """Of the columns with NaN, those that one other column explains. Parents come before their children."""
     active = ~np.isnan(places)
-    order, found = np.argsort(-active.sum(axis=0), kind="stable").tolist(), []
+    order = np.argsort(-active.sum(axis=0), kind="stable").tolist()
+    found = []
     for rank, child in enumerate(order):
         if not active[:, child].all():
             candidates = (_switch(places, child, parent, is_ordered[parent]) for parent in order[:rank])

@@ -76,7 +76,8 @@ def possible_parameters(table: pd.DataFrame, value: str) -> list[str]:
 
 def found_parameters(table: pd.DataFrame, value: str) -> list[str]:
     """The algorithms' parameters and the crossed factors; in a list of trials, all that look like no measure."""
-    names, roles = [name for name in _free(table) if name != value and table[name].notna().any()], ColumnRoles(table)
+    names = [name for name in _free(table) if name != value and table[name].notna().any()]
+    roles = ColumnRoles(table)
     if marked := [name for name in names if name.startswith(OPTUNA_PARAMETER)]:
         return marked
     if _has_repeats(table):

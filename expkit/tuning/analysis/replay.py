@@ -103,7 +103,8 @@ class RecordedRaces:
     def _matrix(self, values: np.ndarray, field: np.ndarray, blocks: np.ndarray) -> np.ndarray:
         row = pd.Index(blocks).get_indexer(self._block)
         column = pd.Index(field).get_indexer(self.history.configuration)
-        inside, matrix = (row >= 0) & (column >= 0), np.full((len(blocks), len(field)), np.nan)
+        inside = (row >= 0) & (column >= 0)
+        matrix = np.full((len(blocks), len(field)), np.nan)
         if len(np.unique(row[inside] * len(field) + column[inside])) < inside.sum():
             raise InputError("A configuration has the same run on an instance twice. Give each run its own number.")
         matrix[row[inside], column[inside]] = values[inside]

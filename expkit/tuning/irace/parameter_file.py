@@ -137,7 +137,8 @@ def _declaration(where: str, text: str, doubts: list[str]) -> _Declaration:
 
 def _items(text: str, is_range: bool) -> tuple[list[str], str]:
     """What commas separate up to the closing parenthesis, and what follows that."""
-    items, depth = [""], 0
+    items = [""]
+    depth = 0
     for piece in _PIECE.finditer(text):
         depth += (piece[0] == "(") - (piece[0] == ")")
         if piece[0] in ('"', "|"):

@@ -120,7 +120,8 @@ def scenario_arguments(path: FilePath, overrides: Mapping[str, Any], given: Mapp
 
 def plan(arguments: Mapping[str, Any]) -> str:
     """What is about to happen, with the call for one configuration."""
-    cube, instances = Cube(arguments["space"].rules), arguments["instances"]
+    cube = Cube(arguments["space"].rules)
+    instances = arguments["instances"]
     limits = [count(arguments["budget"], "run")] if arguments["budget"] else []
     limits += [f"a time of {number(arguments['time_budget'])}"] if arguments["time_budget"] else []
     example = [*arguments["initial"], *cube.decode(cube.uniform(1, np.random.default_rng(0)))][0]
@@ -213,11 +214,13 @@ def _instances(options: ScenarioOptions, kind: Literal["train", "test"]) -> dict
 
 
 def _initial_configurations(options: ScenarioOptions, space: Space) -> list[dict[str, Any]]:
-    path, parameters = options.path("configurationsFile"), space.parameters
+    path = options.path("configurationsFile")
+    parameters = space.parameters
     rows = read_configurations(path) if path else []
     if len(rows) > _MOST_INITIAL:
         raise InputError(f"{path} holds {len(rows):,} configurations, and the limit is {_MOST_INITIAL:,}.")
-    found, dropped = [], {}
+    found = []
+    dropped = {}
     for where, cells in rows:
         given = {name: _value(parameters.get(name), cell) for name, cell in cells.items()}
         found.append(space.rules.checked(given, where, lenient=True))

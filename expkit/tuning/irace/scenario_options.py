@@ -144,7 +144,8 @@ def _plain(value: object) -> object:
 
 
 def _typed(where: str, name: str, value: Any) -> Any:
-    kind, plain = type(_USED[name]), _plain(value)
+    kind = type(_USED[name])
+    plain = _plain(value)
     if kind is str:
         if isinstance(value, str) and "\0" not in value:
             return value

@@ -19,6 +19,7 @@ from expkit.tuning.racing.frace import RaceState, block_name
 from expkit.tuning.trials import Asking, Request, Search, Trials, name_of
 
 FieldDesign = Literal["initial", "factorial", "random"]
+
 _PILOT_RUNS = 5
 # How often new configurations are looked for, and among how many draws at least after the first time.
 DRAW_ROUNDS = 5
@@ -41,7 +42,8 @@ def single_race(
 ) -> Search:
     """F-Race (Birattari et al. 2002). See docs/racing.md for the options."""
     rule = rule_for(trials, test, alpha, first_test, each_test)
-    capping, survivors = wants_capping(trials, capping), whole("survivors", survivors)
+    capping = wants_capping(trials, capping)
+    survivors = whole("survivors", survivors)
     usual = "initial" if len(trials.initial) > 1 and candidates is None else "random"
     design = one_of("design", usual if design is None else design, get_args(FieldDesign))
     if design == "initial" and (len(trials.initial) < 2 or candidates is not None):
@@ -98,7 +100,8 @@ def affordable(trials: Trials, field: list[int]) -> list[int]:
 def _factorial(trials: Trials, most: int) -> list[int]:
     """A grid of at most `most` points: two levels of everything, then all categories, then more of the numbers."""
     cube = trials.cube
-    counts, limits = [1] * cube.size, [int(each) or most for each in cube.cells]
+    counts = [1] * cube.size
+    limits = [int(each) or most for each in cube.cells]
     while growing := [j for j, n in enumerate(counts) if n < limits[j] and math.prod(counts) // n * (n + 1) <= most]:
         counts[min(growing, key=lambda j: (counts[j] > 1, not cube.categorical[j], counts[j]))] += 1
     axes = [(np.arange(n) + 0.5) / n for n in counts]
@@ -216,9 +219,8 @@ def live_race(
         elif idle >= patience:
             why = f"{count(idle, 'test')} in a row dropped nobody"
         order = sorted(race.order(), key=lambda each: -len(pending.get(candidates[each], ())))
-        trials.races[earlier_races:] = [
-            race.result(why or "no further block was completed", trials.goal.sign, order=order)
-        ]
+        so_far = race.result(why or "no further block was completed", trials.goal.sign, order=order)
+        trials.races[earlier_races:] = [so_far]
         if not pending and len(raced) >= enough:
             trials.elites = race.configurations(order[:survivors])
     return race.configurations(order), why

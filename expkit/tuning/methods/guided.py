@@ -89,7 +89,8 @@ class _Guided:
 
     def _round(self, challengers: list[int], elites: list[int]) -> Asking[None]:
         """Elites run on every block of the round, and challengers on overlapping stretches of them."""
-        trials, repeats = self.trials, self.repeats
+        trials = self.trials
+        repeats = self.repeats
         challengers = [each for each in dict.fromkeys(challengers) if each not in elites]
         size = max(round(len(challengers) * repeats / (_BLOCK_SIZE - len(elites))), repeats)
         blocks = [self._fresh_block() for _ in range(int(min(size, trials.most_blocks)))]
@@ -154,11 +155,11 @@ class _Guided:
 
 def _proposals(cube: Cube, process: GaussianProcess, best: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     """`n` points near the best: most chosen by the model, and some not, in case it is wrong. Some may be known."""
-    _, uniform, guided = rng.multinomial(n, [_UNGUIDED, _UNIFORM, 1 - _UNGUIDED - _UNIFORM])
+    _, uniform, modelled = rng.multinomial(n, [_UNGUIDED, _UNIFORM, 1 - _UNGUIDED - _UNIFORM])
     pool = _promising(cube, process, best, rng)
     chosen: list[int] = []
     # Thompson sampling: each is the best of the pool under one function that the runs allow.
-    for function in process.draw(pool, min(guided, len(pool)), rng):
+    for function in process.draw(pool, min(modelled, len(pool)), rng):
         function[chosen] = np.inf
         chosen.append(int(function.argmin()))
     unguided = _children(cube, best, n - uniform - len(chosen), rng)

@@ -45,7 +45,8 @@ def iterated_race(
     survivors: int | None = None,
 ) -> Search:
     """Iterated F-Race (Birattari et al. 2010; López-Ibáñez et al. 2016). See docs/racing.md for the options."""
-    rule, capping = rule_for(trials, test, alpha, first_test, each_test), wants_capping(trials, capping)
+    rule = rule_for(trials, test, alpha, first_test, each_test)
+    capping = wants_capping(trials, capping)
     elitist, soft_restart = flag("elitist", elitist), flag("soft_restart", soft_restart)
     usual = 2 + int(math.log2(trials.cube.size))
     planned = usual if iterations is None else whole("iterations", iterations)
@@ -53,7 +54,8 @@ def iterated_race(
     sampler = Sampler(trials, elitist=elitist, soft_restart=soft_restart)
     first = yield from pilot(trials)
     elites: list[int] = []
-    why, is_exhausted = f"{count(planned, 'iteration')} and a final race were asked for", False
+    why = f"{count(planned, 'iteration')} and a final race were asked for"
+    is_exhausted = False
     for iteration in itertools.count(1) if iterations is None else range(1, planned + 1):
         protected = elites if elitist else []
         # A share that cannot pay for a real contest is merged with the next.
@@ -105,7 +107,8 @@ def _final_race(
     """Spend what is left on telling the elites apart. Where the space has run out, the losers get another chance."""
     seen = {block for each in elites for block in trials.costs[each]}
     fresh = len(seen) < trials.most_blocks
-    field, room = [], trials.left
+    field = []
+    room = trials.left
     losers = [each for each in range(len(trials.costs)) if each not in elites] if with_losers and elites else []
     for each in elites + sorted(losers, key=lambda each: -len(trials.costs[each])):
         needs = len(seen - trials.costs[each].keys()) + fresh
@@ -134,7 +137,8 @@ class SamplingModel:
 
     def focused(self, point: np.ndarray, children: int, rate: float, most: float) -> "SamplingModel":
         """Closer around `point`. What is inactive there keeps what it inherited."""
-        active, chances = ~np.isnan(point), dict(self.chances)
+        active = ~np.isnan(point)
+        chances = dict(self.chances)
         for j, old in self.chances.items():
             if active[j]:
                 new = np.minimum(old * (1 - rate) + rate * (np.arange(len(old)) == int(point[j] * len(old))), most)
@@ -151,7 +155,8 @@ class SamplingModel:
 
     def draw(self, cube: Cube, n: int, rng: np.random.Generator) -> np.ndarray:
         """Points in the cube's region, not yet snapped. The normals are truncated: clipping would crowd the bounds."""
-        shares, centre = rng.random((n, cube.size)), np.clip(self.centre, cube.low, cube.high)
+        shares = rng.random((n, cube.size))
+        centre = np.clip(self.centre, cube.low, cube.high)
         spread = np.maximum(self.spread, np.where(cube.cells > 0, _LEAST_SPREAD / np.maximum(cube.cells, 1), 1e-12))
         low, high = special.ndtr((cube.low - centre) / spread), special.ndtr((cube.high - centre) / spread)
         near = centre + spread * special.ndtri(low + shares * (high - low))
@@ -174,7 +179,8 @@ class Sampler:
 
     def children(self, elites: Sequence[int], n: int, rate: float) -> list[int]:
         """Up to `n` new configurations; fewer if the space runs out. Categories follow the elites at `rate`."""
-        trials, found = self._trials, list[int]()
+        trials = self._trials
+        found = list[int]()
         for each in elites:
             model = self.models.get(each, self._uniform)
             self.models[each] = model.focused(trials.points[each], n, rate, self._most_chance)
@@ -193,7 +199,8 @@ class Sampler:
     def _draw(self, elites: Sequence[int], n: int) -> tuple[np.ndarray, list[int]]:
         cube, rng = self._trials.cube, self._trials.rng
         weights = np.arange(len(elites), 0, -1)
-        parents, points = rng.choice(elites, n, p=weights / weights.sum()), np.empty((n, cube.size))
+        parents = rng.choice(elites, n, p=weights / weights.sum())
+        points = np.empty((n, cube.size))
         for each in elites:
             points[parents == each] = self.models[each].draw(cube, int((parents == each).sum()), rng)
         snapped, allowed = cube.snap(points)

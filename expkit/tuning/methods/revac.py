@@ -47,7 +47,8 @@ def mirrored(values: np.ndarray, width: int) -> np.ndarray:
 
 def children(parents: np.ndarray, width: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Each coordinate is uniform between the neighbours, `width` places away, of one parent's. All lie in [0, 1]."""
-    line, columns = mirrored(parents, width), np.arange(parents.shape[1])
+    line = mirrored(parents, width)
+    columns = np.arange(parents.shape[1])
     places = rng.integers(len(parents), size=(size, len(columns)))
     return 1 - np.abs(1 - np.abs(rng.uniform(line[places, columns], line[places + 2 * width, columns])))
 
@@ -105,7 +106,9 @@ def _evolve(trials: Trials, sizes: Sizes, repeats: int, batch: int, final: int) 
     yield from evaluate(members)
     born = idle = 0
     while trials.left >= final + repeats and idle < _MOST_IDLE_GENERATIONS * sizes.population:
-        trials.iteration, used, cube = 2 + born // sizes.population, trials.used, trials.cube
+        trials.iteration = 2 + born // sizes.population
+        used = trials.used
+        cube = trials.cube
         best = sorted(range(len(members)), key=lambda place: standings[members[place]])[: sizes.parents]
         with np.errstate(all="ignore"):
             shares = (genes[best] - cube.low) / (cube.high - cube.low)
@@ -114,7 +117,8 @@ def _evolve(trials: Trials, sizes: Sizes, repeats: int, batch: int, final: int) 
         size = min(batch, sizes.population, (trials.left - final) // repeats)
         drawn, numbers = _allowed(trials, size, partial(children, shares, sizes.width, rng=rng))
         yield from evaluate(numbers)
-        genes, members = np.concatenate([genes, drawn])[-sizes.population :], [*members, *numbers][-sizes.population :]
+        genes = np.concatenate([genes, drawn])[-sizes.population :]
+        members = [*members, *numbers][-sizes.population :]
         born += size
         idle = idle + size if trials.used == used else 0
     trials.iteration += 1
@@ -136,13 +140,15 @@ def _allowed(trials: Trials, size: int, propose: Callable[[int], np.ndarray]) ->
             points = np.concatenate([points, snapped[allowed][:missing]])
     if missing := size - len(genes):
         drawn = cube.uniform(missing, trials.rng)
-        genes, points = np.concatenate([genes, np.nan_to_num(drawn, nan=0.5)]), np.concatenate([points, drawn])
+        genes = np.concatenate([genes, np.nan_to_num(drawn, nan=0.5)])
+        points = np.concatenate([points, drawn])
     return genes, trials.add(points)
 
 
 def _successive_halving(trials: Trials, ranking: list[int], blocks: int, runs: int) -> Asking[None]:
     """The best of many short trials was lucky. So the leaders run on, and the worse half leaves after each round."""
-    alive, end = ranking[: max(math.isqrt(runs), 2)], trials.used + runs
+    alive = ranking[: max(math.isqrt(runs), 2)]
+    end = trials.used + runs
     while len(alive) > 1:
         more = (end - trials.used) // math.ceil(math.log2(len(alive))) // len(alive)
         blocks = int(min(blocks + more, trials.most_blocks))

@@ -41,8 +41,10 @@ def spo(
     variant = one_of("variant", str(variant), get_args(Variant))
     criterion, statistic = one_of("criterion", criterion, CRITERIA), one_of("statistic", statistic, get_args(Statistic))
     acquisition = Acquisition(trials, one_of("model", model, MODELS), criterion, _size("batch", batch))
-    repeats, design = whole("repeats", repeats), _size("design", design, 2)
-    max_repeats, log = _size("max_repeats", max_repeats, repeats), flag("log", log)
+    repeats = whole("repeats", repeats)
+    design = _size("design", design, 2)
+    max_repeats = _size("max_repeats", max_repeats, repeats)
+    log = flag("log", log)
     noisy = not flag("interpolate", interpolate) and trials.most_blocks > 1
     if criterion == "exp" and not log:
         raise InputError("The criterion 'exp' needs a model of the logarithm, so leave out log=False.")
@@ -53,7 +55,8 @@ def spo(
     exhausted = None
     while True:
         trials.iteration += 1
-        cube, used = trials.cube, trials.used
+        cube = trials.cube
+        used = trials.used
         data = TrainingData.of(trials, log).level()
         costs = data.costs(statistic)
         points = np.empty((0, cube.size))
@@ -90,7 +93,8 @@ def sko(trials: Trials, *, design: int | None = None, batch: int | None = None, 
     The options are listed in docs/model-based-tuning.md.
     """
     acquisition = Acquisition(trials, "kriging", "augmented", _size("batch", batch))
-    log, noisy = flag("log", log), trials.most_blocks > 1
+    log = flag("log", log)
+    noisy = trials.most_blocks > 1
     chosen = yield from _first_design(trials, _size("design", design, 2), 1)
     yield from trials.run(_next_runs(trials, chosen))
     data = TrainingData.of(trials, log)

@@ -124,18 +124,22 @@ def _friedman(ranks: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
 def _wilcoxon(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     first, second = costs.T
     differences = first[first != second] - second[first != second]
-    n, behind = len(differences), differences > 0
+    n = len(differences)
+    behind = differences > 0
     if not behind.any() or behind.all():
         best = int(behind.any())
         return verdict._replace(test="dominance", best=best, worse=np.arange(2) != best, pvalue=0.0)
     ranks = ranked(np.abs(differences)[None])[0]
-    statistic, centre, variance = ranks[behind].sum(), n * (n + 1) / 4, ranks @ ranks / 4
+    statistic = ranks[behind].sum()
+    centre = n * (n + 1) / 4
+    variance = ranks @ ranks / 4
     if n == len(costs) < EXACT_BELOW and len(np.unique(ranks)) == n:
         tail = signed_rank_cdf(tuple(range(1, n + 1)))[int(min(statistic, 2 * centre - statistic))]
     else:
         tail = min(normal_tails(statistic - centre, variance))
     # Not by the median of the Walsh averages, which many ties make 0 whichever candidate the test favours.
-    best, pvalue = int(statistic > centre), min(2 * tail, 1.0)
+    best = int(statistic > centre)
+    pvalue = min(2 * tail, 1.0)
     worse = (np.arange(2) != best) & (pvalue < alpha)
     return verdict._replace(test="wilcoxon", best=best, worse=worse, statistic=statistic, pvalue=pvalue)
 

@@ -224,7 +224,8 @@ def race(
         raise InputError(f"A race needs two candidates or more, and the table has only {listing(names)}.")
     most = np.inf if budget is None else whole("budget", budget, len(names))
     state = RaceState(names, rule)
-    why, gone = None, []
+    why = None
+    gone = []
     for block, row in zip(blocks, costs, strict=True):
         lacking = state.alive[np.isnan(row[state.alive])].tolist()
         if (present := len(state.alive) - len(lacking)) < 2:

@@ -150,7 +150,8 @@ class Rules:
 
     def _doubt(self, name: str, sign: str, constant: Vector) -> str | None:
         """No fault, since people take levels out of a space and leave its conditions alone."""
-        parameter, is_equality = self.parameters[name], sign in ("==", "!=", "%in%")
+        parameter = self.parameters[name]
+        is_equality = sign in ("==", "!=", "%in%")
         if constant.missing[0]:
             return None
         text, number = constant.texts()[0], constant.as_numeric()[0]

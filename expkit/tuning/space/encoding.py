@@ -20,9 +20,12 @@ _MOST_SPARE_DRAWS = 2_000
 
 
 class Cube:
-    """Whole numbers and levels own cells, and stand at their centres. `low` and `high` are the present region."""
+    """Whole numbers and levels own cells, and stand at their centres. `low` and `high` are the present region.
 
-    def __init__(self, rules: Rules) -> None:
+    `region` narrows it: it maps names to `(low, high)` or to a list of levels.
+    """
+
+    def __init__(self, rules: Rules, region: Mapping[str, Any] | None = None) -> None:
         self._rules = rules
         self.parameters = rules.parameters
         tuned = {name: p for name, p in self.parameters.items() if not isinstance(p, Choice) or len(p.levels) > 1}
@@ -40,15 +43,20 @@ class Cube:
         for j, name in enumerate(tuned):
             if not rules.bounding(name) and not (axis := rules.axis(name, {})).is_real:
                 self.cells[j] = (axis.high - axis.low)[0] + 1
+        for name, given in (region or {}).items():
+            self._narrow(name, given)
+        self._region = copy.deepcopy(dict(region or {}))
 
     @np.errstate(all="ignore")
     def snap(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nearest configurations in the region, and which of them are allowed."""
         points = np.clip(np.atleast_2d(np.asarray(points, float)), self.low, self.high)
-        snapped, allowed = np.empty_like(points), np.ones(len(points), bool)
+        snapped = np.empty_like(points)
+        allowed = np.ones(len(points), bool)
         columns: dict[str, Vector] = {}
         for name in self._rules.order:
-            axis, active = self._rules.axis(name, columns), self._rules.active(name, columns)
+            axis = self._rules.axis(name, columns)
+            active = self._rules.active(name, columns)
             least, most = self._limits.get(name, (-np.inf, np.inf))
             values = axis.values(self._coordinates(points, name))
             values = axis.on_grid(values, np.maximum(axis.low, least), np.minimum(axis.high, most))
@@ -137,20 +145,16 @@ class Cube:
         return self.draw(n, lambda k: self._in_region(qmc.LatinHypercube(self.size, rng=rng).random(k)))
 
     def narrowed(self, ranges: Mapping[str, Any]) -> "Cube":
-        """The same coordinates with new ranges, `(low, high)` or a list of levels, for the parameters named."""
+        """The same coordinates with a new region for the parameters named."""
         if not isinstance(ranges, Mapping):
             raise InputError(f"A region maps names to (low, high) or to a list of levels, not {ranges!r}.")
-        cube = copy.copy(self)
-        cube.low, cube.high = self.low.copy(), self.high.copy()
-        cube._limits, cube._levels = dict(self._limits), dict(self._levels)
-        for name, given in ranges.items():
-            if name not in self._places:
-                raise InputError(f"{name!r} is not tuned. The tuned parameters are {listing(self.names)}.")
-            cube._narrow(name, given)
-        return cube
+        return Cube(self._rules, {**self._region, **ranges})
 
     def _narrow(self, name: str, given: Any) -> None:
-        parameter, j = self.parameters[name], self._places[name]
+        if name not in self._places:
+            raise InputError(f"{name!r} is not tuned. The tuned parameters are {listing(self.names)}.")
+        parameter = self.parameters[name]
+        j = self._places[name]
         is_list = isinstance(given, list | tuple | range | np.ndarray)
         values = np.array([value_of(name, parameter, each) for each in (given if is_list else [given])], float)
         is_pair = isinstance(parameter, Ordinal) and isinstance(given, tuple) and len(values) == 2
@@ -158,7 +162,6 @@ class Cube:
         if not len(values) or np.isnan(values).any() or (is_range and (len(values) > 2 or values[0] > values[-1])):
             raise InputError(f"The region of {name!r} is {'(low, high)' if is_range else 'its levels'}, not {given!r}.")
         least, most = self._limits[name] = values.min(), values.max()
-        self._levels.pop(name, None)
         if not is_range:
             self._levels[name] = np.unique(values)
         if not self._rules.bounding(name):

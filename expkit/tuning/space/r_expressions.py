@@ -18,8 +18,11 @@ from expkit._core.text import listing
 
 Scalar = str | bool | int | float
 _NUMBER = re.compile(r"\s*[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|Inf)\s*")
+
 MOST_CHARACTERS = 20_000
 MOST_DEPTH = 100
+MOST_IN_RANGE = 10_000
+
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
@@ -47,7 +50,7 @@ _HINTS = {
     '"': "The quote is not closed.",
     "'": "The quote is not closed.",
 }
-MOST_IN_RANGE = 10_000
+
 # A parameter may bear one of these names, and then the name means the parameter.
 CONSTANTS: dict[str, Scalar | None] = (
     dict.fromkeys(["TRUE", "T", "True"], True) | dict.fromkeys(["FALSE", "F", "False"], False)

@@ -15,13 +15,16 @@ from expkit.tuning.surrogates.gaussian_process import REFIT_GROWTH, GaussianProc
 from expkit.tuning.surrogates.models import ModelName, TrainingData, surrogate
 from expkit.tuning.trials import Trials
 
-# One more new point for each fit per so many old ones, so that the fits grow with the logarithm of the budget.
-_POINTS_PER_PROPOSAL = 25
-_CANDIDATES, _LEAST_CANDIDATES, _CLIMBS = 200, 12, 2
-_LAST_RESORT = 5000
-_LEADERS = 5
 Criterion = Literal["ei", "ei2", "exp", "augmented"]
 CRITERIA: tuple[Criterion, ...] = get_args(Criterion)
+
+# One more new point for each fit per so many old ones, so that the fits grow with the logarithm of the budget.
+_POINTS_PER_PROPOSAL = 25
+_CANDIDATES = 200
+_LEAST_CANDIDATES = 12
+_CLIMBS = 2
+_LAST_RESORT = 5000
+_LEADERS = 5
 # Beyond so many deviations the closed forms cancel, and a continued fraction of this depth is exact.
 _TAIL, _DEPTH = 4.0, 40
 # Below this gain in logs, two terms of the series of 1 - exp(-gain) lose less than the closed form.
@@ -37,7 +40,9 @@ def expected_improvement(
         logarithm, while `best` is a cost; "augmented" for "ei" times 1 - noise / sqrt(sd² + noise²).
     noise: the standard deviation of one run, for "augmented".
     """
-    criterion, best, noise = one_of("criterion", criterion, CRITERIA), finite("best", best), finite("noise", noise, 0)
+    criterion = one_of("criterion", criterion, CRITERIA)
+    best = finite("best", best)
+    noise = finite("noise", noise, 0)
     try:
         means, sds = np.broadcast_arrays(np.asarray(mean, float), np.asarray(sd, float))
     except (TypeError, ValueError):
@@ -132,8 +137,10 @@ def _local_searches(
     cube: Cube, rng: np.random.Generator, score: Callable[[np.ndarray], np.ndarray], leaders: np.ndarray, size: int
 ) -> np.ndarray:
     """The ends of `size` short searches. Being independent, they spread a batch over the promising places."""
-    each, searches = max(_CANDIDATES // size, _LEAST_CANDIDATES), np.arange(size)
-    best, scores = np.empty((size, cube.size)), np.full(size, -np.inf)
+    each = max(_CANDIDATES // size, _LEAST_CANDIDATES)
+    searches = np.arange(size)
+    best = np.empty((size, cube.size))
+    scores = np.full(size, -np.inf)
     centres = leaders[rng.integers(len(leaders), size=size * each)]
     for climb in range(1 + _CLIMBS):
         anywhere = cube.uniform(size * each, rng)
@@ -144,7 +151,8 @@ def _local_searches(
         winners = found.argmax(axis=1)
         better = found[searches, winners] >= scores
         best[better] = points.reshape(size, each, -1)[searches, winners][better]
-        scores, centres = np.maximum(scores, found.max(axis=1)), np.repeat(best, each, axis=0)
+        scores = np.maximum(scores, found.max(axis=1))
+        centres = np.repeat(best, each, axis=0)
     return best[scores > -np.inf]
 
 

@@ -27,13 +27,15 @@ class GaussianProcess:
     """`noise` is the standard deviation of one run, once it is fitted."""
 
     def __init__(self, categorical: np.ndarray) -> None:
-        self._categorical, size = np.asarray(categorical, dtype=bool), len(categorical)
+        self._categorical = np.asarray(categorical, dtype=bool)
+        size = len(categorical)
         # In logs, for values of variance 1: the surface's squared rates, the curves' rates and variances, and the
         # variances of the surface, the deviations and the noise. The priors are normal, and wide.
         rates = np.where(self._categorical, 1, 4) / size
         self._prior = np.log([*rates, *[2.0] * size, *[1 / size] * size, 0.5, 0.01, 0.1])
         self._prior_std = np.array([*[1.5] * size, *[0.75] * size, *[1.5] * size, 1.5, 1.5, 3])
-        self._logs, self._is_fitted = self._prior.copy(), False
+        self._logs = self._prior.copy()
+        self._is_fitted = False
         self.noise = 0.0
 
     def fit(
@@ -55,7 +57,8 @@ class GaussianProcess:
         kept = most_informative(values, counts, MOST_POINTS)
         errors = np.diag(1 / counts[kept]) if errors is None else errors[np.ix_(kept, kept)]
         errors = errors * noisy
-        self._points, values = points[kept], values[kept]
+        self._points = points[kept]
+        values = values[kept]
         self._centre, self._scale = values.mean(), values.std() or 1.0
         values = (values - self._centre) / self._scale
         if refit or not self._is_fitted:
@@ -63,7 +66,8 @@ class GaussianProcess:
             squares = (pure_error[0] / self._scale**2, pure_error[1])
             self._learn(self._points[few], values[few], errors[np.ix_(few, few)], squares)
         deviation, noise = np.exp(self._logs[-2:])
-        self._deviation, self.noise = deviation * noisy, float(np.sqrt(noise) * self._scale * noisy)
+        self._deviation = deviation * noisy
+        self.noise = float(np.sqrt(noise) * self._scale * noisy)
         own = (self._deviation + _JITTER) * np.eye(len(values))
         self._lower = linalg.cholesky(self._kernel(self._points, self._points) + own + noise * errors, lower=True)
         self._weights = linalg.cho_solve((self._lower, True), values)
@@ -116,10 +120,14 @@ class GaussianProcess:
         return 1 + curves + np.exp(self._logs[-3]) * _matern(np.sqrt(squares))[0]
 
     def _learn(self, points: np.ndarray, values: np.ndarray, errors: np.ndarray, squares: tuple[float, float]) -> None:
-        size, upper = len(values), np.triu_indices(len(values), 1)
+        size = len(values)
+        upper = np.triu_indices(len(values), 1)
         distances = np.array([self._distances(points[upper[0]], points[upper[1]], j) for j in range(points.shape[1])])
-        squared, numeric, is_noisy = distances**2, ~self._categorical, errors.any()
-        numbers, curves = distances[numeric], 1 - distances
+        squared = distances**2
+        numeric = ~self._categorical
+        is_noisy = errors.any()
+        numbers = distances[numeric]
+        curves = 1 - distances
 
         def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
             joint_rates, rates, variances = np.exp(logs[:-3]).reshape(3, -1)
@@ -134,7 +142,8 @@ class GaussianProcess:
             inverse += np.triu(inverse, 1).T
             weights = inverse @ values
             pull = (inverse - np.outer(weights, weights)) / 2
-            pairs, trace = 2 * pull[upper], np.trace(pull)
+            pairs = 2 * pull[upper]
+            trace = np.trace(pull)
             by_rate = np.zeros(len(rates))
             by_rate[numeric] = (variances * rates**2)[numeric] * ((slopes * squared[numeric]) @ pairs)
             gradient = [
@@ -150,7 +159,7 @@ class GaussianProcess:
             return value / 2 + np.log(np.diag(factor)).sum(), np.array(gradient) + departure / self._prior_std
 
         bounds = optimize.Bounds(self._prior - 10, self._prior + 6)
-        options = {"maxfun": _FIT_STEPS * (2 - self._is_fitted), "ftol": 1e-4}
+        options = {"maxfun": _FIT_STEPS if self._is_fitted else 2 * _FIT_STEPS, "ftol": 1e-4}
         self._logs = optimize.minimize(loss, self._logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         self._is_fitted = True
 

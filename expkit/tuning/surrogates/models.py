@@ -28,7 +28,9 @@ class Forest:
     """A random forest. The deviation is that between the trees."""
 
     def __init__(self, cube: Cube, rng: np.random.Generator) -> None:
-        self._cube, self._rng, self.noise = cube, rng, 0.0
+        self._cube = cube
+        self._rng = rng
+        self.noise = 0.0
 
     def fit(self, points: np.ndarray, values: np.ndarray, counts: np.ndarray, noisy: bool) -> Self:
         from sklearn.ensemble import RandomForestRegressor
@@ -39,7 +41,7 @@ class Forest:
         forest = RandomForestRegressor(_TREES, max_features=5 / 6, min_samples_leaf=leaf, random_state=seed)
         # As weights, the runs of an incumbent would crowd the other points out of the bootstrap samples.
         self._trees = forest.fit(_columns(self._cube, points), (values - self._centre) / self._scale).estimators_
-        self.noise = noisy * float(np.sqrt(np.mean(counts * (values - self.predict(points)[0]) ** 2)))
+        self.noise = float(np.sqrt(np.mean(counts * (values - self.predict(points)[0]) ** 2))) if noisy else 0.0
         return self
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,7 +54,8 @@ class Linear:
     """Bayesian ridge regression on the parameters, and on their squares and products once the points allow."""
 
     def __init__(self, cube: Cube) -> None:
-        self._cube, self.noise = cube, 0.0
+        self._cube = cube
+        self.noise = 0.0
 
     def fit(self, points: np.ndarray, values: np.ndarray, counts: np.ndarray, noisy: bool) -> Self:
         from sklearn.linear_model import BayesianRidge
@@ -61,7 +64,7 @@ class Linear:
         self._room = min(len(points) // _POINTS_PER_TERM, _MOST_TERMS)
         # Unweighted, since the lack of fit does not shrink with a point's runs.
         self._ridge = BayesianRidge(fit_intercept=False).fit(self._terms(points), (values - self._centre) / self._scale)
-        self.noise = noisy * float(self._scale / np.sqrt(self._ridge.alpha_))
+        self.noise = float(self._scale / np.sqrt(self._ridge.alpha_)) if noisy else 0.0
         return self
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

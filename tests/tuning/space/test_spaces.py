@@ -67,7 +67,7 @@ def test_drawn_configurations_are_valid(design):
     assert all(map(is_valid, configurations))
     assert np.isnan(points).tolist() == [[name not in each for name in cube.names] for each in configurations]
     np.testing.assert_array_equal(cube.encode(configurations), points)
-    assert [cube.checked(each, "") for each in configurations[:40]] == configurations[:40]
+    assert [MIXED.rules.checked(each, "") for each in configurations[:40]] == configurations[:40]
 
 
 def test_snapping_allows_exactly_the_valid_points():

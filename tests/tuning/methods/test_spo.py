@@ -142,7 +142,7 @@ def test_the_older_variants_follow_traced_steps(doubling, batches, runs):
 
 def test_old_challengers_are_drawn_by_inverse_cost():
     rule = Script([[1], [2], [6], [1]], [2, 1, 1, 4], most=4).rule
-    drawn = [rule.old_points(np.arange(4), np.array([1.0, 2, 6, 1]), 5) for _ in range(1000)]
+    drawn = [rule.old_points(np.arange(4), np.array([1.0, 2, 6, 1])) for _ in range(1000)]
     assert {frozenset(each) for each in drawn} == {frozenset({1, 2})}
     assert np.mean([each[0] == 1 for each in drawn]) == pytest.approx(0.75, abs=0.04)
 
