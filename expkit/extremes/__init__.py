@@ -1,7 +1,7 @@
 """Extreme values: from the results of many runs, the best value that an algorithm can reach."""
 
 from expkit.extremes.gev_fit import GevFit, GoodnessOfFit, gev
-from expkit.extremes.peaks_over_threshold import Endpoint, endpoint
+from expkit.extremes.gpd import Endpoint, endpoint
 from expkit.extremes.theory import WeibullLimit, random_search_limit
 
 __all__ = ["Endpoint", "GevFit", "GoodnessOfFit", "WeibullLimit", "endpoint", "gev", "random_search_limit"]

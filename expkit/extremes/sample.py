@@ -1,6 +1,5 @@
-"""Values or a runs table -> the sorted costs of one algorithm on one instance, with every run accounted for."""
+"""The sample: the sorted costs of one algorithm on one instance, with every run accounted for."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +21,7 @@ _LARGEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class CostSample:
     # Of the valid runs, ascending. A maximiser's values are negated.
     costs: np.ndarray
     # What turns a cost back into a value.
@@ -36,6 +35,10 @@ class Sample:
     @property
     def runs(self) -> int:
         return len(self.costs) + self.failed
+
+    @property
+    def best(self) -> float:
+        return self.value(self.costs[0])
 
     @property
     def hits(self) -> int:
@@ -59,16 +62,17 @@ def sample_of(
     algorithm: str | None,
     instance: str | None,
     maximize: tables.Maximize,
-) -> Sample:
+) -> CostSample:
     if not isinstance(data, pd.DataFrame):
         options = {"value=": value, "algorithm=": algorithm, "instance=": instance}
         if named := [option for option, given in options.items() if given is not None]:
             raise InputError(f"{listing(named, quote=False)} can only choose from a runs table, not from plain values.")
-        values, measure = _numbers(data), data.name if isinstance(data, pd.Series) else None
-        measure = measure if isinstance(measure, str) else "value"
-        return _settled(outcomes_of(pd.DataFrame({measure: values}), measure, maximize), measure, "the algorithm")
+        measure = data.name if isinstance(data, pd.Series) and isinstance(data.name, str) else "value"
+        outcomes = outcomes_of(pd.DataFrame({measure: _numbers(data)}), measure, maximize)
+        return _settled(outcomes, measure, "the algorithm")
     tables.require_keys(data, "read_runs")
-    measure, cells = choose_measure(data, value), cells_of(data)
+    measure = choose_measure(data, value)
+    cells = cells_of(data)
     instance = tables.choose("instance", instance, cells.instances)
     place = cells.instances.index(instance)
     present = [name for name, ran in zip(cells.algorithms, cells.ran[place], strict=True) if ran]
@@ -81,17 +85,9 @@ def sample_of(
             "For traces, take ek.at_budget(traces, budget) first."
         )
     subject = "the algorithm" if algorithm == tables.UNNAMED else algorithm
-    subject += "" if instance == tables.UNNAMED else f" on {instance}"
+    if instance != tables.UNNAMED:
+        subject += f" on {instance}"
     return _settled(outcomes_of(data, measure, maximize).take(chosen), measure, subject)
-
-
-def precisely(value: float, resolution: float) -> str:
-    """With enough digits to show a difference of `resolution`, which may lie far behind the point."""
-    if not (0 < abs(value) < math.inf and 0 < resolution < math.inf):
-        return f"{value:,.10g}"
-    size = math.floor(math.log10(abs(value)))
-    digits = max(3, size + 1, size - math.floor(math.log10(resolution)) + 2)
-    return f"{value:,.{min(digits, 16)}g}"
 
 
 def _numbers(data: ArrayLike) -> np.ndarray:
@@ -105,13 +101,14 @@ def _numbers(data: ArrayLike) -> np.ndarray:
     return values
 
 
-def _settled(outcomes: Outcomes, measure: str, subject: str) -> Sample:
+def _settled(outcomes: Outcomes, measure: str, subject: str) -> CostSample:
     sign = -1.0 if outcomes.maximised.any() else 1.0
     costs = np.sort(outcomes.costs[outcomes.valid])
     if len(wild := costs[abs(costs) > _LARGEST]):
         advice = "Give a failed run the status 'error', or leave its value empty."
         raise InputError(f"A run has {measure} = {sign * wild[0]:g}, which is out of range. {advice}")
-    total, caveats = count(len(outcomes.values), "run"), []
+    total = count(len(outcomes.values), "run")
+    caveats = []
     if blank := int(outcomes.not_run.sum()):
         caveats.append(f"No value is given for {blank:,} of {total}. They are left out.")
     if failed := int(outcomes.failed.sum()):
@@ -120,4 +117,4 @@ def _settled(outcomes: Outcomes, measure: str, subject: str) -> Sample:
         lack = f"Extreme values take at least {FEWEST_RUNS} valid runs, and better 100 or more"
         raise InputError(" ".join([f"{lack}, but {subject} has {len(costs)}.", *caveats]))
     is_new = np.append(True, np.diff(costs) > _TIE * abs(costs[1:]))
-    return Sample(costs[is_new][np.cumsum(is_new) - 1], sign, measure, subject, failed, tuple(caveats))
+    return CostSample(costs[is_new][np.cumsum(is_new) - 1], sign, measure, subject, failed, tuple(caveats))

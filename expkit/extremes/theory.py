@@ -1,4 +1,4 @@
-"""What theory predicts for random search."""
+"""The Weibull limit that theory predicts for random search."""
 
 import math
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ class WeibullLimit(Result):
 
     weibull_shape: float
     weibull_scale: float
-    _draws: int
+    draws: int
 
     @property
     def summary(self) -> str:
         return (
-            f"The best of {count(self._draws, 'draw')} exceeds the minimum by about a Weibull variable with shape "
+            f"The best of {count(self.draws, 'draw')} exceeds the minimum by about a Weibull variable with shape "
             f"{rough(self.weibull_shape)} and scale {rough(self.weibull_scale)}."
         )
 

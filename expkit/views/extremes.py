@@ -10,16 +10,8 @@ from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit.extremes import GevFit, endpoint
 from expkit.extremes.gev_fit import fit_whole
-from expkit.extremes.peaks_over_threshold import (
-    ESTIMATORS,
-    INTERVALS,
-    SHORTEST_TAIL,
-    Endpoint,
-    Recipe,
-    fit_tail,
-    usual_tail,
-)
-from expkit.extremes.sample import Sample, sample_of
+from expkit.extremes.gpd import ESTIMATORS, INTERVALS, SHORTEST_TAIL, Endpoint, TailOptions, fit_tail, usual_tail
+from expkit.extremes.sample import CostSample, sample_of
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Sentence, call, caveats, changed, figure, table
 from expkit.views._base.controls import Action, Choice, Option, Scale, Slider
@@ -97,7 +89,8 @@ def _all_runs(view: "ExtremesView", settings: ExtremesSettings) -> list[Block]:
     text = "One distribution for all runs suits random search. For other algorithms, trust the fit to the best runs."
     blocks: list[Block] = [Sentence(fit.summary, code=f"whole = {view.code('gev', settings)}")]
     if settings.fit_test:
-        test, code = view.fit_test(settings), call("whole.goodness_of_fit", alpha=settings.alpha, rng=settings.seed)
+        test = view.fit_test(settings)
+        code = call("whole.goodness_of_fit", alpha=settings.alpha, rng=settings.seed)
         blocks.append(Sentence(test.summary, code=code))
         blocks += caveats(each for each in test.caveats if each not in fit.caveats)
     drawn = figure(plots.tail_quantiles, fit, "whole")
@@ -143,7 +136,7 @@ class ExtremesView(FilteredView[ExtremesSettings]):
         return [LARGER, SMALLER] if is_maximised else [SMALLER, LARGER]
 
     @cached
-    def sample(self, settings: ExtremesSettings) -> Sample:
+    def sample(self, settings: ExtremesSettings) -> CostSample:
         return sample_of(self.table, settings.value, settings.algorithm, settings.instance, settings.better == LARGER)
 
     def tails(self, settings: ExtremesSettings) -> tuple[Scale, int]:
@@ -156,8 +149,8 @@ class ExtremesView(FilteredView[ExtremesSettings]):
 
     @cached
     def result(self, settings: ExtremesSettings) -> Endpoint:
-        recipe = Recipe(settings.estimator, settings.interval, settings.alpha)
-        return fit_tail(self.sample(settings), recipe, round(settings.tail))
+        options = TailOptions(settings.estimator, settings.interval, settings.alpha)
+        return fit_tail(self.sample(settings), options, round(settings.tail))
 
     @cached
     def whole(self, settings: ExtremesSettings) -> GevFit:

@@ -9,7 +9,7 @@ from scipy import stats
 
 import expkit as ek
 from expkit._core.errors import Question
-from expkit.extremes import endpoint, gev, rounded
+from expkit.extremes import endpoint, gev, gev_fit
 from tests.benchmarks.extremes import coverage, searches
 from tests.support import uneven
 from tests.support.comparing import said
@@ -87,5 +87,5 @@ def test_finely_rounded_values_get_the_statistic_of_scipy():
     fit = gev(values)
     known = {"c": fit.weibull_shape, "loc": fit.endpoint, "scale": fit.weibull_scale}
     expected = stats.goodness_of_fit(stats.weibull_min, values, known_params=known, n_mc_samples=1).statistic
-    found = rounded.statistics(values, 0.001, fit._fit, 1, np.random.default_rng(1))[0]
-    assert found == pytest.approx(expected, rel=0.02) and not rounded.has_ties(values)
+    found = gev_fit.rounded_statistics(values, 0.001, fit._fit, 1, np.random.default_rng(1))[0]
+    assert found == pytest.approx(expected, rel=0.02) and not gev_fit.has_ties(values)
