@@ -44,12 +44,12 @@ def endpoint_summary(
 
 
 def tail_caveats(costs: np.ndarray, interval: str) -> Iterator[str]:
-    if len(costs) < _SOUND_TAIL:
-        yield f"The fit rests on only {len(costs)} runs, so its shape is rough. More runs would narrow the interval."
+    if (size := len(costs)) < _SOUND_TAIL:
+        yield f"The fit rests on only {size} runs, so its shape is rough. More runs would narrow the interval."
         if interval != "adjusted":
             yield f"The {interval} interval is too short for so few runs. Prefer the adjusted one."
-    if (distinct := len(np.unique(costs))) <= len(costs) / 2:
-        yield f"The best {len(costs):,} runs have only {distinct} distinct values, but the model is for continuous ones."
+    if (distinct := len(np.unique(costs))) <= size / 2:
+        yield f"The best {size:,} runs have only {distinct} distinct values, but the model is for continuous ones."
 
 
 def shape_caveats(shape: float, moment: float, *, may_be_endless: bool) -> Iterator[str]:

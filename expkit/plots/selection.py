@@ -17,10 +17,9 @@ from expkit.plots._base.registry import plot
 from expkit.plots._base.series import assign_colours
 from expkit.plots._base.theme import Spec
 from expkit.selection import Comparison, Evaluation, Gamble, Scenario
-from expkit.selection.encoding import Encoder
 from expkit.selection.evaluation import BASELINE
+from expkit.selection.features import COMPONENTS, map_axes, principal_component
 
-COMPONENTS = ("component 1", "component 2")
 _MOST_POINTS = 10_000
 _MOST_STEPS = 1000
 # An interval that reaches further left would squeeze all else into a corner.
@@ -36,8 +35,10 @@ def colours_of(scenario: Scenario) -> dict[str, str]:
 @plot
 def algorithm_contributions(result: Scenario, *, most: int = 20) -> Spec:
     """The best `most` algorithms between the single and the virtual best, and what each adds to the latter."""
-    table, colours = result.to_frame().head(whole("most", most)), colours_of(result)
-    rows, own = np.arange(len(table)), [colours.get(name, theme.GREY) for name in table.index]
+    table = result.to_frame().head(whole("most", most))
+    rows = np.arange(len(table))
+    colours = colours_of(result)
+    own = [colours.get(name, theme.GREY) for name in table.index]
     hover = "%{y}: %{x:,.4~r}"
     traces = [draw.markers(table[result.measure], rows, own, 10, hover=hover)]
     for name, value, dash in (
@@ -54,52 +55,31 @@ def algorithm_contributions(result: Scenario, *, most: int = 20) -> Spec:
     # Left to itself, the axis would end on the virtual best's line and hide it.
     low, high = sorted([result.virtual_best, float(table[result.measure].iloc[-1])])
     room = 0.06 * ((high - low) or abs(high) or 1)
-    xaxis = axis(measure_axis(result), nticks=6, range=[low - room, high + room])
+    xaxis = axis(_measure_axis(result), nticks=6, range=[low - room, high + room])
     beside = axis("marginal contribution (bars)", rangemode="tozero", nticks=5)
     return row_figure(traces, list(table.index), xaxis, xaxis2=beside, taller=20, showlegend=True)
 
 
-def measure_axis(scenario: Scenario) -> str:
-    if scenario.cutoff is not None:
+def _measure_axis(scenario: Scenario) -> str:
+    if scenario.is_timed:
         return "mean time" if scenario.measure == "time" else scenario.measure
     return f"{theme.label(scenario.measure, 30)} ({'larger' if scenario.maximize else 'smaller'} is better)"
-
-
-def pair_of(scenario: Scenario, a: str | None, b: str | None) -> tuple[str, str]:
-    """By default the single best, and the algorithm that improves most on it."""
-    names, loss = scenario.algorithms, _losses(scenario)
-    a, b = (None if name is None else tables.choose("algorithm", name, names) for name in (a, b))
-    if a is not None and a == b:
-        raise InputError(f"a= and b= are both {a!r}. Name two algorithms.")
-    a = a or next(name for name in scenario.to_frame().index if name != b)
-    together = np.minimum(loss, loss[:, [names.index(a)]]).mean(axis=0)
-    return a, b or next(names[place] for place in np.argsort(together, kind="stable") if names[place] != a)
-
-
-def plotted_costs(scenario: Scenario) -> np.ndarray:
-    """Instances by algorithms, infinite where no run succeeded. Else an unsolved run counts as the cutoff."""
-    runtimes = scenario.runtimes
-    return np.where(scenario._cases.solved > 0, scenario.costs, np.inf) if runtimes is None else runtimes.to_numpy()
-
-
-def sides_of(scenario: Scenario, a: str, b: str) -> np.ndarray:
-    """By instance: 0 where `a` is better, 2 where `b` is, and 1 for a tie."""
-    costs = _losses(scenario) if scenario.cutoff is None else plotted_costs(scenario)
-    x, y = (costs[:, scenario.algorithms.index(name)] for name in (a, b))
-    return np.where(x == y, 1, np.where(x < y, 0, 2)).astype(np.int8)
 
 
 @plot
 def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = None) -> Spec:
     """A point for each instance, at the costs of `a` and `b`. Unsolved ones and times of 0 lie in the margins."""
-    (a, b), costs, is_timed = pair_of(result, a, b), plotted_costs(result), result.cutoff is not None
+    a, b = result.pair(a, b)
+    costs = result.unpenalised()
+    is_timed = result.is_timed
     # One scale and one trace for all pairs, so that a report stores each algorithm's column once.
     scale = MarginScale.of(costs, "unsolved" if is_timed else "failed", log=True if is_timed else None)
     x, y = (costs[:, result.algorithms.index(name)] for name in (a, b))
-    side = sides_of(result, a, b)
+    side = result.sides(a, b)
     colours = colours_of(result)
     colours = colours if a in colours and b in colours else assign_colours(result.algorithms, [a, b])
-    shades, verb = [colours[a], theme.GREY, colours[b]], "faster" if is_timed else "better"
+    shades = [colours[a], theme.GREY, colours[b]]
+    verb = "faster" if is_timed else "better"
     level = "equal, or neither solves it" if np.isinf(np.minimum(x, y)).any() else "equal"
     names = f"{theme.label(a, 32)} is {verb}", level, f"{theme.label(b, 32)} is {verb}"
     shown = thinned(len(x), _MOST_POINTS)
@@ -126,22 +106,6 @@ def instance_scatter(result: Scenario, *, a: str | None = None, b: str | None = 
     return figure([diagonal, points, *keys], xaxis, yaxis, 540, shapes=shapes, legend=legend)
 
 
-def map_axes(scenario: Scenario) -> list[str]:
-    """What a map can have on an axis, the two defaults first."""
-    features = scenario.features
-    varying = features.loc[:, features.nunique(dropna=False) > 1]
-    numeric = [name for name in varying if pd.api.types.is_numeric_dtype(varying[name])]
-    components = [name for name in COMPONENTS if name not in numeric] if len(varying.columns) else []
-    return [*numeric, *components] if len(numeric) == len(varying.columns) <= 2 else [*components, *numeric]
-
-
-def wins_of(scenario: Scenario) -> tuple[pd.Series, np.ndarray, np.ndarray]:
-    """By instance: the sole winner or else nothing, whether the best are tied, and whether nobody solves it."""
-    loss, unsolved = _losses(scenario), np.isinf(plotted_costs(scenario)).all(axis=1)
-    tied = ((loss == loss.min(axis=1, keepdims=True)).sum(axis=1) > 1) & ~unsolved
-    return scenario.winners.where(~tied & ~unsolved), tied, unsolved
-
-
 @plot
 def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) -> Spec:
     """The instances by two features, in the colour of the best algorithm on each.
@@ -149,14 +113,15 @@ def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) 
     x, y: numeric features, "component 1" or "component 2". With more than two features the default is the principal
         components of their ranks.
     """
-    if not (offered := map_axes(result)):
+    if not (offered := map_axes(result.data.features)):
         raise InputError("A map needs a feature that differs between instances. Join some with instances=.")
     x, y = (None if name is None else tables.choose("feature", name, offered) for name in (x, y))
     x = x or next(name for name in offered if name != y)
     y = y or next(name for name in offered if name != x)
-    (across, x_title), (up, y_title) = (_coordinate(result, name) for name in (x, y))
+    (across, x_title), (up, y_title) = (_coordinate(result.data.features, name) for name in (x, y))
     x_scale, y_scale = MarginScale.of(across, "missing"), MarginScale.of(up, "missing")
-    (winners, tied, unsolved), colours = wins_of(result), colours_of(result)
+    winners, tied, unsolved = result.sole_winners()
+    colours = colours_of(result)
     groups: list[tuple[str, np.ndarray, str, Spec]] = [
         ("unsolved by all", unsolved, theme.GREY, {"symbol": "x-thin-open"}),
         ("tied", tied, theme.GREY, {"symbol": "circle-open"}),
@@ -165,7 +130,8 @@ def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) 
     for name in [name for name in winners.value_counts().index if name in colours][::-1]:
         look: Spec = {"symbol": series.SYMBOLS[colours[name]], "opacity": 0.85}
         groups.append((theme.label(name, 32), (winners == name).to_numpy(), colours[name], look))
-    shown, traces = thinned(len(winners), _MOST_POINTS), []
+    shown = thinned(len(winners), _MOST_POINTS)
+    traces = []
     for name, members, colour, look in (group for group in groups if group[1].any()):
         rows = shown[members[shown]]
         look |= {
@@ -181,23 +147,11 @@ def winner_map(result: Scenario, *, x: str | None = None, y: str | None = None) 
     return figure(traces, x_scale.axis(x_title), y_scale.axis(y_title), 520, shapes=shapes, legend=legend)
 
 
-def _coordinate(scenario: Scenario, name: str) -> tuple[np.ndarray, str]:
-    features = scenario.features
+def _coordinate(features: pd.DataFrame, name: str) -> tuple[np.ndarray, str]:
     if name in features:
         return features[name].to_numpy(float, na_value=np.nan), theme.label(name, 50)
-    ranks, place = Encoder(features).training.astype(float), COMPONENTS.index(name)
-    left, sizes, right = np.linalg.svd(ranks - ranks.mean(axis=0), full_matrices=False)
-    if place >= len(sizes) or sizes[place] <= 1e-6 * sizes[0]:
-        return np.zeros(len(features)), f"{name} (no variance is left)"
-    # The sign is arbitrary, and must not depend on the machine.
-    sign = np.sign(right[place, abs(right[place]).round(6).argmax()])
-    share = sizes[place] ** 2 / np.square(sizes).sum()
-    return sign * left[:, place] * sizes[place], f"{name} ({share:.0%} of the variance)"
-
-
-def _losses(scenario: Scenario) -> np.ndarray:
-    """The costs, turned so that smaller is better."""
-    return scenario.costs.to_numpy() * (-1 if scenario.maximize else 1)
+    scores, share = principal_component(features, COMPONENTS.index(name))
+    return scores, f"{name} ({share:.0%} of the variance)" if share else f"{name} (no variance is left)"
 
 
 def _labels(scenario: Scenario, rows: np.ndarray) -> list[str]:
@@ -233,18 +187,15 @@ def selector_gaps(result: Comparison | Evaluation) -> Spec:
         theme.ACCENT,
         10,
         error_x=draw.error_bars(gaps, ends[0], ends[1], theme.ACCENT),
-        hovertext=[f"{measure_axis(own.scenario)}: {rough(own.score, 4)}" for own in found],
+        hovertext=[f"{_measure_axis(own.scenario)}: {rough(own.score, 4)}" for own in found],
         hover="%{y} closes %{x:.0%}<br>%{hovertext}",
     )
     title = f"gap closed, with {confidence(found[0].alpha)} intervals"
     xaxis = axis(title, range=[first - room, last + room], tickformat=",.0%")
     rules = [draw.rule(0, dash="dot", layer="below"), draw.rule(1, dash="dash", layer="below")]
-    notes = [
-        draw.note_above(
-            BASELINE if found[0]._hindsight else "single best", 0, xanchor="right" if first < -5 else "center"
-        ),
-        draw.note_above("virtual best", 1, xanchor="left" if first < -5 else "center"),
-    ]
+    baseline = BASELINE if found[0].hindsight_share else "single best"
+    left, right = ("right", "left") if first < -5 else ("center", "center")
+    notes = [draw.note_above(baseline, 0, xanchor=left), draw.note_above("virtual best", 1, xanchor=right)]
     names = [own.method for own in found]
     return row_figure([trace], names, xaxis, taller=15, shapes=rules, annotations=notes, margin={"t": 35, "r": 60})
 
@@ -255,7 +206,7 @@ def gamble_curve(result: Gamble) -> Spec:
     history = result.history
     shown = thinned(len(history), _MOST_STEPS)
     named = f"single best ({theme.label(result.scenario.single_best_algorithm, 32)})"
-    single = BASELINE if result._hindsight else named
+    single = BASELINE if result.hindsight_share else named
     traces = []
     for column, name, colour, dash in (
         ("cost", "GambleTA", theme.ACCENT, None),
@@ -280,16 +231,10 @@ def gamble_allocators(result: Gamble) -> Spec:
     return _stack(traces, _played(result), "probability of the allocator")
 
 
-def eventful(result: Gamble) -> list[str]:
-    """The instances that had a race: those whose shares changed most often first, and of these the latest."""
-    allocations = result.history["allocations"].iloc[::-1]
-    return allocations[allocations > 0].sort_values(ascending=False, kind="stable").index.tolist()
-
-
 @plot
 def gamble_shares(result: Gamble, *, instance: str | None = None) -> Spec:
     """Each algorithm's share of the core during one race; by default that whose shares changed most often."""
-    instance = next(iter(eventful(result)), result.history.index[0]) if instance is None else str(instance)
+    instance = next(iter(result.raced_instances()), result.history.index[0]) if instance is None else str(instance)
     shares = result.shares(instance)
     if shares.empty:
         raise InputError(f"{instance!r} had no race: its features solved it, or took all the time.")

@@ -1,10 +1,9 @@
 """Which algorithm for which instance: selectors, schedules, parallel portfolios and online allocation."""
 
-from expkit.selection.building import read_scenario, scenario
 from expkit.selection.comparison import Comparison, compare
 from expkit.selection.evaluation import Evaluation, evaluate
 from expkit.selection.gambleta import Gamble, gamble
-from expkit.selection.scenarios import Scenario
+from expkit.selection.scenarios import Scenario, read_scenario, scenario
 from expkit.selection.selectors import Selector, fit
 
 __all__ = [

@@ -1,6 +1,6 @@
-"""How a method does on instances that it has not seen."""
+"""Cross-validation of selectors: the gap closed with its Bayesian bootstrap interval."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,20 +11,18 @@ from expkit._core.arguments import Seed, check_alpha, drawn_seed, whole
 from expkit._core.errors import InputError
 from expkit._core.formatting import rounded
 from expkit._core.result import Result
-from expkit._core.text import count, interval_name, listing, rough
+from expkit._core.text import interval_name, listing
 from expkit._stats.bootstrap import percentile_interval
-from expkit.selection.building import as_scenario
-from expkit.selection.cases import Cases, Outcome
-from expkit.selection.scenarios import Scenario
-from expkit.selection.selectors import LEARNERS, Plan, Recipe, named
+from expkit.selection import _text
+from expkit.selection.performance import Expectation, PerformanceData
+from expkit.selection.scenarios import Scenario, as_scenario
+from expkit.selection.selectors import LEARNERS, Method, Policy, checked_options, fit_policy, named_picks
 
 GAP, BASELINE = "gap closed", "single best in training"
 _FOLDS, _RESAMPLES, _MOST_WEIGHTS = 10, 5000, 100_000
-# With fewer instances than this behind most of the gap, resamples miss what other instances might bring.
-_FEW_DECISIVE = 15
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(Result):
     """A method's cost on each instance, from a fit without that instance. Made by `evaluate`."""
 
@@ -35,13 +33,15 @@ class Evaluation(Result):
     choices: pd.Series
     # By instance: the fold in which it was tested. None for a method that learns online.
     folds: pd.Series | None
-    _outcome: Outcome
+    expected: Expectation
     # Of the single best of each fold's training instances.
-    _baseline: Outcome
-    _seed: int
-    _caveats: tuple[str, ...]
+    baseline_expected: Expectation
+    # Of the bootstrap.
+    seed: int
+    # The caveats of the method itself.
+    notes: tuple[str, ...]
     # Where some fold declined its model: the same, had every fold used it.
-    _bold: "Evaluation | None" = field(default=None, kw_only=True)
+    with_models: "Evaluation | None" = None
 
     @property
     def single_best(self) -> float:
@@ -51,7 +51,7 @@ class Evaluation(Result):
     @property
     def baseline(self) -> float:
         """The score of the single best when it is chosen on the training folds, as the method is."""
-        return self.scenario._sign * float(self._baseline.loss.mean())
+        return self.scenario.sign * float(self.baseline_expected.loss.mean())
 
     @property
     def virtual_best(self) -> float:
@@ -60,7 +60,7 @@ class Evaluation(Result):
     @property
     def costs(self) -> pd.Series:
         """By instance, with features and pre-solvers paid for."""
-        return pd.Series(self.scenario._sign * self._outcome.loss, self.scenario.instances, name=self.method)
+        return pd.Series(self.scenario.sign * self.expected.loss, self.scenario.instances, name=self.method)
 
     @property
     def score(self) -> float:
@@ -70,135 +70,80 @@ class Evaluation(Result):
     @property
     def gap_closed(self) -> float | None:
         """1 at the virtual best, 0 at the `baseline`, and negative if worse. None if there is no gap."""
-        return self._share_of(self._baseline.loss)
+        return self._share_of(self.baseline_expected.loss)
 
     @property
     def hindsight_gap_closed(self) -> float | None:
         """With 0 at `single_best`, as ASlib reports it. Hindsight is luck that no method can have."""
-        return self._share_of(self.scenario._single)
+        return self._share_of(self.scenario.data.single_best)
+
+    @property
+    def hindsight_share(self) -> float:
+        """The share of the gap that is closed by knowing the single best."""
+        return float(np.sum(self.baseline_expected.loss - self.scenario.data.single_best) / (self.gaps.sum() or 1))
 
     @cached_property
+    def gaps(self) -> np.ndarray:
+        """By instance, from the baseline to the virtual best."""
+        return self.baseline_expected.loss - self.scenario.data.virtual_best
+
+    @cached_property  # On demand, since the draws take longer than the quick methods do.
     def gap_interval(self) -> tuple[float, float] | None:
         """Of `gap_closed` on other instances of this kind. It reaches up to what a declined model might gain."""
-        own, bold = self._interval(self._baseline.loss, self.alpha), self._bold and self._bold.gap_interval
-        return (own[0], max(own[1], bold[1])) if own and bold else own
+        if not self.scenario.has_gap:
+            return None
+        low, high = gain_interval(self, self.baseline_expected.loss, self.alpha)
+        if self.with_models:
+            high = max(high, gain_interval(self.with_models, self.baseline_expected.loss, self.alpha)[1])
+        return low, high
 
     def to_frame(self) -> pd.DataFrame:
-        cases, single = self.scenario._cases, self.scenario._cases.order[0]
+        data = self.scenario.data
         low, high = self.gap_interval or (np.nan, np.nan)
-        solvable = cases.solved[np.arange(len(cases)), cases.loss.argmin(axis=1)]
+        solvable = data.solved[np.arange(len(data)), data.loss.argmin(axis=1)]
         rows: dict[str, tuple[Any, ...]] = {
             "virtual best": (self.virtual_best, solvable, 1, 1, 1),
-            self.method: (self.score, self._outcome.solved, self.gap_closed, low, high),
-            "single best": (self.single_best, cases.solved[:, single], *[self._hindsight] * 3),
+            self.method: (self.score, self.expected.solved, self.gap_closed, low, high),
+            "single best": (self.single_best, data.solved[:, data.order[0]], *[self.hindsight_share] * 3),
         }
-        if self._hindsight:
-            rows[BASELINE] = (self.baseline, self._baseline.solved, 0, 0, 0)
+        if self.hindsight_share:
+            rows[BASELINE] = (self.baseline, self.baseline_expected.solved, 0, 0, 0)
         frame = pd.DataFrame(
             [(score, solved.sum().round(9), *shares) for score, solved, *shares in rows.values()],
             pd.Index(list(rows), name="method"),
             [self.scenario.measure, "solved", GAP, "low", "high"],
         )
         frame = frame if self.scenario.has_gap else frame.drop(columns=[GAP, "low", "high"])
-        return frame.drop(columns="solved") if self.scenario.cutoff is None else frame
+        return frame if self.scenario.is_timed else frame.drop(columns="solved")
 
     @property
     def summary(self) -> str:
-        scenario, gap, interval = self.scenario, self.gap_closed, self.gap_interval
-        name = scenario.single_best_algorithm
-        own = f"Over {count(len(self.choices), 'instance')} it has {scenario._in_words(self.score)}"
-        if gap is None or interval is None:
-            verdict = f"No algorithm beats {name} on any instance, so {self.method!r} has no gap to close."
-            evidence = f"{own}, against {rough(self.single_best, 4)} for {name}."
-            return " ".join([*scenario._preface, verdict, evidence])
-        if np.array_equal(self._outcome.loss, self._baseline.loss):
-            reason = ", since the features show no clear gain" if self._bold else ""
-            verdict = f"{self.method!r} does the same as the single best{reason}."
+        overview = self.scenario.overview
+        if self.gap_closed is None or self.gap_interval is None:
+            return _text.summary_without_gap(overview, self.method, self.score)
+        if np.array_equal(self.expected.loss, self.baseline_expected.loss):
+            verdict = _text.same_as_baseline(self.method, has_declined=self.with_models is not None)
         else:
-            change = f"closes {gap:.0%} of the gap" if gap >= 0 else f"widens the gap by {-gap:.0%}"
-            doubt = ", which may be chance" if interval[0] <= 0 <= interval[1] else ""
-            share = f"{interval_name(self.alpha)} of the share closed: {span(*interval)}"
-            verdict = f"{self.method!r} {change} to the virtual best ({share}){doubt}."
-        rival = "The single best of the training folds" if self._hindsight else f"The single best, {name},"
-        marks = f"{rival} has {rough(self.baseline, 4)}, and the virtual best {rough(self.virtual_best, 4)}."
-        return " ".join([*scenario._preface, verdict, f"{own}.", marks])
+            verdict = _text.gap_verdict(self.method, self.gap_closed, self.gap_interval, self.alpha)
+        return _text.gap_summary(overview, verdict, self.score, self.baseline, folds_agree=not self.hindsight_share)
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        notes = [*self._caveats, *self.scenario.caveats]
-        if self.scenario.has_gap:
-            if self._hindsight:
-                notes.append(
-                    f"The training folds disagree on the single best. In hindsight it is "
-                    f"{self.scenario.single_best_algorithm}, with {rough(self.single_best, 4)}."
-                )
-            shares = np.cumsum(np.sort(self._gaps)[::-1]) / self._gaps.sum()
-            if (decisive := int(np.searchsorted(shares, 0.9)) + 1) < _FEW_DECISIVE:
-                notes.append(f"Nine tenths of the gap lie in {count(decisive, 'instance')}, so the interval is rough.")
-        return tuple(notes)
+        of_gap = _text.gap_caveats(self.scenario.overview, self.gaps, folds_agree=not self.hindsight_share)
+        return (*self.notes, *self.scenario.caveats, *(of_gap if self.scenario.has_gap else ()))
 
     def display_frame(self) -> pd.DataFrame:
         return printed(self.to_frame(), self.alpha)
 
-    @cached_property
-    def _gaps(self) -> np.ndarray:
-        return self._baseline.loss - self.scenario._virtual
-
-    @property
-    def _hindsight(self) -> float:
-        """The share of the gap that is closed by knowing the single best."""
-        return float(np.sum(self._baseline.loss - self.scenario._single) / (self._gaps.sum() or 1))
-
     def _share_of(self, rival: np.ndarray) -> float | None:
         if not self.scenario.has_gap:
             return None
-        return float(np.sum(rival - self._outcome.loss) / np.sum(rival - self.scenario._virtual))
-
-    def _interval(self, rival: np.ndarray, alpha: float) -> tuple[float, float] | None:
-        """Of what the method gains over a `rival`'s losses, as a share of the gap, by the Bayesian bootstrap.
-
-        A sample often lacks the rare wrong pick that costs a timeout. So the worst and the best that a pick could have
-        done join it as half an instance each, as in Jeffreys' interval. Each instance also trains the picks for the
-        others, which about doubles the variance: so the weights are chi-squared, not exponential.
-        """
-        if not self.scenario.has_gap:
-            return None
-        if not (gains := rival - self._outcome.loss).any():
-            return 0.0, 0.0
-        picked = pd.Index(self.scenario.algorithms).isin(self.choices.explode())
-        loss = self.scenario._cases.loss
-        poorest, least = loss[:, picked | ~picked.any()].max(axis=1), loss.min(axis=1)
-        # A rival that was chosen for its luck lacks its own rare bad run, which may be as bad as any pick's.
-        worst, best = rival - poorest, np.maximum(rival, poorest) - least
-        extremes = [(worst.min(), self._gaps[worst.argmin()]), (best.max(), max(best.max(), self._gaps[best.argmax()]))]
-        both, rng = np.column_stack([gains, self._gaps]), np.random.default_rng(self._seed)
-        sums = rng.standard_gamma(0.5, (_RESAMPLES, 2)) @ extremes
-        for part in np.array_split(sums, min(1 + _RESAMPLES * len(both) // _MOST_WEIGHTS, _RESAMPLES)):
-            part += np.square(rng.standard_normal((len(part), len(both)))) @ both
-        low, high = percentile_interval(sums[:, 0] / sums[:, 1], alpha)
-        share = gains.sum() / self._gaps.sum()
-        return float(min(low, share)), float(max(high, share))
-
-
-def span(low: float, high: float) -> str:
-    return f"{low:z.0%} to {high:z.0%}"
-
-
-def printed(frame: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    shown = frame.iloc[:, :1].apply(rounded, args=(5,))
-    if "solved" in frame:
-        shown["solved"] = frame["solved"].round(1)
-    if GAP in frame:
-        shown[GAP] = frame[GAP].map("{:z.0%}".format)
-        shown[interval_name(alpha)] = [
-            span(low, high) if low < high else "" for low, high in frame[["low", "high"]].values
-        ]
-    return shown
+        return float(np.sum(rival - self.expected.loss) / np.sum(rival - self.scenario.data.virtual_best))
 
 
 def evaluate(
     scenario: Scenario | pd.DataFrame,
-    method: str = "forest",
+    method: Method = "forest",
     *,
     presolver: bool | None = None,
     cores: int = 1,
@@ -217,61 +162,64 @@ def evaluate(
     """
     check_alpha(alpha)
     scenario = as_scenario(scenario)
-    recipe, cases, rng = (
-        Recipe.of(scenario, method, presolver, cores, risk),
-        scenario._cases,
-        np.random.default_rng(rng),
-    )
-    seed, labels = drawn_seed(rng), folds_of(scenario, folds, rng)
+    options = checked_options(scenario, method, presolver=presolver, cores=cores, risk=risk)
+    data = scenario.data
+    rng = np.random.default_rng(rng)
+    seed = drawn_seed(rng)
+    labels = folds_of(scenario, folds, rng)
     parts = list(labels.groupby(labels, observed=True).indices.values())
-    outcome, bold = (Outcome(*np.empty((2, len(cases)))) for _ in range(2))
-    chosen, bold_chosen = np.empty((2, len(cases), recipe.cores), dtype=int)
-    plain = 0
+    tests, with_models = [], []
+    declined = 0
     for rows in parts:
-        plan = recipe.fit(cases.take(np.delete(np.arange(len(cases)), rows)), int(rng.integers(2**31)))
-        test = cases.take(rows)
-        chosen[rows], outcome.loss[rows], outcome.solved[rows] = tested = _tested(plan, test)
-        plain += plan.declined is not None
-        bold_chosen[rows], bold.loss[rows], bold.solved[rows] = (
-            _tested(plan.declined, test) if plan.declined else tested
-        )
-    notes = cost_caveats(scenario) if recipe.method in LEARNERS and plain < len(parts) else []
-    if plain:
-        notes.append(f"In {plain} of {len(parts)} folds the features showed no clear gain, so {method!r} used none.")
-    if recipe.cores > 1:
-        notes.append(f"The method has {recipe.cores} cores, and the single and virtual best have one.")
-    choices = named(scenario, chosen, scenario.instances)
+        policy = fit_policy(data.take(np.delete(np.arange(len(data)), rows)), options, rng)
+        tests.append(_tested(policy, data.take(rows)))
+        with_models.append(_tested(policy.declined, data.take(rows)) if policy.declined else tests[-1])
+        declined += policy.declined is not None
+    pays = scenario.is_timed and options.method in LEARNERS and declined < len(parts)
+    notes = [_text.feature_time(data)] if pays else []
+    notes += _text.method_caveats(method, options.cores, declined=declined, folds=len(parts))
+    choices, expected = _joined(scenario, parts, tests)
     found = Evaluation(
-        recipe.method, scenario, alpha, choices, labels, outcome, baseline_of(cases, labels), seed, tuple(notes)
+        method=options.method,
+        scenario=scenario,
+        alpha=alpha,
+        choices=choices,
+        folds=labels,
+        expected=expected,
+        baseline_expected=baseline_of(data, labels),
+        seed=seed,
+        notes=tuple(notes),
     )
-    if not plain:
+    if not declined:
         return found
-    return replace(found, _bold=replace(found, choices=named(scenario, bold_chosen, scenario.instances), _outcome=bold))
+    choices, expected = _joined(scenario, parts, with_models)
+    return replace(found, with_models=replace(found, choices=choices, expected=expected))
 
 
-def _tested(plan: Plan, cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    outcome = plan.run(cases, chosen := plan.choose(cases.features))
-    return chosen, outcome.loss, outcome.solved
+def _tested(policy: Policy, data: PerformanceData) -> tuple[np.ndarray, ...]:
+    expected = policy.run(data, chosen := policy.choose(data.features))
+    return chosen, expected.loss, expected.solved
 
 
-def cost_caveats(scenario: Scenario) -> list[str]:
-    if scenario.cutoff is None:
-        return []
-    if not (cost := scenario._cases.feature_cost.mean()):
-        return ["No time is stated for the features, so they count as free."]
-    return [f"Features take {rough(cost)} on average, which selectors pay and the single and virtual best do not."]
+def _joined(
+    scenario: Scenario, parts: list[np.ndarray], tests: list[tuple[np.ndarray, ...]]
+) -> tuple[pd.Series, Expectation]:
+    """The tests of all folds, in the order of the instances."""
+    order = np.argsort(np.concatenate(parts))
+    chosen, loss, solved = (np.concatenate(each)[order] for each in zip(*tests, strict=True))
+    return named_picks(scenario, chosen, scenario.instances), Expectation(loss, solved)
 
 
-def baseline_of(cases: Cases, folds: pd.Series) -> Outcome:
+def baseline_of(data: PerformanceData, folds: pd.Series) -> Expectation:
     """Each fold runs the single best of the others."""
-    chosen = np.empty(len(cases), dtype=int)
+    chosen = np.empty(len(data), dtype=int)
     for rows in folds.groupby(folds, observed=True).indices.values():
-        chosen[rows] = np.delete(cases.loss, rows, axis=0).mean(axis=0).argmin()
-    return cases.at_once(chosen[:, None], pays=False)
+        chosen[rows] = np.delete(data.loss, rows, axis=0).mean(axis=0).argmin()
+    return data.at_once(chosen[:, None], pays=False)
 
 
 def folds_of(scenario: Scenario, amount: int | None, rng: np.random.Generator) -> pd.Series:
-    size, own = len(scenario._cases), scenario.folds
+    size, own = len(scenario.data), scenario.folds
     if amount is None and own is not None:
         if own.isna().any():
             raise InputError(f"No fold is given for {listing(own.index[own.isna()], most=3)}. Draw new ones: folds=10.")
@@ -281,3 +229,40 @@ def folds_of(scenario: Scenario, amount: int | None, rng: np.random.Generator) -
     if amount is not None and whole("folds", amount, 2) > size:
         raise InputError(f"folds= is {amount:,}, but there are only {size:,} instances.")
     return pd.Series(rng.permutation(size) % (amount or _FOLDS) + 1, scenario.instances, name="fold")
+
+
+def gain_interval(result: Evaluation, rival: np.ndarray, alpha: float) -> tuple[float, float]:
+    """Of what the method gains over a `rival`'s losses, as a share of the gap, by the Bayesian bootstrap.
+
+    A sample often lacks the rare wrong pick that costs a timeout. So the worst and the best that a pick could have
+    done join it as half an instance each, as in Jeffreys' interval. Each instance also trains the picks for the
+    others, which about doubles the variance: so the weights are chi-squared, not exponential.
+    """
+    if not (gains := rival - result.expected.loss).any():
+        return 0.0, 0.0
+    picked = pd.Index(result.scenario.algorithms).isin(result.choices.explode())
+    poorest = result.scenario.data.loss[:, picked | ~picked.any()].max(axis=1)
+    gaps = result.gaps
+    # A rival that was chosen for its luck lacks its own rare bad run, which may be as bad as any pick's.
+    worst, best = rival - poorest, np.maximum(rival, poorest) - result.scenario.data.virtual_best
+    extremes = [(worst.min(), gaps[worst.argmin()]), (best.max(), max(best.max(), gaps[best.argmax()]))]
+    both = np.column_stack([gains, gaps])
+    rng = np.random.default_rng(result.seed)
+    sums = rng.standard_gamma(0.5, (_RESAMPLES, 2)) @ extremes
+    for part in np.array_split(sums, min(1 + _RESAMPLES * len(both) // _MOST_WEIGHTS, _RESAMPLES)):
+        part += np.square(rng.standard_normal((len(part), len(both)))) @ both
+    low, high = percentile_interval(sums[:, 0] / sums[:, 1], alpha)
+    share = gains.sum() / gaps.sum()
+    return float(min(low, share)), float(max(high, share))
+
+
+def printed(frame: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    shown = frame.iloc[:, :1].apply(rounded, args=(5,))
+    if "solved" in frame:
+        shown["solved"] = frame["solved"].round(1)
+    if GAP in frame:
+        shown[GAP] = frame[GAP].map("{:z.0%}".format)
+        shown[interval_name(alpha)] = [
+            _text.span(low, high) if low < high else "" for low, high in frame[["low", "high"]].values
+        ]
+    return shown

@@ -15,10 +15,10 @@ from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import count, rough
 from expkit.plots._base.theme import GREY
-from expkit.plots.selection import COMPONENTS, colours_of, eventful, map_axes, pair_of, sides_of, wins_of
+from expkit.plots.selection import colours_of
 from expkit.readers.formats.aslib import FEATURE_COST, FEATURE_STATUS, FOLD, OUTLINE
 from expkit.readers.pipeline import Reading
-from expkit.selection.facts import outline_of
+from expkit.selection.features import COMPONENTS, map_axes, outline_of
 from expkit.views._base.blocks import Block, Sentence, call, caveats, changed, figure, table
 from expkit.views._base.columns import Columns
 from expkit.views._base.controls import Action, Choice
@@ -125,13 +125,14 @@ def _algorithms(view: "SelectionView", settings: SelectionSettings) -> list[Bloc
 
 
 def _pair(view: "SelectionView", settings: SelectionSettings) -> list[Block]:
-    scenario, a, b = view.scenario(settings)[0], settings.a, settings.b
+    scenario = view.scenario(settings)[0]
+    a, b = settings.a, settings.b
     costs = scenario.costs[[a, b]].to_numpy()
-    wins, _, losses = np.bincount(sides_of(scenario, a, b), minlength=3).tolist()
+    wins, _, losses = np.bincount(scenario.sides(a, b), minlength=3).tolist()
     both = (costs.max(axis=1) if scenario.maximize else costs.min(axis=1)).mean()
     verdict = (
         f"{a} is {'faster' if _is_timed(view, settings) else 'better'} on {count(wins, 'instance')} and {b} on "
-        f"{losses:,}. The better of the two on each has {scenario._in_words(both)}, against "
+        f"{losses:,}. The better of the two on each has {scenario.overview.in_words(both)}, against "
         f"{rough(costs[:, 0].mean(), 4)} and {rough(costs[:, 1].mean(), 4)} alone."
     )
     note = "Points far from the diagonal on both of its sides are what a selector can gain from."
@@ -141,10 +142,11 @@ def _pair(view: "SelectionView", settings: SelectionSettings) -> list[Block]:
 
 
 def _winners(view: "SelectionView", settings: SelectionSettings) -> list[Block]:
-    scenario, x, y = view.scenario(settings)[0], settings.map_x, settings.map_y
+    scenario = view.scenario(settings)[0]
+    x, y = settings.map_x, settings.map_y
     if x is None:
         return []
-    best, tied, unsolved = wins_of(scenario)
+    best, tied, unsolved = scenario.sole_winners()
     if len(wins := best.value_counts()):
         verdict = f"Of {count(len(best), 'instance')}, {wins.index[0]} wins the most alone: {wins.iloc[0]:,}"
     else:
@@ -264,7 +266,8 @@ class SelectionView(FilteredView[SelectionSettings]):
     @cached
     def comparison(self, settings: SelectionSettings) -> tuple[selection.Comparison, str] | None:
         """None while nothing is quick enough to run unasked."""
-        scenario, options = self.scenario(settings)[0], _chance(settings)
+        scenario = self.scenario(settings)[0]
+        options = _chance(settings)
         if not settings.all_selectors:
             if len(scenario.instances) * len(scenario.algorithms) > _MOST_QUICK_CELLS:
                 return None
@@ -301,16 +304,17 @@ class SelectionView(FilteredView[SelectionSettings]):
     @cached
     @or_else(lambda: None)
     def partner(self, settings: SelectionSettings) -> str | None:
-        return pair_of(self.scenario(settings)[0], settings.a, None)[1]
+        return self.scenario(settings)[0].pair(settings.a, None)[1]
 
     @cached
     @or_else(list)
     def axes(self, settings: SelectionSettings) -> list[str]:
-        return map_axes(self.scenario(settings)[0])
+        return map_axes(self.scenario(settings)[0].data.features)
 
     @or_else(list)
     def played(self, settings: SelectionSettings) -> list[str]:
-        return eventful(self.online(settings)[0])[:_MOST_LISTED] if settings.play and _is_timed(self, settings) else []
+        is_played = settings.play and _is_timed(self, settings)
+        return self.online(settings)[0].raced_instances()[:_MOST_LISTED] if is_played else []
 
     @cached
     @or_else(list)

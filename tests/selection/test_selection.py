@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import expkit as ek
 from expkit.readers.formats.aslib import Outline
-from expkit.selection import models, schedules
-from expkit.selection.bandit import Bandit
-from expkit.selection.cases import Cases, Outcome
-from expkit.selection.races import curves_of, race
+from expkit.selection import schedules, selectors
+from expkit.selection.evaluation import gain_interval
+from expkit.selection.gambleta import Bandit, curves_of, race
+from expkit.selection.performance import Expectation, PerformanceData
 from expkit.selection.selectors import LEARNERS, METHODS
 from expkit.survival.portfolios.allocators import Goal
 
@@ -22,7 +22,7 @@ SEEDS = st.integers(0, 10**6)
 
 @pytest.fixture
 def small_forests(monkeypatch):
-    monkeypatch.setattr(models, "_TREES", 15)
+    monkeypatch.setattr(selectors, "_TREES", 15)
 
 
 def two_kinds(size=60, repetitions=1, seed=0):
@@ -40,9 +40,13 @@ def random_cases(seed, size=6, most=3):
     rng = np.random.default_rng(seed)
     runs = np.sort(rng.choice([0, 1, 2, 3, 5, 8, 10, np.inf, np.inf, np.inf], (size, 3, most)), axis=2)
     runs[np.arange(most) >= rng.integers(1, most + 1, (size, 3, 1))] = np.nan
-    return Cases(
-        runs, pd.DataFrame(index=range(size)), rng.choice([0.0, 2, 11], size), rng.random(size) < 0.2, 10.0, 10
-    )
+    paid = rng.choice([0.0, 2, 11], size), rng.random(size) < 0.2
+    return PerformanceData(runs, pd.DataFrame(index=range(size)), *paid, np.full(size, 10.0), np.full(size, 100.0))
+
+
+def without_features(runs, limit):
+    free, limits = np.zeros(len(runs)), np.full(len(runs), limit)
+    return PerformanceData(runs, pd.DataFrame(), free, free > 0, limits, 10 * limits)
 
 
 def draws(cases, row):
@@ -128,7 +132,7 @@ def test_runtimes_count_an_unsolved_run_as_the_cutoff():
     runs = two_kinds(2, 2).assign(time=[10, 100, 30, 100, 100, 50] * 2)
     scenario = ek.selection.scenario(runs.assign(solved=runs["time"] < 100))
     assert scenario.runtimes.loc["i0"].tolist() == [55, np.inf, 40]
-    assert scenario.costs.loc["i0"].tolist() == [505, 1000, 40] and scenario._in_words(40) == "a PAR10 of 40"
+    assert scenario.costs.loc["i0"].tolist() == [505, 1000, 40] and scenario.overview.in_words(40) == "a PAR10 of 40"
     assert ek.selection.scenario(runs.drop(columns=["solved", "cutoff"])).runtimes is None
 
 
@@ -224,15 +228,15 @@ def test_a_step_follows_what_it_requires_and_otherwise_keeps_its_place():
 def test_a_duel_goes_to_the_rare_large_lead_and_not_to_the_many_small_ones():
     runs = np.tile([[[1.0], [2.0]]], (20, 1, 1))
     runs[:3, 0] = np.inf
-    cases, x = Cases(runs, pd.DataFrame(), np.zeros(20), np.zeros(20, bool), 10.0, 10), np.zeros((20, 1), np.float32)
-    assert models.pairwise(x, cases, 0).predict(x[:1]).tolist() == [[1, 0]]
+    cases, x = without_features(runs, 10.0), np.zeros((20, 1), np.float32)
+    assert selectors.pairwise(x, cases, 0)(x[:1]).tolist() == [[1, 0]]
 
 
 def test_out_of_bag_predictions_know_nothing_of_their_instance(small_forests):
     rng = np.random.default_rng(0)
-    cases = Cases(rng.random((300, 2, 1)), pd.DataFrame(), np.zeros(300), np.zeros(300, bool), None, 10)
-    model = models.forest(x := rng.random((300, 3), np.float32), cases, 0)
-    seen, unseen = (np.mean(own.argmin(1) == cases.loss.argmin(1)) for own in (model.predict(x), model.held_out))
+    cases = without_features(rng.random((300, 2, 1)), np.inf)
+    model, held_out = selectors.forest(x := rng.random((300, 3), np.float32), cases, 0)
+    seen, unseen = (np.mean(own.argmin(1) == cases.loss.argmin(1)) for own in (model(x), held_out))
     assert seen > 0.8 and unseen == pytest.approx(0.5, abs=0.1)
 
 
@@ -242,12 +246,12 @@ def test_the_interval_of_a_share_of_right_picks_is_jeffreys_with_twice_the_varia
     rows = [(name, f"i{i}", 1, float((name == "a") == (i < 20))) for name in "ab" for i in range(40)]
     runs = pd.DataFrame(rows, columns=["algorithm", "instance", "run", "cost"])
     result = ek.selection.evaluate(runs, "fixed", folds=2, rng=0)
-    result = replace(result, choices=result.scenario.winners, _outcome=Outcome(1.0 * (np.arange(40) < wrong), None))
-    vars(result)["_gaps"] = np.ones(40)
+    result = replace(result, choices=result.scenario.winners, expected=Expectation(1.0 * (np.arange(40) < wrong), None))
+    vars(result)["gaps"] = np.ones(40)
     rng = np.random.default_rng(1)
     right, bad = (rng.gamma(amount / 2, 2, 10**5) + rng.gamma(0.5, 1, 10**5) for amount in (40 - wrong, wrong))
     expected = np.quantile(right / (right + bad), [0.025, 0.975])
-    assert result._interval(np.ones(40), 0.05) == pytest.approx(expected, abs=0.01)
+    assert gain_interval(result, np.ones(40), 0.05) == pytest.approx(expected, abs=0.01)
 
 
 def test_no_gap_is_explained():

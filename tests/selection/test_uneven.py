@@ -6,14 +6,14 @@ import pytest
 from pytest import approx
 
 import expkit as ek
-from expkit.selection import evaluate, models, scenario
+from expkit.selection import evaluate, scenario, selectors
 from tests.support import uneven
 from tests.support.comparing import said, sections, texts
 
 
 @pytest.fixture
 def small_forests(monkeypatch):
-    monkeypatch.setattr(models, "_TREES", 10)
+    monkeypatch.setattr(selectors, "_TREES", 10)
 
 
 def table(values, name="cost", **columns):
@@ -84,7 +84,7 @@ def test_features_that_take_longer_than_an_instance_s_limit_lose_it(method, smal
     found = scenario(with_own_limits().assign(feature_cost=20.0))
     costs = ek.selection.compare(found, [method], folds=2, rng=0).evaluations[method].costs
     assert (costs[:8] == 100).all() and costs[8:].median() < 1000
-    assert found._cases.in_turn([(0, 0.1)], np.zeros(40, dtype=int)).loss[:8].tolist() == [100] * 8
+    assert found.data.in_turn([(0, 0.1)], np.zeros(40, dtype=int)).loss[:8].tolist() == [100] * 8
 
 
 def test_some_instances_may_have_no_limit(small_forests):

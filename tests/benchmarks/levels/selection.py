@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 import expkit as ek
-from expkit.selection import evaluation, models
+from expkit.selection import evaluation, selectors
 from tests.support.uneven import CONDITIONS, experiment
 
 
@@ -37,7 +37,7 @@ def gap_of_nothing(rng, condition):
 
 @cache
 def _fresh(condition):
-    return _scenario(0, condition, 1, 5000)._cases
+    return _scenario(0, condition, 1, 5000).data
 
 
 def _worst(cases):
@@ -45,14 +45,14 @@ def _worst(cases):
 
 
 @patch.object(evaluation, "_RESAMPLES", 500)
-@patch.object(models, "_TREES", 5)
+@patch.object(selectors, "_TREES", 5)
 def gap_of_the_default(rng, condition):
     """The truth is what the selector, fitted to the whole sample, closes on 5,000 other instances."""
     if condition not in ("even", "skew", "failures"):
         return None
     scenario, fresh = _scenario(rng, condition, 1), _fresh(condition)
-    cases, plan = scenario._cases, ek.selection.fit(scenario, rng=rng)._plan
-    fresh = replace(fresh, failure_cost=_worst(fresh) + (cases.failure_cost - _worst(cases))[0])
+    cases, plan = scenario.data, ek.selection.fit(scenario, rng=rng).policy
+    fresh = replace(fresh, forfeit=_worst(fresh) + (cases.forfeit - _worst(cases))[0])
     single, rows = fresh.loss[:, cases.order[0]], np.arange(len(fresh))
     picked = fresh.loss[rows, plan.choose(fresh.features)[:, 0]]
     low, high = ek.selection.evaluate(scenario, folds=2, rng=rng).gap_interval

@@ -1,10 +1,11 @@
-"""Instances as arrays, and what a plan of runs costs on each. Smaller is always better here."""
+"""Performance data as arrays, and the exact expected cost of a schedule or a parallel portfolio on them.
 
-import dataclasses
+Smaller is always better here.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ Schedule = Sequence[tuple[int, float]]
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Expectation:
     """For each instance, the expected loss and the probability of solving it."""
 
     loss: np.ndarray
@@ -22,38 +23,27 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class PerformanceData:
     # Instances by algorithms by repetitions. An unsolved or failed run is infinite; NaN pads cells with fewer runs.
     runs: np.ndarray
     features: pd.DataFrame
     feature_cost: np.ndarray
     presolved: np.ndarray
-    # One for all instances or one for each. None where the measure is a quality; infinite where runs had no limit.
-    cutoff: float | np.ndarray | None
-    penalty: float
-    # Of a quality: what a failed run costs on each instance.
-    failure_cost: np.ndarray | None = None
+    # Infinite where runs had no limit, and for a quality.
+    limits: np.ndarray
+    # What an unsolved or failed run costs on each instance.
+    forfeit: np.ndarray
 
     def __len__(self) -> int:
         return len(self.runs)
 
-    def take(self, rows: np.ndarray) -> "Cases":
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        own: dict[str, Any] = {name: each[rows] for name, each in fields.items() if isinstance(each, np.ndarray)}
-        return replace(self, features=self.features.iloc[rows], **own)
-
-    @cached_property
-    def limits(self) -> np.ndarray:
-        return np.full(len(self), np.inf if self.cutoff is None else self.cutoff, dtype=float)
+    def take(self, rows: np.ndarray) -> "PerformanceData":
+        arrays = (each[rows] for each in (self.feature_cost, self.presolved, self.limits, self.forfeit))
+        return PerformanceData(self.runs[rows], self.features.iloc[rows], *arrays)
 
     @cached_property
     def limit(self) -> float:
         return float(self.limits.max())
-
-    @cached_property
-    def forfeit(self) -> np.ndarray:
-        """What an unsolved or failed run costs on each instance."""
-        return self.penalty * self.limits if self.failure_cost is None else self.failure_cost
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -73,13 +63,21 @@ class Cases:
         """The algorithms, from the single best down."""
         return np.argsort(self.loss.mean(axis=0), kind="stable")
 
+    @property
+    def single_best(self) -> np.ndarray:
+        return self.loss[:, self.order[0]]
+
+    @property
+    def virtual_best(self) -> np.ndarray:
+        return self.loss.min(axis=1)
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Over the repetitions."""
         return np.sum(values, axis=2, where=~np.isnan(self.runs)) / self.counts
 
-    def in_turn(self, schedule: Schedule, chosen: np.ndarray | None = None) -> Outcome:
+    def in_turn(self, schedule: Schedule, chosen: np.ndarray | None = None) -> Expectation:
         """Run the schedule. Where that fails and there is a choice, compute the features and run the chosen one."""
-        from expkit.selection.replay_kernel import replay
+        from expkit.selection._kernels import replay
 
         members = np.array([member for member, _ in schedule], dtype=np.int64)
         budgets = np.array([budget for _, budget in schedule], dtype=float)
@@ -87,12 +85,12 @@ class Cases:
         spent, unsolved = replay(
             self.runs, self.counts, members, budgets, last, self.feature_cost, self.presolved, self.limits
         )
-        return Outcome(spent + unsolved * np.where(unsolved > 0, self.forfeit, 0), 1 - unsolved)
+        return Expectation(spent + unsolved * np.where(unsolved > 0, self.forfeit, 0), 1 - unsolved)
 
-    def at_once(self, members: np.ndarray, *, pays: bool) -> Outcome:
+    def at_once(self, members: np.ndarray, *, pays: bool) -> Expectation:
         """Run each instance's row of `members` on a core each, after the features if it `pays` for them."""
         runs = np.take_along_axis(self.runs, members[:, :, None], axis=1)
-        if pays and self.cutoff is not None:
+        if pays:
             runs = np.where(self.presolved[:, None, None] & ~np.isnan(runs), 0, runs) + self.feature_cost[:, None, None]
             runs[runs > self.limits[:, None, None]] = np.inf
         # Taken from the smallest up, a run is the least if no member's draw came before it.
@@ -103,4 +101,4 @@ class Cases:
         later = np.cumprod(1 - 1 / np.maximum(left, 1), axis=1)
         chance = -np.diff(later, axis=1, prepend=1)
         loss = np.sum(chance * np.where(np.isinf(values), self.forfeit[:, None], values), axis=1, where=chance > 0)
-        return Outcome(loss, 1 - np.sum(chance, axis=1, where=np.isinf(values)))
+        return Expectation(loss, 1 - np.sum(chance, axis=1, where=np.isinf(values)))
