@@ -33,7 +33,7 @@ class Cluster:
         self._shared: dict[str | None, Any] = {}
 
     def map(self, jobs: Sequence[Job]) -> Outcomes:
-        from distributed import KilledWorker, as_completed
+        from dask.distributed import KilledWorker, as_completed
 
         finished = as_completed(loop=self._client.loop)
         places: dict[Any, int] = {}
@@ -96,7 +96,7 @@ _idle_lock = threading.Lock()
 
 
 def _run(order: bytes, target: bytes, instance: bytes) -> Outcome:
-    from distributed import Reschedule, get_worker
+    from dask.distributed import Reschedule, get_worker
 
     token, key, job, timeout, path, folder = pickle.loads(order)
     tasks = get_worker().state.tasks

@@ -57,7 +57,6 @@ def refuse_too_much(size: int, files: int) -> None:
 
 class DropZone(Part):
     _esm = script("drop_zone.js", "part.js")
-    # Every explorer has one drop zone, so the explorer's styles ride on it.
     # Small enough for hosted notebooks that take 1 MB a message.
     chunk_bytes = traitlets.Int(900_000).tag(sync=True)
 
