@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from html import escape
 from typing import ClassVar
 
@@ -64,8 +65,28 @@ class FormattedResult(Result):
         return frame.assign(**{name: shown(frame[name]) for name, shown in self.column_formats.items()})
 
 
-class RoundedResult(Result):
-    """A result whose table holds estimates, all of which are shown to about four digits."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class NarratedResult(Result):
+    """A result whose sentences are written when it is computed."""
+
+    # Only a field with a default can take the place of an abstract property.
+    summary: str = ""
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class StoredResult(NarratedResult):
+    """One whose table is finished too."""
+
+    table: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """The result's table, unrounded."""
+        return self.table.copy()
+
+
+class RoundedResult(NarratedResult):
+    """One whose table holds estimates, all of which are shown to about four digits."""
 
     def display_frame(self) -> pd.DataFrame:
         return rounded_to_spread(self.to_frame(), self.probability_columns)

@@ -9,10 +9,10 @@ from scipy import special
 
 from expkit._core.arguments import Seed, check_alpha, whole
 from expkit._core.errors import InputError
+from expkit._core.result import StoredResult
 from expkit._core.text import interval_name, rough
 from expkit._stats.arrays import batches, ratio
 from expkit._stats.bootstrap import percentile_interval
-from expkit.compare._result import StoredResult
 from expkit.compare.costs import ONE_INSTANCE, AnyCosts, BlockedCosts, Costs
 from expkit.compare.hypothesis import ONE_PAIR
 from expkit.compare.hypothesis.anova_tukey import Differences, differences, widened

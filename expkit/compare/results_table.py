@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.formatting import BEST, LINE_BREAK, TIED, Marks, latex_text, table_html, table_latex
+from expkit._core.result import StoredResult
 from expkit._stats.arrays import ratio_or
 from expkit._stats.multitest import adjust
 from expkit.compare import _text
-from expkit.compare._result import StoredResult
 from expkit.compare.costs import ONE_INSTANCE, Costs
 from expkit.compare.hypothesis import Pairs, PairTests, anova_tukey, rank_tests
 from expkit.compare.hypothesis.dispatch import Method

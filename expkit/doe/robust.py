@@ -18,11 +18,11 @@ from expkit._core import groups, tables
 from expkit._core.arguments import Seed, check_alpha, finite, one_of, whole
 from expkit._core.errors import InputError
 from expkit._core.formatting import rounded_to_spread
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, listing, rough
 from expkit._stats.bootstrap import percentile_interval
 from expkit._stats.cluster_errors import Clusters, ErrorTerm
 from expkit.doe import _text
-from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import (
     Factor,
     Factors,
@@ -55,7 +55,7 @@ _Fits = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SignalToNoise(NarratedResult):
+class SignalToNoise(RoundedResult):
     """A ratio in decibels for each setting of the decision factors. Higher is better, whatever the goal."""
 
     response: str
@@ -145,7 +145,7 @@ def _factor_table(design: Points) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RobustSettings(NarratedResult):
+class RobustSettings(RoundedResult):
     """The trade-off between the mean of a response and its standard deviation over the noise.
 
     `front` holds the settings that no other beats in both, steadiest first, with `mean`, `sd` and their intervals.

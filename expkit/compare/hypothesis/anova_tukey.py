@@ -12,12 +12,12 @@ import pandas as pd
 from scipy import special, stats
 
 from expkit._core.errors import InputError
+from expkit._core.result import StoredResult
 from expkit._core.text import listing
 from expkit._stats import studentized_range
 from expkit._stats.arrays import batches, ratio, ratio_or
 from expkit._stats.intervals import welch_df
 from expkit._stats.pvalues import Alternative, log_labellings, t_pvalues
-from expkit.compare._result import StoredResult
 from expkit.compare.costs import AnyCosts, Costs
 from expkit.compare.hypothesis import NO_VARIANCE, GlobalTest, Pairs, PairTests
 

@@ -12,12 +12,12 @@ from expkit._core.columns import choose_measure, found_measures
 from expkit._core.directions import direction_words
 from expkit._core.errors import InputError
 from expkit._core.outcomes import Outcomes, cut_to_common_limits, failure_counts
+from expkit._core.result import StoredResult
 from expkit._core.status import Ending, endings, flags_of
 from expkit._core.text import count, number
 from expkit._stats.arrays import order_within, ratio_or
 from expkit._stats.intervals import wilson
 from expkit._stats.ranks import TOLERANCE
-from expkit.compare._result import StoredResult
 from expkit.compare.costs import Costs
 from expkit.compare.measures import Grid, PerInstance, _text, made_runs, successes
 

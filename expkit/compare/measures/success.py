@@ -12,11 +12,10 @@ from expkit._core.columns import choose_measure
 from expkit._core.directions import direction_words
 from expkit._core.errors import InputError
 from expkit._core.outcomes import failure_remarks
-from expkit._core.result import Result
+from expkit._core.result import Result, StoredResult
 from expkit._core.text import count, number, percent
 from expkit._stats.arrays import order_within
 from expkit._stats.ranks import TOLERANCE
-from expkit.compare._result import StoredResult
 from expkit.compare.measures import PerInstance, _text, describe_target, made_runs, successes
 from expkit.traces import conversions
 from expkit.traces.budgets import budgets_of

@@ -12,10 +12,9 @@ from scipy import optimize
 
 from expkit._core.arguments import Seed, finite, whole
 from expkit._core.errors import InputError
-from expkit._core.result import Result
+from expkit._core.result import Result, StoredResult
 from expkit._core.text import count
 from expkit._stats.pvalues import Alternative
-from expkit.compare._result import StoredResult
 from expkit.compare.planning import _text
 from expkit.compare.planning.power_model import PlannedTest, PowerModel
 

@@ -6,15 +6,15 @@ import pandas as pd
 
 from expkit._core.arguments import check_alpha, finite
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import listing
 from expkit._stats.multitest import adjust
-from expkit.doe._result import NarratedResult
 from expkit.doe.instance_validation import _text, checks
 from expkit.doe.instance_validation.checks import CHECKS, Describe, Instances, InstanceTable, instance_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class InstanceValidation(NarratedResult):
+class InstanceValidation(RoundedResult):
     """What each check found. `coverage` holds the instances in each cell of the plan, if there was one."""
 
     alpha: float

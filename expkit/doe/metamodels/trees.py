@@ -9,9 +9,9 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.arguments import Seed, whole
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, number
 from expkit.doe import _text
-from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import Factor, Factors, Points, as_table, coded, indicator_columns
 from expkit.doe.observations import GivenFactors, Observations, given_factors, point_runs
 
@@ -47,7 +47,7 @@ def _leaves(tree: _Estimator, nodes: pd.DataFrame, seen: Observations) -> tuple[
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionTree(NarratedResult):
+class RegressionTree(RoundedResult):
     """Rules that split the runs into groups with like responses.
 
     `nodes` has a row for each node, the root first: its `parent` (-1 for the root), `depth`, the `rule` that leads

@@ -11,11 +11,11 @@ from scipy import optimize, sparse, stats
 
 from expkit._core import groups
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import p_value, rough
 from expkit._stats import linear, transforms
 from expkit._stats.cluster_errors import Clusters, ErrorTerm
 from expkit._stats.intervals import t_critical
-from expkit.doe._result import NarratedResult
 from expkit.doe.observations import usable_runs
 from expkit.doe.rsm import _text
 from expkit.doe.rsm.least_squares import Fit, PowerScale, columns_of
@@ -31,7 +31,7 @@ def pure_error(fit: Fit) -> tuple[float, int]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitTest(NarratedResult):
+class FitTest(RoundedResult):
     """An F test against pure error; where instances are blocks, against the part of it that bears on the question.
 
     Where it does not exist, `statistic` and `pvalue` are None, and it says why.
@@ -217,7 +217,7 @@ def _lack_of_fit_error(fit: Fit, num_df: int) -> ErrorTerm | None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BoxCox(NarratedResult):
+class BoxCox(RoundedResult):
     response: str
     power: float
     interval: tuple[float, float]
@@ -268,7 +268,7 @@ def box_cox(fit: Fit, alpha: float) -> BoxCox:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Confirmation(NarratedResult):
+class Confirmation(RoundedResult):
     response: str
     coverage: float  # The share of settings whose mean lies in its prediction interval.
     run_coverage: float  # The same for single runs.

@@ -9,8 +9,8 @@ import pandas as pd
 
 from expkit._core.arguments import finite
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import listing, number
-from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import Factors, Points, Setting, setting_at
 from expkit.doe.failures import clear_of_failures
 from expkit.doe.rsm import _text
@@ -44,7 +44,7 @@ def _predictions(goals: Sequence[_ResponseGoal], points: np.ndarray) -> pd.DataF
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Desirability(NarratedResult):
+class Desirability(RoundedResult):
     best: dict[str, Any]
     value: float  # The overall desirability there, from 0 to 1.
     configurations: pd.DataFrame  # The best settings, then their near-ties.

@@ -12,8 +12,8 @@ from scipy import optimize
 
 from expkit._core.arguments import finite, whole
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import listing, rough
-from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import Factors, Setting, ranges_of, setting_at, setting_text
 from expkit.doe.failures import Loss, best_first, clear_of_failures
 from expkit.doe.observations import Observations
@@ -31,7 +31,7 @@ _STEP, _SLOPE_STEP = 1e-6, 2.0**-10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SurfaceOptimum(NarratedResult):
+class SurfaceOptimum(RoundedResult):
     best: dict[str, Any]
     predicted: float
     interval: tuple[float, float] | None  # For one new run. None if the fit has no error estimate.
@@ -153,7 +153,7 @@ def _roundings(loss: Loss, point: np.ndarray, factors: Factors, free: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CanonicalAnalysis(NarratedResult):
+class CanonicalAnalysis(RoundedResult):
     """On a ridge no single point is stationary, and `point`, `coded`, `predicted` and `is_inside` are None."""
 
     kind: StationaryKind
@@ -170,7 +170,7 @@ class CanonicalAnalysis(NarratedResult):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgePath(NarratedResult):
+class RidgePath(RoundedResult):
     response: str
     maximize: bool
     configurations: pd.DataFrame  # By radius, as are the next two.

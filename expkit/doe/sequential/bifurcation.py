@@ -10,9 +10,9 @@ import pandas as pd
 from expkit._core import tables
 from expkit._core.arguments import Seed, check_alpha, finite
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import listing
 from expkit.doe import _text
-from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import Factors, FactorSpecs, factors_of
 from expkit.doe.sequential.trials import Target, Trials, mean_bounds
 
@@ -20,7 +20,7 @@ _MOST_FACTORS = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bifurcation(NarratedResult):
+class Bifurcation(RoundedResult):
     """The factors whose effect, the change in the response from one end of the range to the other, is large.
 
     `groups` has a row for each group in the order of testing: its `first` and `last` factor, `size`, `depth`, summed

@@ -15,9 +15,9 @@ from scipy.spatial.distance import cdist
 from expkit._core.arguments import Seed, check_alpha, finite, flag, whole
 from expkit._core.directions import says_gain
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit._core.text import count, listing
 from expkit.doe import _text
-from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import (
     Factors,
     FactorSpecs,
@@ -46,7 +46,7 @@ _SAMPLE = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConstrainedSearch(NarratedResult):
+class ConstrainedSearch(RoundedResult):
     """`points` has each point in the order of running, with its mean responses and whether it is `feasible`.
 
     `accepted` marks those that became the best so far. `kkt_residual` is the part of the goal's slope at the last of

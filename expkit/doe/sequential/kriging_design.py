@@ -9,8 +9,8 @@ from scipy.stats import qmc
 
 from expkit._core.arguments import Seed, optional_flag, whole
 from expkit._core.errors import InputError
+from expkit._core.result import RoundedResult
 from expkit.doe import _text
-from expkit.doe._result import NarratedResult
 from expkit.doe.designs.factors import FactorSpecs, coded, natural, require_free_names, setting_at
 from expkit.doe.designs.optimal import latin_hypercube
 from expkit.doe.metamodels.ordinary_kriging import MOST_KRIGING_POINTS, Kriging, kriging, kriging_factors
@@ -20,7 +20,7 @@ _CANDIDATES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SequentialKriging(NarratedResult):
+class SequentialKriging(RoundedResult):
     """`model` is fitted to all `runs`. The table has each added point, with what was expected there and what came."""
 
     model: Kriging

@@ -1,1 +1,1 @@
-"""What all figures are made of: traces, axes and layouts. Nothing here knows an analysis."""
+"""What all figures are made of: traces, axes and layouts."""

@@ -102,7 +102,7 @@ def scaling_fits(
 
     The size axis is linear for the exponential, and logarithmic otherwise, so that the law asked for is straight.
     """
-    one_of("model", model, ("better", *MODELS))
+    model = one_of("model", model, ("better", *MODELS))
     used = result.medians[result.medians["used"]].reset_index()
     traces = []
     for name, colour, key in series.drawn(result.roster, list(result.fits.index), algorithms):

@@ -203,7 +203,7 @@ def pair_matrix(result: Comparison, *, numbers: Numbers = "pvalue") -> Spec:
 
     numbers: what the cells say, the adjusted `"pvalue"` or the `"effect"`.
     """
-    one_of("numbers", numbers, NUMBERS)
+    numbers = one_of("numbers", numbers, NUMBERS)
     names = result.ranked
     k = len(names)
     ranked = np.ix_(result.order, result.order)

@@ -45,7 +45,7 @@ def survival_curves(
     The first four of those have bands. A tick on a curve marks runs that were censored early. `fits` adds dashed
     lines: of `model`, or else of each algorithm's best. `until` is the end of the time axis.
     """
-    one_of("show", show, SHOWN)
+    show = one_of("show", show, SHOWN)
     times = curves.times
     start, end, scale = time_scale(times.time, log_time, until)
     drawn = _drawn(curves, algorithms)

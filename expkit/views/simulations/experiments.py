@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import integrate, stats
 
-from expkit._core.result import Result
+from expkit._core.result import NarratedResult
 from expkit._core.text import count
 
 _TAIL = 0.025
@@ -48,24 +48,14 @@ class Average:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Outcome(Result):
-    _summary: str
+class Outcome(NarratedResult):
     averages: Mapping[str, Average]
     # One row for each simulated experiment.
     experiments: pd.DataFrame
     # What the figure shows besides, such as a curve of the theory.
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
-    _caveats: tuple[str, ...] = ()
 
     probability_columns = ("simulated", "standard_error", "theory")
-
-    @property
-    def summary(self) -> str:
-        return self._summary
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return self._caveats
 
     def to_frame(self) -> pd.DataFrame:
         rows = [asdict(average) for average in self.averages.values()]
@@ -80,12 +70,16 @@ def central_limit(rng: np.random.Generator, *, runs: int, population: str) -> Ou
     low, high = Average.of(is_low, _TAIL), Average.of(is_high, _TAIL)
     grid = MEAN + error * np.linspace(-4.5, 4.5, 121)
     return Outcome(
-        f"Simulated means of {count(runs, 'run')} have a standard deviation of {means.std(ddof=1):.2f} s "
+        summary=f"Simulated means of {count(runs, 'run')} have a standard deviation of {means.std(ddof=1):.2f} s "
         f"(theory: {error:.2f} s). The normal curve puts {rate(_TAIL)} in each tail; "
         f"{rate(low.simulated)} fell in the lower and {rate(high.simulated)} in the upper.",
-        {"variance of the mean": Average.of((means - MEAN) ** 2, error**2), "lower tail": low, "upper tail": high},
-        pd.DataFrame({"mean": means, "in_tail": is_low | is_high}),
-        pd.DataFrame({"density": stats.norm.pdf(grid, MEAN, error)}, index=grid),
+        averages={
+            "variance of the mean": Average.of((means - MEAN) ** 2, error**2),
+            "lower tail": low,
+            "upper tail": high,
+        },
+        experiments=pd.DataFrame({"mean": means, "in_tail": is_low | is_high}),
+        curves=pd.DataFrame({"density": stats.norm.pdf(grid, MEAN, error)}, index=grid),
     )
 
 
@@ -94,10 +88,10 @@ def estimators(rng: np.random.Generator, *, runs: int, population: str) -> Outco
     means, bests = times.mean(axis=0), times.min(axis=0)
     mean, best = Average.of(means, MEAN), Average.of(bests, POPULATIONS[population].expected_best(runs))
     return Outcome(
-        f"The mean of {count(runs, 'simulated run')} averages {mean.simulated:.2f} s (theory: {mean.theory:.2f} s), "
-        f"and the best of them {best.simulated:.2f} s (theory: {best.theory:.2f} s).",
-        {"mean": mean, "best": best},
-        pd.DataFrame({"mean": means, "best": bests}),
+        summary=f"The mean of {count(runs, 'simulated run')} averages {mean.simulated:.2f} s "
+        f"(theory: {mean.theory:.2f} s), and the best of them {best.simulated:.2f} s (theory: {best.theory:.2f} s).",
+        averages={"mean": mean, "best": best},
+        experiments=pd.DataFrame({"mean": means, "best": bests}),
     )
 
 
@@ -107,11 +101,11 @@ def intervals(rng: np.random.Generator, *, runs: int, confidence: float, populat
     covers = np.abs(means - MEAN) <= margins
     coverage = Average.of(covers, confidence / 100)
     return Outcome(
-        f"Of the simulated intervals from {runs} runs, {rate(coverage.simulated)} hold the true mean "
+        summary=f"Of the simulated intervals from {runs} runs, {rate(coverage.simulated)} hold the true mean "
         f"(theory for normal runs: {confidence:g}%); {rate((means + margins < MEAN).mean())} lie below it and "
         f"{rate((means - margins > MEAN).mean())} above.",
-        {"coverage": coverage},
-        pd.DataFrame({"mean": means, "low": means - margins, "high": means + margins, "covers": covers}),
+        averages={"coverage": coverage},
+        experiments=pd.DataFrame({"mean": means, "low": means - margins, "high": means + margins, "covers": covers}),
     )
 
 
@@ -132,11 +126,13 @@ def regression(rng: np.random.Generator, *, sizes: int, exponent: float, noise: 
     coverage = Average.of(np.abs(slopes - exponent) <= margins, 1 - alpha)
     rejected = Average.of(rejects, float(t_power((exponent - TESTED_EXPONENT) / true_error, df, alpha)))
     return Outcome(
-        f"In the simulated experiments, the slope's interval holds the true exponent {exponent:g} in "
+        summary=f"In the simulated experiments, the slope's interval holds the true exponent {exponent:g} in "
         f"{coverage.as_rate()}, and its test rejects the exponent {TESTED_EXPONENT} in {rejected.as_rate()}.",
-        {"slope": Average.of(slopes, exponent), "coverage": coverage, "rejected": rejected},
-        pd.DataFrame({"slope": slopes, "intercept": intercepts, "standard_error": errors, "rejects": rejects}),
-        pd.DataFrame({"first": np.exp(y[:, 0]), "truth": np.exp(exponent * x)}, index=size),
+        averages={"slope": Average.of(slopes, exponent), "coverage": coverage, "rejected": rejected},
+        experiments=pd.DataFrame(
+            {"slope": slopes, "intercept": intercepts, "standard_error": errors, "rejects": rejects}
+        ),
+        curves=pd.DataFrame({"first": np.exp(y[:, 0]), "truth": np.exp(exponent * x)}, index=size),
     )
 
 
@@ -212,10 +208,11 @@ def sign_test(rng: np.random.Generator, *, win_chance: float, instances: int, al
         rule = f"Even {instances} wins of {instances} give p = {pvalues[-1]:.3g}, which is above alpha."
     truth = "With evenly matched algorithms" if win_chance == 0.5 else f"With a win chance of {win_chance:g}"
     return Outcome(
-        f"{truth}, the share of simulated experiments in which the sign test rejects is {rejected.as_rate()}. {rule}",
-        {"rejected": rejected},
-        pd.DataFrame({"wins": wins, "pvalue": pvalues[wins], "rejects": rejecting[wins]}),
-        pd.DataFrame({"chance": chances, "rejects": rejecting}, index=possible),
+        summary=f"{truth}, the share of simulated experiments in which the sign test rejects is "
+        f"{rejected.as_rate()}. {rule}",
+        averages={"rejected": rejected},
+        experiments=pd.DataFrame({"wins": wins, "pvalue": pvalues[wins], "rejects": rejecting[wins]}),
+        curves=pd.DataFrame({"chance": chances, "rejects": rejecting}, index=possible),
     )
 
 
@@ -227,10 +224,10 @@ def errors(rng: np.random.Generator, *, alpha: float, difference: float, instanc
     first = Average.of(alarms, alpha)
     second = Average.of(misses, 1 - float(t_power(difference * np.sqrt(instances), instances - 1, alpha)))
     return Outcome(
-        f"In the simulated experiments, the t test raises a false alarm in {first.as_rate()} of those without a "
-        f"difference, and misses a difference of {difference:g} in {second.as_rate()} of those with one.",
-        {"false alarms": first, "misses": second},
-        pd.DataFrame({"t_alike": alike, "false_alarm": alarms, "t_apart": apart, "miss": misses}),
+        summary=f"In the simulated experiments, the t test raises a false alarm in {first.as_rate()} of those "
+        f"without a difference, and misses a difference of {difference:g} in {second.as_rate()} of those with one.",
+        averages={"false alarms": first, "misses": second},
+        experiments=pd.DataFrame({"t_alike": alike, "false_alarm": alarms, "t_apart": apart, "miss": misses}),
     )
 
 
@@ -248,12 +245,12 @@ def power(rng: np.random.Generator, *, difference: float, instances: int, alpha:
     row = np.searchsorted(amounts, instances)
     found = Average.of(rejects[row], theory[row, 0])
     return Outcome(
-        f"With {instances} instances and a true difference of {difference:g}, the share of simulated experiments in "
-        f"which the t test rejects is {found.as_rate()}. Those report a difference of size "
+        summary=f"With {instances} instances and a true difference of {difference:g}, the share of simulated "
+        f"experiments in which the t test rejects is {found.as_rate()}. Those report a difference of size "
         f"{np.abs(means[row, rejects[row]]).mean():.2f} on average.",
-        {"rejected": found},
-        pd.DataFrame({"difference": means[row], "rejects": rejects[row]}),
-        curves,
+        averages={"rejected": found},
+        experiments=pd.DataFrame({"difference": means[row], "rejects": rejects[row]}),
+        curves=curves,
     )
 
 
@@ -281,16 +278,16 @@ def multiple_testing(rng: np.random.Generator, *, tests: int, real: int, alpha: 
     plain, bonferroni, holm = (averages[f"any false alarm, {name}"] for name in cuts)
     amounts = np.arange(1, MOST_TESTS + 1)
     return Outcome(
-        f"With {count(tests, 'test')} of no difference, the share of simulated experiments with a false alarm is "
-        f"{plain.as_rate()}. Bonferroni's correction makes it {bonferroni.as_rate()}, and Holm's "
+        summary=f"With {count(tests, 'test')} of no difference, the share of simulated experiments with a false "
+        f"alarm is {plain.as_rate()}. Bonferroni's correction makes it {bonferroni.as_rate()}, and Holm's "
         f"{rate(holm.simulated)} (theory: at most {rate(alpha)}).",
-        averages,
-        pd.DataFrame(columns),
-        pd.DataFrame(
+        averages=averages,
+        experiments=pd.DataFrame(columns),
+        curves=pd.DataFrame(
             {"uncorrected": 1 - (1 - alpha) ** amounts, "Bonferroni": 1 - (1 - alpha / (amounts + real)) ** amounts},
             index=amounts,
         ),
-        ("Where some differences are real, theory gives Holm's rates only a bound.",) if real else (),
+        caveats=("Where some differences are real, theory gives Holm's rates only a bound.",) if real else (),
     )
 
 
@@ -301,11 +298,11 @@ def severity(rng: np.random.Generator, *, claim: float, observed: float, instanc
     passed = Average.of(means < observed, stats.norm.cdf(observed, claim, error))
     claims = np.linspace(-0.5, 1.5, 161)
     return Outcome(
-        f"With a true difference of just {claim:g}, the share of simulated experiments that show less than the "
+        summary=f"With a true difference of just {claim:g}, the share of simulated experiments that show less than the "
         f"observed {observed:g} is {passed.as_rate()}. That is the severity of “the difference exceeds {claim:g}”.",
-        {"severity": passed},
-        pd.DataFrame({"difference": means, "shows_less": means < observed}),
-        pd.DataFrame({"severity": stats.norm.cdf(observed, claims, error)}, index=claims),
+        averages={"severity": passed},
+        experiments=pd.DataFrame({"difference": means, "shows_less": means < observed}),
+        curves=pd.DataFrame({"severity": stats.norm.cdf(observed, claims, error)}, index=claims),
     )
 
 
@@ -327,10 +324,10 @@ def fixed_instances(
     curves = pd.DataFrame({"fixed": chances, "random": alpha}, index=amounts)
     found = {name: Average.of(own, curves.at[runs, name]) for name, own in alarms.items()}
     return Outcome(
-        f"With {runs} runs on each of {instances} instances, taking the instances as fixed finds a difference that is "
-        f"not there in {found['fixed'].as_rate()} of the simulated experiments. Taking them as random does so in "
-        f"{found['random'].as_rate()}.",
-        found,
-        pd.DataFrame(alarms),
-        curves,
+        summary=f"With {runs} runs on each of {instances} instances, taking the instances as fixed finds a "
+        f"difference that is not there in {found['fixed'].as_rate()} of the simulated experiments. "
+        f"Taking them as random does so in {found['random'].as_rate()}.",
+        averages=found,
+        experiments=pd.DataFrame(alarms),
+        curves=curves,
     )
