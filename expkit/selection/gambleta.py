@@ -15,8 +15,7 @@ from expkit.selection.evaluation import Evaluation, baseline_of, folds_of
 from expkit.selection.features import Encoder
 from expkit.selection.performance import Expectation, PerformanceData
 from expkit.selection.scenarios import Scenario, as_scenario
-from expkit.survival.portfolios.allocators import Goal
-from expkit.survival.portfolios.sharing import MemberCurves
+from expkit.survival.portfolios.sharing import AllocationGoal, MemberCurves
 from expkit.survival.runtimes import Runtimes
 
 MOST_INSTANCES, MOST_ALGORITHMS = 20_000, 100
@@ -127,9 +126,14 @@ class _Experience:
         return curves_of(self._used[rows], self._winners[rows]) if len(rows) else None
 
 
-def _allocators(limit: float) -> dict[str, Goal | None]:
-    quantiles = {f"{share:.0%} quantile": Goal("quantile", limit, share) for share in (0.5, 0.9)}
-    return {"uniform": None, **quantiles, "mean": Goal("mean", limit), "contract": Goal("contract", limit, limit)}
+def _allocators(limit: float) -> dict[str, AllocationGoal | None]:
+    quantiles = {f"{share:.0%} quantile": AllocationGoal("quantile", limit, share) for share in (0.5, 0.9)}
+    return {
+        "uniform": None,
+        **quantiles,
+        "mean": AllocationGoal("mean", limit),
+        "contract": AllocationGoal("contract", limit, limit),
+    }
 
 
 def gamble(
@@ -221,7 +225,7 @@ def curves_of(used: np.ndarray, winners: np.ndarray) -> MemberCurves:
     return replace(curves, known=np.full(curves.known.shape, np.inf))
 
 
-def race(times: np.ndarray, limit: float, curves: MemberCurves | None, goal: Goal | None) -> SharedRace:
+def race(times: np.ndarray, limit: float, curves: MemberCurves | None, goal: AllocationGoal | None) -> SharedRace:
     """Replay runs that take `times`. Shares are equal without a goal, and once the curves know of no more success."""
     members = len(times)
     used = np.zeros(members)
@@ -259,7 +263,7 @@ def _after(
     return (curves.after(shares, duration), unsolved * rest) if unsolved * rest > 1e-300 else (None, unsolved)
 
 
-def _best_shares(curves: MemberCurves, goal: Goal) -> np.ndarray:
+def _best_shares(curves: MemberCurves, goal: AllocationGoal) -> np.ndarray:
     """Of each algorithm alone and mixtures of the leading ones: a full search would take too long for every slice."""
     corners = np.eye(curves.members)[np.diff(curves.starts) > 0]
     leading = np.array(sorted(corners, key=lambda shares: goal.loss(curves, shares))[:_MIXED])

@@ -19,7 +19,7 @@ from expkit.selection import _text, schedules
 from expkit.selection.features import Encoder
 from expkit.selection.performance import Expectation, PerformanceData, Schedule
 from expkit.selection.scenarios import Scenario, as_scenario
-from expkit.survival.nonparametric.steps import Steps
+from expkit.survival.steps import Steps
 
 if TYPE_CHECKING:
     from sklearn.tree import BaseDecisionTree

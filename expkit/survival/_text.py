@@ -10,8 +10,8 @@ from expkit._core.formatting import NOT_REACHED
 from expkit._core.groups import count_of
 from expkit._core.text import count, interval_name, listing, number, p_value, percent, rough
 from expkit.survival.comparisons import SCORE, ParScores, Stratified, family
-from expkit.survival.nonparametric.steps import REACHED, Steps
 from expkit.survival.runtimes import Runtimes
+from expkit.survival.steps import REACHED, Steps
 
 _FEW_SUCCESSES = 5
 _FEW_UNITS = 15

@@ -18,8 +18,8 @@ from expkit._core.result import Result
 from expkit._core.status import SLACK, flags_of, status_column
 from expkit._core.text import count, listing, natural_order
 from expkit.survival import _text
-from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.runtimes import Runtimes, checked_times, plain, runtimes_of
+from expkit.survival.steps import Steps
 
 _MOST_CAUSES = 200
 _NO_WINNER = ("0", "", "timeout")

@@ -17,7 +17,7 @@ from expkit._core.status import SLACK
 from expkit._core.text import count, listing, number
 from expkit._stats.arrays import grouped_order
 from expkit.survival.censoring import RunRecords, as_one, censored, require_times, with_assumed
-from expkit.survival.nonparametric.steps import Steps
+from expkit.survival.steps import Steps
 
 # Times are divided by shares and probabilities are long products: what is this close, relatively, is equal.
 ROUNDING = 1e-11

@@ -15,7 +15,7 @@ from expkit.selection.evaluation import gain_interval
 from expkit.selection.gambleta import Bandit, curves_of, race
 from expkit.selection.performance import Expectation, PerformanceData
 from expkit.selection.selectors import LEARNERS, METHODS
-from expkit.survival.portfolios.allocators import Goal
+from expkit.survival.portfolios.sharing import AllocationGoal
 
 SEEDS = st.integers(0, 10**6)
 
@@ -304,7 +304,7 @@ def test_a_race_spends_its_time_as_its_shares_say(seed):
     rng = np.random.default_rng(seed)
     curves = curves_of(rng.uniform(0, 30, (8, 3)), rng.integers(-1, 3, 8))
     times = rng.choice([0.5, 7, 40, np.inf], 3)
-    result = race(times, 100, curves, Goal("mean", 100))
+    result = race(times, 100, curves, AllocationGoal("mean", 100))
     used = np.diff([*result.begins, result.time]) @ np.array(result.shares)
     assert used == pytest.approx(result.used) and used.sum() == pytest.approx(result.time)
     assert np.flatnonzero(used >= times - 1e-9).tolist()[:1] == [result.winner] * (result.winner >= 0)

@@ -24,8 +24,8 @@ from expkit._stats.multitest import adjust
 from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.survival import _text
 from expkit.survival.comparisons import family, pair_leads, unbeaten_first
-from expkit.survival.nonparametric.steps import REACHED, Steps
 from expkit.survival.runtimes import Runtimes, checked_share, checked_times, plain, runtimes_of
+from expkit.survival.steps import REACHED, Steps
 
 Band = Literal["auto", "log-log", "plain", "simultaneous", "instances"]
 BANDS: tuple[Band, ...] = get_args(Band)

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expkit._core.text import count, listing, number, p_value, percent, rough
-from expkit.survival.portfolios.allocators import MOST_ON_GRID, Goal
-from expkit.survival.portfolios.sharing import Distribution
+from expkit.survival.portfolios.sharing import MOST_ON_GRID, AllocationGoal, Distribution
 from expkit.survival.runtimes import ROUNDING, Runtimes
 
 # The solved runs that a restart cutoff should have at or below it.
@@ -36,7 +35,7 @@ def schedule_text(schedule: pd.DataFrame, parallel: bool) -> str:
     return f"With the CPU given to {listing(parts, most=_MOST_NAMED, quote=False)}"
 
 
-def portfolio_summary(times: Runtimes, goal: Goal, opening: str, own: float, best: str, alone: float) -> str:
+def portfolio_summary(times: Runtimes, goal: AllocationGoal, opening: str, own: float, best: str, alone: float) -> str:
     """`own` is the goal's value for the portfolio, and `alone` that for its `best` member."""
     if not times.solved.any():
         return f"No run was solved within {number(goal.limit)}, so no portfolio of these algorithms succeeds."
@@ -51,7 +50,7 @@ def portfolio_summary(times: Runtimes, goal: Goal, opening: str, own: float, bes
     return f"{opening}, {change} {rough(alone)} for {best}, the best member alone."
 
 
-def _achievement(times: Runtimes, goal: Goal, value: float) -> str:
+def _achievement(times: Runtimes, goal: AllocationGoal, value: float) -> str:
     if goal.kind == "contract":
         return f"solves {percent(value)} within {number(goal.level)}"
     if goal.kind == "quantile":
@@ -73,7 +72,7 @@ def portfolio_caveats(times: Runtimes, distribution: Distribution, schedule: pd.
         yield "Members are taken to run independently, with no cost of switching or of sharing memory."
 
 
-def beside_fixed_shares(summary: str, goal: Goal, own: float, fixed: float) -> str:
+def beside_fixed_shares(summary: str, goal: AllocationGoal, own: float, fixed: float) -> str:
     if _are_equal(own, fixed):
         return f"{summary[:-1]}; fixed shares meet this goal as well as changing ones."
     return f"{summary[:-1]}; the best fixed shares give {percent(fixed) if goal.kind == 'contract' else rough(fixed)}."

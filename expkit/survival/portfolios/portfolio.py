@@ -16,8 +16,15 @@ from expkit._core.result import Result
 from expkit._core.status import SLACK
 from expkit._core.text import count, listing, number
 from expkit.survival.portfolios import _text
-from expkit.survival.portfolios.allocators import GOALS, Goal, GoalKind, best_schedule, best_shares
-from expkit.survival.portfolios.sharing import Distribution, MemberCurves
+from expkit.survival.portfolios.sharing import (
+    GOALS,
+    AllocationGoal,
+    Distribution,
+    GoalKind,
+    MemberCurves,
+    best_schedule,
+    best_shares,
+)
 from expkit.survival.runtimes import Runtimes, check_above_zero, checked_share, checked_times, plain, runtimes_of
 
 # The most for which shares are optimised.
@@ -35,7 +42,7 @@ class Portfolio(Result):
     parallel: bool
     times: Runtimes
     # What the portfolio is judged by.
-    objective: Goal
+    objective: AllocationGoal
     distribution: Distribution
     _curves: MemberCurves
     # For a dynamic allocation, the best with fixed shares.
@@ -184,7 +191,9 @@ def portfolio(
         if not np.isclose(amounts.sum(), 1):
             times = times.noting(f"The shares added up to {number(amounts.sum())}, and were scaled to one CPU.")
     amounts = amounts if parallel else amounts / amounts.sum()
-    return Portfolio(_schedule(times, amounts), parallel, times, Goal("mean", times.limit), curves.run(amounts), curves)
+    return Portfolio(
+        _schedule(times, amounts), parallel, times, AllocationGoal("mean", times.limit), curves.run(amounts), curves
+    )
 
 
 def allocate(
@@ -254,15 +263,17 @@ def _checked_shares(shares: object, parallel: bool) -> dict[str, float]:
     return given
 
 
-def _checked_goal(kind: GoalKind, limit: float, deadline: float | None, quantile: float | None) -> Goal:
+def _checked_goal(kind: GoalKind, limit: float, deadline: float | None, quantile: float | None) -> AllocationGoal:
     for option, value, owner in (("deadline", deadline, "contract"), ("quantile", quantile, "quantile")):
         if value is not None and kind != owner:
             raise InputError(f"{option}= belongs to goal={owner!r}, but the goal is {kind!r}.")
     if kind == "mean":
-        return Goal(kind, limit)
+        return AllocationGoal(kind, limit)
     if kind == "quantile":
-        return Goal(kind, limit, 0.5 if quantile is None else checked_share("quantile", quantile))
+        return AllocationGoal(kind, limit, 0.5 if quantile is None else checked_share("quantile", quantile))
     if deadline is None and limit == np.inf:
         raise InputError("goal='contract' needs deadline=, the time by which as much as possible should be solved.")
     check_above_zero("deadline", deadline, "a time")
-    return Goal(kind, limit, limit if deadline is None else float(checked_times("deadline=", deadline, limit)))
+    return AllocationGoal(
+        kind, limit, limit if deadline is None else float(checked_times("deadline=", deadline, limit))
+    )

@@ -15,9 +15,9 @@ from expkit._core.result import Result
 from expkit._core.text import number
 from expkit._stats.arrays import ratio_or
 from expkit._stats.bootstrap import percentile_interval
-from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.portfolios import _text
 from expkit.survival.runtimes import ROUNDING, Runtimes, check_above_zero, checked_times, plain, runtimes_of_one
+from expkit.survival.steps import Steps
 
 _MOST_LUBY_TERMS = 10_000_000
 _RESAMPLES = 999

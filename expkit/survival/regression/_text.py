@@ -8,10 +8,10 @@ import pandas as pd
 
 from expkit._core.text import count, interval_name, listing, number, p_value, percent, rough
 from expkit._stats.multitest import adjust
-from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.regression.design_matrix import DesignMatrix, Feature
 from expkit.survival.regression.likelihood import MODELS, Coefficients, Model
 from expkit.survival.runtimes import Runtimes
+from expkit.survival.steps import Steps
 
 # Solved runs above the threshold of a tail.
 FEW_IN_TAIL = 30

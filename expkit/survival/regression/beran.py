@@ -15,10 +15,10 @@ from expkit._core.formatting import significant, worded
 from expkit._core.groups import count_of, crossed, members
 from expkit._core.result import FormattedResult
 from expkit._core.text import count, listing
-from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.regression import _text
 from expkit.survival.regression.design_matrix import Feature, feature_names, features_of, on_instances, varying
 from expkit.survival.runtimes import Runtimes, checked_times, plain, runtimes_of
+from expkit.survival.steps import Steps
 
 Points: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 

@@ -15,7 +15,6 @@ from expkit._core.arguments import check_alpha, one_of
 from expkit._core.errors import InputError
 from expkit._core.groups import is_within
 from expkit._core.text import listing
-from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.regression import _text
 from expkit.survival.regression.design_matrix import DesignMatrix, design_of
 from expkit.survival.regression.likelihood import (
@@ -29,6 +28,7 @@ from expkit.survival.regression.likelihood import (
 )
 from expkit.survival.regression.ratios import Ratios, in_clusters, noting_crossings
 from expkit.survival.runtimes import runtimes_of
+from expkit.survival.steps import Steps
 
 Ties = Literal["efron", "breslow"]
 _FEW_STRATA = 10

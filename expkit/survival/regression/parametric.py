@@ -20,7 +20,6 @@ from expkit._core.errors import InputError
 from expkit._core.formatting import rounded, worded
 from expkit._core.result import Result
 from expkit._core.text import count, listing, number, rough
-from expkit.survival.nonparametric.steps import Steps
 from expkit.survival.regression import _text
 from expkit.survival.regression.design_matrix import design_of
 from expkit.survival.regression.likelihood import (
@@ -36,6 +35,7 @@ from expkit.survival.regression.likelihood import (
 )
 from expkit.survival.regression.ratios import Ratios, in_clusters, noting_crossings
 from expkit.survival.runtimes import Runtimes, checked_times, plain, runtimes_of
+from expkit.survival.steps import Steps
 
 _COLUMNS = ("scale", "scale error", "shape", "shape error", "median", "log likelihood", "aic", "gap")
 

@@ -16,7 +16,7 @@ from expkit.plots._base.theme import GREY, PALETTE
 from expkit.plots.survival.curves import SHOWN
 from expkit.survival import Fits, Standings, SurvivalCurves, fit, kaplan_meier, standings
 from expkit.survival.nonparametric.kaplan_meier import BANDS, curves_of
-from expkit.survival.portfolios.allocators import GOALS
+from expkit.survival.portfolios.sharing import GOALS
 from expkit.survival.regression.likelihood import MODELS
 from expkit.views._base.blocks import call, changed
 from expkit.views._base.controls import Action, Choice, LogSlider, Option, Scale, Slider, Toggle
