@@ -1,10 +1,8 @@
 """Linear mixed models, in which the instances are a random sample of their class."""
 
-from expkit.mixed.designs import analyze
-from expkit.mixed.diagnostics import Diagnostics
 from expkit.mixed.emmeans import MarginalMeans
-from expkit.mixed.fitting import fit
-from expkit.mixed.model import MixedModel
+from expkit.mixed.fitting import analyze, fit
+from expkit.mixed.model import Diagnostics, MixedModel
 from expkit.mixed.planning import Plan, plan, power
 
 __all__ = ["Diagnostics", "MarginalMeans", "MixedModel", "Plan", "analyze", "fit", "plan", "power"]

@@ -1,7 +1,12 @@
-"""Tests from what each instance shows, for data on which the model's pooled variances would mislead."""
+"""Cluster-robust F tests and paired t tests, from what each instance shows.
+
+They stand in for the model's own tests where its pooled variances would mislead. Levene's and Bartlett's tests tell
+that. Those of SciPy take raw samples, and know neither blocks nor cells.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy import sparse, special
@@ -9,14 +14,11 @@ from scipy import sparse, special
 from expkit._core import groups
 from expkit._stats.cluster_errors import Clusters, ErrorTerm
 from expkit._stats.intervals import clear_skewness, lean
+from expkit.mixed.design_matrix import ModelFrame
 from expkit.mixed.estimation import Estimation
-from expkit.mixed.formula import Term
-from expkit.mixed.observations import Sample
-from expkit.mixed.reml import Likelihood
+from expkit.mixed.formula import Term, columns_of, label_of
 
-HOLES, SPREAD = "not every level has valid runs on every instance", "the spread differs between levels"
-REFERENCES = "the values are measured from other runs on their instance"
-POOLED = "the model pools an interaction with the instance with another"
+Reason = Literal["holes", "spread", "references", "pooled"]
 _UNEVEN_SPREAD, _SPREAD_LEVEL = 1.5, 0.01
 
 
@@ -44,51 +46,55 @@ class ByInstance:
     is_short: bool = False
 
     @cached_property
-    def reasons(self) -> tuple[str, ...]:
+    def reasons(self) -> tuple[Reason, ...]:
         """Why the model's own tests do not do."""
-        found = {
-            HOLES: self._is_incomplete.any(),
-            SPREAD: any(map(self._spread_differs, self._sample.fixed.factors)),
-            REFERENCES: self.has_own_references,
-            POOLED: self.is_short or (len(self._varying) > 1 and not self.estimation.likelihood.ratios.all()),
+        found: dict[Reason, bool | np.bool_] = {
+            "holes": self._is_incomplete.any(),
+            "spread": any(map(self._spread_differs, self._frame.fixed.factors)),
+            "references": self.has_own_references,
+            "pooled": self.is_short or (len(self._varying) > 1 and not self.estimation.likelihood.ratios.all()),
         }
         return tuple(reason for reason, holds in found.items() if holds)
 
     @cached_property
     def has_own_references(self) -> bool:
         """The runs on an instance then correlate negatively, which a variance cannot express."""
-        fit, place = self.estimation.likelihood, list(self._sample.random).index(self.term)
-        if not self._varying or fit.ratios[place]:
+        t = self.estimation.terms.index(self.term)
+        if not self._varying or self.estimation.likelihood.ratios[t]:
             return False
         for sign in (1, -1):
             ends = np.full(groups.count_of(self._instance), np.inf)
-            np.minimum.at(ends, self._instance[self._sample.cell], sign * self._sample.response)
+            np.minimum.at(ends, self._instance[self._frame.cell], sign * self._frame.response)
             if np.unique(ends, return_counts=True)[1].max() > len(ends) / 2:
                 return True
-        return is_too_even(fit, place)
+        return self.estimation.is_too_even(t)
 
     @property
     def spares_residual(self) -> bool:
         """Whether each term of algorithm factors has its own interaction with the instance, to be tested against."""
-        random = [{each.column for each in term} - {each.column for each in self.term} for term in self._sample.random]
-        parts = [{each.column for each in term}.intersection(self._varying) for term in self._sample.fixed.terms]
+        random = [columns_of(term) - columns_of(self.term) for term in self._frame.random]
+        parts = [columns_of(term).intersection(self._varying) for term in self._frame.fixed.terms]
         return all(part in random for part in parts)
 
-    def test(self, factors: set[str], rows: np.ndarray) -> tuple[float, ErrorTerm] | None:
-        """The F statistic of a term and its error. None where the model's own test stands."""
-        is_within = bool(factors.intersection(self._varying))
-        if not (self.reasons if is_within else SPREAD in self.reasons):
-            return None
-        fit = self._within if is_within else self._between
-        if (error := fit.error(rows)) is None:
-            return None
-        effects = np.linalg.qr((rows @ fit.root).T)[0].T @ fit.estimates
-        return float(np.mean(effects**2) / error.mean_square), error
+    @cached_property
+    def term_tests(self) -> dict[str, tuple[float, ErrorTerm]]:
+        """The F statistic and the error of each term whose test by the model does not stand."""
+        terms = {label_of(term): term for term in self._frame.fixed.terms}
+        tests = {}
+        for name, rows in self.estimation.hypotheses.items():
+            is_within = any(each.label in self._varying for each in terms[name])
+            if not (self.reasons if is_within else "spread" in self.reasons):
+                continue
+            fit = self._within if is_within else self._between
+            if error := fit.error(rows):
+                effects = np.linalg.qr((rows @ fit.root).T)[0].T @ fit.estimates
+                tests[name] = float(np.mean(effects**2) / error.mean_square), error
+        return tests
 
     def errors(self, rows: np.ndarray, standard_errors: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For means, and for differences between classes: the model's errors, or if spreads differ each row's own."""
         standard_errors, df = standard_errors.copy(), df.copy()
-        for i in np.flatnonzero(~np.isnan(df)) if SPREAD in self.reasons else ():
+        for i in np.flatnonzero(~np.isnan(df)) if "spread" in self.reasons else ():
             if error := self._between.error(rows[[i]]):
                 standard_errors[i] = np.sqrt(error.mean_square) * np.linalg.norm(rows[i] @ self._between.root)
                 df[i] = error.df
@@ -96,13 +102,11 @@ class ByInstance:
 
     def lean(self, factor: str, by: str | None, critical: np.ndarray) -> np.ndarray:
         """How many standard errors further each mean's interval reaches into a long tail."""
-        own = self._sample.factors[factor]
+        own = self._frame.factors[factor]
         if not (skewness := clear_skewness(self._marginal)):
             return np.zeros(len(critical))
-        row = own.values + (0 if by is None else own.width * self._sample.factors[by].values)
-        met = groups.members(groups.crossed([row, self._instance], len(row)))
-        instances = np.bincount(row[met], minlength=len(critical)).clip(1)
-        return lean(skewness, critical, instances)
+        row = own.values + (0 if by is None else own.width * self._frame.factors[by].values)
+        return lean(skewness, critical, self._instances_of(row, len(critical)).clip(1))
 
     def paired(self, factor: str, by: str | None) -> np.ndarray | None:
         """The difference, its standard error and df, and the shared instances, of each pair in each level of `by`.
@@ -111,12 +115,12 @@ class ByInstance:
         """
         if factor not in self._varying or not self.reasons:
             return None
-        own = self._sample.factors[factor]
-        panel = np.zeros(len(own.values), dtype=int) if by is None else self._sample.factors[by].values
+        own = self._frame.factors[factor]
+        panel = np.zeros(len(own.values), dtype=int) if by is None else self._frame.factors[by].values
         found = []
         for each in range(groups.count_of(panel)):
             pairs = self._differences(factor, np.flatnonzero(panel == each))
-            if self.reasons == (HOLES,):
+            if self.reasons == ("holes",):
                 a, b = np.triu_indices(own.width, 1)
                 has_holes = np.bincount(own.values, self._is_incomplete) > 0
                 pairs[:, ~has_holes[a] & ~has_holes[b]] = np.nan
@@ -128,94 +132,99 @@ class ByInstance:
 
         The cells' scatter about the model is set against what each algorithm's own replicates lead one to expect.
         """
-        sample, variant = self.estimation.sample, self._crossed(self._varying)
-        if len(sample.random) != 2 or term == self.term or groups.count_of(sample.random[term]) < len(variant):
+        random, variant = self._frame.random, self._variant
+        if len(random) != 2 or term == self.term or groups.count_of(random[term]) < len(variant):
             return None
-        sizes = sample.sizes
-        deviations = sample.response - (np.bincount(sample.cell, sample.response) / sizes)[sample.cell]
-        squares, df = np.bincount(variant[sample.cell], deviations**2), np.bincount(variant, sizes - 1)
+        squares, df = self._pure_error(variant)
         if (df > 0).sum() < 2 or not squares.any():
             return None
         pooled = squares.sum() / df.sum()
         variances = np.where(df > 0, squares / np.maximum(df, 1), pooled)
         is_uneven = variances.max() > _UNEVEN_SPREAD**2 * variances.min()
-        if not is_uneven or not _differ(variances[df > 0], df[df > 0]):
+        if not is_uneven or not _variances_differ(variances[df > 0], df[df > 0]):
             return None
-        clusters, counts = self._within.clusters, np.bincount(self._instance)
+        counts = np.bincount(self._instance)
         if (free := len(variant) - len(counts) - len(self._within.estimates)) < 1:
             return None
-        own, width = variances[variant] / sizes, counts[self._instance]
+        own, width = variances[variant] / self._frame.sizes, counts[self._instance]
         scale = free / (len(variant) - len(counts))
         parts = np.bincount(variant, own * (1 - 1 / width)) * scale
         # The squared norm of the covariance of each instance's centred cells.
         norm = own**2 @ (1 - 2 / width) + ((np.bincount(self._instance, own) / counts) ** 2).sum()
         den_df = parts.sum() ** 2 / (parts**2 / np.where(df > 0, df, df.sum())).sum()
-        return float((clusters.residuals**2).sum() / parts.sum()), parts.sum() ** 2 / (norm * scale), den_df
+        scatter = (self._within.clusters.residuals**2).sum()
+        return float(scatter / parts.sum()), parts.sum() ** 2 / (norm * scale), den_df
 
-    def concentration(self, term: Term) -> float:
-        """By what factor fewer instances carry the test of an interaction, as runs vary far more on some of them."""
-        sample = self._sample
+    def box_factor(self, term: Term) -> float:
+        """Box's factor, by which fewer instances carry the test of an interaction, as runs vary far more on some."""
         if term == self.term:
             return 1.0
-        deviations = sample.response - (np.bincount(sample.cell, sample.response) / sample.sizes)[sample.cell]
-        squares = np.bincount(self._instance[sample.cell], deviations**2)
-        df = np.bincount(self._instance, sample.sizes - 1)
+        squares, df = self._pure_error(self._instance)
         if (df > 0).sum() < 2 or not squares.any():
             return 1.0
         variances, df = squares[df > 0] / df[df > 0], df[df > 0]
-        if not _differ(variances, df):
+        if not _variances_differ(variances, df):
             return 1.0
         # The square of a variance's estimate is too large by 2 / df of itself.
         return max(1.0, float(np.mean(variances**2 / (1 + 2 / df)) / variances.mean() ** 2))
 
     @property
-    def _sample(self) -> Sample:
-        return self.estimation.sample
+    def _frame(self) -> ModelFrame:
+        return self.estimation.frame
 
     @property
     def _instance(self) -> np.ndarray:
-        return self.estimation.sample.random[self.term]
+        return self._frame.random[self.term]
 
     @cached_property
     def _values(self) -> np.ndarray:
-        estimation = self.estimation
-        return estimation.means + (estimation.blocks.basis @ estimation.start)[estimation.sample.row]
+        """The cells' means."""
+        return self.estimation.means + self.estimation.fitted(self.estimation.start)
 
     @cached_property
     def _marginal(self) -> np.ndarray:
         """The cells' means less the fixed effects."""
-        return self._values - (self.estimation.blocks.basis @ self.estimation.estimates)[self._sample.row]
+        return self._values - self.estimation.fitted(self.estimation.estimates)
 
     @cached_property
     def _varying(self) -> list[str]:
         """The algorithm factors."""
-        sample = self.estimation.sample
-        return [
-            name for name in sample.fixed.factors if not groups.is_within(self._instance, sample.factors[name].values)
-        ]
+        return self._frame.varying_within(self.term)
+
+    @cached_property
+    def _variant(self) -> np.ndarray:
+        """The cell's algorithm, as far as the factors tell."""
+        return self._crossed(self._varying)
 
     @cached_property
     def _is_incomplete(self) -> np.ndarray:
         """Whether the cell's algorithm lacks some instance."""
-        variant = self._crossed(self._varying)
-        met = groups.members(groups.crossed([self._instance, variant], len(variant)))
-        return (np.bincount(variant[met]) < groups.count_of(self._instance))[variant]
+        return (self._instances_of(self._variant) < groups.count_of(self._instance))[self._variant]
+
+    def _instances_of(self, group: np.ndarray, amount: int = 0) -> np.ndarray:
+        """On how many each group of cells was run."""
+        met = groups.members(groups.crossed([group, self._instance], len(group)))
+        return np.bincount(group[met], minlength=amount)
 
     def _crossed(self, names: list[str]) -> np.ndarray:
-        return groups.crossed([self._sample.factors[name].values for name in names], len(self._instance))
+        return groups.crossed([self._frame.factors[name].values for name in names], len(self._instance))
 
-    def _centred(self, values: np.ndarray) -> np.ndarray:
-        return groups.centred(self._instance, values)
+    def _pure_error(self, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The squares of the runs about their cells' means, and their df, in each group of cells."""
+        frame = self._frame
+        deviations = groups.centred(frame.cell, frame.response)
+        return np.bincount(group[frame.cell], deviations**2), np.bincount(group, frame.sizes - 1)
 
     def _spread_differs(self, factor: str) -> bool:
         """By Levene's test of the cells about the fixed effects, and about their instances."""
-        marginal, level = self._marginal, self._sample.factors[factor].values
+        marginal, level = self._marginal, self._frame.factors[factor].values
         part = groups.crossed([self._instance, level], len(level))
         instance, level = (each[groups.members(part)] for each in (self._instance, level))
-        counts, is_varying = np.bincount(level), factor in self._varying
+        counts = np.bincount(level)
+        is_varying = factor in self._varying
         num_df = len(counts) - 1
         den_df = len(level) - len(counts) - (groups.count_of(instance) - 1 if is_varying else 0)
-        for residuals in (marginal, self._centred(marginal)) if min(num_df, den_df) > 0 else ():
+        for residuals in (marginal, groups.centred(self._instance, marginal)) if min(num_df, den_df) > 0 else ():
             sizes = groups.means(part, abs(residuals))
             typical = np.bincount(level, sizes) / counts
             if typical.max() <= max(_UNEVEN_SPREAD * typical.min(), 1e-9 * abs(marginal).max()):
@@ -236,33 +245,33 @@ class ByInstance:
         return self._least_squares(None)
 
     def _least_squares(self, block: np.ndarray | None) -> _LeastSquares:
-        basis, row, values = self.estimation.blocks.basis, self._sample.row, self._values
+        basis, row, values = self.estimation.blocks.basis, self._frame.row, self._values
         products = basis.T * np.bincount(row) @ basis
         least = 1e-10 * products.diagonal().max()
         if block is not None:
             sums = sparse.csr_array((np.bincount(block)[block] ** -0.5, (block, row))) @ basis
-            products, values = products - sums.T @ sums, self._centred(values)
+            products, values = products - sums.T @ sums, groups.centred(self._instance, values)
         squares, vectors = np.linalg.eigh(products)
         root = vectors[:, squares > least] / np.sqrt(squares[squares > least])
         rows = basis @ root
         estimates = np.bincount(row, values) @ rows
         residuals = values - (rows @ estimates)[row]
-        residuals = residuals if block is None else self._centred(residuals)
+        residuals = residuals if block is None else groups.centred(self._instance, residuals)
         return _LeastSquares(root, estimates, Clusters(rows, row, block, self._instance, residuals))
 
     def _differences(self, factor: str, cells: np.ndarray) -> np.ndarray:
         """Two levels meet where the instance and the other algorithm factors are the same."""
-        sample = self.estimation.sample
-        own = sample.factors[factor]
+        frame = self._frame
+        own = frame.factors[factor]
         others = [
             name
             for name in self._varying
-            if not groups.is_within(own.values, theirs := sample.factors[name].values)
+            if not groups.is_within(own.values, theirs := frame.factors[name].values)
             and not groups.is_within(theirs, own.values)
         ]
         # Marginal means weigh evenly the classes that the factor interacts with.
-        terms = [{each.label for each in term} for term in sample.fixed.terms]
-        classes = [name for name in sample.fixed.factors if name not in self._varying and {name, factor} in terms]
+        terms = [{each.label for each in term} for term in frame.fixed.terms]
+        classes = [name for name in frame.fixed.factors if name not in self._varying and {name, factor} in terms]
         instance, kind, other, level = (
             each[cells] for each in (self._instance, self._crossed(classes), self._crossed(others), own.values)
         )
@@ -281,11 +290,14 @@ class ByInstance:
         return pairs
 
 
-def is_too_even(fit: Likelihood, t: int) -> bool:
-    """Whether the term's mean square lies far below the one that it is pooled with, by a chi-square approximation."""
-    expected, observed = fit.moments
-    df = expected[-1, t] ** 2 / expected[t, t]
-    return bool(special.chdtr(df, df * max(0, observed[-1, t]) / expected[-1, t]) < 0.002)
+def by_instance_of(estimation: Estimation, instance: list[str]) -> ByInstance | None:
+    """If the instance is random, all else that is random lies within it, and the fixed effects are factors."""
+    frame = estimation.frame
+    term = next((term for term in frame.random if columns_of(term) == set(instance)), None)
+    if term is None or len(frame.fixed.factors) < len(frame.fixed.predictors):
+        return None
+    is_nested = all(groups.is_within(levels, frame.random[term]) for levels in frame.random.values())
+    return ByInstance(estimation, term) if is_nested else None
 
 
 def _means(table: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -310,7 +322,7 @@ def _t_parts(differences: np.ndarray, kind: np.ndarray) -> np.ndarray:
     return found
 
 
-def _differ(variances: np.ndarray, df: np.ndarray) -> bool:
+def _variances_differ(variances: np.ndarray, df: np.ndarray) -> bool:
     """By Bartlett's test."""
     pooled = np.average(variances, weights=df)
     statistic = df @ np.log(pooled / np.maximum(variances, 1e-12 * pooled))

@@ -1,32 +1,42 @@
-"""The fixed effects: their columns on the distinct rows, what is aliased, and the contrasts that tests need."""
+"""The model frame and its design matrix: runs as cells, contrasts, aliased columns and type III hypotheses.
+
+Runs that the model cannot tell apart share a cell, and cells with the same fixed effects share a row. The matrices of
+patsy and formulaic have a row for each run, keep aliased columns, and give no hypotheses.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
-from expkit._core import groups
+from expkit._core import groups, tables
 from expkit._core.errors import InputError
-from expkit.mixed.formula import Term, Variable, label_of
+from expkit._core.text import count, listing
+from expkit.mixed.formula import Formula, Term, Variable, label_of
 
-MOST_COLUMNS, MOST_ENTRIES = 2000, 50_000_000
+_MOST_COLUMNS, _MOST_ENTRIES, _MOST_RANDOM_TERMS = 2000, 50_000_000, 20
 # As in lme4: a column with less than this share of its length outside those before it is aliased.
 _ALIASED = 1e-7
+_FUNCTIONS = {"log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
+_LARGEST_VALUE = 1e100
+# A covariate with no more values than this may have been meant as a factor.
+_FEW_VALUES = 10
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """A factor's level numbers, or a covariate's values."""
+    """A factor's level numbers and their names, or a covariate's values and no levels."""
 
     values: np.ndarray
-    levels: list[str] | None
+    levels: list[str]
 
     @property
     def width(self) -> int:
-        return 1 if self.levels is None else len(self.levels)
+        return len(self.levels) or 1
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class _Coding:
     names: list[str]
     # How many columns each term would have if none were aliased.
     wanted: np.ndarray
-    # The weighted columns are `orthonormal @ triangle`, in the coordinates of `Fixed._compressed`.
+    # The weighted columns are `orthonormal @ triangle`, in the coordinates of `DesignMatrix._compressed`.
     orthonormal: np.ndarray
     triangle: np.ndarray
 
@@ -46,19 +56,19 @@ class _Coding:
         return linalg.solve_triangular(self.triangle, self.orthonormal.T @ columns)
 
 
-class Fixed:
+class DesignMatrix:
     """Coefficients are those of sum-to-zero contrasts. Indicator columns have one for every level of every term."""
 
     def __init__(self, terms: tuple[Term, ...], predictors: Mapping[Variable, Predictor], weights: np.ndarray) -> None:
         self.terms, self.predictors, self.weights = terms, predictors, weights
         width = sum(np.prod([float(predictors[each].width) for each in term]) for term in terms)
-        if width > MOST_COLUMNS or width * len(weights) > MOST_ENTRIES:
+        if width > _MOST_COLUMNS or width * len(weights) > _MOST_ENTRIES:
             raise InputError(
                 f"The fixed effects have {width:,.0f} levels on {len(weights):,} distinct rows. The limits are "
-                f"{MOST_COLUMNS:,} levels and {MOST_ENTRIES:,} entries. Choose fewer factors, or a lower order."
+                f"{_MOST_COLUMNS:,} levels and {_MOST_ENTRIES:,} entries. Choose fewer factors, or a lower order."
             )
         parts = {
-            variable: each.values[:, None] if each.levels is None else np.equal.outer(each.values, range(each.width))
+            variable: np.equal.outer(each.values, range(each.width)) if each.levels else each.values[:, None]
             for variable, each in predictors.items()
         }
         indicators = self._expand(parts, len(weights))
@@ -74,13 +84,7 @@ class Fixed:
 
     @property
     def factors(self) -> list[str]:
-        return [variable.label for variable, each in self.predictors.items() if each.levels is not None]
-
-    def variable(self, label: str) -> Variable:
-        return next(variable for variable, each in self.predictors.items() if variable.label == label and each.levels)
-
-    def levels(self, label: str) -> list[str]:
-        return self.predictors[self.variable(label)].levels or []
+        return [variable.label for variable, each in self.predictors.items() if each.levels]
 
     @cached_property
     def hypotheses(self) -> dict[str, np.ndarray]:
@@ -94,7 +98,8 @@ class Fixed:
             rows = self.coding.triangle / np.diag(self.coding.triangle)[:, None]
             return {label_of(self.terms[i]): rows[self.coding.term == i] for i in named}
         treatment = self._code(sum_to_zero=False)
-        rows, found = treatment.coefficients(self._compressed), {}
+        rows = treatment.coefficients(self._compressed)
+        found = {}
         for i in named:
             own = rows[treatment.term == i]
             wider = [j for j in named if j != i and self._contains(self.terms[j], self.terms[i])]
@@ -104,12 +109,13 @@ class Fixed:
             found[label_of(self.terms[i])] = own @ self.coding.combinations
         return found
 
-    def marginal(self, held: Mapping[Variable, np.ndarray]) -> np.ndarray:
+    def marginal(self, held: Mapping[str, np.ndarray]) -> np.ndarray:
         """Rows of indicator weights, for the held levels. Other factors count evenly, and covariates at their mean.
 
         A nested factor counts evenly within the level that it lies in.
         """
-        length, held = len(next(iter(held.values()), [0])), dict(held)
+        held = dict(held)
+        length = len(next(iter(held.values())))
         for inner, (outer, home) in reversed(self._nestings.items()):
             if inner in held:
                 held.setdefault(outer, home[held[inner]])
@@ -124,10 +130,9 @@ class Fixed:
                 return total
         parts = {}
         for variable, each in self.predictors.items():
-            even = np.average(each.values, weights=self.weights) if each.levels is None else 1 / each.width
-            parts[variable] = (
-                np.eye(each.width)[held[variable]] if variable in held else np.full((length, each.width), even)
-            )
+            even = 1 / each.width if each.levels else np.average(each.values, weights=self.weights)
+            levels = held.get(variable.label)
+            parts[variable] = np.full((length, each.width), even) if levels is None else np.eye(each.width)[levels]
         return self._expand(parts, length)
 
     def estimable(self, rows: np.ndarray) -> np.ndarray:
@@ -138,11 +143,10 @@ class Fixed:
         return np.where(is_known[:, None], own, np.nan)
 
     @cached_property
-    def _nestings(self) -> dict[Variable, tuple[Variable, np.ndarray]]:
+    def _nestings(self) -> dict[str, tuple[str, np.ndarray]]:
         """For each factor within another, coarsest first: the finest such other, and its level for each of its own."""
-        factors = sorted(
-            (item for item in self.predictors.items() if item[1].width > 1), key=lambda item: item[1].width
-        )
+        factors = [(variable.label, each) for variable, each in self.predictors.items() if each.width > 1]
+        factors.sort(key=lambda item: item[1].width)
         return {
             inner: (outer, theirs.values[groups.members(own.values)])
             for i, (inner, own) in enumerate(factors)
@@ -160,29 +164,162 @@ class Fixed:
     def _contains(self, wide: Term, narrow: Term) -> bool:
         return set(narrow) <= set(wide) and all(self.predictors[each].levels for each in set(wide) - set(narrow))
 
+    def _contrasts(self, i: int, sum_to_zero: bool) -> tuple[np.ndarray, list[str]]:
+        """Those of a term, with names. As in R, a factor keeps all levels unless the rest of the term came before."""
+        block: np.ndarray = np.ones((1, 1))
+        labels = []
+        for variable in self.terms[i]:
+            own = self.predictors[variable]
+            part, names = np.eye(own.width), [f"{variable.label}[{level}]" for level in own.levels] or [variable.label]
+            rest = tuple(each for each in self.terms[i] if each != variable)
+            if own.levels and any(self._contains(earlier, rest) for earlier in self.terms[:i]):
+                part, names = (part[:, :-1] - part[:, -1:], names[:-1]) if sum_to_zero else (part[:, 1:], names[1:])
+            block = np.kron(part, block)
+            labels.append(names)
+        return block, [":".join(parts[::-1]) or label_of(()) for parts in product(*labels[::-1])]
+
     def _code(self, sum_to_zero: bool) -> _Coding:
-        blocks, names = [np.empty((0, 0))], []
-        for i, term in enumerate(self.terms):
-            block: np.ndarray = np.ones((1, 1))
-            labels = []
-            for variable in term:
-                levels, rest = self.predictors[variable].levels, tuple(each for each in term if each != variable)
-                part = np.eye(self.predictors[variable].width)
-                if levels and any(self._contains(earlier, rest) for earlier in self.terms[:i]):
-                    part, levels = (
-                        (part[:, :-1] - part[:, -1:], levels[:-1]) if sum_to_zero else (part[:, 1:], levels[1:])
-                    )
-                block = np.kron(part, block)
-                labels.append(
-                    [variable.label] if levels is None else [f"{variable.label}[{level}]" for level in levels]
-                )
-            blocks.append(block)
-            names += [":".join(parts[::-1]) or label_of(()) for parts in product(*labels[::-1])]
-        wanted = np.array([block.shape[1] for block in blocks[1:]], dtype=int)
-        combinations = linalg.block_diag(*blocks)
+        contrasts = [self._contrasts(i, sum_to_zero) for i in range(len(self.terms))]
+        names = [name for _, own in contrasts for name in own]
+        wanted = np.array([len(own) for _, own in contrasts], dtype=int)
+        combinations = linalg.block_diag(np.empty((0, 0)), *(block for block, _ in contrasts))
         kept, orthonormal, triangle = _independent(self._compressed @ combinations)
         term_of = np.repeat(np.arange(len(wanted)), wanted)[kept]
         return _Coding(combinations[:, kept], term_of, [names[i] for i in kept], wanted, orthonormal, triangle)
+
+
+@dataclass(frozen=True, eq=False)
+class Failures:
+    """An entry for each run that was made, whether or not it is fitted."""
+
+    factors: pd.DataFrame
+    instance: np.ndarray
+    # Those that are left out, and those that count as their limit.
+    lost: np.ndarray
+    censored: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    """The runs that a formula is fitted to, with all that was left out accounted for."""
+
+    # For each run: its label in the table, its response and its cell.
+    index: pd.Index
+    response: np.ndarray
+    cell: np.ndarray
+    # For each cell: its row of the design matrix, and its level of each column that is a factor and each random term.
+    row: np.ndarray
+    factors: dict[str, Predictor]
+    random: dict[Term, np.ndarray]
+    fixed: DesignMatrix
+    # With its transformation.
+    response_name: str
+    # What was left out or changed on the way, in sentences.
+    notes: tuple[str, ...]
+    is_maximised: bool = False
+    failures: Failures | None = None
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.cell).astype(float)
+
+    def reduced(self, response: np.ndarray) -> tuple[np.ndarray, float]:
+        """The means of the cells, and the sum of squares within them. Equal runs give exactly zero."""
+        member = response[groups.members(self.cell)]
+        offsets = response - member[self.cell]
+        shifts = np.bincount(self.cell, offsets) / self.sizes
+        return member + shifts, float(((offsets - shifts[self.cell]) ** 2).sum())
+
+    def varying_within(self, term: Term) -> list[str]:
+        """The fixed factors that take several levels on one level of a random term."""
+        levels = self.random[term]
+        return [name for name in self.fixed.factors if not groups.is_within(levels, self.factors[name].values)]
+
+    def level_names(self, term: Term) -> list[str]:
+        rows = groups.members(self.random[term])
+        columns = [self.factors[each.column] for each in term]
+        parts = [np.array(each.levels, dtype=object)[each.values[rows]] for each in columns]
+        return [":".join(names) for names in zip(*parts, strict=True)]
+
+    def with_one_run_a_cell(self) -> "ModelFrame":
+        rows = groups.members(self.cell)
+        fixed = DesignMatrix(self.fixed.terms, self.fixed.predictors, np.bincount(self.row).astype(float))
+        return replace(
+            self, index=self.index[rows], response=self.response[rows], cell=np.arange(len(rows)), fixed=fixed
+        )
+
+
+def model_frame(formula: Formula, data: pd.DataFrame) -> ModelFrame:
+    if len(formula.random) > _MOST_RANDOM_TERMS:
+        raise InputError(f"The formula has {len(formula.random)} random terms, and the limit is {_MOST_RANDOM_TERMS}.")
+    data, notes = _complete_rows(data[formula.columns])
+    response = _numbers(formula.response, data)
+    variables = list(dict.fromkeys(each for term in formula.fixed for each in term))
+    if len({each.label for each in variables}) < len(variables):
+        raise InputError("A column stands in the formula both as a factor and by itself. Write it one way.")
+    slopes = {each: _numbers(each, data) for each in variables if _is_covariate(each, data[each.column])}
+    grouping = [each.column for each in chain(*formula.random, (each for each in variables if each not in slopes))]
+    factors = {name: Predictor(*groups.levels_of(data[name])) for name in dict.fromkeys(grouping)}
+    predictors = {each: Predictor(slopes[each], []) if each in slopes else factors[each.column] for each in variables}
+    codes = {each: own.values if own.levels else pd.factorize(own.values)[0] for each, own in predictors.items()}
+    for each in slopes:
+        if not each.function and 2 < (amount := groups.count_of(codes[each])) <= _FEW_VALUES:
+            notes.append(
+                f"{each.label} is a number, so its effect is one slope, as in lme4. For an effect of each of its "
+                f"{amount} values, write {Variable(each.column, 'factor')}."
+            )
+    cell = groups.crossed([*(codes[each] for each in slopes), *(each.values for each in factors.values())], len(data))
+    runs = groups.members(cell)
+    row = groups.crossed([each[runs] for each in codes.values()], len(runs))
+    rows = runs[groups.members(row)]
+    predictors = {each: replace(own, values=own.values[rows]) for each, own in predictors.items()}
+    fixed = DesignMatrix(formula.fixed, predictors, np.bincount(row, np.bincount(cell)))
+    factors = {name: replace(own, values=own.values[runs]) for name, own in factors.items()}
+    random: dict[Term, np.ndarray] = {}
+    for term in formula.random:
+        levels = groups.crossed([factors[each.column].values for each in term], len(runs))
+        if twin := next((other for other, theirs in random.items() if np.array_equal(theirs, levels)), None):
+            notes.append(f"{label_of(term)} groups the runs just as {label_of(twin)} does, so it is left out.")
+        else:
+            random[term] = levels
+    return ModelFrame(
+        data.index, response, cell, row, factors, random, fixed, response_name=formula.response.label, notes=(*notes,)
+    )
+
+
+def _complete_rows(data: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The response, the factors and the groups lose a row together."""
+    gaps = data.isna()
+    if not (is_lacking := gaps.any(axis=1).to_numpy()).any():
+        return data, []
+    columns = listing(data.columns[gaps.any()], quote=False)
+    if is_lacking.all():
+        raise InputError(f"No row is complete: values are missing in {columns}.")
+    labels = list(data.index[is_lacking])
+    note = (
+        f"{len(labels):,} of {count(len(data), 'row')} lack a value of {columns}, and are left out: "
+        f"{'row' if len(labels) == 1 else 'rows'} {listing(labels, most=8, quote=False)}."
+    )
+    return data[~is_lacking], [note]
+
+
+def _is_covariate(variable: Variable, column: pd.Series) -> bool:
+    if variable.function in _FUNCTIONS and not tables.is_number_column(column):
+        raise InputError(f"{variable} takes numbers, but the column {variable.column!r} holds none.")
+    return variable.function != "factor" and tables.is_number_column(column)
+
+
+def _numbers(variable: Variable, data: pd.DataFrame) -> np.ndarray:
+    given = data[variable.column].to_numpy(float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = _FUNCTIONS[variable.function](given) if variable.function else given
+    if (is_wild := ~(abs(values) < _LARGEST_VALUE)).any():
+        problem = f"which has no {variable.function}" if variable.function else "which is out of range"
+        raise InputError(
+            f"Row {data.index[is_wild][0]} has {variable.column} = {given[is_wild][0]:g}, {problem} "
+            f"({count(is_wild.sum(), 'such row')})."
+        )
+    return values
 
 
 def _independent(columns: np.ndarray) -> tuple[list[int], np.ndarray, np.ndarray]:

@@ -1,12 +1,14 @@
-"""From a formula and a table to a model."""
+"""Fitting a mixed model, from a formula or from the design: which runs count, and how the response is transformed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from expkit._core import groups, tables
-from expkit._core.arguments import check_alpha, flag, one_of
+from expkit._core.arguments import check_alpha, flag, one_of, whole
 from expkit._core.cells import cells_of
 from expkit._core.errors import InputError
 from expkit._core.outcomes import judged, telling_columns
@@ -14,28 +16,31 @@ from expkit._core.text import count, listing
 from expkit._stats.transforms import ERRORS, box_cox, to_power
 from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
-from expkit.mixed.by_instance import ByInstance
-from expkit.mixed.estimation import Estimation, estimate
-from expkit.mixed.failures import Failures
-from expkit.mixed.formula import Formula, Variable, parse
-from expkit.mixed.model import RESIDUAL, MixedModel
-from expkit.mixed.observations import Sample, sample_of
-from expkit.mixed.threads import one_thread
+from expkit.mixed import _text
+from expkit.mixed.by_instance import by_instance_of
+from expkit.mixed.design_matrix import Failures, ModelFrame, model_frame
+from expkit.mixed.estimation import RESIDUAL, estimate
+from expkit.mixed.factors import design_of
+from expkit.mixed.formula import Formula, Function, Variable, parse
+from expkit.mixed.model import MixedModel
+from expkit.mixed.reml import one_thread
 
-TRANSFORMATIONS = ("none", "log", "square root", "box-cox", *ERRORS)
+ResponseTransformation = Literal["none", "log", "square root", "box-cox", "relative error", "invariant error"]
+TRANSFORMATIONS: tuple[ResponseTransformation, ...] = get_args(ResponseTransformation)
 # These give all instances one mean. A variance cannot be negative, so the tests of algorithms would find too much.
 CENTRED = ("standard score", "rank")
-_AS_FUNCTION = {"none": "", "log": "log", "square root": "sqrt", "box-cox": ""}
+_AS_FUNCTION: dict[str, Function] = {"log": "log", "square root": "sqrt"}
 _ONE_INSTANCE = "The errors are those of a single instance, since no column names several."
 _POWERS = (1, 0.5, 0, -0.5, -1, 2)
 
 
+@one_thread()
 def fit(
     formula: str,
     data: pd.DataFrame,
     *,
     reml: bool = True,
-    transformation: str = "none",
+    transformation: ResponseTransformation = "none",
     maximize: tables.Maximize = None,
     alpha: float = 0.05,
 ) -> MixedModel:
@@ -49,90 +54,131 @@ def fit(
 
     Failed runs are left out, and times that met a limit count as that limit. The summary counts both.
     """
-    return fit_by_instance(formula, data, None, reml, transformation, maximize, alpha)
-
-
-@one_thread()
-def fit_by_instance(
-    formula: str,
-    data: pd.DataFrame,
-    instance: list[str] | None,
-    reml: bool,
-    transformation: str,
-    maximize: tables.Maximize,
-    alpha: float,
-) -> MixedModel:
-    """`instance` are the columns that name one, where the formula was written for the design."""
     check_alpha(alpha)
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"The data must be a DataFrame, such as ek.read_runs gives, not {type(data).__name__}.")
     if data.empty:
         raise InputError("The table has no rows.")
+    frame, instance = _frame(formula, data, transformation, maximize)
+    estimation = estimate(frame, flag("reml", reml))
+    # A formula is fitted as it stands, unless the transformation broke what it assumes.
+    by_instance = by_instance_of(estimation, instance) if _transformation(transformation) in ERRORS else None
+    if by_instance and not by_instance.has_own_references:
+        by_instance = None
+    return MixedModel(formula, alpha, estimation, by_instance)
+
+
+@one_thread()
+def analyze(
+    runs: pd.DataFrame,
+    value: str | None = None,
+    factors: str | Sequence[str] | None = None,
+    *,
+    order: int = 2,
+    random_order: int | None = None,
+    instance: str | Sequence[str] = "instance",
+    classes: str | Sequence[str] | None = None,
+    nested: str | Sequence[str] = (),
+    reml: bool = True,
+    transformation: ResponseTransformation = "none",
+    maximize: tables.Maximize = None,
+    alpha: float = 0.05,
+) -> MixedModel:
+    """Read the design from the runs, write its formula, and fit it. The instances are a random sample.
+
+    factors: the columns whose effects are tested, all as categories. One that is constant on each instance is an
+        instance factor, any other an algorithm factor. By default those that the table seems to have.
+    order: of the interactions among the factors.
+    random_order: how many algorithm factors at a time may interact with the instance. By default `order`, so that
+        each tested term has its own error.
+    instance: the column or columns that name an instance.
+    classes: factors in whose levels the instances' names repeat, as seeds 1 to 5 may in every class.
+    nested: columns with a further random level within the instance, such as its permutations.
+
+    The other options are those of `fit`.
+    """
+    design = design_of(runs, value, factors, instance=instance, classes=classes, nested=nested)
+    order = whole("order", order)
+    depth = design.affordable(order) if random_order is None else whole("random_order", random_order, 0)
+    check_alpha(alpha)
+    formula = design.formula(order, depth)
+    frame, _ = _frame(formula, runs, transformation, maximize, design.instance)
+    estimation = estimate(frame, flag("reml", reml))
+    by_instance = by_instance_of(estimation, design.instance) if depth else None
+    if by_instance and random_order is None and depth < min(order, len(design.algorithm_factors)):
+        by_instance = replace(by_instance, is_short=True)
+    notes = tuple(_text.design_notes(design, estimation.components["variance"]))
+    description = _text.description(design, depth)
+    return MixedModel(formula, alpha, estimation, by_instance, design.notation, description, notes)
+
+
+def _frame(
+    text: str, data: pd.DataFrame, transformation: str, maximize: tables.Maximize, designed: list[str] | None = None
+) -> tuple[ModelFrame, list[str]]:
+    """The valid runs with their transformed response, and the columns that name an instance.
+
+    `designed` gives those columns where the formula was written for the design.
+    """
     data = data.rename(columns=str)
-    parsed = parse(formula, list(data.columns))
-    if twice := [name for name in data.columns[data.columns.duplicated()] if name in parsed.columns]:
+    formula = parse(text, list(data.columns))
+    if twice := [name for name in data.columns[data.columns.duplicated()] if name in formula.columns]:
         raise InputError(f"The table has two columns called {twice[0]!r}. Rename one.")
-    if (Variable(RESIDUAL),) in parsed.random:
+    if (Variable(RESIDUAL),) in formula.random:
         raise InputError(f"A random term cannot be called {RESIDUAL!r}, as the error is. Rename the column.")
-    if (method := str(transformation).replace("_", " ")) in CENTRED:
+    method = _transformation(transformation)
+    if formula.response.function and method != "none":
         raise InputError(
-            f"The {method} has the same mean on every instance, and a mixed model of it finds too much. "
-            "Take the relative error, or compare by ranks with ek.compare.analyze."
+            f"The formula transforms the response already, as {formula.response}. Leave one of the two out."
         )
-    method, column = one_of("transformation", method, TRANSFORMATIONS), parsed.response.column
+    column = formula.response.column
     if data[column].dtype == object:
         data = data.assign(**{column: data[column].infer_objects()})
-    if parsed.response.function and method != "none":
-        raise InputError(
-            f"The formula transforms the response already, as {parsed.response}. Leave one of the two out."
-        )
     if not pd.api.types.is_numeric_dtype(data[column]):
         raise InputError(f"The response {column!r} holds text, not numbers.")
-    is_designed, instance = instance is not None, instance or _instance_of(parsed, data)
-    data, failures, notes = _valid_runs(data, parsed, instance, maximize, is_designed)
-    name = parsed.response.label if method == "none" else f"{method} of {column}"
-    up = data[tables.DIRECTION_PREFIX + column].to_numpy()[_complete(data, parsed)]
-    if method not in _AS_FUNCTION:
-        errors, sources = _errors(data, column, method, instance)
-        data, up, notes = data.assign(**{column: errors}), np.zeros(1, dtype=bool), notes + sources
-    elif _AS_FUNCTION[method]:
-        parsed = replace(parsed, response=Variable(column, _AS_FUNCTION[method]))
-    sample = sample_of(parsed, data)
-    _require_distinct_names(sample)
-    if method == "box-cox":
-        sample, name = _box_cox(sample, column)
-    if up.any() and not up.all():
-        sample = replace(sample, response=np.where(up, -sample.response, sample.response))
-        name += ", negated where maximised"
-    estimation = estimate(sample, name, flag("reml", reml))
-    by_instance = _by_instance(estimation, instance)
-    # A formula is fitted as it stands, unless the transformation broke what it assumes.
-    if by_instance and not is_designed and not (method in ERRORS and by_instance.has_own_references):
-        by_instance = None
-    return MixedModel(
-        formula, name, alpha, estimation, bool(up.all()), tuple(notes), _failures=failures, _by_instance=by_instance
-    )
+    instance = designed or _instance_of(formula, data)
+    data, failures, notes = _valid_runs(data, formula, instance, maximize, drops_lone=designed is not None)
+    frame = _transformed_frame(formula, data, method, instance)
+    return replace(frame, failures=failures, notes=(*notes, *frame.notes)), instance
+
+
+def _transformation(name: str) -> ResponseTransformation:
+    if (name := str(name).replace("_", " ")) in CENTRED:
+        raise InputError(
+            f"The {name} has the same mean on every instance, and a mixed model of it finds too much. "
+            "Take the relative error, or compare by ranks with ek.compare.analyze."
+        )
+    return one_of("transformation", name, TRANSFORMATIONS)
+
+
+def _instance_of(formula: Formula, data: pd.DataFrame) -> list[str]:
+    """The shortest random term with the instance, since names may repeat across classes; without one, the shortest."""
+    terms = sorted(([each.column for each in term] for term in formula.random), key=len)
+    if "instance" in data and data["instance"].nunique() > 1:
+        terms = [*(term for term in terms if "instance" in term), ["instance"]]
+    return terms[0] if terms else []
 
 
 def _valid_runs(
-    data: pd.DataFrame, formula: Formula, instance: list[str], maximize: tables.Maximize, is_designed: bool
+    data: pd.DataFrame, formula: Formula, instance: list[str], maximize: tables.Maximize, drops_lone: bool
 ) -> tuple[pd.DataFrame, Failures | None, list[str]]:
     """The rows to fit, with the values that count and their direction; the failures; and what else is left out."""
-    column, unit, failures, notes = formula.response.column, groups.partition(data, instance), None, []
+    column = formula.response.column
+    unit = groups.partition(data, instance)
     named = data if instance == ["instance"] else data.assign(instance=unit)
     outcomes = judged(named, column, formula.columns, maximize)
     values = outcomes.at_common_limits(unit).counted
     data = data.assign(**{column: values, tables.DIRECTION_PREFIX + column: outcomes.maximised})
     factors = list(dict.fromkeys(each.column for term in formula.fixed for each in term))
     is_out = outcomes.failed & np.isnan(values)
+    failures, notes = None, []
     if outcomes.failed.any():
         shown = data[list(dict.fromkeys([*factors, *({"algorithm"} & set(data))]))]
         made = ~outcomes.not_run & shown.notna().all(axis=1).to_numpy()
         failures = Failures(shown[made], unit[made], is_out[made], (outcomes.failed & ~is_out)[made])
     if is_out.any() and np.isnan(values).all():
         raise InputError(f"No run has a valid {column}: {is_out.sum():,} of {count(len(data), 'run')} failed.")
-    if is_designed and (is_lone := _lone_rows(groups.partition(data, factors), unit, _complete(data, formula))).any():
-        names = [":".join(map(str, row)) for row in data[instance][is_lone].drop_duplicates().to_numpy()]
+    if drops_lone and (is_lone := _lone_rows(groups.partition(data, factors), unit, _is_complete(data, formula))).any():
+        names = _joined_names(data[instance][is_lone].drop_duplicates())
         notes.append(
             f"Left out, since only one algorithm has valid runs there: {count(len(names), 'instance')} "
             f"({listing(names, most=4, quote=False)})."
@@ -141,7 +187,7 @@ def _valid_runs(
     return data[~is_out] if is_out.any() else data, failures, notes
 
 
-def _complete(data: pd.DataFrame, formula: Formula) -> np.ndarray:
+def _is_complete(data: pd.DataFrame, formula: Formula) -> np.ndarray:
     return data[formula.columns].notna().all(axis=1).to_numpy()
 
 
@@ -153,36 +199,43 @@ def _lone_rows(variant: np.ndarray, unit: np.ndarray, is_valid: np.ndarray) -> n
     return ~is_contested[unit] & is_valid & (is_contested.sum() > 1)
 
 
-def _require_distinct_names(sample: Sample) -> None:
-    if keys := [key for key in ("algorithm", "instance") if key in sample.factors]:
-        levels = {
-            key: pd.Categorical.from_codes(sample.factors[key].values, sample.factors[key].levels) for key in keys
-        }
-        cells_of(pd.DataFrame(levels))
+def _joined_names(rows: pd.DataFrame) -> list[str]:
+    return [":".join(map(str, row)) for row in rows.to_numpy()]
 
 
-def _by_instance(estimation: Estimation, instance: list[str]) -> ByInstance | None:
-    """If the instance is random, all else that is random lies within it, and the fixed effects are factors."""
-    sample = estimation.sample
-    term = next((term for term in sample.random if {each.column for each in term} == set(instance)), None)
-    if term is None or len(sample.fixed.factors) < len(sample.fixed.predictors):
-        return None
-    is_nested = all(groups.is_within(levels, sample.random[term]) for levels in sample.random.values())
-    return ByInstance(estimation, term) if is_nested else None
+def _transformed_frame(
+    formula: Formula, data: pd.DataFrame, method: ResponseTransformation, instance: list[str]
+) -> ModelFrame:
+    column = formula.response.column
+    name = formula.response.label if method == "none" else f"{method} of {column}"
+    is_maximised = data[tables.DIRECTION_PREFIX + column].to_numpy()[_is_complete(data, formula)]
+    sources: list[str] = []
+    if method in ERRORS:
+        errors, sources = _errors(data, column, method, instance)
+        data = data.assign(**{column: errors})
+        is_maximised = np.zeros(1, dtype=bool)
+    elif method in _AS_FUNCTION:
+        formula = replace(formula, response=Variable(column, _AS_FUNCTION[method]))
+    frame = model_frame(formula, data)
+    _require_distinct_names(frame)
+    frame = replace(frame, response_name=name, notes=(*sources, *frame.notes), is_maximised=bool(is_maximised.all()))
+    if method == "box-cox":
+        frame = _box_cox(frame, column)
+    if is_maximised.any() and not is_maximised.all():
+        costs = np.where(is_maximised, -frame.response, frame.response)
+        frame = replace(frame, response=costs, response_name=f"{frame.response_name}, negated where maximised")
+    return frame
 
 
-def _instance_of(formula: Formula, data: pd.DataFrame) -> list[str]:
-    """The shortest random term with the instance, since names may repeat across classes; without one, the shortest."""
-    terms = sorted(([each.column for each in term] for term in formula.random), key=len)
-    if "instance" in data and data["instance"].nunique() > 1:
-        terms = [*(term for term in terms if "instance" in term), ["instance"]]
-    return terms[0] if terms else []
+def _require_distinct_names(frame: ModelFrame) -> None:
+    if named := {key: frame.factors[key] for key in ("algorithm", "instance") if key in frame.factors}:
+        cells_of(pd.DataFrame({key: pd.Categorical.from_codes(own.values, own.levels) for key, own in named.items()}))
 
 
 def _errors(data: pd.DataFrame, column: str, method: str, instance: list[str]) -> tuple[np.ndarray, list[str]]:
     """The relative or invariant errors, and what they are measured from."""
     unit, notes = groups.partition(data, instance), []
-    names = np.array([":".join(map(str, row)) for row in data[instance].iloc[groups.members(unit)].to_numpy()])
+    names = np.array(_joined_names(data[instance].iloc[groups.members(unit)]))
     keys = {"algorithm": tables.UNNAMED, "run": np.arange(1, len(data) + 1)}
     keys = {key: default for key, default in keys.items() if key not in data or data[key].hasnans}
     # The runs have been judged, and one that counts as its limit is not to fail again.
@@ -193,17 +246,16 @@ def _errors(data: pd.DataFrame, column: str, method: str, instance: list[str]) -
     return changed[method.replace(" ", "_")].to_numpy(), [*notes, changed["reference"].iloc[0]]
 
 
-def _box_cox(sample: Sample, name: str) -> tuple[Sample, str]:
-    """The round power under which the model has the highest likelihood."""
-    if (least := sample.response.min()) <= 0:
+def _box_cox(frame: ModelFrame, name: str) -> ModelFrame:
+    """With the round power under which the model has the highest likelihood."""
+    if (least := frame.response.min()) <= 0:
         raise InputError(f"Box-Cox takes positive values, but the least {name} is {least:g}. Try the square root.")
-    logs = np.log(sample.response)
+    logs = np.log(frame.response)
 
     def criterion(power: float) -> float:
-        return estimate(replace(sample, response=box_cox(logs, power)), name, False).criterion
+        return estimate(replace(frame, response=box_cox(logs, power), response_name=name), reml=False).criterion
 
     power = min(_POWERS, key=criterion)
-    values = to_power(sample.response, power)
-    label = {1.0: name, 0.0: f"log of {name}"}.get(power, f"{'-' * (power < 0)}{name}^{power:g}")
+    label = {1.0: name, 0.0: f"log of {name}"}.get(power, f"{'-' if power < 0 else ''}{name}^{power:g}")
     note = f"Box-Cox chose the power {power:g}, the likeliest of -1, -0.5, 0 (the log), 0.5, 1 and 2."
-    return replace(sample, response=values, caveats=(*sample.caveats, note)), label
+    return replace(frame, response=to_power(frame.response, power), response_name=label, notes=(*frame.notes, note))

@@ -1,15 +1,21 @@
-"""lme4's formulas, parsed against the names of a table's columns. Nothing is ever evaluated."""
+"""lme4's formulas, parsed against the names of a table's columns. Nothing is ever evaluated.
+
+The parser of formulaic 1.2 could take over only the operators, not the names or the bars, and it reads those otherwise.
+Of 2,968 random formulas it ordered the terms of 199 differently and failed on 90, such as `(a + 1)^2`. It expands `^`
+with no limit, and takes 15 s for seven factors to the seventh, where this takes 0.01 s.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Literal, get_args
 
 from expkit._core.errors import InputError
 from expkit._core.text import listing
 
-FUNCTIONS = ("factor", "log", "log1p", "sqrt")
-_ALIASES = {"C": "factor", "as.factor": "factor"}
+Function = Literal["factor", "log", "log1p", "sqrt"]
+_FUNCTIONS: dict[str, Function] = {name: name for name in get_args(Function)} | {"C": "factor", "as.factor": "factor"}
 _SIGNS = "~+\\-*/:^|()"
 _TOKEN = re.compile(rf"\s*(?:`((?:[^`\\]|\\.)*)`|(\|\||\*\*|[{_SIGNS}])|([^{_SIGNS}`]+))", re.DOTALL)
 _MOST_TERMS, _MOST_DEPTH = 500, 30
@@ -18,11 +24,11 @@ _MOST_TERMS, _MOST_DEPTH = 500, 30
 @dataclass(frozen=True)
 class Variable:
     column: str
-    function: str = ""
+    function: Function | None = None
 
     @property
     def label(self) -> str:
-        return self.column if self.function in ("", "factor") else f"{self.function}({self.column})"
+        return self.column if self.function in (None, "factor") else f"{self.function}({self.column})"
 
     def __str__(self) -> str:
         name = self.column
@@ -37,6 +43,10 @@ Term = tuple[Variable, ...]
 
 def label_of(term: Term) -> str:
     return ":".join(variable.label for variable in term) or "intercept"
+
+
+def columns_of(term: Term) -> set[str]:
+    return {variable.column for variable in term}
 
 
 @dataclass(frozen=True)
@@ -62,20 +72,11 @@ class _Parser:
     """Each method reads one level of precedence, and gives a list of terms."""
 
     def __init__(self, text: str, columns: Sequence[str]) -> None:
-        self._text, self._columns, self._place, self._depth = text.strip(), columns, 0, 0
+        self._text, self._columns = text.strip(), columns
+        self._tokens = _tokens(text)
+        self._place = self._depth = 0
         self._seen: list[Variable] = []
         self._random: list[Term] = []
-        # The kind of a token is its sign, "name" or "quoted".
-        self._tokens: list[tuple[str, str]] = []
-        end = 0
-        while end < len(self._text):
-            if not (match := _TOKEN.match(self._text, end)):
-                raise InputError(f"The formula {text!r} has a backtick that is not closed.")
-            (quoted, sign, name), end = match.groups(), match.end()
-            if sign:
-                self._tokens.append(({"||": "|", "**": "^"}.get(sign, sign), sign))
-            else:
-                self._tokens.append(("name", name.strip()) if name else ("quoted", re.sub(r"\\([`\\])", r"\1", quoted)))
 
     def formula(self) -> Formula:
         response = self._variable()
@@ -93,8 +94,7 @@ class _Parser:
     def _sum(self, terms: list[Term]) -> list[Term]:
         sign = self._take("+", "-") or "+"
         while sign:
-            if self._peek() == ("name", "0"):
-                self._place += 1
+            if self._take_number("0"):
                 sign, more = "+" if sign == "-" else "-", [Term()]
             elif self._is_random():
                 more = self._random_terms(sign)
@@ -117,12 +117,11 @@ class _Parser:
         if self._depth or sign == "-":
             raise InputError("A random term stands by itself, after a plus, as in 'gap ~ k + (1 | instance)'.")
         self._expect("(")
-        if self._peek() != ("name", "1") or self._tokens[self._place + 1][0] != "|":
+        if not (self._take_number("1") and self._take("|")):
             raise InputError(
                 "Random slopes are not supported; only 1 may stand before the bar. For a factor k whose effect "
                 "differs between instances, write (1 | instance) + (1 | instance:k)."
             )
-        self._place += 2
         groups = self._product()
         self._expect(")")
         if () in groups:
@@ -133,7 +132,8 @@ class _Parser:
     def _product(self) -> list[Term]:
         terms = self._interaction()
         while sign := self._take("*", "/"):
-            more, everything = self._interaction(), [tuple(dict.fromkeys(each for term in terms for each in term))]
+            more = self._interaction()
+            everything = [tuple(dict.fromkeys(each for term in terms for each in term))]
             terms = _distinct(terms + (more + _crossed(terms, more) if sign == "*" else _crossed(everything, more)))
         return terms
 
@@ -155,8 +155,7 @@ class _Parser:
         return terms
 
     def _atom(self) -> list[Term]:
-        if self._peek() == ("name", "1"):
-            self._place += 1
+        if self._take_number("1"):
             return [()]
         if not self._take("("):
             return [(self._variable(),)]
@@ -169,12 +168,11 @@ class _Parser:
         return terms
 
     def _variable(self) -> Variable:
-        name, function = self._name(), ""
+        name, function = self._name(), None
         if self._take("("):
-            if (function := _ALIASES.get(name, name)) not in FUNCTIONS:
-                raise InputError(
-                    f"The formula calls {name!r}, but its functions are {listing(FUNCTIONS)}.{self._hint()}"
-                )
+            if not (function := _FUNCTIONS.get(name)):
+                known = listing(get_args(Function))
+                raise InputError(f"The formula calls {name!r}, but its functions are {known}.{self._hint()}")
             name = self._name()
             self._expect(")")
         if name not in self._columns:
@@ -194,8 +192,13 @@ class _Parser:
 
     def _take(self, *kinds: str) -> str:
         kind = self._peek()[0]
-        self._place += kind in kinds
-        return kind if kind in kinds else ""
+        if kind not in kinds:
+            return ""
+        self._place += 1
+        return kind
+
+    def _take_number(self, number: str) -> bool:
+        return self._peek()[1] == number and bool(self._take("name"))
 
     def _expect(self, kind: str) -> None:
         if self._peek()[0] != kind:
@@ -210,6 +213,21 @@ class _Parser:
     def _hint(self) -> str:
         signed = (name for name in self._columns if name in self._text and re.search(f"[{_SIGNS}]", name))
         return next((f" Write a name with signs in backticks: {Variable(name)}." for name in signed), "")
+
+
+def _tokens(formula: str) -> list[tuple[str, str]]:
+    """The kind and the text of each. The kind is a sign, "name" or "quoted"."""
+    text, tokens, end = formula.strip(), [], 0
+    while end < len(text):
+        if not (match := _TOKEN.match(text, end)):
+            raise InputError(f"The formula {formula!r} has a backtick that is not closed.")
+        quoted, sign, name = match.groups()
+        end = match.end()
+        if sign:
+            tokens.append(({"||": "|", "**": "^"}.get(sign, sign), sign))
+        else:
+            tokens.append(("name", name.strip()) if name else ("quoted", re.sub(r"\\([`\\])", r"\1", quoted)))
+    return tokens
 
 
 def _crossed(left: list[Term], right: list[Term]) -> list[Term]:

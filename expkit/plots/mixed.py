@@ -7,7 +7,7 @@ from typing import Literal, cast, get_args
 import numpy as np
 import pandas as pd
 
-from expkit._core import groups, tables
+from expkit._core import tables
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 from expkit._core.text import percent
@@ -22,7 +22,7 @@ from expkit.plots._base.theme import Spec
 from expkit.plots.compare.distributions import instance_distributions, residual_panels
 
 ResidualKind = Literal["conditional", "marginal"]
-KINDS = get_args(ResidualKind)
+KINDS: tuple[ResidualKind, ...] = get_args(ResidualKind)
 _MOST_PANELS, _MOST_NAMED, _MOST_DOTS = 24, 60, 2000
 
 
@@ -35,19 +35,21 @@ def paired_comparisons(means: MarginalMeans) -> Spec:
     levels, panels, table = _laid_out(means)
     if len(panels) > _MOST_PANELS:
         raise InputError(f"{means.by} has {len(panels):,} levels, and the figure takes {_MOST_PANELS} panels.")
-    best_first = np.argsort(np.nansum(table, axis=0) * (-1 if means._is_maximised else 1))
-    colours, margins = series.colours(levels, [levels[j] for j in best_first]), means._margins.reshape(table.shape)
+    best_first = np.argsort(np.nansum(table, axis=0) * (-1 if means.is_maximised else 1))
+    colours = series.colours(levels, [levels[j] for j in best_first])
+    margins = means.margins.reshape(table.shape)
     # Few levels keep their own order, which may be that of a parameter.
     order = best_first if len(levels) > len(theme.PALETTE) else np.arange(len(levels))
     traces: list[list[Spec]] = [[] for _ in panels]
     for i, own in enumerate(traces):
         for row, j in enumerate(order):
-            mean, margin, hover = table[i, j], margins[i, j], f"{theme.label(levels[j])}: %{{x:,.6~r}}"
+            mean, margin = table[i, j], margins[i, j]
+            hover = f"{theme.label(levels[j])}: %{{x:,.6~r}}"
             colour = colours.get(levels[j], theme.GREY)
             own.append(draw.estimate(row, mean, mean - margin, mean + margin, colour, hover=hover))
     titles = [None if means.by is None else f"{means.by}: {name}" for name in panels]
-    names, measure = [_with_failures(means, levels[j]) for j in order], theme.label(f"mean {means._response}")
-    drawn = row_grid(traces, titles, names, measure, 32 if len(levels) <= 10 else 19)
+    names = [_with_failures(means, levels[j]) for j in order]
+    drawn = row_grid(traces, titles, names, theme.label(f"mean {means.response}"), 32 if len(levels) <= 10 else 19)
     drawn["layout"]["yaxis"]["title"]["text"] = theme.label(means.factor, 24)
     return drawn
 
@@ -68,13 +70,13 @@ def interaction(means: MarginalMeans) -> Spec:
         traces.append(draw.line(x, y, colour, series.width(colour, 2), marker=marker, hover=hover, **key))
     xaxis = axis(theme.label(means.by), range=[-0.3, len(panels) - 0.7], showgrid=False, **named_ticks(panels, 28))
     legend = BESIDE | {"title": {"text": theme.label(means.factor, 24)}}
-    return figure(traces, xaxis, axis(theme.label(f"mean {means._response}")), 380, legend=legend)
+    return figure(traces, xaxis, axis(theme.label(f"mean {means.response}")), 380, legend=legend)
 
 
 @plot
 def variance_shares(model: MixedModel) -> Spec:
     """How much of the variance of a run each random term accounts for."""
-    shares = model._components["share"]
+    shares = model.estimation.components["share"]
     colours = [*[theme.PALETTE[0]] * (len(shares) - 1), theme.GREY]
     bars = draw.row_bars(shares, colours, width=0.65, texttemplate="%{x:.1%}", textposition="outside", hoverinfo="skip")
     title = theme.label(f"share of the variance of {model.response}", 80)
@@ -99,30 +101,20 @@ def random_effects(model: MixedModel, *, term: str | None = None) -> Spec:
     return figure([dots], xaxis, yaxis, 400 if ticks else 340, showlegend=False)
 
 
-def varying_factors(model: MixedModel) -> list[str]:
-    """Those that take several levels on one instance."""
-    sample = model._estimation.sample
-    unit = None if model._instance is None else sample.random[model._instance]
-    return [
-        name
-        for name in sample.fixed.factors
-        if unit is not None and not groups.is_within(unit, sample.factors[name].values)
-    ]
-
-
 @plot
 def instance_panels(model: MixedModel, *, factor: str | None = None, instances: Sequence[str] | None = None) -> Spec:
     """Box plots of the runs at each level of an algorithm factor, in a panel for each of up to 12 instances."""
-    sample, term, choices = model._estimation.sample, model._instance, varying_factors(model)
+    frame, term = model.estimation.frame, model.estimation.instance_term
+    choices = model.estimation.algorithm_factors
     if term is None or not choices:
         raise InputError("The model has no factor that varies within an instance.")
-    levels = sample.factors[tables.choose("factor", choices[0] if factor is None else factor, choices)]
+    levels = frame.factors[tables.choose("factor", choices[0] if factor is None else factor, choices)]
     columns = {
-        "algorithm": np.array(levels.levels, dtype=object)[levels.values[sample.cell]],
-        "instance": np.array(sample.names(term), dtype=object)[sample.random[term][sample.cell]],
+        "algorithm": np.array(levels.levels, dtype=object)[levels.values[frame.cell]],
+        "instance": np.array(frame.level_names(term), dtype=object)[frame.random[term][frame.cell]],
     }
-    runs = pd.DataFrame({**columns, "run": 1, "value": sample.response})
-    boxes = cast(Comparison, analyze(runs, "value", maximize=model._is_maximised))
+    runs = pd.DataFrame({**columns, "run": 1, "value": frame.response})
+    boxes = cast(Comparison, analyze(runs, "value", maximize=frame.is_maximised))
     return instance_distributions.spec(
         replace(boxes, costs=replace(boxes.costs, measure=model.response)), instances=instances
     )
@@ -133,7 +125,7 @@ def mixed_residuals(diagnostics: Diagnostics, *, kind: ResidualKind = "condition
     """The `"conditional"` or `"marginal"` residuals against normal quantiles, and against the fitted values."""
     one_of("kind", kind, KINDS)
     residual, fitted = diagnostics.residuals[[f"{kind} residual", f"{kind} fit"]].to_numpy().T
-    return residual_panels(residual, fitted, diagnostics._response, f"{kind} residual")
+    return residual_panels(residual, fitted, diagnostics.response, f"{kind} residual")
 
 
 @plot
@@ -164,8 +156,5 @@ def _laid_out(means: MarginalMeans) -> tuple[list[str], list[str], np.ndarray]:
     if table["mean"].isna().all():
         raise InputError(f"No mean of {means.factor} is determined, but only the differences in .pairs.")
     levels = list(table.index.unique(-1))
-    return (
-        levels,
-        [""] if means.by is None else list(table.index.unique(0)),
-        table["mean"].to_numpy().reshape(-1, len(levels)),
-    )
+    panels = [""] if means.by is None else list(table.index.unique(0))
+    return levels, panels, table["mean"].to_numpy().reshape(-1, len(levels))

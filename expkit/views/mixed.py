@@ -10,11 +10,11 @@ from expkit import plots
 from expkit._core import groups, tables
 from expkit._core.formatting import rounded_to_error, table_csv, table_latex
 from expkit._core.text import count, listing
-from expkit.mixed import MixedModel, _text, analyze, fit
+from expkit.mixed import MixedModel, analyze, fit
 from expkit.mixed.factors import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED, TRANSFORMATIONS
-from expkit.mixed.inference import METHODS, NAMES
-from expkit.plots.mixed import KINDS, varying_factors
+from expkit.mixed.inference import DF_METHODS
+from expkit.plots.mixed import KINDS
 from expkit.readers.formats.aslib import OUTLINE
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, changed, figure
@@ -82,7 +82,7 @@ class MixedSettings(
     df = Option(
         label="Degrees of freedom",
         help="In a mixed model: satterthwaite or kenward-roger.",
-        domain=METHODS,
+        domain=DF_METHODS,
         is_advanced=True,
     )
     factor = Choice(
@@ -93,10 +93,7 @@ class MixedSettings(
     within = Choice(
         label="Within each",
         help="A second factor, such as a class, within whose levels the means are compared.",
-        domain=lambda view, settings: [
-            NONE,
-            *(name for name in view.factors(settings) if name != settings.factor),
-        ],
+        domain=lambda view, settings: [NONE, *(name for name in view.factors(settings) if name != settings.factor)],
     )
     next_runs = Whole(label="Runs for each level", help="The budget of the next experiment.", default=100)
     difference = Number(
@@ -109,9 +106,9 @@ class MixedSettings(
 
 def _effects(view: "MixedView", settings: MixedSettings) -> list[Block]:
     model, method = view.result(settings), settings.df
-    blocks: list[Block] = [Sentence(_text.summary(model, method)), Sentence(model.formula, "formula")]
-    if model._hypotheses:
-        how = _text.method_note(model) or f"The degrees of freedom are those of {NAMES[method]}."
+    blocks: list[Block] = [Sentence(model.summary_by(method)), Sentence(model.formula, "formula")]
+    if model.estimation.hypotheses:
+        how = model.method_note or f"The degrees of freedom are those of {method.title()}."
         text = f"Type III F tests. {how} {model.description}"
         blocks += [
             _table(model.anova(method), "f_table", call("model.anova", **_method(settings))),
@@ -126,8 +123,9 @@ def _means(view: "MixedView", settings: MixedSettings) -> list[Block]:
     model, factor = view.result(settings), settings.factor
     if factor is None:
         return []
-    options = ({} if settings.within == NONE else {"by": settings.within}) | _method(settings)
-    result = model.means(factor, **options)
+    by = None if settings.within == NONE else settings.within
+    result = model.means(factor, by=by, method=settings.df)
+    options = ({} if by is None else {"by": by}) | _method(settings)
     blocks: list[Block] = [Sentence(result.summary, code="means = " + call("model.means", repr(factor), **options))]
     text = "Each difference is a less b. Its interval and p-value hold for all pairs of a panel together."
     pairs: list[Block] = [_table(result.pairs, "tukey", "means.pairs"), Sentence(text, "note")]
@@ -157,7 +155,7 @@ def _instances(view: "MixedView", settings: MixedSettings) -> list[Block]:
     model = view.result(settings)
     text = "How far each lies from the mean of its class, shrunk towards zero by how little its runs tell."
     blocks: list[Block] = [figure(plots.random_effects, model, "model"), Sentence(text, "note")]
-    if varying := varying_factors(model):
+    if varying := model.estimation.algorithm_factors:
         factor = settings.factor if settings.factor in varying else varying[0]
         text = f"The runs at each level of {factor}. Distances that change between panels are its interaction."
         blocks += [figure(plots.instance_panels, model, "model", factor=factor), Sentence(text, "note")]
@@ -166,15 +164,13 @@ def _instances(view: "MixedView", settings: MixedSettings) -> list[Block]:
 
 def _as_fixed(view: "MixedView", settings: MixedSettings) -> list[Block]:
     model = view.result(settings)
-    if not model._hypotheses or not model._terms:
+    if not model.estimation.hypotheses or not model.estimation.terms:
         return []
     tests = model.instances_as_fixed(settings.df)
     extra = tests.index[(tests["pvalue if fixed"] <= model.alpha) & (tests["pvalue"] > model.alpha)]
-    found = (
-        f"{count(len(extra), 'more term')} significant: {listing(extra, most=6, quote=False)}"
-        if len(extra)
-        else "no more terms significant"
-    )
+    found = "no more terms significant"
+    if len(extra):
+        found = f"{count(len(extra), 'more term')} significant: {listing(extra, most=6, quote=False)}"
     text = (
         "Those tests ask only whether more runs on these very instances would show the same. They ignore that other "
         "instances would favour other levels, so they do not support a claim about the class."
@@ -211,7 +207,7 @@ def _planning(view: "MixedView", settings: MixedSettings) -> list[Block]:
 
 
 def _method(settings: MixedSettings) -> dict[str, str]:
-    return {} if settings.df == METHODS[0] else {"method": settings.df}
+    return {} if settings.df == DF_METHODS[0] else {"method": settings.df}
 
 
 def _table(frame: pd.DataFrame, name: str, code: str) -> Table:
@@ -263,11 +259,8 @@ class MixedView(FilteredView[MixedSettings]):
 
     @cached
     def offered_factors(self, settings: MixedSettings) -> list[str]:
-        names = [
-            *self.usual_factors(settings),
-            *possible_factors(self.table, self.column_roles),
-            *self._algorithm_factor,
-        ]
+        possible = possible_factors(self.table, self.column_roles)
+        names = [*self.usual_factors(settings), *possible, *self._algorithm_factor]
         return [name for name in dict.fromkeys(names) if name != settings.value]
 
     @cached
@@ -287,7 +280,7 @@ class MixedView(FilteredView[MixedSettings]):
     @or_else(list)
     def factors(self, settings: MixedSettings) -> list[str]:
         """Those of the fitted model."""
-        return self.result(settings)._estimation.sample.fixed.factors
+        return self.result(settings).estimation.frame.fixed.factors
 
     @cached
     def result(self, settings: MixedSettings) -> MixedModel:
@@ -295,10 +288,8 @@ class MixedView(FilteredView[MixedSettings]):
 
     @or_else(list)
     def prelude(self, settings: MixedSettings) -> list[str]:
-        source, options = (
-            self.chosen(settings)[1],
-            self._options(settings) | changed(analyze, {"alpha": settings.alpha}),
-        )
+        source = self.chosen(settings)[1]
+        options = self._options(settings) | changed(analyze, {"alpha": settings.alpha})
         if settings.formula:
             code = call("ek.mixed.fit", repr(settings.formula), source, **options)
         else:
