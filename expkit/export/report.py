@@ -16,6 +16,7 @@ from expkit.export.page import page, with_contents
 from expkit.readers.pipeline import Reading
 from expkit.views import VIEWS, account
 from expkit.views._base.blocks import Sentence
+from expkit.views._base.columns import is_tuned
 from expkit.views._base.settings import Given, Settings
 from expkit.views._base.view import View
 
@@ -121,7 +122,7 @@ def _nothing_fits(reading: Reading) -> Sentence:
 
 
 def _title(reading: Reading, chapters: Sequence[Chapter]) -> str:
-    if account.is_tuned(reading):
+    if is_tuned(reading):
         return "Results of a tuning"
     if chapters and chapters[0].policy.title:
         return chapters[0].policy.title

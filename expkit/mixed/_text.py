@@ -11,9 +11,9 @@ from expkit._core.outcomes import failure_counts
 from expkit._core.text import count, interval_name, listing, p_value, percent
 from expkit.mixed.by_instance import ByInstance, Reason
 from expkit.mixed.design_matrix import DesignMatrix, Failures, ModelFrame
+from expkit.mixed.designs import InstanceDesign
 from expkit.mixed.diagnostics import ResidualFaults
 from expkit.mixed.estimation import Estimation
-from expkit.mixed.factors import InstanceDesign
 from expkit.mixed.formula import label_of
 
 TOO_FEW_DF = "the data leave next to no degrees of freedom. Run them all on more instances."

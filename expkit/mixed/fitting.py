@@ -19,8 +19,8 @@ from expkit.compare.preparation import Measure
 from expkit.mixed import _text
 from expkit.mixed.by_instance import by_instance_of
 from expkit.mixed.design_matrix import Failures, ModelFrame, model_frame
+from expkit.mixed.designs import design_of
 from expkit.mixed.estimation import RESIDUAL, estimate
-from expkit.mixed.factors import design_of
 from expkit.mixed.formula import Formula, Function, Variable, parse
 from expkit.mixed.model import MixedModel
 from expkit.mixed.reml import one_thread

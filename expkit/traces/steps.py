@@ -80,7 +80,18 @@ def steps_of(traces: pd.DataFrame, maximize: tables.Maximize = None) -> Steps:
         failed |= doubted & outcomes_of(finals, "best", maximize).failed & (cost[last] < np.inf)
     precision = np.where(sign > 0, precision_of(finals, "best"), np.nan)
     cost = np.where(failed[run], np.inf, cost)
-    return Steps(run, time, cost, first, last, finals, sign, ending, failed, precision)
+    return Steps(
+        run,
+        time,
+        cost,
+        first=first,
+        last=last,
+        finals=finals,
+        sign=sign,
+        ending=ending,
+        failed=failed,
+        precision=precision,
+    )
 
 
 def _checked(traces: pd.DataFrame) -> pd.DataFrame:

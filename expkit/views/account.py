@@ -14,9 +14,8 @@ from expkit._core.text import count, listing, number
 from expkit._core.vocabulary import is_neutral_name
 from expkit.readers.pipeline import FileAccount, Reading
 from expkit.tuning.analysis import layouts
-from expkit.views import account
 from expkit.views._base.blocks import Block, Sentence, Table, call
-from expkit.views._base.columns import is_beside_runtimes
+from expkit.views._base.columns import is_beside_runtimes, is_tuned
 
 _PREVIEW_ROWS, _MOST_INFERENCES = 8, 4
 _MOST_COLUMNS, _MOST_VALUES = 24, 6
@@ -26,10 +25,6 @@ _WORDS = {
     Role.PARAMETER: "constant for each algorithm",
     Role.SETTING: "a crossed factor",
 }
-
-
-def is_tuned(reading: Reading) -> bool:
-    return reading.kind == "runs" and layouts.is_tuners(reading.table)
 
 
 def summary(reading: Reading) -> str:
@@ -173,13 +168,13 @@ def _roles(file: FileAccount) -> str:
 
 def design(reading: Reading) -> list[Block]:
     runs = reading.table if reading.kind == "runs" else reading.table.drop_duplicates(list(tables.KEYS))
-    blocks: list[Block] = [] if account.is_tuned(reading) else [Sentence(_replication(runs), "note")]
+    blocks: list[Block] = [] if is_tuned(reading) else [Sentence(_replication(runs), "note")]
     if reading.kind != "runs":
-        runs = runs.drop(columns=[*account.directed_columns(reading), "time"], errors="ignore")
+        runs = runs.drop(columns=[*directed_columns(reading), "time"], errors="ignore")
     roles = ColumnRoles(runs)
-    main = account.main_measure(reading) if reading.kind == "runs" else []
+    main = main_measure(reading) if reading.kind == "runs" else []
     for name in main:
-        if way := account.directions(reading.table, [name]).removeprefix(f"{name} "):
+        if way := directions(reading.table, [name]).removeprefix(f"{name} "):
             blocks.append(Sentence(f"The main measure is {name}, which is {way}.", "note"))
     names = [name for name in runs if roles[name] is not Role.BOOKKEEPING and name not in (*main, *tables.CLOCKS)]
     rows = [

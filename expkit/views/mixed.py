@@ -11,7 +11,7 @@ from expkit._core import groups, tables
 from expkit._core.formatting import rounded_to_error, table_csv, table_latex
 from expkit._core.text import count, listing
 from expkit.mixed import MixedModel, analyze, fit
-from expkit.mixed.factors import found_classes, found_factors, possible_factors
+from expkit.mixed.designs import found_classes, found_factors, possible_factors
 from expkit.mixed.fitting import CENTRED, TRANSFORMATIONS
 from expkit.mixed.inference import DF_METHODS
 from expkit.plots.mixed import KINDS

@@ -25,13 +25,13 @@ from expkit.tuning.racing.elimination_tests import TESTS, EliminationRule
 from expkit.tuning.racing.frace import Race
 from expkit.tuning.result import Tuning
 from expkit.views._base.blocks import Block, Figure, Sentence, Table, call, caveats, figure
+from expkit.views._base.columns import is_tuned
 from expkit.views._base.controls import Choice, Choices, Option, Scale, Slider, Whole
 from expkit.views._base.filters import FilteredView
 from expkit.views._base.report import ReportPolicy
 from expkit.views._base.settings import Given, Settings, cached
 from expkit.views._base.shared import ALPHA, BETTER, SEED, VALUE
 from expkit.views._base.view import Section, or_else
-from expkit.views.account import is_tuned
 
 _MOST_LISTED, _MOST_REASONS = 10, 6
 # The settings of a race's tests, and the arguments of `replay` that they are.

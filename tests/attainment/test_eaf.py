@@ -4,13 +4,11 @@ import moocore
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import expkit as ek
 from expkit.attainment import eaf, empirical
-from tests.support import brute_force as brute
-from tests.support import paths
+from tests.support import brute_force as brute, paths
 
 REFERENCE = paths.REFERENCE / "attainment"
 CROSSING = [[(1, 4), (4, 1)], [(2, 3), (3, 2)]]

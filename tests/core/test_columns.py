@@ -9,7 +9,7 @@ import pytest
 import expkit as ek
 from expkit._core import columns
 from expkit._core.columns import ColumnRoles, Role, choose_measure
-from expkit.mixed.factors import found_factors
+from expkit.mixed.designs import found_factors
 from expkit.readers.options import Options
 from expkit.readers.pipeline import Reading
 from expkit.tuning.analysis import layouts

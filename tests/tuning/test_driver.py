@@ -8,13 +8,11 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import stats
 
 import expkit as ek
-from expkit.tuning import methods
-from expkit.tuning import tuners as stepwise
+from expkit.tuning import methods, tuners as stepwise
 from tests.support.tuning_problems import INSTANCES, P10, smooth
 
 METHODS = list(methods.METHODS)

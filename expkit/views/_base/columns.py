@@ -1,4 +1,4 @@
-"""The columns by which runs can be sliced without looking at their results."""
+"""What views ask of a table's columns, above all by which of them runs can be sliced without looking at results."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from expkit._core.columns import ColumnRoles, Role
 from expkit._core.text import natural_order
 from expkit._core.vocabulary import without_unit
 from expkit.compare.slices import MOST_LEVELS
+from expkit.readers.pipeline import Reading
+from expkit.tuning.analysis import layouts
 
 _MOST_LABELS = 100
 _LEAST_FILLED = 0.1
@@ -52,3 +54,7 @@ def is_beside_runtimes(table: pd.DataFrame, name: str) -> bool:
     """Whether a measure adds to the runtimes: it is no other clock, such as a verifier's, and not a few runs' alone."""
     is_clock = name in tables.CLOCKS or without_unit(name).endswith("time")
     return not is_clock and bool(table[name].notna().mean() >= _LEAST_FILLED)
+
+
+def is_tuned(reading: Reading) -> bool:
+    return reading.kind == "runs" and layouts.is_tuners(reading.table)

@@ -16,13 +16,12 @@ from expkit._core.errors import InputError, Question
 from expkit._core.text import listing, number
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Code, Sentence
-from expkit.views._base.columns import Columns, is_beside_runtimes
+from expkit.views._base.columns import Columns, is_beside_runtimes, is_tuned
 from expkit.views._base.controls import Choice, Choices, Scale, Span
 from expkit.views._base.report import ReportPolicy
 from expkit.views._base.settings import Given, Settings, cached
 from expkit.views._base.shared import ALGORITHMS, ALL, INSTANCE, NONE
 from expkit.views._base.view import OwnSettings, Section, View
-from expkit.views.account import is_tuned
 
 SMALLER, LARGER, AS_STATED, OPEN = "smaller", "larger", "as each instance says", "not known"
 TUNED = "A tuner chose these runs by their results, so they are no fair experiment. Run the best configurations afresh."

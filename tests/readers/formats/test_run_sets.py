@@ -3,8 +3,7 @@
 import moocore
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import expkit as ek
 from expkit.readers.options import Options
