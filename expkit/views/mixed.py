@@ -20,7 +20,8 @@ from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Sentence, Table, call, caveats, changed, figure
 from expkit.views._base.columns import has_both_directions
 from expkit.views._base.controls import Choice, Choices, Number, Option, Text, Whole
-from expkit.views._base.filters import FilteredReport, FilteredView, FilterSettings
+from expkit.views._base.filters import FilteredView, FilterSettings
+from expkit.views._base.report import FilteredReport
 from expkit.views._base.settings import Settings, cached
 from expkit.views._base.shared import ALGORITHMS, ALL, ALPHA, BETTER, FACTORS, NONE, TRANSFORMATION, VALUE
 from expkit.views._base.view import Section, or_else

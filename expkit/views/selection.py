@@ -22,7 +22,8 @@ from expkit.selection.features import COMPONENTS, map_axes, outline_of
 from expkit.views._base.blocks import Block, Sentence, call, caveats, changed, figure, table
 from expkit.views._base.columns import Columns
 from expkit.views._base.controls import Action, Choice
-from expkit.views._base.filters import FilteredReport, FilteredView, FilterSettings
+from expkit.views._base.filters import FilteredView, FilterSettings
+from expkit.views._base.report import FilteredReport
 from expkit.views._base.settings import cached
 from expkit.views._base.shared import ALL, ALPHA, BETTER, FEATURES, SEED, VALUE, A, B
 from expkit.views._base.view import Section, or_else

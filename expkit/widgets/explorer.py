@@ -117,7 +117,8 @@ class Explorer(Guarded):
         board = self._live()
         if not _takes(type(board.view), settings):
             others = [view for _, view in self._analyses.options if _takes(view, settings)]
-            self._analyses.value = others[0] if others else self._analyses.value
+            if others:
+                self._open(others[0])
         self._live().set(settings)
 
     def answer(self, label: str) -> None:
@@ -192,15 +193,22 @@ class Explorer(Guarded):
     def _chose_analysis(self, change: Mapping[str, Any]) -> None:
         if not self._is_adopting:
             with self._guard():
-                self._board = Board(change["new"](self._reading()), {}, self._guard, self._after_action)
-                self._lay_stage()
+                self._open(change["new"])
+
+    def _open(self, view: type[View]) -> None:
+        """Show another analysis of the same data."""
+        self._board = Board(view(self._reading()), {}, self._guard, self._after_action)
+        self._is_adopting = True
+        self._analyses.value = view
+        self._is_adopting = False
+        self._lay_stage()
 
     def _lay_stage(self) -> None:
         choice = [self._analyses] if len(self._analyses.options) > 1 else []
         self._stage.children = [*choice, self._guide, self._board] if self._board else []
         if self._board:
             view = self._board.view
-            taught = f"Notebook {view.notebook} of the course explains the method."
+            taught = f"Notebook {view.notebook} of the course explains the method." if view.notebook else ""
             self._guide.value = f'<p class="ek-note"><b>{view.question}</b> {taught}</p>'
 
     def _after_action(self) -> None:

@@ -53,7 +53,7 @@ def test_the_start_notebook_and_the_explorers_point_to_notebooks_that_exist():
     assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(len(NOTEBOOKS)))
     linked = re.findall(r"\]\((.*?\.ipynb)\)", "".join(cell.source for cell in cells_of(NOTEBOOKS[0])))
     assert linked == [path.name for path in NOTEBOOKS[1:]]
-    assert all(view.question.endswith("?") and 0 < view.notebook < len(NOTEBOOKS) for view in VIEWS)
+    assert all(view.question.endswith("?") and view.notebook in (None, *range(1, len(NOTEBOOKS))) for view in VIEWS)
 
 
 def test_lab_never_overwrites_and_opens_the_start_notebook(write, started):

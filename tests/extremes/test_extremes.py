@@ -342,14 +342,17 @@ def test_the_slider_moves_the_threshold_until_other_runs_are_chosen():
     assert explorer.result.tail == 100
 
 
-def test_it_is_offered_last_given_enough_runs_and_reported_on_request(tmp_path):
+def test_it_is_offered_given_enough_runs_and_reported_on_request(tmp_path):
+    def offered(runs):
+        return [title for title, _ in ek.explore(runs)._analyses.options]
+
     def page(runs, *flags):
         runs.to_csv(tmp_path / "runs.csv", index=False)
         return report(tmp_path, tmp_path / "runs.csv", *flags).split("<main")[-1]
 
     runs = runs_of(np.random.default_rng(0).random((1, 2, 30)))
-    assert [title for title, _ in ek.explore(runs)._analyses.options] == ["Comparison", "Extreme values"]
-    assert [title for title, _ in ek.explore(runs[runs["run"] > 1])._analyses.options] == ["Comparison"]
+    assert offered(runs)[0] == "Comparison" and "Extreme values" in offered(runs)
+    assert "Extreme values" not in offered(runs[runs["run"] > 1])
     assert chapters(page(runs, "--alpha", "0.1", "--better", "larger")) == ["Comparison"]
     asked = page(runs, "--algorithm", "b", "--tail", "12")
     assert chapters(asked) == ["Comparison", "Extreme values"]

@@ -13,6 +13,7 @@ from expkit.plots._base.raster import rasterised
 from expkit.readers import sources
 from expkit.views._base.blocks import Figure, Sentence, Table
 from expkit.views.attainment import AttainmentView
+from expkit.views.compare import IndicatorView
 from tests.support import brute_force as brute
 
 LONG, SHORT = "10 long searches", "100 short searches"
@@ -285,3 +286,14 @@ def test_runs_without_points_are_shown_with_a_caveat():
 def test_every_control_of_a_section_is_declared():
     declared = set(AttainmentView.controls())
     assert all({*section.offline, *section.controls} <= declared for section in AttainmentView.sections)
+
+
+def test_an_analysis_that_fails_to_open_says_why_and_leaves_the_other(monkeypatch):
+    def broken(*_):
+        raise TypeError("a fault in the view")
+
+    explorer = ek.explore(ek.sample_path("qap"))
+    monkeypatch.setattr(IndicatorView, "result", broken)
+    with pytest.raises(TypeError, match="a fault in the view"):
+        explorer.set(family="parametric")
+    assert explorer._analyses.value is AttainmentView and "level" in explorer.settings

@@ -99,6 +99,7 @@ def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, opacity: fl
 
 
 def bars(x: ArrayLike, y: ArrayLike, colour: str | list[str], *, outline: Spec | None = None, **more: Any) -> Spec:
+    """Upright bars at numeric places, which `axes.named_ticks` can name."""
     return _trace("bar", x, y, {"marker": _given(color=colour, line=outline), **more})
 
 

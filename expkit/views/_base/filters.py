@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,17 +16,14 @@ from expkit._core.errors import InputError, Question
 from expkit._core.text import listing, number
 from expkit.readers.pipeline import Reading
 from expkit.views._base.blocks import Block, Code, Sentence
-from expkit.views._base.columns import Columns, is_beside_runtimes, is_tuned
+from expkit.views._base.columns import Columns, is_tuned
 from expkit.views._base.controls import Choice, Choices, Scale, Span
-from expkit.views._base.report import ReportPolicy
 from expkit.views._base.settings import Given, Settings, cached
 from expkit.views._base.shared import ALGORITHMS, ALL, INSTANCE, NONE
 from expkit.views._base.view import OwnSettings, Section, View
 
 SMALLER, LARGER, AS_STATED, OPEN = "smaller", "larger", "as each instance says", "not known"
 TUNED = "A tuner chose these runs by their results, so they are no fair experiment. Run the best configurations afresh."
-# Of more numeric features than this, a report picks none unasked.
-_MANY_FEATURES = 12
 
 
 def _span(view: "FilteredView", settings: "FilterSettings") -> Scale:
@@ -68,7 +65,11 @@ class FilterSettings(Settings):
 
 
 class FilteredView(View[OwnSettings]):
-    """A view of another kind of table overrides `measures` and `runs`. Only `rows` and `chosen` take filters."""
+    """A view of one measure of runs. That of another kind of table overrides `measures` and `runs`.
+
+    The table narrows in three steps: all `runs`, the `rows` on the chosen instances, and those of `chosen` algorithms.
+    The last two take `FilterSettings`.
+    """
 
     # The control that names the measure.
     measure_control: ClassVar[str] = "value"
@@ -210,32 +211,3 @@ class FilteredView(View[OwnSettings]):
                 yield f"Filter on {feature}: only {number(low)} to {number(high)}."
         if others := [name for name in self.algorithms if name not in settings.algorithms]:
             yield not_compared(others)
-
-
-OwnView = TypeVar("OwnView", bound=FilteredView)
-
-
-class FilteredReport(ReportPolicy[OwnView]):
-    def measure(self) -> str | None:
-        """The measure of the chapter. None for censored runtimes, which have a chapter of their own."""
-        view, value = self.view, self.given.get("value")
-        if "value" in self.given or not view.runtime_columns:
-            return None if value in view.runtime_columns else value or view.measures()[0]
-        others = [name for name in view.column_roles.measures if name not in view.runtime_columns]
-        return next((name for name in others if is_beside_runtimes(view.table, name)), None)
-
-    def with_measure(self) -> dict[str, Any]:
-        return {**self.given, "value": self.measure() or self.given.get("value")}
-
-    def unreported(self) -> tuple[str, ...]:
-        """The first few of a hundred features are no better a choice than any others."""
-        picking = [each for each in self.view.sections if {"by", "regression"} & set(each.controls)]
-        titles = tuple(each.title for each in picking if not set(each.controls) & set(self.given))
-        return titles if titles and len(self.view.columns.numbers) > _MANY_FEATURES else ()
-
-    def preface(self, settings: Settings) -> list[Block]:
-        advice = {"Slices": "For slices by one, add --by.", "Features": "For a regression on some, add --features."}
-        if not (titles := self.unreported()):
-            return []
-        text = f"{len(self.view.columns.numbers):,} numeric features vary between the instances."
-        return [Sentence(" ".join([text, *(advice[title] for title in titles if title in advice)]), "note")]

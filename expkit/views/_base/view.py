@@ -39,9 +39,9 @@ class Section:
 
 class View(ABC, Generic[OwnSettings]):
     title: ClassVar[str]
-    # What the view answers, and the number of the notebook that teaches it.
+    # What the view answers, and the number of the notebook that teaches it, if any.
     question: ClassVar[str]
-    notebook: ClassVar[int]
+    notebook: ClassVar[int | None] = None
     kind: ClassVar[tables.Kind] = "runs"
     settings_type: ClassVar[type[Settings]]
     sections: tuple[Section, ...]

@@ -12,8 +12,8 @@ from expkit._stats.transforms import TRANSFORMATIONS
 from expkit.attainment.quality_indicators import quick_indicators
 from expkit.mixed.fitting import TRANSFORMATIONS as OF_MIXED_MODELS
 from expkit.views._base.blocks import Block, Sentence, call
-from expkit.views._base.filters import LARGER, SMALLER, FilteredReport, FilterSettings
-from expkit.views._base.report import ReportPolicy
+from expkit.views._base.filters import LARGER, SMALLER, FilterSettings
+from expkit.views._base.report import FilteredReport, ReportPolicy
 from expkit.views._base.settings import Settings, cached
 from expkit.views.attainment.base import indicator_runs
 from expkit.views.compare.base import CompareSettings, ComparisonView, IndicatorSettings

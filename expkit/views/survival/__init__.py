@@ -11,7 +11,7 @@ from expkit._core.text import number
 from expkit.readers.pipeline import Reading
 from expkit.traces.conversions import at_budget, time_to_target
 from expkit.views._base.blocks import call
-from expkit.views._base.filters import FilteredReport
+from expkit.views._base.report import FilteredReport
 from expkit.views._base.settings import Settings, cached
 from expkit.views._base.shared import ALL
 from expkit.views.survival.sections import sections
