@@ -297,3 +297,12 @@ def test_an_analysis_that_fails_to_open_says_why_and_leaves_the_other(monkeypatc
     with pytest.raises(TypeError, match="a fault in the view"):
         explorer.set(family="parametric")
     assert explorer._analyses.value is AttainmentView and "level" in explorer.settings
+
+
+def test_a_reference_set_that_was_missing_is_taken_once_it_is_there(tmp_path):
+    explorer, path = ek.widgets.attainment(), tmp_path / "late.txt"
+    with pytest.raises(ek.InputError, match="No file or folder"):
+        explorer.set(reference=str(path))
+    path.write_text("1 4\n4 1\n")
+    explorer.set(reference=str(path))
+    assert explorer.settings["reference"] == str(path)

@@ -48,6 +48,10 @@ def _rounded_down(alpha: float, tests: int) -> float:
 
 
 class FrontsView(View[FrontSettings]):
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self._references: dict[str, Reading] = {}
+
     @cached_property
     def objectives(self) -> list[str]:
         """f1 and f2 go on the axes sooner than a stray numeric column."""
@@ -188,9 +192,12 @@ class FrontsView(View[FrontSettings]):
     def _eaf(self, settings: FrontSettings, objectives: list[str]) -> EAF:
         return eaf(self.table, instance=settings.instance, objectives=objectives)
 
-    @cached
     def _reference(self, settings: FrontSettings) -> Reading:
-        return read([str(settings.reference)], "fronts", Options())
+        """Not `cached`, which would keep refusing a file that the user has since mended."""
+        path = str(settings.reference)
+        if path not in self._references:
+            self._references[path] = read([path], "fronts", Options())
+        return self._references[path]
 
     def _reference_columns(self, settings: FrontSettings) -> list[str]:
         """The reference file's columns for the two axes: by name, or else by position."""
