@@ -3,16 +3,20 @@
 A race corrects at every step, and `multipletests` of statsmodels takes 14 ms where this takes 0.04 ms.
 """
 
+from typing import Literal, get_args
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from expkit._core.arguments import one_of
 from expkit._core.errors import InputError
 
+Adjustment = Literal["holm", "bonferroni", "none"]
 
-def adjust(pvalues: ArrayLike, correction: str = "holm") -> np.ndarray:
+
+def adjust(pvalues: ArrayLike, correction: Adjustment = "holm") -> np.ndarray:
     """P-values corrected by `"holm"`, `"bonferroni"` or `"none"`. Missing ones stay missing, and do not count."""
-    correction = one_of("correction", correction, ("holm", "bonferroni", "none"))
+    correction = one_of("correction", correction, get_args(Adjustment))
     try:
         adjusted = np.array(pvalues, dtype=float)
     except (TypeError, ValueError) as error:

@@ -12,7 +12,7 @@ import pandas as pd
 from expkit._core.formatting import BEST, LINE_BREAK, TIED, Marks, latex_text, table_html, table_latex
 from expkit._core.result import StoredResult
 from expkit._stats.arrays import ratio_or
-from expkit._stats.multitest import adjust
+from expkit._stats.multitest import Adjustment, adjust
 from expkit.compare import _text
 from expkit.compare.costs import ONE_INSTANCE, Costs
 from expkit.compare.hypothesis import Pairs, PairTests, anova_tukey, rank_tests
@@ -102,7 +102,7 @@ def _mark_ties(result: Verdicts, marks: Marks) -> tuple[list[str], int]:
     if not replicated:
         return [], 0
     done = [_test_all_pairs(costs.of_instance(i), result.method) for i in replicated]
-    correction = "none" if result.method.correction == "none" else "holm"
+    correction: Adjustment = "none" if result.method.correction == "none" else "holm"
     adjusted = adjust(np.concatenate([tests.pvalue for _, tests in done]), correction)
     parts = np.split(adjusted, np.cumsum([len(pairs) for pairs, _ in done])[:-1])
     factor = 1 if correction == "none" else len(adjusted)

@@ -4,9 +4,9 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 
 import nbformat
+from nbformat import NotebookNode
 
 from expkit._core.samples import bundled, sample_files
 
@@ -40,7 +40,7 @@ def has_solutions(path: Path) -> bool:
     return path.is_file() and b"<summary>Solution</summary>" in path.read_bytes()
 
 
-def remove_solutions(notebook: Any, *, leave_room: bool = False) -> None:
+def remove_solutions(notebook: NotebookNode, *, leave_room: bool = False) -> None:
     """With `leave_room`, an empty cell follows each exercise, unless code does already."""
     cells = []
     for cell, following in zip(notebook.cells, [*notebook.cells[1:], None], strict=False):

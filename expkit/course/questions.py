@@ -42,7 +42,7 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Question:
+class LabQuestion:
     text: str
     # None where the answer is in words, and the teacher reads it.
     key: Callable[[Data], Key] | None = None
@@ -132,21 +132,21 @@ def _largest_difference(data: Data) -> Key:
 
 
 QUESTIONS = {
-    1: Question("Which heuristic has the best mean rank?", _leader),
-    2: Question("How many pairs differ significantly at level 0.05, with Holm's correction?", _pairs),
-    3: Question("Does the ranking hold in each class of graphs?"),
-    4: Question(f"How many graphs does it take to detect a lead of {LEAD} colours between A and B?", _graphs_needed),
-    5: Question(f"What share of its runs does solver P finish within {DEADLINE:,} steps?", _solved_by_deadline),
-    6: Question("What is P's mean runtime, if no run counts for more than the cutoff?", _restricted_mean),
-    7: Question("Would you choose the same solver for a much shorter cutoff?"),
-    8: Question("What share of X's runs attain your goal?", _attained),
-    9: Question("What is the largest difference between the attainment functions of X and Y?", _largest_difference),
-    10: Question("Where is which search better, and is that more than chance?"),
+    1: LabQuestion("Which heuristic has the best mean rank?", _leader),
+    2: LabQuestion("How many pairs differ significantly at level 0.05, with Holm's correction?", _pairs),
+    3: LabQuestion("Does the ranking hold in each class of graphs?"),
+    4: LabQuestion(f"How many graphs does it take to detect a lead of {LEAD} colours between A and B?", _graphs_needed),
+    5: LabQuestion(f"What share of its runs does solver P finish within {DEADLINE:,} steps?", _solved_by_deadline),
+    6: LabQuestion("What is P's mean runtime, if no run counts for more than the cutoff?", _restricted_mean),
+    7: LabQuestion("Would you choose the same solver for a much shorter cutoff?"),
+    8: LabQuestion("What share of X's runs attain your goal?", _attained),
+    9: LabQuestion("What is the largest difference between the attainment functions of X and Y?", _largest_difference),
+    10: LabQuestion("Where is which search better, and is that more than chance?"),
 }
 
 
 @dataclass(frozen=True)
-class Answer:
+class MarkedAnswer:
     text: str = ""
     state: str = OPEN
     advice: str = ""
@@ -163,20 +163,20 @@ class Answer:
         return f'<p class="{NO_MATH}" style="{look}">{words}</p>'
 
 
-def marked(value: object, key: Key | None) -> Answer:
+def marked(value: object, key: Key | None) -> MarkedAnswer:
     if value is ... or value is None or (isinstance(value, str) and not value.strip(" .\n")):
-        return Answer()
+        return MarkedAnswer()
     if key is None or isinstance(key.right, list):
         if not isinstance(value, str):
             raise InputError(f"This answer is text, in quotes, but it got a {type(value).__name__}.")
         if key is None:
-            return Answer(value.strip(), WRITTEN, "Your teacher will read it.")
+            return MarkedAnswer(value.strip(), WRITTEN, "Your teacher will read it.")
         is_right = isinstance(key.right, list) and value.strip().upper() in key.right
-        return Answer(value.strip(), RIGHT if is_right else WRONG, "" if is_right else key.hint)
+        return MarkedAnswer(value.strip(), RIGHT if is_right else WRONG, "" if is_right else key.hint)
     if not isinstance(value, Real) or isinstance(value, bool) or not math.isfinite(value):
         raise InputError(f"This answer is one number, but it got {str(value)[:40]!r}, a {type(value).__name__}.")
     given = float(value)
     if abs(given - key.right) <= key.tolerance:
-        return Answer(number(given), RIGHT)
+        return MarkedAnswer(number(given), RIGHT)
     fitting = (advice for advice, wrong in key.mistakes.items() if math.isclose(given, wrong, rel_tol=0.01))
-    return Answer(number(given), WRONG, next(fitting, key.hint))
+    return MarkedAnswer(number(given), WRONG, next(fitting, key.hint))

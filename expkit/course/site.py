@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote
+
+from nbformat import NotebookNode
 
 from expkit._core.errors import InputError
 from expkit._core.text import natural_order
@@ -30,7 +31,7 @@ def export_course(source: Path, target: Path, *, shows_code: bool, for_students:
     links = [f'<a href="{quote(name)}">{escape(title)}</a>' for name, title in zip(names, titles, strict=True)]
     target.mkdir(parents=True, exist_ok=True)
 
-    def edit(each: Any) -> None:
+    def edit(each: NotebookNode) -> None:
         if for_students:
             remove_solutions(each)
         _link_pages(each, [path.stem for path in paths])
@@ -54,7 +55,7 @@ def _navigation(links: Sequence[str], place: int) -> str:
     return f'<nav class="ek-navigation">{"".join(f"<span>{part}</span>" for part in parts)}</nav>'
 
 
-def _link_pages(each: Any, stems: Sequence[str]) -> None:
+def _link_pages(each: NotebookNode, stems: Sequence[str]) -> None:
     def to_page(link: re.Match[str]) -> str:
         return f"]({link[1]}.html" if unquote(link[1]) in stems else link[0]
 
@@ -67,7 +68,7 @@ def _number(path: Path) -> str:
     return f"{int(digits[0])}. " if (digits := re.match(r"[0-9]+", path.name)) else ""
 
 
-def _facts(each: Any) -> str:
+def _facts(each: NotebookNode) -> str:
     """The aims, prerequisites and length that a notebook's first cell states."""
     found = _FACTS.findall(each.cells[0].source) if each.cells else []
     return markdown_html("\n".join(found), "", keeps_markup=False)

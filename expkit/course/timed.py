@@ -15,7 +15,7 @@ from IPython.core.getipython import get_ipython
 
 from expkit._core.errors import InputError
 from expkit._core.text import listing
-from expkit.course.questions import OPEN, QUESTIONS, Answer, draw_data, marked
+from expkit.course.questions import OPEN, QUESTIONS, MarkedAnswer, draw_data, marked
 from expkit.export import kernel, page
 from expkit.export.page import with_contents
 from expkit.export.serialization import block_html
@@ -47,10 +47,10 @@ class TimedLab:
         # Copies, so that a student's edits do not change what is right.
         self.colourings, self.runtimes, self.fronts = data.colourings.copy(), data.runtimes.copy(), data.fronts.copy()
         self.goal = data.goal
-        self._answers = dict.fromkeys(QUESTIONS, Answer())
+        self._answers = dict.fromkeys(QUESTIONS, MarkedAnswer())
         self._started = self._start()
 
-    def answer(self, question: int, value: object) -> Answer:
+    def answer(self, question: int, value: object) -> MarkedAnswer:
         """Record an answer in place of any earlier one, and check it. `...` leaves the question open."""
         if question not in QUESTIONS:
             raise InputError(f"There is no question {question!r}. They are numbered from 1 to {len(QUESTIONS)}.")
@@ -117,7 +117,7 @@ def _require_explorers(explorers: tuple[Explorer, ...]) -> None:
         raise InputError(f"The hand-in takes explorers, as from ek.widgets.compare, but got {listing(strangers)}.")
 
 
-def _answer_html(number: int, answer: Answer) -> str:
+def _answer_html(number: int, answer: MarkedAnswer) -> str:
     given = f'<p class="ek-answer">{escape(answer.text)}</p>' if answer.text else ""
     code = f"<details><summary>The cell</summary><pre>{escape(answer.code)}</pre></details>" if answer.code else ""
     state = escape(repr(replace(answer, advice="")))

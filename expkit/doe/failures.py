@@ -24,7 +24,7 @@ Loss = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Failures:
+class PointFailures:
     """`made` has a row for each run that was made. Of the `failed` ones, the `censored` count as their limit."""
 
     made: pd.DataFrame

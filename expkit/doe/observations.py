@@ -29,7 +29,7 @@ from expkit.doe.designs.factors import (
     require_columns,
     setting_at,
 )
-from expkit.doe.failures import FailedRegion, Failures
+from expkit.doe.failures import FailedRegion, PointFailures
 
 _MOST_SWEEPS = 200
 # As users give them: with their ranges, as a design, or as the names of columns, whose ranges are those of the data.
@@ -45,7 +45,7 @@ class Observations:
     constants: dict[str, Any] = field(default_factory=dict)  # The factors that `observe` set apart.
     notes: tuple[str, ...] = ()
     block: tuple[str, ...] = ()
-    failures: Failures | None = None
+    failures: PointFailures | None = None
     # Whether all terms are tested against the residual, as if the instances and the runs' spread were all alike.
     is_pooled: bool = False
 
@@ -290,7 +290,7 @@ def usable_runs(data: pd.DataFrame, response: str, factors: Factors, maximize: t
     failures = None
     notes = []
     if outcomes.failed.any():
-        failures = Failures(data[made], outcomes.failed[made], (outcomes.failed & kept)[made], tuple(factors))
+        failures = PointFailures(data[made], outcomes.failed[made], (outcomes.failed & kept)[made], tuple(factors))
     if not made.all():
         notes.append(f"Left out for lack of a finite {response}: {(~made).sum():,} of {count(len(data), 'run')}.")
     table = data[kept].copy(deep=False)

@@ -16,6 +16,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert import HTMLExporter
+from nbformat import NotebookNode
 
 from expkit._core.errors import InputError, Question
 from expkit._core.tables import Kind
@@ -36,14 +37,14 @@ _PLOTLY = "application/vnd.plotly.v1+json"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def read(path: Path) -> Any:
+def read(path: Path) -> NotebookNode:
     try:
         return nbformat.reads(path.read_bytes().decode("utf-8-sig"), as_version=4)
     except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
         raise InputError(f"{path} cannot be read as a notebook: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def title_of(notebook: Any, path: Path) -> str:
+def title_of(notebook: NotebookNode, path: Path) -> str:
     sources = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     return next((match[1] for source in sources if (match := re.match(r"# (.+)", source))), path.stem)
 
@@ -54,7 +55,7 @@ def export(
     options: Options | None = None,
     *,
     shows_code: bool = True,
-    edit: Callable[[Any], None] = lambda notebook: None,
+    edit: Callable[[NotebookNode], None] = lambda notebook: None,
     navigation: str = "",
 ) -> str:
     """`edit` changes the notebook before it runs. `navigation` is HTML for the page's top and bottom."""
@@ -93,7 +94,7 @@ def export(
     )
 
 
-def _point_at(notebook: Any, path: Path, data: Sequence[str], options: Options) -> None:
+def _point_at(notebook: NotebookNode, path: Path, data: Sequence[str], options: Options) -> None:
     notebook.cells = [cell for cell in notebook.cells if SAMPLE_TAG not in cell.metadata.get("tags", [])]
     # The kernel runs beside the notebook, so paths must hold from there.
     sources = [repr(Path(source).absolute().as_posix()) for source in map(os.path.expanduser, data)]
@@ -114,7 +115,7 @@ def _point_at(notebook: Any, path: Path, data: Sequence[str], options: Options) 
         )
 
 
-def run(notebook: Any, path: Path) -> dict[str, Any]:
+def run(notebook: NotebookNode, path: Path) -> dict[str, Any]:
     """Run the cells beside `path`, and return the record of what they read and set."""
     module = "__import__('expkit.export.kernel').export.kernel"  # Leaves no name in the notebook's scope.
     first, last = (nbformat.v4.new_code_cell(f"{module}.{step}()") for step in ("begin", "end"))
@@ -142,14 +143,14 @@ def run(notebook: Any, path: Path) -> dict[str, Any]:
     )
 
 
-def _is_progress(output: Any) -> bool:
+def _is_progress(output: NotebookNode) -> bool:
     """A bar's last line end may arrive on its own."""
     if output.get("name") == "stderr":
         return bool(output.text.startswith(("\r", COMPILING)) or output.text.isspace())
     return bool(output.get("data", {}).get("text/plain", "").startswith(COMPILING))
 
 
-def _has_failed(cell: Any) -> bool:
+def _has_failed(cell: NotebookNode) -> bool:
     return any(output.output_type == "error" for output in cell.get("outputs", []))
 
 

@@ -10,7 +10,7 @@ from expkit._core import groups
 from expkit._core.outcomes import failure_counts
 from expkit._core.text import count, interval_name, listing, p_value, percent
 from expkit.mixed.by_instance import ByInstance, Reason
-from expkit.mixed.design_matrix import DesignMatrix, Failures, ModelFrame
+from expkit.mixed.design_matrix import DesignMatrix, LevelFailures, ModelFrame
 from expkit.mixed.designs import InstanceDesign
 from expkit.mixed.diagnostics import ResidualFaults
 from expkit.mixed.estimation import Estimation
@@ -27,7 +27,7 @@ _REASONS: dict[Reason, str] = {
 }
 
 
-def failures_of(failures: Failures | None, factor: str | None = None) -> str:
+def failures_of(failures: LevelFailures | None, factor: str | None = None) -> str:
     """The counts by level, to stand before a verdict. By default those of the algorithm, or else of a factor."""
     if failures is None:
         return ""

@@ -189,7 +189,7 @@ class DesignMatrix:
 
 
 @dataclass(frozen=True, eq=False)
-class Failures:
+class LevelFailures:
     """An entry for each run that was made, whether or not it is fitted."""
 
     factors: pd.DataFrame
@@ -217,7 +217,7 @@ class ModelFrame:
     # What was left out or changed on the way, in sentences.
     notes: tuple[str, ...]
     is_maximised: bool = False
-    failures: Failures | None = None
+    failures: LevelFailures | None = None
 
     @property
     def sizes(self) -> np.ndarray:

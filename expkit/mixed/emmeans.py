@@ -15,7 +15,7 @@ from expkit._stats.intervals import t_critical
 from expkit._stats.pvalues import SMALLEST_P
 from expkit.mixed import _text
 from expkit.mixed.by_instance import ByInstance
-from expkit.mixed.design_matrix import Failures
+from expkit.mixed.design_matrix import LevelFailures
 from expkit.mixed.estimation import Estimation
 from expkit.mixed.inference import DfMethod, Inference
 
@@ -233,7 +233,7 @@ def _findings(grid: _ReferenceGrid, table: pd.DataFrame, pairs: pd.DataFrame, is
     }
 
 
-def _tally(failures: Failures, grid: _ReferenceGrid, panel: str) -> tuple[np.ndarray, np.ndarray]:
+def _tally(failures: LevelFailures, grid: _ReferenceGrid, panel: str) -> tuple[np.ndarray, np.ndarray]:
     """The runs made and lost in a panel, as instances by levels."""
     level, names = groups.levels_of(failures.factors[grid.factor])
     level = pd.Index(grid.levels).get_indexer(pd.Index(names))[level]

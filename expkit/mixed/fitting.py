@@ -18,7 +18,7 @@ from expkit.compare.analysis import transformed
 from expkit.compare.preparation import Measure
 from expkit.mixed import _text
 from expkit.mixed.by_instance import by_instance_of
-from expkit.mixed.design_matrix import Failures, ModelFrame, model_frame
+from expkit.mixed.design_matrix import LevelFailures, ModelFrame, model_frame
 from expkit.mixed.designs import design_of
 from expkit.mixed.estimation import RESIDUAL, estimate
 from expkit.mixed.formula import Formula, Function, Variable, parse
@@ -160,7 +160,7 @@ def _instance_of(formula: Formula, data: pd.DataFrame) -> list[str]:
 
 def _valid_runs(
     data: pd.DataFrame, formula: Formula, instance: list[str], maximize: tables.Maximize, drops_lone: bool
-) -> tuple[pd.DataFrame, Failures | None, list[str]]:
+) -> tuple[pd.DataFrame, LevelFailures | None, list[str]]:
     """The rows to fit, with the values that count and their direction; the failures; and what else is left out."""
     column = formula.response.column
     unit = groups.partition(data, instance)
@@ -174,7 +174,7 @@ def _valid_runs(
     if outcomes.failed.any():
         shown = data[list(dict.fromkeys([*factors, *({"algorithm"} & set(data))]))]
         made = ~outcomes.not_run & shown.notna().all(axis=1).to_numpy()
-        failures = Failures(shown[made], unit[made], is_out[made], (outcomes.failed & ~is_out)[made])
+        failures = LevelFailures(shown[made], unit[made], is_out[made], (outcomes.failed & ~is_out)[made])
     if is_out.any() and np.isnan(values).all():
         raise InputError(f"No run has a valid {column}: {is_out.sum():,} of {count(len(data), 'run')} failed.")
     if drops_lone and (is_lone := _lone_rows(groups.partition(data, factors), unit, _is_complete(data, formula))).any():

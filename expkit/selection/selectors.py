@@ -19,7 +19,7 @@ from expkit.selection import _text, schedules
 from expkit.selection.features import Encoder
 from expkit.selection.performance import Expectation, PerformanceData, Schedule
 from expkit.selection.scenarios import Scenario, as_scenario
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 if TYPE_CHECKING:
     from sklearn.tree import BaseDecisionTree
@@ -358,7 +358,7 @@ def _logrank_scores(data: PerformanceData) -> np.ndarray:
     for member in range(data.runs.shape[1]):
         own = data.runs[:, member]
         time = np.sort(own[~np.isnan(own)])
-        steps = Steps.of(time, np.isfinite(time))
+        steps = StepCurve.of(time, np.isfinite(time))
         hazard = np.append(0, steps.cumulative_hazard)[np.searchsorted(steps.times, own, side="right")]
         scores[:, member] = np.isfinite(own) - hazard
     return data.mean(scores)

@@ -11,7 +11,7 @@ from expkit._core.groups import count_of
 from expkit._core.text import count, interval_name, listing, number, p_value, percent, rough
 from expkit.survival.comparisons import SCORE, ParScores, Stratified, family
 from expkit.survival.runtimes import Runtimes
-from expkit.survival.steps import REACHED, Steps
+from expkit.survival.steps import REACHED, StepCurve
 
 _FEW_SUCCESSES = 5
 _FEW_UNITS = 15
@@ -85,7 +85,7 @@ def curves_caveats(times: Runtimes, resamples_instances: bool) -> Iterator[str]:
         yield text
 
 
-def _has_open_median(steps: Steps) -> bool:
+def _has_open_median(steps: StepCurve) -> bool:
     """Whether the curve rests at one half for so long that the convention matters."""
     first, last = steps.quantile(0.5), steps.quantile(0.5 + 3 * REACHED)
     return 1.1 * first < last < np.inf
@@ -262,7 +262,7 @@ def _pvalues(pair: pd.Series | pd.DataFrame, tests: int) -> str:
     return f"{text}, corrected {p_value(pair['adjusted pvalue'])}" if tests > 1 else text
 
 
-def competing_risks_summary(table: pd.DataFrame, steps: Steps, races: int, alpha: float) -> str:
+def competing_risks_summary(table: pd.DataFrame, steps: StepCurve, races: int, alpha: float) -> str:
     """`steps` are of the time until a race is won."""
     end = rough(steps.times[-1])
     if not steps.events.any():
@@ -306,7 +306,7 @@ def race_bias_summary(times: Runtimes, table: pd.DataFrame, races: int) -> str:
     )
 
 
-def race_bias_caveats(times: Runtimes, table: pd.DataFrame, curves: dict[str, dict[str, Steps]]) -> Iterator[str]:
+def race_bias_caveats(times: Runtimes, table: pd.DataFrame, curves: dict[str, dict[str, StepCurve]]) -> Iterator[str]:
     yield (
         "Each algorithm is judged at the time by which it has solved half of all that it solves, or where its "
         "races end. The bias at other times may be larger. Gaps include chance, and there is one shuffle."

@@ -19,7 +19,7 @@ from expkit._core.status import SLACK, flags_of, status_column
 from expkit._core.text import count, listing, natural_order
 from expkit.survival import _text
 from expkit.survival.runtimes import Runtimes, checked_times, plain, runtimes_of
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 _MOST_CAUSES = 200
 _NO_WINNER = ("0", "", "timeout")
@@ -49,8 +49,8 @@ class _Races:
         return 1 / np.bincount(self.group)[self.group]
 
     @cached_property
-    def steps(self) -> Steps:
-        return Steps.of(self.time, self.won, self.weight)
+    def steps(self) -> StepCurve:
+        return StepCurve.of(self.time, self.won, self.weight)
 
     @cached_property
     def place(self) -> np.ndarray:
@@ -61,11 +61,11 @@ class _Races:
         """The algorithm's part in the win of each race."""
         return np.bincount(*self.wins[name], minlength=len(self.time))
 
-    def naive(self, name: str) -> Steps:
+    def naive(self, name: str) -> StepCurve:
         """The Kaplan-Meier estimate that takes a lost race for a timeout."""
         entered, time = self.stops.get(name, (np.arange(len(self.time)), self.time))
         order = np.argsort(time, kind="stable")
-        return Steps.of(time[order], self.share(name)[entered[order]] > 0, self.weight[entered[order]])
+        return StepCurve.of(time[order], self.share(name)[entered[order]] > 0, self.weight[entered[order]])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -330,7 +330,7 @@ class RaceBias(Result):
     algorithms: tuple[str, ...]
     races: int
     # By algorithm, and then by "true", "raced" and "shuffled".
-    curves: dict[str, dict[str, Steps]]
+    curves: dict[str, dict[str, StepCurve]]
     times: Runtimes
     _table: pd.DataFrame
 
@@ -378,7 +378,7 @@ def race_bias(
         time, solved = _stopped(times, entrants)
         for column, name in enumerate(times.algorithms):
             own = np.argsort(time[:, column]), column
-            curves[name][kind] = Steps.of(time[own], solved[own], times.weight[entrants[own]])
+            curves[name][kind] = StepCurve.of(time[own], solved[own], times.weight[entrants[own]])
     rows = {}
     for name, own_curves in curves.items():
         true = own_curves["true"]
@@ -430,5 +430,5 @@ def _stopped(times: Runtimes, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return np.minimum(time, end), solved & (time == end)
 
 
-def _solved_by(curves: dict[str, Steps], time: float) -> dict[str, float]:
+def _solved_by(curves: dict[str, StepCurve], time: float) -> dict[str, float]:
     return {kind: 1 - float(steps.survival_at(time)) for kind, steps in curves.items()}

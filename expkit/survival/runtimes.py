@@ -17,7 +17,7 @@ from expkit._core.status import SLACK
 from expkit._core.text import count, listing, number
 from expkit._stats.arrays import grouped_order
 from expkit.survival.censoring import RunRecords, as_one, censored, require_times, with_assumed
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 # Times are divided by shares and probabilities are long products: what is this close, relatively, is equal.
 ROUNDING = 1e-11
@@ -121,10 +121,10 @@ class Runtimes(Cells):
         return dict(zip(self.algorithms, parts, strict=True))
 
     @cached_property
-    def steps(self) -> dict[str, Steps]:
+    def steps(self) -> dict[str, StepCurve]:
         """Each algorithm's Kaplan-Meier estimate, with every instance counting equally."""
         return {
-            name: Steps.of(self.time[own], self.solved[own], None if self.is_even else self.weight[own])
+            name: StepCurve.of(self.time[own], self.solved[own], None if self.is_even else self.weight[own])
             for name, own in self.members.items()
         }
 

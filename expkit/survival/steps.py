@@ -17,7 +17,7 @@ REACHED = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class StepCurve:
     """One entry for each distinct time. A run that is censored at a time is still at risk then."""
 
     times: np.ndarray
@@ -28,7 +28,7 @@ class Steps:
     squares: tuple[np.ndarray, np.ndarray]
 
     @classmethod
-    def of(cls, time: np.ndarray, solved: np.ndarray, weight: np.ndarray | None = None) -> "Steps":
+    def of(cls, time: np.ndarray, solved: np.ndarray, weight: np.ndarray | None = None) -> "StepCurve":
         """`time` must be in ascending order, and weights positive."""
         starts = np.flatnonzero(np.append(True, time[1:] != time[:-1]))
         if weight is None:

@@ -11,7 +11,7 @@ from expkit._core.cells import MOST_NAMED, Cells
 from expkit._core.status import SLACK, Ending
 from expkit._core.tables import UNNAMED
 from expkit._core.text import count, listing, number
-from expkit.traces.steps import Steps
+from expkit.traces.steps import TraceSteps
 
 # A budget in iterations, logged in seconds, ends runs within about this share of each other.
 _NEAR = 0.15
@@ -90,7 +90,7 @@ class Budgets:
         return remarks
 
 
-def budgets_of(steps: Steps) -> Budgets:
+def budgets_of(steps: TraceSteps) -> Budgets:
     cells = steps.cells
     end = steps.time[steps.last]
     final = steps.cost[steps.last]
@@ -124,7 +124,7 @@ def _largest(cells: Cells, values: np.ndarray) -> np.ndarray:
     return largest
 
 
-def _stated(steps: Steps, end: np.ndarray) -> np.ndarray:
+def _stated(steps: TraceSteps, end: np.ndarray) -> np.ndarray:
     """By run, the budget in a column of the table, unless the times show that it is in another unit."""
     for name in ("cutoff", "budget"):
         if name in steps.finals:
@@ -135,7 +135,7 @@ def _stated(steps: Steps, end: np.ndarray) -> np.ndarray:
     return np.full(len(end), np.nan)
 
 
-def _share_an_end(steps: Steps, end: np.ndarray, longest: np.ndarray) -> np.ndarray:
+def _share_an_end(steps: TraceSteps, end: np.ndarray, longest: np.ndarray) -> np.ndarray:
     """The runs that took another course than others, but end at the very same time. Improvements hardly do so."""
     cells = steps.cells
     course = np.add.reduceat(np.where(np.isfinite(steps.cost), steps.cost, 0), steps.first)

@@ -9,7 +9,7 @@ from expkit._core import tables
 from expkit._core.errors import InputError
 from expkit._core.status import SLACK, Ending, endings_of, flags_of, status_column
 from expkit.traces.budgets import budgets_of
-from expkit.traces.steps import Steps, steps_of
+from expkit.traces.steps import TraceSteps, steps_of
 
 PerInstance = float | Mapping[str, float]
 _DIRECTION = tables.DIRECTION_PREFIX + "best"
@@ -115,12 +115,12 @@ def traces_to_fronts(traces: pd.DataFrame, *, maximize: tables.Maximize = None) 
     return fronts
 
 
-def hitting_times(steps: Steps, target: PerInstance) -> np.ndarray:
+def hitting_times(steps: TraceSteps, target: PerInstance) -> np.ndarray:
     """By run, when it first reached the target; NaN if never."""
     return steps.time_of(_at_precision(per_run(steps, "target", target) * steps.sign, steps.precision))
 
 
-def per_run(steps: Steps, option: str, value: PerInstance) -> np.ndarray:
+def per_run(steps: TraceSteps, option: str, value: PerInstance) -> np.ndarray:
     instance, names = pd.factorize(steps.finals["instance"])
     values = [tables.for_instance(option, value, name) for name in names]
     for each in values:
@@ -137,7 +137,9 @@ def _values(cost: np.ndarray, sign: np.ndarray) -> np.ndarray:
     return np.where(cost < np.inf, cost * sign + 0.0, np.nan)
 
 
-def _with_run_columns(runs: pd.DataFrame, traces: pd.DataFrame, steps: Steps, skip: Sequence[str] = ()) -> pd.DataFrame:
+def _with_run_columns(
+    runs: pd.DataFrame, traces: pd.DataFrame, steps: TraceSteps, skip: Sequence[str] = ()
+) -> pd.DataFrame:
     runs = tables.with_run_columns(runs, traces, skip=["time", "best", *skip])
     if "status" in runs:  # The last in time, which need not be the last in the table.
         runs["status"] = steps.finals["status"].reset_index(drop=True).fillna(runs["status"])

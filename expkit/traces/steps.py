@@ -16,7 +16,7 @@ from expkit._core.status import Ending, endings, stated_endings
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class TraceSteps:
     """The rows of traces by run, and within a run by time. Runs are in order of appearance."""
 
     # By step. The cost is the minimised best value so far: infinite before the first, and in a failed run.
@@ -56,7 +56,7 @@ class Steps:
         return np.where(taken > 0, self.cost[self.first + taken - 1], np.inf)
 
 
-def steps_of(traces: pd.DataFrame, maximize: tables.Maximize = None) -> Steps:
+def steps_of(traces: pd.DataFrame, maximize: tables.Maximize = None) -> TraceSteps:
     traces = _checked(traces)
     run = partition(traces, tables.KEYS)
     time = traces["time"].to_numpy(float)
@@ -80,7 +80,7 @@ def steps_of(traces: pd.DataFrame, maximize: tables.Maximize = None) -> Steps:
         failed |= doubted & outcomes_of(finals, "best", maximize).failed & (cost[last] < np.inf)
     precision = np.where(sign > 0, precision_of(finals, "best"), np.nan)
     cost = np.where(failed[run], np.inf, cost)
-    return Steps(
+    return TraceSteps(
         run,
         time,
         cost,

@@ -11,8 +11,8 @@ from expkit.views._base.blocks import Block, Sentence
 from expkit.views._base.controls import Choices
 from expkit.views._base.settings import Given
 from expkit.views._base.view import OwnSettings, Section, View
-from expkit.widgets.inputs import Input
-from expkit.widgets.parts import Panel, row, settle_parts, styled
+from expkit.widgets.inputs import ControlInput
+from expkit.widgets.parts import BlockPanel, row, settle_parts, styled
 
 Guard = Callable[[], AbstractContextManager[None]]
 
@@ -28,8 +28,8 @@ class Board(ipywidgets.VBox, Generic[OwnSettings]):
         self.question: Question | None = None
         self._guard, self._on_change = guard, on_change
         self._drawn_with: dict[Section, dict[str, Any]] = {}
-        self.inputs = {name: Input(control, self._changed) for name, control in view.controls().items()}
-        self.panels = {section: Panel(self._picked) for section in view.sections if section.is_live}
+        self.inputs = {name: ControlInput(control, self._changed) for name, control in view.controls().items()}
+        self.panels = {section: BlockPanel(self._picked) for section in view.sections if section.is_live}
         self._boxes = {section: self._box(section) for section in self.panels}
         self._tabbed: list[Section] = []
         self._tab_holder = ipywidgets.VBox()

@@ -15,7 +15,7 @@ from expkit.widgets.parts import Chips, no_math, styled, text_area
 _FIT = {"description_width": "initial"}
 
 
-class Input:
+class ControlInput:
     """Shows a control's value and domain, and reports what the user makes of it."""
 
     def __init__(self, control: controls.Control, on_change: Callable[[str, Any], None]) -> None:
@@ -74,7 +74,7 @@ class Input:
             widget.send_state(["min", "max", "step", "value"])
 
 
-def _rescale(slider: Any, low: float, high: float) -> bool:
+def _rescale(slider: ipywidgets.Widget, low: float, high: float) -> bool:
     if (low, high) == (slider.min, slider.max):
         return False
     slider.max = max(high, slider.max)  # The bounds may never cross, even in passing.
@@ -82,7 +82,7 @@ def _rescale(slider: Any, low: float, high: float) -> bool:
     return True
 
 
-def _widget(control: controls.Control) -> Any:
+def _widget(control: controls.Control) -> ipywidgets.Widget:
     common = {"description": control.label, "tooltip": control.help, "style": _FIT}
     if isinstance(control, controls.Choices):
         return Chips(label=control.label)

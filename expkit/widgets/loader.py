@@ -19,7 +19,7 @@ from expkit.views import account
 from expkit.views._base.blocks import Code
 from expkit.views.questions import answered, ask_of_table, read_option, typed_option
 from expkit.widgets.board import Guard
-from expkit.widgets.parts import Chips, Panel, button, no_math, row, styled, text_area
+from expkit.widgets.parts import BlockPanel, Chips, button, no_math, row, styled, text_area
 from expkit.widgets.uploads import DropZone, Upload
 
 _TYPED = ("cutoff", "pattern", "snapshots", "split_runs", "wide", "decimal", "sheet", "encoding", "instances")
@@ -61,7 +61,7 @@ class Loader(ipywidgets.VBox):
         self.path.observe(lambda _: self._typed(), "value")
         self.adds = ipywidgets.Checkbox(description="Add to the loaded files", indent=False)
         self.editor = RoleEditor(kind, self._corrected)
-        self.summary, self.details = text_area(), Panel()
+        self.summary, self.details = text_area(), BlockPanel()
         self.drawer = ipywidgets.Accordion(
             [self.editor, self.details], titles=["Correct roles and directions", "What was read"]
         )

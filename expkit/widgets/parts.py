@@ -18,13 +18,13 @@ def script(*names: str) -> str:
     return "".join((files("expkit.widgets") / "assets" / name).read_text("utf-8") for name in names)
 
 
-def styled(widget: Any, *classes: str) -> Any:
+def styled(widget: ipywidgets.Widget, *classes: str) -> ipywidgets.Widget:
     for name in classes:
         widget.add_class(name)
     return widget
 
 
-def row(*children: Any) -> ipywidgets.Box:
+def row(*children: ipywidgets.Widget) -> ipywidgets.Box:
     return styled(ipywidgets.Box(children), "ek-row")
 
 
@@ -43,12 +43,12 @@ def no_math(html: str) -> str:
     return f'<div class="{NO_MATH}">{html}</div>' if html else ""
 
 
-class Part(anywidget.AnyWidget):
+class ScriptedWidget(anywidget.AnyWidget):
     """A widget with a script of its own, which starts again if the browser was too busy to load it."""
 
     def __init__(self, **traits: Any) -> None:
         super().__init__(**traits)
-        self.box: Any = None
+        self.box: ipywidgets.Box | None = None
         self._restarts_left = 3
         self.on_msg(self._check)
 
@@ -64,15 +64,15 @@ class Part(anywidget.AnyWidget):
             deaf.close()
 
 
-def settle_parts(box: Any) -> None:
+def settle_parts(box: ipywidgets.Widget) -> None:
     """Tell the parts below a box which box shows them."""
     for child in getattr(box, "children", ()):
-        if isinstance(child, Part):
+        if isinstance(child, ScriptedWidget):
             child.box = box
         settle_parts(child)
 
 
-class Panel(Part):
+class BlockPanel(ScriptedWidget):
     """Shows blocks.
 
     They travel as messages, not as traits, so neither the user's data nor plotly.js is ever part
@@ -107,7 +107,7 @@ class Panel(Part):
             self._on_pick(message["pick"])
 
 
-class Downloader(Part):
+class Downloader(ScriptedWidget):
     """Hands a file to the browser."""
 
     _esm = script("downloader.js", "part.js")
@@ -116,7 +116,7 @@ class Downloader(Part):
         self.send({"download": name}, [content])
 
 
-class Chips(Part):
+class Chips(ScriptedWidget):
     """Any number of names, each toggled by a click."""
 
     _esm = script("chips.js", "part.js")

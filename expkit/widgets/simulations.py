@@ -7,7 +7,7 @@ from expkit.export import kernel
 from expkit.export.fragments import view_html
 from expkit.export.report import describe
 from expkit.views._base.settings import Given
-from expkit.views.simulations import TOPICS
+from expkit.views.simulations import TOPICS, Topic
 from expkit.views.simulations.experiments import Outcome
 from expkit.views.simulations.topics import SimulationView
 from expkit.widgets.board import Board
@@ -46,7 +46,7 @@ class Simulation(Guarded):
         return f"An expkit simulation of {self._view.title}. Run the cell in JupyterLab to use it."
 
 
-def simulation(topic: str, **settings: Any) -> Simulation:
+def simulation(topic: Topic, **settings: Any) -> Simulation:
     """A live simulation of one idea of inference. Keywords are its settings, such as `runs=30` or `seed=2`.
 
     The topics are "sign test", "central limit", "estimators", "intervals", "errors", "power",

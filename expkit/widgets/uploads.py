@@ -10,7 +10,7 @@ import traitlets
 from expkit._core.errors import InputError
 from expkit._core.text import natural_order
 from expkit.readers import sources
-from expkit.widgets.parts import Part, script
+from expkit.widgets.parts import ScriptedWidget, script
 
 
 class Upload:
@@ -55,7 +55,7 @@ def refuse_too_much(size: int, files: int) -> None:
         )
 
 
-class DropZone(Part):
+class DropZone(ScriptedWidget):
     _esm = script("drop_zone.js", "part.js")
     # Small enough for hosted notebooks that take 1 MB a message.
     chunk_bytes = traitlets.Int(900_000).tag(sync=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Method:
         """Corrects the p-values of the pairs, of one comparison or of several together."""
         if self.uses_studentized_range:
             return np.clip(pvalues * comparisons, SMALLEST_P, 1)
-        return np.maximum(multitest.adjust(pvalues, self.correction), SMALLEST_P)
+        return np.maximum(multitest.adjust(pvalues, cast(multitest.Adjustment, self.correction)), SMALLEST_P)
 
 
 @dataclass(frozen=True, eq=False)

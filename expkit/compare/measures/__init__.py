@@ -21,13 +21,13 @@ PerInstance = float | Mapping[str, float] | str
 
 
 @dataclass(frozen=True, eq=False)
-class Grid(Cells):
+class RunCells(Cells):
     """Cells with the table that they are of."""
 
     runs: pd.DataFrame
 
     @classmethod
-    def of(cls, runs: pd.DataFrame) -> "Grid":
+    def of(cls, runs: pd.DataFrame) -> "RunCells":
         tables.require_keys(runs, "read_runs")
         cells = cells_of(runs)
         return cls(cells.algorithms, cells.instances, cells.algorithm, cells.instance, runs)
@@ -56,19 +56,19 @@ class Grid(Cells):
         return np.array(each, dtype=float)[self.instance]
 
 
-def made_runs(runs: pd.DataFrame, value: str, maximize: tables.Maximize) -> tuple[Grid, Outcomes, list[str]]:
+def made_runs(runs: pd.DataFrame, value: str, maximize: tables.Maximize) -> tuple[RunCells, Outcomes, list[str]]:
     """Without the rows that hold no run, and a sentence on those."""
     outcomes = outcomes_of(runs, value, maximize)
     if not (is_blank := outcomes.not_run).any():
-        return Grid.of(runs), outcomes, []
+        return RunCells.of(runs), outcomes, []
     if is_blank.all():
         raise InputError(f"Column {value!r} is empty.")
     omission = f"Left out: {is_blank.sum():,} of {count(len(runs), 'run')} without a value."
-    return Grid.of(runs[~is_blank]), outcomes.take(~is_blank), [omission]
+    return RunCells.of(runs[~is_blank]), outcomes.take(~is_blank), [omission]
 
 
 def successes(
-    grid: Grid, value: str | None, outcomes: Outcomes | None, target: PerInstance | None
+    grid: RunCells, value: str | None, outcomes: Outcomes | None, target: PerInstance | None
 ) -> tuple[np.ndarray, str] | None:
     """Which runs succeed, and the rule in words. None if there is neither a target nor a column `solved`."""
     runs = grid.runs

@@ -19,7 +19,7 @@ from expkit._stats.arrays import order_within, ratio_or
 from expkit._stats.intervals import wilson
 from expkit._stats.ranks import TOLERANCE
 from expkit.compare.costs import Costs
-from expkit.compare.measures import Grid, PerInstance, _text, made_runs, successes
+from expkit.compare.measures import PerInstance, RunCells, _text, made_runs, successes
 
 _QUANTILES = {"min": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "max": 1.0}
 
@@ -43,7 +43,7 @@ class Performance(StoredResult):
 class _Pool:
     """How cells become the rows of the table: one each, or one for each algorithm over the `instances` marked."""
 
-    grid: Grid
+    grid: RunCells
     instances: np.ndarray | None
 
     @property
@@ -87,11 +87,11 @@ def performance(
     tables.require_keys(runs, "read_runs")
     check_alpha(alpha)
     value, effort = _measured_columns(runs, value, effort, target, budget)
-    grid, outcomes, omissions = (Grid.of(runs), None, []) if value is None else made_runs(runs, value, maximize)
+    grid, outcomes, omissions = (RunCells.of(runs), None, []) if value is None else made_runs(runs, value, maximize)
     if not per_instance and (sparse := grid.sparse).any():
         omissions.append(grid.sparse_words(sparse))
         kept = ~sparse[grid.algorithm]
-        grid, outcomes = Grid.of(grid.runs[kept]), outcomes and outcomes.take(kept)
+        grid, outcomes = RunCells.of(grid.runs[kept]), outcomes and outcomes.take(kept)
     outcomes = outcomes and outcomes.at_common_limits(grid.instance)
     reached, rule = successes(grid, value, outcomes, target) or (None, None)
     if reached is None and effort is not None:
@@ -211,7 +211,7 @@ def _success_rate(pool: _Pool, reached: np.ndarray, alpha: float) -> dict[str, n
 
 
 def _efforts(
-    grid: Grid, reached: np.ndarray, effort: str, budget: PerInstance | None, caveats: list[str]
+    grid: RunCells, reached: np.ndarray, effort: str, budget: PerInstance | None, caveats: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each run: whether it succeeded within the budget, what it spent, and its budget."""
     runs = grid.runs
@@ -271,7 +271,7 @@ def _at_target(
     }
 
 
-def _table(grid: Grid, columns: dict[str, np.ndarray], per_instance: bool, maximised: bool) -> pd.DataFrame:
+def _table(grid: RunCells, columns: dict[str, np.ndarray], per_instance: bool, maximised: bool) -> pd.DataFrame:
     if per_instance:
         index = pd.MultiIndex.from_product([grid.instances, grid.algorithms], names=["instance", "algorithm"])
         return pd.DataFrame(columns, index=index).query("runs > 0")
@@ -282,7 +282,7 @@ def _table(grid: Grid, columns: dict[str, np.ndarray], per_instance: bool, maxim
     return table.iloc[np.lexsort(keys)]
 
 
-def _finding_by_instance(table: pd.DataFrame, grid: Grid, maximised: np.ndarray) -> str:
+def _finding_by_instance(table: pd.DataFrame, grid: RunCells, maximised: np.ndarray) -> str:
     measure = "SR" if "SR" in table else "MBF"
     scores = table[measure].unstack("algorithm").reindex(index=list(grid.instances), columns=list(grid.algorithms))
     larger = np.full(len(grid.instances), measure == "SR")

@@ -15,7 +15,7 @@ from expkit._core.columns import choose_measure
 from expkit._core.errors import InputError
 from expkit._core.result import Result
 from expkit._core.text import count, number
-from expkit.compare.measures import Grid, _text, made_runs
+from expkit.compare.measures import RunCells, _text, made_runs
 
 Model = Literal["power law", "exponential"]
 MODELS: tuple[Model, ...] = get_args(Model)
@@ -197,7 +197,7 @@ def scaling(
     return Scaling(value, size, alpha, fits, medians, local, tuple(caveats))
 
 
-def _instance_medians(grid: Grid, sizes: np.ndarray, values: np.ndarray) -> pd.DataFrame:
+def _instance_medians(grid: RunCells, sizes: np.ndarray, values: np.ndarray) -> pd.DataFrame:
     """In order of algorithm, size and median. One instance name at two sizes is two instances."""
     columns = {"algorithm": grid.algorithm, "size": sizes, "instance": grid.instance}
     runs = pd.DataFrame({**columns, "value": values, "finished": np.isfinite(values)})

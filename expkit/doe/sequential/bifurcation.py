@@ -14,7 +14,7 @@ from expkit._core.result import RoundedResult
 from expkit._core.text import listing
 from expkit.doe import _text
 from expkit.doe.designs.factors import Factors, FactorSpecs, factors_of
-from expkit.doe.sequential.trials import Target, Trials, mean_bounds
+from expkit.doe.sequential.trials import PointTrials, Target, mean_bounds
 
 _MOST_FACTORS = 2_000
 
@@ -70,7 +70,9 @@ def sequential_bifurcation(
     threshold = finite("threshold", threshold, 0)
     names = list(known)
     signs = _signs(known, tables.as_list(decreasing))
-    trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
+    trials = PointTrials(
+        target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng
+    )
     trials.require(2)
 
     def points(*cuts: int) -> np.ndarray:

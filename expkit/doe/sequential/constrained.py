@@ -31,7 +31,7 @@ from expkit.doe.designs.factors import (
 )
 from expkit.doe.metamodels.ordinary_kriging import OrdinaryKriging, kriging_factors
 from expkit.doe.sequential.kriging_design import reason_to_stop, run_first_design, space_filling
-from expkit.doe.sequential.trials import Target, Trials, mean_bounds
+from expkit.doe.sequential.trials import PointTrials, Target, mean_bounds
 
 # For each response an upper limit, or `(low, high)` with None for no limit.
 Limits = Mapping[str, Any]
@@ -95,12 +95,12 @@ class _LimitedGoal:
         """The responses lie along the last axis. A failed run makes every slack NaN."""
         return self._bounds - means @ self.rows.T
 
-    def is_better(self, trials: Trials, new: np.ndarray, old: np.ndarray, alpha: float) -> bool:
+    def is_better(self, trials: PointTrials, new: np.ndarray, old: np.ndarray, alpha: float) -> bool:
         """By a one-sided t test, paired by instance, or on one instance by seed."""
         return mean_bounds(trials.units(self.sign * (old[0] - new[0])), alpha)[0] > 0
 
     def result(
-        self, trials: Trials, accepted: list[int], stopped: str, alpha: float, kkt_residual: float | None = None
+        self, trials: PointTrials, accepted: list[int], stopped: str, alpha: float, kkt_residual: float | None = None
     ) -> ConstrainedSearch:
         means = np.mean(trials.values, axis=2)
         points = natural(trials.factors, np.array(trials.points)).join(pd.DataFrame(means, columns=self.responses))
@@ -178,7 +178,7 @@ def constrained_search(
     goal = _LimitedGoal(response, limits, maximize, known)
     if not 0 < finite("width", width) <= 1:
         raise InputError(f"width= is a share of each range, above 0 and at most 1, not {width!r}.")
-    trials = Trials(
+    trials = PointTrials(
         target, known, goal.responses, instances=instances, runs=runs, budget=budget, workers=workers, rng=rng
     )
     design = hadamard(2 ** len(known).bit_length())[:, 1 : len(known) + 1]
@@ -220,7 +220,7 @@ def constrained_search(
 
 
 def _line_search(
-    trials: Trials, goal: _LimitedGoal, line: list[np.ndarray], before: np.ndarray, alpha: float, *, reserve: int
+    trials: PointTrials, goal: _LimitedGoal, line: list[np.ndarray], before: np.ndarray, alpha: float, *, reserve: int
 ) -> Iterator[tuple[int, np.ndarray]]:
     """The feasible points that significantly beat the values `before`, each better than the last, with their places."""
     best = before
@@ -248,7 +248,7 @@ def _start(factors: Factors, start: Mapping[str, float] | None) -> np.ndarray:
     return point
 
 
-def _slopes(trials: Trials, points: np.ndarray) -> np.ndarray | None:
+def _slopes(trials: PointTrials, points: np.ndarray) -> np.ndarray | None:
     """A row for each response, from the replicates that succeeded at every point."""
     values = trials.run(points)
     if not (complete := np.isfinite(values).all(axis=(0, 1))).any():
@@ -283,7 +283,7 @@ def constrained_kriging(
     known = kriging_factors(factors)
     patience = whole("patience", patience)
     goal = _LimitedGoal(response, limits, maximize, known)
-    trials = Trials(
+    trials = PointTrials(
         target, known, goal.responses, instances=instances, runs=runs, budget=budget, workers=workers, rng=rng
     )
     run_first_design(trials, initial_points)
@@ -333,14 +333,14 @@ def _most_promising(models: list[OrdinaryKriging], goal: _LimitedGoal, candidate
     return np.lexsort((goal.sign * predictions[:, 0], excess))[0]
 
 
-def _records(trials: Trials, goal: _LimitedGoal) -> list[int]:
+def _records(trials: PointTrials, goal: _LimitedGoal) -> list[int]:
     """The feasible points that beat all before them."""
     means = np.mean(trials.values, axis=2)
     scores = np.where((goal.slacks(means) >= 0).all(axis=1), goal.sign * means[:, 0], np.inf)
     return np.flatnonzero(scores < np.minimum.accumulate(np.append(np.inf, scores[:-1]))).tolist()
 
 
-def _grid(trials: Trials) -> np.ndarray | None:
+def _grid(trials: PointTrials) -> np.ndarray | None:
     """Every setting, if they are few."""
     factors = trials.factors.values()
     sizes = [len(each.levels) or (each.high - each.low + 1 if each.integer else math.inf) for each in factors]
@@ -350,7 +350,7 @@ def _grid(trials: Trials) -> np.ndarray | None:
     return trials.snapped(np.array(list(itertools.product(*axes))))
 
 
-def _sample(trials: Trials, accepted: list[int]) -> np.ndarray:
+def _sample(trials: PointTrials, accepted: list[int]) -> np.ndarray:
     """Points all over the region, and at many distances from the best so far."""
     everywhere = space_filling(trials, _SAMPLE)
     if not accepted:

@@ -14,7 +14,7 @@ from expkit.doe import _text
 from expkit.doe.designs.factors import FactorSpecs, coded, natural, require_free_names, setting_at
 from expkit.doe.designs.optimal import latin_hypercube
 from expkit.doe.metamodels.ordinary_kriging import MOST_KRIGING_POINTS, Kriging, kriging, kriging_factors
-from expkit.doe.sequential.trials import Target, Trials
+from expkit.doe.sequential.trials import PointTrials, Target
 
 _CANDIDATES = 200
 
@@ -57,7 +57,9 @@ def sequential_kriging(
     optional_flag("nugget", nugget)  # Before any run is spent.
     own = ["predicted", "standard_error", "observed"]
     require_free_names(known, *own)
-    trials = Trials(target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng)
+    trials = PointTrials(
+        target, known, [response], instances=instances, runs=runs, budget=budget, workers=workers, rng=rng
+    )
     run_first_design(trials, initial_points)
     steps = []
     notes = set()
@@ -85,7 +87,7 @@ def sequential_kriging(
     return SequentialKriging(model, trials.runs, stopped, added, summary=summary, caveats=caveats)
 
 
-def run_first_design(trials: Trials, size: int | None) -> None:
+def run_first_design(trials: PointTrials, size: int | None) -> None:
     size = 2 * len(trials.factors) + 4 if size is None else whole("initial_points", size, 3)
     if size > MOST_KRIGING_POINTS:
         raise InputError(f"Kriging takes up to {MOST_KRIGING_POINTS} points, but initial_points= is {size:,}.")
@@ -93,11 +95,11 @@ def run_first_design(trials: Trials, size: int | None) -> None:
     trials.run(coded(trials.factors, latin_hypercube(trials.factors, size, rng=trials.rng).to_frame()).to_numpy())
 
 
-def space_filling(trials: Trials, size: int) -> np.ndarray:
+def space_filling(trials: PointTrials, size: int) -> np.ndarray:
     return trials.snapped(2 * qmc.LatinHypercube(len(trials.factors), rng=trials.rng).random(size) - 1)
 
 
-def reason_to_stop(trials: Trials, candidates: np.ndarray) -> str:
+def reason_to_stop(trials: PointTrials, candidates: np.ndarray) -> str:
     if not trials.affords(1):
         return trials.spent
     if len(trials.points) >= MOST_KRIGING_POINTS:

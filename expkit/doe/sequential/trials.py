@@ -22,7 +22,7 @@ from expkit.experiment.plans import named_instances
 Target = Callable[[dict[str, Any], Any, int], Any]
 
 
-class Trials:
+class PointTrials:
     """Runs each point once, on all instances and replicates, with the same seeds at every point.
 
     `points` holds the coded points in the order of running. `values` has for each a row for each response and a

@@ -1,6 +1,8 @@
 """The validation of instances, as a grid of panels."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,13 +19,14 @@ from expkit.plots._base.layouts import Panel, grid
 from expkit.plots._base.registry import plot
 from expkit.plots._base.theme import Spec
 
+Check = Literal["target", "drift", "position", "correlation", "coverage", "real"]
 _SOUND, _FLAWED = theme.PALETTE[:2]
 _MOST_PANELS, _MOST_POINTS, _MOST_NAMED, _MOST_CLASSES = 18, 600, 12, 60
 _BINS = 6
 
 
 @plot
-def instance_checks(result: InstanceValidation, *, check: str | None = None) -> Spec:
+def instance_checks(result: InstanceValidation, *, check: Check | None = None) -> Spec:
     """A panel for each check and measure, the flawed ones first and in orange.
 
     check: only "target", "drift", "position", "correlation", "coverage" or "real".
@@ -145,7 +148,7 @@ def _real(result: InstanceValidation, measure: str, colour: str) -> Panel:
     return Panel(traces, xaxis, _axis("share of instances"), "synthetic and real (dotted)")
 
 
-_DRAWERS = {
+_DRAWERS: dict[Check, Callable[..., Panel]] = {
     "target": _targets,
     "drift": _drift,
     "position": _positions,

@@ -25,7 +25,7 @@ from expkit.compare.analysis import MOST_ALGORITHMS
 from expkit.survival import _text
 from expkit.survival.comparisons import family, pair_leads, unbeaten_first
 from expkit.survival.runtimes import Runtimes, checked_share, checked_times, plain, runtimes_of
-from expkit.survival.steps import REACHED, Steps
+from expkit.survival.steps import REACHED, StepCurve
 
 Band = Literal["auto", "log-log", "plain", "simultaneous", "instances"]
 BANDS: tuple[Band, ...] = get_args(Band)
@@ -299,7 +299,7 @@ def _kept_draws(instances: int, seed: int) -> list[np.ndarray]:
     return list(_draws(instances, seed))
 
 
-def _knots(steps: Steps) -> np.ndarray:
+def _knots(steps: StepCurve) -> np.ndarray:
     """Places among the times: evenly spread, and where most runs are censored."""
     spread = np.linspace(0, len(steps.times) - 1, _KNOTS).round().astype(int)
     limits = np.argsort(steps.censored)[-_KNOTS:]

@@ -17,7 +17,7 @@ from expkit._stats.arrays import ratio_or
 from expkit._stats.bootstrap import percentile_interval
 from expkit.survival.portfolios import _text
 from expkit.survival.runtimes import ROUNDING, Runtimes, check_above_zero, checked_times, plain, runtimes_of_one
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 _MOST_LUBY_TERMS = 10_000_000
 _RESAMPLES = 999
@@ -35,7 +35,7 @@ class Restarts(Result):
     alpha: float
     times: Runtimes
     # The Kaplan-Meier curve without restarts.
-    steps: Steps
+    steps: StepCurve
     # The user's cutoff.
     chosen: float | None = None
     # None where the runs allow no choice; `summary` says why.
@@ -169,7 +169,7 @@ def restarts(
     overhead = finite("overhead", overhead, 0)
     check_above_zero("unit", unit, "the shortest of Luby's cutoffs, a time")
     times = runtimes_of_one(runs, algorithm, cutoff, instance).only("instance", instance)
-    steps = Steps.of(times.time, times.solved)
+    steps = StepCurve.of(times.time, times.solved)
     positive = times.time[times.solved & (times.time > 0)]
     unit = float(unit or (positive[0] if len(positive) else steps.times[-1] or 1))
     result = Restarts(times.algorithms[0], times.instances[0], overhead, unit, alpha, times, steps)
@@ -189,7 +189,7 @@ def luby(n: int) -> np.ndarray:
     return terms[:n]
 
 
-def _luby_mean(steps: Steps, unit: float, overhead: float) -> float:
+def _luby_mean(steps: StepCurve, unit: float, overhead: float) -> float:
     """The expected time with Luby's cutoffs, none longer than the runs can judge."""
     # The sequence so far is repeated, and then a cutoff twice the longest follows.
     mean, unsolved, cutoff = 0.0, 1.0, unit
@@ -200,7 +200,7 @@ def _luby_mean(steps: Steps, unit: float, overhead: float) -> float:
     return np.inf if unsolved else mean
 
 
-def _attempts(steps: Steps, cutoffs: ArrayLike, overhead: float) -> tuple[np.ndarray, np.ndarray]:
+def _attempts(steps: StepCurve, cutoffs: ArrayLike, overhead: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean cost of one attempt, and its probability of failure."""
     failure = steps.survival_at(cutoffs)
     return steps.area(cutoffs) + overhead * failure, failure
@@ -267,7 +267,7 @@ class _Bins:
     lead: np.ndarray
 
     @classmethod
-    def of(cls, steps: Steps, best: float) -> "_Bins":
+    def of(cls, steps: StepCurve, best: float) -> "_Bins":
         last = np.union1d(_spread(len(steps.times)), np.searchsorted(steps.times, [best]))
         first = np.append(0, last[:-1] + 1)
         edges = steps.times[last]
@@ -294,7 +294,7 @@ class _Bins:
         return np.where(allowed.any(axis=1), expected.argmin(axis=1), len(self.edges) - 1), expected.min(axis=1)
 
 
-def _pvalue(steps: Steps, least: int, overhead: float, rng: np.random.Generator) -> float:
+def _pvalue(steps: StepCurve, least: int, overhead: float, rng: np.random.Generator) -> float:
     """Whether any cutoff does better than it would by chance if runtimes were exponential, where none matters.
 
     For exponential runtimes, the shares of all running time that had been spent at each success are ordered

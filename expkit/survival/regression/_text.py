@@ -11,7 +11,7 @@ from expkit._stats.multitest import adjust
 from expkit.survival.regression.design_matrix import DesignMatrix, Feature
 from expkit.survival.regression.likelihood import MODELS, Coefficients, Model
 from expkit.survival.runtimes import Runtimes
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 # Solved runs above the threshold of a tail.
 FEW_IN_TAIL = 30
@@ -148,7 +148,7 @@ def _reasons(unfitted: dict[str, str], most: int) -> str:
     return listing((f"{name} {reason}" for name, reason in unfitted.items()), most=most, quote=False)
 
 
-def beran_summary(points: Sequence[str], curves: dict[tuple[str, str], Steps], table: pd.DataFrame) -> str:
+def beran_summary(points: Sequence[str], curves: dict[tuple[str, str], StepCurve], table: pd.DataFrame) -> str:
     own = {name: steps for (point, name), steps in curves.items() if point == points[0]}
     name = min(own, key=lambda name: (own[name].quantile(0.5), own[name].survival[-1]))
     row = table.iloc[list(own).index(name)]

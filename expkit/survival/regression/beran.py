@@ -18,7 +18,7 @@ from expkit._core.text import count, listing
 from expkit.survival.regression import _text
 from expkit.survival.regression.design_matrix import Feature, feature_names, features_of, on_instances, varying
 from expkit.survival.runtimes import Runtimes, checked_times, plain, runtimes_of
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 Points: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
@@ -39,7 +39,7 @@ class Beran(FormattedResult):
     bandwidth: float | None
     neighbours: int | None
     # By point and algorithm.
-    curves: dict[tuple[str, str], Steps]
+    curves: dict[tuple[str, str], StepCurve]
     times: Runtimes
     _table: pd.DataFrame
 
@@ -150,11 +150,11 @@ def _kernel(distance: np.ndarray, bandwidth: float | None, neighbours: int | Non
     return (distance <= np.partition(distance, last)[last] * (1 + 1e-9)).astype(float)
 
 
-def _curve(times: Runtimes, own: np.ndarray, kernel: np.ndarray) -> tuple[Steps, dict[str, float]]:
+def _curve(times: Runtimes, own: np.ndarray, kernel: np.ndarray) -> tuple[StepCurve, dict[str, float]]:
     """With its row of the table. The effective numbers are Kish's."""
     own, kernel = own[kernel > _NEGLIGIBLE], kernel[kernel > _NEGLIGIBLE]
     weight = kernel * times.weight[own]
-    steps = Steps.of(times.time[own], times.solved[own], weight)
+    steps = StepCurve.of(times.time[own], times.solved[own], weight)
     row = {"median": steps.quantile(0.5), "solved": 1 - steps.survival[-1], "by time": steps.times[-1]}
     for unit, each in (("runs", weight), ("instances", np.bincount(times.instance[own], weight))):
         row[f"effective {unit}"] = float(each.sum() ** 2 / (each @ each))

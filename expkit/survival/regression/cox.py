@@ -28,7 +28,7 @@ from expkit.survival.regression.likelihood import (
 )
 from expkit.survival.regression.ratios import Ratios, in_clusters, noting_crossings
 from expkit.survival.runtimes import runtimes_of
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 Ties = Literal["efron", "breslow"]
 _FEW_STRATA = 10
@@ -226,7 +226,7 @@ def _proportionality(
     cluster: np.ndarray,
 ) -> np.ndarray:
     """The score test of R's `cox.zph`: does a coefficient change with the share of all runs that is solved?"""
-    steps = Steps.of(design.times.time, design.times.solved)
+    steps = StepCurve.of(design.times.time, design.times.solved)
     clock = 1 - steps.survival_before[np.searchsorted(steps.times, partial.time[partial.events])]
     mixed, square = partial.information(clock), np.diag(partial.information(clock**2))
     explained = covariance @ mixed

@@ -35,7 +35,7 @@ from expkit.survival.regression.likelihood import (
 )
 from expkit.survival.regression.ratios import Ratios, in_clusters, noting_crossings
 from expkit.survival.runtimes import Runtimes, checked_times, plain, runtimes_of
-from expkit.survival.steps import Steps
+from expkit.survival.steps import StepCurve
 
 _COLUMNS = ("scale", "scale error", "shape", "shape error", "median", "log likelihood", "aic", "gap")
 
@@ -60,7 +60,7 @@ class Fitted:
     def solved_by(self, time: ArrayLike) -> np.ndarray:
         return share_solved(self.model, time, self.location, self.sigma)
 
-    def gap(self, steps: Steps) -> float:
+    def gap(self, steps: StepCurve) -> float:
         """The largest distance to the Kaplan-Meier curve, on either side of its steps."""
         own = 1 - self.solved_by(steps.times)
         return float(max(abs(own - steps.survival).max(), abs(own - steps.survival_before).max()))
@@ -190,7 +190,7 @@ def _fitted(model: Model, times: Runtimes, own: np.ndarray) -> Fitted:
     return Fitted(model, location, found.sigma, errors, by_instance, found.log_likelihood, found.aic)
 
 
-def _flattens(steps: Steps, best: Fitted) -> bool:
+def _flattens(steps: StepCurve, best: Fitted) -> bool:
     """Whether the runs that outlast 95% of the successes succeed far less often than the best model expects."""
     late = int(np.searchsorted(np.cumsum(steps.events), 0.95 * steps.events.sum()))
     hazard = -log_survival(best.model, (np.log(steps.times[late:]) - best.location) / best.sigma)

@@ -156,6 +156,6 @@ def _t_tests(costs: np.ndarray, verdict: Verdict, alpha: float) -> Verdict:
     # One that is nowhere better goes without a test. Else its worst run would save it, by raising the variance.
     pvalues = np.where((statistics > 0) & (differences.min(axis=0) >= 0), 0, 2 * special.stdtr(blocks - 1, -statistics))
     # As in irace, the family has a member for each candidate, the best included.
-    if correction := verdict.test.partition("-")[2]:
-        pvalues = adjust(pvalues, correction)
+    if verdict.test != "t":
+        pvalues = adjust(pvalues, "holm" if verdict.test == "t-holm" else "bonferroni")
     return verdict._replace(worse=pvalues < alpha, statistic=statistics.max(), pvalue=pvalues.min(), pvalues=pvalues)
