@@ -1,7 +1,7 @@
 """The studentized range distribution, which gives the p-values and critical values of Tukey's and Nemenyi's tests.
 
-This takes many values at once, whereas SciPy integrates each anew. The 1,225 pairs of 50 algorithms take 0.05 s here
-and 16 s there (docs/performance.md). The Tukey test of statsmodels calls SciPy.
+This takes many values at once, whereas SciPy integrates each anew. That makes it hundreds of times
+faster on many pairs (docs/performance.md). The Tukey test of statsmodels calls SciPy.
 """
 
 from functools import lru_cache

@@ -1,7 +1,7 @@
 """The EAF difference: where one algorithm attains goals more often than another, and the regions of a large lead.
 
-`moocore.eafdiff` lists every rectangle, which takes 1.31 s for 180 runs with 88,778 points. The exact largest
-differences and a map of 500 x 500 goals take 0.038 s here, 34 times less (docs/performance.md).
+`moocore.eafdiff` lists every rectangle. The exact largest differences and a map of goals, which are all that is
+needed here, take about a thirtieth of its time (docs/performance.md).
 """
 
 import math

@@ -1,7 +1,7 @@
 """Full factorials, regular fractions of minimum aberration, and Plackett-Burman designs.
 
 The columns of a fraction, as bit masks of the base factors, are looked up or searched for. pydoe's `fracfact_opt` tries
-one candidate after another, and is over 376 times slower (docs/performance.md).
+one candidate after another, and is over 100 times slower (docs/performance.md).
 """
 
 import csv
