@@ -123,7 +123,7 @@ def instance_panels(model: MixedModel, *, factor: str | None = None, instances: 
 @plot
 def mixed_residuals(diagnostics: Diagnostics, *, kind: ResidualKind = "conditional") -> Spec:
     """The `"conditional"` or `"marginal"` residuals against normal quantiles, and against the fitted values."""
-    one_of("kind", kind, KINDS)
+    kind = one_of("kind", kind, KINDS)
     residual, fitted = diagnostics.residuals[[f"{kind} residual", f"{kind} fit"]].to_numpy().T
     return residual_panels(residual, fitted, diagnostics.response, f"{kind} residual")
 

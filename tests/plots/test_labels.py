@@ -37,3 +37,13 @@ def test_the_numbers_of_regions_stay_inside_the_window_and_apart():
     (highest, _), *neighbours = sorted(zip(marks.textposition, marks.y, strict=True), key=lambda mark: -mark[1])
     assert highest.startswith("bottom")
     assert len(neighbours) == len({side for side, _ in neighbours}) == 2
+
+
+def test_an_option_in_capitals_draws_the_same_figure():
+    runs = ek.read_runs(ek.sample_path("colouring"))
+    for draw, result, option, value in [
+        (ek.plots.pair_matrix, ek.compare.analyze(runs, "colours"), "numbers", "effect"),
+        (ek.plots.survival_curves, ek.survival.kaplan_meier(ek.read_runs(ek.sample_path("sat"))), "show", "unsolved"),
+        (ek.plots.mixed_residuals, ek.mixed.analyze(runs, "colours").diagnostics(), "kind", "conditional"),
+    ]:
+        assert draw(result, **{option: value.upper()}).to_json() == draw(result, **{option: value}).to_json()
