@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from expkit._core.errors import InputError
 from expkit._core.text import number
 from expkit.readers.tabular.runtimes import pile_of
 from expkit.survival.runtimes import Runtimes, runtimes_of
 from expkit.views._base.controls import LogSlider, Option, Scale
 from expkit.views._base.filters import FilteredView, FilterSettings
 from expkit.views._base.settings import cached
+from expkit.views._base.view import or_else
 
 
 class CutoffSettings(FilterSettings, first=("cutoff",)):
@@ -31,12 +31,10 @@ PENALTY = Option(
 
 
 @cached
+@or_else(lambda: None)
 def uncut(view: FilteredView, settings: CutoffSettings) -> Runtimes | None:
     """All runs, unfiltered and uncut."""
-    try:
-        return runtimes_of(view.runs(settings)[0])
-    except InputError:  # The sections say why.
-        return None
+    return runtimes_of(view.runs(settings)[0])
 
 
 def time_scale(view: FilteredView, settings: CutoffSettings) -> Scale:

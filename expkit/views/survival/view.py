@@ -23,6 +23,7 @@ from expkit.views._base.controls import Action, Choice, LogSlider, Option, Scale
 from expkit.views._base.filters import FilteredView
 from expkit.views._base.settings import cached
 from expkit.views._base.shared import ALL, ALPHA, BY, CONTROL, FEATURES, NONE, SEED, TARGET, A, B
+from expkit.views._base.view import or_else
 from expkit.views.survival.cutoff import PENALTY, CutoffSettings, cutoff_doubts, cutoff_of, uncut
 
 Found = TypeVar("Found")
@@ -184,11 +185,9 @@ class RuntimesView(FilteredView[RuntimeSettings]):
     def result(self, settings: RuntimeSettings) -> Result:
         return self.curves(settings)[0]
 
+    @or_else(list)
     def prelude(self, settings: RuntimeSettings) -> list[str]:
-        try:
-            return [*self.rows(settings)[1], self.curves(settings)[1]]
-        except InputError:  # The sections say why.
-            return []
+        return [*self.rows(settings)[1], self.curves(settings)[1]]
 
     def colours(self, settings: RuntimeSettings) -> dict[str, str]:
         return dict.fromkeys(settings.algorithms, GREY) | series.colours(self.algorithms, self.ranked(settings))
@@ -216,12 +215,10 @@ class RuntimesView(FilteredView[RuntimeSettings]):
         return [name for name in dict.fromkeys([*self.columns.numbers, *labels]) if name not in ("time", "race")]
 
     @cached
+    @or_else(list)
     def restartable(self, settings: RuntimeSettings) -> list[str]:
         """The chosen instances on which the algorithm has several runs and a success."""
-        try:
-            rows = self.rows(settings)[0]
-        except InputError:  # The sections say why.
-            return []
+        rows = self.rows(settings)[0]
         if not uncut(self, settings):
             return []
         own = rows[rows["algorithm"].astype(str) == settings.restarted]
